@@ -1,0 +1,48 @@
+"""What can go wrong, sorted by whose fault it is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class EvalbotError(Exception):
+    """An expected fault: its message is the whole story, so no traceback is shown."""
+
+
+class UsageError(EvalbotError):
+    """The command or its files are wrong. Nothing is replayed."""
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class InvalidFiles(UsageError):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class CannotEvaluate(EvalbotError):
+    """evalbot could not tell whether the step is right: the outcome is `error`."""
+
+
+class Unavailable(CannotEvaluate):
+    """An outage or a spent budget: the same files might replay at another time."""
+
+
+class StepFailed(EvalbotError):
+    """The step itself went wrong: the outcome is `failed`."""
+
+
+class LimitReached(StepFailed):
+    """The step ran out of turns, time or output tokens."""
+
+
+class TimedOut(LimitReached):
+    """The step ran out of time, which a busy machine can cause too."""

@@ -1,0 +1,188 @@
+"""The report: what `--json` prints, and what every other output is rendered from."""
+
+import secrets
+import time
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from evalbot.errors import Problem
+from evalbot.values import Json
+
+Outcome = Literal["passed", "failed", "error", "skipped"]
+Fit = Literal["current", "stale", "orphaned"]
+State = Literal["on", "off", "draft"]
+Verdict = Literal["passed", "fixed", "regression", "new_failure", "already_failing", "flaky"]
+Change = Literal["added", "changed", "removed", "renamed"]
+CallSource = Literal["stub", "default", "live", "sandbox"]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Usage(Result):
+    """Turns and tokens include cached replies; `cost_usd` is what was paid, None if unknown."""
+
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+    cached_replies: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> "Usage":
+        costs = self.cost_usd, other.cost_usd
+        return Usage(
+            turns=self.turns + other.turns,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=None if costs[0] is None or costs[1] is None else costs[0] + costs[1],
+            seconds=self.seconds + other.seconds,
+            cached_replies=self.cached_replies + other.cached_replies,
+        )
+
+
+class Call(Result):
+    tool: str
+    args: Json = None
+    answer: Json = None
+    source: CallSource
+    error: str | None = None
+
+
+class Score(Result):
+    name: str
+    value: bool | float | str
+    comment: str | None = None
+    source: Literal["code", "judge"] = "code"
+
+
+class CheckResult(Result):
+    name: str
+    outcome: Outcome
+    expected: Json = None
+    actual: Json = None
+    message: str | None = None
+    # The check's place in `expect`; None for the rule that the step has to succeed.
+    index: int | None = None
+    kind: str = "status"
+    negated: bool = False
+    base_outcome: Outcome | None = None
+
+
+class Tally(Result):
+    passed: int = 0
+    taken: int = 0
+
+
+class Samples(Result):
+    head: Tally = Field(default_factory=Tally)
+    base: Tally = Field(default_factory=Tally)
+
+
+class EvalResult(Result):
+    id: str
+    case: str | None = None
+    workflow: str
+    step: str | None
+    state: State = "on"
+    fit: Fit = "current"
+    missing: list[str] = Field(default_factory=list)
+    outcome: Outcome | None = None
+    reason: str | None = None
+    verdict: Verdict | None = None
+    blocks: bool = False
+    output: Json = None
+    samples: Samples = Field(default_factory=Samples)
+    checks: list[CheckResult] = Field(default_factory=list)
+    calls: list[Call] = Field(default_factory=list)
+    usage: Usage = Field(default_factory=Usage)
+    scores: list[Score] = Field(default_factory=list)
+    logs: str = ""
+    file: str
+    # Of the first failing check, else of the eval's `step`.
+    line: int = 1
+
+
+class StepRef(Result):
+    workflow: str
+    step: str
+
+
+class StepChange(StepRef):
+    change: Change
+    because: list[str]
+    renamed_from: str | None = None
+    read_by: list[str] = Field(default_factory=list)
+
+
+class Uncovered(StepRef):
+    why: str
+    blocks: bool = False
+
+
+class Weakened(Result):
+    id: str
+    how: str
+    blocks: bool = False
+
+
+class Totals(Result):
+    passed: int = 0
+    failed: int = 0
+    error: int = 0
+    skipped: int = 0
+    cost_usd: float | None = 0.0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+class Estimate(Result):
+    """What a dry run expects one sample of each selected eval to take."""
+
+    replays: int
+    model_calls: int
+    tokens: int
+    cost_usd: float | None
+
+
+def new_id() -> str:
+    """Sorts by time, and ends at random so that a few last characters name it."""
+    return f"evr_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(4)}"
+
+
+class Report(Result):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str = Field(default_factory=new_id)
+    command: Literal["list", "lint", "run", "check"]
+    base: str | None = None
+    head: str | None = None
+    # None when nothing was meant to be replayed: `list`, `lint` and dry runs.
+    gate: Literal["passed", "failed", "error"] | None = None
+    sandbox: Literal["docker", "local"] | None = None
+    steps: list[StepChange] = Field(default_factory=list)
+    evals: list[EvalResult] = Field(default_factory=list)
+    weakened: list[Weakened] = Field(default_factory=list)
+    uncovered: list[Uncovered] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    fixes: list[Json] = Field(default_factory=list)
+    totals: Totals = Field(default_factory=Totals)
+    problems: list[Problem] = Field(default_factory=list)
+    # Why nothing could be evaluated, when it is not one eval's fault.
+    error: str | None = None
+    # Environment variables that a model needed and that were not set.
+    missing_secrets: list[str] = Field(default_factory=list)
+    estimate: Estimate | None = None
+    # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".
+    directory: str = ""
+
+    @property
+    def exit_code(self) -> int:
+        if self.problems:
+            return 2
+        return {None: 0, "passed": 0, "failed": 1, "error": 3}[self.gate]

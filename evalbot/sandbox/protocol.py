@@ -1,0 +1,48 @@
+"""What a sandbox is asked to run, and what it answers."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Protocol
+
+from evalbot.values import Json, JsonObject
+
+Language = Literal["javascript", "python"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A function body, and the variables that it sees."""
+
+    language: Language
+    code: str
+    variables: JsonObject
+    timeout: float
+    # Steps that have no fixture. Reading one from `steps` is noted in the result.
+    absent_steps: tuple[str, ...] = ()
+    now: datetime | None = None
+    seed: int = 0
+
+
+class CallFailed(Exception):
+    """Raised by a host to make the call throw inside the code, which may catch it."""
+
+
+class Host(Protocol):
+    """Answers the code's calls. Any exception but `CallFailed` ends the job and propagates."""
+
+    async def call_tool(self, name: str, args: Json) -> Json: ...
+
+    async def generate(self, prompt: str, options: JsonObject) -> Json: ...
+
+    async def score(self, name: str, value: Json, comment: str | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class JobResult:
+    # "threw" also covers a syntax error, a result that is not JSON, and a memory or output limit.
+    status: Literal["returned", "threw", "timed_out"]
+    value: Json = None
+    # One line, such as "TypeError: x is not a function (line 3)".
+    error: str | None = None
+    logs: str = ""
+    absent_steps_read: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The user's files: their models, and reading them with positions."""

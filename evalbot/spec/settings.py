@@ -1,0 +1,198 @@
+"""evalbot.yaml."""
+
+from typing import Annotated, Any, Literal, Self, cast, get_args
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from evalbot.errors import CannotEvaluate
+from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
+from evalbot.values import Json, JsonObject
+
+Provider = Literal["openai", "openai-responses", "anthropic"]
+SandboxMode = Literal["auto", "docker", "local"]
+Policy = Literal["fail", "warn", "ignore"]
+
+ROLES = ("default", "judge", "user", "assistant")
+_USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+
+
+def split_model_name(name: str) -> tuple[Provider | None, str]:
+    """`anthropic:claude` names a provider; `llama3:8b` does not."""
+    provider, _, model = name.partition(":")
+    if model and provider in get_args(Provider):
+        return cast(Provider, provider), model
+    return None, name
+
+
+def vendor_of(provider: Provider) -> str:
+    """Both OpenAI formats are served by one endpoint, with one key."""
+    return provider.removesuffix("-responses")
+
+
+class Price(Spec):
+    """USD per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Model(Spec):
+    provider: Provider = "openai"
+    model: Name
+    base_url: str | None = None
+    api_key_env: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    params: JsonObject = Field(default_factory=dict)
+    price: Price | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("must start with http:// or https://")
+        if parts.username or parts.password:
+            raise ValueError("may not hold a password; name the key's variable in `api_key_env`")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("must be the name of an environment variable, not the key itself")
+        return name
+
+    @property
+    def key_variable(self) -> str | None:
+        """The provider's usual key is never sent to another server unasked."""
+        return self.api_key_env or (None if self.base_url else _USUAL_KEYS[self.vendor])
+
+    @property
+    def vendor(self) -> str:
+        return vendor_of(self.provider)
+
+
+def _expand_model(value: Any) -> Any:
+    entry = {"model": value} if isinstance(value, str) else value
+    if isinstance(entry, dict) and isinstance(entry.get("model"), str):
+        provider, model = split_model_name(entry["model"])
+        # A proxy may well call one of its models `anthropic:claude`.
+        if provider and entry.get("provider", provider) == provider:
+            return entry | {"provider": provider, "model": model}
+    return entry
+
+
+class Http(Spec):
+    """How to reach a tool for real. Strings are templates over `args` and `env`."""
+
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    url: Name
+    headers: dict[str, str] = Field(default_factory=dict)
+    query: JsonObject | str = Field(default_factory=dict)
+    body: Json = Field(default=None, alias="json")
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _any_case(cls, method: Any) -> Any:
+        return method.upper() if isinstance(method, str) else method
+
+
+class Tool(Spec):
+    description: str = ""
+    parameters: JsonSchema = Field(default_factory=lambda: {"type": "object", "properties": {}})
+    mutating: bool = True
+    http: Http | None = None
+
+
+class Budget(Spec):
+    per_eval_usd: float = Field(default=0.50, ge=0)
+    per_run_usd: float = Field(default=5, ge=0)
+    assistant_usd: float = Field(default=1, ge=0)
+    per_eval_tokens: int = Field(default=200_000, ge=0)
+    per_run_tokens: int = Field(default=5_000_000, ge=0)
+
+
+class SandboxSettings(Spec):
+    mode: SandboxMode = "auto"
+    image: Name | None = None
+    setup: list[Name] = Field(default_factory=list)
+    setup_files: list[Name] = Field(default_factory=list)
+    memory: str = "512m"
+    timeout: Seconds = 60
+
+    @model_validator(mode="after")
+    def _memory_has_a_unit(self) -> Self:
+        size = self.memory.lower().removesuffix("b")
+        if not (size[:-1].isdecimal() and size[-1] in "mg" and self.memory_bytes >= 2**25):
+            raise ValueError("`memory` must be a size such as 512m or 2g, and at least 32m")
+        return self
+
+    @property
+    def memory_bytes(self) -> int:
+        size = self.memory.lower().removesuffix("b")
+        return int(size[:-1]) * (2**30 if size[-1] == "g" else 2**20)
+
+
+class Gate(Spec):
+    stale: Policy = "fail"
+    orphaned: Policy = "fail"
+    weakened: Policy = "warn"
+    uncovered: Policy = "warn"
+    max_samples: int = Field(default=15, ge=1)
+
+
+ModelEntry = Annotated[Model, BeforeValidator(_expand_model, json_schema_input_type=Model | str)]
+
+
+class Settings(Spec):
+    workflows: list[Name] = Field(
+        default_factory=lambda: ["workflows/*.yaml", "workflows/*.yml", "workflows/*.json"]
+    )
+    models: dict[str, ModelEntry] = Field(default_factory=dict)
+    tools: dict[str, Tool] = Field(default_factory=dict)
+    egress: list[Name] = Field(default_factory=list)
+    budget: Budget = Field(default_factory=Budget)
+    concurrency: int = Field(default=16, ge=1, le=1024)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    gate: Gate = Field(default_factory=Gate)
+    automatic: bool | list[Name] = True
+    runs: list[Name] = Field(default_factory=list)
+    retention_days: int = Field(default=90, ge=1)
+    batches: JsonObject = Field(default_factory=dict)
+
+    @field_validator("egress")
+    @classmethod
+    def _are_hosts(cls, hosts: list[str]) -> list[str]:
+        if url := next((host for host in hosts if "/" in host), None):
+            raise ValueError(f"takes host names, such as `{urlsplit(url).hostname or 'a.example'}`")
+        return hosts
+
+    def model(self, name: str | None = None) -> Model:
+        """Resolves a key of `models`, `provider:model`, or a model of the default endpoint."""
+        name = name or "default"
+        default = self.models.get("default")
+        if name in self.models:
+            return self.models[name]
+        if name in ROLES:
+            if default is None:
+                raise CannotEvaluate(
+                    "no model is set: add `models: {default: openai:gpt-5-mini}` (its key is "
+                    "OPENAI_API_KEY), or another model, to evalbot.yaml"
+                )
+            return default
+        provider, model = split_model_name(name)
+        provider = provider or (default.provider if default else "openai")
+        endpoint = self.endpoint(vendor_of(provider), model)
+        if endpoint is None:
+            return Model(provider=provider, model=model)
+        own = {} if endpoint.model == model else {"model": model, "price": None, "params": {}}
+        return endpoint.model_copy(update={"provider": provider, **own})
+
+    def endpoint(self, vendor: str, model: str | None = None) -> Model | None:
+        """The vendor's entry for this very model, else `default`, else its first."""
+        entries = [item for item in self.models.items() if item[1].vendor == vendor]
+        entries.sort(key=lambda item: (item[1].model != model, item[0] != "default"))
+        return entries[0][1] if entries else None

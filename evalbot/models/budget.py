@@ -1,0 +1,97 @@
+"""Hard budgets: a call sets its share aside before it starts, and pays when it ends."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evalbot.errors import Unavailable
+from evalbot.models.forecast import Forecast
+from evalbot.models.prices import Tariff
+from evalbot.models.tokens import Tokens
+from evalbot.spec.settings import Budget
+
+# Money is counted in whole billionths of a dollar, so that three dimes fit into $0.30.
+_PER_USD = 1e9
+
+
+@dataclass
+class Limit:
+    setting: str
+    amount: float
+    in_usd: bool
+    # Unless it covers this many blind guesses, a model's first call runs alone.
+    crowd: int = 1
+    spent: float = 0
+    held: float = 0
+
+    def measure(self, tokens: Tokens, tariff: Tariff | None) -> float:
+        if not self.in_usd:
+            return tokens.total
+        return round(tariff.cost(tokens) * _PER_USD) if tariff else 0
+
+    def share(self, forecast: Forecast, tariff: Tariff | None) -> float:
+        """What to set aside for a call. Raises if it would not fit even alone."""
+        left = max(self.amount - self.spent, 0)
+        likely = self.measure(forecast.likely, tariff)
+        if likely > left:
+            raise Unavailable(
+                f"the budget does not cover the next model call (about {self._show(likely)}, with "
+                f"{self._show(left)} of {self._show(self.amount)} left): "
+                f"raise `budget.{self.setting}` in evalbot.yaml"
+            )
+        most = self.measure(forecast.most, tariff)
+        return left if most * (self.crowd if forecast.blind else 1) > left else most
+
+    def has_room(self, share: float) -> bool:
+        return not share or self.spent + self.held + share <= self.amount
+
+    def _show(self, amount: float) -> str:
+        return f"${amount / _PER_USD:.4g}" if self.in_usd else f"{amount:,.0f} tokens"
+
+
+def _limits(scope: str, usd: float, tokens: int, crowd: int = 1) -> tuple[Limit, ...]:
+    return (
+        Limit(f"{scope}_usd", round(usd * _PER_USD, 0), in_usd=True, crowd=crowd),
+        Limit(f"{scope}_tokens", tokens, in_usd=False, crowd=crowd),
+    )
+
+
+class Account:
+    """The limits that a call has to fit: one eval's, and the run's."""
+
+    def __init__(self, limits: tuple[Limit, ...], freed: asyncio.Event) -> None:
+        self._limits = limits
+        self._freed = freed
+
+    async def reserve(self, forecast: Callable[[], Forecast], tariff: Tariff | None) -> list[float]:
+        """Waits for calls in flight if they are in the way; each of them improves the forecast."""
+        while True:
+            expected = forecast()
+            shares = [limit.share(expected, tariff) for limit in self._limits]
+            if all(map(Limit.has_room, self._limits, shares)):
+                break
+            await self._freed.wait()
+        for limit, share in zip(self._limits, shares, strict=True):
+            limit.held += share
+        return shares
+
+    def release(self, shares: list[float]) -> None:
+        for limit, share in zip(self._limits, shares, strict=True):
+            limit.held -= share
+        self._freed.set()
+        self._freed.clear()
+
+    def pay(self, used: Tokens, tariff: Tariff | None) -> None:
+        for limit in self._limits:
+            limit.spent += limit.measure(used, tariff)
+
+
+class RunBudget:
+    def __init__(self, budget: Budget, concurrency: int) -> None:
+        self._budget = budget
+        self._limits = _limits("per_run", budget.per_run_usd, budget.per_run_tokens, concurrency)
+        self._freed = asyncio.Event()
+
+    def account(self) -> Account:
+        own = _limits("per_eval", self._budget.per_eval_usd, self._budget.per_eval_tokens)
+        return Account(self._limits + own, self._freed)

@@ -1,0 +1,61 @@
+"""A request to a model as it goes over the wire, and the replay that makes it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from evalbot.models.budget import Account
+from evalbot.models.meter import Delays, Meter
+from evalbot.models.tokens import Tokens, encode, guess_tokens
+from evalbot.spec.settings import Model
+from evalbot.values import Json, JsonObject
+
+T = TypeVar("T")
+CacheMode = Literal["use", "fresh", "only"]
+
+
+class Unreadable(Exception):
+    """The server reported success, but sent no answer."""
+
+
+@dataclass
+class Call(Generic[T]):
+    """The body is opaque to the relay: whoever makes a call says how to read its reply."""
+
+    model: Model
+    # What follows /v1.
+    path: str
+    body: JsonObject
+    # The tokens that a reply reports; zeros if it reports none.
+    count: Callable[[Json], Tokens]
+    # A reply's meaning, and whether it may be cached. Raises Unreadable.
+    read: Callable[[Json], tuple[T, bool]]
+    # The user's own limit on output tokens.
+    output_cap: int | None = None
+    # With names in lower case.
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.data = encode(self.body)
+        self.guessed_input = guess_tokens(self.data)
+
+    def used(self, reply: Json) -> Tokens:
+        """What the server does not report is guessed, so that the budget still holds."""
+        reported = self.count(reply)
+        if reported.total:
+            return reported if reported.input else reported._replace(input=self.guessed_input)
+        written = guess_tokens(encode(reply))
+        return Tokens(self.guessed_input, min(written, self.output_cap or written))
+
+
+@dataclass
+class Caller:
+    """One replay: who pays for its calls, and what they came to."""
+
+    account: Account
+    sample: int = 0
+    cache: CacheMode = "use"
+    meter: Meter = field(default_factory=Meter)
+    delays: Delays = field(default_factory=Delays)
+    cached_seconds: float = 0.0
+    disturbed: bool = False

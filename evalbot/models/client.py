@@ -1,0 +1,89 @@
+"""The models of one run, and one replay's calls to them."""
+
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from evalbot.models.budget import Account, RunBudget
+from evalbot.models.cache import ReplyCache
+from evalbot.models.call import CacheMode, Caller
+from evalbot.models.conversation import Reply, Request
+from evalbot.models.relay import Relay
+from evalbot.models.wire import to_call
+from evalbot.redaction import Redactor
+from evalbot.results import Usage
+from evalbot.spec.settings import Budget
+from evalbot.storage import Storage
+
+__all__ = ["Account", "CacheMode", "Models", "Session"]
+
+
+class Session:
+    """One replay's calls."""
+
+    def __init__(self, relay: Relay, caller: Caller) -> None:
+        self._relay = relay
+        self._caller = caller
+
+    async def generate(
+        self, request: Request, *, keep: Callable[[Reply], bool] | None = None
+    ) -> Reply:
+        """A reply that `keep` turns down is returned, but not cached."""
+        return await self._relay.exchange(to_call(request, keep), self._caller)
+
+    @property
+    def usage(self) -> Usage:
+        return self._caller.meter.usage
+
+    @property
+    def full_cost_usd(self) -> float | None:
+        """What the calls would have cost without the cache."""
+        return self._caller.meter.full_cost
+
+    @property
+    def seconds_offset(self) -> float:
+        """Added to the wall clock, gives the time taken with no cache, queue or back-off."""
+        return self._caller.cached_seconds - self._caller.delays.seconds
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether a call met a fault and was to be tried again."""
+        return self._caller.disturbed
+
+
+class Models:
+    def __init__(
+        self,
+        *,
+        budget: Budget,
+        concurrency: int,
+        cache: Storage | None,
+        environ: Mapping[str, str],
+        redactor: Redactor,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._budget = RunBudget(budget, concurrency)
+        replies = ReplyCache(cache, notify) if cache else None
+        self._relay = Relay(concurrency, replies, environ, redactor)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._relay.close()
+
+    def account(self) -> Account:
+        """One eval's budget, for all of its samples, sides and judges."""
+        return self._budget.account()
+
+    def session(self, account: Account, *, sample: int = 0, cache: CacheMode = "use") -> Session:
+        return Session(self._relay, Caller(account, sample, cache))
+
+    @property
+    def spent(self) -> Usage:
+        """What the run really paid for: cached replies add nothing."""
+        return self._relay.meter.usage
+
+    @property
+    def missing_secrets(self) -> list[str]:
+        """Key variables that were needed, and unset or empty."""
+        return list(self._relay.missing_secrets)

@@ -1,0 +1,107 @@
+"""What a failed request means: try again, give up on this call, or on the whole endpoint."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from evalbot.models.endpoint import Endpoint
+from evalbot.models.http import REPLY_SECONDS
+from evalbot.values import Json, shorten, to_text
+
+LONGEST_RETRY_AFTER = 60.0
+_NO_MONEY = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "billing_not_active",
+    "billing_error",
+)
+
+
+@dataclass
+class Fault(Exception):
+    message: str
+    # passing: worth another try. outage: not worth one. denied: no call here can succeed.
+    # rejected: something is wrong with this request.
+    kind: Literal["passing", "outage", "denied", "rejected"]
+    # Fewer requests at a time might help.
+    overload: bool = False
+    status: int | None = None
+    retry_after: float | None = None
+
+
+def explanation(body: Json) -> str:
+    """The provider's own words, on one line. `body` is already redacted."""
+    words = body
+    for key in ("error", "message", "detail"):
+        if isinstance(words, list) and words:
+            words = words[0]
+        if isinstance(words, dict) and words.get(key):
+            words = words[key]
+    return shorten(" ".join(to_text(words).split()), 400) or "(nothing)"
+
+
+def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Json) -> Fault:
+    said = f"HTTP {status}: {explanation(body)}"
+    if status == 401:
+        if endpoint.key_variable:
+            return Fault(f"{endpoint.host} refused {endpoint.key_variable} ({said})", "denied")
+        advice = "name the key's variable in the model's `api_key_env`"
+        return Fault(f"{endpoint.host} wants a key: {advice} ({said})", "denied")
+    if status == 402 or _is_out_of_money(body):
+        return Fault(f"the account at {endpoint.host} has no credit or quota ({said})", "denied")
+    if 300 <= status < 400:
+        advice = "set the model's `base_url` to the final address"
+        return Fault(f"{endpoint.host} redirects (HTTP {status}): {advice}", "rejected")
+    overload = status == 429 or status >= 500
+    passing = overload or status in (408, 409)
+    message = f"{endpoint.host} answered {said}"
+    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+        return Fault(message, "passing", overload, status, retry_after(headers))
+    return Fault(message, "outage" if passing else "rejected", overload, status)
+
+
+def of_connection(endpoint: Endpoint, error: Exception) -> Fault:
+    """Some of aiohttp's messages quote the proxy's address, password and all; those stay out."""
+    import aiohttp
+
+    host = endpoint.host
+    if isinstance(error, aiohttp.ClientSSLError):
+        advice = "SSL_CERT_FILE can name a private authority"
+        return Fault(f"no secure connection to {host} ({advice}): {error}", "outage")
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return Fault(f"cannot reach {host}: {error}", "passing")
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return Fault(f"cannot reach {host}: the connection timed out", "passing")
+    if isinstance(error, TimeoutError):
+        return Fault(f"{host} sent no reply in {REPLY_SECONDS} s", "outage")
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return Fault(f"the proxy answered HTTP {error.status} when asked for {host}", "passing")
+    if isinstance(error, ValueError | aiohttp.NonHttpUrlClientError):
+        advice = "check the model's `base_url` and `headers`, and any proxy's address"
+        return Fault(f"cannot make a request to {host}: {advice}", "rejected")
+    return Fault(f"the connection to {host} broke ({type(error).__name__})", "passing", True)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    readings = (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+    )
+    for read in readings:
+        with suppress(KeyError, ValueError):
+            if (seconds := read()) >= 0:  # type: ignore[no-untyped-call]
+                return float(min(seconds, LONGEST_RETRY_AFTER))
+    return None
+
+
+def _is_out_of_money(body: Json) -> bool:
+    error = body.get("error") if isinstance(body, dict) else None
+    if not isinstance(error, dict):
+        return False
+    labels = str(error.get("type")), str(error.get("code"))
+    return any(label in _NO_MONEY or label.endswith("_spend_limit_exceeded") for label in labels)

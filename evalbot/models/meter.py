@@ -1,0 +1,57 @@
+"""Adding up what calls used: tokens, money and time."""
+
+import time
+
+from evalbot.models.tokens import Tokens
+from evalbot.results import Usage
+
+
+def _add(total: float | None, cost: float | None) -> float | None:
+    # Rounded, so that three dimes make $0.30.
+    return None if total is None or cost is None else round(total + cost, 12)
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._turns = self._cached = self._input = self._output = 0
+        self._paid: float | None = 0.0
+        self.full_cost: float | None = 0.0
+
+    def add(self, tokens: Tokens, cost: float | None, *, cached: bool = False) -> None:
+        self._turns += 1
+        self._cached += cached
+        self._input += tokens.input
+        self._output += tokens.output
+        self.full_cost = _add(self.full_cost, cost)
+        if not cached:
+            self._paid = _add(self._paid, cost)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            turns=self._turns,
+            input_tokens=self._input,
+            output_tokens=self._output,
+            cost_usd=self._paid,
+            cached_replies=self._cached,
+        )
+
+
+class Delays:
+    """The time during which a replay had calls open and none of them was at the server."""
+
+    def __init__(self) -> None:
+        self._open = self._sent = 0
+        self._past = 0.0
+        self._since: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """Includes a wait that is still going on."""
+        return self._past + (0 if self._since is None else time.monotonic() - self._since)
+
+    def change(self, *, open_calls: int = 0, sent_calls: int = 0) -> None:
+        self._past = self.seconds
+        self._open += open_calls
+        self._sent += sent_calls
+        self._since = time.monotonic() if self._open and not self._sent else None

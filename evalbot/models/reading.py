@@ -1,0 +1,87 @@
+"""Reading what a model wrote: its answer without its reasoning, and the JSON in it."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from evalbot.values import Json, to_json
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_LANGUAGE = re.compile(r"\A(?:json[5c]?\b|[a-z]+(?=\r?\n.))", re.I)
+# Near-JSON such as {a: [1]} opens a span too, so that a piece of it is not taken for the answer.
+_OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:)|\[\s*+(?:[-\d"'\[\]{]|true|false|null)""")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.S)
+_END_OF_THOUGHT = re.compile(r"^</think>|</think>$", re.M)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a JSON number")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def parse_json(text: str) -> Json:
+    """JSON that can be written out again, or a ValueError."""
+    try:
+        value = _DECODER.decode(text)
+        if _SURROGATE.search(text):  # Half an emoji cannot be encoded.
+            return json.loads(to_json(value).encode(errors="replace"))
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    return value
+
+
+def json_in(text: str) -> Json:
+    """The whole text as JSON, else the one value in a code fence or in prose, else None."""
+    with suppress(ValueError):
+        return parse_json(text)
+    found = _parsed(_LANGUAGE.sub("", block) for block in text.split("```")[1::2])
+    if not found:
+        found = _parsed(_bracketed(text))
+        # Beside an object, "[1]" is more likely a footnote than a second answer.
+        found = [value for value in found if isinstance(value, dict)] or found
+    return found[0] if len(found) == 1 else None
+
+
+def _parsed(texts: Iterable[str]) -> list[Json]:
+    values = []
+    for text in texts:
+        with suppress(ValueError):
+            values.append(parse_json(text))
+    return values
+
+
+def _bracketed(text: str) -> Iterator[str]:
+    """The outermost spans in brackets, in one pass."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        depth = 0
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if depth == 0:
+                position = token.end()
+                yield text[opening.start() : position]
+                break
+        else:
+            return
+
+
+def without_thinking(text: str) -> str:
+    if "think>" not in text:
+        return text
+    kept = []
+    *pieces, last = text.split("</think>")
+    for piece in pieces:
+        before, opened, _ = piece.partition("<think>")
+        kept.append(before if opened else piece + "</think>")
+    answer = "".join(kept) + last
+    # Some chat templates write the opening tag themselves, so the reply has only the closing one.
+    answer = _END_OF_THOUGHT.split(answer, maxsplit=1)[-1]
+    if answer.lstrip().startswith("<think>"):  # Cut off in mid-thought.
+        return ""
+    return text if answer == text else answer.strip()

@@ -1,0 +1,181 @@
+"""A call's way to a model and back: cache, queue, budget, retries and meter."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.models.cache import Entry, ReplyCache
+from evalbot.models.call import Call, Caller, T, Unreadable
+from evalbot.models.endpoint import Endpoint
+from evalbot.models.faults import Fault, explanation
+from evalbot.models.forecast import History
+from evalbot.models.lane import Lane
+from evalbot.models.meter import Meter
+from evalbot.models.prices import PriceList, Tariff, tariff_of
+from evalbot.models.transport import Transport
+from evalbot.redaction import Redactor
+from evalbot.spec.settings import Model
+from evalbot.values import digest
+
+
+@dataclass
+class Route:
+    """One model at one endpoint."""
+
+    endpoint: Endpoint
+    lane: Lane
+    history: History = field(default_factory=History)
+
+    def refuse_if_closed(self) -> None:
+        if self.endpoint.closed:
+            raise Unavailable(self.endpoint.closed)
+        self.lane.refuse_if_down()
+
+
+class Relay:
+    def __init__(
+        self,
+        concurrency: int,
+        cache: ReplyCache | None,
+        environ: Mapping[str, str],
+        redactor: Redactor,
+    ) -> None:
+        self.meter = Meter()
+        self.missing_secrets: list[str] = []
+        self._concurrency = concurrency
+        self._cache = cache
+        self._environ = environ
+        self._redactor = redactor
+        self._transport = Transport(environ, redactor)
+        self._prices = PriceList()
+        self._slots = asyncio.Semaphore(concurrency)
+        self._endpoints: dict[object, Endpoint] = {}
+        self._routes: dict[object, Route] = {}
+
+    async def close(self) -> None:
+        await self._transport.http.close()
+
+    async def exchange(self, call: Call[T], caller: Caller) -> T:
+        route = self._route(call.model)
+        cache = None if caller.cache == "fresh" else self._cache
+        key = _cache_key(call, route.endpoint, caller.sample) if cache else ""
+        if cache and (entry := cache.get(key)):
+            with suppress(Unreadable):
+                return self._recall(call, caller, entry)
+        if caller.cache == "only":
+            raise Unavailable(f"no reply of {call.model.model} to this request is in the cache")
+        self._require_key(route.endpoint, call.model)
+        caller.delays.change(open_calls=+1)
+        try:
+            meaning, entry = await self._fetch(call, caller, route)
+        finally:
+            caller.delays.change(open_calls=-1)
+        if cache and entry:
+            cache.put(key, entry)
+        return meaning
+
+    def _route(self, model: Model) -> Route:
+        identity = Endpoint.identity(model)
+        if (route := self._routes.get((identity, model.model))) is None:
+            if identity not in self._endpoints:
+                self._endpoints[identity] = Endpoint(model, self._environ, self._redactor)
+            route = Route(self._endpoints[identity], Lane(self._concurrency))
+            self._routes[identity, model.model] = route
+        return route
+
+    def _recall(self, call: Call[T], caller: Caller, entry: Entry) -> T:
+        meaning, usable = call.read(self._redactor.value(entry.reply))
+        if not usable:
+            raise Unreadable
+        used = call.used(entry.reply)
+        own_tariff = tariff_of(call.model) if call.model.price else None
+        caller.meter.add(used, own_tariff.cost(used) if own_tariff else entry.cost_usd, cached=True)
+        caller.cached_seconds += entry.seconds
+        return meaning
+
+    def _require_key(self, endpoint: Endpoint, model: Model) -> None:
+        if (variable := endpoint.key_variable) and endpoint.lacks_key:
+            if variable not in self.missing_secrets:
+                self.missing_secrets.append(variable)
+            raise CannotEvaluate(f"{variable} is not set; it is the key for {model.model}")
+
+    async def _fetch(self, call: Call[T], caller: Caller, route: Route) -> tuple[T, Entry | None]:
+        route.refuse_if_closed()
+        tariff = await self._prices.tariff(call.model)
+        # The slot is kept while backing off, so that a long queue does not rush a sick server.
+        async with self._slots:
+            tries = 0
+            while True:
+                tries += 1
+                await route.lane.enter()
+                try:
+                    return await self._attempt(call, caller, route, tariff)
+                except Fault as fault:
+                    pause = _pause_after(fault, tries, route)
+                finally:
+                    route.lane.leave()
+                caller.disturbed = True
+                await asyncio.sleep(pause)
+
+    async def _attempt(
+        self, call: Call[T], caller: Caller, route: Route, tariff: Tariff | None
+    ) -> tuple[T, Entry | None]:
+        endpoint = route.endpoint
+        self._transport.http.open()  # The first time, this is slow, and not the model's doing.
+        shares = await caller.account.reserve(
+            lambda: route.history.forecast(call.guessed_input, call.output_cap), tariff
+        )
+        sent_at = time.monotonic()
+        caller.delays.change(sent_calls=+1)
+        try:
+            route.refuse_if_closed()
+            url, headers = endpoint.url(call.path), endpoint.headers(call.headers)
+            reply = await self._transport.post(endpoint, url, headers, call.data)
+        except Fault as fault:
+            if fault.overload:
+                route.lane.overloaded(sent_at)
+            raise
+        finally:
+            caller.delays.change(sent_calls=-1)
+            # Nothing is awaited between this and paying, so no other call sees the gap.
+            caller.account.release(shares)
+        seconds = time.monotonic() - sent_at
+        try:
+            meaning, cacheable = call.read(reply)
+        except Unreadable:
+            if call.count(reply).total:
+                self._pay(call, caller, route, tariff, reply)
+            message = f"{endpoint.host} sent no model's answer, but: {explanation(reply)}"
+            raise Fault(message, "outage") from None
+        route.lane.answered()
+        cost = self._pay(call, caller, route, tariff, reply)
+        return meaning, Entry(reply, seconds, cost) if cacheable else None
+
+    def _pay(
+        self, call: Call[T], caller: Caller, route: Route, tariff: Tariff | None, reply: object
+    ) -> float | None:
+        used = call.used(reply)
+        cost = tariff.cost(used) if tariff else None
+        caller.account.pay(used, tariff)
+        caller.meter.add(used, cost)
+        self.meter.add(used, cost)
+        route.history.learn(call.guessed_input, used)
+        return cost
+
+
+def _cache_key(call: Call[T], endpoint: Endpoint, sample: int) -> str:
+    headers = {**call.headers, **endpoint.public_headers}
+    return digest([endpoint.url(call.path), sorted(headers.items()), call.body, sample])
+
+
+def _pause_after(fault: Fault, tries: int, route: Route) -> float:
+    """Seconds until the next try. Raises if there is to be none."""
+    if fault.kind == "denied":
+        route.endpoint.closed = route.endpoint.closed or fault.message
+        raise Unavailable(route.endpoint.closed) from None
+    if fault.kind == "rejected":
+        raise CannotEvaluate(fault.message) from None
+    return route.lane.backoff(fault, tries)

@@ -1,0 +1,37 @@
+"""One HTTP request to a model. Nothing that comes back leaves here unredacted."""
+
+from collections.abc import Mapping
+
+from evalbot.models import faults
+from evalbot.models.endpoint import Endpoint
+from evalbot.models.http import Http
+from evalbot.models.reading import parse_json
+from evalbot.redaction import Redactor
+from evalbot.values import Json
+
+
+class Transport:
+    def __init__(self, environ: Mapping[str, str], redactor: Redactor) -> None:
+        self.http = Http(environ)
+        self._redactor = redactor
+
+    async def post(
+        self, endpoint: Endpoint, url: str, headers: Mapping[str, str], data: bytes
+    ) -> Json:
+        """The reply's JSON, or its text if it is not JSON (an event stream). Raises a Fault."""
+        from aiohttp import ClientError
+
+        try:
+            async with self.http.request("POST", url, data=data, headers=headers) as response:
+                text = (await response.read()).decode(errors="replace")
+        except (ClientError, OSError, ValueError) as error:
+            fault = faults.of_connection(endpoint, error)
+            fault.message = self._redactor.text(fault.message)
+            raise fault from None
+        try:
+            body = self._redactor.value(parse_json(text))
+        except (ValueError, RecursionError):
+            body = self._redactor.text(text)
+        if not 200 <= response.status < 300:
+            raise faults.of_response(endpoint, response.status, response.headers, body)
+        return body

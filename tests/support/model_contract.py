@@ -1,0 +1,73 @@
+"""Holds requests and replies to the official SDKs' types, and to rules that the types omit."""
+
+import functools
+import importlib
+import re
+from collections.abc import Iterator
+
+from pydantic import TypeAdapter
+
+# The module and name of a request's type, then of a reply's.
+_TYPES = {
+    "openai": (
+        "openai.types.chat.completion_create_params:CompletionCreateParamsNonStreaming",
+        "openai.types.chat:ChatCompletion",
+    ),
+    "openai-responses": (
+        "openai.types.responses.response_create_params:ResponseCreateParamsNonStreaming",
+        "openai.types.responses:Response",
+    ),
+    "anthropic": (
+        "anthropic.types.message_create_params:MessageCreateParamsNonStreaming",
+        "anthropic.types:Message",
+    ),
+}
+
+
+@functools.cache
+def _adapter(target):
+    module, name = target.split(":")
+    return TypeAdapter(getattr(importlib.import_module(module), name))
+
+
+def _exhaust(value):
+    """The SDKs declare their lists as iterables, which pydantic checks only as they are read."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | Iterator):
+        for item in value:
+            _exhaust(item)
+
+
+def check_reply(wire_format, body):
+    _adapter(_TYPES[wire_format][1]).validate_python(body)
+
+
+def check_request(request):
+    _exhaust(_adapter(_TYPES[request.format][0]).validate_python(request.body, extra="forbid"))
+    for name in request.tools:
+        assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"invalid tool name {name!r}"
+    assert len(set(request.tools)) == len(request.tools), "two tools have one name"
+    asked, answered = request.call_ids, [call_id for call_id, _ in request.tool_results]
+    assert sorted(asked) == sorted(answered), f"calls {asked} got the answers {answered}"
+    if request.format == "anthropic":
+        assert "anthropic-version" in request.headers, "no anthropic-version header"
+        assert all(message["content"] for message in request.body["messages"]), "an empty message"
+    if wanted := request.output_format:
+        _check_schema(request.format, wanted)
+
+
+def _check_schema(wire_format, wanted):
+    schema = wanted["schema"]
+    if wire_format == "anthropic":
+        from anthropic import transform_schema
+
+        assert transform_schema(schema) == schema, "Anthropic's SDK would change this schema"
+        return
+    assert schema.get("type") == "object", "OpenAI takes only an object's schema"
+    if wanted.get("strict"):
+        from openai.lib._pydantic import _ensure_strict_json_schema
+
+        copy = TypeAdapter(dict).dump_python(schema, mode="json")
+        strict = _ensure_strict_json_schema(copy, path=(), root=copy)
+        assert strict == schema, "OpenAI's SDK would change this schema to make it strict"

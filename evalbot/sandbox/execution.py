@@ -1,0 +1,183 @@
+"""One job on one worker: its clock, its calls to the host, and how it ended."""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+
+from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.sandbox import messages, wire
+from evalbot.sandbox.protocol import Host, Job, JobResult
+from evalbot.sandbox.worker import START_SECONDS, Worker
+from evalbot.values import Json, JsonObject, shorten
+
+# The clock stands still during calls, so a loop of calls needs a bound of its own.
+MAX_CALLS = 10_000
+MAX_CALL_BYTES = 10 * wire.MAX_MESSAGE_BYTES
+STOP_SECONDS = 10
+
+
+class NeverStarted(Unavailable):
+    """The worker was gone before the code ran, so another one can take the job."""
+
+
+class Execution:
+    def __init__(self, job: Job, host: Host | None) -> None:
+        self._job = job
+        self._host = host
+        self._request = messages.job_line(job, has_host=host is not None)
+        self._calls: set[asyncio.Task[None]] = set()
+        self._calls_made = self._call_bytes = 0
+        self._logs = ""
+        self._absent_read: dict[str, None] = {}
+        self._result: JobResult | None = None
+        self._stopped_for: JobResult | Exception | None = None
+        self._seconds_left = job.timeout
+        self._timer: asyncio.TimerHandle | None = None
+        self._started_at = self._waiting_since = math.inf
+        self._ended = False
+        self.worker_is_clean = False
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether jobs that queue behind this one are better off with another worker."""
+        now = time.monotonic()
+        return now - self._waiting_since > 0.003 or now - self._started_at > 0.1
+
+    async def run(self, worker: Worker) -> JobResult:
+        self._worker = worker
+        worker.write(self._request)
+        try:
+            ending = await self._listen()
+            if self._calls and ending and not self._stopped_for:
+                await asyncio.wait(self._calls)
+        finally:
+            self._pause_clock()
+            for call in self._calls:
+                call.cancel()
+            await asyncio.gather(*self._calls, return_exceptions=True)
+        outcome = self._outcome(ending)
+        logs = shorten(self._logs, wire.MAX_LOG_CHARS)
+        error = outcome.error and shorten(" ".join(outcome.error.split()), 2000)
+        return JobResult(outcome.status, outcome.value, error, logs, tuple(self._absent_read))
+
+    async def _listen(self) -> JsonObject | None:
+        """Returns the supervisor's last word, or None if the worker was lost."""
+        try:
+            with suppress(TimeoutError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+                async with asyncio.timeout(START_SECONDS) as self._patience:
+                    while True:
+                        if ending := self._receive(await self._worker.lines.readuntil()):
+                            return ending
+            return None
+        finally:
+            self._ended = True
+
+    def _receive(self, line: bytes) -> JsonObject | None:
+        try:
+            message = wire.decode(line)
+        except (ValueError, RecursionError) as flaw:
+            message = ("unreadable", str(flaw)) if line.startswith(b"result ") else ("", None)
+        match message:
+            case "started", _ if self._started_at == math.inf:
+                self._started_at = time.monotonic()
+                self._wait_at_most(None)
+                self._resume_clock()
+            case "log", str(text):
+                self._logs += text[: wire.MAX_LOG_CHARS + 1 - len(self._logs)]
+            case "absent", str(step) if step in self._job.absent_steps:
+                self._absent_read[step] = None
+            case "call", {"id": int(number), "method": str(method), "args": list(args)}:
+                self._begin_call(number, method, args, len(line))
+            case "result", {"error": str(error)}:
+                self._result = JobResult("threw", error=error)
+            case "result", {"value": value}:
+                self._result = JobResult("returned", value)
+            case "unsupported", str(feature):
+                remedy = "install Node, or run it in Docker"
+                self._stop(CannotEvaluate(f"QuickJS lacks `{shorten(feature, 50)}`: {remedy}"))
+            case "overflow", _:
+                self._fail(f"a result or call is over {wire.MAX_MESSAGE_BYTES >> 20} MiB")
+            case "unreadable", cause:
+                self._fail(f"the result is not JSON that can be read: {cause}")
+            case "ended", {"clean": bool(clean)} as ending:
+                self.worker_is_clean = clean
+                return dict(ending)
+            case _:
+                self._fail("the code wrote to a file descriptor that belongs to the sandbox")
+        return None
+
+    def _outcome(self, ending: JsonObject | None) -> JobResult:
+        if isinstance(self._stopped_for, Exception):
+            raise self._stopped_for
+        # A result that crossed the order to stop is late only because evalbot was busy.
+        if self._stopped_for and not (self._result and self._stopped_for.status == "timed_out"):
+            return self._stopped_for
+        if self._result:
+            return self._result
+        if self._started_at < math.inf and ending:
+            return JobResult("threw", error=self._death(ending.get("exit")))
+        self.worker_is_clean = False
+        lost = Unavailable if self._started_at < math.inf else NeverStarted
+        cause = self._worker.last_words or "something outside the code ended it"
+        raise lost(f"the sandbox's worker was lost ({cause}); try again")
+
+    def _death(self, how: Json) -> str:
+        if how == "SIGKILL" or (how == "SIGABRT" and self._job.language == "javascript"):
+            return f"the code was killed ({how}), most likely for memory: see `sandbox.memory`"
+        if isinstance(how, str):
+            return f"the code was killed ({how})"
+        return f"the code exited with status {how} instead of returning"
+
+    def _begin_call(self, number: int, method: str, args: list[Json], size: int) -> None:
+        self._calls_made += 1
+        self._call_bytes += size
+        if self._calls_made > MAX_CALLS or self._call_bytes > MAX_CALL_BYTES:
+            self._fail(f"the code made over {MAX_CALLS:,} calls, or {MAX_CALL_BYTES >> 20} MiB")
+        if self._stopped_for:
+            return
+        self._pause_clock()
+        self._waiting_since = min(self._waiting_since, time.monotonic())
+        call = asyncio.create_task(self._answer(number, method, args))
+        self._calls.add(call)
+        call.add_done_callback(self._end_call)
+
+    async def _answer(self, number: int, method: str, args: list[Json]) -> None:
+        if self._stopped_for:
+            return
+        try:
+            self._worker.write(await messages.answer_line(self._host, number, method, args))
+        except Exception as error:
+            self._stop(error)
+
+    def _end_call(self, call: asyncio.Task[None]) -> None:
+        self._calls.discard(call)
+        if not self._calls:
+            self._waiting_since = math.inf
+            self._resume_clock()
+
+    def _resume_clock(self) -> None:
+        if not (self._ended or self._timer):
+            late = JobResult("timed_out", error=f"timed out after {self._job.timeout:g} s")
+            self._timer = asyncio.get_running_loop().call_later(
+                self._seconds_left, self._stop, late
+            )
+
+    def _pause_clock(self) -> None:
+        if self._timer:
+            self._seconds_left = self._timer.when() - asyncio.get_running_loop().time()
+            self._timer.cancel()
+            self._timer = None
+
+    def _fail(self, error: str) -> None:
+        self._stop(JobResult("threw", error=error))
+
+    def _stop(self, reason: JobResult | Exception) -> None:
+        if not self._stopped_for:
+            self._stopped_for = reason
+            self._worker.write(wire.encode("stop"))
+            self._wait_at_most(asyncio.get_running_loop().time() + STOP_SECONDS)
+
+    def _wait_at_most(self, deadline: float | None) -> None:
+        if not (self._ended or self._patience.expired()):
+            self._patience.reschedule(deadline)

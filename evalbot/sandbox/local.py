@@ -1,0 +1,114 @@
+"""The local back end: a worker is a child process in an empty folder."""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+
+from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.sandbox.programs import ENVIRONMENT, Runtime, program
+from evalbot.sandbox.protocol import Language
+from evalbot.sandbox.worker import Worker
+
+OLDEST_NODE = 18
+
+
+def find_runtime(language: Language, environ: Mapping[str, str]) -> tuple[Runtime, str]:
+    """The runtime for a language, and its executable. Blocks."""
+    if os.name != "posix":
+        raise CannotEvaluate("the local sandbox needs Linux or macOS: start Docker, or use WSL")
+    if language == "python":
+        return "python", sys.executable
+    if node := _find_node(environ):
+        return "node", node
+    if find_spec("_quickjs"):
+        return "quickjs", sys.executable
+    raise CannotEvaluate(f"JavaScript needs Node {OLDEST_NODE} or later, or Docker: install one")
+
+
+def _find_node(environ: Mapping[str, str]) -> str | None:
+    """Asks Node where it is, as a version manager's shim fails in an empty environment."""
+    if not (node := shutil.which("node", path=environ.get("PATH", ""))):
+        return None
+    question = [node, "-p", "process.version + ' ' + process.execPath"]
+    try:
+        answer = subprocess.check_output(
+            question, env=environ, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=30
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    found = re.search(r"^v(\d+)\S* (.+)$", os.fsdecode(answer), re.MULTILINE)
+    return found[2] if found and int(found[1]) >= OLDEST_NODE else None
+
+
+def _new_folder() -> str:
+    """Without links in its path, as the workers compare paths with it."""
+    return os.path.realpath(tempfile.mkdtemp(prefix="evalbot-sandbox-"))
+
+
+class LocalWorker(Worker, asyncio.SubprocessProtocol):
+    def __init__(self, runtime: Runtime, executable: str, memory: int) -> None:
+        super().__init__()
+        self._runtime = runtime
+        self._executable = executable
+        self._memory = memory
+        self._folder: str | None = None
+        self._process: asyncio.SubprocessTransport | None = None
+        self._exited = asyncio.Event()
+
+    async def launch(self) -> None:
+        try:
+            self._folder = folder = _new_folder()
+            worker = program(
+                self._runtime,
+                self._executable,
+                scratch=[folder],
+                memory=self._memory,
+                contained=False,
+            )
+            # In a session of its own, it misses the terminal's Ctrl-C and can be ended as a group.
+            self._process, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self, *worker.command, cwd=folder, env=ENVIRONMENT, start_new_session=True
+            )
+        except OSError as error:
+            raise self.start_failure(str(error)) from error
+        self.write(worker.setup)
+
+    def write(self, data: bytes) -> None:
+        stdin = self._process and self._process.get_pipe_transport(0)
+        if isinstance(stdin, asyncio.WriteTransport) and not stdin.is_closing():
+            stdin.write(data)
+
+    async def close(self) -> None:
+        try:
+            if self._process:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.get_pid(), signal.SIGKILL)
+                await self._exited.wait()
+                self._process.close()
+        finally:
+            if self._folder:
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    def start_failure(self, cause: str) -> CannotEvaluate:
+        return Unavailable(f"the local sandbox could not start {self._executable}: {cause}")
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 1:
+            self.lines.feed_data(data)
+        else:
+            self.note_stderr(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.lines.feed_eof()
+
+    def process_exited(self) -> None:
+        self._exited.set()

@@ -1,0 +1,54 @@
+"""The stream between evalbot and a worker: lines of `kind JSON`.
+
+A worker is a supervisor, which runs no repository code, and a runner, which does. Only the
+supervisor holds the stream, so it can stop the runner at any moment and say how it ended.
+
+To a worker, after one line of setup:
+    job       run this
+    answer    the value or error of the call with this id
+    stop      kill the runner
+    ping      evalbot is still there
+
+From a supervisor:
+    ready     setup is done
+    overflow  the runner sent a line over the limit
+    ended     the job is over and cleaned up after; always the last word on a job
+
+From a runner, relayed, and as untrusted as its code:
+    started, log, absent, call, unsupported, result
+"""
+
+import json
+import re
+from typing import NoReturn
+
+from evalbot.errors import CannotEvaluate
+from evalbot.values import Json
+
+MAX_MESSAGE_BYTES = 10 * 2**20
+MAX_LINE_BYTES = MAX_MESSAGE_BYTES + 1024
+MAX_LOG_CHARS = 2**16
+
+_ESCAPED_SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
+
+
+def encode(kind: str, body: Json = None) -> bytes:
+    try:
+        return f"{kind} {json.dumps(body, allow_nan=False)}\n".encode()
+    except (TypeError, ValueError) as error:
+        raise CannotEvaluate(f"code can only be given JSON values: {error}") from error
+
+
+def decode(line: bytes) -> tuple[str, Json]:
+    """Raises ValueError or RecursionError if the line is no message."""
+    kind, _, text = line.partition(b" ")
+    body = json.loads(text.decode(), parse_constant=_refuse)
+    if _ESCAPED_SURROGATE.search(text):
+        # Half an emoji, as JavaScript's `slice` leaves it, could be neither stored nor shown.
+        units = json.dumps(body, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        body = json.loads(units.decode("utf-16", "replace"))
+    return kind.decode(), body
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")

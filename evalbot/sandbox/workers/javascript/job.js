@@ -1,0 +1,128 @@
+// One job: its variables, its calls to the host, and its result.
+const calls = new Map();
+let lastCall = 0;
+let lineCount = 0;
+let result = null;
+let failed = false;
+let finished = false;
+
+function send(kind, body) {
+  if (!finished) engine.write(`${kind} ${stringify(body)}\n`);
+}
+
+function describe(error) {
+  const isError = typeof error?.stack === "string" || error instanceof Error;
+  let text = isError ? `${error.name}: ${error.message}` : `Uncaught ${show(error)}`;
+  if (/^ERR_VM_DYNAMIC_IMPORT/.test(error?.code)) text = "import() is not available: use require";
+  // Short of memory, QuickJS cannot even make its error.
+  if (!engine.share && error === null) text += " (if out of memory, see `sandbox.memory`)";
+  const places = String(error?.stack).matchAll(new RegExp(`${engine.file}:(\\d+)`, "g"));
+  const line = [...places].map((place) => place[1] - engine.skippedLines).find((line) => line > 0);
+  return text.slice(0, 1000) + (line ? ` (line ${Math.min(line, lineCount)})` : "");
+}
+
+function fail(error) {
+  if (!failed) result = stringify({ error: describe(error) });
+  failed = true;
+  engine.wake();
+}
+
+// As JSON.stringify, except that a Map or a Set is not quietly emptied.
+function toJson(value) {
+  const text = stringify(value ?? null, (_, item) => {
+    if (item instanceof Map || item instanceof Set || typeof item === "bigint") {
+      throw new TypeError(`it holds a ${item.constructor.name}`);
+    }
+    return item;
+  });
+  if (text === undefined) throw new TypeError(`it is a ${typeof value}`);
+  return text;
+}
+
+function succeed(value) {
+  try {
+    result ??= `{"value":${toJson(value)}}`;
+  } catch (error) {
+    result = stringify({ error: `the result is not JSON: ${describe(error)}` });
+  }
+  engine.wake();
+}
+
+function ask(method, ...args) {
+  // Made now, the error knows the line of the call.
+  const failure = Object.assign(new Error(), { name: "CallFailed" });
+  return new Promise((resolve, reject) => {
+    const id = ++lastCall;
+    send("call", { id, method, args: parse(toJson(args)) });
+    calls.set(id, { resolve, reject, failure });
+  });
+}
+
+// It needs no await, so a refusal that the code does not look at fails the job.
+function score(name, value, comment) {
+  const asked = ask("score", name, value, comment);
+  let watched = false;
+  asked.catch((error) => watched || fail(error));
+  const watch = (method) => (...handlers) => {
+    watched = true;
+    return asked[method](...handlers);
+  };
+  return { then: watch("then"), catch: watch("catch"), finally: watch("finally") };
+}
+
+// Reports each absent step as it is asked for, even if the code never ends.
+function watchSteps(steps, absent) {
+  const trap = (name) => (target, key) => {
+    if (!Object.hasOwn(target, key) && absent.delete(key)) send("absent", key);
+    return Reflect[name](target, key);
+  };
+  const traps = ["get", "has", "getOwnPropertyDescriptor"].map((name) => [name, trap(name)]);
+  return new Proxy(steps, Object.fromEntries(traps));
+}
+
+const control = {
+  fail,
+
+  start(request) {
+    const job = parse(request);
+    const names = job.variables;
+    if (job.absent.length && names.steps) names.steps = watchSteps(names.steps, new Set(job.absent));
+    installGlobals(job);
+    if (job.has_host) {
+      globalThis.tools = { call: (name, args) => ask("tools.call", name, args) };
+      globalThis.models = { generate: (prompt, options) => ask("models.generate", prompt, options) };
+      globalThis.score = score;
+    }
+    Object.assign(globalThis, names);
+    lineCount = job.code.trimEnd().split("\n").length;
+    try {
+      engine.compile(`(async function () {${job.code}\n})`)().then(succeed, fail);
+    } catch (error) {
+      fail(error);
+    }
+  },
+
+  answer(line) {
+    const answer = parse(line);
+    const call = calls.get(answer.id);
+    calls.delete(answer.id);
+    if (!Object.hasOwn(answer, "error")) call?.resolve(answer.value);
+    else call?.reject(Object.assign(call.failure, { message: answer.error }));
+  },
+
+  // Called when no promise can advance. Returns the milliseconds to wait, or null at the end.
+  turn() {
+    if (result === null) {
+      try {
+        return advanceTimers();
+      } catch (error) {
+        fail(error);
+        return 0;
+      }
+    }
+    if (calls.size) return LONGEST_WAIT;
+    finished = true;
+    engine.write(`result ${result}\n`);
+    return null;
+  },
+};

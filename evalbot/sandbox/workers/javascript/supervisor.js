@@ -1,0 +1,129 @@
+// evalbot's Node worker. Keeps a runner warm, relays its messages, and cleans up after it.
+"use strict";
+const { spawn } = require("child_process");
+const fs = require("fs");
+const path = require("path");
+
+let setup, runner, lease;
+let busy = false;
+
+const send = (kind, body = null) => process.stdout.write(`${kind} ${JSON.stringify(body)}\n`);
+
+function onLines(stream, limit, onLine, onOverflow) {
+  let pieces = [];
+  let size = 0;
+  stream.on("data", (chunk) => {
+    for (let from = 0; from < chunk.length && size <= limit; ) {
+      const end = chunk.indexOf(10, from) + 1;
+      const piece = chunk.subarray(from, end || chunk.length);
+      pieces.push(piece);
+      from += piece.length;
+      size += piece.length;
+      if (size > limit) return onOverflow();
+      if (end) {
+        const line = Buffer.concat(pieces);
+        [pieces, size] = [[], 0];
+        onLine(line.toString("latin1", 0, 16).split(" ")[0], line);
+      }
+    }
+  });
+}
+
+function runnerFlags() {
+  // The heap's limit lies below the container's, so that garbage is collected in time.
+  const flags = ["--no-warnings", `--max-old-space-size=${Math.floor(setup.memory / 2 ** 20 * 0.75)}`];
+  const permission = ["--permission", "--experimental-permission"].find((flag) =>
+    process.allowedNodeEnvironmentFlags.has(flag));
+  if (setup.contained || !permission) return flags;
+  return [...flags, permission, "--allow-fs-read=*", `--allow-fs-write=${setup.scratch[0]}/*`];
+}
+
+function startRunner() {
+  const child = spawn(process.execPath, [...runnerFlags(), "-e", setup.runner], {
+    cwd: setup.scratch[0],
+    env: { ...process.env, TMPDIR: setup.scratch[0] },
+    stdio: ["pipe", "pipe", "pipe", "pipe"],
+  });
+  let retiring = false;
+  let over = false;
+  let logged = 0;
+  child.stop = () => {
+    retiring = true;
+    child.kill("SIGKILL");
+  };
+  child.stdin.on("error", () => {});
+  child.stdin.write(`setup ${JSON.stringify({ ...setup, modules: process.cwd() })}\n`);
+  for (const output of [child.stdout, child.stderr]) {
+    output.setEncoding("utf8").on("data", (text) => {
+      if (busy && logged <= setup.max_log) send("log", text);
+      logged += text.length;
+    });
+  }
+  const relay = (kind, line) => {
+    // A runner says "retire" before the code gets anything that could outlast the job.
+    if (kind === "retire") retiring = true;
+    else if (busy && !over && kind !== "ended") process.stdout.write(line);
+    if (kind !== "result" || !busy) return;
+    if (!retiring) return end(0, true);
+    over = true;
+    child.stop();
+  };
+  onLines(child.stdio[3], setup.max_line, relay, () => {
+    send("overflow");
+    child.stop();
+  });
+  child.on("exit", killStrays);
+  child.on("close", (status, signal) => {
+    runner = null;
+    const clean = setup.scratch.every(empty);
+    if (busy) end(signal ?? status, clean);
+  });
+  return child;
+}
+
+function end(exit, clean) {
+  busy = false;
+  send("ended", { exit, clean });
+}
+
+function killStrays() {
+  try {
+    if (setup.contained) process.kill(-1, "SIGKILL");
+  } catch {} // There were none.
+}
+
+function empty(folder) {
+  try {
+    for (const name of fs.readdirSync(folder)) {
+      fs.rmSync(path.join(folder, name), { recursive: true, force: true });
+    }
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function obey(kind, line) {
+  if (!setup) {
+    setup = JSON.parse(line);
+    lease = setTimeout(() => process.exit(1), setup.lease * 1000);
+    runner = startRunner();
+    send("ready");
+  } else if (kind === "job") {
+    busy = true;
+    (runner ??= startRunner()).stdin.write(line);
+  } else if (busy && kind === "answer") {
+    runner.stdin.write(line);
+  } else if (busy && kind === "stop") {
+    runner.stop();
+  }
+  lease.refresh();
+}
+
+onLines(process.stdin, Infinity, obey);
+process.stdin.on("end", () => process.exit());
+process.stdout.on("error", () => process.exit());
+process.on("exit", () => {
+  runner?.stop();
+  if (setup && !setup.contained) fs.rmSync(setup.scratch[0], { recursive: true, force: true });
+});

@@ -14,6 +14,7 @@ import asyncio
 import inspect
 import json
 import threading
+import time
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -155,6 +156,12 @@ class ModelServer:
                 check_request(request)
             for wire_format, text in set(self._replies):
                 check_reply(wire_format, json.loads(text))
+
+    def wait_for_requests(self, count, seconds=30):
+        deadline = time.monotonic() + seconds
+        while len(self.requests) < count:
+            assert time.monotonic() < deadline, f"got {len(self.requests)} of {count} requests"
+            time.sleep(0.005)
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()

@@ -14,8 +14,10 @@ function describe(error) {
   const isError = typeof error?.stack === "string" || error instanceof Error;
   let text = isError ? `${error.name}: ${error.message}` : `Uncaught ${show(error)}`;
   if (/^ERR_VM_DYNAMIC_IMPORT/.test(error?.code)) text = "import() is not available: use require";
-  // Short of memory, QuickJS cannot even make its error.
-  if (!engine.share && error === null) text += " (if out of memory, see `sandbox.memory`)";
+  // With no memory left for an error, QuickJS throws null.
+  if (!engine.share && (error === null || text === "InternalError: out of memory")) {
+    text += "; see `sandbox.memory`";
+  }
   const places = String(error?.stack).matchAll(new RegExp(`${engine.file}:(\\d+)`, "g"));
   const line = [...places].map((place) => place[1] - engine.skippedLines).find((line) => line > 0);
   return text.slice(0, 1000) + (line ? ` (line ${Math.min(line, lineCount)})` : "");

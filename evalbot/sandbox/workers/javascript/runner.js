@@ -79,6 +79,7 @@ function obey(line) {
   if (line.startsWith("setup ")) {
     setup = JSON.parse(body);
     prelude = new vm.Script(setup.prelude, { filename: "<evalbot>" });
+    write("ready null\n");
   } else if (line.startsWith("job ")) {
     start(body);
   } else {

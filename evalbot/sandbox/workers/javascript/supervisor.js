@@ -5,6 +5,7 @@ const fs = require("fs");
 const path = require("path");
 
 let setup, runner, lease;
+let ready = false;
 let busy = false;
 
 const send = (kind, body = null) => process.stdout.write(`${kind} ${JSON.stringify(body)}\n`);
@@ -55,11 +56,13 @@ function startRunner() {
   child.stdin.write(`setup ${JSON.stringify({ ...setup, modules: process.cwd() })}\n`);
   for (const output of [child.stdout, child.stderr]) {
     output.setEncoding("utf8").on("data", (text) => {
-      if (busy && logged <= setup.max_log) send("log", text);
+      if (!ready) process.stderr.write(text);
+      else if (busy && logged <= setup.max_log) send("log", text);
       logged += text.length;
     });
   }
   const relay = (kind, line) => {
+    if (kind === "ready") return greet();
     // A runner says "retire" before the code gets anything that could outlast the job.
     if (kind === "retire") retiring = true;
     else if (busy && !over && kind !== "ended") process.stdout.write(line);
@@ -74,11 +77,17 @@ function startRunner() {
   });
   child.on("exit", killStrays);
   child.on("close", (status, signal) => {
+    if (!ready) process.exit(1);
     runner = null;
     const clean = setup.scratch.every(empty);
     if (busy) end(signal ?? status, clean);
   });
   return child;
+}
+
+function greet() {
+  if (!ready) send("ready");
+  ready = true;
 }
 
 function end(exit, clean) {
@@ -108,7 +117,6 @@ function obey(kind, line) {
     setup = JSON.parse(line);
     lease = setTimeout(() => process.exit(1), setup.lease * 1000);
     runner = startRunner();
-    send("ready");
   } else if (kind === "job") {
     busy = true;
     (runner ??= startRunner()).stdin.write(line);

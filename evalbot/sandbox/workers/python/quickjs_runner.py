@@ -9,11 +9,12 @@ from typing import Any
 from .link import Link, encode
 from .supervisor import Setup, serve
 
-_ENGINE = """({{
-  write: globalThis.write, exit: globalThis.exit, wake() {{}},
-  compile: (source) => (0, eval)("\\n".repeat({skipped}) + source),
+# A long concatenation is kept in pieces, which the binding cannot pass on. `slice` joins them.
+_ENGINE = """(({{write, exit}}) => ({{
+  write: (line) => write(line.slice(0)), exit, wake() {{}},
+  compile: (source) => (0, eval)("\\n".repeat({skipped}).concat(source)),
   file: "<input>", skippedLines: {skipped}, maxLog: {max_log},
-}})"""
+}}))(globalThis)"""
 
 
 def main(setup: Setup) -> None:
@@ -39,7 +40,8 @@ def main(setup: Setup) -> None:
         except Exception as error:
             # Short of memory, even the prelude cannot report what the code threw.
             cause = str(error).partition("\n")[0]
-            link.write(encode("result", {"error": f"{cause}: see `sandbox.memory`"}))
+            hint = "if out of memory, see `sandbox.memory`"
+            link.write(encode("result", {"error": f"{cause} ({hint})"}))
 
     serve(setup, run)
 

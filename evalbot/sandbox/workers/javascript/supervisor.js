@@ -4,11 +4,22 @@ const { spawn } = require("child_process");
 const fs = require("fs");
 const path = require("path");
 
-let setup, runner, lease;
+let setup, runner, lease, holding;
 let ready = false;
 let busy = false;
 
 const send = (kind, body = null) => process.stdout.write(`${kind} ${JSON.stringify(body)}\n`);
+
+// A write costs more in Docker's relays than a quick job does, so its messages go out as one.
+function holdBriefly() {
+  process.stdout.cork();
+  holding = setTimeout(release, 10);
+}
+
+function release() {
+  clearTimeout(holding);
+  process.stdout.uncork();
+}
 
 function onLines(stream, limit, onLine, onOverflow) {
   let pieces = [];
@@ -66,6 +77,7 @@ function startRunner() {
     // A runner says "retire" before the code gets anything that could outlast the job.
     if (kind === "retire") retiring = true;
     else if (busy && !over && kind !== "ended") process.stdout.write(line);
+    if (kind === "call") release();
     if (kind !== "result" || !busy) return;
     if (!retiring) return end(0, true);
     over = true;
@@ -93,6 +105,7 @@ function greet() {
 function end(exit, clean) {
   busy = false;
   send("ended", { exit, clean });
+  release();
 }
 
 function killStrays() {
@@ -119,6 +132,7 @@ function obey(kind, line) {
     runner = startRunner();
   } else if (kind === "job") {
     busy = true;
+    holdBriefly();
     (runner ??= startRunner()).stdin.write(line);
   } else if (busy && kind === "answer") {
     runner.stdin.write(line);

@@ -1,0 +1,1 @@
+"""The use cases that the command line and the GitHub front end share."""

@@ -1,0 +1,1 @@
+"""Judges one replay against the checks of its eval."""

@@ -1,0 +1,1 @@
+"""Samples evals on versions, and turns the samples into verdicts."""

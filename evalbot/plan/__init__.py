@@ -1,0 +1,1 @@
+"""What a change touches, and which evals still fit. Nothing here replays or writes."""

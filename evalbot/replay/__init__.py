@@ -1,0 +1,1 @@
+"""Runs the steps of one eval on one version, with every side effect held back."""

@@ -1,0 +1,1 @@
+"""Versions of a repository's files: a commit, or the working tree."""

@@ -14,6 +14,8 @@ SandboxMode = Literal["auto", "docker", "local"]
 Policy = Literal["fail", "warn", "ignore"]
 
 ROLES = ("default", "judge", "user", "assistant")
+# 7 of 7 against 0 of 7 is the least evidence that makes a regression significant.
+FEWEST_SAMPLES = 7
 _USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 
@@ -141,7 +143,17 @@ class Gate(Spec):
     orphaned: Policy = "fail"
     weakened: Policy = "warn"
     uncovered: Policy = "warn"
-    max_samples: int = Field(default=15, ge=1)
+    max_samples: int = Field(default=15, le=200)
+
+    @field_validator("max_samples")
+    @classmethod
+    def _can_block(cls, samples: int) -> int:
+        if samples < FEWEST_SAMPLES:
+            raise ValueError(
+                f"must be at least {FEWEST_SAMPLES}: fewer samples cannot tell a regression "
+                "from noise, so none would ever block"
+            )
+        return samples
 
 
 ModelEntry = Annotated[Model, BeforeValidator(_expand_model, json_schema_input_type=Model | str)]
@@ -188,8 +200,10 @@ class Settings(Spec):
         endpoint = self.endpoint(vendor_of(provider), model)
         if endpoint is None:
             return Model(provider=provider, model=model)
-        own = {} if endpoint.model == model else {"model": model, "price": None, "params": {}}
-        return endpoint.model_copy(update={"provider": provider, **own})
+        changes: JsonObject = {"provider": provider}
+        if endpoint.model != model:
+            changes |= {"model": model, "price": None, "params": {}}
+        return endpoint.model_copy(update=changes)
 
     def endpoint(self, vendor: str, model: str | None = None) -> Model | None:
         """The vendor's entry for this very model, else `default`, else its first."""

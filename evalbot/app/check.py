@@ -1,0 +1,89 @@
+"""`check`: what a change broke, by replaying the evals that it touches on both sides."""
+
+from evalbot.app.closing import close
+from evalbot.app.estimating import estimate_of
+from evalbot.app.options import Options
+from evalbot.app.replaying import evaluate
+from evalbot.engine.evaluation import Compared
+from evalbot.engine.summary import listed, skipped
+from evalbot.plan.coverage import uncovered
+from evalbot.plan.doubts import doubts
+from evalbot.plan.reads import steps_under_test
+from evalbot.plan.selection import Selected, Selection, select
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import Version
+from evalbot.results import EvalResult, Report
+from evalbot.spec.project import Loader, Project
+from evalbot.spec.settings import Gate
+from evalbot.values import plural
+
+
+def check(repository: Repository, old: Version, new: Version, options: Options) -> Report:
+    """Invalid files are reported, not raised. The base may have some: the change may mend them."""
+    report = Report(command="check", base=old.sha, head=new.sha, directory=repository.directory)
+    loader = Loader()
+    base = loader.load(old)
+    head = loader.load(new, settings_from=None if options.trusted else base)
+    if head.problems:
+        report.problems = sorted(set(head.problems))
+        return close(report)
+
+    # From the base, so that a change cannot switch off the gate that judges it.
+    gate = base.settings.gate
+    selection = select(base, head)
+    report.steps, report.warnings = selection.steps, _warnings(selection, base, head)
+    runnable = [s for s in selection.evals if s.fitting.fit == "current"]
+    runnable = [s for s in runnable if s.eval.spec.state == "on"]
+    if options.dry_run:
+        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
+        compared = {s.eval.id: Compared(listed(s.eval, s.fitting), []) for s in runnable}
+    else:
+        compared = evaluate(
+            lambda evaluation: evaluation.compare(runnable, base, gate, options.repeat),
+            count=len(runnable),
+            root=repository.root,
+            head=head,
+            options=options,
+            report=report,
+        )
+    report.evals = [
+        compared[s.eval.id].result if s.eval.id in compared else _not_run(s, gate)
+        for s in selection.evals
+    ]
+    if gate.weakened != "ignore":
+        report.weakened = selection.weakened
+    if gate.uncovered != "ignore":
+        ran = [(s.eval, _exercised(s, compared[s.eval.id], head)) for s in runnable]
+        report.uncovered = list(uncovered(selection, ran))
+    for weakened in report.weakened:
+        weakened.blocks = gate.weakened == "fail"
+    for step in report.uncovered:
+        step.blocks = gate.uncovered == "fail"
+    return report if options.dry_run else close(report)
+
+
+def _not_run(selected: Selected, gate: Gate) -> EvalResult:
+    result = skipped(selected.eval, selected.fitting)
+    policy = gate.stale if result.fit == "stale" else gate.orphaned
+    is_this_changes_doing = selected.edited or selected.was_current
+    result.blocks = result.state == "on" and policy == "fail" and is_this_changes_doing
+    return result
+
+
+def _exercised(selected: Selected, compared: Compared, head: Project) -> list[str]:
+    if compared.result.outcome in ("passed", "failed"):
+        return compared.steps_run
+    if compared.result.fit == "stale":
+        return []
+    return steps_under_test(selected.eval, head.workflows[selected.eval.workflow])
+
+
+def _warnings(selection: Selection, base: Project, head: Project) -> list[str]:
+    changed = [name for name, changes in selection.changes.items() if changes]
+    found = doubts(head, changed, [selected.eval for selected in selection.evals])
+    if head.settings.gate != base.settings.gate:
+        found.append("`gate` is taken from the base; its new values hold once this is merged")
+    if base.problems:
+        problems = plural(len(set(base.problems)), "problem")
+        found.append(f"the base's files have {problems}, so their steps and evals count as new")
+    return found

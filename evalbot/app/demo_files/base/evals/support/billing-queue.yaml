@@ -1,0 +1,6 @@
+step: route
+steps:
+  classify:
+    output: {data: {category: billing}}
+expect:
+  - {path: queue, equals: billing}

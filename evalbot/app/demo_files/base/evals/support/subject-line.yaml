@@ -1,0 +1,4 @@
+step: subject
+trigger: {order_id: A-17}
+expect:
+  - contains: A-17

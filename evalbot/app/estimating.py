@@ -1,0 +1,54 @@
+"""What replaying some evals would take, guessed without sending anything."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from evalbot.checks.judge import judge_request
+from evalbot.errors import EvalbotError
+from evalbot.models.conversation import Request
+from evalbot.models.estimate import TYPICAL_OUTPUT, estimate
+from evalbot.plan.fit import fixtures_of
+from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.replay.llm import first_request
+from evalbot.replay.steps import load_artifacts
+from evalbot.results import Estimate, Usage
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import AgentStep, ModelStep
+
+TYPICAL_AGENT_TURNS = 3
+
+
+def estimate_of(evals: Sequence[Eval], project: Project, repeat: int | None) -> Estimate:
+    total, replays = Usage(), 0
+    for checked in evals:
+        samples = repeat or checked.spec.samples
+        replays += samples
+        try:
+            for request in _requests(checked, project):
+                total = sum([estimate(request)] * samples, total)
+        except EvalbotError:  # No model is set.
+            total.cost_usd = None
+    return Estimate(
+        replays=replays, model_calls=total.turns, tokens=total.tokens, cost_usd=total.cost_usd
+    )
+
+
+def _requests(checked: Eval, project: Project) -> Iterator[Request]:
+    workflow, settings = project.workflows[checked.workflow], project.settings
+    variables = fixtures_of(checked, workflow)
+    for step in (workflow.steps[key] for key in steps_under_test(checked, workflow)):
+        if isinstance(step, ModelStep):
+            request = Request(settings.model(step.model), [step.prompt or ""], step.system)
+            # A prompt that needs an earlier step's output is counted as it is written.
+            with contextlib.suppress(EvalbotError):
+                load_artifacts(step_reads(step), project, variables)
+                request = first_request(step, settings, variables)
+            turns = min(step.max_turns, TYPICAL_AGENT_TURNS) if isinstance(step, AgentStep) else 1
+            yield from [request] * turns
+        elif step_reads(step).touches("models"):
+            yield Request(settings.model(), [""])
+    for check in checked.spec.expect:
+        if check.judge:
+            judge = settings.model(checked.spec.judge_model or "judge")
+            yield judge_request(judge, check.judge, "word " * TYPICAL_OUTPUT, [])

@@ -1,0 +1,84 @@
+"""`init`: the files that a repository needs to start."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+from evalbot import __version__
+from evalbot.errors import UsageError
+from evalbot.repo.repository import SETTINGS_FILES, git_top
+
+_STARTER = Path(__file__).with_name("starter")
+_GITHUB_WORKFLOWS = Path(__file__).with_name("starter_github")
+_UNKNOWN_ACTION = f"OWNER/evalbot@v{__version__}"
+
+
+@dataclass
+class Initialised:
+    written: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)
+
+
+def init(root: Path, action: str | None) -> Initialised:
+    action = action or _installed_from() or _UNKNOWN_ACTION
+    if not re.fullmatch(r"[\w./-]+(@[\w./-]+)?", action):
+        raise UsageError("--action takes the value of `uses`, such as my-org/evalbot@v1")
+    files = _starter_files(root) | _github_files(root, action)
+    done = Initialised()
+    for path, text in files.items():
+        name = os.path.relpath(path, root)
+        if os.path.lexists(path):
+            done.kept.append(name)
+            continue
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+        except OSError as error:
+            raise UsageError(f"cannot write {name}: {error.strerror}") from None
+        done.written.append(name)
+
+    done.next_steps = ["Run `evalbot run` to replay the evals."]
+    if any(name.startswith("workflows") for name in done.written):
+        done.next_steps.append("Set OPENAI_API_KEY, and try `evalbot run support/double-charge`.")
+    if action == _UNKNOWN_ACTION and any(".github" in name for name in done.written):
+        done.next_steps.append(
+            "In .github/workflows, replace OWNER with evalbot's owner on GitHub."
+        )
+    done.next_steps.append("On GitHub, add the key as a secret and require the status `evalbot`.")
+    return done
+
+
+def _starter_files(root: Path) -> dict[Path, str]:
+    """A repository that has workflows or evals of its own gets no example beside them."""
+    has_own = any(any(root.glob(pattern)) for pattern in ("workflows/*.y*ml", "evals/*/*.y*ml"))
+    settings = next((name for name in SETTINGS_FILES if (root / name).exists()), SETTINGS_FILES[0])
+    files = {root / settings: (_STARTER / "evalbot.yaml").read_text("utf-8")}
+    for path in () if has_own else sorted(_STARTER.glob("*/**/*.yaml")):
+        files[root / path.relative_to(_STARTER)] = path.read_text("utf-8")
+    return files
+
+
+def _github_files(root: Path, action: str) -> dict[Path, str]:
+    top = git_top(root) or root
+    folder = json.dumps(root.relative_to(top).as_posix(), ensure_ascii=False)
+    return {
+        top / ".github/workflows" / path.name: path.read_text("utf-8")
+        .replace("OWNER/evalbot@REF", action)
+        .replace("working-directory: .", f"working-directory: {folder}")
+        for path in sorted(_GITHUB_WORKFLOWS.glob("*.yml"))
+    }
+
+
+def _installed_from() -> str | None:
+    """The very commit that is running, if it was installed from a repository on GitHub."""
+    try:
+        origin = json.loads(metadata.distribution("evalbot").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return None
+    found = re.search(r"github\.com/([\w.-]+/[\w.-]+?)(\.git)?/?$", origin.get("url", ""))
+    commit = origin.get("vcs_info", {}).get("commit_id")
+    return f"{found[1]}@{commit}" if found and commit else None

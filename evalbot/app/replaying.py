@@ -1,0 +1,102 @@
+"""Opens what replays need, and closes all of it however the run ends."""
+
+import asyncio
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+from evalbot.app.options import Options
+from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.sampler import Sampler
+from evalbot.models.client import Models
+from evalbot.models.http import Http
+from evalbot.redaction import Redactor
+from evalbot.replay.context import Services
+from evalbot.results import Report
+from evalbot.sandbox.sandboxes import Sandboxes
+from evalbot.spec.project import Project
+from evalbot.storage import FOLDER, Storage
+
+T = TypeVar("T")
+
+
+def evaluate(
+    work: Callable[[Evaluation], Awaitable[T]],
+    *,
+    count: int,
+    root: Path,
+    head: Project,
+    options: Options,
+    report: Report,
+) -> T:
+    """Runs `work` on `count` evals, and notes in the report what that took."""
+    settings, environ, notify = head.settings, options.environ, report.warnings.append
+
+    async def with_services() -> T:
+        redactor = Redactor()
+        models = Models(
+            budget=settings.budget,
+            concurrency=settings.concurrency,
+            cache=Storage(_cache_folder(root, options)) if options.cache else None,
+            environ=environ,
+            redactor=redactor,
+            notify=notify,
+        )
+        sandboxes = Sandboxes(
+            options.sandbox or settings.sandbox.mode,
+            environ=environ,
+            notify=notify,
+            trusted=options.trusted,
+            workers=settings.concurrency,
+        )
+        async with contextlib.AsyncExitStack() as stack:
+            await stack.enter_async_context(models)
+            await stack.enter_async_context(sandboxes)
+            stack.push_async_callback((http := Http(environ)).close)
+            sampler = Sampler(Services(models, sandboxes, http, redactor, environ))
+            result = await work(Evaluation(sampler, head, options.progress.advance))
+        report.sandbox, report.missing_secrets = sandboxes.backend, models.missing_secrets
+        report.totals.cost_usd, report.totals.tokens = models.spent.cost_usd, models.spent.tokens
+        return result
+
+    started = time.perf_counter()
+    options.progress.start(count)
+    try:
+        return _run_until_signalled(with_services)
+    finally:
+        options.progress.stop()
+        report.totals.seconds = round(time.perf_counter() - started, 3)
+
+
+def _cache_folder(root: Path, options: Options) -> Path:
+    return Path(options.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER)
+
+
+def _run_until_signalled(main: Callable[[], Awaitable[T]]) -> T:
+    """The first signal cancels the work, and later ones do not interrupt the cleaning up."""
+    received: list[int] = []
+
+    async def guarded() -> T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task is not None
+
+        def stop(number: int) -> None:
+            if not received:
+                task.cancel()
+            received.append(number)
+
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) is not signal.SIG_IGN:
+                    loop.add_signal_handler(number, stop, number)
+        return await main()
+
+    try:
+        return asyncio.run(guarded())
+    finally:
+        if received:
+            raise SystemExit(128 + received[0])

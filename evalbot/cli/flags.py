@@ -1,0 +1,71 @@
+"""The flags and arguments that several commands share."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalbot.cli.output import Outputs
+
+if TYPE_CHECKING:
+    from evalbot.repo.repository import Repository
+
+Command = Callable[..., int]
+
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print only the JSON report.")
+ref_option = click.option("--ref", help="Read this branch, tag or commit, not the working tree.")
+
+
+def reporting(command: Command) -> Command:
+    """Gives the command `outputs`."""
+
+    @json_flag
+    @click.option("--markdown", type=_FILE, help="Write the pull-request comment to this file.")
+    @click.option("--junit", type=_FILE, help="Write JUnit XML to this file.")
+    @functools.wraps(command)
+    def wrapped(as_json: bool, markdown: Path | None, junit: Path | None, **rest: Any) -> int:
+        return command(outputs=Outputs(as_json, markdown, junit), **rest)
+
+    return wrapped
+
+
+def replaying(command: Command) -> Command:
+    """Gives the command `options`."""
+
+    @click.option("--repeat", type=click.IntRange(1, 1000), help="Samples to take of each eval.")
+    @click.option("--no-cache", is_flag=True, help="Neither read nor write cached model replies.")
+    @click.option(
+        "--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs."
+    )
+    @click.option("--dry-run", is_flag=True, help="Show the selection and a cost estimate.")
+    @functools.wraps(command)
+    def wrapped(
+        repeat: int | None, no_cache: bool, sandbox: Any, dry_run: bool, **rest: Any
+    ) -> int:
+        from evalbot.app.options import Options
+        from evalbot.cli.progress import progress_for_stderr
+
+        options = Options(sandbox, not no_cache, dry_run, repeat, progress=progress_for_stderr())
+        return command(options=options, **rest)
+
+    return wrapped
+
+
+def open_repository() -> "Repository":
+    from evalbot.repo.repository import Repository, find_root
+
+    return Repository(find_root(Path.cwd()))
+
+
+def from_root(selectors: Sequence[str], root: Path) -> list[str]:
+    """A file is typed from the current folder, and known to evalbot from the root."""
+    paths = {s: os.path.relpath(s, root) for s in selectors if os.path.exists(s)}
+    return [
+        paths[s] if s in paths and (os.path.isfile(s) or paths[s].startswith("evals")) else s
+        for s in selectors
+    ]

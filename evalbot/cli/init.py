@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from evalbot.report.text import for_log
+
+
+@click.command("init")
+@click.option("--action", metavar="OWNER/REPO@REF", help="Where GitHub finds evalbot's action.")
+def command(action: str | None) -> int:
+    """Write a starter workflow, evals, settings and the GitHub workflow. Overwrites nothing."""
+    from evalbot.app.init import init
+
+    done = init(Path.cwd(), action)
+    for path in done.written:
+        click.echo(for_log(f"wrote {path}"))
+    for path in done.kept:
+        click.echo(for_log(f"kept  {path}"))
+    click.echo("\nNext:")
+    for number, step in enumerate(done.next_steps, 1):
+        click.echo(for_log(f"{number}. {step}"))
+    return 0

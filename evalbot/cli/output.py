@@ -1,0 +1,50 @@
+"""Prints a report, and writes the files that were asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evalbot.errors import UsageError
+from evalbot.report.text import for_log
+
+if TYPE_CHECKING:
+    from evalbot.results import Report
+
+
+@dataclass(frozen=True)
+class Outputs:
+    as_json: bool = False
+    markdown: Path | None = None
+    junit: Path | None = None
+
+    def deliver(self, report: "Report") -> int:
+        """Returns the exit code."""
+        if self.as_json:
+            from evalbot.report.json_report import json_report
+
+            click.echo(json_report(report))
+            for problem in report.problems:
+                click.echo(for_log(str(problem)), err=True)
+        else:
+            from evalbot.report.terminal import terminal
+
+            click.echo(terminal(report), err=bool(report.problems))
+        if self.markdown:
+            from evalbot.report.markdown import comment
+
+            _write(self.markdown, comment(report))
+        if self.junit:
+            from evalbot.report.junit import junit
+
+            _write(self.junit, junit(report))
+        return report.exit_code
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,99 @@
+"""Evaluates many evals at once: on one version, or on a head against its base."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from evalbot.engine import verdicts
+from evalbot.engine.sampler import Sampler, Subject
+from evalbot.engine.scheduling import for_each
+from evalbot.engine.summary import summarised
+from evalbot.engine.trial import Side, Trial
+from evalbot.plan.selection import Selected
+from evalbot.results import EvalResult
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.settings import Gate
+
+
+@dataclass(frozen=True)
+class Compared:
+    result: EvalResult
+    steps_run: list[str]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    sampler: Sampler
+    head: Project
+    on_done: Callable[[], None]
+
+    async def run(self, evals: Sequence[Eval], repeat: int | None) -> dict[str, EvalResult]:
+        results = {}
+
+        async def work(checked: Eval) -> None:
+            trial = self._trial(checked, None, repeat)
+            await trial.sample_head()
+            result = results[checked.id] = summarised(checked, trial)
+            result.blocks = result.outcome == "failed" and result.state == "on"
+            self.on_done()
+
+        await for_each(evals, work, self.head.settings.concurrency)
+        return results
+
+    async def compare(
+        self, selection: Sequence[Selected], base: Project, gate: Gate, repeat: int | None
+    ) -> dict[str, Compared]:
+        trials: dict[str, Trial] = {}
+        by_step: dict[tuple[str, str | None], list[Trial]] = {}
+
+        async def work(selected: Selected) -> None:
+            checked = selected.eval
+            on_base = Subject(selected.on_base, base) if selected.on_base else None
+            trial = trials[checked.id] = self._trial(checked, on_base, repeat)
+            trial.edited, trial.step_changed = selected.edited, selected.step_changed
+            by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
+            await verdicts.decide(trial, gate.max_samples)
+            if trial.base and trial.outcome == "skipped":
+                await trial.base.add(1, "use")
+            elif trial.base and trial.outcome == "passed" and selected.base_is_cheap:
+                await _look_for_a_fix(trial, trial.base)
+            self.on_done()
+
+        await for_each(selection, work, self.head.settings.concurrency)
+        for siblings in by_step.values():
+            verdicts.pool(siblings)
+        return {s.eval.id: _compared(s.eval, trials[s.eval.id], gate) for s in selection}
+
+    def _trial(self, checked: Eval, on_base: Subject | None, repeat: int | None) -> Trial:
+        head, account = Subject(checked, self.head), self.sampler.services.models.account()
+
+        def side(subject: Subject) -> Side:
+            return Side(functools.partial(self.sampler.take, subject, head, account))
+
+        return Trial(
+            side(head),
+            side(on_base) if on_base else None,
+            repeat or checked.spec.samples,
+            checked.spec.min_pass_rate,
+        )
+
+
+async def _look_for_a_fix(trial: Trial, base: Side) -> None:
+    """Replays the base only as far as that is free: no model is asked and no tool called."""
+    await base.add(trial.repeat, "only")
+    if base.unjudged:
+        base.samples.clear()
+    elif not trial.meets_rate(base):
+        trial.verdict = "fixed"
+
+
+def _compared(checked: Eval, trial: Trial, gate: Gate) -> Compared:
+    result = summarised(checked, trial)
+    if result.fit == "stale":
+        was_stale = trial.base is None or trial.base.samples[0].outcome == "skipped"
+        result.blocks = gate.stale == "fail" and (trial.edited or not was_stale)
+    elif result.outcome == "failed":
+        result.blocks = result.verdict in ("regression", "new_failure") or trial.under_stated_rate
+    steps_run = {key for sample in trial.head.samples for key in sample.steps_run}
+    return Compared(result, sorted(steps_run))

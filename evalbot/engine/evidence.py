@@ -1,0 +1,53 @@
+"""What counts of passes say about two sides. `benchmarks/noise.py` measures these rules."""
+
+import functools
+from math import comb
+from typing import Literal
+
+# Looking after every pair of samples needs a stricter level than the one last look.
+LEVEL = 0.0005
+LAST_LEVEL = 0.002
+POOLED_LEVEL = 0.005
+
+# Sampling stops once the counts are twice as likely from noise as from a drop worth catching.
+# These only save samples: what blocks is decided by the levels above.
+_DROPS = ((0.99, 0.3), (0.9, 0.1), (0.7, 0.02), (0.5, 0.02))
+_STEADY_RATES = (0.95, 0.9, 0.8, 0.7, 0.5, 0.02)
+_ODDS_TO_GO_ON = 0.5
+
+# Without a base: how far failures or passes must lead to call the majority early.
+_FAILURES_LEAD, _PASSES_LEAD = 4, 2
+
+Weight = Literal["worse", "open", "no worse"]
+
+
+@functools.cache
+def fisher(head_passed: int, base_passed: int, taken: int) -> float:
+    """One-sided: the chance of so few passes on the head, if the sides were alike."""
+    passed = head_passed + base_passed
+    ways = sum(comb(taken, k) * comb(taken, passed - k) for k in range(head_passed + 1))
+    return ways / comb(2 * taken, passed)
+
+
+@functools.cache
+def weigh(head_passed: int, base_passed: int, taken: int, most: int) -> Weight:
+    if fisher(head_passed, base_passed, taken) <= (LEVEL if taken < most else LAST_LEVEL):
+        return "worse"
+    if taken >= most or fisher(head_passed, base_passed + most - taken, most) > LAST_LEVEL:
+        return "no worse"
+
+    def likelihood(base_rate: float, head_rate: float) -> float:
+        on_base = base_rate**base_passed * (1 - base_rate) ** (taken - base_passed)
+        return on_base * head_rate**head_passed * (1 - head_rate) ** (taken - head_passed)
+
+    drop = sum(likelihood(*rates) for rates in _DROPS) / len(_DROPS)
+    noise = sum(likelihood(rate, rate) for rate in _STEADY_RATES) / len(_STEADY_RATES)
+    return "open" if drop >= _ODDS_TO_GO_ON * noise else "no worse"
+
+
+def mostly_fails(passed: int, taken: int, most: int) -> bool | None:
+    """None while more samples are needed."""
+    lead = taken - 2 * passed
+    if taken >= most or not -_PASSES_LEAD < lead < _FAILURES_LEAD:
+        return lead > 0
+    return None

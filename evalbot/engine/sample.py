@@ -1,0 +1,43 @@
+"""One replay of one eval, judged."""
+
+from dataclasses import dataclass, field
+
+from evalbot.plan.fit import Fitting
+from evalbot.results import Call, CheckResult, Outcome, Score, Usage
+from evalbot.values import Json
+
+# A check's place in `expect`; None is the rule that the step has to succeed.
+CheckKey = int | None
+
+
+@dataclass(frozen=True)
+class Sample:
+    outcome: Outcome
+    reason: str | None = None
+    fitting: Fitting = field(default_factory=Fitting)
+    checks: list[CheckResult] = field(default_factory=list)
+    output: Json = None
+    calls: list[Call] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
+    logs: str = ""
+    steps_run: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    asked_a_model: bool = False
+    # An error that says nothing about the files, such as a server that is down.
+    met_outage: bool = False
+    too_slow: bool = False
+
+    @property
+    def failures(self) -> set[CheckKey]:
+        return {check.index for check in self.checks if check.outcome == "failed"}
+
+    @property
+    def certain_failures(self) -> set[CheckKey]:
+        """Those in which no model had a hand, so that another sample would tell nothing new."""
+        judged = {check.index for check in self.checks if check.kind == "judge"}
+        return set() if self.asked_a_model else self.failures - judged
+
+    @property
+    def passes(self) -> set[CheckKey]:
+        passed = {check.index for check in self.checks if check.outcome == "passed"}
+        return passed if None in self.failures or not self.checks else passed | {None}

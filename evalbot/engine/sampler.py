@@ -1,0 +1,107 @@
+"""Takes samples: replays an eval on a version, and applies its checks."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from evalbot.checks.examiner import Examiner
+from evalbot.engine.sample import Sample
+from evalbot.engine.scheduling import Floor
+from evalbot.errors import CannotEvaluate, TimedOut, Unavailable
+from evalbot.models.client import Account, CacheMode
+from evalbot.plan.fit import Fitting, fixtures_of
+from evalbot.replay.broker import Broker
+from evalbot.replay.context import Replay, Services, Stale
+from evalbot.replay.live_tools import LiveTools
+from evalbot.replay.steps import run_steps
+from evalbot.results import CheckResult, Outcome
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+# After this many, the step is slow on its own, and retrying each of its evals would take ages.
+MOST_RETRIES_IN_VAIN = 2
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An eval, in the step keys of the version that it is replayed on."""
+
+    eval: Eval
+    project: Project
+
+
+class Sampler:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self._floor = Floor()
+        self._retried_in_vain: Counter[tuple[Project, str, str | None]] = Counter()
+
+    async def take(
+        self, subject: Subject, head: Subject, account: Account, index: int, cache: CacheMode
+    ) -> Sample:
+        """`head` supplies the judge. With the cache as the `only` source, nothing is sent."""
+        async with self._floor.shared():
+            sample = await self._take(subject, head, account, index, cache)
+        if not sample.too_slow or sample.asked_a_model or cache == "only":
+            return sample
+        step = subject.project, subject.eval.workflow, subject.eval.spec.step
+        async with self._floor.alone():
+            if self._retried_in_vain[step] < MOST_RETRIES_IN_VAIN:
+                sample = await self._take(subject, head, account, index, cache)
+                self._retried_in_vain[step] += sample.too_slow
+        return sample
+
+    async def _take(
+        self, subject: Subject, head: Subject, account: Account, index: int, cache: CacheMode
+    ) -> Sample:
+        services, checked, project = self.services, subject.eval, subject.project
+        egress = [] if cache == "only" else project.settings.egress
+        live = LiveTools(services.http, egress, services.environ, services.redactor)
+        replay = Replay(
+            checked,
+            project,
+            services,
+            services.models.session(account, sample=index, cache=cache),
+            Broker(checked.spec.stubs, project.settings, live),
+            index,
+            fixtures_of(checked, project.workflows[checked.workflow]),
+        )
+        judge_session = services.models.session(account, sample=index, cache=cache)
+        examiner = Examiner(replay, head.eval, head.project, judge_session)
+        outcome: Outcome
+        checks, fitting, met_outage = [], Fitting(), False
+        try:
+            await run_steps(replay)
+            checks = await examiner.examine()
+            outcome, reason = _outcome_of(checks)
+        except Stale as stale:
+            outcome, reason, fitting = "skipped", str(stale), stale.fitting
+        except CannotEvaluate as error:
+            outcome, reason, met_outage = "error", str(error), isinstance(error, Unavailable)
+
+        usage = replay.session.usage.model_copy(update={"seconds": round(replay.seconds, 4)})
+        if examiner.asked_a_judge:
+            usage += judge_session.usage.model_copy(update={"turns": 0})
+        over_time = any(c.kind == "max_seconds" and c.outcome == "failed" for c in checks)
+        return Sample(
+            outcome,
+            reason,
+            fitting,
+            checks,
+            replay.output,
+            replay.calls,
+            replay.scores,
+            replay.logs,
+            replay.steps_run,
+            usage,
+            replay.asked_a_model,
+            met_outage or examiner.met_outage,
+            too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
+        )
+
+
+def _outcome_of(checks: list[CheckResult]) -> tuple[Outcome, str | None]:
+    if failed := next((check for check in checks if check.outcome == "failed"), None):
+        return "failed", failed.message if failed.index is None else None
+    if erred := next((check for check in checks if check.outcome == "error"), None):
+        return "error", erred.message
+    return "passed", None

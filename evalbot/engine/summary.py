@@ -1,0 +1,84 @@
+"""Turns an eval and its samples into its line of the report."""
+
+from collections import Counter
+
+from evalbot.engine.sample import Sample
+from evalbot.engine.trial import Trial
+from evalbot.plan.fit import Fitting
+from evalbot.results import CheckResult, EvalResult, Samples, Usage
+from evalbot.spec.evals import Eval
+
+_NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
+
+
+def listed(checked: Eval, fitting: Fitting) -> EvalResult:
+    return EvalResult(
+        id=checked.id,
+        workflow=checked.workflow,
+        step=checked.spec.step,
+        state=checked.spec.state,
+        fit=fitting.fit,
+        missing=list(fitting.missing),
+        reason=fitting.reason,
+        file=checked.file,
+        line=1 if fitting.fit == "current" else checked.document.line(["step"]),
+    )
+
+
+def skipped(checked: Eval, fitting: Fitting) -> EvalResult:
+    result = listed(checked, fitting)
+    result.outcome, result.reason = "skipped", fitting.reason or _NOT_RUN[checked.spec.state]
+    return result
+
+
+def summarised(checked: Eval, trial: Trial) -> EvalResult:
+    shown, base = _most_telling(trial), trial.base
+    samples = [*trial.head.samples, *(base.samples if base and trial.outcome != "passed" else ())]
+    failing = [check.index for check in shown.checks if check.outcome == "failed"]
+    place: list[str | int] = ["step"]
+    if failing and failing[0] is not None:
+        place = ["expect", failing[0]]
+    return EvalResult(
+        id=checked.id,
+        workflow=checked.workflow,
+        step=checked.spec.step,
+        state=checked.spec.state,
+        fit=shown.fitting.fit,
+        missing=list(shown.fitting.missing),
+        outcome=trial.outcome,
+        reason=trial.reason or shown.reason,
+        verdict=trial.verdict,
+        output=shown.output,
+        samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
+        checks=[_beside_base(check, base.samples) for check in shown.checks]
+        if base and base.tally().taken
+        else shown.checks,
+        calls=shown.calls,
+        usage=_total([sample.usage for sample in samples]),
+        scores=shown.scores,
+        logs=shown.logs,
+        file=checked.file,
+        line=1 if trial.outcome == "passed" else checked.document.line(place),
+    )
+
+
+def _most_telling(trial: Trial) -> Sample:
+    samples = trial.head.samples
+    if len(samples) == 1:
+        return samples[0]
+    if trial.outcome == "skipped" and trial.head.unjudged:
+        return trial.head.unjudged
+    wanted = "passed" if trial.outcome == "passed" else "failed"
+    candidates = [sample for sample in samples if sample.outcome == wanted] or samples
+    # A failure of the checks that the base passes most often shows what changed.
+    on_base = Counter(key for s in (trial.base.samples if trial.base else ()) for key in s.passes)
+    return max(candidates, key=lambda sample: sum(on_base[key] for key in sample.failures))
+
+
+def _beside_base(check: CheckResult, base: list[Sample]) -> CheckResult:
+    mostly_passes = 2 * sum(check.index in sample.passes for sample in base) > len(base)
+    return check.model_copy(update={"base_outcome": "passed" if mostly_passes else "failed"})
+
+
+def _total(usages: list[Usage]) -> Usage:
+    return sum(usages[1:], usages[0])

@@ -1,0 +1,76 @@
+"""All the samples of one eval, on one side or two."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from evalbot.engine.sample import Sample
+from evalbot.engine.scheduling import for_each
+from evalbot.models.client import CacheMode
+from evalbot.results import Outcome, Tally, Verdict
+
+REPEATS_AT_ONCE = 8
+
+
+@dataclass
+class Side:
+    take: Callable[[int, CacheMode], Awaitable[Sample]]
+    samples: list[Sample] = field(default_factory=list)
+
+    async def add(self, count: int, cache: CacheMode) -> None:
+        first = len(self.samples)
+        # The first goes alone: if it cannot be judged, neither can the rest.
+        self.samples.append(await self.take(first, cache))
+        if count == 1 or self.unjudged:
+            return
+        taken: dict[int, Sample] = {}
+
+        async def take(index: int) -> None:
+            taken[index] = await self.take(index, cache)
+
+        await for_each(range(first + 1, first + count), take, REPEATS_AT_ONCE)
+        self.samples += (taken[index] for index in sorted(taken))
+
+    @property
+    def passed(self) -> int:
+        return sum(sample.outcome == "passed" for sample in self.samples)
+
+    @property
+    def unjudged(self) -> Sample | None:
+        """A sample that was stale or an error."""
+        return next((s for s in self.samples if s.outcome in ("error", "skipped")), None)
+
+    def tally(self) -> Tally:
+        judged = sum(sample.outcome in ("passed", "failed") for sample in self.samples)
+        return Tally(passed=self.passed, taken=judged)
+
+
+@dataclass
+class Trial:
+    head: Side
+    # None where the base cannot replay the eval, or there is no base.
+    base: Side | None = None
+    repeat: int = 1
+    min_pass_rate: float | None = None
+    edited: bool = False
+    step_changed: bool = False
+
+    outcome: Outcome | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    under_stated_rate: bool = False
+
+    def meets_rate(self, side: Side) -> bool:
+        return side.passed / len(side.samples) >= (self.min_pass_rate or 1)
+
+    async def sample_head(self) -> None:
+        await self.head.add(self.repeat, "use")
+        if unjudged := self.head.unjudged:
+            self.outcome, self.reason = unjudged.outcome, unjudged.reason
+        elif self.meets_rate(self.head):
+            self.outcome = "passed"
+        else:
+            self.outcome = "failed"
+            if self.min_pass_rate is not None:
+                self.under_stated_rate = True
+                rate = f"`min_pass_rate` is {self.min_pass_rate:g}"
+                self.reason = f"{self.head.passed} of {self.repeat} samples passed, and {rate}"

@@ -1,0 +1,115 @@
+"""Decides whether a failure on the head is the change's fault."""
+
+from collections.abc import Iterable
+
+from evalbot.engine import evidence
+from evalbot.engine.evidence import Weight
+from evalbot.engine.scheduling import together
+from evalbot.engine.trial import Side, Trial
+from evalbot.errors import CannotEvaluate
+from evalbot.results import Verdict
+
+
+async def decide(trial: Trial, most_samples: int) -> None:
+    await trial.sample_head()
+    if trial.outcome == "passed":
+        trial.verdict = "passed"
+    elif trial.outcome == "failed":
+        try:
+            trial.verdict = await _blame(trial, max(most_samples, trial.repeat))
+        except CannotEvaluate as error:
+            trial.outcome, trial.reason = "error", str(error)
+
+
+def pool(trials: Iterable[Trial]) -> None:
+    """Catches a step that got somewhat worse in many evals, and clearly so in none.
+
+    Only fresh samples count: the first ones are here because they failed on the head.
+    """
+    members = [
+        (trial, trial.head.samples[trial.repeat : len(base.samples)], base.samples[trial.repeat :])
+        for trial in trials
+        if trial.verdict in ("flaky", "already_failing")
+        if (base := trial.base) and len(base.samples) > trial.repeat
+    ]
+    taken = sum(len(head) for _, head, _ in members)
+    on_head = sum(sample.outcome == "passed" for _, head, _ in members for sample in head)
+    on_base = sum(sample.outcome == "passed" for _, _, base in members for sample in base)
+    if len(members) < 2 or evidence.fisher(on_head, on_base, taken) > evidence.POOLED_LEVEL:
+        return
+    for trial, _, _ in members:
+        assert trial.base is not None
+        if trial.head.passed / len(trial.head.samples) < trial.base.passed / len(
+            trial.base.samples
+        ):
+            trial.verdict = "regression"
+            trial.reason = (
+                f"over {len(members)} evals of this step, {on_head} of {taken} fresh samples "
+                f"passed on the head and {on_base} on the base"
+            )
+
+
+async def _blame(trial: Trial, most: int) -> Verdict:
+    head, base = trial.head, trial.base
+    if base:
+        await base.add(trial.repeat, "use")
+        pairs = zip(head.samples, base.samples, strict=False)
+        if any(ours.certain_failures & theirs.passes for ours, theirs in pairs):
+            return "regression"
+        if (unjudged := base.unjudged) and unjudged.met_outage:
+            raise CannotEvaluate(
+                f"it failed, and the base could not be replayed: {unjudged.reason}"
+            )
+        if unjudged:
+            trial.reason = trial.reason or f"the base cannot replay it: {unjudged.reason}"
+            base = None
+    is_new = trial.edited or base is None
+
+    if trial.under_stated_rate:
+        if base and trial.step_changed and trial.meets_rate(base):
+            return "regression"
+        return "new_failure" if is_new else "already_failing"
+    is_noisy = any(sample.failures - sample.certain_failures for sample in head.samples)
+    if is_noisy and base and trial.step_changed and await _is_worse(head, base, most):
+        return "regression"
+    is_certain = any(sample.certain_failures for sample in head.samples)
+    if is_new:
+        return "new_failure" if is_certain or await _mostly_fails(head, most) else "flaky"
+
+    # A check without an answer may hide a regression beside the old failure.
+    checks = (check for sample in head.samples for check in sample.checks)
+    if erred := next((check for check in checks if check.outcome == "error"), None):
+        raise CannotEvaluate(erred.message)
+    assert base is not None
+    return "already_failing" if is_certain or not (head.passed or base.passed) else "flaky"
+
+
+async def _is_worse(head: Side, base: Side, most: int) -> bool:
+    while True:
+        weights = set(_weights(head, base, most))
+        if "worse" in weights or "open" not in weights:
+            return "worse" in weights
+        await together(_resample(head), _resample(base))
+
+
+def _weights(head: Side, base: Side, most: int) -> Iterable[Weight]:
+    """For the eval as a whole, and for each check: one may fail on both sides and hide another."""
+    taken = len(head.samples)
+    yield evidence.weigh(head.passed, base.passed, taken, most)
+    failures = [sample.failures for sample in head.samples]
+    for key in set().union(*failures):
+        on_head = sum(key not in failed for failed in failures)
+        on_base = sum(key in sample.passes for sample in base.samples)
+        yield evidence.weigh(on_head, on_base, taken, most)
+
+
+async def _mostly_fails(head: Side, most: int) -> bool:
+    while (answer := evidence.mostly_fails(head.passed, len(head.samples), most)) is None:
+        await _resample(head)
+    return answer
+
+
+async def _resample(side: Side) -> None:
+    await side.add(1, "fresh")
+    if unjudged := side.unjudged:
+        raise CannotEvaluate(f"it failed, and sampling it again was cut short: {unjudged.reason}")

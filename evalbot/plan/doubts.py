@@ -1,0 +1,84 @@
+"""Things that are valid but probably not meant."""
+
+from collections.abc import Iterable, Iterator
+
+import jmespath
+
+from evalbot.errors import Problem
+from evalbot.plan.paths import Reads
+from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
+from evalbot.spec.base import suggestion
+from evalbot.spec.checks import path_nodes
+from evalbot.spec.document import Place
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.tools import all_tools, names_tool
+from evalbot.spec.workflow import CodeStep, ToolStep, Workflow
+
+
+def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) -> list[str]:
+    found: list[Problem] = []
+    for name in project.workflows.keys() & workflows:
+        found += _about_workflow(project.workflows[name], project)
+    for checked in evals:
+        workflow = project.workflows.get(checked.workflow)
+        if workflow and checked.spec.step in (None, *workflow.steps):
+            found += (checked.document.problem(*doubt) for doubt in _about_eval(checked, workflow))
+    return [str(problem) for problem in sorted(found)]
+
+
+def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
+    problem = workflow.document.problem
+    for key, step in workflow.steps.items():
+        for other in dangling_reads(key, workflow):
+            hint = suggestion(other, workflow.upstream_of(key))
+            yield problem(("steps", key), f"reads `{other}`, which is no earlier step{hint}")
+        if isinstance(step, CodeStep) and not LANGUAGES[step.kind].is_readable(step.code or ""):
+            yield problem(("steps", key), "its code does not parse")
+        if isinstance(step, ToolStep) and step.tool not in (known := all_tools(project.settings)):
+            message = f"`{step.tool}` is not under `tools` in evalbot.yaml"
+            yield problem(("steps", key, "tool"), message + suggestion(step.tool, known))
+
+
+def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]]:
+    spec = checked.spec
+    for key in spec.steps:
+        if key not in workflow.steps:
+            yield (
+                ("steps", key),
+                f"`{workflow.name}` has no such step" + suggestion(key, workflow.steps),
+            )
+    if named := list(_tools_named(checked)):
+        reads = Reads()
+        for key in steps_under_test(checked, workflow):
+            reads |= step_reads(workflow.steps[key])
+        callable_tools = reads.named("tools")
+        for place, pattern in named if ("tools",) not in reads.paths else ():
+            if not any(names_tool(pattern, tool) for tool in callable_tools):
+                hint = suggestion(pattern, callable_tools)
+                yield place, f"the step cannot call `{pattern}`{hint}"
+    for index, check in enumerate(spec.expect):
+        for key in filter(None, [check.used_step, *(check.step_sequence or ())]):
+            if key not in workflow.steps:
+                hint = suggestion(key, workflow.steps)
+                yield ("expect", index), f"`{workflow.name}` has no step `{key}`{hint}"
+        if check.path and "=" in check.path and (word := _field_meant_as_literal(check.path)):
+            remedy = "write text as 'x', and other values in backticks"
+            yield ("expect", index, "path"), f"compares with a field named `{word}`; {remedy}"
+
+
+def _tools_named(checked: Eval) -> Iterator[tuple[Place, str]]:
+    for pattern in checked.spec.stubs:
+        yield ("stubs", pattern), pattern
+    for index, check in enumerate(checked.spec.expect):
+        for pattern in filter(None, [check.called, check.not_called, *(check.tool_sequence or ())]):
+            yield ("expect", index), pattern
+
+
+def _field_meant_as_literal(path: str) -> str | None:
+    for node in path_nodes(jmespath.compile(path).parsed):
+        match node:
+            case {"type": "comparator", "children": [_, {"type": "field", "value": str(word)}]}:
+                if word in ("true", "false", "null") or f'"{word}"' in path:
+                    return word
+    return None

@@ -1,0 +1,139 @@
+"""What decides a step's behaviour, and an eval's, as digests that ignore layout."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalbot.errors import CannotEvaluate
+from evalbot.plan.paths import Reads
+from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
+from evalbot.repo.version import BadFile
+from evalbot.spec import templates
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.settings import Settings
+from evalbot.spec.workflow import TEXT_KEYS, CodeStep, ModelStep, Step, Workflow
+from evalbot.values import Json, JsonObject, digest
+
+# What the part is, the file that it comes from, and its content.
+_Part = tuple[str, str, Json]
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    digests: dict[str, str]
+    files: dict[str, str]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(sorted(self.digests.items()))
+
+    def files_that_differ(self, old: "Fingerprint") -> list[str]:
+        files = old.files | self.files
+        return sorted({files[p] for p in files if self.digests.get(p) != old.digests.get(p)})
+
+
+def step_fingerprint(step: Step, workflow: Workflow, project: Project) -> Fingerprint:
+    parts = list(_parts(step, workflow, project))
+    return Fingerprint(
+        {name: digest(content) for name, _, content in parts},
+        {name: file for name, file, _ in parts},
+    )
+
+
+def condition_digest(step: Step, workflow: Workflow, project: Project) -> str:
+    """The `if`, with the input defaults and artifacts that it reads."""
+    source = templates.essence(templates.as_template(step.condition or "true"))
+    data = _data(condition_reads(step), workflow, project)
+    return digest([source, [content for _, _, content in data]])
+
+
+def eval_definition(checked: Eval) -> JsonObject:
+    """What an eval asks for. Labels are left out, so changing them is no edit."""
+    spec = checked.spec
+    labels = {"description", "tags", "expect", "steps"}
+    return spec.model_dump(exclude=labels) | {
+        "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
+        "expect": [check.meaning for check in spec.expect],
+    }
+
+
+def judging_digest(checked: Eval, project: Project) -> str:
+    """What outside the eval's own file decides how its checks come out."""
+    parts: list[Json] = []
+    if any(check.judge for check in checked.spec.expect):
+        parts.append(_model(project.settings, checked.spec.judge_model or "judge"))
+        if workflow := project.workflows.get(checked.workflow):
+            parts += [content for _, _, content in _data(rubric_reads(checked), workflow, project)]
+    if any(check.python or check.javascript for check in checked.spec.expect):
+        parts.append(sandbox_digest(project))
+    return digest(parts)
+
+
+def sandbox_digest(project: Project) -> str:
+    return digest([content for _, _, content in _sandbox(project)])
+
+
+def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
+    settings, reads = project.settings, step_reads(step) | condition_reads(step)
+    definition = step.written()
+    for key in ("description", "model", "if", *(f"{key}_file" for key in TEXT_KEYS)):
+        definition.pop(key, None)
+    for key in TEXT_KEYS:
+        if (text := definition.pop(key, None)) is not None:
+            essence = LANGUAGES[step.kind].essence if key == "code" else templates.essence
+            yield key, getattr(step, f"{key}_file") or workflow.file, essence(text)
+    if "params" in definition:
+        definition["params"] = sorted(definition["params"].items())
+    yield "definition", workflow.file, definition
+    if step.condition:
+        yield "if", workflow.file, templates.essence(templates.as_template(step.condition))
+    yield from _data(reads, workflow, project)
+
+    if isinstance(step, ModelStep):
+        named_here = step.model is not None and step.model not in settings.models
+        file = workflow.file if named_here else project.settings_file
+        yield "model", file, _model(settings, step.model)
+    elif reads.touches("models"):
+        yield "model", project.settings_file, [_model(settings, n) for n in sorted(settings.models)]
+    for name in reads.among("tools", settings.tools):
+        tool = settings.tools[name]
+        egress = sorted(settings.egress) if tool.http and not tool.mutating else None
+        yield f"tool {name}", project.settings_file, [tool.written(), egress]
+    if isinstance(step, CodeStep):
+        yield from _sandbox(project)
+
+
+def _data(reads: Reads, workflow: Workflow, project: Project) -> Iterator[_Part]:
+    for name in reads.among("inputs", sorted(workflow.inputs)):
+        yield f"input {name}", workflow.file, workflow.inputs[name]
+    for slug in reads.among("artifacts", project.artifact_files):
+        paths = project.artifact_files[slug]
+        yield f"artifact {slug}", paths[0], [_content(project, path) for path in paths]
+
+
+def _sandbox(project: Project) -> Iterator[_Part]:
+    sandbox = project.settings.sandbox
+    yield "sandbox", project.settings_file, sandbox.model_dump(exclude={"mode"})
+    for path in project.version.glob(sandbox.setup_files):
+        yield f"setup {path}", path, _content(project, path)
+
+
+def _model(settings: Settings, name: str | None) -> Json:
+    try:
+        model = settings.model(name)
+    except CannotEvaluate:
+        return None
+    endpoint = model.provider, (model.base_url or "").rstrip("/"), sorted(model.headers.items())
+    return [*endpoint, model.model, sorted(model.params.items())]
+
+
+def _content(project: Project, path: str) -> str:
+    try:
+        data = project.version.read(path)
+    except BadFile as error:
+        return str(error)
+    # git may check a text file out with other line endings than it stores.
+    text = data if b"\0" in data else data.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
+    return hashlib.sha256(text).hexdigest()

@@ -1,0 +1,89 @@
+"""Whether an eval can be replayed as written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evalbot.plan.paths import Path, Reads, first_gap, show
+from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
+from evalbot.results import Fit
+from evalbot.spec.base import suggestion
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import Workflow
+from evalbot.values import JsonObject
+
+
+@dataclass(frozen=True)
+class Fitting:
+    fit: Fit = "current"
+    missing: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+def stale(paths: Iterable[Path]) -> Fitting:
+    missing = tuple(sorted(set(map(show, paths))))
+    listed = ", ".join(f"`{path}`" for path in missing)
+    return Fitting("stale", missing, f"the eval has no fixture for {listed}")
+
+
+def fixtures_of(checked: Eval, workflow: Workflow) -> JsonObject:
+    """The names that a step sees, with only those artifacts that the eval holds."""
+    spec = checked.spec
+    return {
+        "trigger": spec.trigger,
+        "inputs": workflow.inputs | spec.inputs,
+        "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
+        "artifacts": dict(spec.artifacts),
+    }
+
+
+def fitting(checked: Eval, project: Project) -> Fitting:
+    workflow, key = project.workflows.get(checked.workflow), checked.spec.step
+    if workflow is None:
+        hint = _likely_workflow(checked, project)
+        return Fitting("orphaned", reason=f"there is no workflow `{checked.workflow}`{hint}")
+    if key is not None and key not in workflow.steps:
+        hint = _likely_step(checked, workflow)
+        return Fitting("orphaned", reason=f"`{workflow.name}` has no step `{key}`{hint}")
+    running = steps_under_test(checked, workflow)
+    if not running:
+        return Fitting("stale", reason="every step has a fixture, so none would run")
+
+    reads = rubric_reads(checked)
+    for step in (workflow.steps[key] for key in running):
+        if key is None and step.condition:
+            reads |= condition_reads(step) | Reads(step_reads(step).paths)
+        else:
+            reads |= step_reads(step)
+    produced = running if key is None else []
+    missing = _missing(reads, fixtures_of(checked, workflow), produced, project)
+    return stale(missing) if missing else Fitting()
+
+
+def _missing(reads: Reads, known: JsonObject, produced: list[str], project: Project) -> list[Path]:
+    absent = [key for key in reads.named("steps") if key not in (*known["steps"], *produced)]
+    missing: list[Path] = [("steps", key) for key in absent]
+    for path in reads.required:
+        root, key = path[0], path[1] if path[1:] else None
+        if root == "steps" and key not in known["steps"]:
+            continue
+        if root == "artifacts" and key not in known["artifacts"] and key in project.artifact_files:
+            continue
+        if first_gap(known, path) is not None:
+            missing.append(path)
+    return missing
+
+
+def _likely_workflow(checked: Eval, project: Project) -> str:
+    hosts = [name for name, w in project.workflows.items() if checked.spec.step in w.steps]
+    near = suggestion(checked.workflow, project.workflows)
+    return f"; did you mean `{hosts[0]}`?" if len(hosts) == 1 else near
+
+
+def _likely_step(checked: Eval, workflow: Workflow) -> str:
+    """By spelling, else the one step that reads just what the eval has fixtures for."""
+    if near := suggestion(str(checked.spec.step), workflow.steps):
+        return near
+    fixtures = sorted(checked.spec.steps)
+    alike = [k for k, step in workflow.steps.items() if step_reads(step).named("steps") == fixtures]
+    return f"; did you mean `{alike[0]}`?" if fixtures and len(alike) == 1 else ""

@@ -1,0 +1,59 @@
+"""What a Python function body reads, from its syntax tree."""
+
+import ast
+import functools
+import warnings
+
+from evalbot.plan.paths import ANYTHING, CODE_NAMES, Path, Reads
+
+_REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
+
+
+@functools.cache
+def _parse(code: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def essence(code: str) -> str:
+    """The code without its comments and layout."""
+    tree = _parse(code)
+    return ast.dump(tree) if tree else code
+
+
+def is_readable(code: str) -> bool:
+    return _parse(code) is not None
+
+
+@functools.cache
+def reads(code: str) -> Reads:
+    tree = _parse(code)
+    if tree is None:
+        return ANYTHING
+    everything = list(ast.walk(tree))
+    names = [node for node in everything if isinstance(node, ast.Name)]
+    if any(name.id in _REFLECTION for name in names):
+        return ANYTHING
+    rebound = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+    rebound |= {node.arg for node in everything if isinstance(node, ast.arg)}
+    parents = {child: node for node in everything for child in ast.iter_child_nodes(node)}
+    return Reads(
+        frozenset(
+            (name.id,) if name.id in rebound else _path_from(name, parents)
+            for name in names
+            if name.id in CODE_NAMES
+        )
+    )
+
+
+def _path_from(name: ast.Name, parents: dict[ast.AST, ast.AST]) -> Path:
+    parent = parents[name]
+    match parent, parents.get(parent):
+        case ast.Subscript(slice=ast.Constant(value=str(key)), ctx=ast.Load()), _:
+            return name.id, key
+        case ast.Attribute(attr="get" | "call"), ast.Call(args=[ast.Constant(value=str(key)), *_]):
+            return name.id, key
+    return (name.id,)

@@ -1,0 +1,121 @@
+"""Which evals a change puts in question."""
+
+from dataclasses import dataclass, field
+
+from evalbot.plan.changes import WorkflowChanges, workflow_changes
+from evalbot.plan.fingerprint import eval_definition, judging_digest, sandbox_digest
+from evalbot.plan.fit import Fitting, fitting, stale
+from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.renaming import with_keys
+from evalbot.plan.weakening import how_weakened
+from evalbot.results import StepChange, Weakened
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.values import digest
+
+
+@dataclass(frozen=True)
+class Selected:
+    eval: Eval
+    fitting: Fitting
+    # Added, or changed in more than its labels.
+    edited: bool
+    # Whether what it replays differs between the sides.
+    step_changed: bool
+    # The head's eval in the base's step keys; None if the base cannot replay it.
+    on_base: Eval | None
+    # Whether the base's own version of the eval was current there.
+    was_current: bool
+    # Whether replaying the base is worth it just to see if the change fixed the eval.
+    base_is_cheap: bool
+
+
+@dataclass
+class Selection:
+    changes: dict[str, WorkflowChanges] = field(default_factory=dict)
+    evals: list[Selected] = field(default_factory=list)
+    weakened: list[Weakened] = field(default_factory=list)
+
+    @property
+    def steps(self) -> list[StepChange]:
+        return [step for changes in self.changes.values() for step in changes.steps.values()]
+
+
+def select(base: Project, head: Project) -> Selection:
+    names = sorted({*base.workflows, *head.workflows})
+    selection = Selection({name: workflow_changes(name, base, head) for name in names})
+    earlier = _earlier_versions(base, head)
+    same_sandbox = sandbox_digest(base) == sandbox_digest(head)
+    for checked in head.evals.values():
+        changes = selection.changes.get(checked.workflow) or WorkflowChanges()
+        old = earlier.get(checked.id)
+        edited = old is None or not _same_definition(old, checked, changes)
+        step_changed = _step_changed(checked, changes)
+        if old and old.spec is not checked.spec:
+            keys = changes.renames
+            if how := how_weakened(with_keys(old, keys), with_keys(checked, keys)):
+                selection.weakened.append(Weakened(id=checked.id, how=how))
+        moved = old is not None and old.id != checked.id
+        judged_anew = judging_digest(checked, base) != judging_digest(checked, head)
+        if edited or step_changed or moved or judged_anew:
+            on_base = with_keys(checked, {new: old for old, new in changes.renames.items()})
+            selection.evals.append(
+                Selected(
+                    checked,
+                    _fitting_after(checked, head, changes),
+                    edited,
+                    step_changed,
+                    on_base if fitting(on_base, base).fit == "current" else None,
+                    was_current=old is not None and fitting(old, base).fit == "current",
+                    base_is_cheap=step_changed and same_sandbox,
+                )
+            )
+    kept = {old.id for old in earlier.values()}
+    for old in base.evals.values():
+        if old.id not in kept and (how := how_weakened(old, None)):
+            selection.weakened.append(Weakened(id=old.id, how=how))
+    selection.weakened.sort(key=lambda weakened: weakened.id)
+    return selection
+
+
+def _earlier_versions(base: Project, head: Project) -> dict[str, Eval]:
+    """The base's version of each of the head's evals, also of one whose file was moved."""
+    gone = {digest(eval_definition(e)): e for e in base.evals.values() if e.id not in head.evals}
+    found = {}
+    for checked in head.evals.values():
+        if checked.id in base.evals:
+            found[checked.id] = base.evals[checked.id]
+        elif gone and (old := gone.pop(digest(eval_definition(checked)), None)):
+            found[checked.id] = old
+    return found
+
+
+def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
+    """Following a step's rename is no edit."""
+    if old.spec is new.spec:
+        return True
+    before, after = (digest(eval_definition(with_keys(e, changes.renames))) for e in (old, new))
+    return before == after
+
+
+def _step_changed(checked: Eval, changes: WorkflowChanges) -> bool:
+    key = checked.spec.step
+    return bool(changes) if key is None else key in changes.steps or key in changes.renames
+
+
+def _fitting_after(checked: Eval, head: Project, changes: WorkflowChanges) -> Fitting:
+    """Like `fitting`, with what only the change can tell."""
+    key = checked.spec.step
+    if key in changes.renames:
+        renamed = f"`{key}` was renamed; write `step: {changes.renames[key]}`"
+        return Fitting("orphaned", reason=renamed)
+    found = fitting(checked, head)
+    if found.fit != "current":
+        return found
+    workflow = head.workflows[checked.workflow]
+    for reader in steps_under_test(checked, workflow):
+        named = step_reads(workflow.steps[reader]).named("steps")
+        if lost := [other for other in changes.lost_upstream.get(reader, ()) if other in named]:
+            reason = f"`{reader}` still reads `{lost[0]}`, which no longer runs before it"
+            return Fitting("stale", stale(("steps", other) for other in lost).missing, reason)
+    return found

@@ -1,0 +1,49 @@
+"""Picks evals by id, glob, workflow, `workflow:step`, `tag:name` or file."""
+
+import fnmatch
+import posixpath
+from collections.abc import Sequence
+
+from evalbot.errors import UsageError
+from evalbot.spec.base import suggestion
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+
+def pick(project: Project, selectors: Sequence[str]) -> list[Eval]:
+    if not selectors:
+        return list(project.evals.values())
+    picked = {checked.id for selector in selectors for checked in _matches(project, selector)}
+    return [checked for checked in project.evals.values() if checked.id in picked]
+
+
+def is_named(checked: Eval, selectors: Sequence[str]) -> bool:
+    return checked.id in selectors or checked.file in map(posixpath.normpath, selectors)
+
+
+def _matches(project: Project, selector: str) -> list[Eval]:
+    evals = project.evals.values()
+    if selector in project.evals:
+        return [project.evals[selector]]
+    path = posixpath.normpath(selector)
+    for workflow in project.workflows.values():
+        if path in (workflow.name, workflow.file):
+            return [checked for checked in evals if checked.workflow == workflow.name]
+    scope, _, name = selector.partition(":")
+    found = [
+        checked
+        for checked in evals
+        if (scope == "tag" and name in checked.spec.tags)
+        or (scope, name) == (checked.workflow, checked.spec.step)
+        or any(_covers(path, label) for label in (checked.id, checked.file))
+    ]
+    if found or (scope in project.workflows and name in project.workflows[scope].steps):
+        return found
+    known = [*project.evals, *project.workflows]
+    known += {f"tag:{tag}" for checked in evals for tag in checked.spec.tags}
+    known += [f"{w.name}:{key}" for w in project.workflows.values() for key in w.steps]
+    raise UsageError(f"no eval matches `{selector}`{suggestion(selector, known)}")
+
+
+def _covers(pattern: str, label: str) -> bool:
+    return f"{label}/".startswith(f"{pattern}/") or fnmatch.fnmatchcase(label, pattern)

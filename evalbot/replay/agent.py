@@ -1,0 +1,41 @@
+"""The `agent` step: a model calls tools until it has an answer."""
+
+import dataclasses
+
+from evalbot.errors import LimitReached
+from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
+from evalbot.replay.broker import Broker, ToolFailed
+from evalbot.replay.context import Replay
+from evalbot.replay.llm import ask, first_request, output_of
+from evalbot.spec.tools import all_tools
+from evalbot.spec.workflow import AgentStep
+from evalbot.values import Json, plural, to_text
+
+
+async def run(step: AgentStep, replay: Replay) -> Json:
+    known = all_tools(replay.project.settings)
+    tools = [
+        OfferedTool(name, known[name].description, known[name].parameters)
+        for name in dict.fromkeys(step.tools)
+    ]
+    request = first_request(step, replay.project.settings, replay.variables)
+    messages = list(request.messages)
+    for _ in range(step.max_turns):
+        reply = await ask(dataclasses.replace(request, messages=[*messages], tools=tools), replay)
+        if not reply.tool_requests and reply.stop != "paused":
+            return output_of(reply)
+        messages.append(reply)
+        # One at a time, so that a list of stubs is used in the order that the model wrote.
+        if answers := [await _answer(wanted, replay.broker) for wanted in reply.tool_requests]:
+            messages.append(tuple(answers))
+    raise LimitReached(f"the agent had not finished after {plural(step.max_turns, 'turn')}")
+
+
+async def _answer(wanted: ToolRequest, broker: Broker) -> ToolAnswer:
+    if wanted.problem:
+        broker.refuse(wanted.name, wanted.args, wanted.problem)
+        return ToolAnswer(wanted.id, f"Error: {wanted.problem}", failed=True)
+    try:
+        return ToolAnswer(wanted.id, to_text(await broker.call(wanted.name, wanted.args)))
+    except ToolFailed as error:
+        return ToolAnswer(wanted.id, f"Error: {error}", failed=True)

@@ -1,0 +1,91 @@
+"""Sees, answers and records every tool call of one replay."""
+
+from collections.abc import Awaitable, Callable
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.models.reading import json_in
+from evalbot.results import Call
+from evalbot.spec.evals import Stub
+from evalbot.spec.settings import Http, Settings
+from evalbot.spec.tools import all_tools, names_tool
+from evalbot.values import Json, includes
+
+MOST_CALLS = 10_000
+
+LiveCaller = Callable[[str, Http, Json], Awaitable[Json]]
+
+
+class ToolFailed(StepFailed):
+    """The tool answered with an error, which the step may handle."""
+
+
+def needs_stub(tool: str, why: str) -> CannotEvaluate:
+    return CannotEvaluate(f"{why}; add a stub to the eval: `stubs: {{{tool}: {{returns: …}}}}`")
+
+
+class Broker:
+    def __init__(self, stubs: dict[str, list[Stub]], settings: Settings, live: LiveCaller) -> None:
+        self.calls: list[Call] = []
+        self._stubs = stubs
+        self._settings = settings
+        self._live = live
+        self._used: set[tuple[str, int]] = set()
+
+    async def call(self, tool: str, args: Json) -> Json:
+        if len(self.calls) >= MOST_CALLS:
+            raise StepFailed(f"it called tools more than {MOST_CALLS:,} times")
+        call = Call(tool=tool, args=args, source="live")
+        self.calls.append(call)
+        try:
+            call.answer = await self._answer(call)
+        except (ToolFailed, CannotEvaluate) as error:
+            call.error = str(error)
+            raise
+        return call.answer
+
+    def refuse(self, tool: str, args: Json, problem: str) -> None:
+        """Records a call that a model got wrong."""
+        self.calls.append(Call(tool=tool, args=args, source="default", error=problem))
+
+    async def _answer(self, call: Call) -> Json:
+        if stub := self._stub_for(call):
+            call.source = "stub"
+            if stub.fails is not None:
+                raise ToolFailed(stub.fails)
+            return stub.returns
+        tool = all_tools(self._settings).get(call.tool)
+        if tool is None or tool.mutating:
+            call.source = "default"
+            return {"ok": True, "stubbed": True}
+        if call.tool == "builtin.json_query":
+            return _json_query(call.args)
+        if tool.http is None:
+            raise needs_stub(call.tool, f"`{call.tool}` is read-only and has no `http`")
+        return await self._live(call.tool, tool.http, call.args)
+
+    def _stub_for(self, call: Call) -> Stub | None:
+        """The first unused stub that matches; once they are used up, the last one again."""
+        patterns = [pattern for pattern in self._stubs if names_tool(pattern, call.tool)]
+        for pattern in sorted(patterns, key=lambda p: (p != call.tool, -len(p))):
+            stubs = self._stubs[pattern]
+            fitting = [i for i, s in enumerate(stubs) if not s.when or includes(call.args, s.when)]
+            if fitting:
+                index = next((i for i in fitting if (pattern, i) not in self._used), fitting[-1])
+                self._used.add((pattern, index))
+                return stubs[index]
+        return None
+
+
+def _json_query(args: Json) -> Json:
+    if not (isinstance(args, dict) and "data" in args and isinstance(args.get("query"), str)):
+        raise ToolFailed("builtin.json_query takes `data` and a JMESPath `query`")
+    data = args["data"]
+    if isinstance(data, str) and (parsed := json_in(data)) is not None:
+        data = parsed
+    try:
+        return jmespath.search(args["query"], data)
+    except (JMESPathError, TypeError) as error:
+        raise ToolFailed(f"the query failed: {error}") from None

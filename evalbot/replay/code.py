@@ -1,0 +1,71 @@
+"""The inline `javascript` and `python` steps: a function body, run in the sandbox."""
+
+from dataclasses import dataclass
+
+from evalbot.errors import StepFailed, TimedOut
+from evalbot.models.conversation import Request
+from evalbot.plan.fit import stale
+from evalbot.replay.broker import ToolFailed
+from evalbot.replay.context import Replay, Stale
+from evalbot.replay.llm import ask, output_of
+from evalbot.results import Score
+from evalbot.sandbox.protocol import CallFailed, Job
+from evalbot.spec.workflow import CodeStep
+from evalbot.values import Json, JsonObject
+
+
+async def run(step: CodeStep, replay: Replay) -> Json:
+    sandbox = replay.project.settings.sandbox
+    upstream = replay.project.workflows[replay.eval.workflow].upstream_of(replay.steps_run[-1])
+    job = Job(
+        step.kind,
+        step.code or "",
+        replay.variables,
+        timeout=step.timeout or sandbox.timeout,
+        absent_steps=tuple(key for key in upstream if key not in replay.variables["steps"]),
+        now=replay.eval.spec.clock,
+        seed=replay.sample,
+    )
+    result = await replay.services.sandboxes.run(job, sandbox, _Host(replay))
+    replay.logs += result.logs
+    if result.absent_steps_read:
+        raise Stale(stale(("steps", key) for key in result.absent_steps_read))
+    if result.status == "timed_out":
+        raise TimedOut(f"it timed out after {job.timeout:g} s")
+    if result.status == "threw":
+        raise StepFailed(result.error)
+    return result.value
+
+
+@dataclass(frozen=True)
+class _Host:
+    """What `tools`, `models` and `score` do in the code."""
+
+    replay: Replay
+
+    async def call_tool(self, name: str, args: Json) -> Json:
+        try:
+            return await self.replay.broker.call(name, args)
+        except ToolFailed as error:
+            raise CallFailed(str(error)) from None
+
+    async def generate(self, prompt: str, options: JsonObject) -> Json:
+        rest = dict(options)
+        model, system, schema = (rest.pop(key, None) for key in ("model", "system", "schema"))
+        params = rest.pop("params", None) or {}
+        wanted = (model, str), (system, str), (schema, dict), (params, dict)
+        if not all(value is None or isinstance(value, kind) for value, kind in wanted):
+            raise CallFailed("`model` and `system` are text, `schema` and `params` are mappings")
+        settings = self.replay.project.settings
+        request = Request(settings.model(model), [prompt], system, (), schema, rest | params)
+        try:
+            return output_of(await ask(request, self.replay))
+        except StepFailed as error:
+            raise CallFailed(str(error)) from None
+
+    async def score(self, name: str, value: Json, comment: str | None) -> None:
+        if not isinstance(value, bool | int | float | str):
+            raise CallFailed("a score is a number, a boolean or a text")
+        if any(score.name == name for score in self.replay.scores):
+            raise CallFailed(f"the score `{name}` was already given")
+        self.replay.scores.append(Score(name=name, value=value, comment=comment))

@@ -1,0 +1,59 @@
+"""What a replay works with, and what it leaves behind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from evalbot.errors import EvalbotError, StepFailed
+from evalbot.models.client import Models, Session
+from evalbot.models.http import Http
+from evalbot.plan.fit import Fitting
+from evalbot.redaction import Redactor
+from evalbot.replay.broker import Broker
+from evalbot.results import Call, Score
+from evalbot.sandbox.sandboxes import Sandboxes
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.values import Json, JsonObject
+
+
+@dataclass(frozen=True)
+class Services:
+    """Shared by all replays of a run."""
+
+    models: Models
+    sandboxes: Sandboxes
+    http: Http
+    redactor: Redactor
+    environ: Mapping[str, str]
+
+
+class Stale(EvalbotError):
+    """A read that only showed at run time found no fixture."""
+
+    def __init__(self, fitting: Fitting) -> None:
+        super().__init__(fitting.reason)
+        self.fitting = fitting
+
+
+@dataclass
+class Replay:
+    eval: Eval
+    project: Project
+    services: Services
+    session: Session
+    broker: Broker
+    sample: int
+    # `trigger`, `inputs`, `steps` and `artifacts`; each step that runs adds itself to `steps`.
+    variables: JsonObject
+
+    output: Json = None
+    failure: StepFailed | None = None
+    steps_run: list[str] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
+    logs: str = ""
+    seconds: float = 0.0
+    asked_a_model: bool = False
+
+    @property
+    def calls(self) -> list[Call]:
+        return self.broker.calls

@@ -1,0 +1,116 @@
+"""Calls a read-only tool for real, within `egress`."""
+
+import fnmatch
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
+from evalbot.models.http import Http as HttpClient
+from evalbot.redaction import Redactor
+from evalbot.replay.broker import ToolFailed, needs_stub
+from evalbot.spec import templates
+from evalbot.spec.settings import Http
+from evalbot.values import Json, JsonObject, shorten, to_text
+
+MOST_REDIRECTS = 5
+LARGEST_ANSWER = 10 * 2**20
+SECONDS = 30
+
+
+class _Secrets(dict[str, str]):
+    """The environment, of which whatever a template reads is treated as a secret."""
+
+    def __init__(self, environ: Mapping[str, str], redactor: Redactor) -> None:
+        super().__init__({name: value.strip() for name, value in environ.items() if value})
+        self._redactor = redactor
+
+    def __getitem__(self, name: str) -> str:
+        self._redactor.add(value := super().__getitem__(name))
+        return templates.Verbatim(value)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return default if name not in self else self[name]  # noqa: SIM401
+
+
+@dataclass(frozen=True)
+class LiveTools:
+    http: HttpClient
+    egress: list[str]
+    environ: Mapping[str, str]
+    redactor: Redactor
+
+    async def __call__(self, tool: str, spec: Http, args: Json) -> Json:
+        import aiohttp
+
+        variables = {"args": args, "env": _Secrets(self.environ, self.redactor)}
+        try:
+            url = templates.render_url(spec.url, variables)
+            self._require_egress(tool, url)
+            status, text = await self._follow(tool, spec.method, url, self._parts(spec, variables))
+        except templates.MissingField as missing:
+            if missing.holder is variables["env"]:
+                raise needs_stub(tool, f"`{tool}` needs {missing.key}, which is not set") from None
+            raise ToolFailed(f"the argument `{missing.key}` is missing") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # aiohttp's own message may hold the URL, and a key in its query.
+            raise Unavailable(f"`{tool}` did not answer: {type(error).__name__}") from None
+        except (ValueError, StepFailed) as error:
+            raise ToolFailed(self.redactor.text(str(error))) from None
+        text = self.redactor.text(text)
+        if status >= 400:
+            raise _refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
+        try:
+            return self.redactor.value(json.loads(text, parse_constant=str))
+        except (ValueError, RecursionError):
+            return text
+
+    def _parts(self, spec: Http, variables: JsonObject) -> JsonObject:
+        headers = {name: templates.render(text, variables) for name, text in spec.headers.items()}
+        query = dict(templates.render_value(spec.query, variables))
+        params = {name: to_text(value) for name, value in query.items() if value is not None}
+        for name, value in (headers | params).items():
+            self.redactor.add_header(name, value)
+        body = templates.render_value(spec.body, variables)
+        return {"headers": headers, "params": params, "json": body}
+
+    async def _follow(self, tool: str, method: str, url: str, parts: JsonObject) -> tuple[int, str]:
+        import aiohttp
+
+        limits = {"allow_redirects": False, "timeout": aiohttp.ClientTimeout(total=SECONDS)}
+        for _ in range(MOST_REDIRECTS + 1):
+            async with self.http.request(method, url, **parts, **limits) as response:
+                if response.status not in range(301, 309) or "Location" not in response.headers:
+                    body = bytearray()
+                    async for chunk in response.content.iter_any():
+                        body += chunk
+                        if len(body) > LARGEST_ANSWER:
+                            raise needs_stub(tool, f"`{tool}` answered with more than 10 MiB")
+                    return response.status, body.decode(errors="replace")
+                target = urljoin(url, response.headers["Location"])
+            self._require_egress(tool, target)
+            # Credentials stay with the server that they were written for.
+            headers = parts["headers"] if urlsplit(target)[:2] == urlsplit(url)[:2] else {}
+            keeps_body = response.status in (307, 308)
+            parts = {"headers": headers, "json": parts["json"] if keeps_body else None}
+            method, url = method if keeps_body else "GET", target
+        raise needs_stub(tool, f"`{tool}` redirected more than {MOST_REDIRECTS} times")
+
+    def _require_egress(self, tool: str, url: str) -> None:
+        # The client's own parser, so that the host that is checked is the host that is reached.
+        from yarl import URL
+
+        parsed = URL(url)
+        names = parsed.host or "", f"{parsed.host}:{parsed.port}"
+        allowed = any(fnmatch.fnmatchcase(n, host.lower()) for n in names for host in self.egress)
+        if not allowed or parsed.scheme not in ("http", "https"):
+            host = self.redactor.text(names[0] or shorten(url, 60))
+            raise needs_stub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
+
+
+def _refusal(status: int, message: str) -> Exception:
+    if status >= 500 or status in (408, 429):
+        return Unavailable(message)
+    return CannotEvaluate(message) if status in (401, 403) else ToolFailed(message)

@@ -1,0 +1,36 @@
+"""Names the field that a template missed at run time, and says whose fault that is."""
+
+from evalbot.errors import EvalbotError, StepFailed
+from evalbot.plan.fit import stale
+from evalbot.plan.paths import Path, Reads, first_gap, show
+from evalbot.replay.context import Replay, Stale
+from evalbot.spec.templates import MissingField
+from evalbot.values import Json
+
+
+def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
+    """A fixture that lacks it is stale; a step of this replay that left it out is at fault."""
+    path = _path_of(missing, reads, replay.variables)
+    replayed = replay.variables["steps"].keys() - replay.eval.spec.steps.keys()
+    if path[:2] in (("steps", key) for key in replayed):
+        return StepFailed(f"the template reads `{show(path)}`, which that step did not give")
+    return Stale(stale([path]))
+
+
+def _path_of(missing: MissingField, reads: Reads, variables: Json) -> Path:
+    if isinstance(missing.holder, dict | list) and (found := _find(missing.holder, variables)):
+        return (*found, missing.key)
+    for path in sorted(reads.paths, key=show):
+        if (gap := first_gap(variables, path)) is not None and path[gap] == missing.key:
+            return path
+    return (missing.key,)
+
+
+def _find(holder: Json, data: Json) -> Path | None:
+    if data is holder:
+        return ()
+    if isinstance(data, dict | list):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            if (below := _find(holder, item)) is not None:
+                return (key, *below)
+    return None

@@ -1,0 +1,95 @@
+"""One version of the files, read the same way wherever it is kept."""
+
+import functools
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from evalbot.errors import UsageError
+
+MOST_LINKS = 40
+
+
+class BadFile(UsageError):
+    """A path that is missing, unreadable or out of bounds."""
+
+
+class Version(ABC):
+    """Paths are relative to the root, with forward slashes, and cannot lead out of it."""
+
+    sha: str | None = None
+
+    @abstractmethod
+    def link_target(self, path: str) -> str | None:
+        """Where a symbolic link points; None for anything else."""
+
+    @abstractmethod
+    def _list(self, folder: str) -> Iterable[str]:
+        """Every file and link below a folder that is free of links. "" is the root."""
+
+    @abstractmethod
+    def _read(self, path: str) -> bytes | None:
+        """The bytes at a path that is free of links; None if no file is there."""
+
+    def files(self, folder: str = "") -> list[str]:
+        real = self._resolve(folder)
+        below = (path.removeprefix(real).lstrip("/") for path in self._list(real))
+        return sorted(posixpath.join(folder, path) for path in below)
+
+    def glob(self, patterns: Iterable[str]) -> list[str]:
+        found: set[str] = set()
+        for pattern in map(posixpath.normpath, patterns):
+            fixed_start = re.split(r"[*?]", pattern, maxsplit=1)[0]
+            candidates = self.files(posixpath.dirname(fixed_start))
+            found.update(filter(_glob_regex(pattern).fullmatch, candidates))
+        return sorted(found)
+
+    def exists(self, path: str) -> bool:
+        return self._read(self._resolve(path)) is not None
+
+    def read(self, path: str) -> bytes:
+        data = self._read(self._resolve(path))
+        if data is None:
+            raise BadFile(f"`{path}` does not exist")
+        return data
+
+    def text(self, path: str) -> str:
+        """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
+        try:
+            return self.read(path).decode("utf-8-sig").replace("\r\n", "\n")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise BadFile(f"`{path}` is not UTF-8 text (line {line}); save it as UTF-8") from None
+
+    def _resolve(self, path: str) -> str:
+        done: list[str] = []
+        pending = path.split("/")[::-1]
+        leaves, links = path.startswith("/"), 0
+        while pending and not leaves:
+            part = pending.pop()
+            if part in ("", "."):
+                continue
+            if part == "..":
+                leaves, done = not done, done[:-1]
+            elif part.lower() == ".git" or "\\" in part or "\0" in part:
+                raise BadFile(f"`{path}` may not hold `.git`, a backslash or a NUL")
+            elif (target := self.link_target("/".join([*done, part]))) is None:
+                done.append(part)
+            elif (links := links + 1) > MOST_LINKS:
+                raise BadFile(f"`{path}` is a loop of links")
+            else:
+                leaves = target.startswith("/")
+                pending += target.split("/")[::-1]
+        if leaves:
+            raise BadFile(f"`{path}` leads outside the repository")
+        return "/".join(done)
+
+
+@functools.cache
+def _glob_regex(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
+    # A folder stands for everything in it.
+    tail = "" if len(pieces) > 1 else "(?:/.*)?"
+    return re.compile("".join(wildcards.get(p) or re.escape(p) for p in pieces) + tail, re.S)

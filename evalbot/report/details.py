@@ -1,0 +1,152 @@
+"""The pieces that every rendering of a result is made of."""
+
+import difflib
+import shlex
+
+from evalbot.results import Call, CheckResult, EvalResult, Report, StepChange
+from evalbot.values import Json, plural, shorten, to_json
+
+LONGEST_LINE = 400
+MOST_LINES = 30
+
+_CLAIMS = {
+    "equals": "",
+    "status": "",
+    "exit_ok": "",
+    "judge": "meets ",
+    "min": "at least ",
+    "max": "at most ",
+    "python": "true from ",
+    "javascript": "true from ",
+}
+
+
+def bad_checks(result: EvalResult) -> list[CheckResult]:
+    return [check for check in result.checks if check.outcome in ("failed", "error")]
+
+
+def comparison(check: CheckResult) -> list[str]:
+    """Lines that start with `-` for what was expected and `+` for what came."""
+    if check.outcome == "error" or check.index is None:
+        return []
+    expected, actual = check.expected, check.actual
+    sides = _lines_of(expected), _lines_of(actual)
+    is_large = len(to_json(expected)) > 60 and max(map(len, sides)) > 1
+    if check.kind == "equals" and not check.negated and is_large and sides[0] != sides[1]:
+        diff = list(difflib.unified_diff(*sides, n=2, lineterm=""))[3:]
+        lines = [
+            "- expected",
+            "+ actual",
+            *("  …" if d[0] == "@" else f"{d[0]} {d[1:]}" for d in diff),
+        ]
+    else:
+        lines = [f"- expected: {_claim(check)}", f"+ actual:   {to_json(actual)}"]
+    return clipped(lines)
+
+
+def _claim(check: CheckResult) -> str:
+    claim = _CLAIMS.get(check.kind, f"{check.kind.replace('_', ' ')} ")
+    if check.kind.startswith("max_"):
+        claim = "at most "
+    if isinstance(check.expected, dict) and check.kind in ("min", "called", "not_called"):
+        claim = ""
+    return "not " * check.negated + claim + to_json(check.expected)
+
+
+def _lines_of(value: Json) -> list[str]:
+    text = value if isinstance(value, str) else to_json(_in_key_order(value), indent=2)
+    # Diffing is quadratic, and only the first differences are shown.
+    return text.split("\n")[:2000]
+
+
+def _in_key_order(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _in_key_order(value[key]) for key in sorted(value)}
+    return [_in_key_order(item) for item in value] if isinstance(value, list) else value
+
+
+def clipped(lines: list[str], most: int = MOST_LINES) -> list[str]:
+    rest = [f"  … and {len(lines) - most:,} more"] if len(lines) > most else []
+    return [shorten(line, LONGEST_LINE) for line in lines[:most]] + rest
+
+
+def call_lines(calls: list[Call]) -> list[str]:
+    return clipped([_call_line(call) for call in calls], 10)
+
+
+def _call_line(call: Call) -> str:
+    answer = f"failed: {to_json(call.error)}" if call.error else to_json(call.answer)
+    args = shorten(to_json(call.args), 200)
+    return f"{' '.join(call.tool.split())}({args}) → {shorten(answer, 120)} [{call.source}]"
+
+
+def log_lines(result: EvalResult) -> list[str]:
+    return clipped(result.logs.splitlines()[-10:])
+
+
+def change_line(step: StepChange) -> str:
+    line = f"`{step.workflow}:{step.step}` {step.change}"
+    if step.renamed_from:
+        line += f" from `{step.renamed_from}`"
+    elif step.change == "changed":
+        more = f" and {plural(len(step.because) - 3, 'more file')}" * (len(step.because) > 3)
+        line += f" in {_names(step.because[:3])}{more}"
+    return line + f"; read by {_names(step.read_by)}" * bool(step.read_by)
+
+
+def _names(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def sample_counts(result: EvalResult) -> str | None:
+    """None where each side had one sample, so that the counts would say nothing."""
+    head, base = result.samples.head, result.samples.base
+    if max(head.taken, base.taken) < 2:
+        return None
+    on_base = f", {base.passed} of {base.taken} on the base" * bool(base.taken)
+    return f"{head.passed} of {head.taken} samples passed{on_base}"
+
+
+def reproduce_command(result: EvalResult, report: Report) -> str:
+    folder = ["-C", report.directory.rstrip("/")] if report.directory else []
+    selector = result.file if result.id.startswith("-") else result.id
+    return shlex.join(["evalbot", *folder, "run", selector])
+
+
+def money(cost_usd: float | None) -> str:
+    if cost_usd is None:
+        return "unknown"
+    return (
+        f"${cost_usd:,.2f}" if cost_usd == 0 or cost_usd >= 0.1 else f"${max(cost_usd, 1e-4):.4f}"
+    )
+
+
+def closing_facts(report: Report) -> list[str]:
+    if estimate := report.estimate:
+        calls = plural(estimate.model_calls, "model call")
+        guess = f"about {calls} and {estimate.tokens:,} tokens without the cache"
+        return [f"Estimated cost: {money(estimate.cost_usd)}", guess]
+    totals = report.totals
+    cached = sum(result.usage.cached_replies for result in report.evals)
+    facts = [
+        f"Cost: {money(totals.cost_usd)}",
+        plural(totals.tokens, "token") if totals.tokens else None,
+        f"{cached:,} from the reply cache" if cached else None,
+        f"{totals.seconds:.1f} s",
+        f"{report.sandbox} sandbox" if report.sandbox else None,
+    ]
+    return [fact for fact in facts if fact]
+
+
+def errors_by_reason(report: Report) -> dict[str, list[EvalResult]]:
+    """An outage gives every eval the same reason, which is worth saying once."""
+    groups: dict[str, list[EvalResult]] = {}
+    for result in report.evals:
+        if result.outcome == "error":
+            groups.setdefault(result.reason or "", []).append(result)
+    return groups
+
+
+def some_ids(results: list[EvalResult]) -> str:
+    more = f" and {len(results) - 3:,} more" * (len(results) > 3)
+    return _names([result.id for result in results[:3]]) + more

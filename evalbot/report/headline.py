@@ -1,0 +1,108 @@
+"""The one line that says whether to merge, and why."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from evalbot.results import EvalResult, Report
+from evalbot.values import plural
+
+Tone = Literal["good", "bad", "doubtful", "neutral"]
+
+
+@dataclass(frozen=True)
+class Headline:
+    tone: Tone
+    text: str
+
+
+def headline(report: Report) -> Headline:
+    if report.problems:
+        problems = plural(len(report.problems), "problem")
+        lead = "Do not merge" if report.command == "check" else "Invalid files"
+        return Headline("bad", f"{lead}: {problems} in evalbot's files, so nothing was replayed")
+    if report.error:
+        return Headline("doubtful", f"Not tested: {report.error}")
+    if report.estimate:
+        return Headline("neutral", f"Dry run: {plural(report.estimate.replays, 'replay')} planned")
+    return _of_check(report) if report.command == "check" else _of_run(report)
+
+
+def _of_run(report: Report) -> Headline:
+    totals = report.totals
+    counts = [
+        f"{count:,} {words}"
+        for count, words in (
+            (totals.failed, "failed"),
+            (totals.error, "could not be evaluated"),
+            (totals.passed, "passed"),
+            (totals.skipped, "skipped"),
+        )
+        if count
+    ]
+    if not totals.passed + totals.failed:
+        return Headline("doubtful", f"Nothing was tested: {', '.join(counts) or 'no evals found'}")
+    tone: Tone = "bad" if report.gate == "failed" else "doubtful"
+    return Headline(tone if totals.failed or totals.error else "good", ", ".join(counts))
+
+
+def _of_check(report: Report) -> Headline:
+    totals = report.totals
+    unknown = f"{plural(totals.error, 'eval')} could not be evaluated" if totals.error else None
+    if report.gate == "failed":
+        reasons = filter(None, [*_findings(report, blocking=True), unknown])
+        return Headline("bad", f"Do not merge: {', '.join(reasons)}")
+    if unknown:
+        secrets = " and ".join(f"`{name}`" for name in report.missing_secrets)
+        return Headline("doubtful", f"Not tested: {unknown}" + f"; set {secrets}" * bool(secrets))
+    caveats = ", ".join(_findings(report, blocking=False))
+    if not (report.steps or report.evals or report.weakened):
+        return Headline("neutral", "Nothing to test: this change touches no step or eval")
+    if not totals.passed + totals.failed:
+        return Headline("doubtful", f"Not tested: {caveats or 'no eval replays this change'}")
+    fixed = sum(result.verdict == "fixed" for result in report.evals)
+    passes = f"{plural(totals.passed, 'eval')} passed" + f" ({fixed} fixed)" * bool(fixed)
+    if caveats:
+        return Headline("doubtful", f"Nothing blocks the merge: {passes}, with {caveats}")
+    return Headline("good", f"Safe to merge: {passes}")
+
+
+def _findings(report: Report, blocking: bool) -> list[str]:
+    nouns = [
+        _noun(result) for result in sorted(report.evals, key=rank) if result.blocks == blocking
+    ]
+    nouns += ["weakened eval" for item in report.weakened if item.blocks == blocking]
+    nouns += ["uncovered step" for item in report.uncovered if item.blocks == blocking]
+    return [plural(count, noun) for noun, count in Counter(filter(None, nouns)).items()]
+
+
+def _noun(result: EvalResult) -> str | None:
+    if result.outcome == "failed":
+        blocking = result.verdict in ("regression", "new_failure")
+        return standing(result) if blocking else f"{standing(result)} eval"
+    return f"{result.fit} eval" if result.fit != "current" and result.state == "on" else None
+
+
+def standing(result: EvalResult) -> str:
+    """An eval's result in a word or two."""
+    if result.outcome == "skipped":
+        return result.fit if result.state == "on" else result.state
+    return (result.verdict or result.outcome or "planned").replace("_", " ")
+
+
+_WORST_FIRST = (
+    *("regression", "new failure", "failed", "error", "stale", "orphaned", "flaky"),
+    *("already failing", "planned", "draft", "off", "fixed", "passed"),
+)
+
+
+def rank(result: EvalResult) -> tuple[bool, int]:
+    return not result.blocks, _WORST_FIRST.index(standing(result))
+
+
+def tone_of(result: EvalResult) -> Tone:
+    if result.blocks:
+        return "bad"
+    if result.outcome == "passed":
+        return "good"
+    return "neutral" if standing(result) in ("planned", "draft", "off") else "doubtful"

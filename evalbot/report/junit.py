@@ -1,0 +1,63 @@
+"""JUnit XML, in which a failure is whatever blocks."""
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from evalbot.report import details
+from evalbot.report.headline import standing
+from evalbot.report.text import printable
+from evalbot.results import EvalResult, Report
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit(report: Report) -> str:
+    root = Element("testsuites", name="evalbot", time=f"{report.totals.seconds:.3f}")
+    suites: dict[str, Element] = {}
+
+    def add(suite: str, name: str, tag: str | None, message: str, text: str = "") -> Element:
+        if suite not in suites:
+            suites[suite] = SubElement(root, "testsuite", name=printable(suite))
+        case = SubElement(
+            suites[suite], "testcase", classname=printable(suite), name=printable(name)
+        )
+        if tag:
+            SubElement(case, tag, message=printable(message)).text = printable(text)
+        return case
+
+    for result in report.evals:
+        case = add(result.workflow, result.id, _tag(result), _message(result), _text(result))
+        case.set("file", printable(report.directory + result.file))
+        case.set("time", f"{result.usage.seconds:.3f}")
+    for problem in report.problems:
+        add("files", f"{problem.file}:{problem.line}", "error", problem.message)
+    for weakened in filter(lambda weakened: weakened.blocks, report.weakened):
+        add("weakened", weakened.id, "failure", weakened.how)
+    for step in filter(lambda step: step.blocks, report.uncovered):
+        add("uncovered", f"{step.workflow}:{step.step}", "failure", step.why)
+
+    for element in (root, *suites.values()):
+        element.set("tests", str(len(element.findall(".//testcase"))))
+        for attribute, tag in _COUNTED.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
+
+
+def _tag(result: EvalResult) -> str | None:
+    if result.blocks:
+        return "failure"
+    return {"passed": None, "error": "error"}.get(result.outcome or "", "skipped")
+
+
+def _message(result: EvalResult) -> str:
+    why = result.reason or ", ".join(check.name for check in details.bad_checks(result))
+    return f"{standing(result)}: {why}".removesuffix(": ")
+
+
+def _text(result: EvalResult) -> str:
+    lines = []
+    for check in details.bad_checks(result):
+        lines += [check.name + f": {check.message}" * bool(check.message)]
+        lines += details.comparison(check)
+    return "\n".join(lines + details.call_lines(result.calls))

@@ -1,0 +1,86 @@
+"""The pull-request comment."""
+
+import functools
+from importlib import resources
+
+import jinja2
+
+from evalbot.report import details
+from evalbot.report.headline import headline, rank, standing, tone_of
+from evalbot.report.markdown_text import Markdown, block, cell, code, prose
+from evalbot.results import EvalResult, Report, Tally
+from evalbot.values import plural, shorten
+
+MARKER = "<!-- evalbot -->"
+COMMENT_LIMIT = 65_536
+
+_ICONS = {"good": "✅", "bad": "❌", "doubtful": "⚠️", "neutral": "⚪"}
+# Lines of each list and failures in full, tried in turn until the comment fits.
+_SIZES = ((200, 25), (50, 10), (20, 3), (5, 1), (1, 0))
+
+
+def comment(
+    report: Report, *, limit: int = COMMENT_LIMIT, link: str | None = None, head: str | None = None
+) -> str:
+    """At most `limit` bytes. `link` leads to the whole report; `head` is the commit to name."""
+    results = sorted(report.evals, key=rank)
+    facts = {
+        "report": report,
+        "headline": headline(report),
+        "attention": [r for r in results if r.outcome != "passed" or r.verdict == "fixed"],
+        "passes": [r for r in results if r.outcome == "passed" and r.verdict != "fixed"],
+        "failures": [r for r in results if r.outcome == "failed"],
+        "misfits": [r for r in results if r.fit != "current" and r.state == "on"],
+        "errors": list(details.errors_by_reason(report).items()),
+        "link": link and Markdown(link),
+        "head": head or report.head,
+    }
+    for rows, in_full in _SIZES:
+        text = _template().render(facts, rows=rows, in_full=in_full)
+        if len(text.encode()) <= limit:
+            break
+    return text
+
+
+def _tally(tally: Tally) -> str:
+    if not tally.taken:
+        return "–"  # noqa: RUF001
+    icon = "✅" if tally.passed == tally.taken else "⚠️" if tally.passed else "❌"
+    return icon + f" {tally.passed}/{tally.taken}" * (tally.taken > 1)
+
+
+def _head_cell(result: EvalResult) -> Markdown:
+    word, head = standing(result), result.samples.head
+    if result.fit != "current" and result.state == "on":
+        word = "not run"
+    counts = f" {head.passed}/{head.taken}" * (head.taken > 1)
+    return Markdown(
+        f"{_ICONS[tone_of(result)]}{counts} " + (f"**{word}**" if result.blocks else word)
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        # Whatever the template does not mark as Markdown is text.
+        finalize=lambda value: (
+            value if isinstance(value, Markdown) else prose(shorten(str(value), 1000))
+        ),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "code": lambda text: code(shorten(text, 300)),
+        "cell": lambda text: cell(shorten(text, 300)),
+        "block": lambda lines, language="": block("\n".join(lines), language),
+        "icon": lambda tone: Markdown(_ICONS[tone]),
+        "tally": lambda tally: Markdown(_tally(tally)),
+        "own": Markdown,
+        "head_cell": _head_cell,
+        "standing": standing,
+        "tone": tone_of,
+        "plural": plural,
+    }
+    source = resources.files("evalbot.report").joinpath("comment.md.jinja").read_text("utf-8")
+    return environment.from_string(source, {"details": details, "marker": Markdown(MARKER)})

@@ -1,0 +1,108 @@
+"""The report for a person at a terminal, or for a CI log."""
+
+from collections.abc import Iterator
+
+import click
+
+from evalbot.report import details
+from evalbot.report.headline import Tone, headline, rank, standing, tone_of
+from evalbot.report.text import for_log
+from evalbot.results import EvalResult, Report
+from evalbot.values import plural
+
+MOST_PASSES_LISTED = 20
+
+_MARKS = {"good": "✓", "bad": "✗", "doubtful": "!", "neutral": "·"}
+_COLOURS = {"good": "green", "bad": "red", "doubtful": "yellow", "neutral": None}
+
+
+def terminal(report: Report) -> str:
+    """With colours, which `click.echo` drops where no terminal would show them."""
+    if report.problems:
+        sections = [[_line(str(problem)) for problem in report.problems], _verdict(report)]
+    elif report.command in ("list", "lint"):
+        sections = [_listing(report), _notes(report), _count(report)]
+    else:
+        results = sorted(report.evals, key=rank)
+        failures = [list(_failure(r, report)) for r in results if r.outcome == "failed"]
+        changes = [_line(f"~ {details.change_line(step)}") for step in report.steps]
+        sections = [changes, _rows(results), *failures, _notes(report), _verdict(report)]
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def _line(text: str, tone: Tone = "neutral", *, bold: bool = False, dim: bool = False) -> str:
+    return click.style(for_log(text), fg=_COLOURS[tone], bold=bold or None, dim=dim or None)
+
+
+def _columns(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [min(max(map(len, column)), 48) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _rows(results: list[EvalResult]) -> list[str]:
+    passes = sum(standing(result) == "passed" for result in results)
+    if passes > MOST_PASSES_LISTED:
+        results = [result for result in results if standing(result) != "passed"]
+    rows: list[tuple[str, ...]] = [
+        (f"{_MARKS[tone_of(r)]} {r.id}", r.step or "(workflow)", standing(r), _aside(r))
+        for r in results
+    ]
+    lines = [_line(text, tone_of(r)) for text, r in zip(_columns(rows), results, strict=True)]
+    return lines + [_line(f"✓ {passes:,} passed", "good")] * (passes > MOST_PASSES_LISTED)
+
+
+def _aside(result: EvalResult) -> str:
+    return (result.reason if result.outcome == "skipped" else details.sample_counts(result)) or ""
+
+
+def _failure(result: EvalResult, report: Report) -> Iterator[str]:
+    tone = tone_of(result)
+    yield _line(f"{_MARKS[tone]} {result.id}  ({result.file}:{result.line})", tone, bold=True)
+    if result.reason and result.reason != result.checks[0].message:
+        yield _line(f"  {result.reason}")
+    for check in details.bad_checks(result):
+        old = " (fails on the base too)" * (check.base_outcome == "failed")
+        yield _line(f"  {check.name}{old}" + f": {check.message}" * bool(check.message))
+        for line in details.comparison(check):
+            colour: Tone = "good" if line[0] == "-" else "bad" if line[0] == "+" else "neutral"
+            yield _line(f"    {line}", colour)
+    yield from (_line(f"  called {line}", dim=True) for line in details.call_lines(result.calls))
+    yield from (_line(f"  printed {line}", dim=True) for line in details.log_lines(result))
+    if report.command == "check":
+        yield _line(f"  reproduce: {details.reproduce_command(result, report)}", dim=True)
+
+
+def _notes(report: Report) -> list[str]:
+    errors = details.errors_by_reason(report).items()
+    notes = [(f"{details.some_ids(results)}: {reason}", False) for reason, results in errors]
+    notes += [(f"`{w.id}` was weakened: {w.how}", w.blocks) for w in report.weakened]
+    notes += [
+        (f"`{u.workflow}:{u.step}` is uncovered: {u.why}", u.blocks) for u in report.uncovered
+    ]
+    notes += [(f"warning: {warning}", False) for warning in report.warnings]
+    tones: dict[bool, Tone] = {True: "bad", False: "doubtful"}
+    return [_line(f"{_MARKS[tones[blocks]]} {text}", tones[blocks]) for text, blocks in notes]
+
+
+def _verdict(report: Report) -> list[str]:
+    line = headline(report)
+    facts = [] if report.problems else [_line(" · ".join(details.closing_facts(report)), dim=True)]
+    return [_line(line.text, line.tone, bold=True), *facts]
+
+
+def _listing(report: Report) -> list[str]:
+    results = [r for r in report.evals if report.command == "list" or r.fit != "current"]
+    rows: list[tuple[str, ...]] = [
+        (r.id, r.step or "(workflow)", r.state, r.fit, r.reason or "") for r in results
+    ]
+    return [
+        _line(text, "neutral" if result.fit == "current" else "doubtful")
+        for text, result in zip(_columns(rows), results, strict=True)
+    ]
+
+
+def _count(report: Report) -> list[str]:
+    if not report.evals:
+        return [_line("No evals found. `evalbot init` writes a first one.", "doubtful")]
+    evals = plural(len(report.evals), "eval")
+    return [_line(f"The files are valid: {evals}.", "good")] if report.command == "lint" else []

@@ -1,0 +1,22 @@
+"""Keeps text from users and models from acting on whatever shows it."""
+
+import re
+
+# Control characters, direction overrides, line separators, and what neither UTF-8 nor XML holds.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+# A GitHub Actions runner obeys `::name` at the start of a line, and `##[name]` anywhere.
+_RUNNER_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)", re.M)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def for_log(text: str) -> str:
+    return _RUNNER_COMMAND.sub(r"\1\2 ", printable(text))

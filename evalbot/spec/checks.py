@@ -1,0 +1,151 @@
+"""One entry of an eval's `expect`."""
+
+import functools
+import re
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from pydantic import AfterValidator, Field, model_validator
+
+from evalbot.spec.base import JsonSchema, Name, Spec, suggestion
+from evalbot.values import Json, JsonObject, to_json
+
+VALUE_KINDS = (
+    *("equals", "contains", "contains_any", "contains_all", "matches", "one_of", "present"),
+    *("min", "max", "schema", "judge"),
+)
+REPLAY_KINDS = (
+    *("status", "called", "not_called", "tool_sequence", "step_sequence", "used_step", "exit_ok"),
+    *("max_turns", "max_tokens", "max_cost_usd", "max_seconds"),
+)
+CODE_KINDS = ("python", "javascript")
+KINDS = VALUE_KINDS + REPLAY_KINDS + CODE_KINDS
+
+# Keys that refine a check, and the kinds that they go with.
+_OPTIONS = {
+    "path": VALUE_KINDS + CODE_KINDS,
+    "with": ("called", "not_called"),
+    "times": ("called",),
+    "threshold": ("judge",),
+    "error": ("status",),
+}
+_WRITTEN_AS = {"arguments": "with", "json_schema": "schema", "negated": "not"}
+
+
+@functools.cache
+def _valid_path(path: str) -> str:
+    try:
+        tree = jmespath.compile(path).parsed
+    except JMESPathError:
+        quoted = ".".join(_quoted_if_needed(part) for part in path.removeprefix("$.").split("."))
+        hint = f"; write path: '{quoted}'" if quoted != path and _parses(quoted) else ""
+        raise ValueError(f"`{path}` is not valid JMESPath{hint}") from None
+    known = Functions.FUNCTION_TABLE
+    for node in path_nodes(tree):
+        if node["type"] == "function_expression" and (name := node["value"]) not in known:
+            raise ValueError(f"JMESPath has no function `{name}`{suggestion(name, known)}")
+    return path
+
+
+def path_nodes(node: Any) -> list[JsonObject]:
+    if not isinstance(node, dict):
+        return []
+    return [node, *(inner for child in node["children"] for inner in path_nodes(child))]
+
+
+def _quoted_if_needed(part: str) -> str:
+    name, bracket, rest = part.partition("[")
+    plain = re.fullmatch(r'([A-Za-z_]\w*|\*|".*")?', name, re.ASCII)
+    return (name if plain else to_json(name)) + bracket + rest
+
+
+def _parses(path: str) -> bool:
+    try:
+        jmespath.compile(path)
+    except JMESPathError:
+        return False
+    return True
+
+
+def _valid_pattern(pattern: str) -> str:
+    import regex
+
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"not a valid regular expression: {error}") from None
+    return pattern
+
+
+class Check(Spec):
+    name: Name | None = None
+    negated: bool = Field(default=False, alias="not")
+    path: Annotated[Name, AfterValidator(_valid_path)] | None = None
+
+    equals: Json = None
+    contains: Json = None
+    contains_any: list[Json] | None = Field(default=None, min_length=1)
+    contains_all: list[Json] | None = Field(default=None, min_length=1)
+    matches: Annotated[Name, AfterValidator(_valid_pattern)] | None = None
+    one_of: list[Json] | None = Field(default=None, min_length=1)
+    present: bool | None = None
+    min: float | None = None
+    max: float | None = None
+    json_schema: JsonSchema | None = Field(default=None, alias="schema")
+    judge: Name | None = None
+    threshold: float | None = Field(default=None, gt=0, le=1)
+
+    status: Literal["succeeded", "failed"] | None = None
+    error: Name | None = None
+    called: Name | None = None
+    not_called: Name | None = None
+    arguments: JsonObject | None = Field(default=None, alias="with")
+    times: int | None = Field(default=None, ge=0)
+    tool_sequence: list[Name] | None = Field(default=None, min_length=1)
+    step_sequence: list[Name] | None = Field(default=None, min_length=1)
+    used_step: Name | None = None
+    exit_ok: bool | None = None
+    max_turns: int | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
+    max_cost_usd: float | None = Field(default=None, ge=0)
+    max_seconds: float | None = Field(default=None, gt=0)
+
+    python: Name | None = None
+    javascript: Name | None = None
+
+    @cached_property
+    def given(self) -> JsonObject:
+        """The keys that the file sets. Null is a value for `equals` alone."""
+        values = {_WRITTEN_AS.get(f, f): getattr(self, f) for f in sorted(self.model_fields_set)}
+        return {key: v for key, v in values.items() if v is not None or key == "equals"}
+
+    @cached_property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if kind in self.given)
+
+    @property
+    def meaning(self) -> JsonObject:
+        """What is tested, without the label."""
+        unnamed = {key: value for key, value in self.given.items() if key != "name"}
+        return unnamed | {"not": self.negated}
+
+    @model_validator(mode="after")
+    def _tests_one_thing(self) -> Self:
+        kinds = [key for key in self.given if key in KINDS]
+        if not kinds:
+            raise ValueError(
+                "tests nothing; add `equals`, `contains`, `matches`, `present` or another check"
+            )
+        if len(kinds) > 1 and kinds != ["max", "min"]:
+            raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`; make them two checks")
+        for option, partners in _OPTIONS.items():
+            if option in self.given and kinds[0] not in partners:
+                raise ValueError(f"`{option}` does not go with `{kinds[0]}`")
+        if self.contains in ("", {}):
+            raise ValueError("`contains` is empty, so it could never fail")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        return self

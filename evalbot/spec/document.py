@@ -1,0 +1,181 @@
+"""A YAML or JSON file as plain JSON values, with a way back to its lines."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import yaml
+
+from evalbot.errors import InvalidFiles, Problem
+from evalbot.spec.yaml_hints import explain
+from evalbot.values import Json, JsonObject, shorten
+
+Place = Sequence[str | int]
+
+DEEPEST = 100
+MOST_VALUES_FROM_ALIASES = 200_000
+
+_PLAIN, _AS_WRITTEN = "plain", "tag:yaml.org,2002:str"
+_CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_WORDS: dict[str, bool | None] = {"": None, "~": None} | {
+    spelling: value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelling in (word, word.title(), word.upper())
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,4000})|(?P<based>0o[0-7]{1,999}|0x[0-9a-fA-F]{1,999})"
+    r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
+    r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
+)
+
+
+class _Composer(yaml.CBaseLoader):
+    """libyaml without PyYAML's 1.1 typing: it only notes which scalars had no quotes."""
+
+    def resolve(self, kind: type, value: object, implicit: Any) -> str:
+        return _PLAIN if kind is yaml.ScalarNode and implicit[0] else _AS_WRITTEN
+
+    def descend_resolver(self, parent: object, index: object) -> None:
+        pass
+
+    def ascend_resolver(self) -> None:
+        pass
+
+
+def _compose(text: str) -> list[yaml.Node]:
+    documents = yaml.compose_all(text, Loader=_Composer)
+    return [node for node in documents if node.value != ""]
+
+
+class Document:
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+
+    def parse(self) -> tuple[Json, list[Problem]]:
+        """The content, and the problems that did not stop the reading. Others are raised."""
+        if self.path.endswith(".json"):
+            return self._parse_json()
+        try:
+            nodes = _compose(self.text)
+        except yaml.YAMLError as error:
+            raise InvalidFiles([Problem(self.path, *explain(error, self.text))]) from None
+        converter = _Converter(self.path, len(self.text) + MOST_VALUES_FROM_ALIASES)
+        if len(nodes) > 1:
+            converter.note(nodes[1], "a second document starts here; give it a file of its own")
+        return (converter.convert(nodes[0], 0) if nodes else None), converter.problems
+
+    def problem(self, place: Place, message: str, line_within: int = 0) -> Problem:
+        """`line_within` counts from 1 inside a text of several lines."""
+        line, name, node = self._locate(place)
+        if line_within and isinstance(node, yaml.ScalarNode) and node.style == "|":
+            line = node.start_mark.line + 1 + line_within
+        return Problem(self.path, line, f"{name}: {message}" if name else message)
+
+    def line(self, place: Place) -> int:
+        return self._locate(place)[0]
+
+    def _locate(self, place: Place) -> tuple[int, str, yaml.Node | None]:
+        """Passes over parts that the file lacks, such as a union's tag in pydantic's errors."""
+        node, line, name = self._root, 1, ""
+        for part in place:
+            if isinstance(node, yaml.MappingNode):
+                if pair := next((p for p in reversed(node.value) if p[0].value == part), None):
+                    node, line, name = pair[1], pair[0].start_mark.line + 1, f"{name}.{part}"
+            elif isinstance(node, yaml.SequenceNode) and part in range(len(node.value)):
+                node = node.value[part]
+                line, name = node.start_mark.line + 1, f"{name}[{part}]"
+        return line, name.removeprefix("."), node
+
+    @cached_property
+    def _root(self) -> Any:
+        """Composed anew, since nodes are large and few files ever need their positions."""
+        try:
+            return next(iter(_compose(self.text)), None)
+        except yaml.YAMLError:  # Some JSON is not YAML.
+            return None
+
+    def _parse_json(self) -> tuple[Json, list[Problem]]:
+        problems = []
+
+        def mapping(pairs: list[tuple[str, Json]]) -> JsonObject:
+            result: JsonObject = {}
+            for key, value in pairs:
+                if key in result:
+                    line = self.text.count("\n", 0, max(0, self.text.rfind(f'"{key}"'))) + 1
+                    problems.append(Problem(self.path, line, f"`{key}` is given twice"))
+                result[key] = value
+            return result
+
+        try:
+            return json.loads(self.text, object_pairs_hook=mapping, parse_constant=str), problems
+        except (ValueError, RecursionError) as error:
+            line, cause = getattr(error, "lineno", 1), getattr(error, "msg", error)
+            raise InvalidFiles([Problem(self.path, line, f"not valid JSON: {cause}")]) from None
+
+
+class _Converter:
+    """Types scalars by the YAML 1.2 core schema, in which `NO`, `on` and dates are strings."""
+
+    def __init__(self, path: str, values_allowed: int) -> None:
+        self.path = path
+        self.values_left = values_allowed
+        self.problems: list[Problem] = []
+
+    def note(self, node: yaml.Node, message: str) -> None:
+        self.problems.append(Problem(self.path, node.start_mark.line + 1, message))
+
+    def convert(self, node: yaml.Node, depth: int) -> Json:
+        self.values_left -= 1
+        if self.values_left < 0:
+            self.note(node, f"aliases expand to more than {MOST_VALUES_FROM_ALIASES:,} values")
+            raise InvalidFiles(self.problems)
+        if depth > DEEPEST:
+            self.note(node, f"nested more than {DEEPEST} levels deep, or an alias holds itself")
+            raise InvalidFiles(self.problems)
+        if node.tag == _PLAIN or node.tag in _CORE_TAGS:
+            return self._scalar(node)
+        if node.tag != _AS_WRITTEN and not node.tag.endswith((":map", ":seq")):
+            self.note(node, f"`{node.tag}` is read as a YAML tag; put the value in quotes")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, depth + 1) for item in node.value]
+        return node.value
+
+    def _scalar(self, node: yaml.Node) -> Json:
+        text = str(node.value)
+        if text in _WORDS:
+            return _WORDS[text]
+        if not (number := _NUMBER.fullmatch(text)):
+            return text
+        if number["decimal"] or number["based"]:
+            return int(text, 10 if number["decimal"] else 0)
+        if number["float"] and math.isfinite(float(text)):
+            return float(text)
+        self.note(node, f"JSON has no such number as `{shorten(text, 40)}`; put it in quotes")
+        return text
+
+    def _mapping(self, node: yaml.MappingNode, depth: int) -> Json:
+        own: JsonObject = {}
+        merged: JsonObject = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self.note(key, 'a value that starts with `{{` needs quotes: "{{ … }}"')
+                return ""
+            if key.value == "<<" and key.tag == _PLAIN:
+                source = self.convert(value, depth)
+                for mapping in source if isinstance(source, list) else [source]:
+                    if isinstance(mapping, dict):
+                        merged = mapping | merged
+                    else:
+                        self.note(key, "`<<` merges mappings only")
+                continue
+            if key.value in own:
+                first = next(k for k, _ in node.value if k.value == key.value).start_mark.line
+                self.note(key, f"`{key.value}` is given twice; the first is on line {first + 1}")
+            own[key.value] = self.convert(value, depth)
+        return merged | own if merged else own

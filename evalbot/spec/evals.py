@@ -1,0 +1,137 @@
+"""An eval file: fixtures for one step or a whole workflow, and what to expect."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from evalbot.results import State
+from evalbot.spec.base import Name, Spec
+from evalbot.spec.checks import KINDS, Check
+from evalbot.spec.document import Document
+from evalbot.values import Json, JsonObject
+
+
+class Fixture(Spec):
+    """What an upstream step left behind."""
+
+    output: Json = None
+    status: Literal["succeeded", "failed", "skipped"] | None = None
+    error: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_misplaced_check(cls, data: Any) -> Any:
+        if isinstance(data, list):
+            raise ValueError(
+                "must be a mapping with `output`; if these are checks, they go under `expect`, "
+                "which is not indented"
+            )
+        return data
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("needs `output`, `status` or `error`")
+        return self
+
+    def as_seen(self) -> JsonObject:
+        status = self.status or ("succeeded" if self.error is None else "failed")
+        return {"output": self.output, "status": status, "error": self.error}
+
+
+class Stub(Spec):
+    returns: Json = None
+    fails: Name | None = None
+    when: JsonObject = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_one_answer(self) -> Self:
+        if ("returns" in self.model_fields_set) == (self.fails is not None):
+            raise ValueError("needs either `returns` or `fails`")
+        return self
+
+
+Stubs = Annotated[
+    list[Stub],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda stubs: stubs if isinstance(stubs, list) else [stubs],
+        json_schema_input_type=Stub | list[Stub],
+    ),
+]
+
+
+class EvalFile(Spec):
+    description: str | None = None
+    tags: list[Name] = Field(default_factory=list)
+    step: Name | None = None
+    scope: Literal["step", "workflow"] = "step"
+    trigger: Json = Field(default_factory=dict)
+    inputs: JsonObject = Field(default_factory=dict)
+    steps: dict[str, Fixture] = Field(default_factory=dict)
+    artifacts: JsonObject = Field(default_factory=dict)
+    stubs: dict[str, Stubs] = Field(default_factory=dict)
+    now: str | None = None
+    expect: list[Check] = Field(min_length=1)
+    judge_model: Name | None = None
+    enabled: bool = True
+    draft: bool = False
+    repeat: int | None = Field(default=None, ge=1, le=1000)
+    min_pass_rate: float | None = Field(default=None, gt=0, le=1)
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _holds_no_checks(cls, steps: Any) -> Any:
+        items = steps if isinstance(steps, list) else []
+        if any(isinstance(item, dict) and item.keys() & KINDS for item in items):
+            raise ValueError("holds checks; they go under `expect`")
+        return steps
+
+    @field_validator("stubs")
+    @classmethod
+    def _wildcards_are_prefixes(cls, stubs: dict[str, Stubs]) -> dict[str, Stubs]:
+        if odd := next((name for name in stubs if "*" in name[:-1]), None):
+            raise ValueError(f"`{odd}`: a `*` may only stand at the end, as in `slack.*`")
+        return stubs
+
+    @field_validator("now")
+    @classmethod
+    def _is_a_time(cls, now: str | None) -> str | None:
+        try:
+            return now and datetime.fromisoformat(now).isoformat()
+        except ValueError:
+            raise ValueError("must be a date or time such as 2026-03-01T09:00:00Z") from None
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if (self.step is None) != (self.scope == "workflow"):
+            raise ValueError("needs either `step` or `scope: workflow`")
+        return self
+
+    @property
+    def clock(self) -> datetime | None:
+        time = datetime.fromisoformat(self.now) if self.now else None
+        return time.replace(tzinfo=time.tzinfo or UTC) if time else None
+
+    @property
+    def samples(self) -> int:
+        # One sample says nothing about a rate.
+        return self.repeat or (10 if self.min_pass_rate else 1)
+
+    @property
+    def state(self) -> State:
+        return "off" if not self.enabled else "draft" if self.draft else "on"
+
+
+@dataclass(frozen=True)
+class Eval:
+    id: str
+    workflow: str
+    document: Document
+    spec: EvalFile
+
+    @property
+    def file(self) -> str:
+        return self.document.path

@@ -1,0 +1,164 @@
+"""Everything that one version of a repository says, read and validated."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar, cast
+
+from evalbot.errors import CannotEvaluate, InvalidFiles, Problem
+from evalbot.repo.repository import SETTINGS_FILES
+from evalbot.repo.version import BadFile, Version
+from evalbot.spec import references
+from evalbot.spec.base import Spec
+from evalbot.spec.document import Document
+from evalbot.spec.evals import Eval, EvalFile
+from evalbot.spec.settings import Settings
+from evalbot.spec.validation import validate
+from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
+
+S = TypeVar("S", bound=Spec)
+
+YAML_SUFFIXES = (".yaml", ".yml")
+_NOT_EVALS = ("evals/decisions.yaml", "evals/decisions.yml")
+
+
+@dataclass(eq=False)
+class Project:
+    """Holds what is valid; `problems` names the rest."""
+
+    version: Version
+    settings: Settings = field(default_factory=Settings)
+    settings_file: str = SETTINGS_FILES[0]
+    settings_are_valid: bool = True
+    workflows: dict[str, Workflow] = field(default_factory=dict)
+    evals: dict[str, Eval] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    @cached_property
+    def artifact_files(self) -> dict[str, list[str]]:
+        by_slug: dict[str, list[str]] = {}
+        for path in filter(_is_visible, self.version.files("artifacts")):
+            by_slug.setdefault(_stem(path), []).append(path)
+        return by_slug
+
+    def artifact(self, slug: str) -> str:
+        first, *others = self.artifact_files[slug]
+        if others:
+            raise CannotEvaluate(f"`{first}` and `{others[0]}` are both the artifact `{slug}`")
+        try:
+            return self.version.text(first)
+        except BadFile as error:
+            raise CannotEvaluate(str(error)) from None
+
+
+class Loader:
+    """Parses a file once, however many of the versions that it loads hold it."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
+
+    def load(self, version: Version, settings_from: Project | None = None) -> Project:
+        project = Project(version)
+        self._load_settings(project)
+        if settings_from:
+            project.settings = settings_from.settings
+        with _noting(project, project.settings_file):
+            for path in filter(_is_visible, version.glob(project.settings.workflows)):
+                with _noting(project, path):
+                    self._load_workflow(project, path)
+        with _noting(project, "evals"):
+            for path in filter(_is_visible, version.files("evals")):
+                with _noting(project, path):
+                    self._load_eval(project, path)
+        return project
+
+    def _parse(self, version: Version, path: str, model: type[S]) -> tuple[Document, S]:
+        key = path, version.text(path)
+        if key not in self._parsed:
+            document = Document(*key)
+            self._parsed[key] = document, validate(document, model)
+        return cast(tuple[Document, S], self._parsed[key])
+
+    def _load_settings(self, project: Project) -> None:
+        for count, path in enumerate(_settings_files(project)):
+            with _noting(project, path):
+                if count:
+                    raise BadFile(f"`{project.settings_file}` exists too; keep one")
+                project.settings_file, project.settings_are_valid = path, False
+                document, project.settings = self._parse(project.version, path, Settings)
+                project.settings_are_valid = True
+                project.problems += references.in_settings(
+                    project.settings, document, project.version
+                )
+
+    def _load_workflow(self, project: Project, path: str) -> None:
+        name = _stem(path)
+        if name in project.workflows:
+            raise BadFile(f"`{project.workflows[name].file}` is the workflow `{name}` too")
+        document, spec = self._parse(project.version, path, WorkflowFile)
+        problems: list[Problem] = []
+        steps = {
+            key: _with_files(key, step, document, project.version, problems)
+            for key, step in spec.steps.items()
+        }
+        workflow = Workflow(name, document, spec.inputs, steps)
+        settings = project.settings if project.settings_are_valid else None
+        if problems := problems + list(references.in_workflow(workflow, settings)):
+            raise InvalidFiles(problems)
+        project.workflows[name] = workflow
+
+    def _load_eval(self, project: Project, path: str) -> None:
+        if not path.lower().endswith(YAML_SUFFIXES) or path in _NOT_EVALS:
+            if "." not in posixpath.basename(path) and project.version.link_target(path):
+                raise BadFile("evals are not read from a linked folder; move them here")
+            return
+        eval_id = posixpath.splitext(path.removeprefix("evals/"))[0]
+        workflow, _, name = eval_id.partition("/")
+        if not name:
+            raise BadFile(f"move it into its workflow's folder: evals/<workflow>/{eval_id}.yaml")
+        if eval_id in project.evals:
+            raise BadFile(f"`{project.evals[eval_id].file}` is the eval `{eval_id}` too")
+        loaded = Eval(eval_id, workflow, *self._parse(project.version, path, EvalFile))
+        if problems := list(references.in_eval(loaded)):
+            raise InvalidFiles(problems)
+        project.evals[eval_id] = loaded
+
+
+def _settings_files(project: Project) -> Iterator[str]:
+    for path in SETTINGS_FILES:
+        if project.version.link_target(path) or project.version.exists(path):
+            yield path
+
+
+def _with_files(
+    key: str, step: Step, document: Document, version: Version, problems: list[Problem]
+) -> Step:
+    texts = {}
+    for name in TEXT_KEYS:
+        if path := getattr(step, f"{name}_file", None):
+            try:
+                texts[name] = version.text(path)
+            except BadFile as error:
+                problems.append(document.problem(("steps", key, f"{name}_file"), str(error)))
+    return step.model_copy(update=texts) if texts else step
+
+
+@contextmanager
+def _noting(project: Project, path: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidFiles as error:
+        project.problems += error.problems
+    except BadFile as error:
+        project.problems.append(Problem(path, 1, str(error)))
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _is_visible(path: str) -> bool:
+    """Editors and operating systems leave files such as `.#refund.yaml` and `._refund.yaml`."""
+    return not posixpath.basename(path).startswith(".")

@@ -1,0 +1,42 @@
+"""The tools that every repository has, and how tool names are matched."""
+
+import functools
+
+from evalbot.spec.settings import Settings, Tool
+from evalbot.values import JsonObject
+
+
+def _tool(description: str, mutating: bool, **properties: JsonObject) -> Tool:
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    return Tool.model_construct(description=description, parameters=parameters, mutating=mutating)
+
+
+@functools.cache
+def builtin_tools() -> dict[str, Tool]:
+    text = {"type": "string"}
+    return {
+        "builtin.json_query": _tool(
+            "Runs a JMESPath query on JSON data and returns the result",
+            mutating=False,
+            data={"description": "The JSON value to query"},
+            query=text | {"description": "A JMESPath expression"},
+        ),
+        "builtin.write_artifact": _tool(
+            "Saves a text as an artifact", mutating=True, slug=text, content=text
+        ),
+        "builtin.remember": _tool(
+            "Remembers a value under a key",
+            mutating=True,
+            key=text,
+            value={"description": "The value to remember"},
+        ),
+    }
+
+
+def all_tools(settings: Settings) -> dict[str, Tool]:
+    return builtin_tools() | settings.tools
+
+
+def names_tool(pattern: str, tool: str) -> bool:
+    """A pattern is a tool's name, or a prefix followed by `*`."""
+    return tool.startswith(pattern[:-1]) if pattern.endswith("*") else tool == pattern

@@ -1,0 +1,105 @@
+"""Validates a document against its model, in words that name the line and the remedy."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from evalbot.errors import InvalidFiles, Problem
+from evalbot.spec.base import Spec, suggestion
+from evalbot.spec.document import Document, Place
+from evalbot.values import Json, JsonObject
+
+S = TypeVar("S", bound=Spec)
+
+_WANTED = {
+    "string_type": "text",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+    "model_attributes_type": "a mapping",
+}
+_FOUND = {str: "text", list: "a list", dict: "a mapping", type(None): "empty"}
+
+
+def validate(document: Document, model: type[S]) -> S:
+    data, problems = document.parse()
+    if data is None or isinstance(data, dict):
+        # A section whose entries are all commented out is as good as absent.
+        keys = model.model_fields
+        data = {k: v for k, v in (data or {}).items() if v is not None or k not in keys}
+    try:
+        spec = model.model_validate(data)
+    except ValidationError as error:
+        problems += _explain(error.errors(), document, model.model_json_schema())
+    if problems:
+        raise InvalidFiles(problems)
+    return spec
+
+
+def _explain(errors: list[ErrorDetails], document: Document, schema: JsonObject) -> list[Problem]:
+    problems = []
+    misspelt: set[Place] = set()
+    for error in sorted(errors, key=lambda error: error["type"] == "missing"):
+        place = error["loc"]
+        if error["type"] == "extra_forbidden":
+            key, known = str(place[-1]), sorted(set(_keys_at(schema, place[:-1], schema)))
+            hint = suggestion(key, known)
+            misspelt.update((*place[:-1], name) for name in known if f"`{name}`" in hint)
+            named = document.problem(place[:-1], f"unknown key `{key}`{hint or _choices(known)}")
+            problems.append(Problem(named.file, document.line(place), named.message))
+        elif place not in misspelt:
+            problems.append(document.problem(place, _message(error)))
+    return problems
+
+
+def _choices(known: list[str]) -> str:
+    return f"; the keys here are {', '.join(known)}"
+
+
+def _message(error: ErrorDetails) -> str:
+    """Never repeats a value that may be a secret."""
+    kind, found, context = error["type"], error["input"], error.get("ctx", {})
+    if kind == "missing":
+        return f"`{error['loc'][-1]}` is required"
+    if kind in _WANTED:
+        what = _FOUND.get(type(found), "true or false" if isinstance(found, bool) else "a number")
+        quotes = kind == "string_type" and isinstance(found, int | float)
+        return f"must be {_WANTED[kind]}, but is {what}" + "; put it in quotes" * quotes
+    if kind in ("too_short", "string_too_short"):
+        return "must not be empty"
+    if kind == "union_tag_not_found":
+        return f"`kind` is required{_meant_kind(found)}"
+    if kind in ("literal_error", "union_tag_invalid"):
+        listed = str(context.get("expected") or context["expected_tags"]).replace(" or ", ", ")
+        choices = listed.replace("'", "").split(", ")
+        hint = suggestion(str(context.get("tag", found)), choices)
+        return f"{'`kind` ' * ('tag' in context)}must be one of {', '.join(choices)}{hint}"
+    return error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+
+
+def _meant_kind(step: Json) -> str:
+    near = [key for key in step if key == "type" or suggestion(key, ["kind"])]
+    return f"; is `{near[0]}` meant to be `kind`?" if near else ""
+
+
+def _keys_at(node: Json, place: Place, root: JsonObject) -> Iterator[str]:
+    """The keys that a JSON Schema allows at the place that pydantic names."""
+    if not isinstance(node, dict):
+        return
+    if "$ref" in node:
+        yield from _keys_at(root["$defs"][node["$ref"].rpartition("/")[2]], place, root)
+    elif "discriminator" in node and place:
+        yield from _keys_at({"$ref": node["discriminator"]["mapping"][place[0]]}, place[1:], root)
+    elif "anyOf" in node:
+        for option in node["anyOf"]:
+            yield from _keys_at(option, place, root)
+    elif not place:
+        yield from node.get("properties", ())
+    else:
+        inner = node.get("properties", {}).get(place[0]) or node.get("additionalProperties")
+        yield from _keys_at(inner or node.get("items"), place[1:], root)

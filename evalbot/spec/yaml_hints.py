@@ -1,0 +1,53 @@
+"""Turns libyaml's complaints into the line, and the edit that mends it."""
+
+import json
+import re
+
+import yaml
+
+from evalbot.values import shorten
+
+# In `{path: items[0].id}` or `{matches: ^a{2}$}`, YAML takes the bracket for its own.
+_BRACKETS_IN_FLOW = re.compile(
+    r"""[{,]\s*(\w+):\ +(?!["'{\[])"""
+    r"""((?:[^,{}\[\]]*(?:\[[^\]]*\]|\{[^}]*\}))+[^,{}\[\]]*?)\s*(?=[,}])""",
+    re.X,
+)
+_KEY_AND_VALUE = re.compile(r"\s*(?:- +)?([\w.*-]+): +(.+?)\s*")
+
+
+def explain(error: yaml.YAMLError, text: str) -> tuple[int, str]:
+    if isinstance(error, yaml.reader.ReaderError):
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        return line, "holds a control character; remove it, or escape it inside double quotes"
+    mark = getattr(error, "problem_mark", None)
+    cause = getattr(error, "problem", None) or str(error)
+    lines = text.split("\n")
+    number = min(mark.line, len(lines) - 1) if mark else 0
+    opened = getattr(error, "context_mark", None)
+    if opened and opened.line < number and re.search("quoted|flow|key", error.context):  # type: ignore[attr-defined]
+        number, cause = opened.line, f"{cause} {error.context}"  # type: ignore[attr-defined]
+    hint = _hint(lines[number][:500], cause)
+    return number + 1, f"not valid YAML: {cause}" + (f"; {hint}" if hint else "")
+
+
+def _hint(line: str, cause: str) -> str | None:
+    if re.match(r" *\t", line):
+        return "indent with spaces, not tabs"
+    if "escape" in cause:
+        return "a backslash needs single quotes around the value, not double ones"
+    if slip := _BRACKETS_IN_FLOW.search(line):
+        return _with_quotes(slip[1], slip[2])
+    if (slip := _KEY_AND_VALUE.fullmatch(line)) and _needs_quotes(slip[2]):
+        return _with_quotes(slip[1], slip[2])
+    return "check its indentation" if re.search("expected (key|'-')|not allowed", cause) else None
+
+
+def _needs_quotes(value: str) -> bool:
+    if value.startswith(("{{", "{%", "*", "@", "`", "%")):
+        return True
+    return ": " in value + " " and not value.startswith(("{", "[", '"', "'"))
+
+
+def _with_quotes(key: str, value: str) -> str:
+    return f"put the value in quotes: {key}: {shorten(json.dumps(value, ensure_ascii=False), 120)}"

@@ -43,13 +43,13 @@ def main() -> None:
         os.environ.pop(name, None)
     # Imports and results live to the end, so looking for cycles among them is wasted.
     gc.set_threshold(50_000)
-    sys.exit(_exit_code())
+    sys.exit(exit_code_of(sys.argv[1:]))
 
 
-def _exit_code() -> int:
+def exit_code_of(arguments: list[str]) -> int:
     """Exit code 1 means "you broke it", so nothing else may end with it."""
     try:
-        return int(evalbot.main(prog_name="evalbot", standalone_mode=False) or 0)
+        return int(evalbot.main(arguments, "evalbot", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return 2

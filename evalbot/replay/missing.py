@@ -12,7 +12,7 @@ def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
     """A fixture that lacks it is stale; a step of this replay that left it out is at fault."""
     path = _path_of(missing, reads, replay.variables)
     replayed = replay.variables["steps"].keys() - replay.eval.spec.steps.keys()
-    if path[:2] in (("steps", key) for key in replayed):
+    if path[:2] in [("steps", key) for key in replayed]:
         return StepFailed(f"the template reads `{show(path)}`, which that step did not give")
     return Stale(stale([path]))
 

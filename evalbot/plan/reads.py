@@ -10,13 +10,16 @@ from evalbot.plan.template_reads import template_reads
 from evalbot.spec.evals import Eval
 from evalbot.spec.references import templates_of
 from evalbot.spec.templates import as_template
-from evalbot.spec.workflow import AgentStep, CodeStep, Step, ToolStep, Workflow
+from evalbot.spec.workflow import AgentStep, CodeStep, Step, ToolStep, Workflow, is_own_code
 
 LANGUAGES = {"javascript": javascript_reads, "python": python_reads}
 
 
 def step_reads(step: Step) -> Reads:
     """Without its `if`, which an eval of the step does not evaluate."""
+    if is_own_code(step):
+        anything = Reads(frozenset({("tools",), ("models",)}))
+        return _union((template_reads(source) for _, source in templates_of(step)), anything)
     if isinstance(step, CodeStep):
         code: Reads = LANGUAGES[step.kind].reads(step.code or "")
         return code

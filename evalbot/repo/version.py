@@ -33,7 +33,7 @@ class Version(ABC):
         """The bytes at a path that is free of links; None if no file is there."""
 
     def files(self, folder: str = "") -> list[str]:
-        real = self._resolve(folder)
+        real = self.resolve(folder)
         below = (path.removeprefix(real).lstrip("/") for path in self._list(real))
         return sorted(posixpath.join(folder, path) for path in below)
 
@@ -46,10 +46,10 @@ class Version(ABC):
         return sorted(found)
 
     def exists(self, path: str) -> bool:
-        return self._read(self._resolve(path)) is not None
+        return self._read(self.resolve(path)) is not None
 
     def read(self, path: str) -> bytes:
-        data = self._read(self._resolve(path))
+        data = self._read(self.resolve(path))
         if data is None:
             raise BadFile(f"`{path}` does not exist")
         return data
@@ -62,7 +62,8 @@ class Version(ABC):
             line = error.object.count(b"\n", 0, error.start) + 1
             raise BadFile(f"`{path}` is not UTF-8 text (line {line}); save it as UTF-8") from None
 
-    def _resolve(self, path: str) -> str:
+    def resolve(self, path: str) -> str:
+        """The same path, free of links."""
         done: list[str] = []
         pending = path.split("/")[::-1]
         leaves, links = path.startswith("/"), 0

@@ -21,8 +21,12 @@ class WorkingTree(Version):
     def _list(self, folder: str) -> Iterable[str]:
         # Only the root needs git, to keep out of folders such as node_modules.
         if not folder and (known := self._not_ignored()) is not None:
-            return [path for path in known if os.path.lexists(self._root + path)]
+            return [path for path in known if self._is_file_or_link(path)]
         return self._walk(folder)
+
+    def _is_file_or_link(self, path: str) -> bool:
+        """git also lists deleted files, and submodules."""
+        return os.path.isfile(self._root + path) or os.path.islink(self._root + path)
 
     def _walk(self, folder: str) -> Iterator[str]:
         try:

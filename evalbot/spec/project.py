@@ -43,6 +43,29 @@ class Project:
             by_slug.setdefault(_stem(path), []).append(path)
         return by_slug
 
+    def app_files(self) -> list[str]:
+        """The paths that are copied into a sandbox for own code, sorted.
+
+        A link is among them only if it leads to one of the others, or to a folder of them.
+        """
+        return self._app_files
+
+    @cached_property
+    def _app_files(self) -> list[str]:
+        version = self.version
+        paths = [path for path in version.files() if _is_app_file(path)]
+        links = {path for path in paths if version.link_target(path) is not None}
+        plain = set(paths) - links
+
+        def leads_to_app(link: str) -> bool:
+            try:
+                real = version.resolve(link)
+            except BadFile:
+                return False
+            return real in plain or any(path.startswith(f"{real}/") for path in plain)
+
+        return sorted(plain.union(filter(leads_to_app, links)))
+
     def artifact(self, slug: str) -> str:
         first, *others = self.artifact_files[slug]
         if others:
@@ -124,6 +147,12 @@ class Loader:
         if problems := list(references.in_eval(loaded)):
             raise InvalidFiles(problems)
         project.evals[eval_id] = loaded
+
+
+def _is_app_file(path: str) -> bool:
+    """Evals hold the answers, and the settings may hold a key."""
+    is_evalbots = path in SETTINGS_FILES or path.startswith("evals/")
+    return not is_evalbots and {".git", ".evalbot"}.isdisjoint(path.lower().split("/"))
 
 
 def _settings_files(project: Project) -> Iterator[str]:

@@ -24,6 +24,8 @@ def templates_of(step: Step) -> Iterator[tuple[Place, str]]:
             yield (key,), source
     for place, source in templates.strings_in(getattr(step, "arguments", None)):
         yield ("with", *place), source
+    for name, source in getattr(step, "env", {}).items():
+        yield ("env", name), source
 
 
 def in_settings(settings: Settings, document: Document, version: Version) -> Iterator[Problem]:

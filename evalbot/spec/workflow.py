@@ -1,13 +1,21 @@
 """A workflow file: steps in order, by key."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeGuard
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.document import Document
-from evalbot.values import JsonObject, to_json
+from evalbot.spec.targets import parse_target
+from evalbot.values import Json, JsonObject, to_json
 
 # Keys whose text may stand in a file instead, named by `<key>_file`.
 TEXT_KEYS = ("prompt", "system", "code")
@@ -22,6 +30,20 @@ def _bare_expression(condition: Any) -> Any:
 
 
 Condition = Annotated[Name, BeforeValidator(_bare_expression, json_schema_input_type=str | bool)]
+
+
+def _variable_name(name: str) -> str:
+    if "=" in name or "\0" in name:
+        raise ValueError("is not the name of an environment variable")
+    return name
+
+
+def _as_text(value: Any) -> Any:
+    return to_json(value) if isinstance(value, bool | int | float) else value
+
+
+VariableName = Annotated[Name, AfterValidator(_variable_name)]
+VariableValue = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 
 
 class BaseStep(Spec):
@@ -63,15 +85,42 @@ class AgentStep(ModelStep):
     max_turns: int = Field(default=10, ge=1)
 
 
-class CodeStep(BaseStep):
+class AppStep(BaseStep):
+    """The keys of a step that runs the repository's own code."""
+
+    arguments: Json = Field(default=None, alias="with")
+    # None stands for every file of the app.
+    watch: list[Name] | None = None
+    cwd: Name | None = None
+    env: dict[VariableName, VariableValue] = Field(default_factory=dict)
+
+
+class CodeStep(AppStep):
     kind: Literal["javascript", "python"]
     code: str | None = None
     code_file: Name | None = None
+    call: Name | None = None
+
+    @field_validator("call")
+    @classmethod
+    def _names_a_function(cls, call: str | None, info: ValidationInfo) -> str | None:
+        if call is not None:
+            parse_target(call, info.data["kind"])
+        return call
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
-        self._require_one("code", "code_file")
+        self._require_one("code", "code_file", "call")
+        extra = [key for key in ("with", "watch", "cwd", "env") if key in self.written()]
+        if self.call is None and extra:
+            raise ValueError(f"`{extra[0]}` goes with `call`, not with inline code")
         return self
+
+
+class CommandStep(AppStep):
+    kind: Literal["command"]
+    # A shell line. Never a template, so that no data can become a command.
+    run: Name
 
 
 class ToolStep(BaseStep):
@@ -80,7 +129,14 @@ class ToolStep(BaseStep):
     arguments: JsonObject = Field(default_factory=dict, alias="with")
 
 
-Step = Annotated[LlmStep | AgentStep | CodeStep | ToolStep, Field(discriminator="kind")]
+Step = Annotated[
+    LlmStep | AgentStep | CodeStep | CommandStep | ToolStep, Field(discriminator="kind")
+]
+
+
+def is_own_code(step: Step) -> TypeGuard[CodeStep | CommandStep]:
+    """Whether it runs the repository's app, rather than code that the workflow holds."""
+    return isinstance(step, CommandStep) or (isinstance(step, CodeStep) and step.call is not None)
 
 
 class Example(Spec):

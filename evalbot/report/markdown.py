@@ -19,10 +19,24 @@ _ICONS = {"good": "✅", "bad": "❌", "doubtful": "⚠️", "neutral": "⚪"}
 _SIZES = ((200, 25), (50, 10), (20, 3), (5, 1), (1, 0))
 
 
+def marker(name: str | None = None) -> str:
+    """The comment's first line, by which it is found again."""
+    return f"<!-- evalbot:{name} -->" if name else MARKER
+
+
 def comment(
-    report: Report, *, limit: int = COMMENT_LIMIT, link: str | None = None, head: str | None = None
+    report: Report,
+    *,
+    limit: int = COMMENT_LIMIT,
+    link: str | None = None,
+    head: str | None = None,
+    name: str | None = None,
+    key_advice: str | None = None,
 ) -> str:
-    """At most `limit` bytes. `link` leads to the whole report; `head` is the commit to name."""
+    """At most `limit` bytes. `link` leads to the whole report; `head` is the commit to name.
+
+    `name` tells several checks apart, and `key_advice` replaces the advice to add a secret.
+    """
     results = sorted(report.evals, key=rank)
     facts = {
         "report": report,
@@ -34,6 +48,9 @@ def comment(
         "errors": list(details.errors_by_reason(report).items()),
         "link": link and Markdown(link),
         "head": head or report.head,
+        "marker": Markdown(marker(name)),
+        "check_name": name,
+        "key_advice": key_advice,
     }
     for rows, in_full in _SIZES:
         text = _template().render(facts, rows=rows, in_full=in_full)
@@ -83,4 +100,4 @@ def _template() -> jinja2.Template:
         "plural": plural,
     }
     source = resources.files("evalbot.report").joinpath("comment.md.jinja").read_text("utf-8")
-    return environment.from_string(source, {"details": details, "marker": Markdown(MARKER)})
+    return environment.from_string(source, {"details": details})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalbot.checks.examiner import Examiner
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import Floor
-from evalbot.errors import CannotEvaluate, TimedOut, Unavailable
+from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
 from evalbot.models.client import Account, CacheMode
 from evalbot.plan.fit import Fitting, fixtures_of
 from evalbot.replay.broker import Broker
@@ -72,7 +72,7 @@ class Sampler:
         try:
             await run_steps(replay)
             checks = await examiner.examine()
-            outcome, reason = _outcome_of(checks)
+            outcome, reason = _outcome_of(checks, replay.failure)
         except Stale as stale:
             outcome, reason, fitting = "skipped", str(stale), stale.fitting
         except CannotEvaluate as error:
@@ -99,9 +99,11 @@ class Sampler:
         )
 
 
-def _outcome_of(checks: list[CheckResult]) -> tuple[Outcome, str | None]:
-    if failed := next((check for check in checks if check.outcome == "failed"), None):
-        return "failed", failed.message if failed.index is None else None
+def _outcome_of(
+    checks: list[CheckResult], failure: StepFailed | None
+) -> tuple[Outcome, str | None]:
+    if any(check.outcome == "failed" for check in checks):
+        return "failed", str(failure) if failure else None
     if erred := next((check for check in checks if check.outcome == "error"), None):
         return "error", erred.message
     return "passed", None

@@ -25,6 +25,11 @@ def bad_checks(result: EvalResult) -> list[CheckResult]:
     return [check for check in result.checks if check.outcome in ("failed", "error")]
 
 
+def own_reason(result: EvalResult) -> str | None:
+    """The eval's reason, unless one of its checks says the same."""
+    return None if result.reason in (c.message for c in bad_checks(result)) else result.reason
+
+
 def comparison(check: CheckResult) -> list[str]:
     """Lines that start with `-` for what was expected and `+` for what came."""
     if check.outcome == "error" or check.index is None:

@@ -58,7 +58,7 @@ def _aside(result: EvalResult) -> str:
 def _failure(result: EvalResult, report: Report) -> Iterator[str]:
     tone = tone_of(result)
     yield _line(f"{_MARKS[tone]} {result.id}  ({result.file}:{result.line})", tone, bold=True)
-    if result.reason and result.reason != result.checks[0].message:
+    if details.own_reason(result):
         yield _line(f"  {result.reason}")
     for check in details.bad_checks(result):
         old = " (fails on the base too)" * (check.base_outcome == "failed")

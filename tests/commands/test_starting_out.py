@@ -1,0 +1,54 @@
+import shutil
+
+import yaml
+
+from tests.support.needs import PROJECT
+
+
+def test_the_demo_catches_its_breaking_change(repo):
+    ran = repo.evalbot("demo", "--keep", "shop")
+    assert ran.code == 0
+    assert "Do not merge: 1 regression, 1 stale eval, 1 orphaned eval" in ran.out
+    assert repo.evalbot("-C", repo.root / "shop", "check", "--base", "main").code == 1
+    assert repo.evalbot("demo", "--keep", "shop").code == 2
+
+
+def test_the_demo_needs_nothing_but_git(repo, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    assert repo.spawn("demo", env={"PATH": str(tmp_path / "bin")}).wait() == 0
+
+
+def test_the_readme_shows_the_demos_comment(repo):
+    repo.evalbot("demo", "--markdown", "comment.md")
+    lines = repo.read("comment.md").splitlines()[1:-1]
+    quoted = "\n".join(f"> {line}".rstrip() for line in lines)
+    assert quoted in (PROJECT / "README.md").read_text()
+
+
+def test_what_init_writes_passes_without_a_key(repo):
+    repo.commit()
+    assert repo.evalbot("init", "--action", "my-org/evalbot@v1").code == 0
+    assert repo.evalbot("lint", "--json").json["warnings"] == []
+    assert repo.run("--sandbox", "local").json["totals"]["passed"] == 1
+    assert repo.check("--sandbox", "local").code == 0
+    assert "uses: my-org/evalbot@v1" in repo.read(".github/workflows/evalbot.yml")
+    assert "OPENAI_API_KEY" in repo.run("support/double-charge").only["reason"]
+
+
+def test_init_overwrites_nothing(repo):
+    own = {
+        "evalbot.yml": "concurrency: 2\n",
+        "workflows/w.yaml": "x",
+        ".github/workflows/evalbot.yml": "y",
+    }
+    assert repo.write(own).evalbot("init").code == 0
+    assert {name: repo.read(name) for name in own} == own
+    assert not (repo.root / "evalbot.yaml").exists()
+    assert not (repo.root / "evals").exists()
+
+
+def test_init_in_a_subfolder_tells_the_action_where(repo):
+    repo.write({"my bot/README.md": ""}).evalbot("-C", repo.root / "my bot", "init")
+    [job] = yaml.safe_load(repo.read(".github/workflows/evalbot.yml"))["jobs"].values()
+    assert job["steps"][-1]["with"]["working-directory"] == "my bot"

@@ -12,7 +12,9 @@ from evalbot.values import Json
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Fit = Literal["current", "stale", "orphaned"]
 State = Literal["on", "off", "draft"]
-Verdict = Literal["passed", "fixed", "regression", "new_failure", "already_failing", "flaky"]
+Verdict = Literal[
+    "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
+]
 Change = Literal["added", "changed", "removed", "renamed"]
 CallSource = Literal["stub", "default", "live", "sandbox"]
 
@@ -108,6 +110,15 @@ class EvalResult(Result):
     # Of the first failing check, else of the eval's `step`.
     line: int = 1
 
+    @property
+    def key(self) -> str:
+        return key_of(self.id, self.case)
+
+
+def key_of(eval_id: str, case: str | None) -> str:
+    """Names one case of an eval, also as a selector."""
+    return eval_id if case is None else f"{eval_id}#{case}"
+
 
 class StepRef(Result):
     workflow: str
@@ -140,6 +151,8 @@ class Totals(Result):
     cost_usd: float | None = 0.0
     tokens: int = 0
     seconds: float = 0.0
+    # Apart from `cost_usd`, since the assistant has a budget of its own.
+    assistant_cost_usd: float | None = 0.0
 
 
 class Estimate(Result):
@@ -151,9 +164,9 @@ class Estimate(Result):
     cost_usd: float | None
 
 
-def new_id() -> str:
+def new_id(prefix: str = "evr") -> str:
     """Sorts by time, and ends at random so that a few last characters name it."""
-    return f"evr_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(4)}"
+    return f"{prefix}_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(4)}"
 
 
 class Report(Result):

@@ -50,7 +50,7 @@ def test_commands_take_the_flags_shown(page):
             command = evalbot
             while hasattr(command, "commands"):
                 words = words[2:] if words[0] == "-C" else words
-                command = command.commands[words.pop(0)]
+                command = command.get_command(None, words.pop(0))
             command.make_parser(command.context_class(command)).parse_args(words)
 
 

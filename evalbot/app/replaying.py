@@ -19,6 +19,7 @@ from evalbot.replay.context import Services
 from evalbot.results import Report
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Budget
 from evalbot.storage import FOLDER, Storage
 
 T = TypeVar("T")
@@ -38,13 +39,16 @@ def evaluate(
 
     async def with_services() -> T:
         redactor = Redactor()
-        models = Models(
-            budget=settings.budget,
-            concurrency=settings.concurrency,
-            cache=Storage(_cache_folder(root, options)) if options.cache else None,
-            environ=environ,
-            redactor=redactor,
-            notify=notify,
+        models, assistant = (
+            Models(
+                budget=budget,
+                concurrency=settings.concurrency,
+                cache=Storage(_cache_folder(root, options)) if options.cache else None,
+                environ=environ,
+                redactor=redactor,
+                notify=notify,
+            )
+            for budget in (settings.budget, _assistants(settings.budget))
         )
         sandboxes = Sandboxes(
             options.sandbox or settings.sandbox.mode,
@@ -55,12 +59,14 @@ def evaluate(
         )
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(models)
+            await stack.enter_async_context(assistant)
             await stack.enter_async_context(sandboxes)
             stack.push_async_callback((http := Http(environ)).close)
             sampler = Sampler(Services(models, sandboxes, http, redactor, environ))
-            result = await work(Evaluation(sampler, head, options.progress.advance))
+            result = await work(Evaluation(sampler, head, options.progress.advance, assistant))
         report.sandbox, report.missing_secrets = sandboxes.backend, models.missing_secrets
         report.totals.cost_usd, report.totals.tokens = models.spent.cost_usd, models.spent.tokens
+        report.totals.assistant_cost_usd = assistant.spent.cost_usd
         return result
 
     started = time.perf_counter()
@@ -70,6 +76,11 @@ def evaluate(
     finally:
         options.progress.stop()
         report.totals.seconds = round(time.perf_counter() - started, 3)
+
+
+def _assistants(budget: Budget) -> Budget:
+    dollars = budget.assistant_usd
+    return budget.model_copy(update={"per_run_usd": dollars, "per_eval_usd": dollars})
 
 
 def _cache_folder(root: Path, options: Options) -> Path:

@@ -1,6 +1,7 @@
 """The command line: one file per command, each importing only when it runs."""
 
 import gc
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -8,7 +9,6 @@ from pathlib import Path
 import click
 
 from evalbot import __version__
-from evalbot.cli import check, demo, github, init, lint, listing, run, schema
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.report.text import for_log
 
@@ -16,7 +16,36 @@ from evalbot.report.text import for_log
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+# Each command, and the module of this package that holds it as `command`.
+_COMMANDS = {
+    "check": "check",
+    "demo": "demo",
+    "github": "github",
+    "init": "init",
+    "lint": "lint",
+    "list": "listing",
+    "run": "run",
+    "schema": "schema",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(
+            f"{__name__}.{_COMMANDS[cmd_name]}"
+        ).command
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, message="%(version)s")
 @click.option(
     "-C",
@@ -32,10 +61,6 @@ def evalbot(folder: Path | None) -> None:
     """
     if folder:
         os.chdir(folder)
-
-
-for module in (check, demo, github, init, lint, listing, run, schema):
-    evalbot.add_command(module.command)
 
 
 def main() -> None:

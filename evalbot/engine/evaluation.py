@@ -9,6 +9,7 @@ from evalbot.engine.sampler import Sampler, Subject
 from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
+from evalbot.models.client import Models
 from evalbot.plan.selection import Selected
 from evalbot.results import EvalResult
 from evalbot.spec.evals import Eval
@@ -27,6 +28,8 @@ class Evaluation:
     sampler: Sampler
     head: Project
     on_done: Callable[[], None]
+    # The same models under the assistant's own budget.
+    assistant: Models
 
     async def run(self, evals: Sequence[Eval], repeat: int | None) -> dict[str, EvalResult]:
         results = {}

@@ -92,7 +92,7 @@ def standing(result: EvalResult) -> str:
 
 _WORST_FIRST = (
     *("regression", "new failure", "failed", "error", "stale", "orphaned", "flaky"),
-    *("already failing", "planned", "draft", "off", "fixed", "passed"),
+    *("already failing", "ignored", "planned", "draft", "off", "fixed", "passed"),
 )
 
 

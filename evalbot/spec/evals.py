@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from evalbot.results import State
+from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import KINDS, Check
 from evalbot.spec.document import Document
@@ -131,6 +131,13 @@ class Eval:
     workflow: str
     document: Document
     spec: EvalFile
+    # An eval with `cases` is loaded as one Eval for each.
+    case: str | None = None
+    expected: Json = None
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id, self.case)
 
     @property
     def file(self) -> str:

@@ -5,7 +5,8 @@ import subprocess
 from tests.support.projects import one_step, returning
 
 SHAPE = {
-    "report": "schema id base head gate sandbox steps evals weakened uncovered warnings fixes totals",
+    "report": "schema id base head gate sandbox steps evals weakened uncovered warnings fixes "
+    "totals",
     "eval": "id case workflow step state fit missing outcome reason verdict blocks output samples "
     "checks calls usage",
     "check": "name outcome expected actual message",

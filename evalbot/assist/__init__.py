@@ -1,0 +1,1 @@
+"""Candidates, drafts, mutants, fixes and decisions."""

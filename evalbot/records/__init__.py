@@ -1,0 +1,1 @@
+"""Runs on disk: those of workflows, and those of evals."""

@@ -1,0 +1,1 @@
+"""Mutation testing: breaks a code step in small ways, to see whether its evals notice."""

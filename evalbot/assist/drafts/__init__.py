@@ -1,0 +1,1 @@
+"""Evals that the assistant writes from recorded runs."""

@@ -1,0 +1,117 @@
+"""Where each value of a YAML or JSON text starts and ends, in characters."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import yaml
+
+# White space, comments, anchors and tags.
+_GAP = re.compile(r"(?:\s|#[^\n]*|[&!]\S*)*")
+_JSON_GAP = re.compile(r"[\s,:]*")
+
+
+@dataclass
+class Span:
+    kind: Literal["scalar", "mapping", "list", "alias"]
+    start: int
+    end: int
+    # A scalar's quote, `|` or `>`; "flow" for a collection in brackets.
+    style: str = ""
+    entries: list["Entry"] = field(default_factory=list)
+
+    def entry(self, name: str | int) -> "Entry | None":
+        return next((entry for entry in self.entries if entry.name == name), None)
+
+
+@dataclass
+class Entry:
+    name: str | int
+    start: int
+    # Just past the colon or the dash.
+    opened: int
+    key: Span | None
+    value: Span
+
+
+def of_yaml(text: str) -> Span | None:
+    """None for a file that holds nothing but comments."""
+    events = yaml.parse(text, Loader=yaml.CBaseLoader)
+    for event in events:
+        if isinstance(event, yaml.NodeEvent):
+            span = _yaml_span(event, events, text)
+            return span if span.end > span.start else None
+    return None
+
+
+def _yaml_span(event: Any, events: Iterator[Any], text: str) -> Span:
+    start, end = event.start_mark.index, event.end_mark.index
+    if isinstance(event, yaml.AliasEvent):
+        return Span("alias", start, end)
+    if isinstance(event, yaml.ScalarEvent):
+        if event.style in ("|", ">"):
+            end = start + len(text[start:end].rstrip())
+            end = line_end(text, end)
+        return Span("scalar", start, end, event.style or "")
+    is_mapping = isinstance(event, yaml.MappingStartEvent)
+    span = Span("mapping" if is_mapping else "list", start, start, "flow" * event.flow_style)
+    while not isinstance(event := next(events), yaml.CollectionEndEvent):
+        first = _yaml_span(event, events, text)
+        if is_mapping:
+            value = _yaml_span(next(events), events, text)
+            name = getattr(event, "value", "")
+            entry = Entry(name, first.start, _past_gap(text, first.end) + 1, first, value)
+        else:
+            dash = first.start if span.style else _past_gap(text, span.end)
+            entry = Entry(len(span.entries), dash, dash + 1, None, first)
+        span.entries.append(entry)
+        span.end = entry.value.end
+    if span.style:
+        span.end = event.end_mark.index
+    return span
+
+
+def of_json(text: str, at: int = 0) -> Span:
+    """The text has to be valid."""
+    start = _past_gap(text, at, _JSON_GAP)
+    if text[start] not in "{[":
+        return Span("scalar", start, json.JSONDecoder().raw_decode(text, start)[1])
+    span = Span("mapping" if text[start] == "{" else "list", start, start + 1, "flow")
+    while text[at := _past_gap(text, span.end, _JSON_GAP)] not in "}]":
+        key = of_json(text, at) if span.kind == "mapping" else None
+        value = of_json(text, key.end if key else at)
+        name = json.loads(text[at : key.end]) if key else len(span.entries)
+        span.entries.append(Entry(name, at, value.start, key, value))
+        span.end = value.end
+    span.end = at + 1
+    return span
+
+
+def line_start(text: str, at: int) -> int:
+    return text.rfind("\n", 0, at) + 1
+
+
+def line_end(text: str, at: int) -> int:
+    """Before the line break, be it LF or CRLF."""
+    end = text.find("\n", at)
+    return len(text) if end < 0 else end - text.endswith("\r", at, end)
+
+
+def next_line(text: str, at: int) -> int:
+    return text.find("\n", at) + 1 or len(text)
+
+
+def column(text: str, at: int) -> int:
+    return at - line_start(text, at)
+
+
+def lead(text: str, at: int) -> str:
+    """What stands before this on its line."""
+    return text[line_start(text, at) : at]
+
+
+def _past_gap(text: str, at: int, gap: re.Pattern[str] = _GAP) -> int:
+    found = gap.match(text, at)
+    return found.end() if found else at

@@ -39,7 +39,7 @@ def set_value(data: bytes, place: Place, value: Json, *, sort: bool = False) -> 
         value = {missing[0]: value}
     if parent and digest(old) == digest(value):
         return data
-    if parent and _goes_key_by_key(file.splicer.text[parent.start : parent.end], old, value):
+    if parent and _goes_key_by_key(file.splicer.lines_of(parent), old, value):
         for key, item in value.items():
             data = set_value(data, (*place, key), item)
         for key in old.keys() - value.keys():

@@ -19,6 +19,9 @@ class Splicer:
         self.root = layout.of_json(text) if is_json else layout.of_yaml(text)
         self._newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
+    def lines_of(self, span: Span) -> str:
+        return self.text[line_start(self.text, span.start) : line_end(self.text, span.end)]
+
     def replace_all(self, value: Json) -> Iterator[str]:
         if self.root is None:
             end, is_open = len(self.text), self.text[-1:] not in ("", "\n")
@@ -66,7 +69,7 @@ class Splicer:
                 yield self._put(start, start, new + "\n")
         if before == len(parent.entries):
             # After a `|+` scalar, whose blank lines are its own.
-            end = re.compile(r"\s*\n|").match(text, parent.end).end()  # type: ignore[union-attr]
+            end = self._past_blank_lines(parent.end)
             yield self._put(end, end, tidy + "\n")
 
     def remove(self, parent: Span, entry: Entry) -> Iterator[str]:
@@ -116,11 +119,10 @@ class Splicer:
         for was, now, size in matcher.get_matching_blocks():
             body[now : now + size] = kept[was : was + size]
         last_break = "\n" * (old.end == len(text) and value.endswith("\n"))
-        blank_lines_end = old.end + len(text[old.end :]) - len(text[old.end :].lstrip("\r\n "))
         for written in (body, new[1:]):
             scalar = "\n".join([header, *written])
             yield self._put(old.start, old.end, scalar + last_break)
-            yield self._put(old.start, line_start(text, blank_lines_end), scalar + "\n")
+            yield self._put(old.start, self._past_blank_lines(old.end), scalar + "\n")
 
     def _inline(self, value: Json, at: int) -> str:
         if not self.is_json:
@@ -144,6 +146,9 @@ class Splicer:
         while start and lead(self.text, start - 1).lstrip().startswith("#"):
             start = line_start(self.text, start - 1)
         return start
+
+    def _past_blank_lines(self, at: int) -> int:
+        return max(at, line_start(self.text, len(self.text) - len(self.text[at:].lstrip())))
 
     def _over(self, old: Span, new: str) -> str:
         return self._put(old.start, old.end, " " * (old.start == old.end) + new)

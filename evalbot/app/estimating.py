@@ -14,7 +14,7 @@ from evalbot.replay.steps import load_artifacts
 from evalbot.results import Estimate, Usage
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import AgentStep, ModelStep
+from evalbot.spec.workflow import AgentStep, ModelStep, is_own_code
 
 TYPICAL_AGENT_TURNS = 3
 
@@ -24,6 +24,11 @@ def estimate_of(evals: Sequence[Eval], project: Project, repeat: int | None) -> 
     for checked in evals:
         samples = repeat or checked.spec.samples
         replays += samples
+        workflow = project.workflows[checked.workflow]
+        for key in steps_under_test(checked, workflow):
+            if is_own_code(workflow.steps[key]):
+                # The app chooses its models and prompts, so only a replay can tell their cost.
+                total += Usage(turns=samples, cost_usd=None)
         try:
             for request in _requests(checked, project):
                 total = sum([estimate(request)] * samples, total)
@@ -46,7 +51,7 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
                 request = first_request(step, settings, variables)
             turns = min(step.max_turns, TYPICAL_AGENT_TURNS) if isinstance(step, AgentStep) else 1
             yield from [request] * turns
-        elif step_reads(step).touches("models"):
+        elif step_reads(step).touches("models") and not is_own_code(step):
             yield Request(settings.model(), [""])
     for check in checked.spec.expect:
         if check.judge:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import jmespath
 
 from evalbot.errors import Problem
+from evalbot.plan.own_code.doubts import about_own_code
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
 from evalbot.spec.base import suggestion
@@ -13,7 +14,7 @@ from evalbot.spec.document import Place
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.tools import all_tools, names_tool
-from evalbot.spec.workflow import CodeStep, ToolStep, Workflow
+from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
 
 
 def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) -> list[str]:
@@ -24,7 +25,7 @@ def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) ->
         workflow = project.workflows.get(checked.workflow)
         if workflow and checked.spec.step in (None, *workflow.steps):
             found += (checked.document.problem(*doubt) for doubt in _about_eval(checked, workflow))
-    return [str(problem) for problem in sorted(found)]
+    return [str(problem) for problem in sorted(set(found))]
 
 
 def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
@@ -33,7 +34,10 @@ def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
         for other in dangling_reads(key, workflow):
             hint = suggestion(other, workflow.upstream_of(key))
             yield problem(("steps", key), f"reads `{other}`, which is no earlier step{hint}")
-        if isinstance(step, CodeStep) and not LANGUAGES[step.kind].is_readable(step.code or ""):
+        if is_own_code(step):
+            for place, message in about_own_code(step, project):
+                yield problem(("steps", key, *place), message)
+        elif isinstance(step, CodeStep) and not LANGUAGES[step.kind].is_readable(step.code or ""):
             yield problem(("steps", key), "its code does not parse")
         if isinstance(step, ToolStep) and step.tool not in (known := all_tools(project.settings)):
             message = f"`{step.tool}` is not under `tools` in evalbot.yaml"

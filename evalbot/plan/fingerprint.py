@@ -6,14 +6,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalbot.errors import CannotEvaluate
+from evalbot.plan.own_code.watched import Watched, watched_by
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile
 from evalbot.spec import templates
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import Project
-from evalbot.spec.settings import Settings
-from evalbot.spec.workflow import TEXT_KEYS, CodeStep, ModelStep, Step, Workflow
+from evalbot.spec.project import Project, once_per_project
+from evalbot.spec.settings import Model, Settings
+from evalbot.spec.workflow import (
+    TEXT_KEYS,
+    CodeStep,
+    CommandStep,
+    ModelStep,
+    Step,
+    Workflow,
+    is_own_code,
+)
 from evalbot.values import Json, JsonObject, digest
 
 # What the part is, the file that it comes from, and its content.
@@ -24,14 +33,19 @@ _Part = tuple[str, str, Json]
 class Fingerprint:
     digests: dict[str, str]
     files: dict[str, str]
+    # For own code: the app's files that it depends on.
+    watched: Watched | None = None
 
     @cached_property
     def digest(self) -> str:
-        return digest(sorted(self.digests.items()))
+        return digest(sorted(self.digests.items()) + (self.watched.ids() if self.watched else []))
 
     def files_that_differ(self, old: "Fingerprint") -> list[str]:
         files = old.files | self.files
-        return sorted({files[p] for p in files if self.digests.get(p) != old.digests.get(p)})
+        found = {files[p] for p in files if self.digests.get(p) != old.digests.get(p)}
+        if self.watched and old.watched:
+            found |= self.watched.files_that_differ(old.watched)
+        return sorted(found)
 
 
 def step_fingerprint(step: Step, workflow: Workflow, project: Project) -> Fingerprint:
@@ -39,6 +53,7 @@ def step_fingerprint(step: Step, workflow: Workflow, project: Project) -> Finger
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
         {name: file for name, file, _ in parts},
+        watched_by(step, workflow, project) if is_own_code(step) else None,
     )
 
 
@@ -84,8 +99,10 @@ def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
         if (text := definition.pop(key, None)) is not None:
             essence = LANGUAGES[step.kind].essence if key == "code" else templates.essence
             yield key, getattr(step, f"{key}_file") or workflow.file, essence(text)
-    if "params" in definition:
-        definition["params"] = sorted(definition["params"].items())
+    for key in {"params", "env"} & definition.keys():
+        definition[key] = sorted(definition[key].items())
+    if "watch" in definition:
+        definition["watch"] = sorted(set(definition["watch"]))
     yield "definition", workflow.file, definition
     if step.condition:
         yield "if", workflow.file, templates.essence(templates.as_template(step.condition))
@@ -95,13 +112,15 @@ def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
         named_here = step.model is not None and step.model not in settings.models
         file = workflow.file if named_here else project.settings_file
         yield "model", file, _model(settings, step.model)
+    elif is_own_code(step):
+        yield "endpoints", project.settings_file, _endpoints(settings)
     elif reads.touches("models"):
         yield "model", project.settings_file, [_model(settings, n) for n in sorted(settings.models)]
     for name in reads.among("tools", settings.tools):
         tool = settings.tools[name]
         egress = sorted(settings.egress) if tool.http and not tool.mutating else None
         yield f"tool {name}", project.settings_file, [tool.written(), egress]
-    if isinstance(step, CodeStep):
+    if isinstance(step, CodeStep | CommandStep):
         yield from _sandbox(project)
 
 
@@ -113,11 +132,33 @@ def _data(reads: Reads, workflow: Workflow, project: Project) -> Iterator[_Part]
         yield f"artifact {slug}", paths[0], [_content(project, path) for path in paths]
 
 
-def _sandbox(project: Project) -> Iterator[_Part]:
+@once_per_project
+def _sandbox(project: Project) -> list[_Part]:
     sandbox = project.settings.sandbox
-    yield "sandbox", project.settings_file, sandbox.model_dump(exclude={"mode"})
-    for path in project.version.glob(sandbox.setup_files):
-        yield f"setup {path}", path, _content(project, path)
+    paths = project.version.glob(sandbox.setup_files)
+    return [
+        ("sandbox", project.settings_file, sandbox.model_dump(exclude={"mode"})),
+        *((f"setup {path}", path, _content(project, path)) for path in paths),
+    ]
+
+
+def _endpoints(settings: Settings) -> Json:
+    """Where the app's calls go. A model's name counts only where it sends them elsewhere."""
+    found = {}
+    for model in settings.models.values():
+        usual = _address(settings.endpoint(model.vendor))
+        if usual != _address(None):
+            found[model.vendor] = usual
+        if (own := _address(settings.endpoint(model.vendor, model.model))) != usual:
+            found[f"{model.vendor}:{model.model}"] = own
+    return sorted(found.items())
+
+
+def _address(model: Model | None) -> list[Json]:
+    """None is the provider's own server."""
+    return (
+        [(model.base_url or "").rstrip("/"), sorted(model.headers.items())] if model else ["", []]
+    )
 
 
 def _model(settings: Settings, name: str | None) -> Json:
@@ -125,8 +166,7 @@ def _model(settings: Settings, name: str | None) -> Json:
         model = settings.model(name)
     except CannotEvaluate:
         return None
-    endpoint = model.provider, (model.base_url or "").rstrip("/"), sorted(model.headers.items())
-    return [*endpoint, model.model, sorted(model.params.items())]
+    return [model.provider, *_address(model), model.model, sorted(model.params.items())]
 
 
 def _content(project: Project, path: str) -> str:

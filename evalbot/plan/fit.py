@@ -45,6 +45,9 @@ def fitting(checked: Eval, project: Project) -> Fitting:
     if key is not None and key not in workflow.steps:
         hint = _likely_step(checked, workflow)
         return Fitting("orphaned", reason=f"`{workflow.name}` has no step `{key}`{hint}")
+    if checked.lacks:
+        reason = f"`$from` reads `{checked.lacks}`; add `cases`, or run it with --dataset"
+        return Fitting("stale", (checked.lacks,), reason)
     running = steps_under_test(checked, workflow)
     if not running:
         return Fitting("stale", reason="every step has a fixture, so none would run")

@@ -11,6 +11,7 @@ from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.workflow import is_own_code
 from evalbot.values import digest
 
 
@@ -46,16 +47,17 @@ def select(base: Project, head: Project) -> Selection:
     selection = Selection({name: workflow_changes(name, base, head) for name in names})
     earlier = _earlier_versions(base, head)
     same_sandbox = sandbox_digest(base) == sandbox_digest(head)
+    weakened: set[tuple[str, str]] = set()
     for checked in head.evals.values():
         changes = selection.changes.get(checked.workflow) or WorkflowChanges()
-        old = earlier.get(checked.id)
+        old = earlier.get(checked.key)
         edited = old is None or not _same_definition(old, checked, changes)
         step_changed = _step_changed(checked, changes)
         if old and old.spec is not checked.spec:
             keys = changes.renames
             if how := how_weakened(with_keys(old, keys), with_keys(checked, keys)):
-                selection.weakened.append(Weakened(id=checked.id, how=how))
-        moved = old is not None and old.id != checked.id
+                weakened.add((checked.id, how))
+        moved = old is not None and old.key != checked.key
         judged_anew = judging_digest(checked, base) != judging_digest(checked, head)
         if edited or step_changed or moved or judged_anew:
             on_base = with_keys(checked, {new: old for old, new in changes.renames.items()})
@@ -67,26 +69,30 @@ def select(base: Project, head: Project) -> Selection:
                     step_changed,
                     on_base if fitting(on_base, base).fit == "current" else None,
                     was_current=old is not None and fitting(old, base).fit == "current",
-                    base_is_cheap=step_changed and same_sandbox,
+                    base_is_cheap=step_changed
+                    and same_sandbox
+                    and not _runs_own_code(checked, head),
                 )
             )
-    kept = {old.id for old in earlier.values()}
+    kept = {old.key for old in earlier.values()}
     for old in base.evals.values():
-        if old.id not in kept and (how := how_weakened(old, None)):
-            selection.weakened.append(Weakened(id=old.id, how=how))
-    selection.weakened.sort(key=lambda weakened: weakened.id)
+        if old.key not in kept and old.spec.state == "on":
+            is_gone = old.id not in head.eval_sources
+            how = "deleted" if is_gone else "case removed" if old.case else "check altered"
+            weakened.add((old.id, how))
+    selection.weakened = [Weakened(id=eval_id, how=how) for eval_id, how in sorted(weakened)]
     return selection
 
 
 def _earlier_versions(base: Project, head: Project) -> dict[str, Eval]:
     """The base's version of each of the head's evals, also of one whose file was moved."""
-    gone = {digest(eval_definition(e)): e for e in base.evals.values() if e.id not in head.evals}
+    gone = {digest(eval_definition(e)): e for e in base.evals.values() if e.key not in head.evals}
     found = {}
     for checked in head.evals.values():
-        if checked.id in base.evals:
-            found[checked.id] = base.evals[checked.id]
+        if checked.key in base.evals:
+            found[checked.key] = base.evals[checked.key]
         elif gone and (old := gone.pop(digest(eval_definition(checked)), None)):
-            found[checked.id] = old
+            found[checked.key] = old
     return found
 
 
@@ -101,6 +107,16 @@ def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
 def _step_changed(checked: Eval, changes: WorkflowChanges) -> bool:
     key = checked.spec.step
     return bool(changes) if key is None else key in changes.steps or key in changes.renames
+
+
+def _runs_own_code(checked: Eval, project: Project) -> bool:
+    """It needs a sandbox with each side's files, and may call a model."""
+    workflow = project.workflows.get(checked.workflow)
+    return workflow is not None and any(
+        is_own_code(workflow.steps[key])
+        for key in steps_under_test(checked, workflow)
+        if key in workflow.steps
+    )
 
 
 def _fitting_after(checked: Eval, head: Project, changes: WorkflowChanges) -> Fitting:

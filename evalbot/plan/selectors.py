@@ -13,12 +13,13 @@ from evalbot.spec.project import Project
 def pick(project: Project, selectors: Sequence[str]) -> list[Eval]:
     if not selectors:
         return list(project.evals.values())
-    picked = {checked.id for selector in selectors for checked in _matches(project, selector)}
-    return [checked for checked in project.evals.values() if checked.id in picked]
+    picked = {checked.key for selector in selectors for checked in _matches(project, selector)}
+    return [checked for checked in project.evals.values() if checked.key in picked]
 
 
 def is_named(checked: Eval, selectors: Sequence[str]) -> bool:
-    return checked.id in selectors or checked.file in map(posixpath.normpath, selectors)
+    named = checked.id in selectors or checked.key in selectors
+    return named or checked.file in map(posixpath.normpath, selectors)
 
 
 def _matches(project: Project, selector: str) -> list[Eval]:
@@ -35,11 +36,11 @@ def _matches(project: Project, selector: str) -> list[Eval]:
         for checked in evals
         if (scope == "tag" and name in checked.spec.tags)
         or (scope, name) == (checked.workflow, checked.spec.step)
-        or any(_covers(path, label) for label in (checked.id, checked.file))
+        or any(_covers(path, label) for label in (checked.id, checked.key, checked.file))
     ]
     if found or (scope in project.workflows and name in project.workflows[scope].steps):
         return found
-    known = [*project.evals, *project.workflows]
+    known = [*project.eval_sources, *project.workflows]
     known += {f"tag:{tag}" for checked in evals for tag in checked.spec.tags}
     known += [f"{w.name}:{key}" for w in project.workflows.values() for key in w.steps]
     raise UsageError(f"no eval matches `{selector}`{suggestion(selector, known)}")

@@ -1,21 +1,25 @@
 """Whether a change asks less of an eval than before."""
 
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Eval, Fixtures
 from evalbot.values import same
 
 
-def how_weakened(old: Eval, new: Eval | None) -> str | None:
+def how_weakened(old: Eval, new: Eval) -> str | None:
     """Both are in the head's step keys."""
     if old.spec.state != "on":
         return None
-    if new is None:
-        return "deleted"
     before, after = old.spec, new.spec
     if after.state != "on":
         return "turned off" if after.state == "off" else "made a draft"
     lost = [c for c in before.expect if not any(same(c.meaning, d.meaning) for d in after.expect)]
+    if new.case and any(
+        getattr(before, key) != getattr(after, key) for key in Fixtures.model_fields
+    ):
+        return "case altered"
     if lost:
         return "check removed" if len(after.expect) < len(before.expect) else "check altered"
+    if before.expected is not None and not same(before.expected, after.expected):
+        return "check altered"
     if (after.min_pass_rate or 1) < (before.min_pass_rate or 1):
         return "min_pass_rate lowered"
     if before.min_pass_rate and after.min_pass_rate is None:

@@ -2,11 +2,9 @@
 
 import bisect
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from evalbot.repo.version import Version
-
-LINK_MODE = "120000"
+from evalbot.repo.version import LINK, Version
 
 
 class Commit(Version):
@@ -14,17 +12,24 @@ class Commit(Version):
         """`listing` is the output of `git ls-tree -r -z`."""
         self.sha = sha
         self._read_blob = read_blob
-        self._entries: dict[str, tuple[str, str]] = {}
+        self._modes: dict[str, str] = {}
+        self._blobs: dict[str, str] = {}
         for entry in filter(None, os.fsdecode(listing).split("\0")):
             facts, _, path = entry.partition("\t")
             mode, kind, blob = facts.split()
             if kind == "blob":
-                self._entries[path] = mode, blob
-        self._paths = sorted(self._entries)
+                self._modes[path], self._blobs[path] = mode, blob
+        self._paths = sorted(self._blobs)
+
+    def modes(self) -> Mapping[str, str]:
+        return self._modes
+
+    def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: self._blobs[path] for path in paths}
 
     def link_target(self, path: str) -> str | None:
-        mode, blob = self._entries.get(path, ("", ""))
-        return os.fsdecode(self._read_blob(blob)) if mode == LINK_MODE else None
+        is_link = self._modes.get(path) == LINK
+        return os.fsdecode(self._read_blob(self._blobs[path])) if is_link else None
 
     def _list(self, folder: str) -> Iterable[str]:
         if not folder:
@@ -34,4 +39,4 @@ class Commit(Version):
         return self._paths[start:end]
 
     def _read(self, path: str) -> bytes | None:
-        return self._read_blob(self._entries[path][1]) if path in self._entries else None
+        return self._read_blob(self._blobs[path]) if path in self._blobs else None

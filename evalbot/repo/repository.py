@@ -64,7 +64,7 @@ class Repository:
         return self.working_tree() if ref is None else self.commit(ref)
 
     def working_tree(self) -> WorkingTree:
-        return WorkingTree(self.root, self._not_ignored)
+        return WorkingTree(self.root, self._run if self._top else None)
 
     def commit(self, ref: str) -> Commit:
         sha = self.resolve(ref)
@@ -123,12 +123,6 @@ class Repository:
             self._run("fetch", *quietly, "origin", *arguments)
         except GitError as error:
             raise Unavailable(f"could not fetch `{arguments[0]}` from `origin`: {error}") from None
-
-    def _not_ignored(self) -> list[str] | None:
-        if self._top is None:
-            return None
-        listing = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return sorted({p for p in os.fsdecode(listing).split("\0") if p and not p.endswith("/")})
 
     def _blob(self, blob: str) -> bytes:
         if blob not in self._blobs:

@@ -1,14 +1,17 @@
 """One version of the files, read the same way wherever it is kept."""
 
 import functools
+import hashlib
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from evalbot.errors import UsageError
 
 MOST_LINKS = 40
+# git's modes.
+FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
 
 
 class BadFile(UsageError):
@@ -19,6 +22,10 @@ class Version(ABC):
     """Paths are relative to the root, with forward slashes, and cannot lead out of it."""
 
     sha: str | None = None
+
+    @abstractmethod
+    def modes(self) -> Mapping[str, str]:
+        """The mode of every file and link that git does not ignore."""
 
     @abstractmethod
     def link_target(self, path: str) -> str | None:
@@ -32,8 +39,14 @@ class Version(ABC):
     def _read(self, path: str) -> bytes | None:
         """The bytes at a path that is free of links; None if no file is there."""
 
+    def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:
+        """What git would call the content of each of these files, which are not links."""
+        return {path: _blob_id(self.read(path)) for path in paths}
+
     def files(self, folder: str = "") -> list[str]:
         real = self.resolve(folder)
+        if real == folder:
+            return sorted(self._list(real))
         below = (path.removeprefix(real).lstrip("/") for path in self._list(real))
         return sorted(posixpath.join(folder, path) for path in below)
 
@@ -42,7 +55,7 @@ class Version(ABC):
         for pattern in map(posixpath.normpath, patterns):
             fixed_start = re.split(r"[*?]", pattern, maxsplit=1)[0]
             candidates = self.files(posixpath.dirname(fixed_start))
-            found.update(filter(_glob_regex(pattern).fullmatch, candidates))
+            found.update(matching(pattern, candidates))
         return sorted(found)
 
     def exists(self, path: str) -> bool:
@@ -85,6 +98,14 @@ class Version(ABC):
         if leaves:
             raise BadFile(f"`{path}` leads outside the repository")
         return "/".join(done)
+
+
+def matching(pattern: str, paths: Iterable[str]) -> Iterator[str]:
+    return filter(_glob_regex(pattern).fullmatch, paths)
+
+
+def _blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
 @functools.cache

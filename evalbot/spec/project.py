@@ -1,24 +1,27 @@
 """Everything that one version of a repository says, read and validated."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from evalbot.errors import CannotEvaluate, InvalidFiles, Problem
 from evalbot.repo.repository import SETTINGS_FILES
-from evalbot.repo.version import BadFile, Version
+from evalbot.repo.version import LINK, BadFile, Version
 from evalbot.spec import references
 from evalbot.spec.base import Spec
+from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.document import Document
-from evalbot.spec.evals import Eval, EvalFile
+from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
 
 S = TypeVar("S", bound=Spec)
+T = TypeVar("T")
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _NOT_EVALS = ("evals/decisions.yaml", "evals/decisions.yml")
@@ -33,7 +36,9 @@ class Project:
     settings_file: str = SETTINGS_FILES[0]
     settings_are_valid: bool = True
     workflows: dict[str, Workflow] = field(default_factory=dict)
+    # By key, one for each case; and the files that they come from, by id.
     evals: dict[str, Eval] = field(default_factory=dict)
+    eval_sources: dict[str, EvalSource] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
     @cached_property
@@ -53,9 +58,9 @@ class Project:
     @cached_property
     def _app_files(self) -> list[str]:
         version = self.version
-        paths = [path for path in version.files() if _is_app_file(path)]
-        links = {path for path in paths if version.link_target(path) is not None}
-        plain = set(paths) - links
+        modes = {path: mode for path, mode in version.modes().items() if _is_app_file(path)}
+        links = {path for path, mode in modes.items() if mode == LINK}
+        plain = modes.keys() - links
 
         def leads_to_app(link: str) -> bool:
             try:
@@ -76,11 +81,24 @@ class Project:
             raise CannotEvaluate(str(error)) from None
 
 
+def once_per_project(compute: Callable[[Project], T]) -> Callable[[Project], T]:
+    """A cache that lets a project go, for what all of its steps share."""
+    known: WeakKeyDictionary[Project, T] = WeakKeyDictionary()
+
+    def cached(project: Project) -> T:
+        if project not in known:
+            known[project] = compute(project)
+        return known[project]
+
+    return cached
+
+
 class Loader:
     """Parses a file once, however many of the versions that it loads hold it."""
 
     def __init__(self) -> None:
         self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
+        self._sources: dict[tuple[str, str], EvalSource] = {}
 
     def load(self, version: Version, settings_from: Project | None = None) -> Project:
         project = Project(version)
@@ -128,7 +146,9 @@ class Loader:
         }
         workflow = Workflow(name, document, spec.inputs, steps)
         settings = project.settings if project.settings_are_valid else None
-        if problems := problems + list(references.in_workflow(workflow, settings)):
+        problems += references.in_workflow(workflow, settings)
+        problems += references.out_of_bounds(workflow, project.version)
+        if problems:
             raise InvalidFiles(problems)
         project.workflows[name] = workflow
 
@@ -141,12 +161,13 @@ class Loader:
         workflow, _, name = eval_id.partition("/")
         if not name:
             raise BadFile(f"move it into its workflow's folder: evals/<workflow>/{eval_id}.yaml")
-        if eval_id in project.evals:
-            raise BadFile(f"`{project.evals[eval_id].file}` is the eval `{eval_id}` too")
-        loaded = Eval(eval_id, workflow, *self._parse(project.version, path, EvalFile))
-        if problems := list(references.in_eval(loaded)):
-            raise InvalidFiles(problems)
-        project.evals[eval_id] = loaded
+        if eval_id in project.eval_sources:
+            raise BadFile(f"`{project.eval_sources[eval_id].file}` is the eval `{eval_id}` too")
+        key = path, project.version.text(path)
+        if key not in self._sources:
+            self._sources[key] = EvalSource(eval_id, workflow, Document(*key))
+        source = project.eval_sources[eval_id] = self._sources[key]
+        project.evals |= {checked.key: checked for checked in source.evals(project.version)}
 
 
 def _is_app_file(path: str) -> bool:

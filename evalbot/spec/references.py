@@ -6,12 +6,15 @@ from evalbot.errors import Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import templates
 from evalbot.spec.base import suggestion
+from evalbot.spec.checks import Check
 from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
+from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.templates import STEP_NAMES, BadTemplate
 from evalbot.spec.tools import all_tools
-from evalbot.spec.workflow import AgentStep, Step, Workflow
+from evalbot.spec.validation import Located
+from evalbot.spec.workflow import AgentStep, CodeStep, Step, Workflow, is_own_code
 
 HTTP_NAMES = ("args", "env")
 RUBRIC_NAMES = (*STEP_NAMES, "expected")
@@ -61,15 +64,48 @@ def in_workflow(workflow: Workflow, settings: Settings | None) -> Iterator[Probl
                     yield document.problem(place, message + suggestion(tool, known))
 
 
+def out_of_bounds(workflow: Workflow, version: Version) -> Iterator[Problem]:
+    """The paths of own code that leave the repository. Those that find nothing are valid."""
+    for key, step in workflow.steps.items():
+        for place, path in _paths_of(step, version):
+            try:
+                version.resolve(path)
+            except BadFile as error:
+                yield workflow.document.problem(("steps", key, *place), str(error))
+                if place in (("cwd",), ("call",)):
+                    break
+
+
+def _paths_of(step: Step, version: Version) -> Iterator[tuple[Place, str]]:
+    if not is_own_code(step):
+        return
+    yield from ((("watch", index), pattern) for index, pattern in enumerate(step.watch or ()))
+    yield ("cwd",), step.cwd or ""
+    if isinstance(step, CodeStep) and step.call:
+        paths = target_paths(parse_target(step.call, step.kind), step.cwd)
+        if not any(_is_inside(path, version) for path in paths):
+            yield from ((("call",), path) for path in paths)
+
+
+def _is_inside(path: str, version: Version) -> bool:
+    try:
+        return version.exists(path)
+    except BadFile:
+        return False
+
+
 def in_eval(checked: Eval) -> Iterator[Problem]:
-    for index, check in enumerate(checked.spec.expect):
+    return in_rubrics(checked.spec.expect, checked.document)
+
+
+def in_rubrics(checks: list[Check], source: Located) -> Iterator[Problem]:
+    for index, check in enumerate(checks):
         if check.judge:
-            place = "expect", index, "judge"
-            yield from _in_template(checked.document, place, check.judge, RUBRIC_NAMES)
+            yield from _in_template(source, ("expect", index, "judge"), check.judge, RUBRIC_NAMES)
 
 
 def _in_template(
-    document: Document, place: Place, source: str, names: Collection[str], file: str | None = None
+    document: Located, place: Place, source: str, names: Collection[str], file: str | None = None
 ) -> Iterator[Problem]:
     try:
         templates.check(source, names)

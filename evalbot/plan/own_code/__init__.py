@@ -1,0 +1,1 @@
+"""Which of the repository's files own code depends on, read without running it."""

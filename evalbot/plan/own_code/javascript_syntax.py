@@ -1,0 +1,98 @@
+"""What a JavaScript or TypeScript file imports, from its syntax tree."""
+
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node, Query
+
+_GRAMMARS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "tsx"}
+_BY_NAME = {"import", "require", "require.resolve", "module.require", "import.meta.resolve"}
+_BY_PATTERN = {"import.meta.glob", "require.context"}
+_IMPORTS = """
+    (import_statement source: (_) @source)
+    (export_statement source: (_) @source)
+    (call_expression function: [(import) (identifier) (member_expression)] @called)
+"""
+
+
+@functools.cache
+def _language(grammar: str | None) -> "Language":
+    import tree_sitter_javascript
+    import tree_sitter_typescript
+    from tree_sitter import Language
+
+    if grammar is None:
+        return Language(tree_sitter_javascript.language())
+    return Language(getattr(tree_sitter_typescript, f"language_{grammar}")())
+
+
+@functools.cache
+def _query(grammar: str | None) -> "Query":
+    from tree_sitter import Query
+
+    in_typescript = "(import_require_clause source: (_) @source)" if grammar else ""
+    return Query(_language(grammar), _IMPORTS + in_typescript)
+
+
+def parse(source: bytes, suffix: str) -> "Node | None":
+    from tree_sitter import Parser
+
+    root = Parser(_language(_GRAMMARS.get(suffix))).parse(source).root_node
+    return None if root.has_error else root
+
+
+def text_of(node: "Node | None") -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""
+
+
+def parts_of(node: "Node | None") -> list["Node"]:
+    return [child for child in node.named_children if child.type != "comment"] if node else []
+
+
+def field(node: "Node | None", name: str) -> "Node | None":
+    return node.child_by_field_name(name) if node else None
+
+
+def members_of(node: "Node | None") -> dict[str, "Node"]:
+    """Of an object, a class, a pattern or a type."""
+    is_class = node is not None and node.type.startswith("class")
+    found = {}
+    for member in parts_of(field(node, "body") if is_class else node):
+        key = field(member, "key") or field(member, "name") or field(member, "left") or member
+        if name := text_of(key) if key.type.endswith(("identifier", "_pattern")) else constant(key):
+            found[name] = field(member, "value") or member
+    return {name: member for name, member in found.items() if not name.startswith("...")}
+
+
+def constant(node: "Node | None") -> str | None:
+    """The value of a string that has no escapes or substitutions."""
+    is_text = node is not None and node.type in ("string", "template_string")
+    is_plain = all(part.type == "string_fragment" for part in parts_of(node))
+    return text_of(node)[1:-1] if is_text and is_plain else None
+
+
+def imports_in(source: bytes, suffix: str) -> list[str | None]:
+    """None stands for an import that shows only at run time."""
+    from tree_sitter import QueryCursor
+
+    root = parse(source, suffix)
+    if root is None:
+        return [None]
+    found = QueryCursor(_query(_GRAMMARS.get(suffix))).captures(root)
+    called = (name for node in found.get("called", ()) for name in _loaded_by(node))
+    return [*map(constant, found.get("source", ())), *called]
+
+
+def _loaded_by(function: "Node") -> Iterator[str | None]:
+    name, call = text_of(function), function.parent
+    assert call is not None
+    if name in _BY_NAME:
+        yield from map(constant, parts_of(call.child_by_field_name("arguments"))[:1])
+    elif name in _BY_PATTERN:
+        yield None
+    elif name.endswith("createRequire"):
+        holder = call.parent and call.parent.child_by_field_name("name")
+        if text_of(holder) != "require":
+            yield None

@@ -1,0 +1,67 @@
+"""The files that one step's own code depends on."""
+
+import posixpath
+from dataclasses import dataclass
+
+from evalbot.plan.own_code.app import App
+from evalbot.plan.own_code.commands import Command
+from evalbot.plan.own_code.imports import ImportGraph, Needs, graph_of
+from evalbot.plan.own_code.python_syntax import Import
+from evalbot.spec.project import Project
+from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
+from evalbot.spec.workflow import CodeStep, CommandStep, Workflow
+
+
+@dataclass(frozen=True)
+class Watched:
+    app: App
+    files: frozenset[str]
+    # The workflow's file, of which only the step's own definition counts.
+    left_out: str | None
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.files and path != self.left_out
+
+    def ids(self) -> list[tuple[str, str]]:
+        return sorted((path, self.app.ids[path]) for path in self.files if path in self)
+
+    def files_that_differ(self, old: "Watched") -> set[str]:
+        """A file that is newly imported, and otherwise untouched, is not among them."""
+        return {path for path in self.app.files_that_differ(old.app) if path in self or path in old}
+
+
+def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Project) -> Watched:
+    graph = graph_of(project)
+    app = graph.app
+    own_file = app.behind(workflow.file)[-1]
+    if step.watch is None:
+        return Watched(app, app.files, own_file)
+    start, roots = _entry_points(step, graph)
+    more_roots = (joined(step.cwd or "", path) for path in _python_path(step))
+    paths = graph.closure(start, (*roots, *more_roots)).union(*map(app.glob, step.watch))
+    files = frozenset(file for path in paths for file in app.behind(path))
+    is_named = workflow.file in map(joined, step.watch)
+    return Watched(app, files, None if is_named else own_file)
+
+
+def _entry_points(
+    step: CodeStep | CommandStep, graph: ImportGraph
+) -> tuple[Needs, tuple[str, ...]]:
+    """What is loaded first, and where Python looks for modules."""
+    if isinstance(step, CommandStep):
+        command = Command(step.run, joined(step.cwd or ""), graph)
+        return command.needs, command.roots
+    target = parse_target(step.call or "", step.kind)
+    paths, roots = target_paths(target, step.cwd), tuple(python_roots(step.cwd))
+    if step.kind == "javascript":
+        found = [path for path in paths if graph.javascript.files_of(f"./{path}", "")]
+        return graph.javascript_needs([f"./{path}" for path in found or paths], ""), roots
+    if not target.is_path:
+        return graph.python_needs([Import(0, target.module)], "", roots), roots
+    found = graph.app.existing(paths)
+    packages = (package for path in found for package in graph.python.packages_around(path))
+    return Needs({*found, *packages}), (*roots, *map(posixpath.dirname, found))
+
+
+def _python_path(step: CodeStep | CommandStep) -> list[str]:
+    return step.env["PYTHONPATH"].split(":") if "PYTHONPATH" in step.env else []

@@ -2,9 +2,10 @@
 
 import secrets
 import time
-from typing import Literal, Self
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
 from evalbot.errors import Problem
 from evalbot.values import Json
@@ -17,6 +18,12 @@ Verdict = Literal[
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
 CallSource = Literal["stub", "default", "live", "sandbox"]
+# UTC unless it says otherwise, and text once it is dumped.
+Time = Annotated[
+    datetime,
+    AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC)),
+    PlainSerializer(lambda moment: moment.isoformat()),
+]
 
 
 class Result(BaseModel):
@@ -172,7 +179,9 @@ def new_id(prefix: str = "evr") -> str:
 class Report(Result):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     id: str = Field(default_factory=new_id)
+    created: Time = Field(default_factory=lambda: datetime.now(UTC))
     command: Literal["list", "lint", "run", "check"]
+    label: str | None = None
     base: str | None = None
     head: str | None = None
     # None when nothing was meant to be replayed: `list`, `lint` and dry runs.

@@ -5,8 +5,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalbot.results import Call, Result, Score, Usage, new_id
+from evalbot.results import Call, Result, Score, Time, Usage, new_id
 from evalbot.values import Json, JsonObject
+
+
+class Turn(Result):
+    """One model call, as a trace shows it."""
+
+    model: str | None = None
+    text: str = ""
+    # The names of the tools that it asked for; the step's `calls` hold the rest.
+    tools: list[str] = Field(default_factory=list)
+    input_tokens: int = 0
+    output_tokens: int = 0
 
 
 class RecordedStep(Result):
@@ -14,19 +25,36 @@ class RecordedStep(Result):
     status: Literal["succeeded", "failed", "skipped"] = "succeeded"
     error: str | None = None
     calls: list[Call] = Field(default_factory=list)
-    # The step's fingerprint when it ran. None for an import, which counts as current.
+    # `currency.behaviour_of` the step when it ran. None for an import, which counts as current.
     fingerprint: str | None = None
     usage: Usage = Field(default_factory=Usage)
+    model: str | None = None
+    turns: list[Turn] = Field(default_factory=list)
+    logs: str = ""
+    # Only the fields that a later step's prompt gave away: this step itself was not seen to run.
+    inferred: bool = False
+
+    @property
+    def ran(self) -> bool:
+        return self.status != "skipped" and not self.inferred
 
 
 class RecordedRun(Result):
     format: Literal[1] = 1
-    id: str = Field(default_factory=lambda: new_id("run"))
+    id: str = Field(default_factory=lambda: new_id("run"), pattern=r"^[\w-]{1,100}$")
     workflow: str
-    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    created: Time = Field(default_factory=lambda: datetime.now(UTC))
     # "exec", or the file that it was imported from.
     source: str
     trigger: Json = Field(default_factory=dict)
     inputs: JsonObject = Field(default_factory=dict)
     steps: dict[str, RecordedStep] = Field(default_factory=dict)
     scores: list[Score] = Field(default_factory=list)
+    # Why evalbot could not go on, when no step is at fault.
+    error: str | None = None
+
+    @property
+    def status(self) -> Literal["succeeded", "failed", "error"]:
+        if any(step.status == "failed" for step in self.steps.values()):
+            return "failed"
+        return "error" if self.error else "succeeded"

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from evalbot import __version__
+from evalbot.app.init_call import start_from
 from evalbot.errors import UsageError
 from evalbot.repo.repository import SETTINGS_FILES, git_top
 
@@ -23,11 +24,13 @@ class Initialised:
     next_steps: list[str] = field(default_factory=list)
 
 
-def init(root: Path, action: str | None) -> Initialised:
+def init(root: Path, action: str | None, call: str | None = None) -> Initialised:
     action = action or _installed_from() or _UNKNOWN_ACTION
     if not re.fullmatch(r"[\w./-]+(@[\w./-]+)?", action):
         raise UsageError("--action takes the value of `uses`, such as my-org/evalbot@v1")
-    files = _starter_files(root) | _github_files(root, action)
+    own = None if call is None else start_from(call, root)
+    files = {root / name: text for name, text in own.files.items()} if own else _starter_files(root)
+    files |= _github_files(root, action)
     done = Initialised()
     for path, text in files.items():
         name = os.path.relpath(path, root)
@@ -42,7 +45,10 @@ def init(root: Path, action: str | None) -> Initialised:
         done.written.append(name)
 
     done.next_steps = ["Run `evalbot run` to replay the evals."]
-    if any(name.startswith("workflows") for name in done.written):
+    if own:
+        without_docker = "Without Docker, add `--sandbox local`."
+        done.next_steps = [*own.next_steps, f"{done.next_steps[0]} {without_docker}"]
+    elif any(name.startswith("workflows") for name in done.written):
         done.next_steps.append("Set OPENAI_API_KEY, and try `evalbot run support/double-charge`.")
     if action == _UNKNOWN_ACTION and any(".github" in name for name in done.written):
         done.next_steps.append(

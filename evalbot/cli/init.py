@@ -7,11 +7,16 @@ from evalbot.report.text import for_log
 
 @click.command("init")
 @click.option("--action", metavar="OWNER/REPO@REF", help="Where GitHub finds evalbot's action.")
-def command(action: str | None) -> int:
+@click.option(
+    "--call",
+    metavar="TARGET",
+    help="Start from a function of your app: package.module:function or src/file.ts#export.",
+)
+def command(action: str | None, call: str | None) -> int:
     """Write a starter workflow, evals, settings and the GitHub workflow. Overwrites nothing."""
     from evalbot.app.init import init
 
-    done = init(Path.cwd(), action)
+    done = init(Path.cwd(), action, call)
     for path in done.written:
         click.echo(for_log(f"wrote {path}"))
     for path in done.kept:

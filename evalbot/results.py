@@ -171,6 +171,14 @@ class Estimate(Result):
     cost_usd: float | None
 
 
+class Shard(Result):
+    # From 1.
+    index: int = Field(ge=1)
+    count: int = Field(ge=1)
+    # A digest of what all shards together select.
+    selection: str
+
+
 def new_id(prefix: str = "evr") -> str:
     """Sorts by time, and ends at random so that a few last characters name it."""
     return f"{prefix}_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(4)}"
@@ -200,6 +208,7 @@ class Report(Result):
     # Environment variables that a model needed and that were not set.
     missing_secrets: list[str] = Field(default_factory=list)
     estimate: Estimate | None = None
+    shard: Shard | None = None
     # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".
     directory: str = ""
 

@@ -10,9 +10,11 @@ from evalbot.plan.coverage import uncovered
 from evalbot.plan.doubts import doubts
 from evalbot.plan.reads import steps_under_test
 from evalbot.plan.selection import Selected, Selection, select
+from evalbot.plan.shards import is_in, shard_of
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.results import EvalResult, Report
+from evalbot.spec.evals import Eval
 from evalbot.spec.project import Loader, Project
 from evalbot.spec.settings import Gate
 from evalbot.values import plural
@@ -21,6 +23,7 @@ from evalbot.values import plural
 def check(repository: Repository, old: Version, new: Version, options: Options) -> Report:
     """Invalid files are reported, not raised. The base may have some: the change may mend them."""
     report = Report(command="check", base=old.sha, head=new.sha, directory=repository.directory)
+    report.label = options.label
     loader = Loader()
     base = loader.load(old)
     head = loader.load(new, settings_from=None if options.trusted else base)
@@ -32,11 +35,11 @@ def check(repository: Repository, old: Version, new: Version, options: Options) 
     gate = base.settings.gate
     selection = select(base, head)
     report.steps, report.warnings = selection.steps, _warnings(selection, base, head)
-    runnable = [s for s in selection.evals if s.fitting.fit == "current"]
-    runnable = [s for s in runnable if s.eval.spec.state == "on"]
+    elsewhere = _take_out_other_shards(selection, head, options, report)
+    runnable = [s for s in selection.evals if s.is_runnable]
     if options.dry_run:
         report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
-        compared = {s.eval.id: Compared(listed(s.eval, s.fitting), []) for s in runnable}
+        compared = {s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable}
     else:
         compared = evaluate(
             lambda evaluation: evaluation.compare(runnable, base, gate, options.repeat),
@@ -47,19 +50,32 @@ def check(repository: Repository, old: Version, new: Version, options: Options) 
             report=report,
         )
     report.evals = [
-        compared[s.eval.id].result if s.eval.id in compared else _not_run(s, gate)
+        compared[s.eval.key].result if s.eval.key in compared else _not_run(s, gate)
         for s in selection.evals
     ]
     if gate.weakened != "ignore":
         report.weakened = selection.weakened
     if gate.uncovered != "ignore":
-        ran = [(s.eval, _exercised(s, compared[s.eval.id], head)) for s in runnable]
-        report.uncovered = list(uncovered(selection, ran))
+        ran = [(s.eval, _exercised(s, compared[s.eval.key], head)) for s in runnable]
+        report.uncovered = list(uncovered(selection, ran + elsewhere))
     for weakened in report.weakened:
         weakened.blocks = gate.weakened == "fail"
     for step in report.uncovered:
         step.blocks = gate.uncovered == "fail"
     return report if options.dry_run else close(report)
+
+
+def _take_out_other_shards(
+    selection: Selection, head: Project, options: Options, report: Report
+) -> list[tuple[Eval, list[str]]]:
+    """Returns their runnable evals, each with the steps that it covers."""
+    if options.shard is None:
+        return []
+    report.shard = shard = shard_of(*options.shard, (s.eval for s in selection.evals))
+    ours = {s.eval.key for s in selection.evals if is_in(shard, s.eval, head, pooled=True)}
+    others = [s.eval for s in selection.evals if s.is_runnable and s.eval.key not in ours]
+    selection.evals = [s for s in selection.evals if s.eval.key in ours]
+    return [(e, steps_under_test(e, head.workflows[e.workflow])) for e in others]
 
 
 def _not_run(selected: Selected, gate: Gate) -> EvalResult:

@@ -11,6 +11,8 @@ def close(report: Report) -> Report:
     totals.passed, totals.failed = outcomes["passed"], outcomes["failed"]
     totals.error, totals.skipped = outcomes["error"], outcomes["skipped"]
     ran_nothing = report.command == "run" and not totals.passed + totals.failed
+    # Another shard may have the evals; `merge` tells.
+    ran_nothing &= report.shard is None
     if any(item.blocks for item in (*report.evals, *report.weakened, *report.uncovered)):  # type: ignore[attr-defined]
         report.gate = "failed"
     elif totals.error or report.problems or report.error or ran_nothing:

@@ -26,6 +26,9 @@ class Options:
     cache: bool = True
     dry_run: bool = False
     repeat: int | None = None
+    # Which of how many jobs this is, from 1.
+    shard: tuple[int, int] | None = None
+    label: str | None = None
     # False for a fork: the base's settings hold, and code runs in Docker or not at all.
     trusted: bool = True
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)

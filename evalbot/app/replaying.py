@@ -39,6 +39,7 @@ def evaluate(
 
     async def with_services() -> T:
         redactor = Redactor()
+        ours = _share(settings.budget, options.shard[1] if options.shard else 1)
         models, assistant = (
             Models(
                 budget=budget,
@@ -48,7 +49,7 @@ def evaluate(
                 redactor=redactor,
                 notify=notify,
             )
-            for budget in (settings.budget, _assistants(settings.budget))
+            for budget in (ours, _assistants(ours))
         )
         sandboxes = Sandboxes(
             options.sandbox or settings.sandbox.mode,
@@ -76,6 +77,11 @@ def evaluate(
     finally:
         options.progress.stop()
         report.totals.seconds = round(time.perf_counter() - started, 3)
+
+
+def _share(budget: Budget, shards: int) -> Budget:
+    dollars = {name: getattr(budget, name) / shards for name in ("per_run_usd", "assistant_usd")}
+    return budget.model_copy(update=dollars | {"per_run_tokens": budget.per_run_tokens // shards})
 
 
 def _assistants(budget: Budget) -> Budget:

@@ -113,7 +113,7 @@ class Examiner:
         load_artifacts(reads, self.project, variables)
         try:
             try:
-                return templates.render(source, variables | {"expected": None})
+                return templates.render(source, variables | {"expected": self.eval.spec.expected})
             except templates.MissingField as missing:
                 raise blame(missing, reads, self.replay) from None
         except StepFailed as error:
@@ -125,7 +125,7 @@ class Examiner:
         job = Job(
             "python" if check.python else "javascript",
             check.python or check.javascript or "",
-            {"output": value, "calls": calls, "expected": None},
+            {"output": value, "calls": calls, "expected": self.eval.spec.expected},
             timeout=sandbox.timeout,
             now=self.eval.spec.clock,
         )

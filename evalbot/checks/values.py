@@ -44,7 +44,7 @@ def words_of(value: Json) -> Json:
 def test_value(check: Check, value: Json) -> Finding:
     match check.kind:
         case "equals":
-            return Finding(same(value, check.equals), value)
+            return Finding(any(same(value, reading) for reading in check.readings), value)
         case "one_of":
             return Finding(any(same(value, option) for option in check.one_of or ()), value)
         case "contains":

@@ -24,6 +24,7 @@ _COMMANDS = {
     "init": "init",
     "lint": "lint",
     "list": "listing",
+    "merge": "merge",
     "run": "run",
     "schema": "schema",
 }

@@ -43,17 +43,24 @@ def replaying(command: Command) -> Command:
         "--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs."
     )
     @click.option("--dry-run", is_flag=True, help="Show the selection and a cost estimate.")
+    @click.option("--shard", metavar="I/N", callback=_shard, help="Do part I of N, from 1.")
+    @click.option("--label", help="A name for this run, kept with it.")
     @functools.wraps(command)
-    def wrapped(
-        repeat: int | None, no_cache: bool, sandbox: Any, dry_run: bool, **rest: Any
-    ) -> int:
+    def wrapped(no_cache: bool, **rest: Any) -> int:
         from evalbot.app.options import Options
         from evalbot.cli.progress import progress_for_stderr
 
-        options = Options(sandbox, not no_cache, dry_run, repeat, progress=progress_for_stderr())
+        own = {name: rest.pop(name) for name in ("sandbox", "dry_run", "repeat", "shard", "label")}
+        options = Options(cache=not no_cache, progress=progress_for_stderr(), **own)
         return command(options=options, **rest)
 
     return wrapped
+
+
+def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    from evalbot.plan.shards import parse_shard
+
+    return None if text is None else parse_shard(text)
 
 
 def open_repository() -> "Repository":

@@ -37,7 +37,7 @@ class Evaluation:
         async def work(checked: Eval) -> None:
             trial = self._trial(checked, None, repeat)
             await trial.sample_head()
-            result = results[checked.id] = summarised(checked, trial)
+            result = results[checked.key] = summarised(checked, trial)
             result.blocks = result.outcome == "failed" and result.state == "on"
             self.on_done()
 
@@ -53,7 +53,7 @@ class Evaluation:
         async def work(selected: Selected) -> None:
             checked = selected.eval
             on_base = Subject(selected.on_base, base) if selected.on_base else None
-            trial = trials[checked.id] = self._trial(checked, on_base, repeat)
+            trial = trials[checked.key] = self._trial(checked, on_base, repeat)
             trial.edited, trial.step_changed = selected.edited, selected.step_changed
             by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
             await verdicts.decide(trial, gate.max_samples)
@@ -66,7 +66,7 @@ class Evaluation:
         await for_each(selection, work, self.head.settings.concurrency)
         for siblings in by_step.values():
             verdicts.pool(siblings)
-        return {s.eval.id: _compared(s.eval, trials[s.eval.id], gate) for s in selection}
+        return {s.eval.key: _compared(s.eval, trials[s.eval.key], gate) for s in selection}
 
     def _trial(self, checked: Eval, on_base: Subject | None, repeat: int | None) -> Trial:
         head, account = Subject(checked, self.head), self.sampler.services.models.account()

@@ -14,6 +14,7 @@ _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only 
 def listed(checked: Eval, fitting: Fitting) -> EvalResult:
     return EvalResult(
         id=checked.id,
+        case=checked.case,
         workflow=checked.workflow,
         step=checked.spec.step,
         state=checked.spec.state,
@@ -40,6 +41,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         place = ["expect", failing[0]]
     return EvalResult(
         id=checked.id,
+        case=checked.case,
         workflow=checked.workflow,
         step=checked.spec.step,
         state=checked.spec.state,

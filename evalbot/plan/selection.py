@@ -30,6 +30,10 @@ class Selected:
     # Whether replaying the base is worth it just to see if the change fixed the eval.
     base_is_cheap: bool
 
+    @property
+    def is_runnable(self) -> bool:
+        return self.fitting.fit == "current" and self.eval.spec.state == "on"
+
 
 @dataclass
 class Selection:

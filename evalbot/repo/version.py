@@ -18,6 +18,15 @@ class BadFile(UsageError):
     """A path that is missing, unreadable or out of bounds."""
 
 
+def decoded(data: bytes, path: str) -> str:
+    """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadFile(f"`{path}` is not UTF-8 text (line {line}); save it as UTF-8") from None
+
+
 class Version(ABC):
     """Paths are relative to the root, with forward slashes, and cannot lead out of it."""
 
@@ -68,12 +77,7 @@ class Version(ABC):
         return data
 
     def text(self, path: str) -> str:
-        """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
-        try:
-            return self.read(path).decode("utf-8-sig").replace("\r\n", "\n")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise BadFile(f"`{path}` is not UTF-8 text (line {line}); save it as UTF-8") from None
+        return decoded(self.read(path), path)
 
     def resolve(self, path: str) -> str:
         """The same path, free of links."""

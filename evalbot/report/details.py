@@ -114,7 +114,7 @@ def sample_counts(result: EvalResult) -> str | None:
 
 def reproduce_command(result: EvalResult, report: Report) -> str:
     folder = ["-C", report.directory.rstrip("/")] if report.directory else []
-    selector = result.file if result.id.startswith("-") else result.id
+    selector = result.file if result.id.startswith("-") else result.key
     return shlex.join(["evalbot", *folder, "run", selector])
 
 
@@ -152,6 +152,12 @@ def errors_by_reason(report: Report) -> dict[str, list[EvalResult]]:
     return groups
 
 
+def misfits(report: Report) -> list[EvalResult]:
+    """One for each eval and reason, since a dataset's cases mostly share theirs."""
+    unfit = (r for r in reversed(report.evals) if r.fit != "current" and r.state == "on")
+    return list({(result.id, result.reason): result for result in unfit}.values())[::-1]
+
+
 def some_ids(results: list[EvalResult]) -> str:
     more = f" and {len(results) - 3:,} more" * (len(results) > 3)
-    return _names([result.id for result in results[:3]]) + more
+    return _names([result.key for result in results[:3]]) + more

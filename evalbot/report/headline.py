@@ -28,6 +28,11 @@ def headline(report: Report) -> Headline:
     return _of_check(report) if report.command == "check" else _of_run(report)
 
 
+def unit(report: Report) -> str:
+    """What the totals count."""
+    return "case" if any(result.case is not None for result in report.evals) else "eval"
+
+
 def _of_run(report: Report) -> Headline:
     totals = report.totals
     counts = [
@@ -48,7 +53,9 @@ def _of_run(report: Report) -> Headline:
 
 def _of_check(report: Report) -> Headline:
     totals = report.totals
-    unknown = f"{plural(totals.error, 'eval')} could not be evaluated" if totals.error else None
+    unknown = (
+        f"{plural(totals.error, unit(report))} could not be evaluated" if totals.error else None
+    )
     if report.gate == "failed":
         reasons = filter(None, [*_findings(report, blocking=True), unknown])
         return Headline("bad", f"Do not merge: {', '.join(reasons)}")
@@ -61,7 +68,7 @@ def _of_check(report: Report) -> Headline:
     if not totals.passed + totals.failed:
         return Headline("doubtful", f"Not tested: {caveats or 'no eval replays this change'}")
     fixed = sum(result.verdict == "fixed" for result in report.evals)
-    passes = f"{plural(totals.passed, 'eval')} passed" + f" ({fixed} fixed)" * bool(fixed)
+    passes = f"{plural(totals.passed, unit(report))} passed" + f" ({fixed} fixed)" * bool(fixed)
     if caveats:
         return Headline("doubtful", f"Nothing blocks the merge: {passes}, with {caveats}")
     return Headline("good", f"Safe to merge: {passes}")
@@ -77,10 +84,11 @@ def _findings(report: Report, blocking: bool) -> list[str]:
 
 
 def _noun(result: EvalResult) -> str | None:
+    thing = "eval" if result.case is None else "case"
     if result.outcome == "failed":
         blocking = result.verdict in ("regression", "new_failure")
-        return standing(result) if blocking else f"{standing(result)} eval"
-    return f"{result.fit} eval" if result.fit != "current" and result.state == "on" else None
+        return standing(result) if blocking else f"{standing(result)} {thing}"
+    return f"{result.fit} {thing}" if result.fit != "current" and result.state == "on" else None
 
 
 def standing(result: EvalResult) -> str:

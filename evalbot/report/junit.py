@@ -26,7 +26,7 @@ def junit(report: Report) -> str:
         return case
 
     for result in report.evals:
-        case = add(result.workflow, result.id, _tag(result), _message(result), _text(result))
+        case = add(result.workflow, result.key, _tag(result), _message(result), _text(result))
         case.set("file", printable(report.directory + result.file))
         case.set("time", f"{result.usage.seconds:.3f}")
     for problem in report.problems:

@@ -6,9 +6,10 @@ from importlib import resources
 import jinja2
 
 from evalbot.report import details
-from evalbot.report.headline import headline, rank, standing, tone_of
-from evalbot.report.markdown_text import Markdown, block, cell, code, prose
-from evalbot.results import EvalResult, Report, Tally
+from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
+from evalbot.report.headline import headline, standing, tone_of
+from evalbot.report.markdown_text import Markdown, block, cell, code, prose, tag
+from evalbot.results import Report, Tally
 from evalbot.values import plural, shorten
 
 MARKER = "<!-- evalbot -->"
@@ -37,14 +38,15 @@ def comment(
 
     `name` tells several checks apart, and `key_advice` replaces the advice to add a secret.
     """
-    results = sorted(report.evals, key=rank)
+    grouped = groups(report)
     facts = {
         "report": report,
         "headline": headline(report),
-        "attention": [r for r in results if r.outcome != "passed" or r.verdict == "fixed"],
-        "passes": [r for r in results if r.outcome == "passed" and r.verdict != "fixed"],
-        "failures": [r for r in results if r.outcome == "failed"],
-        "misfits": [r for r in results if r.fit != "current" and r.state == "on"],
+        "attention": [group for group in grouped if not group.is_plain_pass],
+        "passes": [group for group in grouped if group.is_plain_pass],
+        "failures": [group for group in grouped if group.failures],
+        "misfits": details.misfits(report),
+        "worst_cases": WORST_CASES_SHOWN,
         "errors": list(details.errors_by_reason(report).items()),
         "link": link and Markdown(link),
         "head": head or report.head,
@@ -66,11 +68,14 @@ def _tally(tally: Tally) -> str:
     return icon + f" {tally.passed}/{tally.taken}" * (tally.taken > 1)
 
 
-def _head_cell(result: EvalResult) -> Markdown:
+def _head_cell(group: Group) -> Markdown:
+    result = group.worst
     word, head = standing(result), result.samples.head
     if result.fit != "current" and result.state == "on":
         word = "not run"
     counts = f" {head.passed}/{head.taken}" * (head.taken > 1)
+    if group.is_dataset:
+        word, counts = group.counts, ""
     return Markdown(
         f"{_ICONS[tone_of(result)]}{counts} " + (f"**{word}**" if result.blocks else word)
     )
@@ -90,6 +95,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "code": lambda text: code(shorten(text, 300)),
         "cell": lambda text: cell(shorten(text, 300)),
+        "tag": lambda text: tag(shorten(text, 300)),
         "block": lambda lines, language="": block("\n".join(lines), language),
         "icon": lambda tone: Markdown(_ICONS[tone]),
         "tally": lambda tally: Markdown(_tally(tally)),

@@ -4,6 +4,7 @@ GitHub makes mentions, links and emoji from the rendered text, where a backslash
 It leaves code alone, so any word that is not plain goes into a code span.
 """
 
+import html
 import re
 
 from evalbot.report.text import one_line, printable
@@ -30,6 +31,11 @@ def code(text: str) -> Markdown:
 def cell(text: str) -> Markdown:
     """A code span for a table, whose cells end at a pipe even inside one."""
     return Markdown(code(text).replace("|", "\\|"))
+
+
+def tag(text: str) -> Markdown:
+    """A code span for a line of HTML, such as a `<summary>`, where Markdown is not read."""
+    return Markdown(f"<code>{html.escape(one_line(text))}</code>")
 
 
 def block(text: str, language: str = "") -> Markdown:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import click
 
 from evalbot.report import details
-from evalbot.report.headline import Tone, headline, rank, standing, tone_of
+from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
+from evalbot.report.headline import Tone, headline, standing, tone_of
 from evalbot.report.text import for_log
 from evalbot.results import EvalResult, Report
 from evalbot.values import plural
@@ -23,10 +24,11 @@ def terminal(report: Report) -> str:
     elif report.command in ("list", "lint"):
         sections = [_listing(report), _notes(report), _count(report)]
     else:
-        results = sorted(report.evals, key=rank)
-        failures = [list(_failure(r, report)) for r in results if r.outcome == "failed"]
+        grouped = groups(report)
+        worst = (result for group in grouped for result in group.failures[:WORST_CASES_SHOWN])
+        failures = [list(_failure(result, report)) for result in worst]
         changes = [_line(f"~ {details.change_line(step)}") for step in report.steps]
-        sections = [changes, _rows(results), *failures, _notes(report), _verdict(report)]
+        sections = [changes, _rows(grouped), *failures, _notes(report), _verdict(report)]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
@@ -39,16 +41,22 @@ def _columns(rows: list[tuple[str, ...]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _rows(results: list[EvalResult]) -> list[str]:
-    passes = sum(standing(result) == "passed" for result in results)
+def _rows(grouped: list[Group]) -> list[str]:
+    passes = sum(group.is_plain_pass for group in grouped)
     if passes > MOST_PASSES_LISTED:
-        results = [result for result in results if standing(result) != "passed"]
-    rows: list[tuple[str, ...]] = [
-        (f"{_MARKS[tone_of(r)]} {r.id}", r.step or "(workflow)", standing(r), _aside(r))
-        for r in results
-    ]
-    lines = [_line(text, tone_of(r)) for text, r in zip(_columns(rows), results, strict=True)]
+        grouped = [group for group in grouped if not group.is_plain_pass]
+    texts = _columns([_row(group) for group in grouped])
+    lines = [_line(text, tone_of(g.worst)) for text, g in zip(texts, grouped, strict=True)]
     return lines + [_line(f"✓ {passes:,} passed", "good")] * (passes > MOST_PASSES_LISTED)
+
+
+def _row(group: Group) -> tuple[str, ...]:
+    result, aside = group.worst, _aside(group.worst)
+    if group.is_dataset:
+        why = f"; {aside}" * (result.outcome == "skipped")
+        aside = f"{plural(len(group.results), 'case')}: {group.counts}{why}"
+    name = f"{_MARKS[tone_of(result)]} {result.id}"
+    return name, result.step or "(workflow)", standing(result), aside
 
 
 def _aside(result: EvalResult) -> str:
@@ -57,7 +65,7 @@ def _aside(result: EvalResult) -> str:
 
 def _failure(result: EvalResult, report: Report) -> Iterator[str]:
     tone = tone_of(result)
-    yield _line(f"{_MARKS[tone]} {result.id}  ({result.file}:{result.line})", tone, bold=True)
+    yield _line(f"{_MARKS[tone]} {result.key}  ({result.file}:{result.line})", tone, bold=True)
     if details.own_reason(result):
         yield _line(f"  {result.reason}")
     for check in details.bad_checks(result):
@@ -91,7 +99,8 @@ def _verdict(report: Report) -> list[str]:
 
 
 def _listing(report: Report) -> list[str]:
-    results = [r for r in report.evals if report.command == "list" or r.fit != "current"]
+    firsts = {(result.id, result.fit): result for result in report.evals}.values()
+    results = [r for r in firsts if report.command == "list" or r.fit != "current"]
     rows: list[tuple[str, ...]] = [
         (r.id, r.step or "(workflow)", r.state, r.fit, r.reason or "") for r in results
     ]
@@ -104,5 +113,5 @@ def _listing(report: Report) -> list[str]:
 def _count(report: Report) -> list[str]:
     if not report.evals:
         return [_line("No evals found. `evalbot init` writes a first one.", "doubtful")]
-    evals = plural(len(report.evals), "eval")
+    evals = plural(len({result.id for result in report.evals}), "eval")
     return [_line(f"The files are valid: {evals}.", "good")] if report.command == "lint" else []

@@ -1,6 +1,7 @@
 """One entry of an eval's `expect`."""
 
 import functools
+import json
 import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from evalbot.spec.base import JsonSchema, Name, Spec, suggestion
 from evalbot.values import Json, JsonObject, to_json
@@ -127,6 +128,11 @@ class Check(Spec):
         return next(kind for kind in KINDS if kind in self.given)
 
     @property
+    def readings(self) -> list[Json]:
+        """The values that `equals` accepts."""
+        return [self.equals]
+
+    @property
     def meaning(self) -> JsonObject:
         """What is tested, without the label."""
         unnamed = {key: value for key, value in self.given.items() if key != "name"}
@@ -149,3 +155,25 @@ class Check(Spec):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`")
         return self
+
+
+class CellEquals(Check):
+    """`equals` a CSV cell: `42` there may be the number or the text."""
+
+    _cell: str = PrivateAttr("")
+
+    def written_as(self, cell: str) -> Self:
+        self._cell = cell
+        return self
+
+    @property
+    def readings(self) -> list[Json]:
+        try:
+            is_word = self._cell.lower() in ("true", "false")
+            return [
+                self.equals,
+                self._cell,
+                json.loads(self._cell.lower() if is_word else self._cell),
+            ]
+        except (ValueError, RecursionError):
+            return [self.equals]

@@ -10,7 +10,7 @@ from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import KINDS, Check
 from evalbot.spec.document import Document
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, is_number
 
 
 class Fixture(Spec):
@@ -63,23 +63,17 @@ Stubs = Annotated[
 ]
 
 
-class EvalFile(Spec):
-    description: str | None = None
-    tags: list[Name] = Field(default_factory=list)
-    step: Name | None = None
-    scope: Literal["step", "workflow"] = "step"
+class Fixtures(Spec):
+    """What an eval and each of its cases can both set."""
+
     trigger: Json = Field(default_factory=dict)
     inputs: JsonObject = Field(default_factory=dict)
     steps: dict[str, Fixture] = Field(default_factory=dict)
     artifacts: JsonObject = Field(default_factory=dict)
     stubs: dict[str, Stubs] = Field(default_factory=dict)
     now: str | None = None
-    expect: list[Check] = Field(min_length=1)
-    judge_model: Name | None = None
-    enabled: bool = True
-    draft: bool = False
-    repeat: int | None = Field(default=None, ge=1, le=1000)
-    min_pass_rate: float | None = Field(default=None, gt=0, le=1)
+    # For checks alone: the step never sees it.
+    expected: Json = None
 
     @field_validator("steps", mode="before")
     @classmethod
@@ -103,6 +97,40 @@ class EvalFile(Spec):
             return now and datetime.fromisoformat(now).isoformat()
         except ValueError:
             raise ValueError("must be a date or time such as 2026-03-01T09:00:00Z") from None
+
+
+class Case(Fixtures):
+    case_id: Name
+    description: str | None = None
+    # Validated once any `$from` in them is filled in.
+    expect: list[Json] = Field(default_factory=list)
+
+    @field_validator("case_id", mode="before")
+    @classmethod
+    def _may_be_a_number(cls, case_id: Any) -> Any:
+        return str(case_id) if is_number(case_id) else case_id
+
+
+class EvalFile(Fixtures):
+    description: str | None = None
+    tags: list[Name] = Field(default_factory=list)
+    step: Name | None = None
+    scope: Literal["step", "workflow"] = "step"
+    expect: list[Check] = Field(min_length=1)
+    # A list of cases, or the path of a file of them. `datasets` validates each.
+    cases: Json = None
+    judge_model: Name | None = None
+    enabled: bool = True
+    draft: bool = False
+    repeat: int | None = Field(default=None, ge=1, le=1000)
+    min_pass_rate: float | None = Field(default=None, gt=0, le=1)
+
+    @field_validator("cases")
+    @classmethod
+    def _is_a_list_or_a_path(cls, cases: Json) -> Json:
+        if not isinstance(cases, list | str):
+            raise ValueError("must be a list of cases, or the path of a file")
+        return cases
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
@@ -133,7 +161,8 @@ class Eval:
     spec: EvalFile
     # An eval with `cases` is loaded as one Eval for each.
     case: str | None = None
-    expected: Json = None
+    # A path that `$from` reads, in an eval without the cases to have it.
+    lacks: str | None = None
 
     @property
     def key(self) -> str:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evalbot.errors import CannotEvaluate
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
+from evalbot.spec.batches import Batch
 from evalbot.values import Json, JsonObject
 
 Provider = Literal["openai", "openai-responses", "anthropic"]
@@ -173,7 +174,7 @@ class Settings(Spec):
     automatic: bool | list[Name] = True
     runs: list[Name] = Field(default_factory=list)
     retention_days: int = Field(default=90, ge=1)
-    batches: JsonObject = Field(default_factory=dict)
+    batches: dict[str, Batch] = Field(default_factory=dict)
 
     @field_validator("egress")
     @classmethod

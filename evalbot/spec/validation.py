@@ -1,7 +1,8 @@
 """Validates a document against its model, in words that name the line and the remedy."""
 
+import functools
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -26,8 +27,21 @@ _WANTED = {
 _FOUND = {str: "text", list: "a list", dict: "a mapping", type(None): "empty"}
 
 
+class Located(Protocol):
+    """Where data was written."""
+
+    def problem(self, place: Place, message: str, line_within: int = 0) -> Problem: ...
+
+    def line(self, place: Place) -> int: ...
+
+
 def validate(document: Document, model: type[S]) -> S:
     data, problems = document.parse()
+    return validate_data(data, model, document, problems)
+
+
+def validate_data(data: Json, model: type[S], source: Located, problems: list[Problem]) -> S:
+    """Raises `problems`, which were found in reading, together with its own."""
     if data is None or isinstance(data, dict):
         # A section whose entries are all commented out is as good as absent.
         keys = model.model_fields
@@ -35,26 +49,34 @@ def validate(document: Document, model: type[S]) -> S:
     try:
         spec = model.model_validate(data)
     except ValidationError as error:
-        problems += _explain(error.errors(), document, model.model_json_schema())
+        problems += explain(error.errors(), model, source)
     if problems:
         raise InvalidFiles(problems)
     return spec
 
 
-def _explain(errors: list[ErrorDetails], document: Document, schema: JsonObject) -> list[Problem]:
-    problems = []
+def explain(
+    errors: list[ErrorDetails], model: type[Spec], source: Located, at: Place = ()
+) -> list[Problem]:
+    """`at` is where the validated value stands in its source."""
+    schema, problems = _schema_of(model), []
     misspelt: set[Place] = set()
     for error in sorted(errors, key=lambda error: error["type"] == "missing"):
-        place = error["loc"]
+        place = (*at, *error["loc"])
         if error["type"] == "extra_forbidden":
-            key, known = str(place[-1]), sorted(set(_keys_at(schema, place[:-1], schema)))
+            key, known = str(place[-1]), sorted(set(_keys_at(schema, error["loc"][:-1], schema)))
             hint = suggestion(key, known)
             misspelt.update((*place[:-1], name) for name in known if f"`{name}`" in hint)
-            named = document.problem(place[:-1], f"unknown key `{key}`{hint or _choices(known)}")
-            problems.append(Problem(named.file, document.line(place), named.message))
+            named = source.problem(place[:-1], f"unknown key `{key}`{hint or _choices(known)}")
+            problems.append(Problem(named.file, source.line(place), named.message))
         elif place not in misspelt:
-            problems.append(document.problem(place, _message(error)))
+            problems.append(source.problem(place, _message(error)))
     return problems
+
+
+@functools.cache
+def _schema_of(model: type[Spec]) -> JsonObject:
+    return model.model_json_schema()
 
 
 def _choices(known: list[str]) -> str:

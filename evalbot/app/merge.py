@@ -1,0 +1,69 @@
+"""`merge`: one report from those of all shards."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from evalbot.app.closing import close
+from evalbot.errors import UsageError
+from evalbot.results import Report, Totals, new_id
+
+T = TypeVar("T")
+
+
+def read_report(path: Path) -> Report:
+    try:
+        return Report.model_validate(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"{path} is not a whole report of `run --json` or `check --json`"
+        ) from None
+
+
+def merge(reports: Sequence[Report]) -> Report:
+    # Invalid files stop every shard alike, before it has a selection.
+    if stopped := next((report for report in reports if report.problems or report.error), None):
+        return stopped
+    _require_all_shards(reports)
+    totals = [report.totals for report in reports]
+    sandboxes = {report.sandbox for report in reports}
+    merged = {
+        "id": new_id(),
+        "shard": None,
+        "sandbox": next((name for name in ("local", "docker") if name in sandboxes), None),
+        "evals": sorted((e for report in reports for e in report.evals), key=lambda e: e.id),
+        "totals": Totals(
+            cost_usd=_sum(total.cost_usd for total in totals),
+            assistant_cost_usd=_sum(total.assistant_cost_usd for total in totals),
+            tokens=sum(total.tokens for total in totals),
+            seconds=max(total.seconds for total in totals),
+        ),
+    }
+    for name in ("uncovered", "warnings", "fixes", "missing_secrets"):
+        merged[name] = _distinct(item for report in reports for item in getattr(report, name))
+    return close(reports[0].model_copy(update=merged))
+
+
+def _require_all_shards(reports: Sequence[Report]) -> None:
+    shards = [report.shard for report in reports if report.shard and not report.estimate]
+    if not shards or len(shards) < len(reports):
+        raise UsageError("each report has to come from a run with --shard, and not a dry one")
+    runs = {(r.command, r.base, r.head) for r in reports}
+    if len(runs) > 1 or len({(shard.count, shard.selection) for shard in shards}) > 1:
+        raise UsageError("the reports differ in their commits, selection or number of shards")
+    count, indexes = shards[0].count, [shard.index for shard in shards]
+    for index in range(1, count + 1):
+        if (times := indexes.count(index)) != 1:
+            raise UsageError(f"shard {index}/{count} is {'given twice' if times else 'missing'}")
+
+
+def _sum(costs: Iterable[float | None]) -> float | None:
+    known = list(costs)
+    return None if None in known else sum(cost or 0 for cost in known)
+
+
+def _distinct(items: Iterable[T]) -> list[T]:
+    return list({repr(item): item for item in items}.values())

@@ -1,0 +1,95 @@
+"""Which evals a `run` is about: selected, in a batch, on another dataset, or one-off."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalbot.errors import InvalidFiles, UsageError
+from evalbot.plan.selectors import is_named, pick
+from evalbot.repo.version import BadFile, decoded
+from evalbot.spec.base import suggestion
+from evalbot.spec.datasets.expansion import Dataset, EvalSource
+from evalbot.spec.document import Document
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import YAML_SUFFIXES, Project
+
+
+@dataclass(frozen=True)
+class Targets:
+    selectors: Sequence[str] = ()
+    batch: str | None = None
+    dataset: Path | None = None
+    # Where a selector may be a file of a one-off eval. None where others write the selectors.
+    files_from: Path | None = None
+
+    def evals(self, project: Project) -> list[Eval]:
+        if self.batch is not None:
+            if self.selectors:
+                raise UsageError("--batch takes no selectors")
+            evals = _of_batch(self.batch, project)
+        else:
+            files = {s: path for s in self.selectors if (path := self._one_off(s, project))}
+            others = [selector for selector in self.selectors if selector not in files]
+            evals = pick(project, others) if others or not files else []
+            sources = [_one_off_source(name, path, project) for name, path in files.items()]
+            if self.dataset:
+                sources += (project.eval_sources[i] for i in dict.fromkeys(e.id for e in evals))
+                dataset = Dataset(str(self.dataset), _read(self.dataset))
+                return [e for source in sources for e in source.evals(project.version, dataset)]
+            evals += (checked for source in sources for checked in source.evals(project.version))
+        return evals
+
+    def names(self, checked: Eval, project: Project) -> bool:
+        batch = project.settings.batches.get(self.batch or "")
+        return is_named(checked, list(batch.run) if batch else self.selectors)
+
+    def _one_off(self, selector: str, project: Project) -> Path | None:
+        if self.files_from is None or not selector.endswith(YAML_SUFFIXES):
+            return None
+        known = (
+            item.file for item in (*project.eval_sources.values(), *project.workflows.values())
+        )  # type: ignore[attr-defined]
+        path = self.files_from / selector
+        return path if path.is_file() and selector not in known else None
+
+
+def _of_batch(name: str, project: Project) -> list[Eval]:
+    batches = project.settings.batches
+    if name not in batches:
+        raise UsageError(
+            f"`{project.settings_file}` has no batch `{name}`{suggestion(name, batches)}"
+        )
+    evals = {}
+    for selector, count in batches[name].run.items():
+        for checked in pick(project, [selector]):
+            spec = checked.spec.model_copy(update={"repeat": count})
+            evals[checked.key] = dataclasses.replace(checked, spec=spec)
+    return list(evals.values())
+
+
+def _one_off_source(name: str, path: Path, project: Project) -> EvalSource:
+    """Its workflow is the one that its folder names, else the only one with its step."""
+    document = Document(name, _read(path))
+    data = document.parse()[0]
+    step = data.get("step") if isinstance(data, dict) else None
+    workflows = project.workflows
+    homes = [w.name for w in workflows.values() if not isinstance(step, str) or step in w.steps]
+    folder = path.resolve().parent.name
+    homes = [folder] if folder in workflows else homes
+    source = EvalSource(name, homes[0] if homes else "", document)
+    if not homes:
+        keys = (key for workflow in workflows.values() for key in workflow.steps)
+        message = f"no workflow has this step{suggestion(str(step), keys)}"
+    elif len(homes) > 1:
+        message = f"put this file in a folder named for its workflow: {', '.join(homes[:5])}"
+    else:
+        return source
+    raise InvalidFiles([document.problem(["step"], message)])
+
+
+def _read(path: Path) -> str:
+    try:
+        return decoded(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadFile(f"`{path}` cannot be read: {error.strerror}") from None

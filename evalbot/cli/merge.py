@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import click
+
+from evalbot.cli import flags
+from evalbot.cli.output import Outputs
+
+
+@click.command("merge")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@flags.reporting
+def command(files: tuple[Path, ...], outputs: Outputs) -> int:
+    """Make one report from the JSON reports of all shards."""
+    from evalbot.app.merge import merge, read_report
+
+    return outputs.deliver(merge([read_report(path) for path in files]))

@@ -1,0 +1,37 @@
+"""Spreads evals over jobs, so that an eval's shard does not depend on what else is selected."""
+
+from collections.abc import Iterable
+
+from evalbot.errors import UsageError
+from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.results import Shard
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import ModelStep
+from evalbot.values import digest
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    index, _, count = text.strip().partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise UsageError(f"`{text}` is not a shard; write I/N, from 1/4 to 4/4")
+    return int(index), int(count)
+
+
+def shard_of(index: int, count: int, evals: Iterable[Eval]) -> Shard:
+    return Shard(index=index, count=count, selection=digest(sorted(e.key for e in evals))[:16])
+
+
+def is_in(shard: Shard, checked: Eval, project: Project, *, pooled: bool) -> bool:
+    """`pooled` keeps together those evals of a step whose samples a check pools."""
+    together = pooled and _involves_a_model(checked, project)
+    unit = [checked.workflow, checked.spec.step] if together else checked.key
+    return int(digest(unit), 16) % shard.count == shard.index - 1
+
+
+def _involves_a_model(checked: Eval, project: Project) -> bool:
+    workflow = project.workflows.get(checked.workflow)
+    keys = steps_under_test(checked, workflow) if workflow else []
+    steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
+    asks = any(isinstance(step, ModelStep) or step_reads(step).touches("models") for step in steps)
+    return asks or any(check.judge for check in checked.spec.expect)

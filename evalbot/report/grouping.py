@@ -1,0 +1,53 @@
+"""An eval's results as one line of a report, however many cases it has."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from evalbot.report.headline import rank, standing
+from evalbot.results import EvalResult, Report, Tally
+
+WORST_CASES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Group:
+    # Worst first.
+    results: list[EvalResult]
+
+    @property
+    def worst(self) -> EvalResult:
+        return self.results[0]
+
+    @property
+    def is_dataset(self) -> bool:
+        return self.worst.case is not None
+
+    @property
+    def is_plain_pass(self) -> bool:
+        return standing(self.worst) == "passed"
+
+    @property
+    def failures(self) -> list[EvalResult]:
+        return [result for result in self.results if result.outcome == "failed"]
+
+    @property
+    def counts(self) -> str:
+        """Such as "2 regression, 98 passed"."""
+        counts = Counter(map(standing, self.results))
+        return ", ".join(f"{count:,} {word}" for word, count in counts.items())
+
+    @property
+    def base(self) -> Tally:
+        """For a dataset, of the cases that were replayed there: how many mostly passed."""
+        if not self.is_dataset:
+            return self.worst.samples.base
+        known = [result.samples.base for result in self.results if result.samples.base.taken]
+        return Tally(passed=sum(2 * side.passed > side.taken for side in known), taken=len(known))
+
+
+def groups(report: Report) -> list[Group]:
+    """Worst first."""
+    by_id: dict[str, list[EvalResult]] = {}
+    for result in sorted(report.evals, key=rank):
+        by_id.setdefault(result.id, []).append(result)
+    return [Group(results) for results in by_id.values()]

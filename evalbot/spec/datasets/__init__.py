@@ -1,0 +1,1 @@
+"""Evals with `cases`: reading the rows, and making one eval of each."""

@@ -1,0 +1,139 @@
+"""A CSV file as rows. A column is a dotted path, and has one type."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+
+from evalbot.errors import InvalidFiles, Problem
+from evalbot.spec.base import suggestion
+from evalbot.spec.datasets.rows import Row
+from evalbot.values import Json, JsonObject, plural, shorten
+
+AS_TEXT = ":text"
+
+# At most 15 digits before the point: longer ones are ids, which JavaScript would round.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_LOCAL_NUMBER = re.compile(
+    r"[-\u2212]?([0-9]+,[0-9]+|[0-9]{1,3}([,.'\s][0-9]{3})+([.,][0-9]+)?"
+    r"|[0-9]\.[0-9]+[eE][-+][0-9]+)|\u2212[0-9.]+"
+)
+_Line = tuple[int, list[str]]
+
+
+def csv_rows(
+    file: str, text: str, keys: Collection[str], defaults: JsonObject, problems: list[Problem]
+) -> Iterator[Row]:
+    """`keys` are those of a case. An empty cell leaves the eval's own value, from `defaults`."""
+    lines = _lines(file, text)
+    if not lines:
+        return
+    (header_line, header), *body = lines
+    _check_header(file, header_line, header, keys)
+    body = [line for line in body if _fits_header(file, line, header, problems)]
+    columns = [
+        (index, name.removesuffix(AS_TEXT), _reader(file, name, index, body))
+        for index, name in enumerate(header)
+        if name
+    ]
+    for number, cells in body:
+        data: JsonObject = {}
+        written = {}
+        for index, name, read in columns:
+            path, cell = name.split("."), cells[index] if index < len(cells) else ""
+            if cell:
+                written[name] = cell
+                _put(data, path, read(cell))
+            elif path[1:] and path[0] != "expected" and not _has(defaults, path):
+                _put(data, path, "" if read is str else None)
+        yield Row(file, number, data, written)
+
+
+def _lines(file: str, text: str) -> list[_Line]:
+    """Those that are not empty. The separator is the one that the header has most of."""
+    header = re.search(r".*case_id.*", text) or re.search(r".+", text)
+    separator = max(",;\t|", key=header[0].count) if header else ","
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    source = io.StringIO(text, newline="")
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+    lines, start = [], 1
+    try:
+        for cells in reader:
+            if any(trimmed := [cell.strip(" \t\xa0") for cell in cells]):
+                lines.append((start, trimmed))
+            start = reader.line_num + 1
+    except csv.Error as error:
+        remedy = 'put the cell in quotes, and write each quote inside it as ""'
+        raise InvalidFiles([Problem(file, start, f"not valid CSV: {error}; {remedy}")]) from None
+    return lines
+
+
+def _check_header(file: str, line: int, header: list[str], keys: Collection[str]) -> None:
+    names = [name.removesuffix(AS_TEXT) for name in header if name]
+    messages = []
+    if "case_id" not in names:
+        near = next((f", not `{n}`" for n in names if suggestion(n.lower(), ["case_id"])), "")
+        messages.append(
+            f"the first line must be the header, with a column `case_id`{near}; "
+            "delete any title above it"
+        )
+    for name in names if not messages else ():
+        if (key := name.split(".")[0]) not in keys:
+            hint = suggestion(key.lower(), keys) or f"; a column is a path such as `inputs.{name}`"
+            messages.append(f"unknown column `{name}`{hint}")
+        elif sum(f"{other}.".startswith(f"{name}.") for other in names) > 1:
+            messages.append(f"the column `{name}` is given twice, or both whole and in parts")
+    if messages:
+        raise InvalidFiles(Problem(file, line, message) for message in messages)
+
+
+def _fits_header(file: str, line: _Line, header: list[str], problems: list[Problem]) -> bool:
+    number, cells = line
+    named = max(index for index, name in enumerate(header) if name) + 1
+    if stray := [c for i, c in enumerate(cells) if c and not (header[i:] and header[i])]:
+        message = f"`{shorten(stray[0], 40)}` is under no column; quote cells that hold a separator"
+    elif len(cells) < named:
+        message = f"has {plural(len(cells), 'cell')}, and the header has {named}"
+    elif cells[:named] == header[:named]:
+        message = "the header is here a second time"
+    else:
+        return True
+    problems.append(Problem(file, number, message))
+    return False
+
+
+def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[str], Json]:
+    """A column is numbers, booleans or JSON only if every cell in it is."""
+    cells = [(number, row[index]) for number, row in body if row[index]]
+    if name in ("case_id", "description", "now") or name.endswith(AS_TEXT) or not cells:
+        return str
+    odd = [(number, cell) for number, cell in cells if not _PLAIN_NUMBER.fullmatch(cell)]
+    if not odd or all(_is_json_container(cell) for _, cell in cells):
+        return json.loads
+    if all(cell.lower() in ("true", "false") for _, cell in cells):
+        return lambda cell: cell.lower() == "true"
+    if all(_LOCAL_NUMBER.fullmatch(cell) for _, cell in odd):
+        number, cell = odd[0]
+        remedy = f"write numbers like 1234.5, or name the column `{name}{AS_TEXT}`"
+        raise InvalidFiles([Problem(file, number, f"`{cell}` may be a number or text; {remedy}")])
+    return str
+
+
+def _is_json_container(cell: str) -> bool:
+    try:
+        return cell[0] in "[{" and json.dumps(json.loads(cell), allow_nan=False) != ""
+    except (ValueError, RecursionError):
+        return False
+
+
+def _put(data: JsonObject, path: list[str], value: Json) -> None:
+    for key in path[:-1]:
+        data = data.setdefault(key, {})
+    data[path[-1]] = value
+
+
+def _has(data: Json, path: list[str]) -> bool:
+    return not path or (
+        isinstance(data, dict) and path[0] in data and _has(data[path[0]], path[1:])
+    )

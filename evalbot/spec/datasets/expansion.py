@@ -1,0 +1,166 @@
+"""An eval file as the evals that it stands for: itself, or one for each of its cases."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from evalbot.errors import InvalidFiles, Problem
+from evalbot.repo.version import BadFile, Version
+from evalbot.spec.checks import Check
+from evalbot.spec.datasets.csv_rows import csv_rows
+from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
+from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
+from evalbot.spec.document import Document, Place
+from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
+from evalbot.spec.references import in_eval, in_rubrics
+from evalbot.spec.validation import explain, validate_data
+from evalbot.values import Json, JsonObject
+
+MOST_PROBLEMS = 50
+# Stands in for a check that cannot be validated before a case fills it in.
+_STAND_IN = {"status": "succeeded"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    file: str
+    text: str
+
+
+class EvalSource:
+    """An eval file, valid as far as can be told without its cases."""
+
+    def __init__(self, eval_id: str, workflow: str, document: Document) -> None:
+        data, problems = document.parse()
+        self._data: JsonObject = data if isinstance(data, dict) else {}
+        checks = self._data.get("expect")
+        self._checks: list[Json] = checks if isinstance(checks, list) else []
+        self._open: list[int] = []
+        if FROM in document.text:
+            self._open = [index for index, c in enumerate(self._checks) if has_references(c)]
+        if self._open or (checks is None and self._data.get("cases")):
+            fixed = [_STAND_IN if i in self._open else c for i, c in enumerate(self._checks)]
+            data = self._data | {"expect": fixed or [_STAND_IN]}
+        spec = validate_data(data, EvalFile, document, problems)
+        self._eval = Eval(eval_id, workflow, document, spec)
+        if problems := list(in_eval(self._eval)):
+            raise InvalidFiles(problems)
+        self._expanded: dict[Dataset | None, list[Eval]] = {}
+
+    @property
+    def file(self) -> str:
+        return self._eval.file
+
+    def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
+        """`dataset` takes the place of the file's own cases."""
+        cases = self._eval.spec.cases
+        if dataset is None and isinstance(cases, str):
+            try:
+                dataset = Dataset(posixpath.normpath(cases), version.text(cases))
+            except BadFile as error:
+                raise InvalidFiles([self._eval.document.problem(["cases"], str(error))]) from None
+        if dataset not in self._expanded:
+            alone = dataset is None and cases is None
+            self._expanded[dataset] = [self._alone()] if alone else self._cases(dataset)
+        return self._expanded[dataset]
+
+    def _alone(self) -> Eval:
+        if not self._open:
+            return self._eval
+        whole = self._eval
+        try:
+            checks = self._own_checks(Row(whole.file, whole.document.line(["expect"]), self._data))
+        except Unresolved as path:
+            # It may be meant for `--dataset`.
+            return Eval(whole.id, whole.workflow, whole.document, whole.spec, lacks=str(path))
+        spec = whole.spec.model_copy(update={"expect": checks})
+        return Eval(whole.id, whole.workflow, whole.document, spec)
+
+    def _cases(self, dataset: Dataset | None) -> list[Eval]:
+        problems: list[Problem] = []
+        evals: list[Eval] = []
+        first_lines: dict[str | None, int] = {}
+        for row in self._rows(dataset, problems):
+            try:
+                evals.append(case := self._case(row))
+            except InvalidFiles as error:
+                problems += (problem for problem in error.problems if problem not in problems)
+            else:
+                if case.case in first_lines:
+                    first = f"the first is on line {first_lines[case.case]}"
+                    problems.append(
+                        row.problem(["case_id"], f"`{case.case}` is given twice; {first}")
+                    )
+                first_lines.setdefault(case.case, row.number)
+            if len(problems) >= MOST_PROBLEMS:
+                problems.append(row.problem([], "the cases after this one were not read"))
+                break
+        if not (evals or problems):
+            empty = "has no cases, so nothing would be tested"
+            where = Problem(dataset.file, 1, empty) if dataset else None
+            problems.append(where or self._eval.document.problem(["cases"], empty))
+        if problems:
+            raise InvalidFiles(problems)
+        return evals
+
+    def _rows(self, dataset: Dataset | None, problems: list[Problem]) -> Iterator[Row]:
+        if dataset is None:
+            return inline_rows(self._eval.document, self._data["cases"])
+        match posixpath.splitext(dataset.file.lower())[1]:
+            case ".jsonl" | ".ndjson":
+                return jsonl_rows(dataset.file, dataset.text, problems)
+            case ".json":
+                return json_rows(dataset.file, dataset.text, problems)
+            case ".csv" | ".tsv":
+                return csv_rows(dataset.file, dataset.text, Case.model_fields, self._data, problems)
+        raise InvalidFiles([Problem(dataset.file, 1, "a dataset is a .jsonl, .json or .csv file")])
+
+    def _case(self, row: Row) -> Eval:
+        whole, data = self._eval, row.data
+        if isinstance(data, dict):
+            data = {key: self._merged(key, value) for key, value in data.items()}
+        case = validate_data(data, Case, row, [])
+        known = Row(row.file, row.number, self._data | data, row.cells)
+        try:
+            checks = self._own_checks(known)
+            checks += [_check(c, known, ("expect", index)) for index, c in enumerate(case.expect)]
+        except Unresolved as path:
+            raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`")]) from None
+        if not checks:
+            raise InvalidFiles([row.problem([], "neither this case nor its eval has `expect`")])
+        if problems := list(in_rubrics(checks[len(self._checks) :], row)):
+            raise InvalidFiles(problems)
+        own = {
+            key: getattr(case, key) for key in case.model_fields_set & Fixtures.model_fields.keys()
+        }
+        spec = whole.spec.model_copy(update=own | {"expect": checks, "cases": None})
+        return Eval(whole.id, whole.workflow, whole.document, spec, case.case_id)
+
+    def _merged(self, key: str, value: Json) -> Json:
+        under = self._data.get(key)
+        if key == "stubs" and isinstance(under, dict) and isinstance(value, dict):
+            return under | value
+        return laid_over(under, value)
+
+    def _own_checks(self, row: Row) -> list[Check]:
+        checks = self._eval.spec.expect[: len(self._checks)]
+        for index in self._open:
+            checks[index] = _check(self._checks[index], row, ("expect", index), self._eval.document)
+        return checks
+
+
+def _check(check: Json, row: Row, place: Place, written_in: Document | None = None) -> Check:
+    """A value that came from the row is the row's fault, and the rest the check's."""
+    try:
+        if not isinstance(check, dict):
+            return Check.model_validate(check)
+        return resolved(check, row.data, row.cells or {})
+    except ValidationError as error:
+        details = error.errors()
+        misspelt = any(detail["type"] == "extra_forbidden" for detail in details)
+        where = written_in if written_in and misspelt else row
+        raise InvalidFiles(explain(details, Check, where, place)) from None
+    except ValueError as error:
+        raise InvalidFiles([(written_in or row).problem(place, str(error))]) from None

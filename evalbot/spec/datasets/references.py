@@ -1,0 +1,59 @@
+"""`{$from: expected.city}`: a value in a check that is read from the case."""
+
+import contextlib
+
+from evalbot.errors import EvalbotError
+from evalbot.spec.checks import CellEquals, Check
+from evalbot.values import Json, JsonObject
+
+FROM = "$from"
+
+_TEXT_KEYS = ("name", "path", "matches", "judge", "error", "called", "not_called", "used_step")
+_NUMBER_KEYS = ("min", "max", "threshold", "max_cost_usd", "max_seconds")
+
+
+class Unresolved(EvalbotError):
+    """The case has nothing at the path, which is the message."""
+
+
+def has_references(value: Json) -> bool:
+    if isinstance(value, dict):
+        return FROM in value or any(map(has_references, value.values()))
+    return isinstance(value, list) and any(map(has_references, value))
+
+
+def resolved(check: JsonObject, case: JsonObject, cells: dict[str, str]) -> Check:
+    """A CSV cell has no type of its own, so it is taken as the check needs it."""
+    values = {key: _resolved(value, case) for key, value in check.items()}
+    for key, value in check.items():
+        cell = cells.get(str(value.get(FROM))) if isinstance(value, dict) else None
+        if cell is None:
+            continue
+        if key == "equals":
+            return CellEquals.model_validate(values).written_as(cell)
+        if key in _TEXT_KEYS:
+            values[key] = cell
+        elif key in _NUMBER_KEYS:
+            with contextlib.suppress(ValueError):
+                values[key] = float(cell)
+    return Check.model_validate(values)
+
+
+def _resolved(value: Json, case: JsonObject) -> Json:
+    if isinstance(value, list):
+        return [_resolved(item, case) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if FROM not in value:
+        return {key: _resolved(item, case) for key, item in value.items()}
+    if len(value) > 1 or not isinstance(value[FROM], str):
+        raise ValueError(f"`{FROM}` stands alone, and takes a path such as `expected.city`")
+    found: Json = case
+    for key in value[FROM].replace("[", ".").replace("]", "").split("."):
+        if isinstance(found, list) and key.isdecimal() and int(key) < len(found):
+            found = found[int(key)]
+        elif isinstance(found, dict) and key in found:
+            found = found[key]
+        else:
+            raise Unresolved(value[FROM])
+    return found

@@ -1,0 +1,133 @@
+import json
+
+import pytest
+
+from tests.support.repos import settings
+
+ECHO = {"steps": {"s": {"kind": "tool", "tool": "echo", "with": {"all": "{{ inputs }}"}}}}
+CASES = [
+    {"case_id": "1", "inputs": {"q": 'Say "é", twice', "n": 2}, "expected": {"city": "Oslo"}},
+    {"case_id": "b", "inputs": {"q": "two\nlines", "n": 1.5}, "expected": {"city": "Lima"}},
+]
+CSV = 'case_id,inputs.q,inputs.n,expected.city\n1,"Say ""é"", twice",2,Oslo\nb,"two\nlines",1.5,Lima\n'
+JSONL = "".join(json.dumps(case) + "\n" for case in CASES)
+CITY = [{"path": "city", "equals": {"$from": "expected.city"}}]
+
+
+def dataset(repo, name, text, expect=CITY, **keys):
+    spec = {"step": "s", "cases": name, "expect": expect, **keys}
+    spec["stubs"] = {"echo": {"returns": {"city": "Oslo", "text": "42", "number": 42}}}
+    files = {"evalbot.yaml": settings(), "workflows/w.yaml": ECHO, "evals/w/e.yaml": spec}
+    return repo.write(files | ({name: text.encode()} if text is not None else {})).run()
+
+
+def inputs_of(ran):
+    return [result["calls"][0]["args"]["all"] for result in ran.json["evals"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (CASES, None),
+        ("d.jsonl", JSONL),
+        ("d.jsonl", "\ufeff\n" + JSONL.replace("\n", "\r\n\r\n")),
+        ("d.json", json.dumps(CASES, indent=2)),
+        ("d.json", json.dumps({"cases": CASES})),
+        ("d.csv", CSV),
+        ("d.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("d.csv", CSV.replace(",", ";").replace('""; ', '"", ')),
+        ("d.tsv", CSV.replace(",", "\t").replace('""\t ', '"", ')),
+        ("d.csv", "\n" + CSV.replace("Oslo\n", "Oslo,,\n,,,\n\n").replace(",inputs", ", inputs")),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 9 else "",
+)
+def test_every_format_gives_the_same_cases(repo, name, text):
+    ran = dataset(repo, name, text)
+    assert inputs_of(ran) == [case["inputs"] for case in CASES]
+    results = [(e["id"], e["case"], e["outcome"]) for e in ran.json["evals"]]
+    assert results == [("w/e", "1", "passed"), ("w/e", "b", "failed")]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "values"),
+    [
+        ("inputs.v", ["1", "-2.50"], [1, -2.5]),
+        ("inputs.v", ["10001", "02134"], ["10001", "02134"]),
+        ("inputs.v", ["TRUE", "false"], [True, False]),
+        ("inputs.v", ["1", "one"], ["1", "one"]),
+        ("inputs.v", ["1", ""], [1, None]),
+        ("inputs.v", ["a", ""], ["a", ""]),
+        ("inputs.v", ['"[1, 2]"', '"{""a"": 1}"'], [[1, 2], {"a": 1}]),
+        ("inputs.v", ["1", "1234567890123456789"], ["1", "1234567890123456789"]),
+        ("inputs.v:text", ["1.10", '"1,5"'], ["1.10", "1,5"]),
+        ("inputs.own", ["a", ""], ["a", "the eval's"]),
+    ],
+)
+def test_a_column_has_one_type(repo, column, cells, values):
+    text = f"case_id,{column}\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+    ran = dataset(repo, "d.csv", text, [{"present": True}], inputs={"own": "the eval's"})
+    key = column.removeprefix("inputs.").removesuffix(":text")
+    assert json.dumps([inputs[key] for inputs in inputs_of(ran)]) == json.dumps(values)
+
+
+def test_a_cell_is_taken_as_its_check_needs_it(repo):
+    cell = {"$from": "expected"}
+    expect = [{"path": "text", key: cell} for key in ("equals", "contains", "matches")]
+    expect += [{"path": "number", key: cell} for key in ("equals", "min", "max")]
+    ran = dataset(repo, "d.csv", "case_id,expected\na,42\nb,43\n", expect)
+    assert [result["outcome"] for result in ran.json["evals"]] == ["passed", "failed"]
+
+
+HEADER = "case_id,expected.city\n"
+ROW = '{"case_id": "a", "expected": {"city": "x"}}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line", "says"),
+    [
+        ("d.csv", "Our cases\n" + HEADER + "a,x\n", 1, "delete any title above it"),
+        ("d.csv", "Case ID,expected\na,x\n", 1, "`case_id`, not `Case ID`"),
+        ("d.csv", "case_id,question\na,x\n", 1, "such as `inputs.question`"),
+        ("d.csv", "case_id,input.q\na,x\n", 1, "did you mean `inputs`?"),
+        ("d.csv", "case_id,expected,expected\na,x,y\n", 1, "given twice"),
+        ("d.csv", HEADER + 'a,"x\ny"\nb,Lima, Peru\n', 4, "`Peru` is under no column"),
+        ("d.csv", HEADER + "a,x\nb\n", 3, "has 1 cell"),
+        ("d.csv", HEADER + 'a,x\nb,"open\nc,y\n', 3, "not valid CSV"),
+        ("d.csv", HEADER + "a,x\n" + HEADER, 3, "a second time"),
+        ("d.csv", HEADER + "a,x\n\na,y\n", 4, "`a` is given twice; the first is on line 2"),
+        ("d.csv", HEADER + "a,x\nb,\n", 3, "has no `expected.city`"),
+        ("d.csv", HEADER + ",x\n", 2, "`case_id` is required"),
+        ("d.csv", "case_id;expected.city\na;1\nb;1,5\n", 3, "may be a number or text"),
+        ("d.csv", HEADER, 1, "has no cases"),
+        ("d.jsonl", "\n", 1, "has no cases"),
+        ("d.jsonl", ROW + '{"case_id": "b",\n', 2, "not valid JSON"),
+        ("d.jsonl", ROW + '{"case_id": "b", "input": {}}', 2, "did you mean `inputs`?"),
+        ("d.jsonl", ROW + "[1]", 2, "must be a mapping"),
+        ("d.jsonl", ROW.replace("}}", '}, "expect": [{"equal": 1}]}'), 1, "did you mean `equals`?"),
+        ("d.jsonl", json.dumps(CASES, indent=1), 1, "one whole case a line"),
+        ("d.json", f"[\n{ROW},\n\n{ROW}]", 5, "given twice"),
+        ("d.json", ROW, 1, "must be a list"),
+        ("d.xlsx", "PK", 1, "a .jsonl, .json or .csv file"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "",
+)
+def test_a_bad_row_is_named_by_file_and_line(repo, name, text, line, says):
+    ran = dataset(repo, name, text)
+    [problem] = ran.json["problems"]
+    assert (ran.code, problem["file"], problem["line"]) == (2, name, line)
+    assert says in problem["message"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "expect", "says"),
+    [
+        ([], CITY, "has no cases"),
+        ("gone.csv", CITY, "does not exist"),
+        ("../d.csv", CITY, "outside the repository"),
+        (CASES, [{"equal": {"$from": "expected"}}], "did you mean `equals`?"),
+        (CASES, [{"equals": {"$from": 1}}], "stands alone"),
+    ],
+)
+def test_a_mistake_in_the_eval_is_named_once(repo, cases, expect, says):
+    [problem] = dataset(repo, cases, None, expect).json["problems"]
+    assert (problem["file"], says in problem["message"]) == ("evals/w/e.yaml", True)

@@ -1,0 +1,1 @@
+"""The GitHub front end: `main` hands each event to its file in `events`."""

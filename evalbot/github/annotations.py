@@ -1,0 +1,65 @@
+"""A report's findings, each at its file and line."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evalbot.github.runner import Level, Runner
+from evalbot.report import details
+from evalbot.report.headline import headline, rank, standing
+from evalbot.results import EvalResult, Report
+
+# GitHub shows a step's first ten of each. Two warnings are kept for the comment and the status.
+MOST: dict[Level, int] = {"error": 10, "warning": 8}
+
+
+class Finding(NamedTuple):
+    level: Level
+    title: str
+    message: str
+    place: dict[str, object]
+
+
+def annotate(runner: Runner, report: Report) -> None:
+    room = dict(MOST)
+    for level, title, message, place in _worst_first(report):
+        if room[level]:
+            room[level] -= 1
+            runner.annotate(level, message, title, **place)
+
+
+def _worst_first(report: Report) -> Iterator[Finding]:
+    def at(file: str, line: int) -> dict[str, object]:
+        return {"file": report.directory + file, "line": line}
+
+    if report.error:
+        yield Finding("error", "evalbot", headline(report).text, {})
+    for problem in report.problems:
+        yield Finding("error", "Invalid file", problem.message, at(problem.file, problem.line))
+    # The worst case speaks for its eval, so that one dataset cannot take all the room.
+    worst: dict[str, EvalResult] = {}
+    for result in sorted(report.evals, key=rank):
+        worst.setdefault(result.id, result)
+    for result in worst.values():
+        if result.outcome != "passed" and result.state == "on":
+            level = _level(result.blocks or result.outcome == "error")
+            title = result.id + f" ({result.case})" * bool(result.case) + f": {standing(result)}"
+            yield Finding(level, title, _explanation(result), at(result.file, result.line))
+    for weakened in report.weakened:
+        yield Finding(_level(weakened.blocks), f"{weakened.id}: weakened", weakened.how, {})
+    for step in report.uncovered:
+        title = f"{step.workflow}:{step.step}: uncovered"
+        yield Finding(_level(step.blocks), title, step.why, {})
+
+
+def _level(fails_the_job: bool) -> Level:
+    return "error" if fails_the_job else "warning"
+
+
+def _explanation(result: EvalResult) -> str:
+    checks = details.bad_checks(result)
+    is_repeated = any(check.message == result.reason for check in checks)
+    lines = [result.reason] if result.reason and not is_repeated else []
+    for check in checks:
+        lines += [check.name + f": {check.message}" * bool(check.message)]
+        lines += details.comparison(check)
+    return "\n".join(lines) or standing(result)

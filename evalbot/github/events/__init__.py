@@ -1,0 +1,1 @@
+"""One file for each event, with a `handle(job)` that returns the exit code."""

@@ -1,0 +1,47 @@
+"""A pull request: what merging it would break, in one comment and a status on its head."""
+
+from functools import partial
+
+from evalbot.errors import Unavailable, UsageError
+from evalbot.github import missing_keys
+from evalbot.github.comment import keep_comment
+from evalbot.github.evaluating import Sides, check_change
+from evalbot.github.job import Job
+from evalbot.github.payloads import PullRequest, PullRequestEvent
+from evalbot.github.publishing import publish, skip
+from evalbot.github.status import Status
+from evalbot.repo.repository import Repository
+
+
+def handle(job: Job) -> int:
+    pull = job.event(PullRequestEvent).pull_request
+    if pull.state == "closed":
+        return skip(job, "The pull request is closed, so there is nothing to check.")
+    job.is_read_only = pull.is_from_fork
+    status = Status(job, pull.head.sha)
+    with status.pending():
+        report = check_change(job, partial(_sides, pull, job.sha), trusted=not pull.is_from_fork)
+        advice = missing_keys.advice(report, pull)
+        body = publish(job, report, head=pull.head.sha, key=advice.for_comment if advice else None)
+        if advice and missing_keys.only_keys_are_missing(report):
+            status.set("pending", advice.for_status)
+        else:
+            status.conclude(report)
+        keep_comment(job, pull.number, pull.head.sha, body)
+    return report.exit_code
+
+
+def _sides(pull: PullRequest, merge: str | None, repository: Repository) -> Sides:
+    try:
+        parents = repository.parents(merge) if merge else []
+    except (Unavailable, UsageError):
+        # GitHub drops a merge commit once it has made a newer one.
+        parents = []
+    if merge and parents[1:] == [pull.head.sha]:
+        return Sides(repository.commit(parents[0]), repository.commit(merge))
+    fork_point = repository.merge_base(pull.base.sha, pull.head.sha)
+    return Sides(
+        repository.commit(fork_point),
+        repository.commit(pull.head.sha),
+        "GitHub's merge commit was not to be had, so the head was compared with its merge base",
+    )

@@ -1,0 +1,99 @@
+"""What the runner's variables say about this job."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from evalbot.app.options import Options
+from evalbot.errors import UsageError
+from evalbot.github.api import Api
+from evalbot.github.credentials import fetch_environ
+from evalbot.github.refusals import Refused
+from evalbot.github.runner import Runner
+from evalbot.repo.repository import Repository
+
+Event = TypeVar("Event", bound=BaseModel)
+
+_READ_ONLY = (
+    "GitHub gives a fork's pull request a read-only token. To get a comment and a status, "
+    "review the commits and open a pull request with them from a branch of this repository."
+)
+
+
+class Job:
+    def __init__(self, root: Path, environ: Mapping[str, str], runner: Runner) -> None:
+        self.root = root
+        self.runner = runner
+        # An input that was left out arrives as an empty variable.
+        self._environ = {name: value for name, value in environ.items() if value}
+        self._token = environ.get("GITHUB_TOKEN", "").strip()
+        self._server_url = self._environ.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/")
+        # Set for a fork's pull request, whose token no permission can make writable.
+        self.is_read_only = False
+        self.sha = self._environ.get("GITHUB_SHA")
+        # Tells apart the comments and statuses of several evalbot folders in one repository.
+        self.name = self._environ.get("EVALBOT_NAME")
+        if self.name and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,59}", self.name):
+            raise UsageError(
+                "The `name` input (EVALBOT_NAME) takes up to 60 letters, digits and `_./-`, "
+                "and starts with a letter or digit."
+            )
+
+    def event(self, shape: type[Event]) -> Event:
+        path = self._required("GITHUB_EVENT_PATH")
+        try:
+            return shape.model_validate_json(Path(path).read_bytes())
+        except OSError as error:
+            raise UsageError(f"GITHUB_EVENT_PATH: cannot read {path}: {error.strerror}") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "the file"
+            raise UsageError(
+                f"{path} is not the payload of this event: {place}: {first['msg']}"
+            ) from None
+
+    @cached_property
+    def api(self) -> Api:
+        url = self._environ.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
+        return Api(url, self._required("GITHUB_REPOSITORY"), self._token)
+
+    @property
+    def run_url(self) -> str | None:
+        """The page that shows the job summary."""
+        repository, run = map(self._environ.get, ("GITHUB_REPOSITORY", "GITHUB_RUN_ID"))
+        return repository and run and f"{self._server_url}/{repository}/actions/runs/{run}"
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A folder of this step's own, outside the checkout."""
+        return Path(tempfile.mkdtemp(prefix="evalbot-", dir=self._environ.get("RUNNER_TEMP")))
+
+    @cached_property
+    def cache(self) -> Path:
+        """Never in the checkout, where a pull request could commit replies of its own making."""
+        if folder := self._environ.get("EVALBOT_CACHE_DIR"):
+            return Path(folder)
+        return Path(self._environ.get("RUNNER_TEMP") or self.scratch) / "evalbot-cache"
+
+    def open_repository(self) -> Repository:
+        return Repository(self.root, fetch_environ(self._server_url, self._token, self._environ))
+
+    def options(self, *, trusted: bool = True, cache: bool = True) -> Options:
+        # evalbot.yaml may send any variable to a model or tool, so the token is not among them.
+        environ = {name: value for name, value in self._environ.items() if name != "GITHUB_TOKEN"}
+        environ["EVALBOT_CACHE_DIR"] = str(self.cache)
+        return Options(trusted=trusted, cache=cache, environ=environ)
+
+    def warn_of(self, refused: Refused, what: str) -> None:
+        why = _READ_ONLY if refused.is_forbidden and self.is_read_only else refused
+        self.runner.annotate("warning", f"{what}. {why} The report is in the job summary.")
+
+    def _required(self, variable: str) -> str:
+        if variable not in self._environ:
+            raise UsageError(f"{variable} is not set; a GitHub Actions runner sets it.")
+        return self._environ[variable]

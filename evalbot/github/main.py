@@ -1,0 +1,52 @@
+"""`evalbot github`: acts on the event that started the job."""
+
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from evalbot.errors import UsageError
+from evalbot.github.events import merge_group, pull_request, push, schedule
+from evalbot.github.job import Job
+from evalbot.github.runner import Runner
+
+Handler = Callable[[Job], int]
+
+HANDLERS: dict[str, Handler] = {
+    "pull_request": pull_request.handle,
+    "merge_group": merge_group.handle,
+    "push": push.handle,
+    "schedule": schedule.handle,
+    "workflow_dispatch": schedule.handle,
+}
+
+
+def main(root: Path, environ: Mapping[str, str]) -> int:
+    runner = Runner(environ)
+    try:
+        handle = _handler(environ.get("GITHUB_EVENT_NAME", ""))
+        return handle(Job(root, environ, runner))
+    except UsageError as error:
+        runner.annotate("error", str(error))
+        code = 2
+    except Exception:
+        runner.log(traceback.format_exc())
+        runner.annotate("error", "This is a bug in evalbot, not a result; please report it.")
+        code = 3
+    runner.set_outputs({"gate": "error"})
+    return code
+
+
+def _handler(event: str) -> Handler:
+    if event in HANDLERS:
+        return HANDLERS[event]
+    if not event:
+        raise UsageError(
+            "GITHUB_EVENT_NAME is not set. Outside GitHub Actions, use `evalbot check --base REF`."
+        )
+    if event == "pull_request_target":
+        raise UsageError(
+            "evalbot refuses `pull_request_target`, which would put your secrets within reach of "
+            "a fork's change. Start the workflow on `pull_request`."
+        )
+    events = ", ".join(f"`{name}`" for name in HANDLERS)
+    raise UsageError(f"Nothing was tested: evalbot acts on {events}, and not on `{event}`.")

@@ -1,0 +1,40 @@
+"""Model evals that wait for a key, because GitHub withholds secrets from this pull request."""
+
+from typing import NamedTuple
+
+from evalbot.github.payloads import PullRequest
+from evalbot.results import EvalResult, Report
+
+
+class Advice(NamedTuple):
+    for_status: str
+    for_comment: str
+
+
+def advice(report: Report, pull: PullRequest) -> Advice | None:
+    """None where the usual advice, to add an Actions secret, would work."""
+    if not report.missing_secrets:
+        return None
+    keys = " and ".join(f"`{name}`" for name in report.missing_secrets)
+    if pull.is_from_fork:
+        return Advice(
+            f"Waiting for a maintainer to run this from a branch: a fork does not get {keys}",
+            f"A pull request from a fork does not get {keys}. To run these evals, a maintainer "
+            "can review the commits and open a pull request with them from a branch here.",
+        )
+    if pull.is_from_dependabot:
+        return Advice(
+            f"Waiting for a key: add {keys} to the Dependabot secrets, and re-run the job",
+            f"Dependabot does not get Actions secrets. Add {keys} to the repository's "
+            "Dependabot secrets too, and re-run the job.",
+        )
+    return None
+
+
+def only_keys_are_missing(report: Report) -> bool:
+    def lacks_key(result: EvalResult) -> bool:
+        said = [result.reason, *(c.message for c in result.checks if c.outcome == "error")]
+        return any(name in text for name in report.missing_secrets for text in said if text)
+
+    errors = [result for result in report.evals if result.outcome == "error"]
+    return report.exit_code == 3 and bool(errors) and all(map(lacks_key, errors))

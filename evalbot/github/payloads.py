@@ -1,0 +1,68 @@
+"""The parts of GitHub's event payloads that evalbot reads."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class User(Payload):
+    login: str
+
+
+class Repo(Payload):
+    full_name: str
+    default_branch: str | None = None
+
+
+class Side(Payload):
+    sha: Sha
+    # None once a fork has been deleted.
+    repo: Repo | None
+
+
+class PullRequest(Payload):
+    number: int
+    state: str
+    user: User | None = None
+    head: Side
+    base: Side
+
+    @property
+    def is_from_fork(self) -> bool:
+        head, base = self.head.repo, self.base.repo
+        return not (head and base and head.full_name == base.full_name)
+
+    @property
+    def is_from_dependabot(self) -> bool:
+        return self.user is not None and self.user.login == "dependabot[bot]"
+
+
+class PullRequestEvent(Payload):
+    pull_request: PullRequest
+
+
+class MergeGroup(Payload):
+    base_sha: Sha
+    head_sha: Sha
+
+
+class MergeGroupEvent(Payload):
+    merge_group: MergeGroup
+
+
+class PushEvent(Payload):
+    ref: str
+    before: Sha
+    after: Sha
+    repository: Repo
+
+
+def is_zero(sha: str) -> bool:
+    """What a push has as `before` when it creates a ref, and as `after` when it deletes one."""
+    return not sha.strip("0")

@@ -1,0 +1,49 @@
+"""Shows a report on the job's own page, which takes no permission."""
+
+from functools import partial
+
+from evalbot.github.annotations import annotate
+from evalbot.github.job import Job
+from evalbot.github.runner import SUMMARY_LIMIT
+from evalbot.report.json_report import json_report
+from evalbot.report.junit import junit
+from evalbot.report.markdown import comment
+from evalbot.report.terminal import terminal
+from evalbot.results import Report
+
+
+def publish(job: Job, report: Report, *, head: str | None = None, key: str | None = None) -> str:
+    """Returns the comment. `head` is the commit to name; `key` says how to get a missing key."""
+    render = partial(comment, report, head=head, name=job.name, key_advice=key)
+    body = render(link=job.run_url)
+    job.runner.log(terminal(report))
+    annotate(job.runner, report)
+    job.runner.summarise(render(limit=SUMMARY_LIMIT))
+
+    totals = report.totals
+    outputs: dict[str, object] = {
+        "gate": report.gate,
+        "passed": totals.passed,
+        "failed": totals.failed,
+        "errors": totals.error,
+        "skipped": totals.skipped,
+        # For the action alone, which uploads the cache only when there is more in it.
+        "new-replies": "true" if totals.tokens and job.cache.is_dir() else "false",
+    }
+    for output, name, text in (
+        ("json", "report.json", json_report(report)),
+        ("markdown", "report.md", body),
+        ("junit", "junit.xml", junit(report)),
+    ):
+        outputs[output] = path = job.scratch / name
+        path.write_text(text, "utf-8")
+    job.runner.set_outputs(outputs)
+    return body
+
+
+def skip(job: Job, why: str) -> int:
+    """For an event that leaves nothing to check. It sets no status, so it is no pass."""
+    job.runner.annotate("notice", why)
+    job.runner.summarise(f"{why}\n")
+    job.runner.set_outputs({"gate": "skipped"})
+    return 0

@@ -1,0 +1,82 @@
+"""The commit status: pending while evalbot works, and never left so when it stops."""
+
+import contextlib
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from evalbot.github.job import Job
+from evalbot.github.refusals import Refused
+from evalbot.report.headline import headline
+from evalbot.report.text import one_line
+from evalbot.results import Report
+from evalbot.values import shorten
+
+if TYPE_CHECKING:
+    from github.Repository import Repository
+
+State = Literal["pending", "success", "failure", "error"]
+
+LONGEST_DESCRIPTION = 140
+
+_PERMISSION = "statuses: write"
+_STATE_OF_EXIT: dict[int, State] = {0: "success", 1: "failure", 2: "failure", 3: "error"}
+
+
+class Status:
+    def __init__(self, job: Job, sha: str, *, suffix: str = "") -> None:
+        self._job, self._sha = job, sha
+        self._context = "evalbot" + f"/{job.name}" * bool(job.name) + suffix
+
+    @contextlib.contextmanager
+    def pending(self) -> Iterator[None]:
+        """From here on, an earlier run's green no longer stands."""
+        with _exiting_on_sigterm():
+            try:
+                self._set_quietly("pending", "Replaying the evals that this change touches")
+                yield
+            except (KeyboardInterrupt, SystemExit):
+                self._set_quietly("error", "Not tested: the job was cancelled; re-run it")
+                raise
+            except Exception:
+                self._set_quietly("error", "Not tested: evalbot stopped; see the job's log")
+                raise
+
+    def conclude(self, report: Report) -> None:
+        self.set(_STATE_OF_EXIT[report.exit_code], headline(report).text)
+
+    def set(self, state: State, description: str) -> None:
+        try:
+            self._job.api.with_retry(_PERMISSION, partial(self._post, state, description))
+        except Refused as refused:
+            self._job.warn_of(refused, f"The status `{self._context}` could not be set")
+
+    def _set_quietly(self, state: State, description: str) -> None:
+        with contextlib.suppress(Refused):
+            self._job.api.once(_PERMISSION, partial(self._post, state, description))
+
+    def _post(self, state: State, description: str, repository: "Repository") -> None:
+        # A description is plain text, and GitHub refuses four-byte characters in it.
+        text = re.sub("[`\U00010000-\U0010ffff]", "", one_line(description))
+        link = {"target_url": self._job.run_url} if self._job.run_url else {}
+        status = repository.get_commit(self._sha).create_status(
+            state, description=shorten(text, LONGEST_DESCRIPTION), context=self._context, **link
+        )
+        if status.creator:
+            self._job.api.login = status.creator.login
+
+
+@contextlib.contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """Python's default is to die on the spot, which would leave the status pending."""
+
+    def leave(number: int, _: object) -> None:
+        raise SystemExit(128 + number)
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, leave))
+        yield

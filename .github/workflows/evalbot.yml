@@ -1,0 +1,31 @@
+name: evalbot
+
+# No `paths` filter: a required check that never starts would stay pending.
+on:
+  pull_request:
+  merge_group:
+
+permissions: {}
+
+concurrency:
+  group: evalbot-${{ github.event.pull_request.number || github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  replay:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read # to fetch the base
+      pull-requests: write # the comment
+      statuses: write # the `evalbot` status
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      # The pull request's own evalbot. actionlint does not know the newer `$/` spelling.
+      - uses: ./ # zizmor: ignore[self-repository]
+        with:
+          working-directory: examples/support
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

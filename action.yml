@@ -1,0 +1,117 @@
+name: evalbot
+description: Replays the evals that a pull request touches, and says what it broke.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  token:
+    description: Fetches the base, and writes the comment and the status.
+    default: ${{ github.token }}
+  working-directory:
+    description: The folder that holds evalbot.yaml, workflows/ and evals/.
+    default: .
+  name:
+    description: >-
+      Gives this check a comment of its own and the status `evalbot/NAME`.
+      Set it when a repository has several evalbot folders.
+    default: ""
+  cache:
+    description: Whether to keep model replies in the Actions cache, `true` or `false`.
+    default: "true"
+  python:
+    description: The path of a Python 3.11 to 3.13 to run on, in place of one from setup-python.
+    default: ""
+
+outputs:
+  gate:
+    description: "`passed`, `failed` or `error`; `skipped` where the event left nothing to check."
+    value: ${{ steps.evalbot.outputs.gate }}
+  passed:
+    description: The number of evals that passed.
+    value: ${{ steps.evalbot.outputs.passed }}
+  failed:
+    description: The number of evals that failed, whether or not they block.
+    value: ${{ steps.evalbot.outputs.failed }}
+  errors:
+    description: The number of evals that could not be evaluated.
+    value: ${{ steps.evalbot.outputs.errors }}
+  skipped:
+    description: The number of evals that were stale, orphaned, drafts or turned off.
+    value: ${{ steps.evalbot.outputs.skipped }}
+  json:
+    description: The path of the JSON report.
+    value: ${{ steps.evalbot.outputs.json }}
+  markdown:
+    description: The path of the comment's Markdown.
+    value: ${{ steps.evalbot.outputs.markdown }}
+  junit:
+    description: The path of the JUnit XML.
+    value: ${{ steps.evalbot.outputs.junit }}
+
+runs:
+  using: composite
+  steps:
+    - name: Find a Python
+      id: python
+      if: inputs.python == ''
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      with:
+        python-version: "3.13"
+        # The job's later steps keep the Python that they had.
+        update-environment: false
+
+    # Here and below, -I keeps the checkout and the job's PYTHONPATH out of Python's imports.
+    - name: Install evalbot
+      shell: bash
+      env:
+        PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
+        CACHE: ${{ inputs.cache }}
+      run: |
+        if [[ $CACHE != true && $CACHE != false ]]; then
+          echo "::error title=evalbot::The cache input takes true or false."
+          exit 2
+        fi
+        cd "$RUNNER_TEMP"
+        venv=$RUNNER_TEMP/evalbot-venv
+        if [[ -f $venv/source && $(<"$venv/source") == "$GITHUB_ACTION_PATH" ]]; then
+          exit 0
+        fi
+        "$PYTHON" -I -m venv --clear "$venv"
+        install=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt")
+        # An isolated build would take whichever hatchling is newest.
+        "${install[@]}" hatchling
+        "${install[@]}" --no-build-isolation "$GITHUB_ACTION_PATH"
+        echo "$GITHUB_ACTION_PATH" >"$venv/source"
+
+    - name: Restore model replies
+      id: replies
+      if: inputs.cache == 'true'
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ runner.temp }}/evalbot-cache
+        # A key is written once, so each run has its own and starts from the newest.
+        key: evalbot-replies-${{ inputs.name }}--${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: evalbot-replies-${{ inputs.name }}--
+
+    - name: Run evalbot
+      id: evalbot
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        EVALBOT_NAME: ${{ inputs.name }}
+        EVALBOT_FOLDER: ${{ inputs.working-directory }}
+        # Outside the checkout, so that a pull request cannot commit replies of its own making.
+        EVALBOT_CACHE_DIR: ${{ runner.temp }}/evalbot-cache
+      # Without `exec`, the signals of a cancelled job would reach the shell alone.
+      run: |
+        bin=$RUNNER_TEMP/evalbot-venv/bin
+        exec "$bin/python" -I "$bin/evalbot" -C "${EVALBOT_FOLDER:-.}" github
+
+    - name: Save model replies
+      if: always() && inputs.cache == 'true' && steps.evalbot.outputs.new-replies == 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ runner.temp }}/evalbot-cache
+        key: ${{ steps.replies.outputs.cache-primary-key }}

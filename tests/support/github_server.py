@@ -1,0 +1,158 @@
+"""A fake GitHub on loopback: the REST API of one private repository, and its git remote.
+
+    with GitHub(origin) as github:
+        github.fail("issues/create-comment", 502, landed=True)
+        ...  # GITHUB_API_URL: github.api_url; GITHUB_SERVER_URL: github.url
+    assert github.status(sha)["state"] == "success"
+
+Requests and replies are held to the OpenAPI description, and a breach is raised on exit.
+"""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+from tests.support import github_contract
+from tests.support.github_state import REPOSITORY, Refusal, State, Token
+from tests.support.repos import GIT_ENVIRON
+
+TOKEN = "ghs_0nlyForTheLoopbackGitHub"
+# Where GitHub Enterprise Server has its API.
+_API = "/api/v3"
+
+
+@dataclass
+class Request:
+    operation: str
+    token: Token | None
+    body: dict | None
+
+
+@dataclass
+class _Fault:
+    operation: str
+    refusal: Refusal
+    times: float
+    landed: bool
+
+
+class GitHub(State):
+    def __init__(self, origin):
+        super().__init__(origin)
+        github_contract.description()
+        self.tokens = {TOKEN: Token()}
+        # Those to the API; git's are not counted.
+        self.requests = []
+        self._faults = []
+        self._breaches = []
+
+    def fail(self, operation, status, message="", *, times=1, landed=False, headers=None):
+        """`operation` is an id or its start. A request that `landed` takes effect all the same."""
+        self._faults.append(_Fault(operation, Refusal(status, message, headers), times, landed))
+
+    def __enter__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.answer = self._answer
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.api_url = self.url + _API
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+        if self._breaches:
+            raise self._breaches[0]
+
+    def _answer(self, http, data):
+        url = urlsplit(http.path)
+        try:
+            serve = self._api if url.path.startswith(_API) else self._git
+            return serve(http, url, data)
+        except Refusal as refusal:
+            return refusal.status, refusal.headers, json.dumps(refusal.body).encode()
+        except Exception as breach:
+            self._breaches.append(breach)
+            return 400, {}, b"{}"
+
+    def _api(self, http, url, data):
+        operation = github_contract.operation(http.command, url.path.removeprefix(_API))
+        query, body = dict(parse_qsl(url.query)), json.loads(data) if data else None
+        operation.check_request(query, body)
+        assert http.headers["X-GitHub-Api-Version"] == github_contract.API_VERSION
+        token = self.tokens.get(http.headers.get("Authorization", "").rpartition(" ")[2])
+        self.requests.append(request := Request(operation.id, token, body))
+        if token is None:
+            raise Refusal(401, "Bad credentials")
+        arguments = dict(operation.arguments)
+        if "owner" in arguments and "/".join(map(arguments.pop, ("owner", "repo"))) != REPOSITORY:
+            raise Refusal(404, "Not Found")
+
+        due = (f for f in self._faults if f.times and operation.id.startswith(f.operation))
+        if fault := next(due, None):
+            fault.times -= 1
+        if fault and not fault.landed:
+            raise fault.refusal
+        status, facts = getattr(self, re.sub("[/-]", "_", operation.id))(request, **arguments)
+        if fault:
+            raise fault.refusal
+        headers = {"Content-Type": "application/json"}
+        if isinstance(facts, list):
+            facts = self._page(facts, url, query, headers)
+        reply = operation.reply(status, facts)
+        return status, headers, b"" if reply is None else json.dumps(reply).encode()
+
+    def _page(self, items, url, query, headers):
+        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        if page * size < len(items):
+            headers["Link"] = f'<{self.url}{url.path}?per_page={size}&page={page + 1}>; rel="next"'
+        return items[(page - 1) * size : page * size]
+
+    def _git(self, http, url, data):
+        credentials = http.headers.get_all("Authorization", [])
+        if len(credentials) > 1:
+            raise Refusal(400, 'Duplicate header: "Authorization"')
+        secret = base64.b64decode(credentials[0].split()[1]).decode() if credentials else ""
+        token = self.tokens.get(secret.removeprefix("x-access-token:"))
+        if token is None:
+            raise Refusal(401, "Bad credentials", {"WWW-Authenticate": 'Basic realm="GitHub"'})
+        if not token.may("contents", "write" if "receive-pack" in http.path else "read"):
+            raise Refusal(404, "Repository not found")
+        variables = {
+            "GIT_PROJECT_ROOT": str(self.origin.root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": "/.git" + url.path.removeprefix(f"/{REPOSITORY}"),
+            "QUERY_STRING": url.query,
+            "REQUEST_METHOD": http.command,
+            "REMOTE_USER": token.login,
+            "CONTENT_TYPE": http.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": http.headers.get("Content-Encoding", ""),
+            "GIT_PROTOCOL": http.headers.get("Git-Protocol", ""),
+        }
+        environ = {"PATH": os.environ["PATH"]} | GIT_ENVIRON | variables
+        cgi = subprocess.run(["git", "http-backend"], input=data, env=environ, capture_output=True)
+        head, _, content = cgi.stdout.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
+        return int(headers.pop("Status", "200")[:3]), headers, content
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def _serve(self):
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, headers, content = self.server.answer(self, data)
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": str(len(content))}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _serve
+
+    def log_message(self, *_):
+        pass

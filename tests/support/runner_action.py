@@ -1,0 +1,122 @@
+"""Executes the steps of action.yml as the runner would.
+
+`run` steps really run. The actions that they use are stood in for, and anything that is not
+known here, be it a key, an expression or an action, is an error.
+"""
+
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from tests.support.github_server import TOKEN
+from tests.support.needs import PROJECT
+from tests.support.runner import Finished
+
+_STEP_KEYS = {"name", "id", "if", "uses", "with", "shell", "env", "run"}
+
+
+class Action:
+    def __init__(self, folder):
+        self.definition = yaml.safe_load((PROJECT / "action.yml").read_text())
+        # The Actions cache: a folder for each key, oldest first.
+        self.caches = {}
+        self._folder = folder
+        self._run_ids = itertools.count(1)
+
+    def run(self, job, inputs=None, env=None):
+        """`inputs` and `env` are the `with` and `env` of the workflow's step."""
+        variables = job.variables | (env or {}) | {"GITHUB_ACTION_PATH": str(PROJECT)}
+        variables["GITHUB_RUN_ID"] = str(next(self._run_ids))
+        context = {
+            "github.token": TOKEN,
+            "github.run_id": variables["GITHUB_RUN_ID"],
+            "github.run_attempt": variables["GITHUB_RUN_ATTEMPT"],
+            "runner.temp": variables["RUNNER_TEMP"],
+        }
+        declared = self.definition["inputs"]
+        assert set(inputs or ()) <= set(declared)
+        values = {name: _filled(spec["default"], context) for name, spec in declared.items()}
+        context |= {f"inputs.{name}": value for name, value in (values | (inputs or {})).items()}
+
+        whole = Finished(0, "", "", {})
+        for step in self.definition["runs"]["steps"]:
+            assert set(step) <= _STEP_KEYS
+            condition = step.get("if", "always()" if not whole.code else "''")
+            if (whole.code and "always()" not in condition) or not _value(condition, context):
+                continue
+            done = self._step(step, job, variables, context)
+            context |= {f"steps.{step.get('id')}.outputs.{k}": v for k, v in done.outputs.items()}
+            whole.code = whole.code or done.code
+            whole.log += done.log
+            whole.summary += done.summary
+        outputs = self.definition["outputs"].items()
+        whole.outputs = {name: _filled(spec["value"], context) for name, spec in outputs}
+        return whole
+
+    def _step(self, step, job, variables, context):
+        if "uses" in step:
+            stand_in = {
+                "actions/setup-python": self._setup_python,
+                "actions/cache/restore": self._restore,
+                "actions/cache/save": self._save,
+            }[step["uses"].partition("@")[0]]
+            inputs = {name: _filled(value, context) for name, value in step["with"].items()}
+            return Finished(0, "", "", stand_in(inputs))
+        assert step["shell"] == "bash"
+        script = self._folder / "step.sh"
+        script.write_text(_filled(step["run"], context))
+        own = {name: _filled(value, context) for name, value in step.get("env", {}).items()}
+        done = subprocess.run(
+            ["bash", "--noprofile", "--norc", "-e", "-o", "pipefail", script],
+            cwd=job.checkout.root,
+            env=os.environ | variables | own,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        return job.finish_step(done.returncode, done.stdout)
+
+    def _setup_python(self, inputs):
+        assert inputs["update-environment"] == "false"
+        return {"python-path": sys.executable}
+
+    def _restore(self, inputs):
+        prefixes = inputs["key"], *inputs["restore-keys"].splitlines()
+        matches = [key for p in prefixes for key in reversed(self.caches) if key.startswith(p)]
+        if matches:
+            shutil.copytree(self.caches[matches[0]], inputs["path"], dirs_exist_ok=True)
+        return {"cache-primary-key": inputs["key"]}
+
+    def _save(self, inputs):
+        assert inputs["key"] not in ("", *self.caches), "a key is written once"
+        copy = self._folder / f"cache-{len(self.caches)}"
+        self.caches[inputs["key"]] = Path(shutil.copytree(inputs["path"], copy))
+        return {}
+
+
+def _filled(template, context):
+    text = str(template).lower() if isinstance(template, bool) else template
+    return re.sub(r"\$\{\{(.*?)\}\}", lambda found: _value(found[1], context), text)
+
+
+def _value(expression, context):
+    expression = expression.strip()
+    for symbol, operator in (
+        ("||", lambda left, right: left or right),
+        ("&&", lambda left, right: left and right),
+        ("==", lambda left, right: left.lower() == right.lower()),
+    ):
+        if symbol in expression:
+            return operator(*(_value(side, context) for side in expression.split(symbol, 1)))
+    if expression == "always()":
+        return True
+    if literal := re.fullmatch("'([^']*)'", expression):
+        return literal[1]
+    # A step that was skipped has empty outputs.
+    return context.get(expression, "") if expression.startswith("steps.") else context[expression]

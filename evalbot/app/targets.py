@@ -47,9 +47,8 @@ class Targets:
     def _one_off(self, selector: str, project: Project) -> Path | None:
         if self.files_from is None or not selector.endswith(YAML_SUFFIXES):
             return None
-        known = (
-            item.file for item in (*project.eval_sources.values(), *project.workflows.values())
-        )  # type: ignore[attr-defined]
+        known = [source.file for source in project.eval_sources.values()]
+        known += [workflow.file for workflow in project.workflows.values()]
         path = self.files_from / selector
         return path if path.is_file() and selector not in known else None
 

@@ -27,7 +27,8 @@ def test_the_example_passes_with_a_model_that_behaves(repo, model, provider):
 
     model.respond = respond
     ran = example_on(repo, provider, model.url, "test")
-    assert (ran.code, ran.json["totals"]["passed"], ran.json["warnings"]) == (0, 4, [])
+    assert [(e["outcome"], e["reason"]) for e in ran.json["evals"]] == [("passed", None)] * 4
+    assert (ran.code, ran.json["warnings"]) == (0, [])
 
 
 @pytest.mark.live

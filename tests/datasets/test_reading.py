@@ -9,7 +9,8 @@ CASES = [
     {"case_id": "1", "inputs": {"q": 'Say "é", twice', "n": 2}, "expected": {"city": "Oslo"}},
     {"case_id": "b", "inputs": {"q": "two\nlines", "n": 1.5}, "expected": {"city": "Lima"}},
 ]
-CSV = 'case_id,inputs.q,inputs.n,expected.city\n1,"Say ""é"", twice",2,Oslo\nb,"two\nlines",1.5,Lima\n'
+CSV = "case_id,inputs.q,inputs.n,expected.city\n"
+CSV += '1,"Say ""é"", twice",2,Oslo\nb,"two\nlines",1.5,Lima\n'
 JSONL = "".join(json.dumps(case) + "\n" for case in CASES)
 CITY = [{"path": "city", "equals": {"$from": "expected.city"}}]
 

@@ -64,9 +64,10 @@ class Page(HTMLParser):
 
 
 def report_full_of(text, evals=1):
-    common = {"id": text, "workflow": text, "step": text, "file": text}
+    common = {"workflow": text, "step": text, "file": text}
     failure = EvalResult(
         **common,
+        id=text,
         outcome="failed",
         verdict="regression",
         blocks=True,
@@ -79,16 +80,17 @@ def report_full_of(text, evals=1):
         calls=[Call(tool=text, args={text: text}, answer=text, source="stub")],
         logs=f"log {text}",
     )
+    kinds = [
+        failure,
+        failure.model_copy(update={"case": text}),
+        EvalResult(**common, id=text, outcome="error", reason=text),
+        EvalResult(**common, id=text, outcome="skipped", fit="stale", reason=text),
+        EvalResult(**common, id=text, outcome="passed", verdict="passed"),
+    ]
     return Report(
         command="check",
         gate="failed",
-        evals=[
-            failure,
-            EvalResult(**common, outcome="error", reason=text),
-            EvalResult(**common, outcome="skipped", fit="stale", reason=text),
-            EvalResult(**common, outcome="passed", verdict="passed"),
-        ]
-        * evals,
+        evals=[r.model_copy(update={"id": f"{text}{n}"}) for n, r in enumerate(kinds * evals)],
         steps=[StepChange(workflow=text, step=text, change="changed", because=[text])],
         weakened=[Weakened(id=text, how="deleted")],
         uncovered=[Uncovered(workflow=text, step=text, why="none")],
@@ -133,7 +135,7 @@ def test_junit_is_well_formed_whatever_the_text():
     for text in hostile_texts():
         root = ElementTree.fromstring(junit(report_full_of(text)).encode())
         counts = [root.get(name) for name in ("tests", "failures", "errors", "skipped")]
-        assert counts == ["4", "1", "1", "1"], text
+        assert counts == ["5", "2", "1", "1"], text
 
 
 @pytest.mark.parametrize(
@@ -142,7 +144,7 @@ def test_junit_is_well_formed_whatever_the_text():
 def test_a_large_report_is_cut_to_fit_a_comment(text, evals):
     markdown = comment(report_full_of(text, evals), link="https://ci.example/run")
     assert len(markdown.encode()) <= COMMENT_LIMIT
-    assert markdown.startswith(f"{MARKER}\n### ❌ Do not merge: {evals:,} regressions")
+    assert markdown.startswith(f"{MARKER}\n### ❌ Do not merge: {2 * evals:,} regressions")
     assert "more in [the full report](https://ci.example/run)" in markdown
     assert Page(markdown).tags.count("details") == Page(markdown).tags.count("/details")
 

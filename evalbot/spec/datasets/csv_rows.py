@@ -80,8 +80,8 @@ def _check_header(file: str, line: int, header: list[str], keys: Collection[str]
         )
     for name in names if not messages else ():
         if (key := name.split(".")[0]) not in keys:
-            hint = suggestion(key.lower(), keys) or f"; a column is a path such as `inputs.{name}`"
-            messages.append(f"unknown column `{name}`{hint}")
+            rule = f"a column is a path such as `inputs.{name.rpartition('.')[2]}`"
+            messages.append(f"unknown column `{name}`: {rule}{suggestion(key.lower(), keys)}")
         elif sum(f"{other}.".startswith(f"{name}.") for other in names) > 1:
             messages.append(f"the column `{name}` is given twice, or both whole and in parts")
     if messages:

@@ -16,8 +16,8 @@ class CannotEdit(UsageError):
     """The message lacks the file's name, which only the caller knows."""
 
 
-def set_value(data: bytes, place: Place, value: Json, *, sort: bool = False) -> bytes:
-    """Adds or replaces. A new key goes last, or with `sort`, before the first greater one."""
+def set_value(data: bytes, place: Place, value: Json, *, before: str | None = None) -> bytes:
+    """Adds or replaces. A new key goes last, or `before` this one if it is there."""
     file = _File(data, place)
     trail = file.trail
     parent = trail[-1][1].value if trail else file.splicer.root
@@ -29,8 +29,8 @@ def set_value(data: bytes, place: Place, value: Json, *, sort: bool = False) -> 
         name, names = missing[0], [entry.name for entry in parent.entries]
         if parent.kind == "list" and name != len(names):
             raise file.refusal(f"the list has {len(names)} entries")
-        greater = (i for i, other in enumerate(names) if sort and str(other) > str(name))
-        ways = file.splicer.add(parent, name, value, next(greater, len(names)))
+        position = names.index(before) if before in names else len(names)
+        ways = file.splicer.add(parent, name, value, position)
         grown = [*old, value] if isinstance(old, list) else old | {name: value}
         return file.verified(ways, place[: len(trail)], grown)
     if missing:
@@ -104,7 +104,7 @@ class _File:
 
     def verified(self, ways: Iterable[str], place: Place, value: Json) -> bytes:
         """The first text that reads as before, but with `value` at `place`."""
-        wanted = _canonical(_with(self.content, place, value))
+        wanted = _canonical(replaced(self.content, place, value))
         for text in ways:
             with suppress(InvalidFiles):
                 if _canonical(self._read(text)) == wanted:
@@ -142,11 +142,12 @@ def _at(content: Json, place: Place) -> Json:
     return content
 
 
-def _with(content: Json, place: Place, value: Json) -> Json:
+def replaced(content: Json, place: Place, value: Json) -> Json:
+    """A copy with `value` at `place`."""
     if not place:
         return value
     changed = content.copy()
-    changed[place[0]] = _with(content[place[0]], place[1:], value)
+    changed[place[0]] = replaced(content[place[0]], place[1:], value)
     return changed
 
 

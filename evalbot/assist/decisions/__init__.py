@@ -1,0 +1,1 @@
+"""What people have to decide, and the edits that each answer stands for."""

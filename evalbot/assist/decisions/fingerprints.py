@@ -1,0 +1,33 @@
+"""The fingerprints that stored answers are tied to."""
+
+from evalbot.plan.fingerprint import eval_definition, judging_digest, step_fingerprint
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project, once_per_project
+from evalbot.values import digest
+
+# Long enough that nobody can craft a change to match an old answer.
+_LENGTH = 20
+
+
+def of_step(workflow: str, step: str, project: Project) -> str:
+    known = _of_steps(project)
+    if (workflow, step) not in known:
+        holder = project.workflows[workflow]
+        known[workflow, step] = step_fingerprint(holder.steps[step], holder, project).digest
+    return known[workflow, step][:_LENGTH]
+
+
+def of_eval(checked: Eval, project: Project) -> str:
+    """Of the eval together with what it replays, which the project has to hold."""
+    spec = checked.spec
+    keys = [spec.step] if spec.step else project.workflows[checked.workflow].steps
+    steps = [of_step(checked.workflow, key, project) for key in keys]
+    # Without the defaults, so that a key which a later evalbot adds changes nothing.
+    written = spec.written()
+    asked = {key: value for key, value in eval_definition(checked).items() if key in written}
+    return digest([steps, sorted(asked.items()), judging_digest(checked, project)])[:_LENGTH]
+
+
+@once_per_project
+def _of_steps(project: Project) -> dict[tuple[str, str], str]:
+    return {}

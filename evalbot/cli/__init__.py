@@ -19,12 +19,17 @@ _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "G
 # Each command, and the module of this package that holds it as `command`.
 _COMMANDS = {
     "check": "check",
+    "decide": "decide",
+    "decisions": "decisions",
     "demo": "demo",
+    "draft": "draft",
+    "fix": "fix",
     "github": "github",
     "init": "init",
     "lint": "lint",
     "list": "listing",
     "merge": "merge",
+    "mutate": "mutate",
     "run": "run",
     "schema": "schema",
 }

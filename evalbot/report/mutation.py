@@ -1,0 +1,78 @@
+"""The survivors of `mutate`, each under its line of code."""
+
+import itertools
+from collections.abc import Iterator
+
+import click
+
+from evalbot.report.mutation_results import MutatedStep, MutationReport, Survivor
+from evalbot.report.text import for_log, one_line
+from evalbot.values import plural, shorten
+
+_ADVICE = {
+    "needs_check": "needs a check: the output or the calls changed, and no check saw it",
+    "needs_fixture": "needs a fixture: no eval's data tells it apart, or it is no real change",
+}
+
+
+def mutation_text(report: MutationReport) -> str:
+    sections = [list(_step(step)) for step in report.steps]
+    needs = {s.needs for step in report.steps if step.evals for s in step.survivors}
+    sections.append([_line(_ADVICE[need], dim=True) for need in sorted(needs)])
+    sections.append([_line(f"! warning: {warning}", "yellow") for warning in report.warnings])
+    sections.append([_verdict(report)])
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def _line(text: str, colour: str | None = None, **style: bool) -> str:
+    return click.style(for_log(text), fg=colour, bold=style.get("bold"), dim=style.get("dim"))
+
+
+def _score(killed: int, total: int) -> str:
+    return f"{killed:,} of {plural(total, 'mutant')} killed ({100 * killed // total}%)"
+
+
+def _step(step: MutatedStep) -> Iterator[str]:
+    name = f"{step.workflow}:{step.step}"
+    if not step.total:
+        yield _line(f"· {name}  has nothing to mutate")
+    elif not step.evals:
+        why = "no eval that passes" if step.left_out else f"no eval; try `evalbot draft {name}`"
+        yield _line(f"! {name}  has {plural(step.total, 'mutant')} and {why}", "yellow", bold=True)
+    else:
+        mark, colour = ("!", "yellow") if step.survivors else ("✓", "green")
+        score, evals = _score(step.killed, step.total), plural(len(step.evals), "eval")
+        yield _line(f"{mark} {name}  {score} by {evals}", colour, bold=True)
+    for left in step.left_out:
+        yield _line(f"  left out {left.eval}: {one_line(left.why)}", "yellow")
+    for _, group in itertools.groupby(step.survivors if step.evals else [], lambda s: s.line):
+        survivors = list(group)
+        place = f"{step.file}:{survivors[0].file_line}"
+        yield _line(f"  {place}  ", dim=True) + _line(_short(survivors[0].source, 120))
+        yield from map(_survivor, survivors)
+
+
+def _survivor(survivor: Survivor) -> str:
+    change = f"{_short(survivor.before, 60)}  →  {_short(survivor.after, 60)}"
+    if survivor.needs == "needs_check":
+        return _line(f"    {change}   needs a check in {survivor.eval}", "red")
+    doubt = f" (could not tell: {one_line(survivor.error)})" if survivor.error else ""
+    return _line(f"    {change}   needs a fixture{doubt}", "yellow")
+
+
+def _short(code: str, limit: int) -> str:
+    return shorten(one_line(code), limit)
+
+
+def _verdict(report: MutationReport) -> str:
+    if weak := report.too_weak:
+        names = ", ".join(f"{step.workflow}:{step.step}" for step in weak)
+        return _line(f"Under {report.min_score:g}%: {names}.", "red", bold=True)
+    if not report.steps:
+        return _line("Nothing was mutated: no step with inline code is selected.", "yellow")
+    if not any(step.evals and step.total for step in report.steps):
+        return _line("Nothing was mutated.", "yellow", bold=True)
+    score = _score(sum(s.killed for s in report.steps), sum(s.total for s in report.steps))
+    untested = sum(not step.evals and step.total > 0 for step in report.steps)
+    rest = f"; {plural(untested, 'step')} could not be tested" * (untested > 0)
+    return _line(f"{score} in {report.totals.seconds:.1f} s{rest}.", bold=True)

@@ -64,7 +64,7 @@ def cases(count):
     return {
         "workflows/w.yaml": workflow(1),
         "d.jsonl": "".join(json.dumps(row) + "\n" for row in rows),
-        "evals/w/e.yaml": "step: s0\ncases: d.jsonl\nexpect: [{path: text, equals: {$from: expected}}]",
+        "evals/w/e.yaml": "step: s0\ncases: d.jsonl\n" + EXPECT.replace("ok", "{$from: expected}"),
     }
 
 
@@ -138,7 +138,8 @@ def one_change(url, rounds):
         everything = measure(root, rounds, "run")[0]
     print(
         f"one changed step among 10,000 evals in 500 workflows: {warm:.2f} s "
-        f"({cold:.2f} s the first time); replaying all: {everything:.2f} s ({everything / warm:.1f}x)"
+        f"({cold:.2f} s the first time); "
+        f"replaying all: {everything:.2f} s ({everything / warm:.1f}x)"
     )
 
 

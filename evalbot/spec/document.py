@@ -1,6 +1,5 @@
 """A YAML or JSON file as plain JSON values, with a way back to its lines."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import Any
 import yaml
 
 from evalbot.errors import InvalidFiles, Problem
+from evalbot.spec.json_text import parse_json
 from evalbot.spec.yaml_hints import explain
 from evalbot.values import Json, JsonObject, shorten
 
@@ -58,7 +58,7 @@ class Document:
     def parse(self) -> tuple[Json, list[Problem]]:
         """The content, and the problems that did not stop the reading. Others are raised."""
         if self.path.endswith(".json"):
-            return self._parse_json()
+            return parse_json(self.path, self.text)
         try:
             nodes = _compose(self.text)
         except yaml.YAMLError as error:
@@ -97,24 +97,6 @@ class Document:
             return next(iter(_compose(self.text)), None)
         except yaml.YAMLError:  # Some JSON is not YAML.
             return None
-
-    def _parse_json(self) -> tuple[Json, list[Problem]]:
-        problems = []
-
-        def mapping(pairs: list[tuple[str, Json]]) -> JsonObject:
-            result: JsonObject = {}
-            for key, value in pairs:
-                if key in result:
-                    line = self.text.count("\n", 0, max(0, self.text.rfind(f'"{key}"'))) + 1
-                    problems.append(Problem(self.path, line, f"`{key}` is given twice"))
-                result[key] = value
-            return result
-
-        try:
-            return json.loads(self.text, object_pairs_hook=mapping, parse_constant=str), problems
-        except (ValueError, RecursionError) as error:
-            line, cause = getattr(error, "lineno", 1), getattr(error, "msg", error)
-            raise InvalidFiles([Problem(self.path, line, f"not valid JSON: {cause}")]) from None
 
 
 class _Converter:

@@ -104,7 +104,7 @@ def _fits_header(file: str, line: _Line, header: list[str], problems: list[Probl
 
 
 def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[str], Json]:
-    """A column is numbers, booleans or JSON only if every cell in it is."""
+    """Chosen for the whole column, so that `10001` beside `02134` stays text."""
     cells = [(number, row[index]) for number, row in body if row[index]]
     if name in ("case_id", "description", "now") or name.endswith(AS_TEXT) or not cells:
         return str
@@ -117,7 +117,13 @@ def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[st
         number, cell = odd[0]
         remedy = f"write numbers like 1234.5, or name the column `{name}{AS_TEXT}`"
         raise InvalidFiles([Problem(file, number, f"`{cell}` may be a number or text; {remedy}")])
-    return str
+    are_codes = any(cell.isdecimal() for _, cell in odd)
+    return str if are_codes or 2 * len(odd) >= len(cells) else _number_or_text
+
+
+def _number_or_text(cell: str) -> Json:
+    """One `n/a` does not make text of the numbers round it."""
+    return json.loads(cell) if _PLAIN_NUMBER.fullmatch(cell) else cell
 
 
 def _is_json_container(cell: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.spec.document import Document, Place
+from evalbot.spec.json_text import parse_json
 from evalbot.values import Json, JsonObject
 
 
@@ -38,7 +39,7 @@ def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
         if not line.strip():
             continue
         try:
-            data, found = Document("row.json", line).parse()
+            data, found = parse_json(file, line)
         except InvalidFiles as error:
             data, found = None, error.problems
         hint = "; a JSONL file has one whole case a line" * (line.strip() in ("[", "{"))
@@ -50,7 +51,7 @@ def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
 
 
 def json_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
-    data, found = Document(file, text).parse()
+    data, found = parse_json(file, text)
     problems += found
     cases = data["cases"] if isinstance(data, dict) and data.keys() == {"cases"} else data
     if not isinstance(cases, list):

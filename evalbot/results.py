@@ -17,6 +17,7 @@ Verdict = Literal[
     "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
+FixSource = Literal["hunk", "mutation", "model"]
 CallSource = Literal["stub", "default", "live", "sandbox"]
 # UTC unless it says otherwise, and text once it is dumped.
 Time = Annotated[
@@ -113,6 +114,8 @@ class EvalResult(Result):
     usage: Usage = Field(default_factory=Usage)
     scores: list[Score] = Field(default_factory=list)
     logs: str = ""
+    # Of the eval and its step, if it failed or went stale: what an `ignore` is tied to.
+    fingerprint: str | None = None
     file: str
     # Of the first failing check, else of the eval's `step`.
     line: int = 1
@@ -150,6 +153,46 @@ class Weakened(Result):
     blocks: bool = False
 
 
+class LineEdit(Result):
+    """Whole lines, with their endings. None stands for a file that does not exist."""
+
+    # From evalbot's folder, which is the report's `directory`.
+    path: str
+    # Of the head's file, from 1. Where `old` is empty, `new` goes in before this line.
+    line: int
+    old: str | None
+    new: str | None
+
+
+class Fix(Result):
+    """One patch, and what replaying it gave. Evals are named by their keys."""
+
+    # For `git apply`, from the top of the git repository.
+    patch: str
+    # The costliest kind that it took.
+    source: FixSource
+    # Whether it only takes back the whole change to each step that it mends.
+    revert: bool = False
+    # What it does, for each step, in words that follow "It".
+    summary: list[str] = Field(default_factory=list)
+    # Of the evals that block as failures.
+    fixes: list[str]
+    still_failing: list[str] = Field(default_factory=list)
+    # Of the other evals that it touches. An untested one cannot be replayed on the head either.
+    breaks: list[str]
+    unharmed: list[str] = Field(default_factory=list)
+    untested: list[str] = Field(default_factory=list)
+    edits: list[LineEdit] = Field(default_factory=list)
+    applied: bool = False
+
+
+class Doubted(Result):
+    """A failing eval that looks wrong to the assistant."""
+
+    id: str
+    reason: str
+
+
 class Totals(Result):
     passed: int = 0
     failed: int = 0
@@ -160,6 +203,7 @@ class Totals(Result):
     seconds: float = 0.0
     # Apart from `cost_usd`, since the assistant has a budget of its own.
     assistant_cost_usd: float | None = 0.0
+    assistant_tokens: int = 0
 
 
 class Estimate(Result):
@@ -200,7 +244,10 @@ class Report(Result):
     weakened: list[Weakened] = Field(default_factory=list)
     uncovered: list[Uncovered] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
-    fixes: list[Json] = Field(default_factory=list)
+    fixes: list[Fix] = Field(default_factory=list)
+    doubted: list[Doubted] = Field(default_factory=list)
+    fix_notes: list[str] = Field(default_factory=list)
+    fix_search_cut_short: bool = False
     totals: Totals = Field(default_factory=Totals)
     problems: list[Problem] = Field(default_factory=list)
     # Why nothing could be evaluated, when it is not one eval's fault.

@@ -1,10 +1,13 @@
 """`check`: what a change broke, by replaying the evals that it touches on both sides."""
 
+from typing import Literal
+
 from evalbot.app.closing import close
 from evalbot.app.estimating import estimate_of
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
-from evalbot.engine.evaluation import Compared
+from evalbot.assist.decisions.ignoring import heed_answers
+from evalbot.engine.evaluation import Compared, Evaluation
 from evalbot.engine.summary import listed, skipped
 from evalbot.plan.coverage import uncovered
 from evalbot.plan.doubts import doubts
@@ -19,8 +22,13 @@ from evalbot.spec.project import Loader, Project
 from evalbot.spec.settings import Gate
 from evalbot.values import plural
 
+# Unasked, the assistant model helps only where the `automatic` setting says so.
+Fixing = Literal["off", "unasked", "asked for"]
 
-def check(repository: Repository, old: Version, new: Version, options: Options) -> Report:
+
+def check(
+    repository: Repository, old: Version, new: Version, options: Options, fixing: Fixing = "unasked"
+) -> Report:
     """Invalid files are reported, not raised. The base may have some: the change may mend them."""
     report = Report(command="check", base=old.sha, head=new.sha, directory=repository.directory)
     report.label = options.label
@@ -37,18 +45,43 @@ def check(repository: Repository, old: Version, new: Version, options: Options) 
     report.steps, report.warnings = selection.steps, _warnings(selection, base, head)
     elsewhere = _take_out_other_shards(selection, head, options, report)
     runnable = [s for s in selection.evals if s.is_runnable]
+    missing_secrets: list[str] = []
+
+    async def compare(evaluation: Evaluation) -> dict[str, Compared]:
+        compared = await evaluation.compare(runnable, base, gate, options.repeat)
+        # A key that only the search for a fix lacks is nothing that the check waits for.
+        missing_secrets.extend(evaluation.sampler.services.models.missing_secrets)
+        results = [one.result for one in compared.values()]
+        report.warnings += heed_answers(results, head, head if options.trusted else base)
+        failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
+        if failing and fixing != "off":
+            from evalbot.app.fix_search import search_for_a_fix
+
+            await search_for_a_fix(
+                evaluation,
+                failing,
+                loader=loader,
+                base=base,
+                root=repository.root,
+                options=options,
+                is_asked_for=fixing == "asked for",
+                report=report,
+            )
+        return compared
+
     if options.dry_run:
         report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
         compared = {s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable}
     else:
         compared = evaluate(
-            lambda evaluation: evaluation.compare(runnable, base, gate, options.repeat),
+            compare,
             count=len(runnable),
             root=repository.root,
             head=head,
             options=options,
             report=report,
         )
+        report.missing_secrets = missing_secrets
     report.evals = [
         compared[s.eval.key].result if s.eval.key in compared else _not_run(s, gate)
         for s in selection.evals

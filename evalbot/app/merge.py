@@ -35,14 +35,16 @@ def merge(reports: Sequence[Report]) -> Report:
         "shard": None,
         "sandbox": next((name for name in ("local", "docker") if name in sandboxes), None),
         "evals": sorted((e for report in reports for e in report.evals), key=lambda e: e.id),
+        "fix_search_cut_short": any(report.fix_search_cut_short for report in reports),
         "totals": Totals(
             cost_usd=_sum(total.cost_usd for total in totals),
             assistant_cost_usd=_sum(total.assistant_cost_usd for total in totals),
+            assistant_tokens=sum(total.assistant_tokens for total in totals),
             tokens=sum(total.tokens for total in totals),
             seconds=max(total.seconds for total in totals),
         ),
     }
-    for name in ("uncovered", "warnings", "fixes", "missing_secrets"):
+    for name in ("uncovered", "warnings", "fixes", "doubted", "fix_notes", "missing_secrets"):
         merged[name] = _distinct(item for report in reports for item in getattr(report, name))
     return close(reports[0].model_copy(update=merged))
 

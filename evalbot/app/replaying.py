@@ -44,12 +44,13 @@ def evaluate(
             Models(
                 budget=budget,
                 concurrency=settings.concurrency,
-                cache=Storage(_cache_folder(root, options)) if options.cache else None,
+                cache=reply_cache(root, options),
                 environ=environ,
                 redactor=redactor,
                 notify=notify,
+                usd_setting=usd_setting,
             )
-            for budget in (ours, _assistants(ours))
+            for budget, usd_setting in ((ours, None), (AssistantBudget.model_construct(**dict(ours)), "assistant_usd"))
         )
         sandboxes = Sandboxes(
             options.sandbox or settings.sandbox.mode,
@@ -57,6 +58,7 @@ def evaluate(
             notify=notify,
             trusted=options.trusted,
             workers=settings.concurrency,
+            root=root,
         )
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(models)
@@ -68,6 +70,7 @@ def evaluate(
         report.sandbox, report.missing_secrets = sandboxes.backend, models.missing_secrets
         report.totals.cost_usd, report.totals.tokens = models.spent.cost_usd, models.spent.tokens
         report.totals.assistant_cost_usd = assistant.spent.cost_usd
+        report.totals.assistant_tokens = assistant.spent.tokens
         return result
 
     started = time.perf_counter()
@@ -84,13 +87,9 @@ def _share(budget: Budget, shards: int) -> Budget:
     return budget.model_copy(update=dollars | {"per_run_tokens": budget.per_run_tokens // shards})
 
 
-def _assistants(budget: Budget) -> Budget:
-    dollars = budget.assistant_usd
-    return budget.model_copy(update={"per_run_usd": dollars, "per_eval_usd": dollars})
-
-
-def _cache_folder(root: Path, options: Options) -> Path:
-    return Path(options.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER)
+def reply_cache(root: Path, options: Options) -> Storage | None:
+    folder = options.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER
+    return Storage(Path(folder)) if options.cache else None
 
 
 def _run_until_signalled(main: Callable[[], Awaitable[T]]) -> T:

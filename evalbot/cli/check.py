@@ -12,13 +12,15 @@ if TYPE_CHECKING:
 @click.command("check")
 @click.option("--base", required=True, metavar="REF", help="The branch to be merged into.")
 @click.option("--head", metavar="REF", help="The change. Default: the working tree.")
+@click.option("--no-fix", is_flag=True, help="Do not look for a fix.")
 @flags.replaying
 @flags.reporting
-def command(base: str, head: str | None, options: "Options", outputs: Outputs) -> int:
+def command(base: str, head: str | None, no_fix: bool, options: "Options", outputs: Outputs) -> int:
     """Say what a change broke, against its merge base."""
     from evalbot.app.check import check
 
     with flags.open_repository() as repository:
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        report = check(repository, fork_point, repository.version(head), options)
+        change = repository.version(head)
+        report = check(repository, fork_point, change, options, "off" if no_fix else "unasked")
     return outputs.deliver(report)

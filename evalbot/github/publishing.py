@@ -21,6 +21,7 @@ def publish(job: Job, report: Report, *, head: str | None = None, key: str | Non
     job.runner.summarise(render(limit=SUMMARY_LIMIT))
 
     totals = report.totals
+    asked_a_model = totals.tokens or totals.assistant_tokens
     outputs: dict[str, object] = {
         "gate": report.gate,
         "passed": totals.passed,
@@ -28,7 +29,7 @@ def publish(job: Job, report: Report, *, head: str | None = None, key: str | Non
         "errors": totals.error,
         "skipped": totals.skipped,
         # For the action alone, which uploads the cache only when there is more in it.
-        "new-replies": "true" if totals.tokens and job.cache.is_dir() else "false",
+        "new-replies": "true" if asked_a_model and job.cache.is_dir() else "false",
     }
     for output, name, text in (
         ("json", "report.json", json_report(report)),

@@ -49,9 +49,11 @@ class Limit:
         return f"${amount / _PER_USD:.4g}" if self.in_usd else f"{amount:,.0f} tokens"
 
 
-def _limits(scope: str, usd: float, tokens: int, crowd: int = 1) -> tuple[Limit, ...]:
+def _limits(
+    scope: str, usd: float, tokens: int, usd_setting: str | None, crowd: int = 1
+) -> tuple[Limit, ...]:
     return (
-        Limit(f"{scope}_usd", round(usd * _PER_USD, 0), in_usd=True, crowd=crowd),
+        Limit(usd_setting or f"{scope}_usd", round(usd * _PER_USD, 0), in_usd=True, crowd=crowd),
         Limit(f"{scope}_tokens", tokens, in_usd=False, crowd=crowd),
     )
 
@@ -87,11 +89,17 @@ class Account:
 
 
 class RunBudget:
-    def __init__(self, budget: Budget, concurrency: int) -> None:
+    def __init__(self, budget: Budget, concurrency: int, usd_setting: str | None = None) -> None:
+        """`usd_setting` is the one to name when the money runs out, if not the usual ones."""
         self._budget = budget
-        self._limits = _limits("per_run", budget.per_run_usd, budget.per_run_tokens, concurrency)
+        self._usd_setting = usd_setting
+        self._limits = _limits(
+            "per_run", budget.per_run_usd, budget.per_run_tokens, usd_setting, concurrency
+        )
         self._freed = asyncio.Event()
 
     def account(self) -> Account:
-        own = _limits("per_eval", self._budget.per_eval_usd, self._budget.per_eval_tokens)
+        own = _limits(
+            "per_eval", self._budget.per_eval_usd, self._budget.per_eval_tokens, self._usd_setting
+        )
         return Account(self._limits + own, self._freed)

@@ -5,7 +5,7 @@ from typing import Self
 
 from evalbot.models.budget import Account, RunBudget
 from evalbot.models.cache import ReplyCache
-from evalbot.models.call import CacheMode, Caller
+from evalbot.models.call import CacheMode, Call, Caller, T
 from evalbot.models.conversation import Reply, Request
 from evalbot.models.relay import Relay
 from evalbot.models.wire import to_call
@@ -29,6 +29,10 @@ class Session:
     ) -> Reply:
         """A reply that `keep` turns down is returned, but not cached."""
         return await self._relay.exchange(to_call(request, keep), self._caller)
+
+    async def exchange(self, call: Call[T]) -> T:
+        """For a request that is already in a wire format."""
+        return await self._relay.exchange(call, self._caller)
 
     @property
     def usage(self) -> Usage:
@@ -60,8 +64,9 @@ class Models:
         environ: Mapping[str, str],
         redactor: Redactor,
         notify: Callable[[str], None],
+        usd_setting: str | None = None,
     ) -> None:
-        self._budget = RunBudget(budget, concurrency)
+        self._budget = RunBudget(budget, concurrency, usd_setting)
         replies = ReplyCache(cache, notify) if cache else None
         self._relay = Relay(concurrency, replies, environ, redactor)
 

@@ -135,6 +135,9 @@ def closing_facts(report: Report) -> list[str]:
     cached = sum(result.usage.cached_replies for result in report.evals)
     facts = [
         f"Cost: {money(totals.cost_usd)}",
+        f"{money(totals.assistant_cost_usd)} for the assistant"
+        if totals.assistant_tokens
+        else None,
         plural(totals.tokens, "token") if totals.tokens else None,
         f"{cached:,} from the reply cache" if cached else None,
         f"{totals.seconds:.1f} s",

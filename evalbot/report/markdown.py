@@ -1,11 +1,10 @@
 """The pull-request comment."""
 
 import functools
-from importlib import resources
 
 import jinja2
 
-from evalbot.report import details
+from evalbot.report import details, fixes
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import headline, standing, tone_of
 from evalbot.report.markdown_text import Markdown, block, cell, code, prose, tag
@@ -88,6 +87,7 @@ def _template() -> jinja2.Template:
         finalize=lambda value: (
             value if isinstance(value, Markdown) else prose(shorten(str(value), 1000))
         ),
+        loader=jinja2.PackageLoader("evalbot.report", ""),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -105,5 +105,4 @@ def _template() -> jinja2.Template:
         "tone": tone_of,
         "plural": plural,
     }
-    source = resources.files("evalbot.report").joinpath("comment.md.jinja").read_text("utf-8")
-    return environment.from_string(source, {"details": details})
+    return environment.get_template("comment.md.jinja", None, {"details": details, "fixes": fixes})

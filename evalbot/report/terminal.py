@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report import details
+from evalbot.report import details, fixes
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Tone, headline, standing, tone_of
 from evalbot.report.text import for_log
@@ -28,7 +28,8 @@ def terminal(report: Report) -> str:
         worst = (result for group in grouped for result in group.failures[:WORST_CASES_SHOWN])
         failures = [list(_failure(result, report)) for result in worst]
         changes = [_line(f"~ {details.change_line(step)}") for step in report.steps]
-        sections = [changes, _rows(grouped), *failures, _notes(report), _verdict(report)]
+        mends = [_line(text, tone) for text, tone in fixes.terminal_lines(report)]
+        sections = [changes, _rows(grouped), *failures, mends, _notes(report), _verdict(report)]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 

@@ -16,7 +16,7 @@ steps:
       if order["total"] > inputs["refund_limit"] * 100:  # cents
           return {"action": "ask_a_person"}
       tools.call("payments.refund", {"order": order["id"], "amount": order["total"]})
-      return {"action": "refunded"}
+      return {"action": "refunded", "amount": order["total"]}
 
   route:
     kind: python

@@ -1,0 +1,37 @@
+"""`fix`: a check that looks for a fix as hard as it can, and the edits that would apply it."""
+
+from dataclasses import dataclass
+
+from evalbot.app.check import check
+from evalbot.app.options import Options
+from evalbot.assist.fixes.line_edits import whole_files
+from evalbot.repo.edits import Edits
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import Version
+from evalbot.results import Report
+
+
+@dataclass(frozen=True)
+class Fixed:
+    # The check of the head as it is, with the fix in it.
+    report: Report
+    # Against the head; empty without a fix.
+    edits: Edits
+
+    @property
+    def exit_code(self) -> int:
+        """As a check's, with the evals that the fix mends counted as passing."""
+        report = self.report
+        mended = {key for found in report.fixes for key in found.fixes}
+        left = [result for result in report.evals if result.blocks and result.key not in mended]
+        if report.fix_search_cut_short and any(result.outcome == "failed" for result in left):
+            return 3
+        if not mended:
+            return report.exit_code
+        gaps = [w.blocks for w in report.weakened] + [step.blocks for step in report.uncovered]
+        return 1 if left or any(gaps) else 3 if report.totals.error else 0
+
+
+def fix(repository: Repository, old: Version, new: Version, options: Options) -> Fixed:
+    report = check(repository, old, new, options, fixing="asked for")
+    return Fixed(report, whole_files(new, report.fixes[0].edits) if report.fixes else {})

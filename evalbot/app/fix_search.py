@@ -1,0 +1,55 @@
+"""Sets up the search for a fix inside a check, whose models and sandboxes it shares."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from evalbot.app.options import Options
+from evalbot.app.replaying import reply_cache
+from evalbot.assist.fixes.asking import Assistant
+from evalbot.assist.fixes.candidates import Workbench
+from evalbot.assist.fixes.memory import Memory
+from evalbot.assist.fixes.proof import Prover
+from evalbot.assist.fixes.replays import Replays
+from evalbot.assist.fixes.search import Search
+from evalbot.engine.evaluation import Evaluation
+from evalbot.results import EvalResult, Report
+from evalbot.spec.project import Loader, Project
+
+
+async def search_for_a_fix(
+    evaluation: Evaluation,
+    failing: Mapping[str, EvalResult],
+    *,
+    loader: Loader,
+    base: Project,
+    root: Path,
+    options: Options,
+    is_asked_for: bool,
+    report: Report,
+) -> None:
+    settings, sampler = evaluation.head.settings, evaluation.sampler
+    has_a_model = bool(settings.models.keys() & {"assistant", "default"})
+
+    def may_ask(workflow: str) -> bool:
+        automatic = settings.automatic
+        is_covered = automatic if isinstance(automatic, bool) else workflow in automatic
+        return options.trusted and has_a_model and (is_asked_for or is_covered)
+
+    bench = Workbench(loader, base, evaluation.head, options.trusted)
+    prover = Prover(
+        bench,
+        Replays(sampler, bench.head),
+        Memory(reply_cache(root, options)),
+        failing,
+        base.settings.gate.max_samples,
+        options.repeat,
+    )
+    redactor = sampler.services.redactor
+    assistant = Assistant(evaluation.assistant, redactor, is_asked_for)
+    await Search(prover, assistant, may_ask, redactor, report).run()
+
+    mended = {key for found in report.fixes for key in found.fixes}
+    if is_asked_for and failing.keys() - mended and not has_a_model:
+        report.fix_notes.append("With `models.assistant` in evalbot.yaml, a model would try too.")
+    if is_asked_for and not (report.fixes or report.doubted or report.fix_search_cut_short):
+        report.fix_notes.insert(0, "No fix was found.")

@@ -1,0 +1,117 @@
+"""The assistant's answer, which is untrusted until it has passed every rule here."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel, Field, ValidationError
+
+from evalbot.assist.fixes.candidates import Candidate, Refused, is_off_limits
+from evalbot.assist.fixes.target import Target
+from evalbot.assist.fixes.undoing import changed_files
+from evalbot.plan.fingerprint import judging_digest, step_fingerprint
+from evalbot.repo.patches import in_the_style_of
+from evalbot.repo.version import BadFile
+from evalbot.spec.targets import parse_target, target_paths
+from evalbot.spec.workflow import TEXT_KEYS, CodeStep, Workflow
+from evalbot.values import Json, shorten
+
+MOST_FILES, LONGEST_FILE = 12, 60_000
+# The other keys decide what a step may reach and spend.
+EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if")
+
+
+class Replacement(BaseModel):
+    path: str
+    old: str
+    new: str
+
+
+class Answer(BaseModel):
+    reason: str = ""
+    edits: list[Replacement] = Field(default_factory=list)
+    wrong_evals: list[str] = Field(default_factory=list)
+
+
+def _object(**properties: Json) -> Json:
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+_TEXT = {"type": "string"}
+SCHEMA = _object(
+    reason=_TEXT,
+    edits={"type": "array", "items": _object(path=_TEXT, old=_TEXT, new=_TEXT)},
+    wrong_evals={"type": "array", "items": _TEXT},
+)
+
+
+def read_answer(text: str, target: Target) -> Answer:
+    try:
+        answer = Answer.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise Refused(f"it is not the JSON asked for: {place} {fault['msg']}") from None
+    if bool(answer.edits) == bool(answer.wrong_evals):
+        raise Refused("it has to give either edits or wrong evals")
+    failing = {name for checked in target.evals for name in (checked.key, checked.id)}
+    if other := next((name for name in answer.wrong_evals if name not in failing), None):
+        raise Refused(f"`{shorten(other, 100)}` is not one of the failing evals")
+    return answer
+
+
+def editable_files(target: Target) -> list[str]:
+    """The steps' own files, and of the app's, the ones that they call or that have changed."""
+    workflow, project = target.workflow, target.start.candidate.project
+    version, paths = project.version, [workflow.file]
+    for step in (workflow.steps[key] for key in target.steps):
+        paths += step_fingerprint(step, workflow, project).files.values()
+        if isinstance(step, CodeStep) and step.call:
+            paths += target_paths(parse_target(step.call, step.kind), step.cwd)
+    others = [w.file for w in project.workflows.values() if w is not workflow]
+    kept_out = [project.settings_file, *others, *version.glob(project.settings.sandbox.setup_files)]
+    found, real_kept_out = [], set(map(version.resolve, kept_out))
+    for path in (*paths, *changed_files(target)):
+        with suppress(BadFile):
+            real = version.resolve(path)
+            is_allowed = real not in real_kept_out and not is_off_limits(real)
+            if is_allowed and real not in found and len(version.text(real)) <= LONGEST_FILE:
+                found.append(real)
+    return found[:MOST_FILES]
+
+
+def candidate_from(answer: Answer, target: Target) -> Candidate:
+    start, allowed = target.start.candidate.project, editable_files(target)
+    texts: dict[str, str] = {}
+    for edit in answer.edits:
+        if edit.path not in allowed:
+            raise Refused(f"a fix may not edit `{shorten(edit.path, 100)}`, only the step's files")
+        text = texts.get(edit.path, start.version.text(edit.path))
+        if (count := text.count(edit.old)) != 1:
+            raise Refused(
+                f"`{shorten(edit.old, 100)}` stands {count} times in `{edit.path}`, not once"
+            )
+        texts[edit.path] = text.replace(edit.old, edit.new)
+    candidate = target.patch(
+        {path: in_the_style_of(start.version.read(path), text) for path, text in texts.items()}
+    )
+    _keeps_to_its_steps(target, candidate.project.workflows[target.workflow.name])
+    for checked in start.evals.values():
+        if judging_digest(checked, candidate.project) != judging_digest(checked, start):
+            raise Refused(f"it would change how `{checked.key}` is judged")
+    if target.behaves_like(candidate, target.start.candidate):
+        raise Refused(f"it changes nothing that `{target.name}` does")
+    return candidate
+
+
+def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
+    before, after = (workflow.document.parse()[0] for workflow in (target.workflow, edited))
+    old_steps, new_steps = before.pop("steps"), after.pop("steps")
+    if before != after or list(old_steps) != list(new_steps):
+        raise Refused("it may not change the workflow outside its steps, nor which steps there are")
+    for key, old in old_steps.items():
+        new = new_steps[key]
+        for name in sorted(name for name in {*old, *new} if old.get(name) != new.get(name)):
+            if key not in target.steps:
+                raise Refused(f"it may not edit the step `{key}`, whose evals it is not mending")
+            if name not in EDITABLE_KEYS:
+                raise Refused(f"it may not change a step's `{name}`")

@@ -1,0 +1,95 @@
+"""The third kind of fix: ask the `assistant` model, and send back what does not hold."""
+
+from dataclasses import dataclass
+
+from evalbot.assist.fixes.answers import SCHEMA, Answer, candidate_from, read_answer
+from evalbot.assist.fixes.briefing import SYSTEM, briefing, failure, fenced
+from evalbot.assist.fixes.candidates import Candidate, Refused
+from evalbot.assist.fixes.target import Found, Target
+from evalbot.models.client import Models
+from evalbot.models.conversation import Message, Request
+from evalbot.plan.fingerprint import eval_definition
+from evalbot.redaction import Redactor
+from evalbot.results import Doubted
+from evalbot.values import Json, shorten
+
+TRIES = 3
+
+# A fix, or the evals that look wrong, or why there is neither.
+Advice = Found | list[Doubted] | str
+
+
+class _Fails(Refused):
+    """With what the replay gave, which is for the assistant and too long for a note."""
+
+    details = ""
+
+
+@dataclass(frozen=True)
+class Assistant:
+    models: Models
+    redactor: Redactor
+    # Whether someone asked for a fix. Unasked, each set of failing evals gets one suggestion.
+    is_asked_for: bool
+
+    async def advise(self, target: Target) -> Advice:
+        memory = target.prover.memory
+        question = [[checked.key, eval_definition(checked)] for checked in target.evals]
+        behaviour = target.start.candidate.behaviour(target.workflow.name, target.step)
+        if known := memory.recall(question):
+            earlier = await _reconsidered(known, known.get("behaviour") == behaviour, target)
+            if isinstance(earlier, Found) or not self.is_asked_for:
+                return earlier
+
+        def keep(answer: str) -> None:
+            memory.keep(question, {"answer": answer, "behaviour": behaviour})
+
+        model = target.prover.bench.head.project.settings.model("assistant")
+        session = self.models.session(self.models.account(), cache="fresh")
+        messages: list[Message] = [self.redactor.text(briefing(target))]
+        for _ in range(TRIES):
+            reply = await session.generate(Request(model, [*messages], SYSTEM, schema=SCHEMA))
+            keep(reply.text)
+            try:
+                if reply.stop != "done":
+                    raise Refused(f"its reply was {reply.stop.replace('_', ' ')}")
+                return await _weighed(read_answer(reply.text, target), target)
+            except Refused as refusal:
+                why, details = str(refusal), getattr(refusal, "details", "")
+            feedback = f"That was not applied: {why}.\n\n{details}\n\nAnswer again, as JSON."
+            messages += [reply, self.redactor.text(feedback)]
+        return f"the assistant's {TRIES} tries were dropped, the last because {why}"
+
+
+async def _reconsidered(known: Json, is_same_step: bool, target: Target) -> Advice:
+    try:
+        advice = await _weighed(read_answer(str(known.get("answer")), target), target)
+        if is_same_step or isinstance(advice, Found):
+            return advice
+        why = "the step has changed"
+    except Refused as refusal:
+        why = str(refusal)
+    return f"the assistant's earlier answer does not hold, because {why}; `evalbot fix` asks again"
+
+
+async def _weighed(answer: Answer, target: Target) -> Found | list[Doubted]:
+    reason = shorten(" ".join(answer.reason.split()), 400)
+    if answer.wrong_evals:
+        return [Doubted(id=name, reason=reason) for name in dict.fromkeys(answer.wrong_evals)]
+    candidate = candidate_from(answer, target)
+    proof = await target.prover.prove(candidate)
+    if harmed := target.harmed_by(proof):
+        raise _failing("it breaks", harmed, candidate, target)
+    if left := [checked.key for checked in target.evals if proof.effects[checked.key] != "fixed"]:
+        raise _failing("it does not fix", left, candidate, target)
+    summary = f"has the assistant's edit to `{target.name}`" + f": {reason}" * bool(reason)
+    return Found(proof, "model", summary, target.is_revert(candidate))
+
+
+def _failing(claim: str, keys: list[str], candidate: Candidate, target: Target) -> _Fails:
+    refusal = _Fails(f"{claim} `{keys[0]}`" + f" and {len(keys) - 1} more" * (len(keys) > 1))
+    checked = candidate.project.evals[keys[0]]
+    if sample := target.prover.replays.failure(checked, candidate):
+        told = failure(checked, sample.output, sample.checks)
+        refusal.details = fenced([("failing-eval", told + f"\n{sample.reason or ''}".rstrip())])
+    return refusal

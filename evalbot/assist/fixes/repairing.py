@@ -1,0 +1,88 @@
+"""The second kind of fix: one small repair of a step's inline code."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evalbot.assist.fixes.candidates import Refused
+from evalbot.assist.fixes.target import Found, Target
+from evalbot.assist.mutation.mutants import Mutant, repairs_of
+from evalbot.errors import UsageError
+from evalbot.repo.edits import Edits
+from evalbot.repo.patches import in_the_style_of
+from evalbot.spec.editing import set_value
+from evalbot.spec.workflow import CodeStep
+from evalbot.values import shorten
+
+_TRUTHS = ("true", "false")
+
+
+@dataclass(frozen=True)
+class _Repair:
+    key: str
+    step: CodeStep
+    mutant: Mutant
+    # In lines, from the nearest that the change touched.
+    distance: int
+    # Whether it gives the step the very code that it had on the base.
+    restores: bool
+
+
+async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
+    """To be better than a revert, a repair has to lie within the change and keep some of it."""
+    repairs = sorted(_repairs(target), key=lambda repair: repair.distance)
+    if or_else_revert:
+        # A change that is itself one slip has no intent to keep.
+        if any(repair.restores for repair in repairs):
+            return None
+        repairs = [repair for repair in repairs if repair.distance == 0]
+    for repair in repairs[: target.most_candidates]:
+        if target.is_late:
+            break
+        try:
+            candidate = target.patch(_edits(repair, target))
+        except (Refused, UsageError):
+            continue
+        if proof := await target.proven(candidate):
+            mutant, is_revert = repair.mutant, target.is_revert(candidate)
+            before, after = (
+                shorten(" ".join(t.split()), 60) for t in (mutant.before, mutant.after)
+            )
+            summary = f"changes `{before}` to `{after}` in `{target.workflow.name}:{repair.key}`"
+            return Found(proof, "mutation", summary, is_revert)
+    return None
+
+
+def _repairs(target: Target) -> Iterator[_Repair]:
+    before = target.prover.bench.base.project.workflows.get(target.workflow.name)
+    for key in target.steps:
+        step, old_step = target.workflow.steps[key], before.steps.get(key) if before else None
+        if not isinstance(step, CodeStep) or step.code is None:
+            continue
+        old = old_step.code or "" if isinstance(old_step, CodeStep) else ""
+        changed = _changed_lines(old, step.code)
+        for mutant in repairs_of(step.kind, step.code):
+            # Forcing a condition can satisfy a few evals, and is never what anyone meant.
+            if mutant.after.lower() not in _TRUTHS or mutant.before.lower() in _TRUTHS:
+                distance = min((abs(mutant.line - line) for line in changed), default=10**6)
+                yield _Repair(key, step, mutant, distance, mutant.code == old)
+
+
+def _changed_lines(old: str, new: str) -> list[int]:
+    """From 1. A deletion counts for the line that follows it."""
+    changes = difflib.SequenceMatcher(None, old.split("\n"), new.split("\n")).get_opcodes()
+    return [
+        line + 1
+        for tag, _, _, start, end in changes
+        if tag != "equal"
+        for line in range(start, max(end, start + 1))
+    ]
+
+
+def _edits(repair: _Repair, target: Target) -> Edits:
+    version, code = target.start.candidate.project.version, repair.mutant.code
+    path = version.resolve(repair.step.code_file or target.workflow.file)
+    data = version.read(path)
+    if repair.step.code_file is None:
+        return {path: set_value(data, ["steps", repair.key, "code"], code)}
+    return {path: in_the_style_of(data, code)}

@@ -1,0 +1,37 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from evalbot.cli import flags
+from evalbot.cli.output import Outputs
+
+if TYPE_CHECKING:
+    from evalbot.app.options import Options
+
+
+@click.command("fix")
+@click.option("--base", required=True, metavar="REF", help="The branch to be merged into.")
+@click.option("--head", metavar="REF", help="The change. Default: the working tree.")
+@click.option("--apply", "saves", is_flag=True, help="Write the fix to the working tree.")
+@flags.replaying
+@flags.reporting
+def command(base: str, head: str | None, saves: bool, options: "Options", outputs: Outputs) -> int:
+    """Find a patch that mends what a change broke, and prove it by replay.
+
+    \b
+    Exit codes: 0 nothing blocks once the fix is applied, 1 something still does,
+    2 invalid files or usage, 3 the check or the search was cut short.
+    """
+    from evalbot.app.fix import fix
+    from evalbot.repo.edits import apply
+
+    if saves and head:
+        raise click.UsageError("--apply edits the working tree, so it does not go with --head")
+    with flags.open_repository() as repository:
+        fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
+        fixed = fix(repository, fork_point, repository.version(head), options)
+    if saves and fixed.edits:
+        apply(repository.root, fixed.edits)
+        fixed.report.fixes[0].applied = True
+    outputs.deliver(fixed.report)
+    return fixed.exit_code

@@ -1,0 +1,42 @@
+"""A version with edits laid over it. Nothing is written anywhere."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from evalbot.repo.version import FILE, LINK, Version
+
+
+class Patched(Version):
+    def __init__(self, under: Version, edits: Mapping[str, bytes | None]) -> None:
+        """The edits' paths are free of links, and None deletes a file."""
+        self._under = under
+        self._edits = edits
+
+    def modes(self) -> Mapping[str, str]:
+        return self._modes
+
+    def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:
+        wanted = list(paths)
+        untouched = self._under.blob_ids([path for path in wanted if path not in self._edits])
+        return untouched | super().blob_ids(path for path in wanted if path in self._edits)
+
+    def link_target(self, path: str) -> str | None:
+        return None if path in self._edits else self._under.link_target(path)
+
+    @cached_property
+    def _modes(self) -> dict[str, str]:
+        modes = dict(self._under.modes())
+        for path, data in self._edits.items():
+            if data is None:
+                modes.pop(path, None)
+            elif modes.get(path, LINK) == LINK:
+                modes[path] = FILE
+        return modes
+
+    def _list(self, folder: str) -> Iterable[str]:
+        below = f"{folder}/" if folder else ""
+        written = (p for p, data in self._edits.items() if data is not None and p.startswith(below))
+        return [*(p for p in self._under._list(folder) if p not in self._edits), *written]
+
+    def _read(self, path: str) -> bytes | None:
+        return self._edits[path] if path in self._edits else self._under._read(path)

@@ -1,0 +1,61 @@
+"""What every rendering says about a fix."""
+
+import shlex
+from collections.abc import Iterator
+
+from evalbot.report.details import clipped
+from evalbot.report.headline import Tone
+from evalbot.results import Fix, Report
+
+MOST_PATCH_LINES = 80
+_PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
+
+
+def title(fix: Fix) -> str:
+    counts = f"{len(fix.fixes):,} of {len(fix.fixes) + len(fix.still_failing):,}"
+    kind = "revert" if fix.revert else "fix"
+    return f"Proven {kind}: fixes {counts}, breaks {len(fix.breaks):,}"
+
+
+def sentences(fix: Fix) -> list[str]:
+    caveats = (("Still failing", fix.still_failing), ("Could not be replayed", fix.untested))
+    return [f"It {part.rstrip('.')}." for part in fix.summary] + [
+        f"{words}: {_some(keys)}." for words, keys in caveats if keys
+    ]
+
+
+def patch_lines(fix: Fix, most: int = MOST_PATCH_LINES) -> list[str]:
+    lines = fix.patch.removesuffix("\n").split("\n")
+    return clipped([line.removesuffix("\r") for line in lines], most)
+
+
+def apply_command(report: Report) -> str:
+    folder = ["-C", report.directory.rstrip("/")] if report.directory else []
+    return shlex.join(["evalbot", *folder, "fix", "--base", (report.base or "")[:12], "--apply"])
+
+
+def remarks(report: Report) -> list[str]:
+    doubts = (
+        f"The assistant thinks that the eval `{doubted.id}` looks wrong"
+        + (f": {doubted.reason}" if doubted.reason else ".")
+        for doubted in report.doubted
+    )
+    return [*doubts, *report.fix_notes]
+
+
+def terminal_lines(report: Report) -> Iterator[tuple[str, Tone]]:
+    for fix in report.fixes:
+        yield title(fix), "good"
+        yield from ((f"  {sentence}", "neutral") for sentence in sentences(fix))
+        for line in patch_lines(fix):
+            yield f"    {line}".rstrip(), _PATCH_TONES.get(line[:1], "neutral")
+        if fix.applied:
+            yield "  Applied to the working tree. The results here are from before.", "good"
+        else:
+            yield f"  apply: {apply_command(report)}", "neutral"
+    yield from ((f"! {remark}", "doubtful") for remark in remarks(report))
+
+
+def _some(keys: list[str]) -> str:
+    more = f" and {len(keys) - 3:,} more" * (len(keys) > 3)
+    return ", ".join(f"`{key}`" for key in keys[:3]) + more

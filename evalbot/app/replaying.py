@@ -50,7 +50,7 @@ def evaluate(
                 notify=notify,
                 usd_setting=usd_setting,
             )
-            for budget, usd_setting in ((ours, None), (AssistantBudget.model_construct(**dict(ours)), "assistant_usd"))
+            for budget, usd_setting in ((ours, None), (_assistants(ours), "assistant_usd"))
         )
         sandboxes = Sandboxes(
             options.sandbox or settings.sandbox.mode,
@@ -85,6 +85,11 @@ def evaluate(
 def _share(budget: Budget, shards: int) -> Budget:
     dollars = {name: getattr(budget, name) / shards for name in ("per_run_usd", "assistant_usd")}
     return budget.model_copy(update=dollars | {"per_run_tokens": budget.per_run_tokens // shards})
+
+
+def _assistants(budget: Budget) -> Budget:
+    dollars = budget.assistant_usd
+    return budget.model_copy(update={"per_run_usd": dollars, "per_eval_usd": dollars})
 
 
 def reply_cache(root: Path, options: Options) -> Storage | None:

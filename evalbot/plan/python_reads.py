@@ -21,7 +21,15 @@ def _parse(code: str) -> ast.Module | None:
 def essence(code: str) -> str:
     """The code without its comments and layout."""
     tree = _parse(code)
-    return ast.dump(tree) if tree else code
+    return _spelt(tree) if tree else code
+
+
+def _spelt(node: object) -> str:
+    """Like `ast.dump`, but the same in each version of Python, since fingerprints are stored."""
+    if isinstance(node, ast.AST):
+        fields = (f"{k}={_spelt(v)}" for k, v in ast.iter_fields(node) if v not in (None, []))
+        return f"{type(node).__name__}({', '.join(fields)})"
+    return f"[{', '.join(map(_spelt, node))}]" if isinstance(node, list) else ascii(node)
 
 
 def is_readable(code: str) -> bool:

@@ -63,7 +63,10 @@ def select(base: Project, head: Project) -> Selection:
                 weakened.add((checked.id, how))
         moved = old is not None and old.key != checked.key
         judged_anew = judging_digest(checked, base) != judging_digest(checked, head)
-        if edited or step_changed or moved or judged_anew:
+        answered_anew = head.answers.get(checked.key) != base.answers.get(checked.key)
+        if answered_anew and checked.key in head.answers:
+            weakened.add((checked.id, "ignored"))
+        if edited or step_changed or moved or judged_anew or answered_anew:
             on_base = with_keys(checked, {new: old for old, new in changes.renames.items()})
             selection.evals.append(
                 Selected(

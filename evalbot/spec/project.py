@@ -1,7 +1,7 @@
 """Everything that one version of a repository says, read and validated."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +14,7 @@ from evalbot.repo.version import LINK, BadFile, Version
 from evalbot.spec import references
 from evalbot.spec.base import Spec
 from evalbot.spec.datasets.expansion import EvalSource
+from evalbot.spec.decisions import ANSWERS_FILES, Answer, AnswersFile
 from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
@@ -24,7 +25,6 @@ S = TypeVar("S", bound=Spec)
 T = TypeVar("T")
 
 YAML_SUFFIXES = (".yaml", ".yml")
-_NOT_EVALS = ("evals/decisions.yaml", "evals/decisions.yml")
 
 
 @dataclass(eq=False)
@@ -39,6 +39,7 @@ class Project:
     # By key, one for each case; and the files that they come from, by id.
     evals: dict[str, Eval] = field(default_factory=dict)
     eval_sources: dict[str, EvalSource] = field(default_factory=dict)
+    answers: dict[str, Answer] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
     @cached_property
@@ -96,7 +97,9 @@ def once_per_project(compute: Callable[[Project], T]) -> Callable[[Project], T]:
 class Loader:
     """Parses a file once, however many of the versions that it loads hold it."""
 
-    def __init__(self) -> None:
+    def __init__(self, left_out: Mapping[str, str] | None = None) -> None:
+        """`left_out` has the files of workflows, by name, that are not read, nor their evals."""
+        self._left_out = left_out or {}
         self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
 
@@ -106,14 +109,22 @@ class Loader:
         if settings_from:
             project.settings = settings_from.settings
         with _noting(project, project.settings_file):
-            for path in filter(_is_visible, version.glob(project.settings.workflows)):
-                with _noting(project, path):
-                    self._load_workflow(project, path)
+            unread = set(self._left_out.values())
+            for path in version.glob(project.settings.workflows):
+                if path not in unread and _is_visible(path):
+                    with _noting(project, path):
+                        self._load_workflow(project, path)
         with _noting(project, "evals"):
-            for path in filter(_is_visible, version.files("evals")):
+            for path in filter(_is_visible, self._eval_files(version)):
                 with _noting(project, path):
                     self._load_eval(project, path)
         return project
+
+    def _eval_files(self, version: Version) -> list[str]:
+        if not self._left_out:
+            return version.files("evals")
+        below = (path for path in version.modes() if path.startswith("evals/"))
+        return sorted(path for path in below if path.split("/", 2)[1] not in self._left_out)
 
     def _parse(self, version: Version, path: str, model: type[S]) -> tuple[Document, S]:
         key = path, version.text(path)
@@ -136,6 +147,8 @@ class Loader:
 
     def _load_workflow(self, project: Project, path: str) -> None:
         name = _stem(path)
+        if name in self._left_out:
+            raise BadFile(f"`{self._left_out[name]}` is the workflow `{name}` too")
         if name in project.workflows:
             raise BadFile(f"`{project.workflows[name].file}` is the workflow `{name}` too")
         document, spec = self._parse(project.version, path, WorkflowFile)
@@ -153,7 +166,12 @@ class Loader:
         project.workflows[name] = workflow
 
     def _load_eval(self, project: Project, path: str) -> None:
-        if not path.lower().endswith(YAML_SUFFIXES) or path in _NOT_EVALS:
+        if path in ANSWERS_FILES:
+            if path != ANSWERS_FILES[0] and project.version.exists(ANSWERS_FILES[0]):
+                raise BadFile(f"`{ANSWERS_FILES[0]}` exists too; keep one")
+            project.answers = self._parse(project.version, path, AnswersFile)[1].answers
+            return
+        if not path.lower().endswith(YAML_SUFFIXES):
             if "." not in posixpath.basename(path) and project.version.link_target(path):
                 raise BadFile("evals are not read from a linked folder; move them here")
             return

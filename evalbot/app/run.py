@@ -7,6 +7,7 @@ from evalbot.app.estimating import estimate_of
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.targets import Targets
+from evalbot.assist.decisions.ignoring import heed_answers
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles
 from evalbot.plan.doubts import doubts
@@ -55,5 +56,6 @@ def run(
             options=options,
             report=report,
         )
+    report.warnings += heed_answers(results.values(), project, project if options.trusted else None)
     report.evals = [results.get(e.key) or skipped(e, fittings[e.key]) for e in evals]
     return report if options.dry_run else close(report)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from evalbot import __version__
 from evalbot.github.refusals import Refused, refusal, unreachable
+from evalbot.values import Json
 
 if TYPE_CHECKING:
     from github import Github
@@ -27,7 +28,9 @@ class Api:
         from github import GithubException
 
         if not self._token:
-            raise Refused("GITHUB_TOKEN is not set. Pass `github.token` to the step by that name.")
+            raise Refused(
+                "GITHUB_TOKEN is not set", "Pass `github.token` to the step by that name."
+            )
         try:
             return work(self._client.get_repo(self._repository))
         except GithubException as error:
@@ -45,6 +48,18 @@ class Api:
                 raise
             time.sleep(refused.wait)
         return self.once(permission, work)
+
+    def send(self, permission: str, verb: str, path: str, body: Json = None) -> Json:
+        """One request, by its path below the repository. It is not tried again."""
+
+        def request(repository: "Repository") -> Json:
+            url = f"{repository.url}/{path}"
+            return repository.requester.requestJsonAndCheck(verb, url, input=body)[1]
+
+        return self.once(permission, request)
+
+    def send_with_retry(self, permission: str, verb: str, path: str, body: Json = None) -> Json:
+        return self.with_retry(permission, lambda _: self.send(permission, verb, path, body))
 
     def whoami(self) -> str:
         if self.login is None:

@@ -63,10 +63,17 @@ class Job:
         return Api(url, self._required("GITHUB_REPOSITORY"), self._token)
 
     @property
+    def owner(self) -> str:
+        return self._required("GITHUB_REPOSITORY").partition("/")[0]
+
+    def url_of(self, page: str) -> str:
+        return f"{self._server_url}/{self._required('GITHUB_REPOSITORY')}/{page}"
+
+    @property
     def run_url(self) -> str | None:
         """The page that shows the job summary."""
-        repository, run = map(self._environ.get, ("GITHUB_REPOSITORY", "GITHUB_RUN_ID"))
-        return repository and run and f"{self._server_url}/{repository}/actions/runs/{run}"
+        run = self._environ.get("GITHUB_RUN_ID")
+        return run and self.url_of(f"actions/runs/{run}")
 
     @cached_property
     def scratch(self) -> Path:

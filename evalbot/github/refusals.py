@@ -12,9 +12,12 @@ LONGEST_WAIT_SECONDS = 60
 
 
 class Refused(EvalbotError):
-    def __init__(self, why: str, *, status: int | None = None, wait: float | None = None) -> None:
+    def __init__(
+        self, said: str, remedy: str, *, status: int | None = None, wait: float | None = None
+    ) -> None:
         """`wait` is the seconds after which another try might work; None if it would not."""
-        super().__init__(why)
+        super().__init__(f"{said}. {remedy}")
+        self.said = said
         self.status = status
         self.wait = wait
 
@@ -25,8 +28,8 @@ class Refused(EvalbotError):
 
 def unreachable(url: str, error: Exception) -> Refused:
     remedy = "Check GITHUB_API_URL and the runner's network, then re-run the job."
-    why = f"{url} gave no usable answer ({type(error).__name__}). {remedy}"
-    return Refused(why, wait=PAUSE_SECONDS)
+    said = f"{url} gave no usable answer ({type(error).__name__})"
+    return Refused(said, remedy, wait=PAUSE_SECONDS)
 
 
 def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str) -> Refused:
@@ -39,9 +42,9 @@ def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str
             f"The token's rate limit is spent: re-run the job in "
             f"{plural(max(1, math.ceil(wait / 60)), 'minute')}, or pass an App's token as `token`."
         )
-        return Refused(f"{said}. {remedy}", wait=wait if wait <= LONGEST_WAIT_SECONDS else None)
+        return Refused(said, remedy, wait=wait if wait <= LONGEST_WAIT_SECONDS else None)
     if status >= 500:
-        return Refused(f"{said}. The fault is GitHub's: re-run the job.", wait=PAUSE_SECONDS)
+        return Refused(said, "The fault is GitHub's: re-run the job.", wait=PAUSE_SECONDS)
     remedies = {
         401: "The token is wrong or has expired: renew the one that is passed as `token`.",
         403: f"Give the job `{permission}` under `permissions`, or its own token that right.",
@@ -52,7 +55,7 @@ def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str
         422: "Push a new commit, since GitHub may have dropped this one or hold too much on it.",
     }
     remedy = remedies.get(status, "Re-run the job, and report it to evalbot if this stays.")
-    return Refused(f"{said}. {remedy}", status=status)
+    return Refused(said, remedy, status=status)
 
 
 def _message(body: Json) -> str:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from tests.support.github_state import REPOSITORY
+from tests.support.github_state import FORK, MAINTAINER, REPOSITORY, user
 from tests.support.needs import shared_path
 
 ZERO = "0" * 40
@@ -39,21 +39,61 @@ def commit_on(origin, branch, files):
 
 def pull_request(github, files, *, number=7, file=None, author=None):
     """Opens the pull request with these changes, or pushes them to it."""
-    origin = github.origin
-    file = file or f"pull_request.{'synchronize' if number in github.heads else 'opened'}"
-    head = github.heads[number] = commit_on(origin, f"pull-{number}", files)
+    origin, is_new = github.origin, number not in github.pulls
+    file = file or f"pull_request.{'opened' if is_new else 'synchronize'}"
+    if is_new:
+        repository = FORK if file.endswith(".fork") else REPOSITORY
+        github.add_pull(f"pull-{number}", author or "octocat", number=number, repository=repository)
+    pull = github.pulls[number]
+    head = commit_on(origin, pull["branch"], files)
     tree = origin.git("merge-tree", "--write-tree", "main", head)
     merge = origin.git("commit-tree", tree, "-p", "main", "-p", head, "-m", "Merge")
     origin.git("update-ref", f"refs/pull/{number}/merge", merge)
+    return _about_pull(github, number, sample(file, merge))
 
-    event = sample(file, merge)
-    pull = event.payload["pull_request"]
+
+def close_pull(github, number, *, merged):
+    origin, pull = github.origin, github.pulls[number]
+    pull |= {"state": "closed", "merged": merged, "last_head": github.head(number)}
+    if merged:
+        origin.git("merge", "--no-ff", "--no-edit", pull["branch"])
+    file = "pull_request.closed" + ".merged" * merged
+    return _about_pull(github, number, sample(file, origin.git("rev-parse", "main")))
+
+
+def _about_pull(github, number, event):
+    facts, pull = github.shown_pull(number), event.payload["pull_request"]
     event.payload["number"] = pull["number"] = number
-    pull["head"]["sha"], pull["base"]["sha"] = head, origin.git("rev-parse", "main")
-    for side in ("base",) if file.endswith(".fork") else ("base", "head"):
-        pull[side]["repo"]["full_name"] = REPOSITORY
-    if author:
-        pull["user"]["login"] = event.payload["sender"]["login"] = author
+    pull["user"]["login"] = event.payload["sender"]["login"] = facts["user"]["login"]
+    for side in ("base", "head"):
+        pull[side] |= {key: facts[side][key] for key in ("sha", "ref")}
+        pull[side]["repo"] |= facts[side]["repo"]
+    return event
+
+
+def comment(github, body, *, number=7, author=MAINTAINER, action="created"):
+    """On a pull request or an issue. The job runs on the default branch."""
+    kind = "pr" if number in github.pulls else "issue"
+    event = sample(f"issue_comment.created.{kind}", github.origin.git("rev-parse", "main"))
+    thread, made = github.thread(number), github.add_comment(number, author, body)
+    event.payload["action"] = action
+    event.payload["issue"] |= {"number": number, "body": thread["body"], "state": thread["state"]}
+    event.payload["issue"]["user"] |= user(thread["login"])
+    event.payload["comment"] |= {"id": made["id"], "body": body}
+    event.payload["comment"]["user"] |= user(author)
+    event.payload["sender"] |= user(author)
+    return event
+
+
+def workflow_run(github, *, number=7):
+    """The end of the run that checked the pull request's present head."""
+    head = github.shown_pull(number)["head"]
+    file = "workflow_run.completed" + ".fork" * (head["repo"]["full_name"] != REPOSITORY)
+    event = sample(file, github.origin.git("rev-parse", "main"))
+    run = event.payload["workflow_run"]
+    run |= {"head_sha": head["sha"], "head_branch": head["ref"]}
+    run["repository"]["full_name"] = REPOSITORY
+    run["head_repository"] |= head["repo"]
     return event
 
 

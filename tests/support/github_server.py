@@ -16,9 +16,12 @@ import subprocess
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from tests.support import github_contract
+from tests.support.github_git import GitData
+from tests.support.github_issues import Issues
+from tests.support.github_pulls import Pulls
 from tests.support.github_state import REPOSITORY, Refusal, State, Token
 from tests.support.repos import GIT_ENVIRON
 
@@ -32,6 +35,11 @@ class Request:
     operation: str
     token: Token | None
     body: dict | None
+    query: dict
+
+    def require(self, permission, level):
+        if not self.token.may(permission, level):
+            raise Refusal(403, "Resource not accessible by integration")
 
 
 @dataclass
@@ -42,7 +50,7 @@ class _Fault:
     landed: bool
 
 
-class GitHub(State):
+class GitHub(GitData, Issues, Pulls, State):
     def __init__(self, origin):
         super().__init__(origin)
         github_contract.description()
@@ -51,10 +59,20 @@ class GitHub(State):
         self.requests = []
         self._faults = []
         self._breaches = []
+        self._hooks = []
+        self._one_at_a_time = threading.RLock()
 
     def fail(self, operation, status, message="", *, times=1, landed=False, headers=None):
         """`operation` is an id or its start. A request that `landed` takes effect all the same."""
         self._faults.append(_Fault(operation, Refusal(status, message, headers), times, landed))
+
+    def before(self, operation, happen):
+        """Calls `happen` once, as the next such request arrives: someone else was quicker."""
+        self._hooks.append((operation, happen))
+
+    @property
+    def operations(self):
+        return [request.operation for request in self.requests]
 
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -87,10 +105,10 @@ class GitHub(State):
         operation.check_request(query, body)
         assert http.headers["X-GitHub-Api-Version"] == github_contract.API_VERSION
         token = self.tokens.get(http.headers.get("Authorization", "").rpartition(" ")[2])
-        self.requests.append(request := Request(operation.id, token, body))
+        self.requests.append(request := Request(operation.id, token, body, query))
         if token is None:
             raise Refusal(401, "Bad credentials")
-        arguments = dict(operation.arguments)
+        arguments = {name: unquote(value) for name, value in operation.arguments.items()}
         if "owner" in arguments and "/".join(map(arguments.pop, ("owner", "repo"))) != REPOSITORY:
             raise Refusal(404, "Not Found")
 
@@ -99,7 +117,11 @@ class GitHub(State):
             fault.times -= 1
         if fault and not fault.landed:
             raise fault.refusal
-        status, facts = getattr(self, re.sub("[/-]", "_", operation.id))(request, **arguments)
+        if hook := next((h for h in self._hooks if operation.id.startswith(h[0])), None):
+            self._hooks.remove(hook)
+            hook[1]()
+        with self._one_at_a_time:
+            status, facts = getattr(self, re.sub("[/-]", "_", operation.id))(request, **arguments)
         if fault:
             raise fault.refusal
         headers = {"Content-Type": "application/json"}
@@ -111,7 +133,8 @@ class GitHub(State):
     def _page(self, items, url, query, headers):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         if page * size < len(items):
-            headers["Link"] = f'<{self.url}{url.path}?per_page={size}&page={page + 1}>; rel="next"'
+            following = urlencode(query | {"page": page + 1})
+            headers["Link"] = f'<{self.url}{url.path}?{following}>; rel="next"'
         return items[(page - 1) * size : page * size]
 
     def _git(self, http, url, data):

@@ -1,11 +1,14 @@
-"""What the fake GitHub holds, and one method for each operation, named after its id."""
+"""What the fake GitHub holds. Each operation is a method named after its id, here or in a mixin."""
 
 import itertools
 from dataclasses import dataclass, field
 
 REPOSITORY = "octo-org/support"
+FORK = "octocat/support"
 ACTIONS = "github-actions[bot]"
+MAINTAINER = "monalisa"
 WRITER = {"contents": "read", "pull-requests": "write", "statuses": "write"}
+COMMITTER = WRITER | {"contents": "write", "issues": "write"}
 READER = {"contents": "read", "pull-requests": "read"}
 
 
@@ -32,17 +35,24 @@ class State:
 
     def __init__(self, origin):
         self.origin = origin
-        self.api_url = None
-        self.comments = []
-        self.statuses = []
-        # The head of each pull request, by its number.
-        self.heads = {}
+        self.url = self.api_url = None
+        # By number, which the two share.
+        self.issues, self.pulls = {}, {}
+        self.comments, self.reactions, self.reviews, self.statuses = [], [], [], []
+        # Anyone else may read.
+        self.collaborators = {MAINTAINER: "write"}
+        # "Allow GitHub Actions to create and approve pull requests".
+        self.actions_may_open_pulls = True
         self._ids = itertools.count(1000)
 
-    def add_comment(self, number, login, body):
-        comment = {"id": next(self._ids), "number": number, "login": login, "body": body}
-        self.comments.append(comment)
-        return comment
+    def thread(self, number):
+        """An issue or a pull request."""
+        if found := (self.issues | self.pulls).get(int(number)):
+            return found
+        raise Refusal(404, "Not Found")
+
+    def next_number(self):
+        return max((*self.issues, *self.pulls), default=100) + 1
 
     def status(self, sha, context="evalbot"):
         """The newest, which is the one that counts."""
@@ -54,73 +64,32 @@ class State:
             raise Refusal(403, "Resource not accessible by integration")
         return 200, user(request.token.login) | {"user_view_type": "private"}
 
-    def pulls_get(self, request, pull_number):
-        _require(request, "pull-requests", "read")
-        number = self._number(pull_number)
-        return 200, {"number": number, "head": {"sha": self.heads[number]}}
+    def repos_get(self, request):
+        return 200, {"full_name": REPOSITORY, "default_branch": "main"}
 
-    def issues_list_comments(self, request, issue_number):
-        _require(request, "pull-requests", "read")
-        number = self._number(issue_number)
-        return 200, [self._shown(c) for c in self.comments if c["number"] == number]
-
-    def issues_create_comment(self, request, issue_number):
-        _require(request, "pull-requests", "write")
-        body = _at_most(65_536, request.body["body"], "Body")
-        comment = self.add_comment(self._number(issue_number), request.token.login, body)
-        return 201, self._shown(comment)
-
-    def issues_update_comment(self, request, comment_id):
-        _require(request, "pull-requests", "write")
-        comment = self._comment(comment_id)
-        comment["body"] = _at_most(65_536, request.body["body"], "Body")
-        return 200, self._shown(comment)
-
-    def issues_delete_comment(self, request, comment_id):
-        _require(request, "pull-requests", "write")
-        self.comments.remove(self._comment(comment_id))
-        return 204, None
+    def repos_get_collaborator_permission_level(self, request, username):
+        return 200, {"permission": self.collaborators.get(username, "read")}
 
     def repos_create_commit_status(self, request, sha):
-        _require(request, "statuses", "write")
+        request.require("statuses", "write")
         if sha not in self.origin.git("rev-list", "--all").split():
             raise Refusal(422, f"No commit found for SHA: {sha}")
-        description = _at_most(140, request.body.get("description", ""), "description")
+        description = at_most(140, request.body.get("description", ""), "description")
         if any(ord(character) > 0xFFFF for character in description):
-            raise _invalid("description doesn't accept 4-byte Unicode")
+            raise invalid("description doesn't accept 4-byte Unicode")
         self.statuses.append(request.body | {"sha": sha})
         return 201, request.body | {"creator": user(request.token.login)}
 
-    def _number(self, text):
-        if int(text) not in self.heads:
-            raise Refusal(404, "Not Found")
-        return int(text)
 
-    def _comment(self, text):
-        for comment in self.comments:
-            if comment["id"] == int(text):
-                return comment
-        raise Refusal(404, "Not Found")
-
-    def _shown(self, comment):
-        return {
-            "id": comment["id"],
-            "url": f"{self.api_url}/repos/{REPOSITORY}/issues/comments/{comment['id']}",
-            "body": comment["body"],
-            "user": user(comment["login"]),
-        }
-
-
-def _require(request, permission, level):
-    if not request.token.may(permission, level):
-        raise Refusal(403, "Resource not accessible by integration")
-
-
-def _at_most(limit, text, name):
+def at_most(limit, text, name):
     if len(text) > limit:
-        raise _invalid(f"{name} is too long (maximum is {limit} characters)")
+        raise invalid(f"{name} is too long (maximum is {limit} characters)")
     return text
 
 
-def _invalid(message):
+def body_of(request):
+    return at_most(65_536, request.body.get("body") or "", "Body")
+
+
+def invalid(message):
     return Refusal(422, "Validation Failed", errors=[{"code": "custom", "message": message}])

@@ -5,7 +5,8 @@ from typing import Literal
 from evalbot.app.closing import close
 from evalbot.app.estimating import estimate_of
 from evalbot.app.options import Options
-from evalbot.app.replaying import evaluate
+from evalbot.app.replaying import cache_storage, evaluate
+from evalbot.app.sides import load_sides
 from evalbot.assist.decisions.ignoring import heed_answers
 from evalbot.engine.evaluation import Compared, Evaluation
 from evalbot.engine.summary import listed, skipped
@@ -18,7 +19,7 @@ from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.results import EvalResult, Report
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.project import Project
 from evalbot.spec.settings import Gate
 from evalbot.values import plural
 
@@ -32,9 +33,8 @@ def check(
     """Invalid files are reported, not raised. The base may have some: the change may mend them."""
     report = Report(command="check", base=old.sha, head=new.sha, directory=repository.directory)
     report.label = options.label
-    loader = Loader()
-    base = loader.load(old)
-    head = loader.load(new, settings_from=None if options.trusted else base)
+    cache = cache_storage(repository.root, options)
+    loader, base, head = load_sides(old, new, cache, trusted=options.trusted)
     if head.problems:
         report.problems = sorted(set(head.problems))
         return close(report)

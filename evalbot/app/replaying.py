@@ -14,6 +14,7 @@ from evalbot.engine.evaluation import Evaluation
 from evalbot.engine.sampler import Sampler
 from evalbot.models.client import Models
 from evalbot.models.http import Http
+from evalbot.records.spending import book
 from evalbot.redaction import Redactor
 from evalbot.replay.context import Services
 from evalbot.results import Report
@@ -65,6 +66,7 @@ def evaluate(
             await stack.enter_async_context(assistant)
             await stack.enter_async_context(sandboxes)
             stack.push_async_callback((http := Http(environ)).close)
+            stack.callback(_book, root, report, models, assistant)
             sampler = Sampler(Services(models, sandboxes, http, redactor, environ))
             result = await work(Evaluation(sampler, head, options.progress.advance, assistant))
         report.sandbox, report.missing_secrets = sandboxes.backend, models.missing_secrets
@@ -82,6 +84,17 @@ def evaluate(
         report.totals.seconds = round(time.perf_counter() - started, 3)
 
 
+def _book(root: Path, report: Report, models: Models, assistant: Models) -> None:
+    """Also when the work is cut short, since the money is gone all the same."""
+    assistants = [line.model_copy(update={"role": "assistant"}) for line in assistant.spending]
+    if lines := models.spending + assistants:
+        report.spending += lines
+        try:
+            book(root, lines)
+        except OSError as error:
+            report.warnings.append(f"what this cost is missing from `evalbot usage`: {error}")
+
+
 def _share(budget: Budget, shards: int) -> Budget:
     dollars = {name: getattr(budget, name) / shards for name in ("per_run_usd", "assistant_usd")}
     return budget.model_copy(update=dollars | {"per_run_tokens": budget.per_run_tokens // shards})
@@ -92,9 +105,12 @@ def _assistants(budget: Budget) -> Budget:
     return budget.model_copy(update={"per_run_usd": dollars, "per_eval_usd": dollars})
 
 
+def cache_storage(root: Path, options: Options) -> Storage:
+    return Storage(Path(options.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER))
+
+
 def reply_cache(root: Path, options: Options) -> Storage | None:
-    folder = options.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER
-    return Storage(Path(folder)) if options.cache else None
+    return cache_storage(root, options) if options.cache else None
 
 
 def _run_until_signalled(main: Callable[[], Awaitable[T]]) -> T:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from evalbot.errors import UsageError
 
 MOST_LINKS = 40
+LARGEST_TEXT = 100 * 2**20
 # git's modes.
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
 
@@ -20,6 +21,8 @@ class BadFile(UsageError):
 
 def decoded(data: bytes, path: str) -> str:
     """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
+    if len(data) > LARGEST_TEXT:
+        raise BadFile(f"`{path}` is larger than {LARGEST_TEXT >> 20} MiB")
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:

@@ -1,6 +1,7 @@
 """The template language: sandboxed Jinja that treats data as JSON."""
 
 import functools
+import itertools
 import json
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
@@ -13,6 +14,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from evalbot.errors import EvalbotError, StepFailed
+from evalbot.spec import template_limits as limits
 from evalbot.spec.base import suggestion
 from evalbot.values import Json, JsonObject, to_json, to_text
 
@@ -63,6 +65,12 @@ class _MappingMethod(_Missing):
 
 
 class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["*", "**"])
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        limits.check_operands(operator, left, right)
+        return super().call_binop(context, operator, left, right)
+
     def getitem(self, obj: Any, argument: Any) -> Any:
         if isinstance(obj, jinja2.Undefined):
             return obj
@@ -105,6 +113,7 @@ def _plain(value: Any) -> Json:
 _jinja = _Environment(undefined=_Missing, finalize=lambda value: to_text(_plain(value)))
 _jinja.filters["tojson"] = lambda value, indent=None: to_json(_plain(value), indent)
 _jinja.filters["fromjson"] = lambda text: json.loads(_plain(text))
+_jinja.filters |= limits.FILTERS
 _jinja.globals.pop("lipsum")
 
 # Text that `render_url` leaves as it is; the `safe` filter makes it.
@@ -165,7 +174,7 @@ def render_url(source: str, variables: JsonObject) -> str:
     """Percent-encodes each value, so that a model's argument cannot change the path or query."""
     if _sole_expression(source):
         return render(source, variables)
-    url = str(_evaluate(_url_jinja.from_string(source).render, variables))
+    url = str(_evaluate(_renderer(source, _url_jinja), variables))
     if ".." in url.partition("?")[0].split("/"):
         raise StepFailed("a part of the URL's path is `..`")
     return url
@@ -198,8 +207,11 @@ def strings_in(value: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
 
 
 @functools.cache
-def _renderer(source: str) -> Callable[[JsonObject], str]:
-    return _jinja.from_string(source.rstrip("\n")).render
+def _renderer(source: str, jinja: jinja2.Environment = _jinja) -> Callable[[JsonObject], str]:
+    template = jinja.from_string(limits.with_limits(jinja.parse(source.rstrip("\n"))))
+    return lambda known: limits.joined(
+        template.generate({**known, limits.TURNS: itertools.count()})
+    )
 
 
 @functools.cache

@@ -58,3 +58,28 @@ def test_an_argument_stays_one_part_of_a_url():
     assert render_url("http://h/{{ args.q }}", known) == "http://h/a%2Fb%3Fc%26d%23e"
     with pytest.raises(StepFailed):
         render_url("http://h/a/{{ args.up }}/b", known)
+
+
+@pytest.mark.parametrize(
+    ("source", "says"),
+    [
+        ("{{ 'x' * 10 ** 10 }}", "more than 20,000,000"),
+        ("{{ 9 ** (9 ** 9) }}", "too large"),
+        ("{% for a in range(999) %}{{ 'x' * 999999 }}{% endfor %}", "more than 20,000,000"),
+        ("{% set s = 'x' %}" + "{% set s = s ~ s %}" * 60, "more than 20,000,000"),
+        (
+            "{% set n = range(9999) %}{% for a in n %}{% for b in n %}{% endfor %}{% endfor %}",
+            "turns",
+        ),
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_template_that_runs_away_is_stopped(source, says):
+    with pytest.raises(StepFailed, match=says):
+        render(source, DATA)
+
+
+def test_a_loop_still_knows_its_length():
+    source = "{% for n in trigger.items %}{{ loop.index }}/{{ loop.length }} {% endfor %}"
+    assert render(source, DATA) == "1/2 2/2 "

@@ -53,6 +53,15 @@ class EvalSource:
     def file(self) -> str:
         return self._eval.file
 
+    @property
+    def workflow(self) -> str:
+        return self._eval.workflow
+
+    def paths_named(self, version: Version) -> list[str]:
+        """The other files and folders that decide what its evals do."""
+        cases = self._eval.spec.cases
+        return [posixpath.normpath(cases)] if isinstance(cases, str) else []
+
     def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
         """`dataset` takes the place of the file's own cases."""
         cases = self._eval.spec.cases
@@ -112,7 +121,7 @@ class EvalSource:
             case ".jsonl" | ".ndjson":
                 return jsonl_rows(dataset.file, dataset.text, problems)
             case ".json":
-                return json_rows(dataset.file, dataset.text, problems)
+                return json_rows(dataset.file, dataset.text)
             case ".csv" | ".tsv":
                 return csv_rows(dataset.file, dataset.text, Case.model_fields, self._data, problems)
         raise InvalidFiles([Problem(dataset.file, 1, "a dataset is a .jsonl, .json or .csv file")])

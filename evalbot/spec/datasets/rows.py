@@ -50,9 +50,10 @@ def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
             yield Row(file, number, data)
 
 
-def json_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
+def json_rows(file: str, text: str) -> Iterator[Row]:
     data, found = parse_json(file, text)
-    problems += found
+    if found:
+        raise InvalidFiles(found)
     cases = data["cases"] if isinstance(data, dict) and data.keys() == {"cases"} else data
     if not isinstance(cases, list):
         raise InvalidFiles([Problem(file, 1, "must be a list of cases")])

@@ -1,0 +1,76 @@
+"""Walking and changing an eval's fixtures. Nothing is changed in place."""
+
+from collections.abc import Iterator
+
+from evalbot.plan.paths import Path
+from evalbot.values import Json, JsonObject, same
+
+# `trigger`, `inputs`, `steps` and `stubs`, as in an eval. Each tool has a list of stubs.
+Data = JsonObject
+
+ABSENT = object()
+
+
+def walk(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """Outer values come before those that they hold."""
+    yield path, value
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from walk(item, (*path, key))
+
+
+def contents(data: Data) -> Iterator[tuple[Path, Json]]:
+    """The values that the step sees, without the keys of an eval around them."""
+    for path, value in walk(data):
+        match path:
+            case ("trigger", *_) | ("inputs", _, *_) | ("steps", _, "output", *_):
+                yield path, value
+            case ("stubs", _, _, "returns", *_):
+                yield path, value
+
+
+def get(value: Json, path: Path) -> Json:
+    for key in path:
+        is_index = isinstance(value, list) and isinstance(key, int) and key < len(value)
+        if not (is_index or (isinstance(value, dict) and key in value)):
+            return ABSENT
+        value = value[key]
+    return value
+
+
+def put(value: Json, path: Path, new: Json) -> Json:
+    """With `ABSENT`, removes what is there."""
+    key, changed = path[0], value.copy()
+    if path[1:]:
+        changed[key] = put(value[key], path[1:], new)
+    elif new is ABSENT:
+        del changed[key]
+    else:
+        changed[key] = new
+    return changed
+
+
+def field_of(path: Path) -> Path:
+    """The same for each entry of a list."""
+    return tuple(0 if isinstance(key, int) else key for key in path)
+
+
+def name_of(path: Path) -> str:
+    return next(key for key in reversed(path) if isinstance(key, str))
+
+
+def differences(data: Json, other: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """Each place at which `data` could take `other`'s value, outer ones first."""
+    if same(data, other):
+        return
+    if path:
+        yield path, other
+    if isinstance(data, dict) and isinstance(other, dict):
+        for key in data | other:
+            yield from differences(data.get(key, ABSENT), other.get(key, ABSENT), (*path, key))
+
+
+def is_empty(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(is_empty, value.values() if isinstance(value, dict) else value))
+    return value is None or value == ""

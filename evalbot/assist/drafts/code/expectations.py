@@ -1,0 +1,66 @@
+"""The checks that hold on one replay, each small enough to read."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from evalbot.assist.mutation.conduct import without
+from evalbot.checks.values import value_at
+from evalbot.engine.sample import Sample
+from evalbot.results import Call
+from evalbot.values import Json, JsonObject, same, to_json
+
+# A value that is longer as JSON is checked part by part.
+LONGEST_VALUE = 70
+MOST_CALLS_CHECKED = 5
+
+
+def checks_on(sample: Sample, varying: Collection[str], tools: Iterable[str]) -> list[JsonObject]:
+    """`tools` are those that the step could have called."""
+    checks = [] if "$output" in varying else list(_on_value("", sample.output, varying))
+    for tool in dict.fromkeys([*(call.tool for call in sample.calls), *tools]):
+        checks += _on_calls(tool, [call for call in sample.calls if call.tool == tool], varying)
+    return checks
+
+
+def _on_value(path: str, value: Json, varying: Collection[str]) -> Iterator[JsonObject]:
+    is_steady = same(value, without(value, varying))
+    is_small = is_steady and len(to_json(value)) <= LONGEST_VALUE
+    if isinstance(value, dict) and value and not (path and is_small):
+        for key in (key for key in value if key not in varying):
+            yield from _on_value(f"{path}.{_name(key)}".removeprefix("."), value[key], varying)
+    elif isinstance(value, list) and not is_small and all(isinstance(v, dict) for v in value):
+        for key in dict.fromkeys(key for entry in value for key in entry if key not in varying):
+            column = value_at(f"[*].{_name(key)}", value)
+            if same(column, without(column, varying)):
+                yield {"path": f"{path}[*].{_name(key)}", "equals": column}
+        yield {"path": f"length({path or '@'})", "equals": len(value)}
+    elif is_steady:
+        yield ({"path": path} if path else {}) | {"equals": value}
+
+
+def _name(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else to_json(key)
+
+
+def _on_calls(tool: str, calls: list[Call], varying: Collection[str]) -> Iterator[JsonObject]:
+    if not calls:
+        yield {"not_called": tool}
+        return
+    steady = (without(call.args, varying) for call in calls if isinstance(call.args, dict))
+    distinct = list({to_json(args): args for args in steady if args}.values())
+    if len(calls) == 1 and distinct:
+        yield {"called": tool, "with": distinct[0], "times": 1}
+        return
+    yield from ({"called": tool, "with": args} for args in distinct[:MOST_CALLS_CHECKED])
+    yield {"called": tool, "times": len(calls)}
+
+
+def fewest(checks: list[JsonObject], failing: Iterable[Collection[int | None]]) -> list[JsonObject]:
+    """Enough of them that one fails for each mutant. None stands for a mutant that throws."""
+    unseen = [places for places in failing if places and None not in places]
+    chosen = set()
+    while unseen:
+        best = max(range(len(checks)), key=lambda place: sum(place in p for p in unseen))
+        chosen.add(best)
+        unseen = [places for places in unseen if best not in places]
+    return [checks[place] for place in sorted(chosen)] or checks[:1]

@@ -18,6 +18,8 @@ Verdict = Literal[
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
 FixSource = Literal["hunk", "mutation", "model"]
+SideName = Literal["head", "base"]
+Role = Literal["step", "judge", "user", "assistant"]
 CallSource = Literal["stub", "default", "live", "sandbox"]
 # UTC unless it says otherwise, and text once it is dumped.
 Time = Annotated[
@@ -40,6 +42,9 @@ class Usage(Result):
     cost_usd: float | None = 0.0
     seconds: float = 0.0
     cached_replies: int = 0
+    # The parts of `input_tokens` that the provider read from, and wrote to, its prompt cache.
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
     @property
     def tokens(self) -> int:
@@ -54,7 +59,20 @@ class Usage(Result):
             cost_usd=None if costs[0] is None or costs[1] is None else costs[0] + costs[1],
             seconds=self.seconds + other.seconds,
             cached_replies=self.cached_replies + other.cached_replies,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
         )
+
+
+class Spent(Result):
+    """What was paid to one model for one step. Cached replies are no part of it."""
+
+    model: str
+    workflow: str | None = None
+    step: str | None = None
+    role: Role = "step"
+    side: SideName = "head"
+    usage: Usage
 
 
 class Call(Result):
@@ -69,7 +87,21 @@ class Score(Result):
     name: str
     value: bool | float | str
     comment: str | None = None
-    source: Literal["code", "judge"] = "code"
+    source: Literal["code", "judge", "human"] = "code"
+
+
+class Event(Result):
+    """One line of a trace. `assistant` is an earlier reply that came with the prompt."""
+
+    kind: Literal["system", "user", "assistant", "reply", "call", "output", "failure"]
+    step: str | None = None
+    text: str = ""
+    call: Call | None = None
+    output: Json = None
+    # Of a reply: the tools that it asks for, and what it took with no reply cache.
+    tools: tuple[str, ...] = ()
+    model: str | None = None
+    usage: Usage | None = None
 
 
 class CheckResult(Result):
@@ -83,6 +115,24 @@ class CheckResult(Result):
     kind: str = "status"
     negated: bool = False
     base_outcome: Outcome | None = None
+
+
+class SampleResult(Result):
+    """One replay of an eval."""
+
+    side: SideName = "head"
+    # From 1, on each side.
+    sample: int = 1
+    outcome: Outcome
+    reason: str | None = None
+    # Without its judges. The cost is the full price, also of replies from the cache.
+    usage: Usage
+    models: list[str] = Field(default_factory=list)
+    # By the check's place in `expect`; empty if the replay could not be judged.
+    checks: list[Outcome] = Field(default_factory=list)
+    scores: list[Score] = Field(default_factory=list)
+    # Stored apart: `records.trace_files` reads it back.
+    trace: list[Event] = Field(default_factory=list, exclude=True)
 
 
 class Tally(Result):
@@ -109,6 +159,7 @@ class EvalResult(Result):
     blocks: bool = False
     output: Json = None
     samples: Samples = Field(default_factory=Samples)
+    replays: list[SampleResult] = Field(default_factory=list)
     checks: list[CheckResult] = Field(default_factory=list)
     calls: list[Call] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
@@ -249,6 +300,7 @@ class Report(Result):
     fix_notes: list[str] = Field(default_factory=list)
     fix_search_cut_short: bool = False
     totals: Totals = Field(default_factory=Totals)
+    spending: list[Spent] = Field(default_factory=list)
     problems: list[Problem] = Field(default_factory=list)
     # Why nothing could be evaluated, when it is not one eval's fault.
     error: str | None = None

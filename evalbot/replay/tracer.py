@@ -1,0 +1,77 @@
+"""Notes what one replay says, hears and does, in order. It never sees a judge or a check."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from evalbot.errors import EvalbotError
+from evalbot.models.call import Answer, Call, Witness
+from evalbot.models.conversation import Reply
+from evalbot.models.wire.said import reply_in, said_in
+from evalbot.redaction import Redactor
+from evalbot.replay.broker import Broker
+from evalbot.results import Event
+from evalbot.values import Json
+
+
+class Tracer(Witness):
+    def __init__(self, broker: Broker, redactor: Redactor) -> None:
+        self.events: list[Event] = []
+        self._broker = broker
+        self._redactor = redactor
+        self._calls_noted = len(broker.calls)
+        # Each request repeats the conversation so far.
+        self._sent: set[tuple[int, str]] = set()
+        self._replies: set[str] = set()
+
+    @contextmanager
+    def during(self, step: str) -> Iterator[None]:
+        self.step, self._sent, self._replies = step, set(), set()
+        try:
+            yield
+        except EvalbotError as error:
+            self._note_calls()
+            self._note("failure", text=self._redactor.text(str(error)))
+            raise
+
+    def gave(self, output: Json) -> None:
+        self._note_calls()
+        self._note("output", output=self._redactor.value(output))
+
+    def asked(self, call: Call[Any]) -> None:
+        self._note_calls()
+        for place, (speaker, text) in enumerate(said_in(call.body) if call.is_turn else ()):
+            is_echo = speaker == "assistant" and text.strip() in self._replies
+            if not is_echo and (place, text) not in self._sent:
+                self._sent.add((place, text))
+                self._note(speaker, text=self._redactor.text(text))
+
+    def answered(self, call: Call[Any], answer: Answer) -> None:
+        if not call.is_turn:
+            return
+        reply = answer.meaning
+        reply = reply if isinstance(reply, Reply) else reply_in(call.path, answer.body)
+        self._replies.add(reply.text.strip())
+        self._note(
+            "reply",
+            text=self._redactor.text(reply.text),
+            tools=tuple(self._redactor.text(wanted.name) for wanted in reply.tool_requests),
+            model=call.model.model,
+            usage=answer.usage,
+        )
+
+    def _note_calls(self) -> None:
+        """The calls themselves are kept, since an answer may come after the next event."""
+        for call in self._broker.calls[self._calls_noted :]:
+            self._note("call", call=call)
+        self._calls_noted = len(self._broker.calls)
+
+    def finished(self) -> list[Event]:
+        for event in self.events:
+            if event.call:
+                fields = self._redactor.value(event.call.model_dump())
+                event.call = event.call.model_copy(update=fields)
+        return self.events
+
+    def _note(self, kind: Any, **fields: Any) -> None:
+        self.events.append(Event(kind=kind, step=self.step, **fields))

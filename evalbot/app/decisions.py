@@ -1,0 +1,35 @@
+"""`decisions`: what is waiting for a person's answer."""
+
+import itertools
+
+from evalbot.assist.decisions.pending import open_decisions
+from evalbot.assist.decisions.situation import Situation
+from evalbot.errors import InvalidFiles
+from evalbot.records.store import Store
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import Version
+from evalbot.report.decisions import Decision
+from evalbot.results import Report
+from evalbot.spec.project import Loader
+
+MOST_REPORTS = 50
+
+
+def decisions(
+    repository: Repository, version: Version, report: Report | None = None
+) -> tuple[list[Decision], list[str]]:
+    """With warnings. Failures come from `report` if there is one, else from the stored ones."""
+    situation, warnings = situation_of(repository, version, report)
+    return open_decisions(situation), warnings
+
+
+def situation_of(
+    repository: Repository, version: Version, report: Report | None = None
+) -> tuple[Situation, list[str]]:
+    project = Loader().load(version)
+    if project.problems:
+        raise InvalidFiles(project.problems)
+    store = Store(repository.root)
+    stored = (record for record in store.records("report") if isinstance(record, Report))
+    reports = [report] if report else list(itertools.islice(stored, MOST_REPORTS))
+    return Situation(project, store.recorded(project), reports), store.warnings

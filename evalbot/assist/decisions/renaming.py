@@ -1,0 +1,78 @@
+"""Rewrites a step's key wherever an eval or a dataset spells it."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evalbot.assist.fullness import leaves
+from evalbot.plan.paths import Path, show
+from evalbot.spec.document import Document
+from evalbot.spec.editing import rename_key, set_value
+from evalbot.values import Json, JsonObject
+
+_TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
+_FIRST_ROW = re.compile(r'(?:"[^"]*"|[^"\n])*')
+
+
+@dataclass(frozen=True)
+class Renaming:
+    old: str
+    new: str
+
+    def in_eval(self, data: bytes) -> bytes:
+        content = Document("", data.decode("utf-8-sig")).parse()[0]
+        if content.get("step") == self.old:
+            data = set_value(data, ["step"], self.new)
+        if isinstance(content.get("cases"), list):
+            for index, case in enumerate(content["cases"]):
+                data = self._in_case(data, ("cases", index), case)
+        return self._in_case(data, (), content)
+
+    def for_dataset(self, path: str) -> Callable[[bytes], bytes]:
+        suffix = posixpath.splitext(path.lower())[1]
+        if suffix in (".csv", ".tsv"):
+            return self._in_columns
+        return self._in_json if suffix == ".json" else self._in_lines
+
+    def _in_lines(self, data: bytes) -> bytes:
+        return b"\n".join(self._in_json(ln) if ln.strip() else ln for ln in data.split(b"\n"))
+
+    def _in_json(self, data: bytes) -> bytes:
+        content = json.loads(data)
+        if isinstance(content, dict):
+            return self._in_case(data, (), content)
+        for index, case in enumerate(content):
+            data = self._in_case(data, (index,), case)
+        return data
+
+    def _in_columns(self, data: bytes) -> bytes:
+        column = re.compile(rf'(^\ufeff?|[,;\t])("? *steps\.){re.escape(self.old)}(?=\.)')
+
+        def in_header(row: re.Match[str]) -> str:
+            return column.sub(lambda found: found[1] + found[2] + self.new, row[0])
+
+        return _FIRST_ROW.sub(in_header, data.decode(), count=1).encode()
+
+    def _in_case(self, data: bytes, at: Path, case: JsonObject) -> bytes:
+        """An eval's own keys are shaped like a case's."""
+        fixtures = case.get("steps") or {}
+        if self.old in fixtures and self.new not in fixtures:
+            data = rename_key(data, (*at, "steps", self.old), self.new)
+        for place, value in leaves(case.get("expect"), ("expect",)):
+            if isinstance(value, str) and (renamed := self._in_check(place[2:], value)) != value:
+                data = set_value(data, (*at, *place), renamed)
+        return data
+
+    def _in_check(self, place: Path, value: str) -> Json:
+        if place[0] in ("used_step", "step_sequence") and value == self.old:
+            return self.new
+        if place[-1] == "$from" and f"{value}.".startswith(f"steps.{self.old}."):
+            return f"steps.{self.new}" + value.removeprefix(f"steps.{self.old}")
+        return _TEMPLATE_TAG.sub(self._in_tag, value) if place == ("judge",) else value
+
+    def _in_tag(self, tag: re.Match[str]) -> str:
+        old = re.escape(self.old)
+        read = rf"""(?<![\w.])steps(?:\.{old}(?!\w)|\[\s*(["']){old}\1\s*\])"""
+        return re.sub(read, lambda _: show(("steps", self.new)), tag[0])

@@ -1,0 +1,40 @@
+"""How much an output holds."""
+
+from collections.abc import Iterator
+
+from evalbot.plan.paths import Path
+from evalbot.values import Json
+
+
+def substance(output: Json) -> Json:
+    """Of a reply, its JSON or else its text. Any other output is its own substance."""
+    if isinstance(output, dict) and {"text", "data"} <= output.keys():
+        return output["text"] if output["data"] is None else output["data"]
+    return output
+
+
+def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """Every scalar, and every empty mapping or list."""
+    if isinstance(value, dict | list) and value:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def is_blank(value: Json) -> bool:
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+
+
+def is_empty(output: Json) -> bool:
+    """`{items: [], count: 0}` is empty, but `{page: false}` says something."""
+    values = [value for _, value in leaves(substance(output))]
+    return any(map(is_blank, values)) and all(is_blank(v) or not v for v in values)
+
+
+def fullness(output: Json) -> int:
+    """Its values; for prose, its words."""
+    content = substance(output)
+    if isinstance(content, str):
+        return len(content.split())
+    return 0 if is_empty(output) else sum(not is_blank(value) for _, value in leaves(content))

@@ -1,0 +1,21 @@
+import click
+
+from evalbot.cli import flags
+
+
+@click.command("decisions")
+@flags.ref_option
+@flags.json_flag
+def command(ref: str | None, as_json: bool) -> int:
+    """List what waits for an answer: failures, evals that no longer fit, drafts and candidates."""
+    from evalbot.app.decisions import decisions
+    from evalbot.report.decisions import terminal
+    from evalbot.report.json_report import json_line
+    from evalbot.report.runs import warning_lines
+
+    with flags.open_repository() as repository:
+        found, warnings = decisions(repository, repository.version(ref))
+    click.echo(warning_lines(warnings), err=True, nl=False)
+    listed = [decision.model_dump() for decision in found]
+    click.echo(json_line({"decisions": listed}) if as_json else terminal(found))
+    return 0

@@ -1,0 +1,30 @@
+from typing import Any
+
+import click
+
+from evalbot.cli import flags
+
+
+@click.command("draft")
+@click.argument("target", metavar="[WORKFLOW[:STEP]]", required=False)
+@click.option("--no-cache", is_flag=True, help="Ask the model anew.")
+@flags.sandbox_option
+@flags.json_flag
+def command(target: str | None, no_cache: bool, sandbox: Any, as_json: bool) -> int:
+    """Write draft evals from recorded runs, for one step or for the candidates.
+
+    Overwrites nothing. Exits 3 if a draft was wanted and none could be written.
+    """
+    from evalbot.app.draft import draft
+    from evalbot.app.options import Options
+    from evalbot.cli.progress import progress_for_stderr
+    from evalbot.repo.edits import apply
+    from evalbot.report.drafts import terminal
+    from evalbot.report.json_report import json_line
+
+    options = Options(sandbox, cache=not no_cache, progress=progress_for_stderr())
+    with flags.open_repository() as repository:
+        drafted = draft(repository, repository.working_tree(), target, options)
+    apply(repository.root, drafted.edits)
+    click.echo(json_line(drafted.report.model_dump()) if as_json else terminal(drafted.report))
+    return drafted.report.exit_code

@@ -47,8 +47,9 @@ def quality(corpus: Path, root: Path, names: list[str]) -> None:
         for survivor in result["survivors"]:
             print(f"    line {survivor['line']}: {survivor['before']} → {survivor['after']}")
     killed, total, lines, seconds = zip(*rows, strict=True)
+    share = sum(killed) / sum(total)
     print(
-        f"{len(rows)} steps: {sum(killed)} of {sum(total)} killed ({sum(killed) / sum(total):.1%}); "
+        f"{len(rows)} steps: {sum(killed)} of {sum(total)} killed ({share:.1%}); "
         f"lines: median {statistics.median(lines):g}, most {max(lines)}; "
         f"seconds: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}"
     )

@@ -13,7 +13,7 @@ from evalbot.spec.workflow import Workflow
 async def draft_code_step(
     evaluation: Evaluation, workflow: Workflow, step_key: str, runs: Sequence[RecordedRun]
 ) -> list[Draft]:
-    """One eval with a case for each rule, or none if no run shows the step doing anything.
+    """One eval with a case for each rule, or none if it would catch nothing new.
 
     `runs` are those of the step as it is now, newest first. Raises `CannotEvaluate` if the step
     cannot be replayed for free: it asks a model, or there is no sandbox.

@@ -118,6 +118,10 @@ class Bench:
     async def successes(self, candidates: Sequence[Data], mutants: Collection[int]) -> list[Trial]:
         return [t for t in await self.trials([(data, mutants) for data in candidates]) if t]
 
+    async def in_full(self, trial: Trial) -> Trial:
+        """With every mutant that it kills."""
+        return (await self.successes([trial.data], self.everyone) or [trial])[0]
+
     def _as_seen(self, data: Data) -> str:
         succeeded = {"output": None, "status": "succeeded", "error": None}
         steps = {key: succeeded | fixture for key, fixture in data["steps"].items()}
@@ -139,7 +143,10 @@ class Bench:
                 f"{name}: ({_PARAMETERS}) => async function () {{{body}\n}}"
                 for name, body in versions.items()
             )
-            program = f"const versions = {{{', '.join(entries)}}};\n{_source('harness.js')}"
+            # Defined outside the harness, a step cannot touch the harness's variables.
+            define = f"(_evalbot_tick, _evalbot_see) => ({{{', '.join(entries)}}})"
+            harness = f"async (plan, define) => {{{_source('harness.js')}}}"
+            program = f"return ({harness})(plan, {define});"
         job = Job(language, program, {"plan": plan}, seconds, now=self.now)
         result = await self.sandboxes.run(job, self.project.settings.sandbox)
         is_whole = isinstance(result.value, list) and len(result.value) == len(requests)

@@ -44,7 +44,7 @@ async def _enriched(bench: Bench, best: Trial, pool: list[Trial], alive: frozens
         if len(better.kills & alive) == len(best.kills & alive):
             break
         best = better
-    return (await bench.successes([best.data], bench.everyone) or [best])[0]
+    return await bench.in_full(best)
 
 
 def _blends(data: Data, donor: Data) -> Iterator[Data]:

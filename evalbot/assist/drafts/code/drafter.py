@@ -7,7 +7,7 @@ from evalbot.assist.drafts.code import table
 from evalbot.assist.drafts.code.bench import Bench, Trial
 from evalbot.assist.drafts.code.covering import cover
 from evalbot.assist.drafts.code.data import Data, is_empty
-from evalbot.assist.drafts.code.expectations import checks_on, fewest
+from evalbot.assist.drafts.code.expectations import checks_on, checks_on_keys, fewest
 from evalbot.assist.drafts.code.exploring import Explorer
 from evalbot.assist.drafts.code.seeds import Seed
 from evalbot.assist.drafts.code.shrinking import (
@@ -98,8 +98,10 @@ class Drafter:
         vocabulary = Vocabulary(step, workflow.inputs, (trial.data for trial in trials))
         trials = await without_idle_fields(bench, trials, vocabulary, keep_mentioned=True)
         vocabulary = Vocabulary(step, workflow.inputs, (trial.data for trial in trials))
-        richest = max(filter(does_something, trials), key=lambda trial: len(trial.kills))
-        first = await shrunk(bench, richest, None)
+        # The clock is held at the time of the first run, so the first case has to be from that.
+        eligible = list(filter(does_something, trials))[: 1 if clock else None]
+        richest = max(eligible, key=lambda trial: len(trial.kills))
+        first = await bench.in_full(await shrunk(bench, richest, None))
         found = await Explorer(bench, vocabulary, [first, *trials]).explore()
         _, *others = await cover(bench, first, found)
         cases = [first, *[await shrunk(bench, trial, first.data) for trial in others]]
@@ -108,16 +110,15 @@ class Drafter:
 
     async def _spec(self, trials: list[Trial]) -> JsonObject | None:
         first = trials[0]
-        if not (expect := await self._checks(first.data, None)):
+        if not (expect := await self._checks(first.data, first.kills, thorough=True)):
             return None
         shared = table.shared_by([trial.data for trial in trials])
         cases, lines = [], (self._step.code or "").split("\n")
         names = [table.FIRST_CASE]
         for trial in trials[1:]:
             own = table.beyond(shared, trial.data)
-            mutants = [self._mutants[number] for number in sorted(trial.kills)]
-            if checks := await self._checks(laid_over(shared, own), mutants):
-                rules = "\n".join(lines[mutant.line - 1] for mutant in mutants)
+            if checks := await self._checks(laid_over(shared, own), trial.kills):
+                rules = "\n".join(lines[self._mutants[n].line - 1] for n in trial.kills)
                 names.append(table.case_name(trial.data, first.data, rules, names))
                 cases.append({"case_id": names[-1], **table.written(own), "expect": checks})
         if not cases:
@@ -126,20 +127,24 @@ class Drafter:
         cases.insert(0, {"case_id": table.FIRST_CASE, **own, "expect": expect})
         return self._head | table.written(shared) | {"cases": cases}
 
-    async def _checks(self, data: Data, mutants: list[Mutant] | None) -> list[JsonObject]:
-        """All that hold on every replay, or as few of them as kill the mutants."""
+    async def _checks(
+        self, data: Data, kills: frozenset[int], thorough: bool = False
+    ) -> list[JsonObject]:
+        """As few as kill the mutants; if `thorough`, also one on each part of what the step does."""
         samples = await self._samples(data, _SUCCEEDS)
         self._note_what_varies(samples)
-        checks = checks_on(samples[0], self._varying, step_reads(self._step).named("tools"))
-        if not checks or any(sample.outcome != "passed" for sample in samples):
+        plain = checks_on(samples[0], self._varying, step_reads(self._step).named("tools"))
+        if not plain or any(sample.outcome != "passed" for sample in samples):
             return []
+        checks = plain + checks_on_keys(samples[0], self._varying)
         samples = await self._samples(data, checks)
         checks = [c for place, c in enumerate(checks) if all(place in s.passes for s in samples)]
-        if not (checks and mutants):
-            return checks
+        if not checks:
+            return []
         checked = self._eval(data, checks)
-        broken = [await self._hunt.replay(checked, self._hunt.variant(m)) for m in mutants]
-        return fewest(checks, (sample.failures for sample in broken))
+        variants = (self._hunt.variant(self._mutants[number]) for number in sorted(kills))
+        failing = [(await self._hunt.replay(checked, variant)).failures for variant in variants]
+        return fewest(checks, plain if thorough else [], failing)
 
     async def _proven(self, spec: JsonObject, run_id: str) -> Draft | None:
         """Replays the draft as it will be read from its file."""
@@ -188,7 +193,7 @@ class Drafter:
 
 def _examples(dead: list[Mutant]) -> list[str]:
     """A few from all over the code, and of those rather the subtle than the crude."""
-    subtle = [m for m in dead if m.after.lower() not in _CRUDE and not m.before[0].isdigit()]
+    subtle = [m for m in dead if m.after.lower() not in _CRUDE and 8 < len(m.before) < 50]
     by_line = list({mutant.line: mutant for mutant in reversed(subtle or dead)}.values())[::-1]
     spread = by_line[:: max(1, len(by_line) // EXAMPLES)][:EXAMPLES]
     return [f"line {m.line}: {_short(m.before)} → {_short(m.after)}" for m in spread]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from evalbot.assist.drafts.code.data import walk
 from evalbot.assist.mutation.conduct import without
 from evalbot.checks.values import value_at
-from evalbot.engine.sample import Sample
+from evalbot.engine.sample import CheckKey, Sample
 from evalbot.results import Call
 from evalbot.values import Json, JsonObject, same, to_json
 
@@ -20,6 +21,15 @@ def checks_on(sample: Sample, varying: Collection[str], tools: Iterable[str]) ->
     for tool in dict.fromkeys([*(call.tool for call in sample.calls), *tools]):
         checks += _on_calls(tool, [call for call in sample.calls if call.tool == tool], varying)
     return checks
+
+
+def checks_on_keys(sample: Sample, varying: Collection[str]) -> list[JsonObject]:
+    """A last resort against a field that appears, since any new field breaks them."""
+    return [
+        {"path": f"sort(keys({'.'.join(_name(str(k)) for k in path) or '@'}))", "equals": sorted(v)}
+        for path, v in walk(sample.output)
+        if isinstance(v, dict) and all(isinstance(k, str) and k not in varying for k in path)
+    ]
 
 
 def _on_value(path: str, value: Json, varying: Collection[str]) -> Iterator[JsonObject]:
@@ -55,10 +65,12 @@ def _on_calls(tool: str, calls: list[Call], varying: Collection[str]) -> Iterato
     yield {"called": tool, "times": len(calls)}
 
 
-def fewest(checks: list[JsonObject], failing: Iterable[Collection[int | None]]) -> list[JsonObject]:
-    """Enough of them that one fails for each mutant. None stands for a mutant that throws."""
-    unseen = [places for places in failing if places and None not in places]
-    chosen = set()
+def fewest(
+    checks: list[JsonObject], kept: list[JsonObject], failing: Iterable[set[CheckKey]]
+) -> list[JsonObject]:
+    """`kept`, and enough others that one fails for each mutant that does not throw."""
+    chosen = {place for place, check in enumerate(checks) if check in kept}
+    unseen = [places for places in failing if places and places.isdisjoint([None, *chosen])]
     while unseen:
         best = max(range(len(checks)), key=lambda place: sum(place in p for p in unseen))
         chosen.add(best)

@@ -17,7 +17,8 @@ Turn = tuple[Dial, float]
 # A comparison, and whether its left side was less, the same or more.
 Side = tuple[int, float | None]
 
-MOST_TRIED = 12_000
+# The search ends once this many fixtures in a row have killed nothing new.
+PATIENCE = 5_000
 # Of each kind, from one set of fixtures.
 MOST_AT_ONCE = 250
 # The second round corrects for rounding and for kinks.
@@ -33,6 +34,7 @@ class Explorer:
         self._alive = set(bench.everyone).difference(*(seed.kills for seed in seeds))
         self._usual_nonsense = {word for seed in seeds for word in seed.nonsense}
         self._tried = {json.dumps(seed.data) for seed in seeds}
+        self._limit = PATIENCE
         self._paths = {_sides(seed) for seed in seeds}
         self._sides = {side for path in self._paths for side in path}
         # Fixtures to vary: first those that did something new, then those that mixed old things.
@@ -41,7 +43,7 @@ class Explorer:
 
     async def explore(self) -> list[Trial]:
         """The seeds, and each derived set that was the first to tell some mutant apart."""
-        while self._alive and len(self._tried) < MOST_TRIED and self._bench.is_open:
+        while self._alive and len(self._tried) < self._limit and self._bench.is_open:
             if self._promising:
                 await self._vary(self._promising.popleft())
             elif self._others:
@@ -91,6 +93,7 @@ class Explorer:
         if kills:
             self._found.append(trial)
             self._alive -= kills
+            self._limit = len(self._tried) + PATIENCE
         if kills or not path <= self._sides:
             self._promising.append(trial)
         elif path not in self._paths:

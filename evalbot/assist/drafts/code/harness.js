@@ -1,15 +1,16 @@
-// Runs in the sandbox, after `versions` is defined. harness.py does the same for Python.
+// Runs in the sandbox, as the body of a function of `plan` and `define`.
+// harness.py does the same for Python.
 
 let fuel = 0;
 let gaps = null;
 const lastSeen = new Map();
 
-function _evalbot_tick(condition) {
+function tick(condition) {
   if (--fuel < 0) throw new Error("it loops");
   return condition;
 }
 
-function _evalbot_see(site, value) {
+function see(site, value) {
   if (gaps.length < plan.most_gaps && lastSeen.has(site - 1)) {
     const left = lastSeen.get(site - 1);
     const isAmount = (side) => typeof side === "number" || side instanceof Date;
@@ -20,6 +21,7 @@ function _evalbot_see(site, value) {
   return value;
 }
 
+const versions = define(tick, see);
 const quiet = new Proxy({}, { get: () => () => {} });
 const steady = (key, value) =>
   plan.varying.includes(key) ? undefined : Object.is(value, NaN) ? "NaN" : value;

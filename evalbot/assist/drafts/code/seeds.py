@@ -25,6 +25,7 @@ class Seed:
 def seeds_of(
     runs: Sequence[RecordedRun], key: str, workflow: Workflow, project: Project
 ) -> list[Seed]:
+    """Of the newest runs with different fixtures, the one with most in its output comes first."""
     scrubber, distinct = Scrubber(), dict[str, Seed]()
     for run in (run for run in runs if run.steps[key].status == "succeeded"):
         fixtures = fixtures_for(run, key, workflow, project)
@@ -33,7 +34,8 @@ def seeds_of(
         distinct.setdefault(to_json(data), Seed(run.id, scrubber.scrub(data), fixtures.get("now")))
         if len(distinct) == MOST_RUNS:
             break
-    seeds = list(distinct.values())
+    sizes = {run.id: len(to_json(run.steps[key].output)) for run in runs}
+    seeds = sorted(distinct.values(), key=lambda seed: -sizes[seed.run_id])
 
     # A derived fixture may take a path that its own run did not, so each gets all runs' stubs.
     stubs = {tool: answers for s in reversed(seeds) for tool, answers in s.data["stubs"].items()}

@@ -1,7 +1,10 @@
 """Checks on what a replay did: its ending, its calls, its steps and what it used."""
 
+from collections.abc import Callable
+
 from evalbot.checks.finding import Finding
 from evalbot.errors import CannotEvaluate
+from evalbot.plan.reads import step_reads
 from evalbot.replay.context import Replay
 from evalbot.spec.checks import Check
 from evalbot.spec.tools import names_tool
@@ -20,9 +23,15 @@ def test_behaviour(check: Check, replay: Replay) -> Finding:
         case "called" | "not_called":
             return _called(check, replay)
         case "tool_sequence":
-            return _in_order(check.tool_sequence or [], [call.tool for call in replay.calls])
+            for pattern in (wanted := check.tool_sequence or []):
+                _require_sight(pattern, replay)
+            return _in_order(
+                wanted, [call.tool for call in replay.calls], replay.broker.names.match
+            )
         case "step_sequence" | "used_step":
-            return _in_order(check.step_sequence or [check.used_step or ""], replay.steps_run)
+            return _in_order(
+                check.step_sequence or [check.used_step or ""], replay.steps_run, names_tool
+            )
     used = {
         "max_turns": replay.session.usage.turns,
         "max_tokens": replay.session.usage.tokens,
@@ -36,7 +45,8 @@ def test_behaviour(check: Check, replay: Replay) -> Finding:
 
 def _called(check: Check, replay: Replay) -> Finding:
     pattern = check.called or check.not_called or ""
-    calls = [call for call in replay.calls if names_tool(pattern, call.tool)]
+    _require_sight(pattern, replay)
+    calls = [call for call in replay.calls if replay.broker.names.match(pattern, call.tool)]
     count = sum(not check.arguments or includes(call.args, check.arguments) for call in calls)
     wanted = 0 if check.not_called else check.times
     message = f"called {plural(len(calls), 'time')}" if calls else "never called"
@@ -46,6 +56,19 @@ def _called(check: Check, replay: Replay) -> Finding:
     return Finding(count > 0 if wanted is None else count == wanted, actual, message)
 
 
-def _in_order(wanted: list[str], happened: list[str]) -> Finding:
+def _require_sight(pattern: str, replay: Replay) -> None:
+    """Own code can call any function unseen, so finding no call may mean nothing."""
+    if not replay.ran_own_code or replay.broker.names.sees(pattern):
+        return
+    steps = replay.project.workflows[replay.eval.workflow].steps
+    brokered = [tool for key in replay.steps_run for tool in step_reads(steps[key]).named("tools")]
+    if not any(names_tool(pattern, tool) for tool in [*brokered, *(c.tool for c in replay.calls)]):
+        raise CannotEvaluate(
+            f"evalbot could not observe `{pattern}`: the app offered no such tool to a model, "
+            "and no tool's `patch` in evalbot.yaml names its function"
+        )
+
+
+def _in_order(wanted: list[str], happened: list[str], match: Callable[[str, str], bool]) -> Finding:
     rest = iter(happened)
-    return Finding(all(any(names_tool(w, name) for name in rest) for w in wanted), list(happened))
+    return Finding(all(any(match(w, name) for name in rest) for w in wanted), list(happened))

@@ -129,7 +129,7 @@ class Examiner:
             timeout=sandbox.timeout,
             now=self.eval.spec.clock,
         )
-        result = await self.replay.services.sandboxes.run(job, sandbox)
+        result = await self.replay.services.sandboxes.run(job, sandbox, project=self.project)
         if result.status != "returned":
             raise CannotEvaluate(f"the check's code failed: {result.error or 'it timed out'}")
         if not isinstance(result.value, bool):

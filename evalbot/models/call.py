@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from evalbot.errors import CannotEvaluate
 from evalbot.models.budget import Account
+from evalbot.models.ledger import Purpose
 from evalbot.models.meter import Delays, Meter
 from evalbot.models.tokens import Tokens, encode, guess_tokens
+from evalbot.results import Usage
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject
 
@@ -16,6 +19,15 @@ CacheMode = Literal["use", "fresh", "only"]
 
 class Unreadable(Exception):
     """The server reported success, but sent no answer."""
+
+
+class Rejected(CannotEvaluate):
+    """The server found fault with this one request."""
+
+    def __init__(self, message: str, status: int | None = None, body: Json = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = body
 
 
 @dataclass
@@ -34,6 +46,11 @@ class Call(Generic[T]):
     output_cap: int | None = None
     # With names in lower case.
     headers: Mapping[str, str] = field(default_factory=dict)
+    query: str = ""
+    # Embeddings are paid for, but are no turn of a conversation.
+    is_turn: bool = True
+    # How often the replay has made this very request. Asking again is asking for another reply.
+    repeat: int = 0
 
     def __post_init__(self) -> None:
         self.data = encode(self.body)
@@ -48,6 +65,35 @@ class Call(Generic[T]):
         return Tokens(self.guessed_input, min(written, self.output_cap or written))
 
 
+class Answer(NamedTuple):
+    meaning: object
+    body: Json
+    used: Tokens
+    cost: float | None
+    seconds: float
+
+    @property
+    def usage(self) -> Usage:
+        meter = Meter()
+        meter.add(self.used, self.cost)
+        usage = meter.usage
+        usage.seconds = round(self.seconds, 4)
+        return usage
+
+
+class Witness:
+    """Hears of a caller's calls, cached ones too. This one lets them pass."""
+
+    # The step that is running, where the witness knows it.
+    step: str | None = None
+
+    def asked(self, call: Call[Any]) -> None:
+        pass
+
+    def answered(self, call: Call[Any], answer: Answer) -> None:
+        pass
+
+
 @dataclass
 class Caller:
     """One replay: who pays for its calls, and what they came to."""
@@ -59,3 +105,5 @@ class Caller:
     delays: Delays = field(default_factory=Delays)
     cached_seconds: float = 0.0
     disturbed: bool = False
+    purpose: Purpose = field(default_factory=Purpose)
+    witness: Witness = field(default_factory=Witness)

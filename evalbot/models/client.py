@@ -5,12 +5,13 @@ from typing import Self
 
 from evalbot.models.budget import Account, RunBudget
 from evalbot.models.cache import ReplyCache
-from evalbot.models.call import CacheMode, Call, Caller, T
+from evalbot.models.call import CacheMode, Call, Caller, T, Witness
 from evalbot.models.conversation import Reply, Request
+from evalbot.models.ledger import Purpose
 from evalbot.models.relay import Relay
 from evalbot.models.wire import to_call
 from evalbot.redaction import Redactor
-from evalbot.results import Usage
+from evalbot.results import Spent, Usage
 from evalbot.spec.settings import Budget
 from evalbot.storage import Storage
 
@@ -33,6 +34,15 @@ class Session:
     async def exchange(self, call: Call[T]) -> T:
         """For a request that is already in a wire format."""
         return await self._relay.exchange(call, self._caller)
+
+    def serve(self, purpose: Purpose) -> Self:
+        """Says under what its calls are booked."""
+        self._caller.purpose = purpose
+        return self
+
+    def report_to(self, witness: Witness, workflow: str) -> None:
+        self._caller.witness = witness
+        self.serve(self._caller.purpose._replace(workflow=workflow))
 
     @property
     def usage(self) -> Usage:
@@ -87,6 +97,10 @@ class Models:
     def spent(self) -> Usage:
         """What the run really paid for: cached replies add nothing."""
         return self._relay.meter.usage
+
+    @property
+    def spending(self) -> list[Spent]:
+        return self._relay.ledger.lines
 
     @property
     def missing_secrets(self) -> list[str]:

@@ -21,12 +21,13 @@ def is_openai_itself(model: Model) -> bool:
 
 
 @cache
-def _join(base: str, vendor: str, path: str) -> str:
+def _join(base: str, vendor: str, path: str, query: str = "") -> str:
     parts = urlsplit(base)
     root = parts.path.rstrip("/")
     if vendor == "anthropic":
         root = root.removesuffix("/v1") + "/v1"
-    return parts._replace(path=root + path, fragment="").geturl()
+    query = "&".join(filter(None, [parts.query, query]))
+    return parts._replace(path=root + path, query=query, fragment="").geturl()
 
 
 class Endpoint:
@@ -55,9 +56,9 @@ class Endpoint:
     def lacks_key(self) -> bool:
         return bool(self.key_variable and not self._key)
 
-    def url(self, path: str) -> str:
+    def url(self, path: str, query: str = "") -> str:
         """`path` is what follows /v1."""
-        return _join(self._base, self._vendor, path)
+        return _join(self._base, self._vendor, path, query)
 
     def headers(self, extra: Mapping[str, str]) -> dict[str, str]:
         headers = {"content-type": "application/json"}

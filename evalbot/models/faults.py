@@ -29,6 +29,7 @@ class Fault(Exception):
     overload: bool = False
     status: int | None = None
     retry_after: float | None = None
+    body: Json = None
 
 
 def explanation(body: Json) -> str:
@@ -59,7 +60,7 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
     message = f"{endpoint.host} answered {said}"
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
         return Fault(message, "passing", overload, status, retry_after(headers))
-    return Fault(message, "outage" if passing else "rejected", overload, status)
+    return Fault(message, "outage" if passing else "rejected", overload, status, body=body)
 
 
 def of_connection(endpoint: Endpoint, error: Exception) -> Fault:

@@ -14,14 +14,19 @@ def _add(total: float | None, cost: float | None) -> float | None:
 class Meter:
     def __init__(self) -> None:
         self._turns = self._cached = self._input = self._output = 0
+        self._cache_read = self._cache_write = 0
         self._paid: float | None = 0.0
         self.full_cost: float | None = 0.0
 
-    def add(self, tokens: Tokens, cost: float | None, *, cached: bool = False) -> None:
-        self._turns += 1
+    def add(
+        self, tokens: Tokens, cost: float | None, *, cached: bool = False, is_turn: bool = True
+    ) -> None:
+        self._turns += is_turn
         self._cached += cached
         self._input += tokens.input
         self._output += tokens.output
+        self._cache_read += tokens.cache_read
+        self._cache_write += tokens.cache_write + tokens.cache_write_1h
         self.full_cost = _add(self.full_cost, cost)
         if not cached:
             self._paid = _add(self._paid, cost)
@@ -34,6 +39,8 @@ class Meter:
             output_tokens=self._output,
             cost_usd=self._paid,
             cached_replies=self._cached,
+            cached_tokens=self._cache_read,
+            cache_write_tokens=self._cache_write,
         )
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.models.cache import Entry, ReplyCache
-from evalbot.models.call import Call, Caller, T, Unreadable
+from evalbot.models.call import Answer, Call, Caller, Rejected, T, Unreadable
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.faults import Fault, explanation
 from evalbot.models.forecast import History
 from evalbot.models.lane import Lane
+from evalbot.models.ledger import Ledger
 from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
 from evalbot.models.transport import Transport
@@ -44,6 +45,7 @@ class Relay:
         redactor: Redactor,
     ) -> None:
         self.meter = Meter()
+        self.ledger = Ledger()
         self.missing_secrets: list[str] = []
         self._concurrency = concurrency
         self._cache = cache
@@ -60,6 +62,7 @@ class Relay:
 
     async def exchange(self, call: Call[T], caller: Caller) -> T:
         route = self._route(call.model)
+        caller.witness.asked(call)
         cache = None if caller.cache == "fresh" else self._cache
         key = _cache_key(call, route.endpoint, caller.sample) if cache else ""
         if cache and (entry := cache.get(key)):
@@ -92,8 +95,10 @@ class Relay:
             raise Unreadable
         used = call.used(entry.reply)
         own_tariff = tariff_of(call.model) if call.model.price else None
-        caller.meter.add(used, own_tariff.cost(used) if own_tariff else entry.cost_usd, cached=True)
+        cost = own_tariff.cost(used) if own_tariff else entry.cost_usd
+        caller.meter.add(used, cost, cached=True, is_turn=call.is_turn)
         caller.cached_seconds += entry.seconds
+        caller.witness.answered(call, Answer(meaning, entry.reply, used, cost, entry.seconds))
         return meaning
 
     def _require_key(self, endpoint: Endpoint, model: Model) -> None:
@@ -132,7 +137,7 @@ class Relay:
         caller.delays.change(sent_calls=+1)
         try:
             route.refuse_if_closed()
-            url, headers = endpoint.url(call.path), endpoint.headers(call.headers)
+            url, headers = endpoint.url(call.path, call.query), endpoint.headers(call.headers)
             reply = await self._transport.post(endpoint, url, headers, call.data)
         except Fault as fault:
             if fault.overload:
@@ -152,6 +157,7 @@ class Relay:
             raise Fault(message, "outage") from None
         route.lane.answered()
         cost = self._pay(call, caller, route, tariff, reply)
+        caller.witness.answered(call, Answer(meaning, reply, call.used(reply), cost, seconds))
         return meaning, Entry(reply, seconds, cost) if cacheable else None
 
     def _pay(
@@ -160,15 +166,18 @@ class Relay:
         used = call.used(reply)
         cost = tariff.cost(used) if tariff else None
         caller.account.pay(used, tariff)
-        caller.meter.add(used, cost)
-        self.meter.add(used, cost)
+        caller.meter.add(used, cost, is_turn=call.is_turn)
+        self.meter.add(used, cost, is_turn=call.is_turn)
+        purpose = caller.purpose._replace(step=caller.witness.step or caller.purpose.step)
+        self.ledger.add(call.model.model, purpose, used, cost)
         route.history.learn(call.guessed_input, used)
         return cost
 
 
 def _cache_key(call: Call[T], endpoint: Endpoint, sample: int) -> str:
     headers = {**call.headers, **endpoint.public_headers}
-    return digest([endpoint.url(call.path), sorted(headers.items()), call.body, sample])
+    url = endpoint.url(call.path, call.query)
+    return digest([url, sorted(headers.items()), call.body, sample, call.repeat])
 
 
 def _pause_after(fault: Fault, tries: int, route: Route) -> float:
@@ -177,5 +186,5 @@ def _pause_after(fault: Fault, tries: int, route: Route) -> float:
         route.endpoint.closed = route.endpoint.closed or fault.message
         raise Unavailable(route.endpoint.closed) from None
     if fault.kind == "rejected":
-        raise CannotEvaluate(fault.message) from None
+        raise Rejected(fault.message, fault.status, fault.body) from None
     return route.lane.backoff(fault, tries)

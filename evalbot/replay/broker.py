@@ -7,13 +7,15 @@ from jmespath.exceptions import JMESPathError
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.reading import json_in
+from evalbot.replay.tool_names import ToolNames
 from evalbot.results import Call
 from evalbot.spec.evals import Stub
 from evalbot.spec.settings import Http, Settings
-from evalbot.spec.tools import all_tools, names_tool
+from evalbot.spec.tools import all_tools
 from evalbot.values import Json, includes
 
 MOST_CALLS = 10_000
+DEFAULT_ANSWER = {"ok": True, "stubbed": True}
 
 LiveCaller = Callable[[str, Http, Json], Awaitable[Json]]
 
@@ -29,16 +31,14 @@ def needs_stub(tool: str, why: str) -> CannotEvaluate:
 class Broker:
     def __init__(self, stubs: dict[str, list[Stub]], settings: Settings, live: LiveCaller) -> None:
         self.calls: list[Call] = []
+        self.names = ToolNames(settings.tools, stubs)
         self._stubs = stubs
         self._settings = settings
         self._live = live
         self._used: set[tuple[str, int]] = set()
 
     async def call(self, tool: str, args: Json) -> Json:
-        if len(self.calls) >= MOST_CALLS:
-            raise StepFailed(f"it called tools more than {MOST_CALLS:,} times")
-        call = Call(tool=tool, args=args, source="live")
-        self.calls.append(call)
+        call = self._record(Call(tool=tool, args=args, source="live"))
         try:
             call.answer = await self._answer(call)
         except (ToolFailed, CannotEvaluate) as error:
@@ -46,9 +46,25 @@ class Broker:
             raise
         return call.answer
 
+    def observe(self, tool: str, args: Json) -> Call:
+        """Records a call of own code's. With the source `sandbox`, the app answers it itself."""
+        call = self._record(Call(tool=tool, args=args, source="sandbox"))
+        declared = self._settings.tools.get(tool)
+        if stub := self._stub_for(call):
+            call.source, call.answer, call.error = "stub", stub.returns, stub.fails
+        elif declared and declared.mutating:
+            call.source, call.answer = "default", dict(DEFAULT_ANSWER)
+        return call
+
     def refuse(self, tool: str, args: Json, problem: str) -> None:
         """Records a call that a model got wrong."""
         self.calls.append(Call(tool=tool, args=args, source="default", error=problem))
+
+    def _record(self, call: Call) -> Call:
+        if len(self.calls) >= MOST_CALLS:
+            raise StepFailed(f"it called tools more than {MOST_CALLS:,} times")
+        self.calls.append(call)
+        return call
 
     async def _answer(self, call: Call) -> Json:
         if stub := self._stub_for(call):
@@ -59,7 +75,7 @@ class Broker:
         tool = all_tools(self._settings).get(call.tool)
         if tool is None or tool.mutating:
             call.source = "default"
-            return {"ok": True, "stubbed": True}
+            return dict(DEFAULT_ANSWER)
         if call.tool == "builtin.json_query":
             return _json_query(call.args)
         if tool.http is None:
@@ -68,8 +84,8 @@ class Broker:
 
     def _stub_for(self, call: Call) -> Stub | None:
         """The first unused stub that matches; once they are used up, the last one again."""
-        patterns = [pattern for pattern in self._stubs if names_tool(pattern, call.tool)]
-        for pattern in sorted(patterns, key=lambda p: (p != call.tool, -len(p))):
+        patterns = [pattern for pattern in self._stubs if self.names.match(pattern, call.tool)]
+        for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != call.tool, -len(p))):
             stubs = self._stubs[pattern]
             fitting = [i for i, s in enumerate(stubs) if not s.when or includes(call.args, s.when)]
             if fitting:

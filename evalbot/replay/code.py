@@ -1,5 +1,6 @@
 """The inline `javascript` and `python` steps: a function body, run in the sandbox."""
 
+import time
 from dataclasses import dataclass
 
 from evalbot.errors import StepFailed, TimedOut
@@ -26,7 +27,9 @@ async def run(step: CodeStep, replay: Replay) -> Json:
         now=replay.eval.spec.clock,
         seed=replay.sample,
     )
-    result = await replay.services.sandboxes.run(job, sandbox, _Host(replay))
+    began = time.perf_counter()
+    result = await replay.services.sandboxes.run(job, sandbox, _Host(replay), replay.project)
+    replay.sandbox_seconds += time.perf_counter() - began - result.seconds
     replay.logs += result.logs
     if result.absent_steps_read:
         raise Stale(stale(("steps", key) for key in result.absent_steps_read))

@@ -9,6 +9,7 @@ from evalbot.models.http import Http
 from evalbot.plan.fit import Fitting
 from evalbot.redaction import Redactor
 from evalbot.replay.broker import Broker
+from evalbot.replay.tracer import Tracer
 from evalbot.results import Call, Score
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.evals import Eval
@@ -52,7 +53,14 @@ class Replay:
     scores: list[Score] = field(default_factory=list)
     logs: str = ""
     seconds: float = 0.0
+    # Spent on getting a sandbox ready, which is no part of `seconds`.
+    sandbox_seconds: float = 0.0
     asked_a_model: bool = False
+    ran_own_code: bool = False
+
+    def __post_init__(self) -> None:
+        self.tracer = Tracer(self.broker, self.services.redactor)
+        self.session.report_to(self.tracer, self.eval.workflow)
 
     @property
     def calls(self) -> list[Call]:

@@ -8,12 +8,12 @@ from typing import Any
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
-from evalbot.replay import agent, code, llm, tool
+from evalbot.replay import agent, code, llm, own_code, tool
 from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
 from evalbot.spec import templates
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import CodeStep, Step
+from evalbot.spec.workflow import AppStep, Step, is_own_code
 from evalbot.values import Json, JsonObject
 
 KINDS: dict[str, Callable[[Any, Replay], Awaitable[Json]]] = {
@@ -33,13 +33,15 @@ async def run_steps(replay: Replay) -> None:
     try:
         for key in steps_under_test(replay.eval, workflow):
             try:
-                await _run_step(key, workflow.steps[key], replay, heed_condition=whole)
+                with replay.tracer.during(key):
+                    await _run_step(key, workflow.steps[key], replay, heed_condition=whole)
             except StepFailed as failure:
                 replay.output = None
                 replay.failure = type(failure)(f"`{key}`: {failure}") if whole else failure
                 return
     finally:
-        replay.seconds = max(0.0, time.perf_counter() - started + replay.session.seconds_offset)
+        offset = replay.session.seconds_offset - replay.sandbox_seconds
+        replay.seconds = max(0.0, time.perf_counter() - started + offset)
 
 
 def load_artifacts(reads: Reads, project: Project, variables: JsonObject) -> None:
@@ -65,6 +67,7 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
             return
         replay.steps_run.append(key)
         replay.output = await _within_time(step, replay)
+        replay.tracer.gave(replay.output)
     except templates.MissingField as missing:
         raise blame(missing, reads, replay) from None
     replay.variables["steps"][key] = {"output": replay.output, "status": "succeeded", "error": None}
@@ -72,7 +75,9 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
 
 async def _within_time(step: Step, replay: Replay) -> Json:
     # The sandbox keeps its own time, without that of starting it.
-    if step.timeout is None or isinstance(step, CodeStep):
+    if is_own_code(step):
+        return await own_code.run(step, replay)
+    if step.timeout is None or isinstance(step, AppStep):
         return await KINDS[step.kind](step, replay)
     try:
         async with asyncio.timeout(step.timeout):

@@ -9,7 +9,6 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import docker
@@ -17,10 +16,9 @@ from docker.errors import APIError
 from docker.types import LogConfig
 
 from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.sandbox.docker_engine import DOCKER_ERRORS, explain
-from evalbot.sandbox.programs import ENVIRONMENT, program
-from evalbot.sandbox.protocol import Language
-from evalbot.sandbox.worker import Worker
+from evalbot.sandbox.docker_engine import DOCKER_ERRORS, Image, explain
+from evalbot.sandbox.programs import ENVIRONMENT, Program
+from evalbot.sandbox.worker import NoRuntime, Worker
 
 # Its value is the id of the evalbot process that the container serves.
 LABEL = "evalbot.sandbox"
@@ -29,30 +27,17 @@ MAX_PROCESSES = 256
 _FRAME_HEADER = struct.Struct(">BxxxL")
 
 
-@dataclass(frozen=True)
-class Image:
-    name: str
-    id: str
-
-
 class ContainerWorker(Worker):
     """One thread creates, reads and removes the container, so no cancellation can come between."""
 
     def __init__(
-        self, client: docker.APIClient, image: Image, language: Language, memory: int
+        self, client: docker.APIClient, image: Image, program: Program, memory: int
     ) -> None:
         super().__init__()
         self._client = client
         self._image = image
         self._memory = memory
-        self._executable = "python3" if language == "python" else "node"
-        self._program = program(
-            "python" if language == "python" else "node",
-            self._executable,
-            scratch=["/tmp", "/dev/shm"],
-            memory=memory,
-            contained=True,
-        )
+        self._program = program
         self._name = f"evalbot-{uuid.uuid4().hex[:16]}"
         self._loop = asyncio.get_running_loop()
         self._writer = ThreadPoolExecutor(1)
@@ -76,9 +61,10 @@ class ContainerWorker(Worker):
         await self._removed.wait()
 
     def start_failure(self, cause: str) -> CannotEvaluate:
-        if f"exec {self._executable} failed" in cause:
-            return CannotEvaluate(
-                f"the image {self._image.name} has no `{self._executable}` on its PATH: "
+        executable = self._program.command[0]
+        if f"exec {executable} failed" in cause:
+            return NoRuntime(
+                f"the image {self._image.name} has no `{executable}` on its PATH: "
                 "set `sandbox.image` (or EVALBOT_IMAGE) to one that has"
             )
         return Unavailable(
@@ -97,9 +83,10 @@ class ContainerWorker(Worker):
                 connection.settimeout(None)
                 if not self._closing.is_set():
                     self._client.start(self._name)
-                    connection.sendall(self._program.setup)
+                    # From the other thread: a program that cannot start reads none of it.
+                    self._writer.submit(connection.sendall, self._program.setup)
                     self._relay(connection)
-        except DOCKER_ERRORS as error:
+        except (*DOCKER_ERRORS, RuntimeError) as error:  # The latter, once the writer is shut.
             self._on_loop(self.note_stderr, explain(error).encode())
         finally:
             self._on_loop(self.lines.feed_eof)
@@ -118,7 +105,7 @@ class ContainerWorker(Worker):
             memswap_limit=self._memory,
             pids_limit=MAX_PROCESSES,
             # Files here count as memory, and a full folder must leave room for the worker.
-            tmpfs={"/tmp": f"mode=1777,size={self._memory // 2}"},
+            tmpfs={"/tmp": f"exec,mode=1777,size={self._memory // 2}"},
             shm_size=self._memory // 8,
             log_config=LogConfig(type="none"),
         )

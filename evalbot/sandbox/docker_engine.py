@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import docker
@@ -12,6 +13,16 @@ from evalbot.values import shorten
 
 # The client passes on the errors of `requests`, which are OSErrors.
 DOCKER_ERRORS = (DockerException, OSError)
+_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    # Containers are made from this, so that a tag which moves cannot change a run.
+    id: str
+    environ: Mapping[str, str] = field(compare=False)
+    working_folder: str
 
 
 def connect(environ: Mapping[str, str]) -> docker.APIClient:
@@ -24,22 +35,27 @@ def connect(environ: Mapping[str, str]) -> docker.APIClient:
     return client
 
 
-def fetch_image(client: docker.APIClient, name: str, abandoned: threading.Event) -> str:
-    """Returns the image's id, so that a tag which moves cannot change it during a run."""
+def fetch_image(client: docker.APIClient, name: str, abandoned: threading.Event) -> Image:
     try:
         try:
-            return _image_id(client, name)
+            return inspect_image(client, name, name)
         except ImageNotFound:
             for progress in client.pull(name, stream=True, decode=True):
                 if abandoned.is_set() or "error" in progress:
                     raise DockerException(progress.get("error", "interrupted")) from None
-            return _image_id(client, name)
+            return inspect_image(client, name, name)
     except DOCKER_ERRORS as error:
         raise Unavailable(f"the image {name} cannot be had ({explain(error)})") from error
 
 
-def _image_id(client: Any, name: str) -> str:
-    return str(client.inspect_image(name)["Id"])
+def inspect_image(client: Any, tag: str, name: str) -> Image:
+    """`name` is what the user knows it by."""
+    facts = client.inspect_image(tag)
+    config = facts.get("Config") or {}
+    environ = dict(item.partition("=")[::2] for item in config.get("Env") or ())
+    return Image(
+        name, facts["Id"], {"PATH": _USUAL_PATH} | environ, config.get("WorkingDir") or "/"
+    )
 
 
 def explain(error: Exception) -> str:

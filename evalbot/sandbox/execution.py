@@ -3,11 +3,12 @@
 import asyncio
 import math
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 
-from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.sandbox import messages, wire
-from evalbot.sandbox.protocol import Host, Job, JobResult
+from evalbot.errors import StepFailed, Unavailable
+from evalbot.sandbox import wire
+from evalbot.sandbox.protocol import JobResult
 from evalbot.sandbox.worker import START_SECONDS, Worker
 from evalbot.values import Json, JsonObject, shorten
 
@@ -21,27 +22,33 @@ class NeverStarted(Unavailable):
     """The worker was gone before the code ran, so another one can take the job."""
 
 
-class Execution:
-    def __init__(self, job: Job, host: Host | None) -> None:
-        self._job = job
-        self._host = host
-        self._request = messages.job_line(job, has_host=host is not None)
+class Hopeless(StepFailed):
+    """Every job on such a worker would end this way, and take as long over it."""
+
+
+class Execution(ABC):
+    def __init__(self, request: bytes, language: str, timeout: float) -> None:
+        self._request = request
+        self._language = language
+        self._timeout = timeout
         self._calls: set[asyncio.Task[None]] = set()
         self._calls_made = self._call_bytes = 0
         self._logs = ""
         self._absent_read: dict[str, None] = {}
         self._result: JobResult | None = None
         self._stopped_for: JobResult | Exception | None = None
-        self._seconds_left = job.timeout
+        self._seconds_left = timeout
         self._timer: asyncio.TimerHandle | None = None
         self._started_at = self._waiting_since = math.inf
-        self._ended = False
+        self._ran_until = 0.0
+        self._taken = self._ended = False
         self.worker_is_clean = False
 
     @property
     def is_slow(self) -> bool:
         """Whether jobs that queue behind this one are better off with another worker."""
-        now = time.monotonic()
+        # Another worker has to pay for the app's import first.
+        now = time.monotonic() - self._worker.import_seconds / 4
         return now - self._waiting_since > 0.003 or now - self._started_at > 0.1
 
     async def run(self, worker: Worker) -> JobResult:
@@ -59,7 +66,16 @@ class Execution:
         outcome = self._outcome(ending)
         logs = shorten(self._logs, wire.MAX_LOG_CHARS)
         error = outcome.error and shorten(" ".join(outcome.error.split()), 2000)
-        return JobResult(outcome.status, outcome.value, error, logs, tuple(self._absent_read))
+        absent, seconds = tuple(self._absent_read), max(0.0, self._ran_until - self._started_at)
+        return JobResult(outcome.status, outcome.value, error, logs, absent, seconds)
+
+    @abstractmethod
+    async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
+        """What the host makes of a call."""
+
+    @abstractmethod
+    def _takes(self, kind: str, body: Json) -> bool:
+        """Acts on a message that only this kind of job has, and says whether it was one."""
 
     async def _listen(self) -> JsonObject | None:
         """Returns the supervisor's last word, or None if the worker was lost."""
@@ -78,24 +94,22 @@ class Execution:
             message = wire.decode(line)
         except (ValueError, RecursionError) as flaw:
             message = ("unreadable", str(flaw)) if line.startswith(b"result ") else ("", None)
+        if not self._result:
+            self._ran_until = time.monotonic()
+        if self._takes(*message):
+            return None
         match message:
             case "started", _ if self._started_at == math.inf:
                 self._started_at = time.monotonic()
-                self._wait_at_most(None)
-                self._resume_clock()
+                self._allow(self._timeout)
             case "log", str(text):
                 self._logs += text[: wire.MAX_LOG_CHARS + 1 - len(self._logs)]
-            case "absent", str(step) if step in self._job.absent_steps:
-                self._absent_read[step] = None
             case "call", {"id": int(number), "method": str(method), "args": list(args)}:
                 self._begin_call(number, method, args, len(line))
             case "result", {"error": str(error)}:
                 self._result = JobResult("threw", error=error)
             case "result", {"value": value}:
                 self._result = JobResult("returned", value)
-            case "unsupported", str(feature):
-                remedy = "install Node, or run it in Docker"
-                self._stop(CannotEvaluate(f"QuickJS lacks `{shorten(feature, 50)}`: {remedy}"))
             case "overflow", _:
                 self._fail(f"a result or call is over {wire.MAX_MESSAGE_BYTES >> 20} MiB")
             case "unreadable", cause:
@@ -115,15 +129,15 @@ class Execution:
             return self._stopped_for
         if self._result:
             return self._result
-        if self._started_at < math.inf and ending:
+        if self._taken and ending:
             return JobResult("threw", error=self._death(ending.get("exit")))
         self.worker_is_clean = False
-        lost = Unavailable if self._started_at < math.inf else NeverStarted
+        lost = Unavailable if self._taken else NeverStarted
         cause = self._worker.last_words or "something outside the code ended it"
         raise lost(f"the sandbox's worker was lost ({cause}); try again")
 
     def _death(self, how: Json) -> str:
-        if how == "SIGKILL" or (how == "SIGABRT" and self._job.language == "javascript"):
+        if how == "SIGKILL" or (how == "SIGABRT" and self._language == "javascript"):
             return f"the code was killed ({how}), most likely for memory: see `sandbox.memory`"
         if isinstance(how, str):
             return f"the code was killed ({how})"
@@ -146,7 +160,7 @@ class Execution:
         if self._stopped_for:
             return
         try:
-            self._worker.write(await messages.answer_line(self._host, number, method, args))
+            self._worker.write(await self._answer_line(number, method, args))
         except Exception as error:
             self._stop(error)
 
@@ -156,12 +170,22 @@ class Execution:
             self._waiting_since = math.inf
             self._resume_clock()
 
+    def _allow(self, seconds: float) -> None:
+        """Sets the clock, now that the worker has taken the job."""
+        self._taken = True
+        if not self._stopped_for:
+            self._wait_at_most(None)
+        self._pause_clock()
+        self._seconds_left = seconds
+        self._resume_clock()
+
+    def _time_is_up(self) -> None:
+        self._stop(JobResult("timed_out", error=f"timed out after {self._timeout:g} s"))
+
     def _resume_clock(self) -> None:
-        if not (self._ended or self._timer):
-            late = JobResult("timed_out", error=f"timed out after {self._job.timeout:g} s")
-            self._timer = asyncio.get_running_loop().call_later(
-                self._seconds_left, self._stop, late
-            )
+        if not (self._ended or self._timer or self._calls):
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(self._seconds_left, self._time_is_up)
 
     def _pause_clock(self) -> None:
         if self._timer:

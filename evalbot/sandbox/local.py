@@ -8,12 +8,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 
 from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.sandbox.programs import ENVIRONMENT, Runtime, program
+from evalbot.sandbox.programs import ENVIRONMENT, Program, Runtime
 from evalbot.sandbox.protocol import Language
 from evalbot.sandbox.worker import Worker
 
@@ -26,14 +26,14 @@ def find_runtime(language: Language, environ: Mapping[str, str]) -> tuple[Runtim
         raise CannotEvaluate("the local sandbox needs Linux or macOS: start Docker, or use WSL")
     if language == "python":
         return "python", sys.executable
-    if node := _find_node(environ):
+    if node := find_node(environ):
         return "node", node
     if find_spec("_quickjs"):
         return "quickjs", sys.executable
     raise CannotEvaluate(f"JavaScript needs Node {OLDEST_NODE} or later, or Docker: install one")
 
 
-def _find_node(environ: Mapping[str, str]) -> str | None:
+def find_node(environ: Mapping[str, str]) -> str | None:
     """Asks Node where it is, as a version manager's shim fails in an empty environment."""
     if not (node := shutil.which("node", path=environ.get("PATH", ""))):
         return None
@@ -54,11 +54,11 @@ def _new_folder() -> str:
 
 
 class LocalWorker(Worker, asyncio.SubprocessProtocol):
-    def __init__(self, runtime: Runtime, executable: str, memory: int) -> None:
+    def __init__(self, new_program: Callable[[list[str]], Program]) -> None:
+        """`new_program` is given the scratch folders."""
         super().__init__()
-        self._runtime = runtime
-        self._executable = executable
-        self._memory = memory
+        self._new_program = new_program
+        self._program: Program | None = None
         self._folder: str | None = None
         self._process: asyncio.SubprocessTransport | None = None
         self._exited = asyncio.Event()
@@ -66,13 +66,7 @@ class LocalWorker(Worker, asyncio.SubprocessProtocol):
     async def launch(self) -> None:
         try:
             self._folder = folder = _new_folder()
-            worker = program(
-                self._runtime,
-                self._executable,
-                scratch=[folder],
-                memory=self._memory,
-                contained=False,
-            )
+            self._program = worker = self._new_program([folder])
             # In a session of its own, it misses the terminal's Ctrl-C and can be ended as a group.
             self._process, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self, *worker.command, cwd=folder, env=ENVIRONMENT, start_new_session=True
@@ -89,6 +83,7 @@ class LocalWorker(Worker, asyncio.SubprocessProtocol):
     async def close(self) -> None:
         try:
             if self._process:
+                await self._ask_to_end(self._process)
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(self._process.get_pid(), signal.SIGKILL)
                 await self._exited.wait()
@@ -97,8 +92,16 @@ class LocalWorker(Worker, asyncio.SubprocessProtocol):
             if self._folder:
                 shutil.rmtree(self._folder, ignore_errors=True)
 
+    async def _ask_to_end(self, process: asyncio.SubprocessTransport) -> None:
+        stdin = process.get_pipe_transport(0)
+        if self._program and self._program.ends_itself and stdin:
+            stdin.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._exited.wait(), 5)
+
     def start_failure(self, cause: str) -> CannotEvaluate:
-        return Unavailable(f"the local sandbox could not start {self._executable}: {cause}")
+        what = self._program.command[0] if self._program else "its worker"
+        return Unavailable(f"the local sandbox could not start {what}: {cause}")
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:

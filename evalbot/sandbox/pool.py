@@ -4,11 +4,12 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 
 from evalbot.errors import Unavailable
-from evalbot.sandbox.execution import Execution, NeverStarted
-from evalbot.sandbox.protocol import Host, Job, JobResult
+from evalbot.sandbox.execution import Execution, Hopeless, NeverStarted
+from evalbot.sandbox.protocol import JobResult
 from evalbot.sandbox.worker import Worker
 
 REVIEW_SECONDS = 0.025
@@ -29,15 +30,22 @@ class Pool:
         self._queue: deque[asyncio.Future[Worker]] = deque()
         self._review: asyncio.TimerHandle | None = None
         self._failure: Exception | None = None
+        self._jobs = 0
 
-    async def run(self, job: Job, host: Host | None) -> JobResult:
-        # At worst, every worker died while it was idle.
-        for _ in range(len(self._lives)):
-            try:
-                return await self._attempt(job, host)
-            except NeverStarted:
-                continue
-        return await self._attempt(job, host)
+    @property
+    def is_idle(self) -> bool:
+        return not self._jobs
+
+    async def run(self, new_execution: Callable[[], Execution]) -> JobResult:
+        self._jobs += 1
+        try:
+            # At worst, every worker died while it was idle.
+            for _ in range(len(self._lives)):
+                with suppress(NeverStarted):
+                    return await self._attempt(new_execution())
+            return await self._attempt(new_execution())
+        finally:
+            self._jobs -= 1
 
     def close(self) -> set[asyncio.Task[None]]:
         """Ends every worker. They are gone when the tasks returned are done."""
@@ -46,12 +54,14 @@ class Pool:
             self._retire(worker)
         return set(self._tasks)
 
-    async def _attempt(self, job: Job, host: Host | None) -> JobResult:
-        execution = Execution(job, host)
+    async def _attempt(self, execution: Execution) -> JobResult:
         worker = await self._acquire()
         self._running.add(execution)
         try:
             return await execution.run(worker)
+        except Hopeless as error:
+            self._fail(error)
+            raise
         finally:
             self._running.remove(execution)
             if execution.worker_is_clean:

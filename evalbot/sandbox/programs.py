@@ -9,10 +9,11 @@ from evalbot.sandbox.wire import MAX_LINE_BYTES, MAX_LOG_CHARS
 
 Runtime = Literal["node", "python", "quickjs"]
 
-# Read by the runtimes as they start. The code sees none of it.
+# Read by the runtimes as they start. Inline code sees none of it.
 ENVIRONMENT = {"TZ": "UTC", "LC_ALL": "C.UTF-8", "PYTHONHASHSEED": "0"}
 # A worker that hears nothing for this long ends itself, in case its input never closes.
 LEASE_SECONDS = 120.0
+CONTAINER_SCRATCH = ["/tmp", "/dev/shm"]
 
 _PRELUDE = ("determinism", "clone", "timers", "globals", "job")
 # In import order. The last one is the runner.
@@ -26,33 +27,51 @@ _MODULES = {
 class Program:
     command: list[str]
     setup: bytes
+    # Whether it starts processes outside its own group, which only it can end.
+    ends_itself: bool = False
 
 
 def program(
-    runtime: Runtime, executable: str, *, scratch: list[str], memory: int, contained: bool
+    runtime: Runtime, executable: str, scratch: list[str], *, memory: int, contained: bool
 ) -> Program:
-    """Code works in the first `scratch` folder, and all of them are emptied after each job.
+    """The worker for inline code."""
+    setup = common_setup(scratch, contained) | {"memory": memory}
+    if runtime != "python":
+        parts = javascript(*_PRELUDE)
+        setup["prelude"] = f'(function (engine) {{ "use strict";\n{parts}\nreturn control; }})'
+    if runtime == "node":
+        command = [executable, "-e", javascript("lines", "supervisor")]
+        setup["runner"] = javascript("runner")
+    else:
+        command = [executable, "-Bsu", "-Xutf8", "-c", python("boot")]
+        setup["modules"] = {name: python(name) for name in _MODULES[runtime]}
+    return Program(command, line_of(setup))
+
+
+def common_setup(scratch: list[str], contained: bool) -> dict[str, object]:
+    """Code works in the first `scratch` folder, and all of them are reset after each job.
 
     A `contained` worker is alone in its container, and kills every other process that it sees.
     """
-    setup: dict[str, object] = {
+    return {
         "scratch": scratch,
-        "memory": memory,
         "contained": contained,
         "lease": LEASE_SECONDS,
         "max_line": MAX_LINE_BYTES,
         "max_log": MAX_LOG_CHARS,
     }
-    if runtime != "python":
-        parts = "".join(_source(f"javascript/{name}.js") for name in _PRELUDE)
-        setup["prelude"] = f'(function (engine) {{ "use strict";\n{parts}\nreturn control; }})'
-    if runtime == "node":
-        command = [executable, "-e", _source("javascript/supervisor.js")]
-        setup["runner"] = _source("javascript/runner.js")
-    else:
-        command = [executable, "-Bsu", "-Xutf8", "-c", _source("python/boot.py")]
-        setup["modules"] = {name: _source(f"python/{name}.py") for name in _MODULES[runtime]}
-    return Program(command, json.dumps(setup).encode() + b"\n")
+
+
+def line_of(value: object) -> bytes:
+    return json.dumps(value).encode() + b"\n"
+
+
+def javascript(*names: str) -> str:
+    return "".join(_source(f"javascript/{name}.js") for name in names)
+
+
+def python(name: str) -> str:
+    return _source(f"python/{name}.py")
 
 
 def _source(path: str) -> str:

@@ -1,6 +1,6 @@
 """What a sandbox is asked to run, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol
 
@@ -38,6 +38,54 @@ class Host(Protocol):
 
 
 @dataclass(frozen=True)
+class App:
+    """The repository's own code. All that its import can depend on is here."""
+
+    language: Language | Literal["command"]
+    # A step's `call`, or its `run`.
+    entry: str
+    cwd: str = ""
+    env: tuple[tuple[str, str], ...] = ()
+    # Each tool's name, and the function that is intercepted for it.
+    patches: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class AppJob:
+    """A command's value is `{stdout, stderr, exit}`: the end of stderr, and a status or signal."""
+
+    app: App
+    arguments: Json
+    timeout: float
+    import_timeout: float
+    now: datetime | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    method: str
+    # With its query.
+    path: str
+    # With names in lower case.
+    headers: JsonObject
+    body: str
+
+
+@dataclass(frozen=True)
+class HttpResponse:
+    status: int
+    headers: dict[str, str]
+    body: str
+
+
+class AppHost(Protocol):
+    """Answers what an app sends to the gateway. Any exception ends the job and propagates."""
+
+    async def serve(self, request: HttpRequest) -> HttpResponse: ...
+
+
+@dataclass(frozen=True)
 class JobResult:
     # "threw" also covers a syntax error, a result that is not JSON, and a memory or output limit.
     status: Literal["returned", "threw", "timed_out"]
@@ -46,3 +94,5 @@ class JobResult:
     error: str | None = None
     logs: str = ""
     absent_steps_read: tuple[str, ...] = ()
+    # From the start of the code itself: without the queue, a worker's start or an import.
+    seconds: float = field(default=0.0, compare=False)

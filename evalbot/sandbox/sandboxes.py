@@ -1,29 +1,45 @@
 """Chooses where each job runs, and keeps the workers for the length of a run."""
 
 import asyncio
+import sys
 import threading
-from collections.abc import Callable, Coroutine, Hashable, Mapping
-from copy import copy
-from functools import partial
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
 
-from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.errors import Unavailable
+from evalbot.sandbox.app_execution import AppExecution
+from evalbot.sandbox.app_files import AppFiles, pack
+from evalbot.sandbox.app_program import app_program, target_file
+from evalbot.sandbox.attempts import Attempts
+from evalbot.sandbox.execution import Execution
+from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalWorker, find_runtime
+from evalbot.sandbox.local_tools import find_surroundings
 from evalbot.sandbox.pool import Pool
-from evalbot.sandbox.protocol import Host, Job, JobResult, Language
-from evalbot.sandbox.worker import Backend, Worker
+from evalbot.sandbox.programs import CONTAINER_SCRATCH, Program, Runtime, program
+from evalbot.sandbox.protocol import AppHost, AppJob, Host, Job, JobResult
+from evalbot.sandbox.worker import Backend, NoDocker, NoRuntime, Worker
+from evalbot.spec.project import Project
 from evalbot.spec.settings import SandboxMode, SandboxSettings
 
-STOCK_IMAGES = {"javascript": "node:24-slim", "python": "python:3.13-slim"}
+if TYPE_CHECKING:
+    from evalbot.sandbox.containers import Containers
+    from evalbot.sandbox.docker_engine import Image
 
-T = TypeVar("T")
+STOCK_IMAGES = {"node": "node:24-slim", "python": "python:3.13-slim"}
+_EXECUTABLES = {"node": "node", "python": "python3"}
+# Each version of each app has workers of its own, so those used longest ago have to go.
+MOST_IDLE_POOLS = 12
 
 
 class Sandboxes:
     """Starts nothing until the first job, and leaves nothing behind on exit.
 
-    `workers` bounds each combination of language, image and memory. Code that is not `trusted`
-    runs in Docker or not at all.
+    `workers` bounds each combination of language, image, memory and app. Code that is not
+    `trusted` runs in Docker or not at all. Locally, own code uses what is installed in `root`.
     """
 
     def __init__(
@@ -34,6 +50,7 @@ class Sandboxes:
         notify: Callable[[str], None],
         trusted: bool = True,
         workers: int = 16,
+        root: Path | None = None,
     ) -> None:
         self.backend: Backend | None = None
         self._mode = mode if trusted else "docker"
@@ -41,8 +58,11 @@ class Sandboxes:
         self._notify = notify
         self._trusted = trusted
         self._workers = workers
-        self._pools: list[Pool] = []
-        self._attempts: dict[Hashable, asyncio.Task[Any]] = {}
+        self._root = root
+        self._pools: dict[Hashable, Pool] = {}
+        self._endings: list[asyncio.Task[None]] = []
+        self._files: WeakKeyDictionary[Project, AppFiles] = WeakKeyDictionary()
+        self._attempts = Attempts()
         self._notified = False
         self._closed = threading.Event()
 
@@ -51,66 +71,121 @@ class Sandboxes:
 
     async def __aexit__(self, *exc_info: object) -> None:
         self._closed.set()
-        for attempt in self._attempts.values():
-            attempt.cancel()
-        endings = [task for pool in self._pools for task in pool.close()]
-        await _outlast_cancellation([*self._attempts.values(), *endings])
+        self._endings += [task for pool in self._pools.values() for task in pool.close()]
+        await _outlast_cancellation([*self._attempts.cancel(), *self._endings])
 
-    async def run(self, job: Job, settings: SandboxSettings, host: Host | None = None) -> JobResult:
-        if self._closed.is_set():
-            raise Unavailable("the sandbox is closed")
-        image = settings.image or self._environ.get("EVALBOT_IMAGE") or STOCK_IMAGES[job.language]
-        kind = (job.language, image, settings.memory_bytes)
-        backend, pool = await self._once(kind, partial(self._open_pool, *kind))
-        result = await pool.run(job, host)
+    async def run(
+        self,
+        job: Job,
+        settings: SandboxSettings,
+        host: Host | None = None,
+        project: Project | None = None,
+    ) -> JobResult:
+        """Runs inline code. `project` supplies `sandbox.setup` and its files."""
+        runtime: Runtime = "python" if job.language == "python" else "node"
+        memory, execution = settings.memory_bytes, partial(InlineExecution, job, host)
+        if image := await self._image(runtime, settings, project, self._mode == "auto"):
+            start = partial(program, runtime, _EXECUTABLES[runtime], memory=memory, contained=True)
+            return await self._in_docker(image, start, memory, runtime, execution)
+        found = await self._attempts.once(find_runtime, job.language, self._environ, key=runtime)
+        start = partial(program, *found, memory=memory, contained=False)
+        return await self._run((runtime, memory), lambda: partial(LocalWorker, start), execution)
+
+    async def run_app(self, job: AppJob, project: Project, host: AppHost) -> JobResult:
+        """Runs own code, in a copy of the project's files."""
+        app, settings = job.app, project.settings.sandbox
+        for_node = any(name.endswith("package.json") for name in settings.setup_files)
+        is_node = app.language == "javascript" or (app.language == "command" and for_node)
+        image = await self._image("node" if is_node else "python", settings, project, False)
+        if project not in self._files:
+            self._files[project] = pack(project)
+        files = self._files[project]
+        target_file(app, files)
+        kind, execution = (
+            (app, files, job.now is None),
+            partial(AppExecution, job, host, bool(image)),
+        )
+        if not image:
+            # Raises where there can be no local sandbox.
+            find_runtime("python", self._environ)
+            around = await self._attempts.once(find_surroundings, self._environ, self._root)
+            start = partial(app_program, app, files, around, "python", sys.executable)
+            return await self._run(kind, lambda: partial(LocalWorker, start), execution)
+
+        async def under(runtime: Runtime) -> JobResult:
+            around = self._containers.surroundings(image)
+            start = partial(app_program, app, files, around, runtime, _EXECUTABLES[runtime])
+            memory = settings.memory_bytes
+            return await self._in_docker(image, start, memory, (kind, runtime), execution)
+
+        try:
+            return await under("node" if app.language == "javascript" else "python")
+        except NoRuntime:
+            if app.language != "command":
+                raise
+            return await under("node")
+
+    async def _image(
+        self, runtime: Runtime, settings: SandboxSettings, project: Project | None, optional: bool
+    ) -> "Image | None":
+        """None where the job runs locally."""
+        self._refuse_if_closed()
+        if self._mode == "local":
+            return None
+        name = settings.image or self._environ.get("EVALBOT_IMAGE") or STOCK_IMAGES[runtime]
+        try:
+            return await self._containers.image(name, project)
+        except NoDocker as error:
+            cause, remedy = error.args
+        if not self._trusted:
+            raise Unavailable(f"a fork's code needs Docker, but {cause}: {remedy}")
+        if not optional:
+            raise Unavailable(f"{cause}: {remedy}, or use `--sandbox local`")
+        if not self._notified:
+            self._notified = True
+            without = "a container or `sandbox.setup`" if settings.setup else "a container"
+            self._notify(f"Code runs locally, without {without}, because {cause}.")
+        return None
+
+    @cached_property
+    def _containers(self) -> "Containers":
+        from evalbot.sandbox.containers import Containers
+
+        return Containers(self._environ, self._trusted, self._attempts, self._closed)
+
+    async def _in_docker(
+        self,
+        image: "Image",
+        start: Callable[[list[str]], Program],
+        memory: int,
+        kind: Hashable,
+        execution: Callable[[], Execution],
+    ) -> JobResult:
+        def workers() -> Callable[[], Worker]:
+            return self._containers.workers(image, start(CONTAINER_SCRATCH), memory)
+
+        return await self._run((kind, image, memory), workers, execution, "docker")
+
+    async def _run(
+        self,
+        kind: Hashable,
+        workers: Callable[[], Callable[[], Worker]],
+        execution: Callable[[], Execution],
+        backend: Backend = "local",
+    ) -> JobResult:
+        self._refuse_if_closed()
+        pool = self._pools.pop(kind, None) or Pool(workers(), self._workers)
+        for old in [key for key, other in self._pools.items() if other.is_idle][:-MOST_IDLE_POOLS]:
+            self._endings += self._pools.pop(old).close()
+        self._pools[kind] = pool
+        result = await pool.run(execution)
         if self.backend != "local":
             self.backend = backend
         return result
 
-    async def _open_pool(self, language: Language, image: str, memory: int) -> tuple[Backend, Pool]:
-        backend: Backend = "docker"
-        new_worker = None if self._mode == "local" else await self._docker(language, image, memory)
-        if new_worker is None:
-            backend = "local"
-            find = partial(asyncio.to_thread, find_runtime, language, self._environ)
-            new_worker = partial(LocalWorker, *await self._once(language, find), memory)
-        self._pools.append(pool := Pool(new_worker, self._workers))
-        return backend, pool
-
-    async def _docker(
-        self, language: Language, image: str, memory: int
-    ) -> Callable[[], Worker] | None:
-        """Returns None where the job may run locally instead."""
-        from evalbot.sandbox.container import ContainerWorker, Image
-        from evalbot.sandbox.docker_engine import connect, fetch_image
-
-        remedy = "start Docker"
-        try:
-            client = await self._once("engine", partial(asyncio.to_thread, connect, self._environ))
-            remedy = "set `sandbox.image` (or EVALBOT_IMAGE) to an image that Docker can get"
-            fetch = partial(asyncio.to_thread, fetch_image, client, image, self._closed)
-            found = Image(image, await self._once(("image", image), fetch))
-        except Unavailable as error:
-            if not self._trusted:
-                raise Unavailable(f"a fork's code needs Docker, but {error}: {remedy}") from error
-            if self._mode == "docker":
-                raise Unavailable(f"{error}: {remedy}, or use `--sandbox local`") from error
-            if not self._notified:
-                self._notified = True
-                self._notify(f"Code runs locally, without a container, because {error}.")
-            return None
-        return partial(ContainerWorker, client, found, language, memory)
-
-    async def _once(self, key: Hashable, attempt: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """All jobs share one attempt, and its failure too."""
-        if key not in self._attempts:
-            self._attempts[key] = asyncio.create_task(attempt())
-        try:
-            result: T = await asyncio.shield(self._attempts[key])
-        except CannotEvaluate as error:
-            # Raising one object for every job would pile all their tracebacks onto it.
-            raise copy(error) from error.__cause__
-        return result
+    def _refuse_if_closed(self) -> None:
+        if self._closed.is_set():
+            raise Unavailable("the sandbox is closed")
 
 
 async def _outlast_cancellation(tasks: list[asyncio.Task[Any]]) -> None:

@@ -16,10 +16,14 @@ From a supervisor:
 
 From a runner, relayed, and as untrusted as its code:
     started, log, absent, call, unsupported, result
+
+A worker for own code gets a line for each file after its setup, and says `loading` before an
+import. Each `call` of its is an HTTP request that the app made to the gateway.
 """
 
 import json
 import re
+from datetime import UTC, datetime
 from typing import NoReturn
 
 from evalbot.errors import CannotEvaluate
@@ -48,6 +52,10 @@ def decode(line: bytes) -> tuple[str, Json]:
         units = json.dumps(body, ensure_ascii=False).encode("utf-16", "surrogatepass")
         body = json.loads(units.decode("utf-16", "replace"))
     return kind.decode(), body
+
+
+def timestamp(time: datetime | None) -> float | None:
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else None
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -13,11 +13,21 @@ Backend = Literal["docker", "local"]
 START_SECONDS = 60
 
 
+class NoDocker(Exception):
+    """There is no engine, or no image: its arguments are the cause and the remedy."""
+
+
+class NoRuntime(CannotEvaluate):
+    """The image has nothing that could run this worker."""
+
+
 class Worker(ABC):
     """A back end starts the program, and feeds its output to `lines` and `note_stderr`."""
 
     def __init__(self) -> None:
         self.lines = asyncio.StreamReader(limit=2 * wire.MAX_LINE_BYTES)
+        # The longest that an app took to import here.
+        self.import_seconds = 0.0
         self._stderr = b""
 
     @abstractmethod

@@ -108,6 +108,16 @@ class Tool(Spec):
     parameters: JsonSchema = Field(default_factory=lambda: {"type": "object", "properties": {}})
     mutating: bool = True
     http: Http | None = None
+    # The Python function of own code that is this tool.
+    patch: Name | None = None
+
+    @field_validator("patch")
+    @classmethod
+    def _names_a_function(cls, patch: str | None) -> str | None:
+        module, _, name = (patch or "m:f").partition(":")
+        if not all(part.isidentifier() for part in f"{module}.{name}".split(".")):
+            raise ValueError("must be `package.module:function`")
+        return patch
 
 
 class Budget(Spec):

@@ -21,6 +21,12 @@ _TYPES = {
         "anthropic.types.message_create_params:MessageCreateParamsNonStreaming",
         "anthropic.types:Message",
     ),
+    "embeddings": ("openai.types:EmbeddingCreateParams", "openai.types:CreateEmbeddingResponse"),
+}
+_EVENTS = {
+    "openai": "openai.types.chat:ChatCompletionChunk",
+    "openai-responses": "openai.types.responses:ResponseStreamEvent",
+    "anthropic": "anthropic.types:RawMessageStreamEvent",
 }
 
 
@@ -43,8 +49,16 @@ def check_reply(wire_format, body):
     _adapter(_TYPES[wire_format][1]).validate_python(body)
 
 
+def check_events(wire_format, events):
+    for event in events:
+        _adapter(_EVENTS[wire_format]).validate_python(event)
+
+
 def check_request(request):
-    _exhaust(_adapter(_TYPES[request.format][0]).validate_python(request.body, extra="forbid"))
+    target = _TYPES[request.format][0]
+    if request.body.get("stream"):
+        target = target.replace("NonStreaming", "Streaming")
+    _exhaust(_adapter(target).validate_python(request.body, extra="forbid"))
     for name in request.tools:
         assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"invalid tool name {name!r}"
     assert len(set(request.tools)) == len(request.tools), "two tools have one name"

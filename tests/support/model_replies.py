@@ -146,6 +146,20 @@ def _messages(say, request):
     }
 
 
+def _embeddings(say, request):
+    texts = request.body["input"]
+    vectors = [[float(len(text)), 1.0] for text in ([texts] if isinstance(texts, str) else texts)]
+    used_in, _ = say.usage or USAGE
+    return {
+        "object": "list",
+        "model": request.model,
+        "data": [
+            {"object": "embedding", "index": i, "embedding": v} for i, v in enumerate(vectors)
+        ],
+        "usage": {"prompt_tokens": used_in, "total_tokens": used_in},
+    }
+
+
 def spell(say, request):
     writers = {"openai": _chat, "openai-responses": _responses, "anthropic": _messages}
-    return writers[request.format](say, request)
+    return (writers | {"embeddings": _embeddings})[request.format](say, request)

@@ -1,11 +1,12 @@
-"""A fake model on loopback, speaking chat completions, Responses and Anthropic messages.
+"""A fake model on loopback, for chat completions, Responses, Anthropic messages and embeddings.
 
     with ModelServer(lambda request: f"You said {request.prompt}") as server:
         ...  # base_url: server.url
     assert server.requests[0].system == "Be brief."
 
 `respond` returns text, or a Say, UseTools, Fail or Drop; it may be async. In place of a function
-it may be one such reply, or a list of them to use in order (the last one repeats).
+it may be one such reply, or a list of them to use in order (the last one repeats). A request
+that asks for a stream gets one. Embeddings are a text's length, unless `respond` gives a fault.
 
 On exit, all traffic is held to the official SDKs' types, and an exception in `respond` is raised.
 """
@@ -19,8 +20,9 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from tests.support.model_contract import check_reply, check_request
+from tests.support.model_contract import check_events, check_reply, check_request
 from tests.support.model_replies import Drop, Fail, Say, UseTools, spell
+from tests.support.model_streams import as_events, as_text
 
 __all__ = ["FORMATS", "Drop", "Fail", "ModelRequest", "ModelServer", "Say", "UseTools"]
 
@@ -30,6 +32,7 @@ _PATHS = {
     "/v1/messages": "anthropic",
 }
 FORMATS = tuple(_PATHS.values())
+_PATHS["/v1/embeddings"] = "embeddings"
 
 
 def _text(content):
@@ -99,7 +102,10 @@ class ModelRequest:
 
     @property
     def messages(self):
-        return self.body.get("messages") or self.body["input"]
+        messages = self.body.get("messages") or self.body["input"]
+        if isinstance(messages, str):
+            return [{"role": "user", "content": messages}]
+        return [] if self.format == "embeddings" else messages
 
     def _said(self, role):
         return [_text(item["content"]) for item in self.messages if item.get("role") == role]
@@ -107,7 +113,7 @@ class ModelRequest:
     def _items(self):
         for message in self.messages:
             yield message
-            yield from message.get("tool_calls", ())
+            yield from message.get("tool_calls") or ()
             if isinstance(message.get("content"), list):
                 yield from message["content"]
 
@@ -122,6 +128,7 @@ class ModelServer:
         self._validate = validate
         self._ssl = ssl
         self._replies = []
+        self._streams = []
         self._errors = []
 
     @property
@@ -156,6 +163,8 @@ class ModelServer:
                 check_request(request)
             for wire_format, text in set(self._replies):
                 check_reply(wire_format, json.loads(text))
+            for wire_format, events in self._streams:
+                check_events(wire_format, events)
 
     def wait_for_requests(self, count, seconds=30):
         deadline = time.monotonic() + seconds
@@ -209,6 +218,10 @@ class ModelServer:
             return web.Response(text=text, status=reply.status, headers=reply.headers)
         body = spell(reply, request)
         self._replies.append((request.format, json.dumps(body)))
+        if request.body.get("stream"):
+            events = list(as_events(body, request))
+            self._streams.append((request.format, events))
+            return web.Response(text=as_text(events, request), content_type="text/event-stream")
         if reply.usage is None:
             del body["usage"]
         return web.json_response(body)

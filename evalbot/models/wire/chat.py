@@ -61,7 +61,8 @@ def read(body: Json, tools: Toolbox) -> Reply:
             call | {"id": call.get("id") or f"call_{index}"} for index, call in enumerate(calls)
         ]
         for call in native["tool_calls"]:
-            function = call["function"]
+            # Only an app's own request can offer a custom tool.
+            function = call.get("custom") or call["function"]
             requests.append(tools.request(call["id"], function["name"], function.get("arguments")))
     native.setdefault("content", message.get("content") if calls else "")
     text = without_thinking(_text(message.get("content") or ""))

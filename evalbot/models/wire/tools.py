@@ -46,8 +46,12 @@ class Toolbox:
         return ToolRequest(call_id, name, to_text(arguments) if args is None else args, problem)
 
 
+def on_the_wire(name: str) -> str:
+    return _NOT_ALLOWED.sub("_", name)
+
+
 def _valid(name: str, suffix: str = "") -> str:
-    return (_NOT_ALLOWED.sub("_", name) or "_")[: LONGEST_NAME - len(suffix)] + suffix
+    return (on_the_wire(name) or "_")[: LONGEST_NAME - len(suffix)] + suffix
 
 
 def _as_object(arguments: Json) -> JsonObject | None:

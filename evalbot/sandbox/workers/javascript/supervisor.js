@@ -1,5 +1,4 @@
 // evalbot's Node worker. Keeps a runner warm, relays its messages, and cleans up after it.
-"use strict";
 const { spawn } = require("child_process");
 const fs = require("fs");
 const path = require("path");
@@ -19,26 +18,6 @@ function holdBriefly() {
 function release() {
   clearTimeout(holding);
   process.stdout.uncork();
-}
-
-function onLines(stream, limit, onLine, onOverflow) {
-  let pieces = [];
-  let size = 0;
-  stream.on("data", (chunk) => {
-    for (let from = 0; from < chunk.length && size <= limit; ) {
-      const end = chunk.indexOf(10, from) + 1;
-      const piece = chunk.subarray(from, end || chunk.length);
-      pieces.push(piece);
-      from += piece.length;
-      size += piece.length;
-      if (size > limit) return onOverflow();
-      if (end) {
-        const line = Buffer.concat(pieces);
-        [pieces, size] = [[], 0];
-        onLine(line.toString("latin1", 0, 16).split(" ")[0], line);
-      }
-    }
-  });
 }
 
 function runnerFlags() {

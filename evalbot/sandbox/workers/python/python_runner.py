@@ -47,7 +47,7 @@ def run(setup: Setup, request: str, link: Link) -> None:
     if job["has_host"]:
         names = {**_host_functions(link), **names}
     if job["now"] is not None:
-        hold_clock(job["now"])
+        hold_clock(lambda: job["now"])
     random.seed(job["seed"])
     if not setup["contained"]:
         confine(setup["scratch"][0], setup["memory"])

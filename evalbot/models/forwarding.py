@@ -1,0 +1,100 @@
+"""A request that an app wrote itself, as a call like any other."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from urllib.parse import parse_qs
+
+from evalbot.models.call import Call, Unreadable
+from evalbot.models.conversation import ToolRequest
+from evalbot.models.tokens import Tokens, count, encode, guess_tokens, output_cap
+from evalbot.models.wire import FORMATS, streams, traffic
+from evalbot.models.wire.tools import Toolbox
+from evalbot.spec.settings import Model, Provider
+from evalbot.values import Json, JsonObject, to_json
+
+EMBEDDINGS = "/embeddings"
+# All that an app can do with the key. Each path follows /v1.
+PROVIDERS: dict[str, Provider] = {
+    **{wire.PATH: provider for provider, wire in FORMATS.items()},
+    EMBEDDINGS: "openai",
+}
+_ASSEMBLERS: dict[Provider, Callable[[str], JsonObject]] = {
+    "openai": streams.chat,
+    "openai-responses": streams.responses,
+    "anthropic": streams.messages,
+}
+# The app's other headers describe its SDK, or would choose whose account pays.
+_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+_MISSHAPEN = (LookupError, TypeError, AttributeError)
+
+
+@dataclass(frozen=True)
+class Forwarded:
+    """A reply, as the app is to get it."""
+
+    body: str
+    content_type: str = "application/json"
+    tool_requests: tuple[ToolRequest, ...] = ()
+
+
+def forwarded_call(
+    model: Model, path: str, query: str, headers: Mapping[str, Json], body: JsonObject
+) -> Call[Forwarded]:
+    if path == EMBEDDINGS:
+        return Call(model, path, body, _embedded, _read_embeddings, output_cap=1, is_turn=False)
+    options = body.get("stream_options") or {}
+    # Chat completions report a stream's usage only when they are asked to.
+    hides_usage = (
+        model.provider == "openai"
+        and bool(body.get("stream"))
+        and isinstance(options, dict)
+        and not options.get("include_usage")
+    )
+    if hides_usage:
+        body = body | {"stream_options": options | {"include_usage": True}}
+    reader = _Reader(model.provider, hides_usage)
+    kept = {name: str(headers[name]) for name in _HEADERS if name in headers}
+    beta = "beta=true" if parse_qs(query).get("beta") == ["true"] else ""
+    return Call(model, path, body, reader.tokens, reader.read, output_cap(body), kept, beta)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    provider: Provider
+    hides_usage: bool
+
+    def read(self, reply: Json) -> tuple[Forwarded, bool]:
+        try:
+            whole = self._whole(reply)
+            calls = tuple(traffic.calls_in(whole))
+            cacheable = FORMATS[self.provider].read(whole, Toolbox(())).stop in ("done", "paused")
+        except _MISSHAPEN:
+            raise Unreadable from None
+        if not isinstance(reply, str):
+            return Forwarded(to_json(reply), tool_requests=calls), cacheable
+        stream = streams.without_usage(reply) if self.hides_usage else reply
+        return Forwarded(stream, "text/event-stream", calls), cacheable
+
+    def tokens(self, reply: Json) -> Tokens:
+        try:
+            whole = self._whole(reply)
+        except (Unreadable, *_MISSHAPEN):
+            return Tokens(0, 0)
+        reported = FORMATS[self.provider].tokens(whole)
+        if reported.total or whole is reply:
+            return reported
+        # The stream's own length is mostly framing.
+        return Tokens(0, guess_tokens(encode(whole)))
+
+    def _whole(self, reply: Json) -> Json:
+        return _ASSEMBLERS[self.provider](reply) if isinstance(reply, str) else reply
+
+
+def _read_embeddings(reply: Json) -> tuple[Forwarded, bool]:
+    if not (isinstance(reply, dict) and isinstance(reply.get("data"), list)):
+        raise Unreadable
+    return Forwarded(to_json(reply)), True
+
+
+def _embedded(reply: Json) -> Tokens:
+    return Tokens(count(reply, "usage", "prompt_tokens"), 0)

@@ -1,0 +1,95 @@
+"""An event stream, put together as the reply that it would have been without streaming."""
+
+import re
+from collections.abc import Iterator
+
+from evalbot.models.call import Unreadable
+from evalbot.models.reading import parse_json
+from evalbot.values import Json, JsonObject
+
+_EVENT_END = re.compile(r"(?<=\n\n)|(?<=\r\n\r\n)")
+_DATA = re.compile(r"^data: ?([^\r\n]*)", re.M)
+
+
+def events(stream: str) -> Iterator[tuple[str, Json]]:
+    """Each event's text, and its JSON; None for a comment or `[DONE]`."""
+    for text in _EVENT_END.split(stream):
+        data = "\n".join(_DATA.findall(text))
+        try:
+            yield text, None if data.strip() in ("", "[DONE]") else parse_json(data)
+        except ValueError:
+            raise Unreadable from None
+
+
+def _payloads(stream: str) -> Iterator[JsonObject]:
+    for _, event in events(stream):
+        if event is not None:
+            if event.get("error") or event.get("type") == "error":
+                raise Unreadable
+            yield event
+
+
+def chat(stream: str) -> JsonObject:
+    """Of its first choice."""
+    message: JsonObject = {"content": "", "refusal": ""}
+    calls: dict[Json, JsonObject] = {}
+    usage = finish = None
+    for chunk in _payloads(stream):
+        usage = chunk.get("usage") or usage
+        for choice in (choice for choice in chunk.get("choices") or () if not choice.get("index")):
+            finish, delta = choice.get("finish_reason") or finish, choice.get("delta") or {}
+            for key in message:
+                message[key] += delta[key] if isinstance(delta.get(key), str) else ""
+            for piece in delta.get("tool_calls") or ():
+                # Some compatible servers send each call whole, and without an index.
+                call = calls.setdefault(
+                    piece.get("index", piece.get("id")), {"function": {"name": "", "arguments": ""}}
+                )
+                call["id"] = piece.get("id") or call.get("id")
+                part, function = piece.get("function") or {}, call["function"]
+                function["name"] = part.get("name") or function["name"]
+                function["arguments"] += part.get("arguments") or ""
+    if finish is None and "data: [DONE]" not in stream:
+        raise Unreadable
+    message["tool_calls"] = list(calls.values())
+    return {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+
+
+def without_usage(stream: str) -> str:
+    """A chat stream, less the chunk without choices that an app gets only if it asks."""
+    return "".join(
+        text
+        for text, chunk in events(stream)
+        if chunk is None or chunk.get("choices") or not chunk.get("usage")
+    )
+
+
+def responses(stream: str) -> JsonObject:
+    for event in _payloads(stream):
+        if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
+            return dict(event["response"])
+    raise Unreadable
+
+
+def messages(stream: str) -> JsonObject:
+    message: JsonObject = {}
+    blocks: dict[int, JsonObject] = {}
+    inputs: dict[int, str] = {}
+    for event in _payloads(stream):
+        match event:
+            case {"type": "message_start"}:
+                message = event["message"]
+            case {"type": "content_block_start", "index": index}:
+                blocks[index] = event["content_block"]
+            case {"type": "content_block_delta", "index": index, "delta": {"text": text}}:
+                blocks[index]["text"] += text
+            case {"type": "content_block_delta", "index": index, "delta": {"partial_json": piece}}:
+                inputs[index] = inputs.get(index, "") + piece
+            case {"type": "message_delta"}:
+                counted = {k: v for k, v in (event.get("usage") or {}).items() if v is not None}
+                message |= event["delta"] | {"usage": (message.get("usage") or {}) | counted}
+            case {"type": "message_stop"}:
+                for index, text in inputs.items():
+                    blocks[index]["input"] = text or {}
+                return message | {"content": list(blocks.values())}
+    raise Unreadable

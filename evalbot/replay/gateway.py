@@ -1,0 +1,90 @@
+"""Answers what own code sends to the sandbox's gateway: model calls, and intercepted tools."""
+
+from collections import Counter
+from contextlib import suppress
+
+from evalbot.errors import CannotEvaluate
+from evalbot.models.call import Rejected
+from evalbot.models.forwarding import PROVIDERS, forwarded_call
+from evalbot.models.reading import parse_json
+from evalbot.models.wire import traffic
+from evalbot.replay.app_tools import AppTools
+from evalbot.replay.context import Replay
+from evalbot.sandbox.protocol import HttpRequest, HttpResponse
+from evalbot.values import Json, JsonObject, digest, shorten, to_json
+
+# What a provider says of one request, such as a prompt that is too long. An app may handle it.
+_APPS_OWN_FAULTS = (400, 404, 413, 422)
+
+
+class Gateway:
+    """Any other fault is raised. That ends the app, which can then neither catch nor retry it."""
+
+    def __init__(self, replay: Replay) -> None:
+        # Why the latest model call that was turned down was.
+        self.refusal: str | None = None
+        self._replay = replay
+        self._tools = AppTools(replay.broker)
+        self._made: Counter[str] = Counter()
+
+    async def serve(self, request: HttpRequest) -> HttpResponse:
+        path, _, query = request.path.partition("?")
+        body: Json = None
+        with suppress(ValueError):
+            body = parse_json(request.body)
+        if request.method == "POST" and path.startswith("/evalbot/"):
+            return _json(200, self._intercept(path.removeprefix("/evalbot/"), body))
+        # A client that expects /v1 in the base URL, or does not, gets there all the same.
+        api = path.removeprefix("/v1").removeprefix("/v1")
+        if request.method != "POST" or api not in PROVIDERS:
+            wanted = shorten(f"{request.method} {path}", 100)
+            relayed = "chat completions, responses, messages and embeddings"
+            return self._refuse(404, f"evalbot's gateway relays {relayed}, and not `{wanted}`")
+        if not (isinstance(body, dict) and isinstance(body.get("model"), str) and body["model"]):
+            return self._refuse(400, f"a request to `{path}` is a JSON object with a `model`")
+        if traffic.reaches_out(body):
+            raise CannotEvaluate(
+                "the app has its provider call an MCP server, whose effects cannot be held back"
+            )
+        return await self._forward(api, query, request.headers, body)
+
+    async def _forward(
+        self, api: str, query: str, headers: JsonObject, body: JsonObject
+    ) -> HttpResponse:
+        self._replay.asked_a_model = True
+        self._tools.before_request(body)
+        model = self._replay.project.settings.model(f"{PROVIDERS[api]}:{body['model']}")
+        call = forwarded_call(model, api, query, headers, body)
+        call.repeat = self._made[key := digest([api, body])]
+        self._made[key] += 1
+        try:
+            reply = await self._replay.session.exchange(call)
+        except Rejected as rejection:
+            if rejection.status not in _APPS_OWN_FAULTS:
+                raise
+            return self._refuse(rejection.status, str(rejection), rejection.body)
+        self._tools.after_reply(reply.tool_requests)
+        return HttpResponse(200, {"content-type": reply.content_type}, reply.body)
+
+    def _intercept(self, topic: str, message: Json) -> Json:
+        match topic, message:
+            case "tool-called", {"name": str(name), "args": args, "within": str() | None as within}:
+                return self._tools.intercept(name, args, message.get("id"), within)
+            case "tool-ended", {"number": int(number)}:
+                error = shorten(str(message["error"]), 1000) if "error" in message else None
+                self._tools.ended(number, message.get("answer"), error)
+            case "tools-visible", {"names": list(names)}:
+                self._tools.see(map(str, names))
+            case "cannot", {"reason": str(reason)}:
+                raise CannotEvaluate(shorten(reason, 1000))
+        return None
+
+    def _refuse(self, status: int, reason: str, body: Json = None) -> HttpResponse:
+        self.refusal = reason
+        error = {"type": "invalid_request_error", "message": reason}
+        return _json(status, body or {"type": "error", "error": error})
+
+
+def _json(status: int, body: Json) -> HttpResponse:
+    headers = {"content-type": "application/json", "x-should-retry": "false"}
+    return HttpResponse(status, headers, to_json(body))

@@ -1,0 +1,71 @@
+"""Own code: a `python` or `javascript` step with `call`, or a `command`."""
+
+import time
+
+from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
+from evalbot.models.reading import json_in
+from evalbot.replay.context import Replay
+from evalbot.replay.gateway import Gateway
+from evalbot.sandbox.protocol import App, AppJob
+from evalbot.spec import templates
+from evalbot.spec.targets import joined
+from evalbot.spec.workflow import CodeStep, CommandStep
+from evalbot.values import Json, JsonObject
+
+# The least that an import is given, however short the step's own time is.
+IMPORT_SECONDS = 60.0
+
+
+async def run(step: CodeStep | CommandStep, replay: Replay) -> Json:
+    job, gateway = _job(step, replay), Gateway(replay)
+    began = time.perf_counter()
+    replay.ran_own_code = True
+    result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
+    replay.sandbox_seconds += time.perf_counter() - began - result.seconds
+    replay.logs += result.logs + (f"evalbot: {gateway.refusal}\n" if gateway.refusal else "")
+    if result.status == "timed_out":
+        raise TimedOut(f"it timed out after {job.timeout:g} s")
+    try:
+        if result.status == "threw":
+            raise StepFailed(result.error)
+        return _command_output(result.value) if isinstance(step, CommandStep) else result.value
+    except StepFailed:
+        # As in an `llm` step, a request that was turned down may be the settings' fault.
+        if gateway.refusal:
+            raise CannotEvaluate(f"the app failed after this: {gateway.refusal}") from None
+        raise
+
+
+def _job(step: CodeStep | CommandStep, replay: Replay) -> AppJob:
+    settings, variables = replay.project.settings, replay.variables
+    env = {name: templates.render(text, variables) for name, text in step.env.items()}
+    if spoilt := next((name for name, value in env.items() if "\0" in value), None):
+        raise StepFailed(f"`env.{spoilt}` holds a NUL, which no environment can")
+    app = App(
+        step.kind,
+        step.run if isinstance(step, CommandStep) else step.call or "",
+        joined(step.cwd or ""),
+        tuple(env.items()),
+        tuple((name, tool.patch) for name, tool in settings.tools.items() if tool.patch),
+    )
+    timeout = step.timeout or settings.sandbox.timeout
+    return AppJob(
+        app,
+        templates.render_value(step.arguments, variables),
+        timeout,
+        import_timeout=max(IMPORT_SECONDS, timeout, settings.sandbox.timeout),
+        now=replay.eval.spec.clock,
+        seed=replay.sample,
+    )
+
+
+def _command_output(ending: Json) -> JsonObject:
+    match ending:
+        case {"exit": 0, "stdout": str(stdout)}:
+            # As a shell's $(…) does.
+            text = stdout.rstrip("\r\n")
+            return {"text": text, "data": json_in(text), "exit_code": 0}
+        case {"exit": how, "stderr": str(stderr)}:
+            ended = f"was killed ({how})" if isinstance(how, str) else f"exited with status {how}"
+            raise StepFailed(f"the command {ended}: {stderr.strip()}".removesuffix(": "))
+    raise StepFailed("the command wrote to a file descriptor that belongs to the sandbox")

@@ -1,0 +1,72 @@
+"""A job of own code: its import, and its requests to the gateway."""
+
+import dataclasses
+import math
+import time
+
+from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.sandbox import wire
+from evalbot.sandbox.execution import Execution, Hopeless
+from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest
+from evalbot.values import Json, JsonObject, shorten, to_json
+
+
+class AppExecution(Execution):
+    def __init__(self, job: AppJob, host: AppHost, contained: bool) -> None:
+        super().__init__(wire.encode("job", _order(job)), job.app.language, job.timeout)
+        self._job = job
+        self._host = host
+        self._contained = contained
+        self._loading_since: float | None = None
+
+    @property
+    def is_slow(self) -> bool:
+        """More workers would only import side by side."""
+        return self._started_at < math.inf and super().is_slow
+
+    async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
+        match method, args:
+            case "http", [str(verb), str(path), dict(headers), str(body)]:
+                response = await self._host.serve(HttpRequest(verb, path, headers, body))
+                return wire.encode("answer", {"id": number, "value": dataclasses.asdict(response)})
+        raise StepFailed("the code wrote to a file descriptor that belongs to the sandbox")
+
+    def _takes(self, kind: str, body: Json) -> bool:
+        match kind, body:
+            case "loading", _ if not self._taken:
+                self._loading_since = time.monotonic()
+                self._allow(self._job.import_timeout)
+            case "started", _ if self._loading_since:
+                seconds = time.monotonic() - self._loading_since
+                self._worker.import_seconds = max(self._worker.import_seconds, seconds)
+                return False
+            case "result", {"missing": str(package)}:
+                self._stop(CannotEvaluate(_not_installed(shorten(package, 100), self._contained)))
+            case "result", {"cannot": str(reason)}:
+                self._stop(CannotEvaluate(shorten(reason, 1000)))
+            case _:
+                return False
+        return True
+
+    def _time_is_up(self) -> None:
+        if self._started_at < math.inf:
+            return super()._time_is_up()
+        limit = f"{self._job.import_timeout:g} s"
+        return self._stop(Hopeless(f"importing it took over {limit}; `sandbox.timeout` sets more"))
+
+
+def _order(job: AppJob) -> JsonObject:
+    # NumPy takes no larger seed.
+    env = {"EVALBOT_SEED": str(job.seed % 2**32)}
+    if job.now:
+        env["EVALBOT_NOW"] = str(wire.timestamp(job.now))
+    if job.app.language == "python":
+        return {"env": env, "arguments": job.arguments}
+    return {"env": env, "stdin": "" if job.arguments is None else to_json(job.arguments) + "\n"}
+
+
+def _not_installed(package: str, contained: bool) -> str:
+    remedy = "install it with `sandbox.setup` in evalbot.yaml"
+    if not contained:
+        remedy = "install it here, or with `sandbox.setup`, which runs only in Docker"
+    return f"the app imports `{package}`, which is not installed: {remedy}"

@@ -1,0 +1,148 @@
+"""The worker for own code: its files, and how and in what environment it starts the app."""
+
+import json
+import os
+import posixpath
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from evalbot.errors import StepFailed
+from evalbot.sandbox import programs
+from evalbot.sandbox.app_files import AppFiles, Entry, file_entry, with_folders
+from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
+from evalbot.sandbox.protocol import App
+from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
+
+# What follows the gateway's address. Between them, the SDKs and LangChain read all five.
+ADDRESSES = {
+    "OPENAI_BASE_URL": "/v1",
+    "OPENAI_API_BASE": "/v1",
+    "ANTHROPIC_BASE_URL": "",
+    "ANTHROPIC_API_URL": "",
+    "EVALBOT_GATEWAY": "",
+}
+_DEFAULTS = {
+    **programs.ENVIRONMENT,
+    "OPENAI_API_KEY": "sk-held-by-evalbot",
+    "ANTHROPIC_API_KEY": "sk-ant-held-by-evalbot",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "NO_PROXY": "127.0.0.1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+}
+_SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
+_INSIDE = ("frameworks", "imports", "patches", "startup", "target", "tools", "values", "zygote")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What an image, or the user's machine, has to offer an app."""
+
+    contained: bool
+    environ: Mapping[str, str] = field(default_factory=dict)
+    # A folder laid out like the repository, with what has been installed beside its files.
+    installed: str | None = None
+    # The names there that the app's copy links to; None for all.
+    linked: tuple[str, ...] | None = ("node_modules", ".venv")
+
+
+def app_program(
+    app: App,
+    files: AppFiles,
+    around: Surroundings,
+    runtime: Runtime,
+    executable: str,
+    scratch: list[str],
+) -> Program:
+    """`runtime` and `executable` are the supervisor's; the app's own are found on its PATH."""
+    root = scratch[0]
+    own = {joined("app", app.cwd): Entry("folder")}
+    own |= {f"app/{path}": entry for path, entry in files.entries.items()}
+    entries = with_folders(_support_files() | own)
+    setup = programs.common_setup(scratch, around.contained) | {
+        "kind": app.language,
+        "app": f"{root}/app",
+        "cwd": joined(root, "app", app.cwd),
+        "entries": len(entries),
+        "installed": around.installed,
+        "linked": around.linked,
+        # Outside a container, other users' processes can reach the gateway too.
+        "prefix": "" if around.contained else f"/{secrets.token_hex(16)}",
+        "addresses": ADDRESSES,
+        "env": _environment(app, around, root),
+        **_start_of(app, files, root),
+    }
+    if runtime == "node":
+        command = [executable, "-e", javascript("lines", "app_scratch", "app_supervisor")]
+    else:
+        command = [executable, "-IBSu", "-Xutf8", "-c", python("boot")]
+        setup["modules"] = {name: python(name) for name in _SUPERVISOR}
+    lines = (line_of([f"{root}/{path}", *entry]) for path, entry in entries.items())
+    return Program(command, b"".join([line_of(setup), *lines]), ends_itself=True)
+
+
+def target_file(app: App, files: AppFiles) -> str | None:
+    """The file that a `call` names by its path."""
+    if app.language == "command" or not (target := parse_target(app.entry, app.language)).is_path:
+        return None
+    for path in target_paths(target, app.cwd):
+        # The file may lie below a link to a folder.
+        if any(path == name or path.startswith(f"{name}/") for name in files.entries):
+            return path
+    raise StepFailed(f"`{target.module}` is not among the repository's files")
+
+
+def _start_of(app: App, files: AppFiles, root: str) -> dict[str, object]:
+    if app.language == "command":
+        return {"command": ["/bin/sh", "-c", app.entry]}
+    target, path = parse_target(app.entry, app.language), target_file(app, files)
+    file = path and f"{root}/app/{path}"
+    if app.language == "javascript":
+        return {"command": ["node", f"{root}/evalbot/runner.cjs", file, target.name]}
+    roots = [joined(root, "app", folder) for folder in python_roots(app.cwd)]
+    return {
+        "command": ["python3", f"{root}/evalbot/_evalbot_zygote.py"],
+        "plan": {"module": target.module, "name": target.name, "file": file, "roots": roots},
+    }
+
+
+def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
+    env = {**around.environ, **_DEFAULTS, "HOME": f"{root}/home", "TMPDIR": f"{root}/tmp"}
+    for name in ADDRESSES:
+        env.pop(name, None)
+    env |= dict(app.env)
+    env["EVALBOT_APP"] = f"{root}/app"
+    if app.patches:
+        env["EVALBOT_PATCHES"] = json.dumps(dict(app.patches))
+    if not around.contained:
+        env["EVALBOT_LOCAL"] = "1"
+
+    def prepend(name: str, *values: str, separator: str = os.pathsep) -> None:
+        env[name] = separator.join(filter(None, [*values, env.get(name)]))
+
+    tools = ["node_modules/.bin", *([".venv/bin"] if around.contained else [])]
+    folders = dict.fromkeys([app.cwd, ""])
+    prepend("PATH", *(posixpath.join(root, "app", f, name) for f in folders for name in tools))
+    # The copy has to win over an installed, or editable, package of the same name.
+    roots = python_roots(app.cwd) if app.language == "command" else []
+    prepend("PYTHONPATH", f"{root}/evalbot", *(joined(root, "app", folder) for folder in roots))
+    prepend("NODE_OPTIONS", f'--require "{root}/evalbot/preload.cjs"', separator=" ")
+    return env
+
+
+@cache
+def _support_files() -> dict[str, Entry]:
+    modules = ["link", "determinism", *(f"inside/{name}" for name in _INSIDE)]
+    texts = {f"_evalbot/{name}.py": python(name) for name in modules} | {
+        "_evalbot/__init__.py": "",
+        "_evalbot/inside/__init__.py": "",
+        "_evalbot_zygote.py": "from _evalbot.inside.zygote import Zygote\nZygote().serve()\n",
+        "sitecustomize.py": "from _evalbot.inside.startup import prepare\nprepare()\n",
+        "preload.cjs": javascript("determinism", "app_preload"),
+        "runner.cjs": javascript("app_runner"),
+    }
+    entries = {f"evalbot/{name}": file_entry(text.encode()) for name, text in texts.items()}
+    return entries | {"home": Entry("folder"), "tmp": Entry("folder")}

@@ -1,0 +1,61 @@
+"""A job of inline code: what its worker is told, and the host's answers to its calls."""
+
+from evalbot.errors import CannotEvaluate
+from evalbot.sandbox import wire
+from evalbot.sandbox.execution import Execution
+from evalbot.sandbox.protocol import CallFailed, Host, Job
+from evalbot.values import Json, shorten
+
+_USAGE = {
+    "tools.call": "tools.call(name, args) takes the tool's name as a string",
+    "models.generate": "models.generate(prompt, options) takes a string and a mapping",
+    "score": "score(name, value, comment) takes its name and comment as strings",
+}
+
+
+class InlineExecution(Execution):
+    def __init__(self, job: Job, host: Host | None) -> None:
+        body = {
+            "code": job.code,
+            "variables": job.variables,
+            "absent": job.absent_steps,
+            "now": wire.timestamp(job.now),
+            # JavaScript would round a larger number.
+            "seed": job.seed % 2**53,
+            "has_host": host is not None,
+        }
+        super().__init__(wire.encode("job", body), job.language, job.timeout)
+        self._job = job
+        self._host = host
+
+    async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
+        try:
+            value = await _ask(self._host, method, args)
+        except CallFailed as failure:
+            return wire.encode("answer", {"id": number, "error": str(failure)})
+        return wire.encode("answer", {"id": number, "value": value})
+
+    def _takes(self, kind: str, body: Json) -> bool:
+        match kind, body:
+            case "absent", str(step) if step in self._job.absent_steps:
+                self._absent_read[step] = None
+            case "unsupported", str(feature):
+                remedy = "install Node, or run it in Docker"
+                self._stop(CannotEvaluate(f"QuickJS lacks `{shorten(feature, 50)}`: {remedy}"))
+            case _:
+                return False
+        return True
+
+
+async def _ask(host: Host | None, method: str, args: list[Json]) -> Json:
+    if host is None:
+        raise CallFailed("this code can make no calls")
+    match method, args:
+        case "tools.call", [str(name), arguments]:
+            return await host.call_tool(name, {} if arguments is None else arguments)
+        case "models.generate", [str(prompt), dict() | None as options]:
+            return await host.generate(prompt, options or {})
+        case "score", [str(name), value, str() | None as comment]:
+            await host.score(name, value, comment)
+            return None
+    raise CallFailed(_USAGE.get(method, "there is no such call"))

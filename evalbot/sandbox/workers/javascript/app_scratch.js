@@ -1,0 +1,53 @@
+// The scratch folders of an app, and putting them back as they were after each replay.
+const fs = require("fs");
+const zlib = require("zlib");
+
+// Any write moves a file's time away from this, however soon it comes.
+const LONG_AGO = 1e9;
+const entries = new Map();
+const stamps = new Map();
+
+function linkInstalled({ app, installed, linked }) {
+  for (const [folder, { kind }] of [...entries]) {
+    const twin = installed + folder.slice(app.length);
+    if (kind !== "folder" || !`${folder}/`.startsWith(`${app}/`)) continue;
+    if (!fs.statSync(twin, { throwIfNoEntry: false })?.isDirectory()) continue;
+    for (const name of fs.readdirSync(twin)) {
+      const path = `${folder}/${name}`;
+      if (entries.has(path) || (linked && !linked.includes(name))) continue;
+      entries.set(path, { kind: "link", data: `${twin}/${name}` });
+    }
+  }
+}
+
+// Touches only what has changed, as most replays leave most files alone.
+function restore(folders) {
+  const intact = new Set();
+  const prune = (folder) => {
+    for (const name of fs.readdirSync(folder)) {
+      const path = `${folder}/${name}`;
+      if (stamps.get(path) !== stamp(path)) fs.rmSync(path, { recursive: true, force: true });
+      else if (intact.add(path) && entries.get(path).kind === "folder") prune(path);
+    }
+  };
+  folders.forEach(prune);
+  for (const [path, entry] of entries) {
+    if (intact.has(path)) continue;
+    create(path, entry);
+    stamps.set(path, stamp(path));
+  }
+}
+
+function create(path, { kind, data }) {
+  if (kind === "folder") return fs.mkdirSync(path);
+  if (kind === "link") return fs.symlinkSync(data, path);
+  const mode = kind === "program" ? 0o755 : 0o644;
+  fs.writeFileSync(path, zlib.inflateSync(Buffer.from(data, "base64")), { mode });
+  fs.utimesSync(path, LONG_AGO, LONG_AGO);
+}
+
+function stamp(path) {
+  const facts = fs.lstatSync(path);
+  const content = facts.isDirectory() ? [] : [facts.size, facts.mtimeMs, facts.ctimeMs];
+  return [facts.mode, facts.ino, ...content].join();
+}

@@ -1,0 +1,140 @@
+// Replays one app again and again, in a container that may have no Python. It follows lines.js and
+// app_scratch.js, and does what python/app_supervisor.py does, without the zygote.
+const { spawn } = require("child_process");
+const http = require("http");
+
+let setup, lease, environment, replay;
+let lastCall = 0;
+
+const encode = (kind, body = null) => `${kind} ${JSON.stringify(body)}\n`;
+const send = (kind, body) => process.stdout.write(encode(kind, body));
+
+function sendIfSmall(kind, body) {
+  const line = Buffer.from(encode(kind, body));
+  process.stdout.write(line.length > setup.max_line ? encode("overflow") : line);
+}
+
+// Gathers a stream's text, up to a little over the limit, which is enough to be refused.
+function gather(stream, onFull) {
+  const chunks = [];
+  let size = 0;
+  stream.on("data", (chunk) => {
+    if (size > setup.max_line) return;
+    chunks.push(chunk);
+    if ((size += chunk.length) > setup.max_line) onFull();
+  });
+  return () => Buffer.concat(chunks).toString();
+}
+
+const gateway = http.createServer({ requestTimeout: 0 }, (request, response) => {
+  const asker = replay;
+  const body = gather(request, () => asker === replay && replay && send("overflow"));
+  request.on("error", () => {});
+  request.on("end", () => {
+    if (!replay || asker !== replay) return response.destroy();
+    replay.waiting.set(++lastCall, response);
+    const args = [request.method, request.url, request.headers, body()];
+    sendIfSmall("call", { id: lastCall, method: "http", args });
+  });
+});
+
+function answer({ id, value }) {
+  const headers = { ...value.headers, connection: "close" };
+  replay.waiting.get(id)?.writeHead(value.status, headers).end(value.body);
+  replay.waiting.delete(id);
+}
+
+function killAll() {
+  try {
+    process.kill(-1, "SIGKILL");
+  } catch {} // There were none.
+}
+
+function start(job) {
+  const isCommand = setup.kind === "command";
+  send(isCommand ? "started" : "loading");
+  replay = { waiting: new Map() };
+  // A file, because a program cannot open the socket that Node would give it as /dev/stdin.
+  const input = `${setup.scratch[0]}/input`;
+  fs.writeFileSync(input, job.stdin);
+  const stdin = fs.openSync(input);
+  fs.unlinkSync(input);
+  const [program, ...args] = setup.command;
+  const child = spawn(program, isCommand ? args : [...args, "3"], {
+    cwd: setup.cwd,
+    env: { ...environment, ...job.env },
+    stdio: [stdin, "pipe", "pipe", isCommand ? "ignore" : "pipe"],
+    detached: true,
+  });
+  fs.closeSync(stdin);
+  let logged = 0;
+  let stderr = "";
+  for (const output of isCommand ? [child.stderr] : [child.stdout, child.stderr]) {
+    output.setEncoding("utf8").on("data", (text) => {
+      if (logged <= setup.max_log) send("log", text);
+      logged += text.length;
+      stderr = (stderr + text).slice(-1000);
+    });
+  }
+  const overflow = () => send("overflow");
+  const stdout = isCommand && gather(child.stdout, overflow);
+  const relay = (kind, line) => {
+    if (kind === "started" || kind === "result") process.stdout.write(line);
+    if (kind === "result") killAll();
+  };
+  if (!isCommand) onLines(child.stdio[3], setup.max_line, relay, overflow);
+  child.on("error", (error) => send("result", { cannot: `the app could not be started: ${error}` }));
+  child.on("exit", killAll);
+  child.on("close", (status, signal) => {
+    const exit = signal ?? status;
+    if (isCommand && child.pid && !replay.stopped) {
+      sendIfSmall("result", { value: { stdout: stdout(), stderr, exit } });
+    }
+    end(exit);
+  });
+}
+
+function end(exit) {
+  replay = null;
+  gateway.closeAllConnections();
+  let clean = true;
+  try {
+    restore(setup.scratch);
+  } catch {
+    clean = false;
+  }
+  send("ended", { exit, clean });
+}
+
+function prepare() {
+  if (setup.installed) linkInstalled(setup);
+  restore(setup.scratch);
+  gateway.listen(0, "127.0.0.1", () => {
+    const url = `http://127.0.0.1:${gateway.address().port}`;
+    const addresses = Object.entries(setup.addresses).map(([name, path]) => [name, url + path]);
+    environment = { ...Object.fromEntries(addresses), ...setup.env };
+    send("ready");
+  });
+}
+
+function obey(kind, line) {
+  if (!setup) {
+    setup = JSON.parse(line);
+    lease = setTimeout(() => process.exit(1), setup.lease * 1000);
+  } else if (!environment && entries.size < setup.entries) {
+    const [path, entryKind, data] = JSON.parse(line);
+    if (entries.set(path, { kind: entryKind, data }).size === setup.entries) prepare();
+  } else if (kind === "job") {
+    start(JSON.parse(line.subarray(kind.length)));
+  } else if (replay && kind === "answer") {
+    answer(JSON.parse(line.subarray(kind.length)));
+  } else if (replay && kind === "stop") {
+    replay.stopped = true;
+    killAll();
+  }
+  lease.refresh();
+}
+
+onLines(process.stdin, Infinity, obey);
+process.stdin.on("end", () => process.exit());
+process.stdout.on("error", () => process.exit());

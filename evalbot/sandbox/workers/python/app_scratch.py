@@ -1,0 +1,75 @@
+"""The scratch folders of an app, and putting them back as they were after each replay."""
+
+from __future__ import annotations
+
+import base64
+import os
+import shutil
+import stat
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+# Any write moves a file's time away from this, however soon it comes.
+_LONG_AGO = 10**9
+
+
+class Scratch:
+    def __init__(self, setup: dict[str, Any], entries: Iterable[list[str]]) -> None:
+        self._folders = setup["scratch"]
+        self._entries = {path: (kind, data) for path, kind, data in entries}
+        self._stamps: dict[str, tuple[int, ...]] = {}
+        if setup["installed"]:
+            self._link_installed(setup["app"], setup["installed"], setup["linked"])
+
+    def is_fresh(self) -> bool:
+        found = dict(self._survey(self._folders))
+        return all(found.values()) and len(found) == len(self._entries)
+
+    def restore(self) -> None:
+        """Touches only what has changed, as most replays leave most files alone."""
+        found = dict(self._survey(self._folders))
+        for path in (path for path, intact in found.items() if not intact):
+            (shutil.rmtree if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink)(path)
+        for path, (kind, data) in self._entries.items():
+            if not found.get(path):
+                _create(path, kind, data)
+                self._stamps[path] = _stamp(path)
+
+    def _survey(self, folders: list[str]) -> Iterator[tuple[str, bool]]:
+        for folder in folders:
+            for name in os.listdir(folder):
+                path = f"{folder}/{name}"
+                intact = self._stamps.get(path) == _stamp(path)
+                yield path, intact
+                if intact and self._entries[path][0] == "folder":
+                    yield from self._survey([path])
+
+    def _link_installed(self, app: str, installed: str, names: list[str] | None) -> None:
+        for folder, (kind, _) in list(self._entries.items()):
+            if kind == "folder" and f"{folder}/".startswith(f"{app}/"):
+                twin = installed + folder[len(app) :]
+                with suppress(OSError):
+                    for name in os.listdir(twin):
+                        if names is None or name in names:
+                            self._entries.setdefault(f"{folder}/{name}", ("link", f"{twin}/{name}"))
+
+
+def _create(path: str, kind: str, data: str) -> None:
+    if kind == "folder":
+        os.mkdir(path)
+    elif kind == "link":
+        os.symlink(data, path)
+    else:
+        with open(path, "wb") as file:
+            file.write(zlib.decompress(base64.b64decode(data)))
+        os.chmod(path, 0o755 if kind == "program" else 0o644)
+        os.utime(path, (_LONG_AGO, _LONG_AGO))
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    facts = os.lstat(path)
+    if stat.S_ISDIR(facts.st_mode):
+        return facts.st_mode, facts.st_ino
+    return facts.st_mode, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns

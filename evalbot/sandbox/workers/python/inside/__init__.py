@@ -1,0 +1,1 @@
+"""What runs inside the Python processes of an app. It is copied there as `_evalbot.inside`."""

@@ -1,0 +1,151 @@
+"""Imports the app once, and forks for each replay.
+
+From the supervisor:  load, then `fork` for each replay, or one `run` that uses the process up.
+To the supervisor:    loaded, forked, started, result, exited.
+"""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from types import FrameType
+from typing import Any, NoReturn
+
+from ..link import encode, write_all
+from . import imports, patches, startup, target, tools
+from .values import plain
+
+# What the model SDKs leave to their first request, when every fork would pay for it.
+_LAZY_IMPORTS = {
+    "openai": ("openai.resources",),
+    "anthropic": ("anthropic.resources",),
+    "httpx": ("httpcore",),
+    "httpx2": ("httpcore2",),
+    "anyio": ("anyio._backends._asyncio",),
+}
+
+
+class Zygote:
+    def __init__(self) -> None:
+        self._outgoing = int(sys.argv.pop())
+        os.set_inheritable(self._outgoing, False)
+        self._orders = os.fdopen(os.dup(0), "rb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self._plan = json.loads(self._orders.readline().partition(b" ")[2])
+        self._function: Any = None
+        self._read_the_clock = False
+
+    def serve(self) -> NoReturn:
+        sys.path[:1] = self._plan["roots"]
+        sys.argv[0] = self._plan["file"] or self._plan["module"]
+        self._warm_up()
+        self._folder = os.getcwd()
+        gc.freeze()
+        for line in self._orders:
+            kind, _, job = line.partition(b" ")
+            if kind == b"run" or not (pid := os.fork()):
+                self._replay(json.loads(job), forked=kind == b"fork")
+            code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            # The line break ends whatever a fork that was killed had half written.
+            write_all(self._outgoing, b"\n" + encode("exited", code))
+        os._exit(0)
+
+    def _warm_up(self) -> None:
+        files = len(os.listdir("/dev/fd"))
+        startup.clock.on_read = self._note_clock
+        if self._plan["only"] is None:
+            self._load()
+        _import_quietly(self._plan["only"] or ())
+        for package, lazy in _LAZY_IMPORTS.items():
+            _import_quietly(lazy if package in sys.modules else ())
+        startup.clock.on_read = None
+        _flush()
+        gc.collect()
+        # None of these survives a fork as each replay's own.
+        holds_more = len(os.listdir("/dev/fd")) > files or threading.active_count() > 1
+        effects = holds_more or self._read_the_clock or _has_children()
+        self._send("loaded", {"effects": effects, "libraries": _libraries()})
+
+    def _note_clock(self) -> None:
+        """Libraries read it as they are imported too, but not to any effect on the app."""
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        self._read_the_clock |= bool(frame and imports.is_own(frame.f_code.co_filename))
+
+    def _load(self) -> None:
+        self._pid = os.getpid()
+        startup.seed(0)
+        try:
+            self._function = target.load(self._plan)
+        except BaseException as error:
+            self._finish(target.failure(error))
+
+    def _replay(self, job: dict[str, Any], forked: bool) -> NoReturn:
+        self._orders.close()
+        self._pid = os.getpid()
+        if forked:
+            os.setpgid(0, 0)
+            self._send("forked", self._pid)
+        os.environ.update(job["env"])
+        startup.clock.now = float(job["env"].get("EVALBOT_NOW", 0))
+        # An earlier replay may have removed the folder, which was then made again.
+        os.chdir(self._folder)
+        if self._function is None:
+            self._load()
+        startup.seed(int(job["env"]["EVALBOT_SEED"]))
+        self._send("started")
+        try:
+            value = target.call(self._function, job["arguments"])
+        except BaseException as error:
+            self._finish(target.failure(error))
+        try:
+            result = {"value": plain(value)}
+        except Exception as error:
+            result = {"error": f"the result is not JSON: {str(error)[:1000]}"}
+        self._finish(result)
+
+    def _finish(self, result: dict[str, Any]) -> NoReturn:
+        try:
+            _flush()
+            # A process that the app forked may come back this way too.
+            if os.getpid() == self._pid:
+                patches.note_unimported()
+                tools.announce()
+                self._send("result", result)
+        finally:
+            os._exit(0)
+
+    def _send(self, kind: str, body: Any = None) -> None:
+        write_all(self._outgoing, encode(kind, body))
+
+
+def _import_quietly(names: Any) -> None:
+    for name in names:
+        with suppress(Exception):
+            importlib.import_module(name)
+
+
+def _libraries() -> list[str]:
+    specs = (vars(m).get("__spec__") for m in list(sys.modules.values()) if hasattr(m, "__dict__"))
+    files = [spec for spec in specs if getattr(spec, "has_location", False)]
+    return [spec.name for spec in files if spec and not imports.is_own(spec.origin)]
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()

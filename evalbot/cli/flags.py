@@ -19,6 +19,9 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print only the JSON report.")
 ref_option = click.option("--ref", help="Read this branch, tag or commit, not the working tree.")
+sandbox_option = click.option(
+    "--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs."
+)
 
 
 def reporting(command: Command) -> Command:
@@ -39,9 +42,7 @@ def replaying(command: Command) -> Command:
 
     @click.option("--repeat", type=click.IntRange(1, 1000), help="Samples to take of each eval.")
     @click.option("--no-cache", is_flag=True, help="Neither read nor write cached model replies.")
-    @click.option(
-        "--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs."
-    )
+    @sandbox_option
     @click.option("--dry-run", is_flag=True, help="Show the selection and a cost estimate.")
     @click.option("--shard", metavar="I/N", callback=_shard, help="Do part I of N, from 1.")
     @click.option("--label", help="A name for this run, kept with it.")

@@ -29,12 +29,12 @@ class _Walker:
 
     def visit(self, node: nodes.Node, *, reached: bool, used: bool) -> None:
         """`reached`: no condition stands before it. `used`: its value is needed, not tested."""
-        if path := _path_of(node):
+        if path := path_of(node):
             self._note(path, reached and used)
             return
         match node:
             case nodes.Call(node=nodes.Getattr(attr="get"), args=[nodes.Const() as key, *rest]) if (
-                holder := _path_of(node.node.node)  # type: ignore[attr-defined]
+                holder := path_of(node.node.node)  # type: ignore[attr-defined]
             ):
                 self._note((*holder, key.value), False)
                 self._visit_all(rest, False, False)
@@ -75,11 +75,11 @@ class _Walker:
             self.required.add(path)
 
 
-def _path_of(node: nodes.Node) -> Path | None:
+def path_of(node: nodes.Node) -> Path | None:
     match node:
         case nodes.Name():
             return (node.name,)
         case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key) | int(key))):
-            holder = _path_of(node.node)
+            holder = path_of(node.node)
             return holder and (*holder, key)
     return None

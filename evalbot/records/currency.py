@@ -24,7 +24,8 @@ def runs_of(
 ) -> list[RecordedRun]:
     """Those in which the step ran as it is now, whether it succeeded or failed."""
     ran = [run for run in runs if run.workflow == workflow.name and step_key in run.steps]
-    ran = [run for run in ran if run.steps[step_key].ran]
+    # A fork repeats the steps of another run, or tries a change that was never made.
+    ran = [run for run in ran if run.steps[step_key].ran and not run.fork]
     now = behaviour_of(step_key, workflow, project) if ran else None
     return [
         run
@@ -37,9 +38,10 @@ def lacking(run: RecordedRun, step_key: str, workflow: Workflow) -> list[str]:
     """What the step is sure to read, and the run does not hold."""
     reads, known = step_reads(workflow.steps[step_key]), seen_by(step_key, run, workflow)
     needed = {("steps", key) for key in reads.named("steps")} | reads.required
-    return sorted(
-        show(path) for path in needed if path[0] in known and first_gap(known, path) is not None
-    )
+    gaps = {path for path in needed if path[0] in known and first_gap(known, path) is not None}
+    # Code may read any field of a step, and a prompt gave away only some.
+    partial = {("steps", key) for key, step in run.steps.items() if step.inferred}
+    return sorted(map(show, gaps | (partial & reads.paths)))
 
 
 def seen_by(step_key: str, run: RecordedRun, workflow: Workflow) -> JsonObject:

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalbot.errors import Problem
-from evalbot.records.formats import fixtures, own
-from evalbot.records.formats.source import UNDATED, Item, Naming, Source
+from evalbot.records.formats import fixtures, otlp, own
+from evalbot.records.formats.source import UNDATED, Naming, Source
 from evalbot.records.recorded import RecordedRun
-from evalbot.records.secrets import SecretMasker
+from evalbot.records.secrets import without_secrets
 from evalbot.repo.version import BadFile
 from evalbot.spec.base import suggestion
 from evalbot.spec.project import Project
 
 # The first that recognises a value reads it.
-FORMATS = (own, fixtures)
+FORMATS = (own, otlp, fixtures)
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
@@ -57,20 +57,17 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
         items = []
     if not items and not source.problems:
         source.refuse(1, "the file holds no runs")
-    by_format: dict[object, list[Item]] = {}
-    for item in items:
-        by_format.setdefault(
-            next((f for f in FORMATS if f.recognises(item.value)), None), []
-        ).append(item)
-    for item in by_format.get(None, []):
-        source.refuse(item.line, "neither a trace nor a run with `workflow` and `steps`")
     for reader in FORMATS:
-        for line, run in reader.read(by_format.get(reader, []), source):
+        its_own = [item for item in items if reader.recognises(item.value)]
+        items = [item for item in items if not reader.recognises(item.value)]
+        for line, run in reader.read(its_own, source):
             try:
                 if _has_a_place(run, line, source):
-                    into.runs.append(_without_secrets(run))
+                    into.runs.append(without_secrets(run))
             except RecursionError:
                 source.refuse(line, "the JSON is nested too deeply")
+    for item in items:
+        source.refuse(item.line, "neither a trace nor a run with `workflow` and `steps`")
     into.problems += sorted(source.problems)
     into.unmapped += source.unmapped
 
@@ -85,7 +82,3 @@ def _has_a_place(run: RecordedRun, line: int, source: Source) -> bool:
         if key not in (steps := workflows[run.workflow].steps):
             source.leave_out(line, f"`{run.workflow}` has no step `{key}`{suggestion(key, steps)}")
     return True
-
-
-def _without_secrets(run: RecordedRun) -> RecordedRun:
-    return RecordedRun.model_validate(SecretMasker().mask(run.model_dump()))

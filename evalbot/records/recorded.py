@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalbot.results import Call, Result, Score, Time, Usage, new_id
+from evalbot.results import Call, Event, Result, Score, Time, Usage, new_id
 from evalbot.values import Json, JsonObject
 
 
@@ -30,6 +30,9 @@ class RecordedStep(Result):
     usage: Usage = Field(default_factory=Usage)
     model: str | None = None
     turns: list[Turn] = Field(default_factory=list)
+    # Of a step that evalbot ran itself: its trace, and the names of the scores that it gave.
+    trace: list[Event] = Field(default_factory=list)
+    scored: list[str] = Field(default_factory=list)
     logs: str = ""
     # Only the fields that a later step's prompt gave away: this step itself was not seen to run.
     inferred: bool = False
@@ -39,13 +42,22 @@ class RecordedStep(Result):
         return self.status != "skipped" and not self.inferred
 
 
+class Fork(Result):
+    """Where a run was forked from. Its steps before `step` are copies of that run's."""
+
+    run: str
+    step: str
+    change: str
+
+
 class RecordedRun(Result):
     format: Literal[1] = 1
     id: str = Field(default_factory=lambda: new_id("run"), pattern=r"^[\w-]{1,100}$")
     workflow: str
     created: Time = Field(default_factory=lambda: datetime.now(UTC))
-    # "exec", or the file that it was imported from.
+    # "exec", "fork", or the file that it was imported from.
     source: str
+    fork: Fork | None = None
     trigger: Json = Field(default_factory=dict)
     inputs: JsonObject = Field(default_factory=dict)
     steps: dict[str, RecordedStep] = Field(default_factory=dict)

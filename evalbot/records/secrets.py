@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evalbot.redaction import MASK, SHORTEST_SECRET
+from evalbot.records.recorded import RecordedRun
+from evalbot.redaction import MASK, SHORTEST_SECRET, Redactor
 from evalbot.values import Json, is_number
 
 _STAND_IN = "redacted-secret-"
@@ -28,7 +29,7 @@ _IN_TEXT = [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z))",
-        rf"(?<![\w-])({'|'.join(_KEY_SHAPES)})",
+        rf"(?:(?<![\w-])|(?<=\\[nrt]))({'|'.join(_KEY_SHAPES)})",
         r"://[^\s/:@\"]{0,200}:([^\s/\"]{1,200})@",
         r"hooks\.slack\.com/services/([\w/]+)",
         r"\b(?:Bearer|Basic) (?=[\w.~+/=-]{0,200}[\d=])([\w.~+/=-]{8,})",
@@ -94,6 +95,13 @@ class SecretMasker:
 
     def _number_of(self, secret: str) -> int:
         return self._numbers.setdefault(secret, len(self._numbers) + 1)
+
+
+def without_secrets(run: RecordedRun, redactor: Redactor | None = None) -> RecordedRun:
+    """`redactor` holds the keys that evalbot itself used."""
+    fields = run.model_dump()
+    data = {name: fields[name] for name in ("trigger", "inputs", "steps", "scores", "error")}
+    return RecordedRun(**fields | SecretMasker().mask((redactor or Redactor()).value(data)))
 
 
 def _is_distinctive(secret: str) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Literal, overload
 from evalbot.errors import UsageError
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.recorded import RecordedRun
+from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
 from evalbot.spec.project import Project
 from evalbot.storage import FOLDER, Storage
@@ -50,10 +51,12 @@ class Store:
         self._write("recorded", run)
 
     def save_report(self, report: Report) -> None:
+        save_traces(self._storage, report)
         self._write("report", report)
 
-    def ids(self) -> set[str]:
-        return {entry.id for entry in self._entries("recorded", None)}
+    def with_ids(self, ids: Collection[str]) -> dict[str, RecordedRun]:
+        found = self._opened(e for e in self._entries("recorded", None) if e.id in ids)
+        return {run.id: run for run in found if isinstance(run, RecordedRun)}
 
     def recorded(self, project: Project) -> list[RecordedRun]:
         """Newest first, with those in the settings' `runs` folders."""
@@ -64,11 +67,7 @@ class Store:
 
     def records(self, kind: Kind | None = None, project: Project | None = None) -> Iterator[Record]:
         """Newest first. Each file is opened only when its turn comes."""
-        for entry in self._entries(kind, project):
-            try:
-                yield _open(entry.place)
-            except Unreadable as error:
-                self._warn(str(error))
+        return self._opened(self._entries(kind, project))
 
     @overload
     def find(
@@ -93,7 +92,7 @@ class Store:
     def prune(self, retention_days: int) -> None:
         """Deletes the records and cached replies that were stored longer ago than that."""
         oldest = time.time() - retention_days * _DAY
-        for folder in (self._folder, self._storage.root / "cache"):
+        for folder in (self._folder, self._storage.root / "cache", self._storage.root / "traces"):
             # A link could lead out of evalbot's own folder.
             if folder.is_symlink() or folder.parent.is_symlink():
                 continue
@@ -101,6 +100,13 @@ class Store:
                 with contextlib.suppress(OSError):
                     if file.stat(follow_symlinks=False).st_mtime < oldest:
                         os.unlink(file)
+
+    def _opened(self, entries: Iterable[_Entry]) -> Iterator[Record]:
+        for entry in entries:
+            try:
+                yield _open(entry.place)
+            except Unreadable as error:
+                self._warn(str(error))
 
     def _write(self, kind: Kind, record: Record) -> None:
         name = f"runs/{_stamp(record.created)}.{kind}.{record.id}.json"

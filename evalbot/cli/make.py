@@ -1,0 +1,35 @@
+from typing import Any
+
+import click
+
+from evalbot.cli import flags
+from evalbot.report.text import for_log
+
+
+@click.command("make")
+@click.argument("run")
+@click.argument("step")
+@click.option("--name", help="The eval's name. Default: the step's, and the end of the run's id.")
+@flags.sandbox_option
+@flags.json_flag
+def command(run: str, step: str, name: str | None, sandbox: Any, as_json: bool) -> int:
+    """Write an eval from one step of a recorded run. Overwrites nothing.
+
+    RUN is an id, its last 4 or more characters, @1 for the newest recorded run, or a file.
+    """
+    from evalbot.app.loading import valid_project
+    from evalbot.app.make import make
+    from evalbot.app.options import Options
+    from evalbot.repo import edits
+    from evalbot.report import runs
+
+    with flags.open_repository() as repository:
+        made = make(repository.root, valid_project(repository), run, step, name, Options(sandbox))
+    edits.apply(repository.root, made.edits)
+    if as_json:
+        click.echo(runs.as_json(id=made.id, file=made.file, run=made.run, warnings=made.warnings))
+        return 0
+    click.echo(for_log(f"wrote {made.file} from {made.run}"))
+    click.echo(runs.warning_lines(made.warnings), nl=False)
+    click.echo(for_log(f"\nNext: read its checks, then `evalbot run {made.id}`."))
+    return 0

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from evalbot.assist.scrubbing import Scrubber
+
+# Put together here, so that no scanner takes this file for a leak.
+FILLER = "a1B2c3D4" * 5
+SECRETS = [
+    *(prefix + FILLER for prefix in ("sk-", "sk-ant-api03-", "ghp_", "xoxb-", "sk_live_", "AIza")),
+    "AKIA" + FILLER[:16].upper(),
+    f"eyJ{FILLER}.eyJ{FILLER}.{FILLER}",
+    f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{FILLER}\n-----END RSA PRIVATE KEY-----",
+]
+
+
+def scrub(value):
+    return Scrubber().scrub(value)
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:8])
+def test_known_shapes_go(secret):
+    assert scrub(f"use {secret}, please") == "use redacted-secret-1, please"
+    assert json.loads(scrub(json.dumps(f"use\n{secret}"))) == "use\nredacted-secret-1"
+
+
+@pytest.mark.parametrize(
+    ("text", "scrubbed"),
+    [
+        ("postgres://app:p@ss@db.acme.test/x", "postgres://app:redacted-secret-1@db.acme.test/x"),
+        ("/v1?api_key=abc123&page=2", "/v1?api_key=redacted-secret-1&page=2"),
+        ('{"password": "open sesame"}', '{"password": "redacted-secret-1"}'),
+        ("Authorization: Bearer abc123def", "Authorization: Bearer redacted-secret-1"),
+        ("My password is hunter22.", "My password is redacted-secret-1."),
+        ("Mail Jo.O'Neil+x@mail.acme.test.", "Mail person1@example.com."),
+        ("<jo@acme.test>, 'JO@acme.test'", "<person1@example.com>, 'person1@example.com'"),
+        (r'{"a": "Hi\njo@acme.test"}', r'{"a": "Hi\nperson1@example.com"}'),
+        ("+1 415 867 5309 (415) 867-5309", "+1 415 555 0100 (415) 555-0100"),
+        ("+442079460958 or 020 7946 0958.", "+442075550100 or 020 7555 0100."),
+        ("call me at 4158675309", "call me at 4155550100"),
+    ],
+)
+def test_texts_keep_their_shape(text, scrubbed):
+    assert scrub(text) == scrubbed
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Order 112-1234567-1234567, A-1001, order #415-867-5309, invoice 0123 4567 890",
+        "2026-03-01T09:00:00+01:00, 01.03.2026, 03-01-2026, 1772355600, 192.168.100.200",
+        "$1,234,567.89, +12.50, +1234567.89, 1 234 567 890, 4158675309",
+        "550e8400-e29b-41d4-a716-446655440000 task-management-dashboard-2 logo@2x.png react@18.2.0",
+        "The token is missing; reset the password: see the manual. Basic questions only.",
+        {"order_id": "415-867-5309", "id": 4158675309, "key": "colour", "author": "Al"},
+        {"max_tokens": 4096, "next_page_token": "p2", "has_password": True, "token": None},
+    ],
+)
+def test_ids_dates_prices_and_order_numbers_stay(value):
+    assert scrub(value) == value
+
+
+def test_names_give_values_away_and_types_stay():
+    value = {"note": "it was s3same!", "dbPassword": "s3same!", "pin": 4711, "phone": 4158675309}
+    assert scrub(value) == {
+        "note": "it was redacted-secret-1",
+        "dbPassword": "redacted-secret-1",
+        "pin": 1002,
+        "phone": 4155550100,
+    }
+
+
+def test_one_scrubber_keeps_people_apart_across_values():
+    scrubber = Scrubber()
+    first = scrubber.scrub({"jo@acme.test": ["al@acme.test", "415-867-5309"]})
+    second = scrubber.scrub("al@acme.test, 415-867-1234, (415) 867-5309")
+    assert first == {"person1@example.com": ["person2@example.com", "415-555-0100"]}
+    assert second.split(", ") == ["person2@example.com", "415-555-0101", "(415) 555-0100"]

@@ -70,6 +70,7 @@ class Bench:
         self._deadline = time.monotonic() + MOST_SECONDS
         # Those that hang or crash the whole job. Real replays kill them.
         self._wild: set[int] = set()
+        self.lost_jobs = 0
         variables: JsonObject = {"artifacts": {}}
         load_artifacts(step_reads(self.step), self.project, variables)
         tools = all_tools(self.project.settings)
@@ -85,7 +86,7 @@ class Bench:
         return frozenset(range(len(self.mutants))) - self._wild
 
     async def calibrate(self, data: Data) -> None:
-        """Sets aside the mutants that the harness cannot stop, such as an endless `for`."""
+        """Sets aside the mutants that fuel cannot stop, such as those in an endless iterator."""
         fixtures, suspects = self._as_seen(data), [sorted(self.everyone)]
         started = time.monotonic()
         if await self._run([(fixtures, [])], JOB_SECONDS) is None:
@@ -109,7 +110,9 @@ class Bench:
             size += len(fixtures)
         answers: list[Json] = []
         for batch in batches:
-            answers += await self._run(batch, JOB_SECONDS) or [None] * len(batch)
+            answered = await self._run(batch, JOB_SECONDS)
+            self.lost_jobs += answered is None
+            answers += answered or [None] * len(batch)
         return [
             answer and Trial(data, answer[0], frozenset(answer[1]), answer[2])
             for (data, _), answer in zip(requests, answers, strict=True)

@@ -79,7 +79,8 @@ class Drafter:
             elif samples[0].outcome == "error":
                 error = samples[0]
         if error and not telling:
-            raise CannotEvaluate("it asks a model" if error.asked_a_model else error.reason)
+            unpaid = "it asks a model, which drafting does not pay for; try `evalbot make`"
+            raise CannotEvaluate(unpaid if error.asked_a_model else error.reason)
         return telling and telling + idle
 
     async def _search(self, seeds: list[Seed]) -> tuple[str, list[Trial]]:
@@ -130,7 +131,7 @@ class Drafter:
     async def _checks(
         self, data: Data, kills: frozenset[int], thorough: bool = False
     ) -> list[JsonObject]:
-        """As few as kill the mutants; if `thorough`, also one on each part of what the step does."""
+        """As few as kill the mutants; if `thorough`, also one on each part of the result."""
         samples = await self._samples(data, _SUCCEEDS)
         self._note_what_varies(samples)
         plain = checks_on(samples[0], self._varying, step_reads(self._step).named("tools"))

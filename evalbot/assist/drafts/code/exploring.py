@@ -43,7 +43,7 @@ class Explorer:
 
     async def explore(self) -> list[Trial]:
         """The seeds, and each derived set that was the first to tell some mutant apart."""
-        while self._alive and len(self._tried) < self._limit and self._bench.is_open:
+        while self._alive and len(self._tried) < self._limit and self._bench.lost_jobs < 2:
             if self._promising:
                 await self._vary(self._promising.popleft())
             elif self._others:

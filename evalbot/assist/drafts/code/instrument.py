@@ -1,6 +1,7 @@
 """Adds the harness's hooks to a function body."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,13 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "===", "!==")
+_NO_CONDITION = re.compile(r"(\bfor\s*\([^;()]*;)\s*;")
 
 
 @functools.lru_cache(maxsize=1024)
 def instrumented(language: Language, code: str, traced: bool = False) -> str:
     """Each loop burns fuel. If `traced`, each comparison tells how far its sides were apart."""
+    code = _NO_CONDITION.sub(r"\1 true;", code) if language == "javascript" else code
     root, source = syntax.parse(language, code), code.encode(errors="replace")
     insertions = []
     for order, (node, opening) in enumerate(_hooks(root, traced)):

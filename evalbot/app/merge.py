@@ -36,6 +36,7 @@ def merge(reports: Sequence[Report]) -> Report:
         "sandbox": next((name for name in ("local", "docker") if name in sandboxes), None),
         "evals": sorted((e for report in reports for e in report.evals), key=lambda e: e.id),
         "fix_search_cut_short": any(report.fix_search_cut_short for report in reports),
+        "spending": [line for report in reports for line in report.spending],
         "totals": Totals(
             cost_usd=_sum(total.cost_usd for total in totals),
             assistant_cost_usd=_sum(total.assistant_cost_usd for total in totals),

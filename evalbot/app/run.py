@@ -1,6 +1,7 @@
 """`run`: replays evals on one version."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from evalbot.app.closing import close
 from evalbot.app.estimating import estimate_of
@@ -11,17 +12,58 @@ from evalbot.assist.decisions.ignoring import heed_answers
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles
 from evalbot.plan.doubts import doubts
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import Fitting, fitting
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.repo.repository import Repository
-from evalbot.results import Report
-from evalbot.spec.project import Loader
+from evalbot.results import EvalResult, Report
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Loader, Project
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The evals that a run is about, and those of them that can be replayed."""
+
+    project: Project
+    evals: list[Eval]
+    fittings: dict[str, Fitting]
+    runnable: list[Eval]
+
+    def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
+        project = self.project
+        report.warnings += heed_answers(
+            results.values(), project, project if options.trusted else None
+        )
+        report.evals = [results.get(e.key) or skipped(e, self.fittings[e.key]) for e in self.evals]
 
 
 def run(
     repository: Repository, targets: Targets | Sequence[str], ref: str | None, options: Options
 ) -> Report:
     targets = targets if isinstance(targets, Targets) else Targets(targets)
+    report, chosen = choose(repository, targets, ref, options)
+    if chosen is None:
+        return report
+    if options.dry_run:
+        report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat)
+        results = {e.key: listed(e, chosen.fittings[e.key]) for e in chosen.runnable}
+    else:
+        results = evaluate(
+            lambda evaluation: evaluation.run(chosen.runnable, options.repeat),
+            count=len(chosen.runnable),
+            root=repository.root,
+            head=chosen.project,
+            options=options,
+            report=report,
+        )
+    chosen.finish(report, results, options)
+    return report if options.dry_run else close(report)
+
+
+def choose(
+    repository: Repository, targets: Targets, ref: str | None, options: Options
+) -> tuple[Report, Chosen | None]:
+    """Begins the report. Where the files are invalid it is complete, and nothing is chosen."""
     project = Loader().load(repository.version(ref))
     report = Report(command="run", head=project.version.sha, directory=repository.directory)
     report.label = options.label
@@ -31,7 +73,7 @@ def run(
         evals = targets.evals(project)
     except InvalidFiles as error:
         report.problems = error.problems
-        return close(report)
+        return close(report), None
 
     if options.shard:
         report.shard = shard = shard_of(*options.shard, evals)
@@ -44,18 +86,4 @@ def run(
         if fittings[checked.key].fit == "current" and checked.spec.enabled
         if not checked.spec.draft or targets.names(checked, project)
     ]
-    if options.dry_run:
-        report.estimate = estimate_of(runnable, project, options.repeat)
-        results = {checked.key: listed(checked, fittings[checked.key]) for checked in runnable}
-    else:
-        results = evaluate(
-            lambda evaluation: evaluation.run(runnable, options.repeat),
-            count=len(runnable),
-            root=repository.root,
-            head=project,
-            options=options,
-            report=report,
-        )
-    report.warnings += heed_answers(results.values(), project, project if options.trusted else None)
-    report.evals = [results.get(e.key) or skipped(e, fittings[e.key]) for e in evals]
-    return report if options.dry_run else close(report)
+    return report, Chosen(project, evals, fittings, runnable)

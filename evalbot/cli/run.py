@@ -8,6 +8,7 @@ from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
     from evalbot.app.options import Options
+    from evalbot.results import Report
 
 
 @click.command("run")
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
     help="Take the cases from this JSONL, JSON or CSV file.",
 )
 @click.option("--batch", help="Run this batch of evalbot.yaml.")
+@click.option(
+    "--variant",
+    metavar="REF_OR_DIR",
+    help="Also replay on this commit, checkout or folder of changed files, and compare.",
+)
 @flags.replaying
 @flags.reporting
 def command(
@@ -26,6 +32,7 @@ def command(
     ref: str | None,
     dataset: Path | None,
     batch: str | None,
+    variant: str | None,
     options: "Options",
     outputs: Outputs,
 ) -> int:
@@ -34,11 +41,27 @@ def command(
     A selector is an eval's id, a glob of ids, a workflow, WORKFLOW:STEP, tag:NAME or a file,
     which may be a one-off eval from anywhere.
     """
+    from evalbot.app.keeping import keep
     from evalbot.app.run import run
     from evalbot.app.targets import Targets
 
     with flags.open_repository() as repository:
         root = repository.root
         targets = Targets(flags.from_root(selectors, root), batch, dataset, files_from=root)
+        if variant is not None:
+            from evalbot.app.variant import run_variant
+
+            return _deliver_both(run_variant(repository, targets, ref, variant, options), outputs)
         report = run(repository, targets, ref, options)
+        keep(report, repository)
     return outputs.deliver(report)
+
+
+def _deliver_both(report: "Report", outputs: Outputs) -> int:
+    from evalbot.records.figures import VariantReport
+    from evalbot.report.comparison import comparison
+
+    code = outputs.deliver(report)
+    if isinstance(report, VariantReport) and not outputs.as_json:
+        click.echo(f"\n{comparison(report.comparison)}")
+    return code

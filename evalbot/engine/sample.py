@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from evalbot.plan.fit import Fitting
-from evalbot.results import Call, CheckResult, Outcome, Score, Usage
+from evalbot.results import Call, CheckResult, Event, Outcome, Score, Usage
 from evalbot.values import Json
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
@@ -26,6 +26,9 @@ class Sample:
     # An error that says nothing about the files, such as a server that is down.
     met_outage: bool = False
     too_slow: bool = False
+    # The step's alone, at its full price whatever the cache held.
+    own_usage: Usage = field(default_factory=Usage)
+    trace: list[Event] = field(default_factory=list)
 
     @property
     def failures(self) -> set[CheckKey]:

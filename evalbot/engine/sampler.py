@@ -8,12 +8,14 @@ from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import Floor
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
 from evalbot.models.client import Account, CacheMode
+from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import Fitting, fixtures_of
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.steps import run_steps
-from evalbot.results import CheckResult, Outcome
+from evalbot.results import CheckResult, Outcome, Score
+from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 
@@ -56,16 +58,20 @@ class Sampler:
         services, checked, project = self.services, subject.eval, subject.project
         egress = [] if cache == "only" else project.settings.egress
         live = LiveTools(services.http, egress, services.environ, services.redactor)
+        purpose = Purpose(checked.workflow, checked.spec.step)
+        if project is not head.project:
+            purpose = purpose._replace(side="base")
         replay = Replay(
             checked,
             project,
             services,
-            services.models.session(account, sample=index, cache=cache),
+            services.models.session(account, sample=index, cache=cache).serve(purpose),
             Broker(checked.spec.stubs, project.settings, live),
             index,
             fixtures_of(checked, project.workflows[checked.workflow]),
         )
         judge_session = services.models.session(account, sample=index, cache=cache)
+        judge_session.serve(purpose._replace(role="judge"))
         examiner = Examiner(replay, head.eval, head.project, judge_session)
         outcome: Outcome
         checks, fitting, met_outage = [], Fitting(), False
@@ -79,6 +85,9 @@ class Sampler:
             outcome, reason, met_outage = "error", str(error), isinstance(error, Unavailable)
 
         usage = replay.session.usage.model_copy(update={"seconds": round(replay.seconds, 4)})
+        own_usage = usage
+        if usage.cached_replies:
+            own_usage = usage.model_copy(update={"cost_usd": replay.session.full_cost_usd})
         if examiner.asked_a_judge:
             usage += judge_session.usage.model_copy(update={"turns": 0})
         over_time = any(c.kind == "max_seconds" and c.outcome == "failed" for c in checks)
@@ -89,14 +98,30 @@ class Sampler:
             checks,
             replay.output,
             replay.calls,
-            replay.scores,
+            replay.scores + _scores_of(checks, checked.spec.expect),
             replay.logs,
             replay.steps_run,
             usage,
             replay.asked_a_model,
             met_outage or examiner.met_outage,
             too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
+            own_usage=own_usage,
+            trace=replay.tracer.finished(),
         )
+
+
+def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
+    """A check with a `name` is a score too. A judge has given its own, if it was asked."""
+    return [
+        Score(
+            name=result.name,
+            value=result.outcome == "passed",
+            source="judge" if result.kind == "judge" else "code",
+        )
+        for result in results
+        if result.index is not None and result.outcome != "error"
+        if (result.actual is None if result.kind == "judge" else checks[result.index].name)
+    ]
 
 
 def _outcome_of(

@@ -5,7 +5,7 @@ from collections import Counter
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
 from evalbot.plan.fit import Fitting
-from evalbot.results import CheckResult, EvalResult, Samples, Usage
+from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
 from evalbot.spec.evals import Eval
 
 _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
@@ -52,6 +52,8 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         verdict=trial.verdict,
         output=shown.output,
         samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
+        replays=_replays("head", trial.head.samples)
+        + _replays("base", base.samples if base else []),
         checks=[_beside_base(check, base.samples) for check in shown.checks]
         if base and base.tally().taken
         else shown.checks,
@@ -62,6 +64,23 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         file=checked.file,
         line=1 if trial.outcome == "passed" else checked.document.line(place),
     )
+
+
+def _replays(side: SideName, samples: list[Sample]) -> list[SampleResult]:
+    return [
+        SampleResult(
+            side=side,
+            sample=number,
+            outcome=sample.outcome,
+            reason=sample.reason,
+            usage=sample.own_usage,
+            models=sorted({event.model for event in sample.trace if event.model}),
+            checks=[check.outcome for check in sample.checks if check.index is not None],
+            scores=sample.scores,
+            trace=sample.trace,
+        )
+        for number, sample in enumerate(samples, 1)
+    ]
 
 
 def _most_telling(trial: Trial) -> Sample:

@@ -64,6 +64,9 @@ class Trial:
 
     async def sample_head(self) -> None:
         await self.head.add(self.repeat, "use")
+        self.conclude()
+
+    def conclude(self) -> None:
         if unjudged := self.head.unjudged:
             self.outcome, self.reason = unjudged.outcome, unjudged.reason
         elif self.meets_rate(self.head):

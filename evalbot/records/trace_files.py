@@ -31,8 +31,9 @@ def save_traces(storage: Storage, report: Report) -> None:
     with gzip.open(packed, "wt", compresslevel=1) as file:
         for result in report.evals:
             for replay in result.replays:
-                place = {"key": result.key, "side": replay.side, "sample": replay.sample}
-                trace = Trace(events=replay.trace, **place)  # type: ignore[arg-type]
+                trace = Trace(
+                    key=result.key, side=replay.side, sample=replay.sample, events=replay.trace
+                )
                 print(json.dumps(trace.model_dump(exclude_defaults=True)), file=file)
     storage.write(_name(report), packed.getvalue())
 

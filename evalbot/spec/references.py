@@ -64,6 +64,20 @@ def in_workflow(workflow: Workflow, settings: Settings | None) -> Iterator[Probl
                     yield document.problem(place, message + suggestion(tool, known))
 
 
+def in_scorers(workflow: Workflow) -> Iterator[Problem]:
+    document = workflow.document
+    for index, scorer in enumerate(workflow.scorers):
+        place = "scorers", index
+        if scorer.name is None or scorer.name in (s.name for s in workflow.scorers[:index]):
+            yield document.problem(place, "needs a `name` of its own, which its score will have")
+        if scorer.step and scorer.step not in workflow.steps:
+            hint = suggestion(scorer.step, workflow.steps)
+            yield document.problem((*place, "step"), f"there is no such step{hint}")
+        condition = scorer.condition and templates.as_template(scorer.condition)
+        for key, source in (("if", condition), ("judge", scorer.judge)):
+            yield from _in_template(document, (*place, key), source or "", STEP_NAMES)
+
+
 def out_of_bounds(workflow: Workflow, version: Version) -> Iterator[Problem]:
     """The paths of own code that leave the repository. Those that find nothing are valid."""
     for key, step in workflow.steps.items():

@@ -1,6 +1,6 @@
 """A workflow file: steps in order, by key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self, TypeGuard
 
 from pydantic import (
@@ -12,8 +12,10 @@ from pydantic import (
     model_validator,
 )
 
+from evalbot.errors import Problem
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
-from evalbot.spec.document import Document
+from evalbot.spec.checks import Check
+from evalbot.spec.document import Document, Place
 from evalbot.spec.targets import parse_target
 from evalbot.values import Json, JsonObject, to_json
 
@@ -129,9 +131,14 @@ class ToolStep(BaseStep):
     arguments: JsonObject = Field(default_factory=dict, alias="with")
 
 
-Step = Annotated[
-    LlmStep | AgentStep | CodeStep | CommandStep | ToolStep, Field(discriminator="kind")
-]
+class OtherStep(BaseStep):
+    """In a file of another format, a step that is of none of the kinds above."""
+
+    kind: Literal["other"]
+
+
+WrittenStep = LlmStep | AgentStep | CodeStep | CommandStep | ToolStep
+Step = WrittenStep | OtherStep
 
 
 def is_own_code(step: Step) -> TypeGuard[CodeStep | CommandStep]:
@@ -144,11 +151,20 @@ class Example(Spec):
     inputs: JsonObject = Field(default_factory=dict)
 
 
+class Scorer(Check):
+    """A check that gives the workflow's finished runs a score."""
+
+    condition: Condition | None = Field(default=None, alias="if")
+    # Whose output and calls it reads; else the last step's output, and all calls.
+    step: Name | None = None
+
+
 class WorkflowFile(Spec):
     description: str | None = None
     inputs: JsonObject = Field(default_factory=dict)
     examples: list[Example] = Field(default_factory=list)
-    steps: dict[str, Step] = Field(min_length=1)
+    scorers: list[Scorer] = Field(default_factory=list)
+    steps: dict[str, Annotated[WrittenStep, Field(discriminator="kind")]] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -159,6 +175,8 @@ class Workflow:
     document: Document
     inputs: JsonObject
     steps: dict[str, Step]
+    examples: tuple[Example, ...] = field(default=(), kw_only=True)
+    scorers: tuple[Scorer, ...] = field(default=(), kw_only=True)
 
     @property
     def file(self) -> str:
@@ -167,3 +185,14 @@ class Workflow:
     def upstream_of(self, key: str) -> list[str]:
         keys = list(self.steps)
         return keys[: keys.index(key)]
+
+    def place_of(self, key: str, text: str | None = None) -> Place:
+        """Where the step stands in the file, or its `code`, `prompt` or `system`."""
+        return ("steps", key, text) if text else ("steps", key)
+
+    def problem(self, key: str, message: str) -> Problem:
+        return self.document.problem(self.place_of(key), message)
+
+    def renames_since(self, old: "Workflow") -> dict[str, str]:
+        """From old keys to new ones, where the format itself tells of a rename."""
+        return {}

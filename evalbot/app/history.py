@@ -1,0 +1,55 @@
+"""Finds stored runs by their addresses, with the scores that people gave them."""
+
+from functools import cached_property
+
+from evalbot.errors import UsageError
+from evalbot.records.codec import Record
+from evalbot.records.sampled import Sampled
+from evalbot.records.scores import GivenScore, given_by_run
+from evalbot.records.store import Store
+from evalbot.repo.repository import Repository
+from evalbot.spec.base import suggestion
+from evalbot.spec.project import Loader, Project
+
+
+class History:
+    def __init__(self, repository: Repository) -> None:
+        self.root = repository.root
+        self.store = Store(repository.root)
+        self.warnings = self.store.warnings
+        self._repository = repository
+
+    @cached_property
+    def project(self) -> Project:
+        """Its settings may name folders of runs. Invalid files keep nobody from reading a run."""
+        return Loader().load(self._repository.version(None))
+
+    @cached_property
+    def given(self) -> dict[str, list[GivenScore]]:
+        return given_by_run(self.root, self.warnings)
+
+    def sampled(self, record: Record) -> Sampled:
+        return Sampled(record, self.given.get(record.id, ()))
+
+    def find(self, address: str) -> Sampled:
+        return self.sampled(self.store.find(address, None, self.project))
+
+    def find_two(self, before: str | None, after: str | None) -> tuple[Sampled, Sampled]:
+        """By default the newest run, after the latest other one that shares a case with it."""
+        newer = self.find(after or "@1")
+        if before is not None:
+            return self.find(before), newer
+        for record in self.store.records(newer.facts.kind, self.project):
+            older = self.sampled(record)
+            if record.id != newer.record.id and older.cases.keys() & newer.cases.keys():
+                return older, newer
+        raise UsageError(f"no other run has a case in common with {newer.record.id}")
+
+
+def case_named(name: str, run: Sampled) -> str:
+    if name not in run.cases:
+        hint = next((f"; did you mean `{k}`?" for k in run.cases if k.startswith(f"{name}#")), None)
+        raise UsageError(
+            f"{run.record.id} did not replay `{name}`{hint or suggestion(name, run.cases)}"
+        )
+    return name

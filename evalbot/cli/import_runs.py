@@ -1,0 +1,56 @@
+import dataclasses
+
+import click
+
+from evalbot.cli import flags
+from evalbot.values import plural
+
+MOST_RUNS_LISTED = 20
+
+
+def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [pair.rpartition("=") for pair in given]
+    if not all(span and step for span, _, step in pairs):
+        raise click.BadParameter("write it as SPAN=STEP, as in openai.chat=classify")
+    return {span: step for span, _, step in pairs}
+
+
+@click.command("import")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--workflow", help="The workflow that these are runs of.")
+@click.option(
+    "--map",
+    "steps_by_span",
+    metavar="SPAN=STEP",
+    multiple=True,
+    callback=_pairs,
+    help="The step that spans of this name or glob stand for. May be repeated.",
+)
+@flags.json_flag
+def command(
+    files: tuple[str, ...], workflow: str | None, steps_by_span: dict[str, str], as_json: bool
+) -> int:
+    """Store runs from OTLP JSON traces, or from JSONL shaped like an eval's fixtures."""
+    from evalbot.app.import_runs import import_runs
+    from evalbot.app.loading import valid_project
+    from evalbot.records.formats.source import Naming
+    from evalbot.report import runs
+
+    with flags.open_repository() as repository:
+        project = valid_project(repository)
+        done = import_runs(repository.root, project, files, Naming(workflow, steps_by_span))
+    click.echo(runs.warning_lines(done.problems, "not imported"), nl=False, err=True)
+    click.echo(runs.warning_lines(done.warnings), nl=False, err=True)
+    if as_json:
+        found = [runs.summary(run) | {"new": run.id not in done.known} for run in done.runs]
+        problems, unmapped = (
+            [dataclasses.asdict(each) for each in group] for group in (done.problems, done.unmapped)
+        )
+        click.echo(runs.as_json(runs=found, problems=problems, unmapped=unmapped))
+        return done.exit_code
+    if done.runs:
+        click.echo(runs.table(done.runs[-MOST_RUNS_LISTED:]))
+    click.echo(runs.warning_lines(done.unmapped, "left out"), nl=False)
+    known = f"; {len(done.known):,} stored before" * bool(done.known)
+    click.echo(f"Imported {plural(len(done.runs) - len(done.known), 'run')}{known}.")
+    return done.exit_code

@@ -1,0 +1,75 @@
+"""Samples the same evals on two versions in turns, so that a drift in time hits both alike."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.sample import Sample
+from evalbot.engine.sampler import Subject
+from evalbot.engine.scheduling import for_each
+from evalbot.engine.summary import summarised
+from evalbot.engine.trial import Side, Trial
+from evalbot.models.client import Account, CacheMode
+from evalbot.results import EvalResult
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+Results = dict[str, EvalResult]
+
+
+@dataclass
+class _Runner:
+    """One eval on one version."""
+
+    evaluation: Evaluation
+    subject: Subject
+    account: Account
+    results: Results
+    samples: dict[int, Sample] = field(default_factory=dict)
+
+    async def take(self, index: int, cache: CacheMode) -> Sample:
+        head = Subject(self.subject.eval, self.evaluation.head)
+        return await self.evaluation.sampler.take(self.subject, head, self.account, index, cache)
+
+    async def add(self, index: int, count: int) -> None:
+        # A cached reply would make the sides look alike, and the noise look smaller than it is.
+        self.samples[index] = await self.take(index, "fresh")
+        if len(self.samples) == count:
+            checked = self.subject.eval
+            side = Side(self.take, [self.samples[index] for index in range(count)])
+            trial = Trial(side, None, count, checked.spec.min_pass_rate)
+            trial.conclude()
+            result = self.results[checked.key] = summarised(checked, trial)
+            result.blocks = result.outcome == "failed" and result.state == "on"
+            self.evaluation.on_done()
+
+
+async def alternate(
+    evaluation: Evaluation,
+    evals: Sequence[Eval],
+    variant: Project,
+    unfit: Collection[str],
+    repeat: int | None,
+) -> tuple[Results, Results]:
+    """The results on the head, and on the variant for the evals whose keys are not `unfit`."""
+    ours: Results = {}
+    theirs: Results = {}
+
+    def runners(checked: Eval) -> list[_Runner]:
+        sides = [(evaluation.head, ours), *[(variant, theirs)] * (checked.key not in unfit)]
+        account = evaluation.sampler.services.models.account
+        return [_Runner(evaluation, Subject(checked, p), account(), found) for p, found in sides]
+
+    async def take_pair(pair: tuple[list[_Runner], int, int]) -> None:
+        sides, index, count = pair
+        for side in sides:
+            await side.add(index, count)
+
+    pairs = (
+        (sides[::-1] if (number + index) % 2 else sides, index, count)
+        for number, checked in enumerate(evals)
+        for sides, count in [(runners(checked), repeat or checked.spec.samples)]
+        for index in range(count)
+    )
+    await for_each(pairs, take_pair, evaluation.head.settings.concurrency)
+    return ours, theirs

@@ -1,0 +1,4 @@
+step: classify
+cases: evals/triage/tickets.csv
+expect:
+  - {name: right_team, path: data.team, equals: {$from: expected}}

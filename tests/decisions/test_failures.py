@@ -3,6 +3,7 @@ import pytest
 from evalbot.app.check import check
 from evalbot.app.decide import decide as decide_on
 from evalbot.app.options import Options
+from evalbot.plan.python_reads import essence
 from evalbot.repo.repository import Repository
 from tests.support.deciding import decide, pending
 from tests.support.projects import one_step
@@ -78,6 +79,11 @@ def test_an_answer_given_on_the_working_tree_holds_on_the_commit(broken):
     decide(broken, "w/large", "ignore")
     broken.commit()
     assert broken.run("--ref", "HEAD").only["verdict"] == "ignored"
+
+
+def test_python_code_is_spelt_alike_in_every_version_of_python():
+    spelt = "Module(body=[FunctionDef(name='f', args=arguments(), body=[Return()])])"
+    assert essence("def f(): return") == spelt
 
 
 def test_a_changed_answer_selects_its_eval(broken):

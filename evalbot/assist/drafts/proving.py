@@ -42,6 +42,7 @@ class Prover:
     def __init__(self, evaluation: Evaluation, source: Source) -> None:
         self._source = source
         self._project = evaluation.head
+        self._evals: dict[str, Eval] = {}
         self._models = evaluation.assistant
         self._services = dataclasses.replace(evaluation.sampler.services, models=self._models)
 
@@ -87,9 +88,13 @@ class Prover:
         return await Examiner(replay, checked, project, session).examine()
 
     def _eval(self, checks: list[JsonObject]) -> Eval:
-        workflow = self._source.workflow.name
-        document = Document("the draft", to_yaml(self._source.fixtures | {"expect": checks}))
-        return Eval(f"{workflow}/draft", workflow, document, validate(document, EvalFile))
+        """Read back from YAML, so that what is tried is what will be written."""
+        workflow, key = self._source.workflow.name, to_json(checks)
+        if key not in self._evals:
+            document = Document("the draft", to_yaml(self._source.fixtures | {"expect": checks}))
+            spec = validate(document, EvalFile)
+            self._evals[key] = Eval(f"{workflow}/draft", workflow, document, spec)
+        return self._evals[key]
 
 
 def note_replay(draft: Draft, sample: Sample, told: DraftedStep) -> None:

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   token:
-    description: Fetches the base, and writes the comment and the status.
+    description: Fetches the base, and writes the comment, the status and what commands commit.
     default: ${{ github.token }}
   working-directory:
     description: The folder that holds evalbot.yaml, workflows/ and evals/.
@@ -19,6 +19,14 @@ inputs:
   cache:
     description: Whether to keep model replies in the Actions cache, `true` or `false`.
     default: "true"
+  shard:
+    description: >-
+      This job's part of a matrix, as `I/N` from 1. It leaves its report as an artifact, and
+      neither comments nor sets the status.
+    default: ""
+  merge:
+    description: "`true` in the job that merges the shards' reports, comments and sets the status."
+    default: "false"
   python:
     description: The path of a Python 3.11 to 3.13 to run on, in place of one from setup-python.
     default: ""
@@ -67,11 +75,14 @@ runs:
       env:
         PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
         CACHE: ${{ inputs.cache }}
+        MERGE: ${{ inputs.merge }}
       run: |
-        if [[ $CACHE != true && $CACHE != false ]]; then
-          echo "::error title=evalbot::The cache input takes true or false."
-          exit 2
-        fi
+        for input in "cache=$CACHE" "merge=$MERGE"; do
+          if [[ ${input#*=} != true && ${input#*=} != false ]]; then
+            echo "::error title=evalbot::The ${input%%=*} input takes true or false."
+            exit 2
+          fi
+        done
         cd "$RUNNER_TEMP"
         venv=$RUNNER_TEMP/evalbot-venv
         if [[ -f $venv/source && $(<"$venv/source") == "$GITHUB_ACTION_PATH" ]]; then
@@ -92,8 +103,20 @@ runs:
       with:
         path: ${{ runner.temp }}/evalbot-cache
         # A key is written once, so each run has its own and starts from the newest.
-        key: evalbot-replies-${{ inputs.name }}--${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: evalbot-replies-${{ inputs.name }}--
+        key: evalbot-replies-${{ inputs.name }}--${{ inputs.shard }}--${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: |
+          evalbot-replies-${{ inputs.name }}--${{ inputs.shard }}--
+          evalbot-replies-${{ inputs.name }}--
+
+    - name: Download the shards' reports
+      if: inputs.merge == 'true'
+      # evalbot then names what is missing, in the status too.
+      continue-on-error: true
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        pattern: evalbot-*--shard-*
+        merge-multiple: true
+        path: ${{ runner.temp }}/evalbot-shards
 
     - name: Run evalbot
       id: evalbot
@@ -102,12 +125,26 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
         EVALBOT_NAME: ${{ inputs.name }}
         EVALBOT_FOLDER: ${{ inputs.working-directory }}
+        EVALBOT_SHARD: ${{ inputs.shard }}
+        EVALBOT_MERGE: ${{ inputs.merge == 'true' && format('{0}/evalbot-shards', runner.temp) || '' }}
         # Outside the checkout, so that a pull request cannot commit replies of its own making.
         EVALBOT_CACHE_DIR: ${{ runner.temp }}/evalbot-cache
       # Without `exec`, the signals of a cancelled job would reach the shell alone.
       run: |
         bin=$RUNNER_TEMP/evalbot-venv/bin
         exec "$bin/python" -I "$bin/evalbot" -C "${EVALBOT_FOLDER:-.}" github
+
+    # For the job that may write: the one that merges shards, or `workflow_run` after a fork's.
+    - name: Upload the report
+      if: always() && steps.evalbot.outputs.artifact != ''
+      # GitHub Enterprise Server has no such artifacts, and the job that reads them says so.
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ${{ steps.evalbot.outputs.artifact-name }}
+        path: ${{ steps.evalbot.outputs.artifact }}
+        overwrite: true
+        retention-days: 30
 
     - name: Save model replies
       if: always() && inputs.cache == 'true' && steps.evalbot.outputs.new-replies == 'true'

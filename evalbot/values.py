@@ -24,6 +24,17 @@ def includes(value: Json, part: Json) -> bool:
     return same(value, part)
 
 
+def place_of(part: Json, value: Json) -> tuple[str | int, ...] | None:
+    """The keys that lead to that very mapping or list."""
+    if value is part:
+        return ()
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if (below := place_of(part, item)) is not None:
+                return (key, *below)
+    return None
+
+
 def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 

@@ -36,7 +36,16 @@ jobs:
           FROM python:3.13-slim
           RUN apt-get update && apt-get install --yes --no-install-recommends nodejs git
           EOF
-      - run: .ci/run
+      - run: scripts/setup dev
+      - name: Lint
+        run: |
+          source .venv/bin/activate
+          ruff check .
+          ruff format --check .
+          mypy
+          lint-imports
+      # Those that need ../shared or actionlint skip here, and are listed.
+      - run: scripts/test -q -rs
         env:
           EVALBOT_TEST_IMAGE: evalbot-test
 

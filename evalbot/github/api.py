@@ -23,6 +23,7 @@ class Api:
         self._url, self._repository, self._token = url, repository, token
         # Whose token it is. An App may not ask, so it is noted from whatever evalbot writes.
         self.login: str | None = None
+        self.has_retried = False
 
     def once(self, permission: str, work: "Callable[[Repository], T]") -> T:
         from github import GithubException
@@ -46,6 +47,7 @@ class Api:
         except Refused as refused:
             if refused.wait is None:
                 raise
+            self.has_retried = True
             time.sleep(refused.wait)
         return self.once(permission, work)
 

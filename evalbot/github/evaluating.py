@@ -1,17 +1,23 @@
 """Evaluates commits, and ends with a report whatever goes wrong."""
 
+import contextlib
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from evalbot.app.check import check
+from evalbot.app.check import Fixing, check
 from evalbot.app.closing import close
 from evalbot.app.run import run
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.job import Job
+from evalbot.github.shards import merged_shards
 from evalbot.repo.repository import SETTINGS_FILES, GitError, Repository, git_top
 from evalbot.repo.version import Version
 from evalbot.results import Report
+from evalbot.spec.isolation import isolated_templates
+
+UNTESTED_SETTINGS = "the change to evalbot.yaml is not tested: the base's settings hold here"
 
 
 class Sides(NamedTuple):
@@ -22,8 +28,16 @@ class Sides(NamedTuple):
 
 
 def check_change(
-    job: Job, sides_of: Callable[[Repository], Sides], *, trusted: bool = True
+    job: Job,
+    sides_of: Callable[[Repository], Sides],
+    *,
+    trusted: bool = True,
+    cache: bool = True,
+    fixing: Fixing = "unasked",
+    dry_run: bool = False,
 ) -> Report:
+    options = replace(job.options(trusted=trusted, cache=cache), dry_run=dry_run)
+
     def work(repository: Repository) -> Report:
         base, head, warning = _fetched(sides_of, repository)
         # In the wrong folder every change would touch nothing, and pass.
@@ -32,8 +46,13 @@ def check_change(
                 f"`{repository.directory or './'}` has no settings, workflows or evals; "
                 "set `working-directory`, or run `evalbot init`"
             )
-        report = check(repository, base, head, job.options(trusted=trusted))
+        if job.shard_reports:
+            return merged_shards(job, head.sha)
+        with contextlib.nullcontext() if trusted else isolated_templates():
+            report = check(repository, base, head, options, fixing)
         report.warnings += [warning] if warning else []
+        if not trusted and _settings(base) != _settings(head):
+            report.warnings.append(UNTESTED_SETTINGS)
         return report
 
     return _reported(job, "check", work)
@@ -51,6 +70,10 @@ def _fetched(sides_of: Callable[[Repository], Sides], repository: Repository) ->
     except EvalbotError as error:
         remedy = "Check that the job has `contents: read`, and re-run it"
         raise GitError(f"{str(error).rstrip('.')}. {remedy}") from None
+
+
+def _settings(version: Version) -> dict[str, str]:
+    return version.blob_ids(name for name in SETTINGS_FILES if name in version.modes())
 
 
 def _has_evalbot_files(version: Version) -> bool:

@@ -20,8 +20,8 @@ from evalbot.repo.repository import Repository
 Event = TypeVar("Event", bound=BaseModel)
 
 _READ_ONLY = (
-    "GitHub gives a fork's pull request a read-only token. To get a comment and a status, "
-    "review the commits and open a pull request with them from a branch of this repository."
+    "GitHub gives a fork's pull request a read-only token, so that is left to the "
+    "`workflow_run` job which `evalbot init` writes."
 )
 
 
@@ -43,6 +43,13 @@ class Job:
                 "The `name` input (EVALBOT_NAME) takes up to 60 letters, digits and `_./-`, "
                 "and starts with a letter or digit."
             )
+        self.shard = _shard(self._environ.get("EVALBOT_SHARD"))
+        # The folder with every shard's report, in the job that merges them.
+        self.shard_reports = self._environ.get("EVALBOT_MERGE")
+        if self.shard and self.shard_reports:
+            raise UsageError("A job takes `shard` or `merge`, not both.")
+        # What could not be written, each with its remedy.
+        self.refusals: list[str] = []
 
     def event(self, shape: type[Event]) -> Event:
         path = self._required("GITHUB_EVENT_PATH")
@@ -87,6 +94,15 @@ class Job:
             return Path(folder)
         return Path(self._environ.get("RUNNER_TEMP") or self.scratch) / "evalbot-cache"
 
+    def upload(self, kind: str, file: str, text: str) -> None:
+        """Has the action upload a file, in the artifact named for `kind`."""
+        (path := self.scratch / file).write_text(text, "utf-8")
+        self.runner.set_outputs({"artifact-name": self.artifact_name(kind), "artifact": path})
+
+    def artifact_name(self, kind: str) -> str:
+        """It may hold no slash."""
+        return f"evalbot-{(self.name or '').replace('/', '+')}--{kind}"
+
     def open_repository(self) -> Repository:
         return Repository(self.root, fetch_environ(self._server_url, self._token, self._environ))
 
@@ -94,13 +110,25 @@ class Job:
         # evalbot.yaml may send any variable to a model or tool, so the token is not among them.
         environ = {name: value for name, value in self._environ.items() if name != "GITHUB_TOKEN"}
         environ["EVALBOT_CACHE_DIR"] = str(self.cache)
-        return Options(trusted=trusted, cache=cache, environ=environ)
+        return Options(trusted=trusted, cache=cache, shard=self.shard, environ=environ)
 
     def warn_of(self, refused: Refused, what: str) -> None:
         why = _READ_ONLY if refused.is_forbidden and self.is_read_only else refused
+        self.refusals.append(f"{what}. {why}")
         self.runner.annotate("warning", f"{what}. {why} The report is in the job summary.")
 
     def _required(self, variable: str) -> str:
         if variable not in self._environ:
             raise UsageError(f"{variable} is not set; a GitHub Actions runner sets it.")
         return self._environ[variable]
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise UsageError(
+            "The `shard` input (EVALBOT_SHARD) takes I/N, such as 1/4, counted from 1."
+        )
+    return int(found[1]), int(found[2])

@@ -5,29 +5,46 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from evalbot.errors import UsageError
-from evalbot.github.events import merge_group, pull_request, push, schedule
+from evalbot.github.events import (
+    issue_comment,
+    merge_group,
+    pull_request,
+    push,
+    schedule,
+    workflow_run,
+)
 from evalbot.github.job import Job
+from evalbot.github.refusals import Refused
 from evalbot.github.runner import Runner
 
 Handler = Callable[[Job], int]
 
 HANDLERS: dict[str, Handler] = {
     "pull_request": pull_request.handle,
+    "workflow_run": workflow_run.handle,
+    "issue_comment": issue_comment.handle,
     "merge_group": merge_group.handle,
     "push": push.handle,
     "schedule": schedule.handle,
     "workflow_dispatch": schedule.handle,
 }
+SHARDED_EVENTS = ("pull_request", "merge_group", "push")
 
 
 def main(root: Path, environ: Mapping[str, str]) -> int:
     runner = Runner(environ)
     try:
-        handle = _handler(environ.get("GITHUB_EVENT_NAME", ""))
-        return handle(Job(root, environ, runner))
+        handle = _handler(event := environ.get("GITHUB_EVENT_NAME", ""))
+        job = Job(root, environ, runner)
+        if (job.shard or job.shard_reports) and event not in SHARDED_EVENTS:
+            raise UsageError(f"`shard` and `merge` do not go with `{event}`.")
+        return handle(job)
     except UsageError as error:
         runner.annotate("error", str(error))
         code = 2
+    except Refused as refused:
+        runner.annotate("error", str(refused))
+        code = 3
     except Exception:
         runner.log(traceback.format_exc())
         runner.annotate("error", "This is a bug in evalbot, not a result; please report it.")

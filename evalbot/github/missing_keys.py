@@ -11,22 +11,27 @@ class Advice(NamedTuple):
     for_comment: str
 
 
+def waiting_for_rerun(pull: PullRequest) -> str:
+    return f"A maintainer can comment /eval rerun {pull.head.sha}"
+
+
 def advice(report: Report, pull: PullRequest) -> Advice | None:
     """None where the usual advice, to add an Actions secret, would work."""
     if not report.missing_secrets:
         return None
     keys = " and ".join(f"`{name}`" for name in report.missing_secrets)
+    waiting, rerun = waiting_for_rerun(pull), f"`/eval rerun {pull.head.sha}`"
     if pull.is_from_fork:
         return Advice(
-            f"Waiting for a maintainer to run this from a branch: a fork does not get {keys}",
+            f"{waiting} (needs {keys})",
             f"A pull request from a fork does not get {keys}. To run these evals, a maintainer "
-            "can review the commits and open a pull request with them from a branch here.",
+            f"can review the commits and comment {rerun}.",
         )
     if pull.is_from_dependabot:
         return Advice(
-            f"Waiting for a key: add {keys} to the Dependabot secrets, and re-run the job",
-            f"Dependabot does not get Actions secrets. Add {keys} to the repository's "
-            "Dependabot secrets too, and re-run the job.",
+            f"{waiting} or add {keys} to the Dependabot secrets",
+            f"Dependabot does not get Actions secrets. Comment {rerun}, or add {keys} to the "
+            "repository's Dependabot secrets too and re-run the job.",
         )
     return None
 

@@ -13,6 +13,7 @@ class Payload(BaseModel):
 
 class User(Payload):
     login: str
+    type: str = "User"
 
 
 class Repo(Payload):
@@ -22,6 +23,7 @@ class Repo(Payload):
 
 class Side(Payload):
     sha: Sha
+    ref: str
     # None once a fork has been deleted.
     repo: Repo | None
 
@@ -42,6 +44,11 @@ class PullRequest(Payload):
     def is_from_dependabot(self) -> bool:
         return self.user is not None and self.user.login == "dependabot[bot]"
 
+    @property
+    def is_trusted(self) -> bool:
+        """Dependabot's branch is the repository's own, but the code that it brings in is not."""
+        return not (self.is_from_fork or self.is_from_dependabot)
+
 
 class PullRequestEvent(Payload):
     pull_request: PullRequest
@@ -61,6 +68,40 @@ class PushEvent(Payload):
     before: Sha
     after: Sha
     repository: Repo
+
+
+class Issue(Payload):
+    number: int
+    state: str
+    body: str | None = None
+    user: User | None = None
+    pull_request: dict[str, object] | None = None
+
+
+class Comment(Payload):
+    id: int
+    body: str | None
+    user: User | None
+
+
+class IssueCommentEvent(Payload):
+    action: str
+    issue: Issue
+    comment: Comment
+    repository: Repo
+
+
+class WorkflowRun(Payload):
+    id: int
+    event: str
+    head_sha: Sha
+    head_branch: str | None
+    head_repository: Repo | None
+
+
+class WorkflowRunEvent(Payload):
+    action: str
+    workflow_run: WorkflowRun
 
 
 def is_zero(sha: str) -> bool:

@@ -5,17 +5,30 @@ from functools import partial
 from evalbot.github.annotations import annotate
 from evalbot.github.job import Job
 from evalbot.github.runner import SUMMARY_LIMIT
+from evalbot.github.shards import leave_shard
 from evalbot.report.json_report import json_report
 from evalbot.report.junit import junit
-from evalbot.report.markdown import comment
+from evalbot.report.markdown import COMMENT_LIMIT, comment
+from evalbot.report.markdown_text import Markdown
 from evalbot.report.terminal import terminal
 from evalbot.results import Report
 
 
-def publish(job: Job, report: Report, *, head: str | None = None, key: str | None = None) -> str:
-    """Returns the comment. `head` is the commit to name; `key` says how to get a missing key."""
-    render = partial(comment, report, head=head, name=job.name, key_advice=key)
-    body = render(link=job.run_url)
+def publish(
+    job: Job,
+    report: Report,
+    *,
+    head: str | None = None,
+    key: str | None = None,
+    commands: Markdown | None = None,
+    hidden: str = "",
+) -> str:
+    """Returns the comment. `head` is the commit to name; `key` says how to get a missing key.
+
+    The comment lists `commands` for people, and ends with `hidden` for evalbot's later jobs.
+    """
+    render = partial(comment, report, head=head, name=job.name, key_advice=key, commands=commands)
+    body = render(link=job.run_url, limit=COMMENT_LIMIT - len(hidden)) + hidden
     job.runner.log(terminal(report))
     annotate(job.runner, report)
     job.runner.summarise(render(limit=SUMMARY_LIMIT))
@@ -39,6 +52,7 @@ def publish(job: Job, report: Report, *, head: str | None = None, key: str | Non
         outputs[output] = path = job.scratch / name
         path.write_text(text, "utf-8")
     job.runner.set_outputs(outputs)
+    leave_shard(job, report)
     return body
 
 

@@ -49,6 +49,9 @@ class Status:
         self.set(_STATE_OF_EXIT[report.exit_code], headline(report).text)
 
     def set(self, state: State, description: str) -> None:
+        # A shard knows only a part of the verdict.
+        if self._job.shard:
+            return
         try:
             self._job.api.with_retry(_PERMISSION, partial(self._post, state, description))
         except Refused as refused:
@@ -56,7 +59,8 @@ class Status:
 
     def _set_quietly(self, state: State, description: str) -> None:
         with contextlib.suppress(Refused):
-            self._job.api.once(_PERMISSION, partial(self._post, state, description))
+            if not self._job.shard:
+                self._job.api.once(_PERMISSION, partial(self._post, state, description))
 
     def _post(self, state: State, description: str, repository: "Repository") -> None:
         # A description is plain text, and GitHub refuses four-byte characters in it.

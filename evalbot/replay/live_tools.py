@@ -12,6 +12,7 @@ from evalbot.models.http import Http as HttpClient
 from evalbot.redaction import Redactor
 from evalbot.replay.broker import ToolFailed, needs_stub
 from evalbot.spec import templates
+from evalbot.spec.isolation import trusted_templates
 from evalbot.spec.settings import Http
 from evalbot.values import Json, JsonObject, shorten, to_text
 
@@ -47,9 +48,12 @@ class LiveTools:
 
         variables = {"args": args, "env": _Secrets(self.environ, self.redactor)}
         try:
-            url = templates.render_url(spec.url, variables)
-            self._require_egress(tool, url)
-            status, text = await self._follow(tool, spec.method, url, self._parts(spec, variables))
+            # These templates come from the settings, which are never a fork's, and read secrets.
+            with trusted_templates():
+                url = templates.render_url(spec.url, variables)
+                self._require_egress(tool, url)
+                parts = self._parts(spec, variables)
+            status, text = await self._follow(tool, spec.method, url, parts)
         except templates.MissingField as missing:
             if missing.holder is variables["env"]:
                 raise needs_stub(tool, f"`{tool}` needs {missing.key}, which is not set") from None

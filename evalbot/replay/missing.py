@@ -5,7 +5,7 @@ from evalbot.plan.fit import stale
 from evalbot.plan.paths import Path, Reads, first_gap, show
 from evalbot.replay.context import Replay, Stale
 from evalbot.spec.templates import MissingField
-from evalbot.values import Json
+from evalbot.values import Json, place_of
 
 
 def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
@@ -18,19 +18,9 @@ def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
 
 
 def _path_of(missing: MissingField, reads: Reads, variables: Json) -> Path:
-    if isinstance(missing.holder, dict | list) and (found := _find(missing.holder, variables)):
+    if isinstance(missing.holder, dict | list) and (found := place_of(missing.holder, variables)):
         return (*found, missing.key)
     for path in sorted(reads.paths, key=show):
         if (gap := first_gap(variables, path)) is not None and path[gap] == missing.key:
             return path
     return (missing.key,)
-
-
-def _find(holder: Json, data: Json) -> Path | None:
-    if data is holder:
-        return ()
-    if isinstance(data, dict | list):
-        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
-            if (below := _find(holder, item)) is not None:
-                return (key, *below)
-    return None

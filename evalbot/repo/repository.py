@@ -109,6 +109,10 @@ class Repository:
                 self._fetch(*shas, deeper)
         raise UsageError(f"`{base}` and `{head}` have no commit in common")
 
+    def plumb(self, command: str, *arguments: str) -> bytes:
+        """The output of a git command that leaves the checkout alone."""
+        return self._run(command, *arguments)
+
     def _lookup(self, ref: str) -> str | None:
         found = self._run("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}", accept=1)
         return found.decode().strip() or None

@@ -32,10 +32,12 @@ def comment(
     head: str | None = None,
     name: str | None = None,
     key_advice: str | None = None,
+    commands: Markdown | None = None,
 ) -> str:
     """At most `limit` bytes. `link` leads to the whole report; `head` is the commit to name.
 
     `name` tells several checks apart, and `key_advice` replaces the advice to add a secret.
+    `commands` says what a reader can type in reply.
     """
     grouped = groups(report)
     facts = {
@@ -52,6 +54,7 @@ def comment(
         "marker": Markdown(marker(name)),
         "check_name": name,
         "key_advice": key_advice,
+        "commands": commands,
     }
     for rows, in_full in _SIZES:
         text = _template().render(facts, rows=rows, in_full=in_full)

@@ -16,6 +16,7 @@ from markupsafe import Markup
 from evalbot.errors import EvalbotError, StepFailed
 from evalbot.spec import template_limits as limits
 from evalbot.spec.base import suggestion
+from evalbot.spec.isolation import isolable
 from evalbot.values import Json, JsonObject, to_json, to_text
 
 STEP_NAMES = ("trigger", "inputs", "steps", "artifacts")
@@ -135,6 +136,7 @@ def as_template(expression: str) -> str:
     return "{{ " + expression + " }}"
 
 
+@isolable
 def check(source: str, names: Collection[str] = STEP_NAMES) -> None:
     if "{" not in source:
         return
@@ -166,6 +168,7 @@ def essence(source: str) -> str:
     return "".join(kept)
 
 
+@isolable
 def render(source: str, variables: JsonObject) -> str:
     return str(_evaluate(_renderer(source), variables))
 
@@ -180,6 +183,7 @@ def render_url(source: str, variables: JsonObject) -> str:
     return url
 
 
+@isolable
 def render_value(value: Json, variables: JsonObject) -> Json:
     """Renders every string inside a value. One that is a single expression keeps its type."""
     if isinstance(value, dict):
@@ -193,6 +197,7 @@ def render_value(value: Json, variables: JsonObject) -> Json:
     return _evaluate(lambda known: _plain(expression(known)), variables)
 
 
+@isolable
 def is_true(expression: str, variables: JsonObject) -> bool:
     return bool(_evaluate(_expression(expression), variables))
 

@@ -34,6 +34,8 @@ def test_the_comment_is_found_on_a_later_page_within_the_request_budget(github, 
         *["issues/list-comments"] * 3,
         "pulls/get",
         "issues/update-comment",
+        "pulls/list-reviews",
+        "pulls/create-review",
     ]
 
 

@@ -11,6 +11,7 @@ from tests.support.github_events import pull_request
 from tests.support.github_server import TOKEN
 from tests.support.github_state import READER, REPOSITORY, Token
 from tests.support.model_server import Say
+from tests.support.needs import docker_image
 from tests.support.repos import settings
 
 
@@ -131,14 +132,14 @@ def test_a_judge_waits_for_its_key_too(github, origin, job, model):
     origin.commit(keyed(model))
     judged = {"step": "double", "inputs": {"n": 1}, "expect": [{"judge": "Is even"}]}
     event = pull_request(github, {"evals/shop/even.yaml": judged}, author="dependabot[bot]")
-    job(event).evalbot()
+    job(event).evalbot(EVALBOT_IMAGE=docker_image())
     assert github.status(event.head)["state"] == "pending"
 
 
 def test_a_failure_does_not_wait_for_a_key(github, origin, job, model):
     origin.commit(keyed(model))
     event = pull_request(github, asking("Say hello") | BROKEN, author="dependabot[bot]")
-    assert job(event).evalbot().code == 1
+    assert job(event).evalbot(EVALBOT_IMAGE=docker_image()).code == 1
     assert github.status(event.head)["state"] == "failure"
 
 

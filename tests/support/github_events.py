@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from tests.support.github_state import FORK, MAINTAINER, REPOSITORY, user
+from tests.support.github_state import FORK, MAINTAINER, REPOSITORY, RUN_ID, user
 from tests.support.needs import shared_path
 
 ZERO = "0" * 40
@@ -91,7 +91,7 @@ def workflow_run(github, *, number=7):
     file = "workflow_run.completed" + ".fork" * (head["repo"]["full_name"] != REPOSITORY)
     event = sample(file, github.origin.git("rev-parse", "main"))
     run = event.payload["workflow_run"]
-    run |= {"head_sha": head["sha"], "head_branch": head["ref"]}
+    run |= {"id": RUN_ID, "head_sha": head["sha"], "head_branch": head["ref"]}
     run["repository"]["full_name"] = REPOSITORY
     run["head_repository"] |= head["repo"]
     return event

@@ -19,6 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from tests.support import github_contract
+from tests.support.github_artifacts import STORAGE, Artifacts
 from tests.support.github_git import GitData
 from tests.support.github_issues import Issues
 from tests.support.github_pulls import Pulls
@@ -50,7 +51,7 @@ class _Fault:
     landed: bool
 
 
-class GitHub(GitData, Issues, Pulls, State):
+class GitHub(Artifacts, GitData, Issues, Pulls, State):
     def __init__(self, origin):
         super().__init__(origin)
         github_contract.description()
@@ -91,6 +92,8 @@ class GitHub(GitData, Issues, Pulls, State):
     def _answer(self, http, data):
         url = urlsplit(http.path)
         try:
+            if url.path.startswith(STORAGE):
+                return self.stored_artifact(http, url)
             serve = self._api if url.path.startswith(_API) else self._git
             return serve(http, url, data)
         except Refusal as refusal:

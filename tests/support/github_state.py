@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 REPOSITORY = "octo-org/support"
 FORK = "octocat/support"
+RUN_ID = 4242
 ACTIONS = "github-actions[bot]"
 MAINTAINER = "monalisa"
 WRITER = {"contents": "read", "pull-requests": "write", "statuses": "write"}
@@ -39,6 +40,8 @@ class State:
         # By number, which the two share.
         self.issues, self.pulls = {}, {}
         self.comments, self.reactions, self.reviews, self.statuses = [], [], [], []
+        # Those of the one run, each a ZIP file by its name.
+        self.artifacts = {}
         # Anyone else may read.
         self.collaborators = {MAINTAINER: "write"}
         # "Allow GitHub Actions to create and approve pull requests".

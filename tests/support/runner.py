@@ -1,16 +1,19 @@
 """A job on an Actions runner: its checkout and variables, and what the runner reads back."""
 
 import base64
+import fnmatch
+import io
 import json
 import os
 import re
 import shutil
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
 from tests.support.github_server import TOKEN
-from tests.support.github_state import REPOSITORY
+from tests.support.github_state import REPOSITORY, RUN_ID
 from tests.support.repos import GIT_ENVIRON, Repo
 
 
@@ -58,6 +61,7 @@ class Finished:
 
 class Job:
     def __init__(self, folder, github, event, *, persist_credentials=False):
+        self._github = github
         self.temp = folder / "temp"
         self.temp.mkdir(parents=True, exist_ok=True)
         self._files = folder / "files"
@@ -73,7 +77,7 @@ class Job:
             "GITHUB_EVENT_NAME": event.name,
             "GITHUB_EVENT_PATH": str(self._files / "event.json"),
             "GITHUB_SHA": event.sha,
-            "GITHUB_RUN_ID": "4242",
+            "GITHUB_RUN_ID": str(RUN_ID),
             "GITHUB_RUN_ATTEMPT": "1",
             "GITHUB_WORKSPACE": str(self.checkout.root),
             "GITHUB_OUTPUT": str(self._files / "output"),
@@ -85,7 +89,19 @@ class Job:
         """`evalbot github` alone, in this process. None unsets a variable."""
         variables = self.variables | {"GITHUB_TOKEN": TOKEN} | env
         ran = self.checkout.evalbot("-C", self.checkout.root / folder, "github", env=variables)
-        return self.finish_step(ran.code, ran.text)
+        done = self.finish_step(ran.code, ran.text)
+        if "artifact" in done.outputs:
+            self.upload(done.outputs["artifact-name"], done.outputs["artifact"])
+        return done
+
+    def upload(self, name, path):
+        """As the action does after evalbot's step."""
+        self._github.add_artifact(name, {Path(path).name: Path(path).read_bytes()})
+
+    def download(self, pattern, folder):
+        for name in fnmatch.filter(self._github.artifacts, pattern):
+            zipfile.ZipFile(io.BytesIO(self._github.artifacts[name])).extractall(folder)
+        return str(folder)
 
     def spawn_evalbot(self, **options):
         return self.checkout.spawn(

@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -18,7 +19,7 @@ from tests.support.github_server import TOKEN
 from tests.support.needs import PROJECT
 from tests.support.runner import Finished
 
-_STEP_KEYS = {"name", "id", "if", "uses", "with", "shell", "env", "run"}
+_STEP_KEYS = {"name", "id", "if", "uses", "with", "shell", "env", "run", "continue-on-error"}
 
 
 class Action:
@@ -62,6 +63,8 @@ class Action:
     def _step(self, step, job, variables, context):
         if "uses" in step:
             stand_in = {
+                "actions/upload-artifact": partial(self._upload, job),
+                "actions/download-artifact": partial(self._download, job),
                 "actions/setup-python": self._setup_python,
                 "actions/cache/restore": self._restore,
                 "actions/cache/save": self._save,
@@ -86,6 +89,16 @@ class Action:
         assert inputs["update-environment"] == "false"
         return {"python-path": sys.executable}
 
+    def _upload(self, job, inputs):
+        assert inputs["overwrite"] == "true", "a re-run would find the name taken"
+        job.upload(inputs["name"], inputs["path"])
+        return {}
+
+    def _download(self, job, inputs):
+        assert inputs["merge-multiple"] == "true"
+        job.download(inputs["pattern"], inputs["path"])
+        return {}
+
     def _restore(self, inputs):
         prefixes = inputs["key"], *inputs["restore-keys"].splitlines()
         matches = [key for p in prefixes for key in reversed(self.caches) if key.startswith(p)]
@@ -101,7 +114,7 @@ class Action:
 
 
 def _filled(template, context):
-    text = str(template).lower() if isinstance(template, bool) else template
+    text = str(template).lower() if isinstance(template, int) else template
     return re.sub(r"\$\{\{(.*?)\}\}", lambda found: _value(found[1], context), text)
 
 
@@ -111,11 +124,15 @@ def _value(expression, context):
         ("||", lambda left, right: left or right),
         ("&&", lambda left, right: left and right),
         ("==", lambda left, right: left.lower() == right.lower()),
+        ("!=", lambda left, right: left.lower() != right.lower()),
     ):
         if symbol in expression:
             return operator(*(_value(side, context) for side in expression.split(symbol, 1)))
     if expression == "always()":
         return True
+    if call := re.fullmatch(r"format\((.*)\)", expression):
+        template, *values = (_value(part, context) for part in call[1].split(","))
+        return template.format(*values)
     if literal := re.fullmatch("'([^']*)'", expression):
         return literal[1]
     # A step that was skipped has empty outputs.

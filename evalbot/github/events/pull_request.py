@@ -3,13 +3,11 @@
 from functools import partial
 
 from evalbot.errors import Unavailable, UsageError
-from evalbot.github import missing_keys
-from evalbot.github.comment import keep_comment
-from evalbot.github.evaluating import Sides, check_change
+from evalbot.github.evaluating import Sides
 from evalbot.github.job import Job
 from evalbot.github.payloads import PullRequest, PullRequestEvent
-from evalbot.github.publishing import publish, skip
-from evalbot.github.status import Status
+from evalbot.github.publishing import skip
+from evalbot.github.pull_check import check_pull
 from evalbot.repo.repository import Repository
 
 
@@ -18,17 +16,7 @@ def handle(job: Job) -> int:
     if pull.state == "closed":
         return skip(job, "The pull request is closed, so there is nothing to check.")
     job.is_read_only = pull.is_from_fork
-    status = Status(job, pull.head.sha)
-    with status.pending():
-        report = check_change(job, partial(_sides, pull, job.sha), trusted=not pull.is_from_fork)
-        advice = missing_keys.advice(report, pull)
-        body = publish(job, report, head=pull.head.sha, key=advice.for_comment if advice else None)
-        if advice and missing_keys.only_keys_are_missing(report):
-            status.set("pending", advice.for_status)
-        else:
-            status.conclude(report)
-        keep_comment(job, pull.number, pull.head.sha, body)
-    return report.exit_code
+    return check_pull(job, pull, partial(_sides, pull, job.sha)).exit_code
 
 
 def _sides(pull: PullRequest, merge: str | None, repository: Repository) -> Sides:

@@ -1,0 +1,1 @@
+"""`/eval` commands. Each acts on a scene: a pull request, or the tracking issue."""

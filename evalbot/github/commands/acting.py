@@ -1,0 +1,33 @@
+"""Hands each command to the code that carries it out."""
+
+from evalbot.github.commands.deciding import answer_decisions
+from evalbot.github.commands.drafting import draft
+from evalbot.github.commands.parsing import USAGE, Command
+from evalbot.github.commands.scene import Scene
+from evalbot.report.markdown_text import Markdown, code
+
+
+def act(scene: Scene, commands: list[Command]) -> None:
+    first = commands[0]
+    match first.name:
+        case "rerun":
+            scene.rerun(first.arguments)
+        case "fix":
+            scene.fix(first.to_pull_request)
+        case "apply":
+            scene.apply()
+        case "draft":
+            draft(scene, next(iter(first.arguments), None))
+        case _:
+            answer_decisions(scene, commands)
+
+
+def help_table() -> Markdown:
+    rows = "".join(
+        f"| {code(f'/eval {name} {usage.arguments}')} | {usage.does} |\n"
+        for name, usage in USAGE.items()
+    )
+    return Markdown(
+        f"| Command | What it does |\n|---|---|\n{rows}\n"
+        "For a fork or Dependabot, `rerun` and `fix` take the head's whole SHA."
+    )

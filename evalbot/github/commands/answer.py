@@ -1,0 +1,54 @@
+"""The one answer to a comment. It also records that the comment was acted on."""
+
+from evalbot.github import comment
+from evalbot.github.job import Job
+from evalbot.report import markdown
+from evalbot.report.headline import headline
+from evalbot.report.markdown_text import Markdown, code, prose
+from evalbot.results import Report
+from evalbot.values import shorten
+
+_FINAL = "\n<!-- evalbot done -->"
+_ROOM = 60_000
+
+
+class Answer:
+    def __init__(self, job: Job, number: int, comment_id: int, permission: str) -> None:
+        self._job, self._number, self._permission = job, number, permission
+        self._mark = markdown.marker(f"{job.name or ''}:answer:{comment_id}")
+        self._paragraphs: list[str] = []
+        self.exit_code = 0
+
+    def is_given(self) -> bool:
+        """One that tells of an outage does not count, so that re-running the job tries again."""
+        body = comment.read(self._job, self._number, self._mark, self._permission)
+        return body.rstrip().endswith(_FINAL)
+
+    def say(self, *texts: str) -> None:
+        """Anything but `Markdown` stays text."""
+        for text in texts:
+            plain = shorten(self._job.runner.redactor.text(text), 2000)
+            self._paragraphs.append(text if isinstance(text, Markdown) else prose(plain))
+
+    def tell_verdict(self, report: Report, head: str) -> None:
+        self.say(f"Checked `{head[:7]}`. {headline(report).text}.")
+        self.exit_code = report.exit_code
+
+    def show(self, report: Report) -> None:
+        text = markdown.comment(report, limit=_ROOM // 2, link=self._job.run_url)
+        self.say(Markdown(text.partition("\n")[2].strip()))
+        self.exit_code = report.exit_code
+
+    def send(self, lines: list[str]) -> None:
+        if self._job.refusals:
+            self.say(*self._job.refusals)
+            self.exit_code = self.exit_code or 3
+        asked = ", ".join(code(shorten(line, 200)) for line in lines[:10])
+        body = f"{self._mark}\n> {asked}\n"
+        for paragraph in self._paragraphs:
+            if len(body) + len(paragraph) < _ROOM:
+                body += f"\n{paragraph}\n"
+        is_final = self.exit_code != 3 and not self._job.refusals
+        body = self._job.runner.redactor.text(body) + _FINAL * is_final
+        self._job.runner.summarise(body)
+        comment.write(self._job, self._number, self._mark, body, permission=self._permission)

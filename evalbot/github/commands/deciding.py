@@ -1,0 +1,105 @@
+"""The commands that answer open decisions. Those of one comment make one commit."""
+
+from evalbot.app.decide import decide
+from evalbot.app.decisions import situation_of
+from evalbot.assist.decisions.pending import open_decisions
+from evalbot.errors import Unavailable, UsageError
+from evalbot.github.commands.drafting import record_examples
+from evalbot.github.commands.parsing import Command
+from evalbot.github.commands.scene import Scene
+from evalbot.repo.edits import Edits
+from evalbot.repo.patched import Patched
+from evalbot.report.decisions import Decision
+from evalbot.report.headline import headline
+from evalbot.results import Report
+
+# A failure, and a read that goes stale at run time, show only in a replay.
+_AFTER_A_REPLAY = ("ignore", "wrong", "recapture", "retire")
+_MOST_NAMED = 10
+
+
+def answer_decisions(scene: Scene, commands: list[Command]) -> None:
+    actions = list(dict.fromkeys(command.name for command in commands))
+    if actions != ["wrong"] and scene.resume():
+        return
+    report = _evidence(scene, commands)
+    was_open = _open(scene, report)
+    edits: Edits = {}
+    said: list[str] = []
+    for command in commands:
+        for address, step in _addressed(command, was_open):
+            named = _named(address, was_open)
+            # Following one rename mends every eval that it affected.
+            if named and edits and not _named(address, _open(scene, report, edits)):
+                continue
+            if not named and command.name in _AFTER_A_REPLAY and report and report.totals.error:
+                raise Unavailable(f"`{address}` could not be replayed. {headline(report).text}.")
+            if named and command.name == "recapture":
+                record_examples(scene, [named.workflow])
+            version = Patched(scene.version, dict(edits))
+            decided = decide(
+                scene.repository,
+                version,
+                address,
+                command.name,
+                step,
+                options=scene.options,
+                report=report,
+            )
+            edits |= decided.edits
+            said += decided.said
+    scene.answer.say(*said)
+    if edits:
+        scene.deliver(edits, f"Answer evalbot: {', '.join(actions)}")
+
+
+def _evidence(scene: Scene, commands: list[Command]) -> Report | None:
+    """Replays and records only what the commands need, since a job starts without any runs."""
+    known = _open(scene, None)
+    unknown = [
+        (command.name, address)
+        for command in commands
+        for address in command.arguments or [""]
+        if not _named(address, known)
+        if address or not any(command.name in decision.actions for decision in known)
+    ]
+    project = scene.project
+    if any(action in ("dismiss", "never") for action, _ in unknown):
+        record_examples(scene, list(project.workflows))
+    addresses = [address for action, address in unknown if action in _AFTER_A_REPLAY]
+    if not addresses:
+        return None
+    # A decision's id holds no slash.
+    return scene.replay(addresses) if all("/" in a for a in addresses) else scene.replay_all()
+
+
+def _addressed(command: Command, decisions: list[Decision]) -> list[tuple[str, str | None]]:
+    """Each decision's address, with the step to repoint to. The only one needs no naming."""
+    words, step = command.arguments, None
+    if command.name == "repoint" and words and (words[1:] or not _named(words[0], decisions)):
+        *words, step = words
+    if words:
+        return [(_spelt_out(word, decisions), step) for word in words]
+    fitting = [decision.about for decision in decisions if command.name in decision.actions]
+    if not fitting:
+        raise UsageError(f"No open decision takes `{command.name}`.")
+    if len(fitting) > 1:
+        names = ", ".join(f"`{name}`" for name in fitting[:_MOST_NAMED])
+        raise UsageError(f"Say what to {command.name}: {names}.")
+    return [(fitting[0], step)]
+
+
+def _spelt_out(word: str, decisions: list[Decision]) -> str:
+    """A step's key will do for `workflow:step`, where only one has it."""
+    steps = [d.about for d in decisions if d.kind == "candidate" and d.step == word]
+    return steps[0] if len(steps) == 1 else word
+
+
+def _named(address: str, decisions: list[Decision]) -> Decision | None:
+    address = _spelt_out(address, decisions)
+    return next((d for d in decisions if address in (d.id, d.about)), None)
+
+
+def _open(scene: Scene, report: Report | None, edits: Edits | None = None) -> list[Decision]:
+    version = Patched(scene.version, dict(edits or {}))
+    return open_decisions(situation_of(scene.repository, version, report)[0], asked=True)

@@ -1,0 +1,67 @@
+"""`/eval draft`: new evals, committed as drafts."""
+
+from evalbot.app.decisions import situation_of
+from evalbot.app.draft import draft_steps
+from evalbot.app.execute import Start, execute
+from evalbot.assist.decisions.pending import open_decisions
+from evalbot.errors import UsageError
+from evalbot.github.commands.scene import Scene
+from evalbot.github.hints import typed
+from evalbot.report.drafts import DraftedStep
+from evalbot.report.markdown_text import Markdown, code
+from evalbot.spec.base import suggestion
+
+
+def draft(scene: Scene, target: str | None) -> None:
+    if scene.resume():
+        return
+    steps = _steps(scene, target)
+    if not steps:
+        raise UsageError("No step here lacks an eval. Name one: `/eval draft WORKFLOW:STEP`.")
+    record_examples(scene, [workflow for workflow, _ in steps])
+    situation, warnings = situation_of(scene.repository, scene.version)
+    drafted = draft_steps(scene.repository.root, situation, steps, scene.options)
+    for step in drafted.report.steps:
+        scene.answer.say(*_told(step))
+    scene.answer.say(*warnings, *drafted.report.warnings)
+    scene.answer.exit_code = drafted.report.exit_code
+    if drafted.edits:
+        scene.deliver(drafted.edits, "Draft evals")
+
+
+def record_examples(scene: Scene, workflows: list[str]) -> None:
+    """A job starts with no runs but those in the repository. Side effects are held back."""
+    project = scene.project
+    for name in dict.fromkeys(workflows):
+        if name in project.workflows and project.workflows[name].examples:
+            execute(scene.repository.root, project, name, Start(), scene.options)
+
+
+def _steps(scene: Scene, target: str | None) -> list[tuple[str, str]]:
+    """`target` is a step, with or without its workflow; a workflow; or a decision's id."""
+    situation = situation_of(scene.repository, scene.version)[0]
+    workflows = situation.project.workflows
+    steps = {f"{w.name}:{key}": (w.name, key) for w in workflows.values() for key in w.steps}
+    candidates = [d for d in open_decisions(situation, asked=True) if d.kind == "candidate"]
+    if target is None:
+        names = scene.steps_to_draft()
+        names = [candidate.about for candidate in candidates] if names is None else names
+    else:
+        names = [name for name, (_, key) in steps.items() if target in (name, key)]
+        if len(names) > 1:
+            raise UsageError(f"Several workflows have that step. Name one, such as `{names[0]}`.")
+        names = names or [d.about for d in candidates if target in (d.id, d.workflow)]
+        if not names and target not in workflows:
+            raise UsageError(f"There is no step `{target}`{suggestion(target, steps) or '.'}")
+    return [steps[name] for name in names if name in steps]
+
+
+def _told(step: DraftedStep) -> list[str]:
+    lines: list[str] = []
+    for made in step.drafts:
+        standing = "passes" if made.passes else "did not pass its replay"
+        kills = f" and kills {made.killed} of {made.mutants} mutants" * bool(made.mutants)
+        choice = f"{typed('accept', made.id)} or {typed('discard', made.id)}"
+        lines.append(Markdown(f"The draft {code(made.file)} {standing}{kills}: {choice}."))
+    remarks = [*step.notes, *([step.error] if step.error else [])]
+    return lines + [f"`{step.workflow}:{step.step}`: {remark}" for remark in remarks]

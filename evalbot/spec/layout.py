@@ -57,19 +57,19 @@ def _yaml_span(event: Any, events: Iterator[Any], text: str) -> Span:
         return Span("scalar", start, end, event.style or "")
     is_mapping = isinstance(event, yaml.MappingStartEvent)
     span = Span("mapping" if is_mapping else "list", start, start, "flow" * event.flow_style)
-    while not isinstance(event := next(events), yaml.CollectionEndEvent):
-        first = _yaml_span(event, events, text)
+    while not isinstance(inner := next(events), yaml.CollectionEndEvent):
+        first = _yaml_span(inner, events, text)
         if is_mapping:
             value = _yaml_span(next(events), events, text)
-            name = getattr(event, "value", "")
+            name = getattr(inner, "value", "")
             entry = Entry(name, first.start, _past_gap(text, first.end) + 1, first, value)
         else:
             dash = first.start if span.style else _past_gap(text, span.end)
             entry = Entry(len(span.entries), dash, dash + 1, None, first)
         span.entries.append(entry)
         span.end = entry.value.end
-    if span.style:
-        span.end = event.end_mark.index
+    if span.style and inner.end_mark:
+        span.end = inner.end_mark.index
     return span
 
 

@@ -13,7 +13,7 @@ from evalbot.cli import flags
     metavar="PERCENT",
     help="Exit 1 if a step's evals kill less than this share of its mutants.",
 )
-@click.option("--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs.")
+@flags.sandbox_option
 @flags.ref_option
 @flags.json_flag
 def command(

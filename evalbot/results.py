@@ -186,11 +186,20 @@ class StepRef(Result):
     step: str
 
 
+class TextDiff(Result):
+    # Such as "code" or "prompt".
+    part: str
+    # A unified diff without its two file names.
+    lines: list[str]
+
+
 class StepChange(StepRef):
     change: Change
     because: list[str]
     renamed_from: str | None = None
     read_by: list[str] = Field(default_factory=list)
+    # Only where the file's own diff is unreadable.
+    diffs: list[TextDiff] = Field(default_factory=list)
 
 
 class Uncovered(StepRef):

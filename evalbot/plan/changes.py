@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from evalbot.plan.fingerprint import Fingerprint, condition_digest, step_fingerprint
+from evalbot.plan.n8n_diffs import node_diffs
 from evalbot.plan.reads import dangling_reads, readers_of
 from evalbot.results import Change, StepChange
 from evalbot.spec.project import Project
@@ -28,10 +29,15 @@ class WorkflowChanges:
 def workflow_changes(name: str, base: Project, head: Project) -> WorkflowChanges:
     before, after = base.workflows.get(name), head.workflows.get(name)
     old, new = _fingerprints(before, base), _fingerprints(after, head)
-    changes = WorkflowChanges(renames=_renames(old, new))
+    told = after.renames_since(before) if before and after else {}
+    guessed = _renames(old, new).items()
+    renames = {a: b for a, b in guessed if a not in told and b not in told.values()} | told
+    old = _fingerprints(before, base, renames) if renames else old
+    changes = WorkflowChanges(renames=renames)
     old_keys = {key: old_key for old_key, key in changes.renames.items()}
 
     def note(key: str, change: Change, because: list[str]) -> None:
+        was = before.steps.get(old_keys.get(key, key)) if before else None
         changes.steps[key] = StepChange(
             workflow=name,
             step=key,
@@ -39,6 +45,7 @@ def workflow_changes(name: str, base: Project, head: Project) -> WorkflowChanges
             because=because,
             renamed_from=old_keys.get(key),
             read_by=readers_of(key, after) if after and key in new else [],
+            diffs=node_diffs(was, after.steps[key]) if before and after and key in new else [],
         )
 
     for key, step in after.steps.items() if after else ():
@@ -63,10 +70,13 @@ def workflow_changes(name: str, base: Project, head: Project) -> WorkflowChanges
     return changes
 
 
-def _fingerprints(workflow: Workflow | None, project: Project) -> dict[str, Fingerprint]:
+def _fingerprints(
+    workflow: Workflow | None, project: Project, renames: dict[str, str] | None = None
+) -> dict[str, Fingerprint]:
     if workflow is None:
         return {}
-    return {key: step_fingerprint(step, workflow, project) for key, step in workflow.steps.items()}
+    steps = workflow.steps.items()
+    return {key: step_fingerprint(step, workflow, project, renames) for key, step in steps}
 
 
 def _renames(old: dict[str, Fingerprint], new: dict[str, Fingerprint]) -> dict[str, str]:

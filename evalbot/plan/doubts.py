@@ -12,6 +12,7 @@ from evalbot.spec.base import suggestion
 from evalbot.spec.checks import path_nodes
 from evalbot.spec.document import Place
 from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.tools import all_tools, names_tool
 from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
@@ -30,15 +31,17 @@ def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) ->
 
 def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
     problem = workflow.document.problem
+    if isinstance(workflow, N8nWorkflow):
+        yield from (problem(*loose_end) for loose_end in workflow.loose_ends)
     for key, step in workflow.steps.items():
         for other in dangling_reads(key, workflow):
             hint = suggestion(other, workflow.upstream_of(key))
-            yield problem(("steps", key), f"reads `{other}`, which is no earlier step{hint}")
+            yield workflow.problem(key, f"reads `{other}`, which is no earlier step{hint}")
         if is_own_code(step):
             for place, message in about_own_code(step, project):
                 yield problem(("steps", key, *place), message)
         elif isinstance(step, CodeStep) and not LANGUAGES[step.kind].is_readable(step.code or ""):
-            yield problem(("steps", key), "its code does not parse")
+            yield workflow.problem(key, "its code does not parse")
         if isinstance(step, ToolStep) and step.tool not in (known := all_tools(project.settings)):
             message = f"`{step.tool}` is not under `tools` in evalbot.yaml"
             yield problem(("steps", key, "tool"), message + suggestion(step.tool, known))

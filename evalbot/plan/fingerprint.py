@@ -1,17 +1,19 @@
 """What decides a step's behaviour, and an eval's, as digests that ignore layout."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from evalbot.errors import CannotEvaluate
+from evalbot.plan.n8n import node_definition, node_model, node_reads
 from evalbot.plan.own_code.watched import Watched, watched_by
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile
 from evalbot.spec import templates
 from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.workflow import (
@@ -48,8 +50,14 @@ class Fingerprint:
         return sorted(found)
 
 
-def step_fingerprint(step: Step, workflow: Workflow, project: Project) -> Fingerprint:
-    parts = list(_parts(step, workflow, project))
+def step_fingerprint(
+    step: Step, workflow: Workflow, project: Project, renames: Mapping[str, str] | None = None
+) -> Fingerprint:
+    """n8n carries a rename into the nodes that name the renamed one; `renames` does the same."""
+    if isinstance(step, NodeStep):
+        parts = list(_node_parts(step, workflow, project, renames or {}))
+    else:
+        parts = list(_parts(step, workflow, project))
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
         {name: file for name, file, _ in parts},
@@ -116,12 +124,31 @@ def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
         yield "endpoints", project.settings_file, _endpoints(settings)
     elif reads.touches("models"):
         yield "model", project.settings_file, [_model(settings, n) for n in sorted(settings.models)]
+    yield from _tools(reads, project)
+    if isinstance(step, CodeStep | CommandStep):
+        yield from _sandbox(project)
+
+
+def _node_parts(
+    step: NodeStep, workflow: Workflow, project: Project, renames: Mapping[str, str]
+) -> Iterator[_Part]:
+    yield "definition", workflow.file, node_definition(step, workflow, renames)
+    if model := node_model(step, project.settings):
+        is_named = isinstance(step, ModelStep) and step.model is not None
+        served = [*_address(model), sorted(model.params.items()), is_named or model.model]
+        yield "model", project.settings_file, [*served, model.base_url and model.provider]
+    if project.settings.tools:
+        yield from _tools(node_reads(step), project)
+    if isinstance(step, CodeStep):
+        yield from _sandbox(project)
+
+
+def _tools(reads: Reads, project: Project) -> Iterator[_Part]:
+    settings = project.settings
     for name in reads.among("tools", settings.tools):
         tool = settings.tools[name]
         egress = sorted(settings.egress) if tool.http and not tool.mutating else None
         yield f"tool {name}", project.settings_file, [tool.written(), egress]
-    if isinstance(step, CodeStep | CommandStep):
-        yield from _sandbox(project)
 
 
 def _data(reads: Reads, workflow: Workflow, project: Project) -> Iterator[_Part]:

@@ -23,7 +23,7 @@ def _parser() -> "Parser":
 
 
 @functools.cache
-def _nodes(code: str) -> list["Node"] | None:
+def syntax_nodes(code: str) -> list["Node"] | None:
     """Every node but comments, in the order of the text. None if the code does not parse."""
     root = _parser().parse(code.encode(errors="replace")).root_node
     found, pending = [], [root]
@@ -34,36 +34,36 @@ def _nodes(code: str) -> list["Node"] | None:
     return None if root.has_error else found
 
 
-def _text(node: "Node | None") -> str:
+def text_of(node: "Node | None") -> str:
     return node.text.decode() if node and node.text else ""
 
 
 def essence(code: str) -> str:
     """The code without its comments and layout."""
-    if (nodes := _nodes(code)) is None:
+    if (nodes := syntax_nodes(code)) is None:
         return code
     shape = [
         f"{node.type}/{sum(child.type != 'comment' for child in node.children)}"
         if node.child_count
-        else _text(node)
+        else text_of(node)
         for node in nodes
     ]
     return "\0".join(shape)
 
 
 def is_readable(code: str) -> bool:
-    return _nodes(code) is not None
+    return syntax_nodes(code) is not None
 
 
 @functools.cache
 def reads(code: str) -> Reads:
-    if (nodes := _nodes(code)) is None:
+    if (nodes := syntax_nodes(code)) is None:
         return ANYTHING
-    names = [(_text(node), node) for node in nodes if node.type in _NAMES]
+    names = [(text_of(node), node) for node in nodes if node.type in _NAMES]
     if any(name in _REFLECTION for name, _ in names):
         return ANYTHING
     ours = [(name, node) for name, node in names if name in CODE_NAMES]
-    rebound = {name for name, node in ours if _is_binding(node)}
+    rebound = {name for name, node in ours if is_binding(node)}
     paths: set[Path] = set()
     for name, node in ours:
         keys = [None] if name in rebound else _keys_read(node)
@@ -71,7 +71,7 @@ def reads(code: str) -> Reads:
     return Reads(frozenset(paths))
 
 
-def _is_binding(node: "Node") -> bool:
+def is_binding(node: "Node") -> bool:
     parent = node.parent
     assert parent is not None
     if parent.type == "binary_expression":
@@ -88,7 +88,7 @@ def _keys_read(node: "Node") -> Iterator[str | None]:
     if parent.type == "subscript_expression" and field("object") == node:
         yield _constant(field("index"))
     elif parent.type == "member_expression":
-        call, key = parent.parent, _text(field("property"))
+        call, key = parent.parent, text_of(field("property"))
         if call is None or call.child_by_field_name("function") != parent:
             yield key
         else:
@@ -103,10 +103,10 @@ def _keys_read(node: "Node") -> Iterator[str | None]:
 
 def _pattern_key(part: "Node") -> str | None:
     key = part.child_by_field_name("key") or part.child_by_field_name("left") or part
-    return _text(key) if "identifier" in key.type else _constant(key)
+    return text_of(key) if "identifier" in key.type else _constant(key)
 
 
 def _constant(node: "Node | None") -> str | None:
     is_text = node is not None and node.type in ("string", "template_string")
     parts = node.named_children if node and is_text else []
-    return _text(parts[0]) if [part.type for part in parts] == ["string_fragment"] else None
+    return text_of(parts[0]) if [part.type for part in parts] == ["string_fragment"] else None

@@ -5,9 +5,11 @@ import operator
 from collections.abc import Iterable
 
 from evalbot.plan import javascript_reads, python_reads
+from evalbot.plan.n8n import node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.template_reads import template_reads
 from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.references import templates_of
 from evalbot.spec.templates import as_template
 from evalbot.spec.workflow import AgentStep, CodeStep, Step, ToolStep, Workflow, is_own_code
@@ -17,6 +19,8 @@ LANGUAGES = {"javascript": javascript_reads, "python": python_reads}
 
 def step_reads(step: Step) -> Reads:
     """Without its `if`, which an eval of the step does not evaluate."""
+    if isinstance(step, NodeStep):
+        return node_reads(step)
     if is_own_code(step):
         anything = Reads(frozenset({("tools",), ("models",)}))
         return _union((template_reads(source) for _, source in templates_of(step)), anything)
@@ -47,12 +51,11 @@ def steps_under_test(checked: Eval, workflow: Workflow) -> list[str]:
 
 
 def readers_of(key: str, workflow: Workflow) -> list[str]:
-    keys = list(workflow.steps)
-    later = {other: workflow.steps[other] for other in keys[keys.index(key) + 1 :]}
     return [
         other
-        for other, step in later.items()
+        for other, step in workflow.steps.items()
         if (step_reads(step) | condition_reads(step)).among("steps", [key])
+        if key in workflow.upstream_of(other)
     ]
 
 

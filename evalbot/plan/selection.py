@@ -113,7 +113,10 @@ def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
 
 def _step_changed(checked: Eval, changes: WorkflowChanges) -> bool:
     key = checked.spec.step
-    return bool(changes) if key is None else key in changes.steps or key in changes.renames
+    if key is None:
+        return bool(changes)
+    reads_a_renamed = any(key in changes.steps[new].read_by for new in changes.renames.values())
+    return key in changes.steps or key in changes.renames or reads_a_renamed
 
 
 def _runs_own_code(checked: Eval, project: Project) -> bool:

@@ -10,7 +10,7 @@ from evalbot.replay.broker import ToolFailed
 from evalbot.replay.context import Replay, Stale
 from evalbot.replay.llm import ask, output_of
 from evalbot.results import Score
-from evalbot.sandbox.protocol import CallFailed, Job
+from evalbot.sandbox.protocol import CallFailed, Host, Job
 from evalbot.spec.workflow import CodeStep
 from evalbot.values import Json, JsonObject
 
@@ -27,8 +27,12 @@ async def run(step: CodeStep, replay: Replay) -> Json:
         now=replay.eval.spec.clock,
         seed=replay.sample,
     )
-    began = time.perf_counter()
-    result = await replay.services.sandboxes.run(job, sandbox, _Host(replay), replay.project)
+    return await run_job(job, _Host(replay), replay)
+
+
+async def run_job(job: Job, host: Host, replay: Replay) -> Json:
+    project, began = replay.project, time.perf_counter()
+    result = await replay.services.sandboxes.run(job, project.settings.sandbox, host, project)
     replay.sandbox_seconds += time.perf_counter() - began - result.seconds
     replay.logs += result.logs
     if result.absent_steps_read:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from evalbot.errors import EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
@@ -57,6 +58,8 @@ class Replay:
     sandbox_seconds: float = 0.0
     asked_a_model: bool = False
     ran_own_code: bool = False
+    # For each n8n node that ran, its items with the earlier ones that they came from.
+    lineage: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.tracer = Tracer(self.broker, self.services.redactor)

@@ -11,7 +11,9 @@ from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.replay import agent, code, llm, own_code, tool
 from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
+from evalbot.replay.n8n import nodes
 from evalbot.spec import templates
+from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import AppStep, Step, is_own_code
 from evalbot.values import Json, JsonObject
@@ -62,7 +64,10 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
     load_artifacts(reads, replay.project, replay.variables)
     condition = step.condition if heed_condition else None
     try:
-        if condition and not templates.is_true(condition, replay.variables):
+        is_passed_by = (
+            heed_condition and isinstance(step, NodeStep) and not nodes.is_due(step, replay)
+        )
+        if is_passed_by or (condition and not templates.is_true(condition, replay.variables)):
             replay.variables["steps"][key] = {"output": None, "status": "skipped", "error": None}
             return
         replay.steps_run.append(key)
@@ -75,6 +80,8 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
 
 async def _within_time(step: Step, replay: Replay) -> Json:
     # The sandbox keeps its own time, without that of starting it.
+    if isinstance(step, NodeStep):
+        return await nodes.run(step, replay)
     if is_own_code(step):
         return await own_code.run(step, replay)
     if step.timeout is None or isinstance(step, AppStep):

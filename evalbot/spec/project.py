@@ -1,7 +1,7 @@
 """Everything that one version of a repository says, read and validated."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +17,7 @@ from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.decisions import ANSWERS_FILES, Answer, AnswersFile
 from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
@@ -102,6 +103,7 @@ class Loader:
         self._left_out = left_out or {}
         self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
+        self._foreign: dict[tuple[str, str], Sequence[Workflow] | None] = {}
 
     def load(self, version: Version, settings_from: Project | None = None) -> Project:
         project = Project(version)
@@ -109,11 +111,12 @@ class Loader:
         if settings_from:
             project.settings = settings_from.settings
         with _noting(project, project.settings_file):
-            unread = set(self._left_out.values())
+            # A file of another name may hold more workflows than that one.
+            unread = {path for name, path in self._left_out.items() if name == _stem(path)}
             for path in version.glob(project.settings.workflows):
                 if path not in unread and _is_visible(path):
                     with _noting(project, path):
-                        self._load_workflow(project, path)
+                        self._load_workflows(project, path)
         with _noting(project, "evals"):
             for path in filter(_is_visible, self._eval_files(version)):
                 with _noting(project, path):
@@ -145,21 +148,43 @@ class Loader:
                     project.settings, document, project.version
                 )
 
-    def _load_workflow(self, project: Project, path: str) -> None:
-        name = _stem(path)
+    def _load_workflows(self, project: Project, path: str) -> None:
+        key = path, project.version.text(path)
+        if key not in self._foreign:
+            self._foreign[key] = foreign_workflows(Document(*key))
+        if (found := self._foreign[key]) is None:
+            self._load_workflow(project, path)
+        for workflow in found or ():
+            if self._left_out.get(workflow.name) != path:
+                self._require_unused(workflow.name, project)
+                project.workflows[workflow.name] = workflow
+
+    def _require_unused(self, name: str, project: Project) -> None:
         if name in self._left_out:
             raise BadFile(f"`{self._left_out[name]}` is the workflow `{name}` too")
         if name in project.workflows:
             raise BadFile(f"`{project.workflows[name].file}` is the workflow `{name}` too")
+
+    def _load_workflow(self, project: Project, path: str) -> None:
+        name = _stem(path)
+        self._require_unused(name, project)
         document, spec = self._parse(project.version, path, WorkflowFile)
         problems: list[Problem] = []
         steps = {
             key: _with_files(key, step, document, project.version, problems)
             for key, step in spec.steps.items()
         }
-        workflow = Workflow(name, document, spec.inputs, steps)
+        workflow = Workflow(
+            name,
+            document,
+            spec.inputs,
+            steps,
+            examples=tuple(spec.examples),
+            scorers=tuple(spec.scorers),
+        )
         settings = project.settings if project.settings_are_valid else None
         problems += references.in_workflow(workflow, settings)
+        problems += references.in_scorers(workflow)
         problems += references.out_of_bounds(workflow, project.version)
         if problems:
             raise InvalidFiles(problems)

@@ -1,0 +1,120 @@
+"""What an n8n node reads, and what decides its behaviour."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from evalbot.errors import CannotEvaluate
+from evalbot.plan.n8n_syntax import Uses, family_uses, uses_of
+from evalbot.plan.paths import Path, Reads
+from evalbot.spec.n8n.nodes import Node, leaves
+from evalbot.spec.n8n.providers import VENDORS, model_name, model_node, model_of
+from evalbot.spec.n8n.steps import AgentNode, CodeNode, NodeStep, tool_name
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.settings import Model, Settings
+from evalbot.spec.workflow import Workflow
+from evalbot.values import Json, JsonObject, digest
+
+# The tool that `this.helpers.httpRequest` calls.
+HTTP_TOOL = "http.request"
+
+_INPUTS = {
+    "$env": "env",
+    "$vars": "vars",
+    "$workflow": "workflow",
+    "$execution": "execution",
+}
+# What the editor writes or leaves out as it pleases.
+_DEFAULTS = {
+    ("mode",): "runOnceForAllItems",
+    ("language",): "javaScript",
+    ("notice",): "",
+}
+_CACHED = ("cachedResultName", "cachedResultUrl")
+
+
+def node_uses(step: NodeStep) -> Uses:
+    if step.node.conduct.disabled:
+        return Uses()
+    parameters = step.parameters
+    is_as_written = parameters is step.node.parameters
+    return _uses_as_written(step.node) if is_as_written else family_uses(step.node, parameters)
+
+
+@functools.lru_cache(maxsize=4096)
+def _uses_as_written(node: Node) -> Uses:
+    return family_uses(node, node.parameters)
+
+
+def node_reads(step: NodeStep) -> Reads:
+    node, uses = step.node, node_uses(step)
+    others = {*(wire.source for wire in node.wires), *uses.nodes}
+    others -= {member.name for member in node.family()}
+    paths: set[Path] = {("steps", name) for name in others}
+    paths |= {("inputs", key) for name, key in _INPUTS.items() if name in uses.helpers}
+    if uses.any_node:
+        paths.add(("steps",))
+    if isinstance(step, CodeNode) and "getWorkflowStaticData" in (step.code or ""):
+        paths.add(("inputs", "staticData"))
+    if any(key == "helpers" or holder == "helpers" for holder, key in uses.members):
+        paths.add(("tools", HTTP_TOOL))
+    if isinstance(step, AgentNode):
+        paths |= {("tools", tool) for tool in step.tools}
+    return Reads(frozenset(paths))
+
+
+def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, str]) -> Json:
+    """With the other nodes under the names that `renames` gives them."""
+    assert isinstance(workflow, N8nWorkflow)
+    node, nodes = step.node, workflow.graph.nodes
+    wires = sorted((w.input, renames.get(w.source, w.source), w.output) for w in node.wires)
+    if node.conduct.disabled:
+        return ["disabled", wires]
+    uses = node_uses(step)
+    branching = [name for name in uses.nodes if name in nodes and nodes[name].outputs[1:]]
+    return [
+        _own(node, step.parameters, renames, {node}),
+        wires,
+        [workflow.graph.branch(name, node.name) for name in branching],
+        node.timezone if uses.essence else None,
+    ]
+
+
+def _own(node: Node, parameters: JsonObject, renames: Mapping[str, str], above: set[Node]) -> Json:
+    settings = []
+    for path, value in meaningful(parameters):
+        if uses := uses_of(path, value):
+            value = [uses.essence, [renames.get(name, name) for name in uses.nodes]]
+        settings.append((str(path), value))
+    served = {}
+    for kind, sub_nodes in sorted(node.served_by.items()):
+        subs = [sub for sub in sub_nodes if sub not in above]
+        owns = [_own(sub, sub.parameters, renames, above | {sub}) for sub in subs]
+        if kind == "ai_tool":
+            owns = sorted([tool_name(s), digest(own)] for s, own in zip(subs, owns, strict=True))
+        served[kind] = owns
+    return [node.type, float(node.version), asdict(node.conduct), settings, served]
+
+
+def meaningful(parameters: JsonObject) -> list[tuple[Path, Json]]:
+    """The parameters' values, without the editor's own: rows' ids, cached labels and defaults."""
+    found = [
+        (path, value)
+        for path, value in leaves(parameters)
+        if path[-1] not in _CACHED and (path, value) not in _DEFAULTS.items()
+        if not (path[-1] == "id" and path[-3:-2] in (("assignments",), ("conditions",)))
+    ]
+    return sorted(
+        found, key=lambda leaf: [f"{key:>9}" if isinstance(key, int) else key for key in leaf[0]]
+    )
+
+
+def node_model(step: NodeStep, settings: Settings) -> Model | None:
+    """As far as the files tell, before any expression is evaluated."""
+    model = model_node(step.node)
+    if model is None or model.role not in VENDORS:
+        return None
+    try:
+        return model_of(model, model_name(model.parameters), settings)
+    except CannotEvaluate:
+        return None

@@ -1,0 +1,54 @@
+"""How a node changed, line by line: in the file, its code or prompt is one escaped line."""
+
+import difflib
+from dataclasses import asdict
+
+from evalbot.plan.n8n import meaningful
+from evalbot.plan.n8n_syntax import uses_of
+from evalbot.plan.paths import show
+from evalbot.results import TextDiff
+from evalbot.spec.n8n.nodes import Conduct, Node
+from evalbot.spec.n8n.steps import NodeStep, text_paths
+from evalbot.spec.workflow import Step
+from evalbot.values import to_json
+
+# Diffing is quadratic.
+MOST_LINES = 5000
+_SETTINGS = "settings"
+
+
+def node_diffs(old: Step | None, new: Step) -> list[TextDiff]:
+    """Of a node that is new, only the code and the prompts."""
+    if not isinstance(new, NodeStep):
+        return []
+    before, after = _texts(old.node) if isinstance(old, NodeStep) else {}, _texts(new.node)
+    parts = after | before if before else text_paths(new.node)
+    diffs = []
+    for part in sorted(parts, key=lambda part: part.endswith(_SETTINGS)):
+        sides = (texts.get(part, [])[:MOST_LINES] for texts in (before, after))
+        if lines := list(difflib.unified_diff(*sides, n=2, lineterm=""))[2:]:
+            diffs.append(TextDiff(part=part, lines=lines))
+    return diffs
+
+
+def _texts(main: Node) -> dict[str, list[str]]:
+    """Each text of several lines by itself, and all else as a setting on each line."""
+    texts = {}
+    for node in main.family():
+        prefix = "" if node is main else f"{node.name}: "
+        names = {path: name for name, path in text_paths(node).items()}
+        settings = texts[prefix + _SETTINGS] = [f"type: {node.type} {node.version:g}"]
+        usual = asdict(Conduct()).items()
+        settings += [
+            f"{k}: {to_json(v)}" for k, v in asdict(node.conduct).items() if (k, v) not in usual
+        ]
+        settings += [f"wired from: {w.source} (output {w.output})" for w in node.wires]
+        if any(uses_of(*leaf) for leaf in meaningful(node.parameters)):
+            settings += [f"timezone: {node.timezone}"] * (node.timezone != "UTC" and node is main)
+        for path, value in meaningful(node.parameters):
+            if isinstance(value, str) and (path in names or "\n" in value):
+                lines = value.removeprefix("=" * ("{{" in value)).replace("\r\n", "\n").split("\n")
+                texts[prefix + names.get(path, show(path))] = lines
+            else:
+                settings.append(f"{show(path)}: {to_json(value)}")
+    return texts

@@ -1,0 +1,1 @@
+"""Replays the nodes of n8n workflows."""

@@ -1,0 +1,123 @@
+"""The items that reach a node, and the earlier items that each of them came from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evalbot.errors import CannotEvaluate
+from evalbot.replay.context import Replay
+from evalbot.spec.n8n.nodes import Node, Wire
+from evalbot.spec.n8n.outputs import Branches, as_branches, is_branching
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.values import JsonObject
+
+# For each earlier node, the output and the position of the item that this one came from.
+Origins = dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Item:
+    json: JsonObject
+    origins: Origins
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one wire delivers. n8n runs a node once for each wire that delivers something."""
+
+    wire: Wire | None
+    items: list[Item]
+
+
+class Flow:
+    """The outputs that one replay knows: its fixtures, and those of the nodes that it ran."""
+
+    def __init__(self, replay: Replay) -> None:
+        workflow = replay.project.workflows[replay.eval.workflow]
+        assert isinstance(workflow, N8nWorkflow)
+        self.graph = workflow.graph
+        self._steps = replay.variables["steps"]
+        self._fixtures = replay.eval.spec.steps
+        self._is_whole = replay.eval.spec.step is None
+        # Beside the steps' outputs, which have no room for them.
+        self._ran: dict[str, list[list[Item]]] = replay.lineage
+        self._reached: dict[str, bool] = {}
+
+    def is_known(self, name: str) -> bool:
+        return name in self._steps
+
+    def has_run(self, name: str) -> bool:
+        return (
+            self.is_known(name)
+            and self._steps[name]["status"] != "skipped"
+            and self._is_reached(name)
+        )
+
+    def branches(self, name: str, towards: Node, output: int | None = None) -> Branches:
+        """A fixture that is a plain list holds the items on their way to that node."""
+        if not self.has_run(name):
+            return []
+        node, given = self.graph.nodes[name], self._steps[name]["output"]
+        listed = self.graph.branch(name, towards.name) if output is None else output
+        if self._is_whole or name in self._ran:
+            listed = 0
+            if given and isinstance(given, list) and is_branching(node):
+                example = f"`output: {{{node.outputs[0]}: […]}}`"
+                raise CannotEvaluate(f"the fixture of `{name}` has to name the output: {example}")
+        try:
+            return as_branches(node, given, listed)
+        except ValueError as error:
+            raise CannotEvaluate(f"the fixture does not fit: `{name}` {error}") from None
+
+    def batches(self, node: Node) -> list[Batch]:
+        return [batch for batch in self._deliveries(node) if batch.items]
+
+    def note(self, node: Node, outputs: list[list[Item]]) -> None:
+        self._ran[node.name] = outputs
+
+    def origins_in(self, name: str, node: Node, items: list[Item]) -> list[tuple[int, int] | None]:
+        """A fixture has no links: it holds one item for all, or one for each of `items`."""
+        output, branches = self.graph.branch(name, node.name), self.branches(name, node)
+        count = len(branches[output]) if output < len(branches) else 0
+        in_step = count == len(items) and name not in self._ran
+        return [
+            item.origins.get(name)
+            or ((output, 0) if count == 1 else (output, i) if in_step else None)
+            for i, item in enumerate(items)
+        ]
+
+    def _deliveries(self, node: Node) -> Iterator[Batch]:
+        for wire in node.wires:
+            branches = self.branches(wire.source, node, wire.output)
+            sent = branches[wire.output] if wire.output < len(branches) else []
+            earlier = self._earlier(wire, len(sent))
+            yield Batch(
+                wire,
+                [
+                    Item(json, earlier[i] | {wire.source: (wire.output, i)})
+                    for i, json in enumerate(sent)
+                ],
+            )
+
+    def _earlier(self, wire: Wire, count: int) -> list[Origins]:
+        if count and wire.source in self._ran:
+            return [item.origins for item in self._ran[wire.source][wire.output]]
+        source = self.graph.nodes[wire.source]
+        if count and self._is_whole and not self._is_in_loop(source.name):
+            # A fixture in mid-flow passes links on, as n8n does for a node that sets none.
+            fed = [item.origins for batch in self.batches(source) for item in batch.items]
+            if len(fed) in (1, count):
+                return fed * (count // len(fed))
+        return [{}] * count
+
+    def _is_reached(self, name: str) -> bool:
+        """A fixture on a branch that was not taken must not set the nodes after it going."""
+        if not self._is_whole or name not in self._fixtures:
+            return True
+        if name not in self._reached:
+            is_start = self._fixtures.keys().isdisjoint(set(self.graph.ancestors(name)) - {name})
+            is_sure = is_start or self._is_in_loop(name)
+            self._reached[name] = is_sure or bool(self.batches(self.graph.nodes[name]))
+        return self._reached[name]
+
+    def _is_in_loop(self, name: str) -> bool:
+        return name in self.graph.ancestors(name)

@@ -1,0 +1,97 @@
+// The Code, Function and FunctionItem nodes, and the Code tool.
+const ITEM_KEYS = ["json", "binary", "pairedItem", "error", "index"];
+
+function request(options, more) {
+  const { uri, url = uri, method = "GET", ...rest } = typeof options === "string" ? { url: options, ...more } : options;
+  return host.call("http", JSON.parse(JSON.stringify({ method: method.toUpperCase(), url, ...rest })));
+}
+
+const helpers = partial("this.helpers", {
+  httpRequest: request,
+  request,
+  returnJsonArray: (value) => [value].flat().map((json) => (json?.json ? json : { json })),
+});
+const LATER_MEMBERS = /^(get[A-Z]|evaluateExpression$|continueOnFail$|logger$|sendMessageToUI$)/;
+const self = partial("this", { helpers, getWorkflowStaticData: getStaticData }, (key) =>
+  LATER_MEMBERS.test(key) ? lack(`\`this.${key}\``) : undefined,
+);
+
+function jsonOf(item, index) {
+  if (isObject(item.json)) return item.json;
+  throw new Refusal(`the \`json\` of the returned item ${index} is not an object`);
+}
+
+function linkOf(item, index, count) {
+  const link = [item.pairedItem].flat()[0];
+  const from = link?.item ?? link;
+  if (Number.isInteger(from) && from >= 0) return from;
+  if (inputItems.length === 1 || count === 1) return 0;
+  return count === inputItems.length ? index : null;
+}
+
+function allReturned(value) {
+  if (value === null) return [];
+  const list = Array.isArray(value) ? value : [value];
+  if (!list.every((item) => typeof item === "object" && item !== null)) {
+    throw new Refusal("the code has to return an object, or a list of them: one for each item");
+  }
+  const keys = list.flatMap(Object.keys);
+  const areItems = Array.isArray(value) ? keys.some((key) => ITEM_KEYS.includes(key)) : keys.includes("json");
+  const odd = areItems && job.node.role === "code" && keys.find((key) => !ITEM_KEYS.includes(key));
+  if (odd) {
+    const reserved = keys.find((key) => ITEM_KEYS.includes(key));
+    throw new Refusal(`a returned item has \`${odd}\` where one has n8n's \`${reserved}\`: put the data under \`json\``);
+  }
+  return list
+    .map((item) => (keys.includes("json") ? item : { json: item }))
+    .map((item, index) => ({ json: jsonOf(item, index), from: linkOf(item, index, list.length) }));
+}
+
+function oneReturned(value) {
+  if (value === undefined || value === null) return [];
+  if (!isObject(value)) throw new Refusal("the code has to return one object for each item");
+  const isItem = job.node.role === "code" && value.json !== undefined;
+  // Copied now, since the next item's code may change what it shares with this one.
+  return [{ json: JSON.parse(JSON.stringify(isItem ? jsonOf(value, current) : value)), from: current }];
+}
+
+// What the code throws may become an item. What n8n refuses to take from it never does.
+async function attempt(take) {
+  let value;
+  try {
+    value = await body.call(self);
+    if (value === undefined && job.node.role === "functionItem") throw new Refusal("the code returned nothing");
+  } catch (error) {
+    return [failedItem(error)];
+  }
+  return take(value);
+}
+
+async function answerAsTool() {
+  current = job.tool.index;
+  globalThis.query = job.tool.query;
+  const answer = await body.call(self);
+  if (typeof answer === "string" || typeof answer === "number") return String(answer);
+  throw new Refusal(`a Code tool has to return a text, not ${typeof answer}`);
+}
+
+async function main() {
+  if (job.tool) return answerAsTool();
+  globalThis.helpers = helpers;
+  if (job.node.role !== "code") {
+    globalThis.getWorkflowStaticData = getStaticData;
+    for (const name of ["getNodeParameter", "getBinaryData", "getBinaryDataAsync", "setBinaryData", "setBinaryDataAsync"]) {
+      provide(globalThis, name, () => lack(`\`${name}\``));
+    }
+  }
+  if (!job.each) {
+    globalThis.items = inputItems;
+    return attempt(allReturned);
+  }
+  const items = [];
+  for (current = 0; current < inputItems.length; current++) {
+    globalThis.item = job.node.role === "code" ? inputItems[current] : inputItems[current].json;
+    items.push(...(await attempt(oneReturned)));
+  }
+  return items;
+}

@@ -1,0 +1,237 @@
+// n8n's helpers, as globals. `job` describes the node's input, and `body` is its code.
+// These files are joined into one line: end each statement with a semicolon, and give each
+// comment a line of its own.
+const host = tools;
+const borrowRequire = Object.getOwnPropertyDescriptor(globalThis, "require");
+const isQuickJs = typeof InternalError === "function";
+for (const name of "tools models score job prelude fetch URL process crypto global".split(" ")) {
+  delete globalThis[name];
+}
+
+// The position of the item that is being worked on.
+let current = 0;
+
+// n8n's own refusal, which even an expression does not swallow.
+class Refusal extends Error {}
+// One that fails even a node which is set to go on.
+class Rejection extends Refusal {}
+
+// The host ends the replay when it gets the call, whatever the code does about the error.
+function abandon(why, detail) {
+  host.call(why, detail).catch(() => {});
+  throw new Refusal(detail);
+}
+
+const lack = (what) => abandon("error", `the node uses ${what}, which evalbot lacks`);
+const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
+function once(make) {
+  let made;
+  return () => (made ??= make());
+}
+
+function provide(holder, name, get) {
+  const set = (value) => Object.defineProperty(holder, name, { value, writable: true, enumerable: true });
+  Object.defineProperty(holder, name, { get, set, configurable: true });
+  return holder;
+}
+
+// An object whose other members are errors, never undefined.
+function partial(label, members, missing = (key) => lack(`\`${label}.${key}\``)) {
+  const isOwnAffair = (key) => typeof key === "symbol" || key === "then" || key === "toJSON";
+  return new Proxy(members, {
+    get: (_, key) => (isOwnAffair(key) || Object.hasOwn(members, key) || key in {} ? members[key] : missing(key)),
+  });
+}
+
+function given(key) {
+  const advice = (name) => `give the eval \`inputs: {${key}: {${name}: …}}\`, with null if it is not set`;
+  const values = Object.entries(job.inputs[key] ?? {}).map(([name, value]) => [name, value ?? undefined]);
+  return partial(key, Object.fromEntries(values), (name) =>
+    abandon("error", `the node reads \`$${key}.${name}\`: ${advice(name)}`),
+  );
+}
+
+const nodeRequire = once(() => borrowRequire.get?.() ?? borrowRequire.value);
+
+function load(name, label = `the module \`${name}\``) {
+  if (isQuickJs) abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS`);
+  for (const find of [nodeRequire, () => nodeRequire()("module").createRequire(`${job.folder}/`)]) {
+    try {
+      return find()(name);
+    } catch (error) {
+      if (!/MODULE_NOT_FOUND|ERR_ACCESS_DENIED/.test(error?.code)) throw error;
+    }
+  }
+  const advice = `add \`npm install ${name}\` to \`sandbox.setup\`; without Docker, run that here`;
+  return abandon("error", `the node uses ${label}, which the sandbox lacks: ${advice}`);
+}
+
+let whenLuxonLoads;
+
+const luxon = once(() => {
+  const library = load("luxon", "Luxon");
+  library.Settings.defaultZone = job.timezone;
+  whenLuxonLoads?.(library);
+  return library;
+});
+
+const asItem = (json) => provide({ json }, "binary", () => lack("an item's `binary` data"));
+const inputItems = job.items.map((json, item) => Object.assign(asItem(json), { pairedItem: { item } }));
+const itemsByNode = new Map();
+
+function outputsOf(name) {
+  if (!Object.hasOwn(job.nodes, name)) throw new Refusal(`there is no node \`${name}\``);
+  const node = job.nodes[name] ?? abandon("stale", name);
+  if (!itemsByNode.has(name)) itemsByNode.set(name, node.outputs.map((items) => items.map(asItem)));
+  return itemsByNode.get(name);
+}
+
+function itemsOf(name, branch, run) {
+  const outputs = outputsOf(name);
+  if (run > 0) lack(`a later run of \`${name}\``);
+  if (!job.nodes[name].ran) throw new Refusal(`the node \`${name}\` has not run`);
+  return outputs[branch ?? job.nodes[name].branch] ?? [];
+}
+
+function linkedItem(name, index) {
+  const count = itemsOf(name).length;
+  if (!(index in inputItems)) throw new Refusal(`there is no input item ${index}`);
+  const origin = job.nodes[name].origins[index];
+  if (origin) return outputsOf(name)[origin[0]][origin[1]];
+  const which = `which of the ${count} items of \`${name}\` the input's item ${index} came from`;
+  return abandon("error", `nothing says ${which}: give it a fixture with one item, or one for each input item`);
+}
+
+function otherNode(name) {
+  outputsOf(name);
+  return partial("$(…)", {
+    all: (branch, run) => itemsOf(name, branch, run),
+    first: (branch, run) => itemsOf(name, branch, run)[0],
+    last: (branch, run) => itemsOf(name, branch, run).slice(-1)[0],
+    itemMatching: (index) => linkedItem(name, index),
+    pairedItem: (index = current) => linkedItem(name, index),
+    get item() {
+      return linkedItem(name, current);
+    },
+    isExecuted: job.nodes[name].ran,
+  });
+}
+
+// The older way, by position and not by link.
+function nodesAt(position) {
+  return partial("$node", {}, (name) =>
+    partial("$node[…]", {
+      get json() {
+        const item = itemsOf(name)[position()];
+        if (!item) throw new Refusal(`\`${name}\` has no item ${position()}`);
+        return item.json;
+      },
+      get data() {
+        return this.json;
+      },
+      runIndex: 0,
+    }),
+  );
+}
+
+function forAllItems(name, method) {
+  return (...args) => {
+    if (job.each && job.node.role === "code") {
+      throw new Rejection(`\`$input.${name}()\` is not for code that runs once for each item`);
+    }
+    return method(...args);
+  };
+}
+
+const input = partial("$input", {
+  all: forAllItems("all", () => inputItems),
+  first: forAllItems("first", () => inputItems[0]),
+  last: forAllItems("last", () => inputItems.slice(-1)[0]),
+  get item() {
+    return inputItems[current];
+  },
+});
+
+const staticData = once(() => ({ global: {}, node: {}, ...job.inputs.staticData }));
+let usedStaticData = false;
+
+function getStaticData(scope) {
+  if (scope !== "global" && scope !== "node") throw new Error("static data is `global` or `node`");
+  usedStaticData = true;
+  return staticData()[scope];
+}
+
+const HELPERS = {
+  $: () => otherNode,
+  $input: () => input,
+  $json: () => inputItems[current]?.json,
+  $data: () => inputItems[current]?.json,
+  $node: () => nodesAt(() => current),
+  $items: () => (name, branch, run) => (name === undefined ? inputItems : itemsOf(name, branch ?? 0, run)),
+  $item: () => (index) => partial("$item(…)", { $node: nodesAt(() => index), $json: inputItems[index]?.json }),
+  $itemIndex: () => current,
+  $position: () => current,
+  $runIndex: () => 0,
+  $nodeVersion: () => job.node.version,
+  $prevNode: () => partial("$prevNode", job.previous ?? {}),
+  $workflow: () => partial("$workflow", { id: "evalbot", name: job.workflow, active: true, ...job.inputs.workflow }),
+  $execution: () => partial("$execution", { id: "1", mode: "production", ...job.inputs.execution }),
+  $env: () => given("env"),
+  $vars: () => given("vars"),
+  $getWorkflowStaticData: () => getStaticData,
+  $now: () => luxon().DateTime.now(),
+  $today: () => luxon().DateTime.now().startOf("day"),
+  DateTime: () => luxon().DateTime,
+  Duration: () => luxon().Duration,
+  Interval: () => luxon().Interval,
+};
+
+function lineOf(error) {
+  const [, file, first] = /([^\s(]+?):(\d+)(?::\d+)?\)?$/m.exec(origin.stack);
+  const lines = String(error?.stack).split(`${file}:`).slice(1).map((rest) => parseInt(rest) - first + 1);
+  return lines.find((line) => line > 0 && line <= job.lines);
+}
+
+function describe(error) {
+  const isError = typeof error?.message === "string";
+  const name = !isError ? "Uncaught " : error instanceof Refusal ? "" : `${error.name ?? "Error"}: `;
+  const line = lineOf(error);
+  const places = [line && `line ${line}`, job.items.length > 1 && job.each !== false && `item ${current}`];
+  const where = places.filter(Boolean).join(", ");
+  return `${name}${isError ? error.message : JSON.stringify(error)}`.slice(0, 1000) + (where && ` (${where})`);
+}
+
+// The item that a node gives in place of failing, if it is set to go on.
+function failedItem(error) {
+  if (job.onError === "stop" || error instanceof Rejection) throw error;
+  const line = lineOf(error);
+  const json = { error: `${error?.message ?? error}${line ? ` [line ${line}]` : ""}` };
+  if (job.onError === "continue") return { json, from: current };
+  return { json: { ...job.items[current], ...json }, from: current, output: job.node.outputs - 1 };
+}
+
+function forEachItem(work) {
+  return inputItems.flatMap((_, index) => {
+    current = index;
+    try {
+      return work().map((item) => ({ ...item, from: index }));
+    } catch (error) {
+      return [failedItem(error)];
+    }
+  });
+}
+
+async function start(main) {
+  for (const name of job.helpers) provide(globalThis, name, () => lack(`\`${name}\``));
+  for (const [name, get] of Object.entries(HELPERS)) provide(globalThis, name, get);
+  provide(globalThis, "require", () => (name) => (name === "luxon" ? luxon() : load(name)));
+  // From here on, no stack holds the line that called this.
+  await null;
+  try {
+    const value = await main();
+    return JSON.parse(JSON.stringify({ value, staticData: usedStaticData && staticData() }));
+  } catch (error) {
+    return { failure: describe(error) };
+  }
+}

@@ -1,0 +1,34 @@
+// n8n's conversions of a value to a field's type. Each gives undefined where there is none.
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+const only = (test) => (value) => [typeof value === "string" ? parsed(value) : value].find(test);
+
+const CONVERSIONS = {
+  string: (value) => (typeof value !== "object" ? String(value) : isDate(value) ? value.toJSON() : JSON.stringify(value)),
+  number: (value) => [Number(value)].find((number) => !Number.isNaN(number)),
+  boolean: (value) => ({ true: true, 1: true, false: false, 0: false })[String(value).toLowerCase()],
+  array: only(Array.isArray),
+  object: only(isObject),
+  // In milliseconds. Only a time without a zone needs Luxon, to read it in the workflow's.
+  dateTime: (value) => {
+    const isLocal = typeof value === "string" && job.timezone !== "UTC" && /^[-\d]{10}(T[\d:.]*)?$/.test(value);
+    const time = isLocal ? +luxon().DateTime.fromISO(value) : typeof value === "string" ? Date.parse(value) : +value;
+    return Number.isNaN(time) ? undefined : time;
+  },
+};
+
+const typeOf = (value) => (Array.isArray(value) ? "array" : typeof value);
+
+function converted(value, type, what, strictly = false) {
+  if (value === undefined || value === null || !Object.hasOwn(CONVERSIONS, type)) return value;
+  const isRefused = strictly && type !== "dateTime" && typeOf(value) !== type;
+  const result = isRefused ? undefined : CONVERSIONS[type](value);
+  if (result !== undefined) return result;
+  throw new Refusal(`${what} needs the type ${type}, but got the ${typeOf(value)} ${JSON.stringify(value)?.slice(0, 100)}`);
+}

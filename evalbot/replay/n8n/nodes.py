@@ -1,0 +1,77 @@
+"""Replays one node: on each wire's items, and with the settings that all nodes share."""
+
+from dataclasses import replace
+
+from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
+from evalbot.plan.n8n import node_uses
+from evalbot.plan.n8n_lacks import obstacle
+from evalbot.replay.context import Replay
+from evalbot.replay.n8n import ai
+from evalbot.replay.n8n.items import Batch, Flow, Item
+from evalbot.replay.n8n.jobs import Turn
+from evalbot.spec.n8n.outputs import as_output
+from evalbot.spec.n8n.steps import CodeNode, NodeStep
+from evalbot.spec.workflow import ModelStep
+from evalbot.values import Json, JsonObject
+
+
+def is_due(step: NodeStep, replay: Replay) -> bool:
+    """In a whole workflow, a node runs if items reach it."""
+    flow, name = Flow(replay), step.node.name
+    fixtures = replay.eval.spec.steps
+    if not flow.graph.nodes.keys() & fixtures.keys():
+        first = next(iter(flow.graph.order))
+        raise CannotEvaluate(f"the node that starts the run needs a fixture, such as `{first}`")
+    if not flow.batches(step.node):
+        return False
+    if name in flow.graph.ancestors(name):
+        raise CannotEvaluate(
+            f"`{name}` is in a loop, which `scope: workflow` cannot follow; "
+            "give the loop's nodes fixtures, or test them one by one"
+        )
+    return True
+
+
+async def run(step: NodeStep, replay: Replay) -> Json:
+    node, flow = step.node, Flow(replay)
+    if why := obstacle(step):
+        raise CannotEvaluate(f"`{node.name}` cannot be replayed: {why}. It can be a fixture")
+    outputs: list[list[Item]] = [[] for _ in node.outputs]
+    # A step under test runs even where n8n would have had nothing to give it.
+    for batch in flow.batches(node) or [Batch(None, [])]:
+        if node.conduct.execute_once:
+            batch = replace(batch, items=batch.items[:1])
+        given = await _with_retries(Turn(step, batch, flow, replay))
+        if not given and node.conduct.always_output:
+            given = [{"json": {}, "from": 0}]
+        for item in given:
+            came_from = batch.items[item["from"] :][:1] if item.get("from") is not None else []
+            origins = came_from[0].origins if came_from else {}
+            outputs[item.get("output", 0)].append(Item(item["json"], origins))
+    flow.note(node, outputs)
+    return as_output(node, [[item.json for item in items] for items in outputs])
+
+
+async def _with_retries(turn: Turn) -> list[JsonObject]:
+    for _ in range(turn.node.conduct.tries - 1):
+        try:
+            return await _items_of(turn)
+        except LimitReached:
+            raise
+        except StepFailed:
+            continue
+    return await _items_of(turn)
+
+
+async def _items_of(turn: Turn) -> list[JsonObject]:
+    """Each has `json`, the input item that it is `from`, and the `output` that it leaves by."""
+    step, node = turn.step, turn.node
+    if node.conduct.disabled or node.role == "noOp":
+        return [{"json": item.json, "from": i} for i, item in enumerate(turn.batch.items)]
+    if isinstance(step, ModelStep):
+        return await ai.run(turn)
+    if isinstance(step, CodeNode):
+        each = node.role == "functionItem" or node.get("mode") == "runOnceForEachItem"
+        return list(await turn.in_sandbox("code", node_uses(step), step.code or "", each=each))
+    task = "set" if node.role == "set" else "route"
+    return list(await turn.in_sandbox(task, node_uses(step), parameters=step.parameters))

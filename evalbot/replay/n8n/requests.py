@@ -1,0 +1,65 @@
+"""A model node's options, in the terms of its provider's wire format."""
+
+from evalbot.models.conversation import Request
+from evalbot.models.endpoint import is_openai_itself
+from evalbot.models.reading import json_in
+from evalbot.spec.n8n.nodes import Node, dig
+from evalbot.spec.n8n.providers import model_name, model_of
+from evalbot.spec.settings import Model, Settings
+from evalbot.values import JsonObject, is_number, to_text
+
+_COMMON = {"temperature": "temperature", "topP": "top_p"}
+_OPTIONS = {
+    "openai": _COMMON
+    | {"reasoningEffort": "reasoning_effort"}
+    | dict.fromkeys(("frequencyPenalty", "frequency_penalty"), "frequency_penalty")
+    | dict.fromkeys(("presencePenalty", "presence_penalty"), "presence_penalty"),
+    "openai-responses": _COMMON,
+    "anthropic": _COMMON | {"topK": "top_k"},
+}
+_CAPS = ("maxTokens", "maxTokensToSample", "maxOutputTokens", "numPredict")
+
+
+def request_for(
+    node: Node, parameters: JsonObject, settings: Settings, model: Model | None = None
+) -> Request:
+    """Without messages yet."""
+    model = model or model_of(node, model_name(parameters), settings)
+    options = parameters["options"] if isinstance(parameters.get("options"), dict) else {}
+    names = _OPTIONS[model.provider]
+    params = {names[key]: value for key, value in options.items() if key in names}
+    for cap in (options.get(key) for key in _CAPS):
+        if cap and is_number(cap) and cap > 0:
+            params[_cap_name(model)] = int(cap)
+    if model.provider == "openai-responses":
+        effort = dig(options, "reasoning", "reasoningOptions", "effort")
+        if effort := effort or options.get("reasoningEffort"):
+            params["reasoning"] = {"effort": effort}
+    if model.provider == "anthropic" and options.get("thinking"):
+        params["thinking"] = {
+            "type": "enabled",
+            "budget_tokens": options.get("thinkingBudget", 1024),
+        }
+
+    wanted = dig(options, "textFormat", "textOptions")
+    wanted = wanted[0] if wanted and isinstance(wanted, list) else wanted
+    kind = dig(wanted, "type") or options.get("responseFormat")
+    schema = json_in(to_text(dig(wanted, "schema"))) if kind == "json_schema" else None
+    if not isinstance(schema, dict):
+        schema = None
+        if kind in ("json_object", "json_schema") or parameters.get("jsonOutput"):
+            params |= _json_mode(model)
+    return Request(model, [], schema=schema, params=params)
+
+
+def _cap_name(model: Model) -> str:
+    if model.provider == "openai" and is_openai_itself(model):
+        return "max_completion_tokens"
+    return "max_output_tokens" if model.provider == "openai-responses" else "max_tokens"
+
+
+def _json_mode(model: Model) -> JsonObject:
+    mode = {"type": "json_object"}
+    if model.provider == "openai-responses":
+        return {"text": {"format": mode}}
+    return {"response_format": mode} if model.provider == "openai" else {}

@@ -1,0 +1,1 @@
+"""n8n's workflow files, read into the same models as evalbot's own."""

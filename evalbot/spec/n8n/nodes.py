@@ -1,0 +1,105 @@
+"""A node of an n8n workflow: what it is set to do, and what is wired to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from evalbot.values import Json, JsonObject
+
+Path = tuple[str | int, ...]
+
+_PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
+
+
+class Wire(NamedTuple):
+    source: str
+    output: int
+    input: int
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """The settings that every node has, and that show in its output."""
+
+    disabled: bool = False
+    on_error: Literal["stop", "continue", "error output"] = "stop"
+    execute_once: bool = False
+    always_output: bool = False
+    tries: int = 1
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    id: str | None
+    type: str
+    version: float
+    parameters: JsonObject
+    conduct: Conduct
+    timezone: str
+    # Where it stands in its file.
+    place: Path
+    wires: list[Wire] = field(default_factory=list)
+    # Its sub-nodes, by the kind of their connection, such as `ai_tool`.
+    served_by: dict[str, list["Node"]] = field(default_factory=dict)
+    # The names of its outputs, in order.
+    outputs: tuple[str, ...] = ("output0",)
+
+    @property
+    def role(self) -> str:
+        """`code` or `ai.agent` for n8n's own types; a community node's type in full."""
+        package, _, name = self.type.rpartition(".")
+        return _PACKAGES[package] + name if package in _PACKAGES else self.type
+
+    def get(self, *path: str | int, default: Json = None) -> Json:
+        return dig(self.parameters, *path, default=default)
+
+    def sub_node(self, kind: str) -> "Node | None":
+        return next(iter(self.served_by.get(kind, ())), None)
+
+    def family(self) -> list["Node"]:
+        """Itself, its sub-nodes, and theirs."""
+        found = [self]
+        for node in found:
+            for kind in sorted(node.served_by):
+                found += [sub for sub in node.served_by[kind] if sub not in found]
+        return found
+
+
+def dig(value: Json, *path: str | int, default: Json = None) -> Json:
+    """n8n leaves out a parameter that is at its default, and a file may hold anything."""
+    for key in path:
+        keys = range(len(value)) if isinstance(value, list) else value
+        if not isinstance(value, dict | list) or key not in keys:
+            return default
+        value = value[int(key)] if isinstance(value, list) else value[key]
+    return value
+
+
+def entries(value: Json, *path: str) -> list[JsonObject]:
+    """The rows of a parameter that is a list of them."""
+    found = dig(value, *path)
+    return [row for row in found if isinstance(row, dict)] if isinstance(found, list) else []
+
+
+def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def is_expression(value: Json) -> bool:
+    return isinstance(value, str) and value.startswith("=") and "{{" in value
+
+
+def literal(value: Json) -> Json:
+    """A parameter without expressions, as the node gets it: a picked resource by its value."""
+    if isinstance(value, dict):
+        if "__rl" in value:
+            return literal(value.get("value"))
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(literal, value))
+    return value.removeprefix("=") if isinstance(value, str) else value

@@ -1,0 +1,69 @@
+"""The names of a node's outputs, and its items as a step's output.
+
+A node with one output gives the list of its items' `json`. One that branches gives a mapping from
+each output's name to such a list.
+"""
+
+from evalbot.spec.n8n.nodes import Node, entries
+from evalbot.values import Json, JsonObject
+
+Branches = list[list[JsonObject]]
+
+MOST_OUTPUTS = 200
+
+
+def output_names(node: Node, wired: int) -> tuple[str, ...]:
+    """`wired` is the count that the connections show, for a type whose outputs are not known."""
+    has_error_output = node.conduct.on_error == "error output"
+    wanted = _own_names(node) or [None] * max(1, wired - has_error_output)
+    if has_error_output:
+        wanted = [*(wanted if wanted[1:] else ["success"]), "error"]
+    return tuple(
+        name if isinstance(name, str) and name and wanted.count(name) == 1 else f"output{index}"
+        for index, name in enumerate(wanted)
+    )
+
+
+def _own_names(node: Node) -> list[Json]:
+    if node.role == "if":
+        return ["true", "false"]
+    if node.role == "splitInBatches" and node.version >= 2:
+        return ["done", "loop"] if node.version >= 3 else ["loop", "done"]
+    if node.role != "switch":
+        return []
+    if node.version < 2 or node.get("mode") == "expression":
+        count = node.get("numberOutputs", default=node.get("outputsAmount"))
+        return [None] * (min(count, MOST_OUTPUTS) if isinstance(count, int) else 4)
+    rules = entries(node.parameters, "rules", "values" if node.version >= 3 else "rules")
+    names = [rule.get("outputKey") for rule in rules]
+    if node.get("options", "fallbackOutput") == "extra":
+        names.append(node.get("options", "renameFallbackOutput") or "fallback")
+    return names
+
+
+def is_branching(node: Node) -> bool:
+    """An error output does not count, so that turning it on breaks no eval."""
+    return node.role == "switch" or len(node.outputs) - (node.outputs[-1] == "error") > 1
+
+
+def as_output(node: Node, branches: Branches) -> Json:
+    if not is_branching(node) and not any(branches[1:]):
+        return branches[0] if branches else []
+    padded = branches + [[]] * (len(node.outputs) - len(branches))
+    names = node.outputs + tuple(f"output{i}" for i in range(len(node.outputs), len(padded)))
+    return {name: list(items) for name, items in zip(names, padded, strict=True)}
+
+
+def as_branches(node: Node, output: Json, listed: int = 0) -> Branches:
+    """A plain list is what left by the output `listed`. Raises ValueError for another shape."""
+    indexes = {f"output{index}": index for index in range(MOST_OUTPUTS)}
+    indexes |= {name: index for index, name in enumerate(node.outputs)}
+    given = {listed: [] if output is None else output}
+    if isinstance(output, dict) and (len(node.outputs) > 1 or node.role == "switch"):
+        if odd := next((name for name in output if name not in indexes), None):
+            raise ValueError(f"has no output `{odd}`; its outputs are {', '.join(node.outputs)}")
+        given = {indexes[name]: items for name, items in output.items()}
+    for items in given.values():
+        if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+            raise ValueError("gives a list of items, each a mapping, such as `output: [{id: 1}]`")
+    return [given.get(index, []) for index in range(max([len(node.outputs) - 1, *given]) + 1)]

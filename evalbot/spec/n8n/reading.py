@@ -1,0 +1,177 @@
+"""Reads the JSON that n8n exports."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from evalbot.errors import InvalidFiles, Problem
+from evalbot.spec.document import DEEPEST, Document, Place
+from evalbot.spec.n8n.graph import Graph
+from evalbot.spec.n8n.nodes import Conduct, Node, Path, Wire, dig
+from evalbot.spec.n8n.outputs import output_names
+from evalbot.spec.n8n.steps import step_of
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.values import Json, JsonObject, is_number
+
+_STICKY_NOTE = "n8n-nodes-base.stickyNote"
+_SUB_NODE = re.compile(
+    r"ai\.(lm|tool|memory(?!M)|outputParser|embed|textSpl|document|retriever)|.*Tool$"
+)
+
+
+def foreign_workflows(document: Document) -> list[N8nWorkflow] | None:
+    """None for a file in evalbot's own format. JSON that is no workflow at all holds none."""
+    if not document.path.endswith(".json"):
+        return None
+    content, _ = document.parse()
+    if any(map(_is_workflow, content if isinstance(content, list) else [content])):
+        return _workflows_in(document, content)
+    return None if isinstance(dig(content, "steps"), dict) else []
+
+
+def _is_workflow(value: Json) -> bool:
+    """Other tools' files have `nodes` and `connections` too, but none of n8n's types."""
+    if not (isinstance(value, dict) and "nodes" in value):
+        return False
+    if isinstance(value["nodes"], list) and value["nodes"]:
+        return any("n8n" in str(dig(node, "type")) for node in value["nodes"])
+    return isinstance(value.get("connections"), dict)
+
+
+def _workflows_in(document: Document, content: Json) -> list[N8nWorkflow]:
+    """One is named after its file. Each of several has its own name after that."""
+    folder, file = posixpath.split(posixpath.splitext(document.path)[0])
+    stem = posixpath.basename(folder) if file == "workflow" and folder else file
+    if not isinstance(content, list):
+        return [_Reader(document, content, ()).workflow(stem)]
+    workflows = []
+    for index, value in enumerate(content):
+        if not _is_workflow(value):
+            raise InvalidFiles([document.problem((index,), "is not a workflow, as the others are")])
+        own = "-".join(re.findall(r"\w+", str(value.get("name", "")).lower())) or index + 1
+        name = f"{stem}.{own}" if len(content) > 1 else stem
+        workflows.append(_Reader(document, value, (index,)).workflow(name))
+    return workflows
+
+
+class _Reader:
+    def __init__(self, document: Document, content: JsonObject, place: Path) -> None:
+        self._document, self._content, self._place = document, content, place
+        self._nodes: dict[str, Node] = {}
+        self._problems: list[Problem] = []
+        self._loose_ends: list[tuple[Place, str]] = []
+
+    def workflow(self, name: str) -> N8nWorkflow:
+        if not isinstance(self._content["nodes"], list):
+            self._refuse((*self._place, "nodes"), "must be a list")
+        for index, written in enumerate(_listed(self._content["nodes"])):
+            if dig(written, "type") != _STICKY_NOTE:
+                self._add(written, (*self._place, "nodes", index))
+        graph = Graph(self._connected())
+        if self._problems:
+            raise InvalidFiles(self._problems)
+        steps = {key: step_of(graph.nodes[key]) for key in graph.order}
+        loose_ends = tuple(self._loose_ends)
+        return N8nWorkflow(name, self._document, {}, steps, graph, self._content, loose_ends)
+
+    def _refuse(self, place: Place, message: str) -> None:
+        self._problems.append(self._document.problem(place, message))
+
+    def _add(self, written: Json, place: Path) -> None:
+        name, parameters = dig(written, "name"), dig(written, "parameters") or {}
+        if not (name and isinstance(name, str)):
+            return self._refuse(place, "a node needs a `name`")
+        if name in self._nodes:
+            first = self._document.line(self._nodes[name].place)
+            return self._refuse(
+                place, f"two nodes are named `{name}`; the first is on line {first}"
+            )
+        if not isinstance(written.get("type"), str):
+            return self._refuse(place, f"`{name}` needs a `type`")
+        if not isinstance(parameters, dict):
+            return self._refuse(place, f"the `parameters` of `{name}` must be a mapping")
+        if _is_too_deep(parameters):
+            return self._refuse(place, f"`{name}` is nested more than {DEEPEST} levels deep")
+        version, timezone = written.get("typeVersion"), dig(self._content, "settings", "timezone")
+        self._nodes[name] = Node(
+            name,
+            str(written["id"]) if written.get("id") else None,
+            written["type"],
+            version if is_number(version) else 1,
+            parameters,
+            _conduct(written),
+            timezone if isinstance(timezone, str) and timezone != "DEFAULT" else "UTC",
+            place,
+        )
+        return None
+
+    def _connected(self) -> dict[str, Node]:
+        """The nodes that are steps, with their wires and sub-nodes."""
+        wired: Counter[str] = Counter()
+        serving: set[str] = set()
+        for source, kind, output, target, index in sorted(self._connections(), key=_by_input):
+            if kind == "main":
+                wired[source.name] = max(wired[source.name], output + 1)
+                if (wire := Wire(source.name, output, index)) not in target.wires:
+                    target.wires.append(wire)
+            else:
+                serving.add(source.name)
+                if not source.conduct.disabled:
+                    target.served_by.setdefault(kind, []).append(source)
+        steps = {}
+        for name, node in self._nodes.items():
+            node.outputs = output_names(node, wired[name])
+            if node.wires or wired[name] or not (name in serving or _SUB_NODE.match(node.role)):
+                steps[name] = node
+        return steps
+
+    def _connections(self) -> Iterator[tuple[Node, str, int, Node, int]]:
+        place, connections = (*self._place, "connections"), self._content.get("connections") or {}
+        if not isinstance(connections, dict):
+            self._refuse(place, "must be a mapping")
+            return
+        for source, kinds in connections.items():
+            for kind, outputs in kinds.items() if isinstance(kinds, dict) else ():
+                for output, ends in enumerate(_listed(outputs)):
+                    if ends and not isinstance(ends, list):
+                        self._refuse((*place, source, kind), "each output must be a list of wires")
+                    for end in _listed(ends):
+                        target, index = str(dig(end, "node")), dig(end, "index")
+                        if lost := next((n for n in (source, target) if n not in self._nodes), ""):
+                            wire = f"the wire from `{source}` to `{target}` is passed over"
+                            self._loose_ends.append(((*place, source), f"{wire}: no `{lost}`"))
+                        elif source and target:
+                            index = index if isinstance(index, int) else 0
+                            yield self._nodes[source], kind, output, self._nodes[target], index
+
+
+def _by_input(connection: tuple[Node, str, int, Node, int]) -> tuple[int, str, int]:
+    source, _, output, _, index = connection
+    return index, source.name, output
+
+
+def _listed(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else []
+
+
+def _is_too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(DEEPEST):
+        level = [i for v in level for i in (v.values() if isinstance(v, dict) else _listed(v))]
+        if not level:
+            return False
+    return True
+
+
+def _conduct(written: JsonObject) -> Conduct:
+    goes_on = written.get("onError") == "continueRegularOutput" or written.get("continueOnFail")
+    has_error_output = written.get("onError") == "continueErrorOutput"
+    tries = written["maxTries"] if isinstance(written.get("maxTries"), int) else 3
+    return Conduct(
+        disabled=bool(written.get("disabled")),
+        on_error="error output" if has_error_output else "continue" if goes_on else "stop",
+        execute_once=bool(written.get("executeOnce")),
+        always_output=bool(written.get("alwaysOutputData")),
+        tries=min(max(tries, 2), 5) if written.get("retryOnFail") else 1,
+    )

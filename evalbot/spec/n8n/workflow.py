@@ -1,0 +1,43 @@
+"""A workflow whose steps are n8n's nodes."""
+
+from dataclasses import dataclass
+
+from evalbot.errors import Problem
+from evalbot.spec.document import Place
+from evalbot.spec.n8n.graph import Graph
+from evalbot.spec.n8n.steps import text_paths
+from evalbot.spec.workflow import Workflow
+from evalbot.values import JsonObject
+
+
+@dataclass(frozen=True)
+class N8nWorkflow(Workflow):
+    graph: Graph
+    # The file's own object for it, with `id`, `name` and `pinData`.
+    content: JsonObject
+    # Wires that lead nowhere, which n8n passes over too.
+    loose_ends: tuple[tuple[Place, str], ...]
+
+    def upstream_of(self, key: str) -> list[str]:
+        return self.graph.upstream(key)
+
+    def place_of(self, key: str, text: str | None = None) -> Place:
+        node = self.graph.nodes[key]
+        return (*node.place, "parameters", *text_paths(node)[text]) if text else node.place
+
+    def problem(self, key: str, message: str) -> Problem:
+        return Problem(self.file, self.document.line(self.place_of(key)), f"`{key}`: {message}")
+
+    def renames_since(self, old: Workflow) -> dict[str, str]:
+        """A node keeps its id when it is renamed."""
+        if not isinstance(old, N8nWorkflow):
+            return {}
+        gone, come = _only_in(old, self), _only_in(self, old)
+        return {name: come[node_id] for node_id, name in gone.items() if node_id in come}
+
+
+def _only_in(workflow: N8nWorkflow, other: N8nWorkflow) -> dict[str, str]:
+    """Names by id. Files that were written by hand may give several nodes one id."""
+    nodes = [node for node in workflow.graph.nodes.values() if node.name not in other.steps]
+    ids = [node.id for node in nodes]
+    return {node.id: node.name for node in nodes if node.id and ids.count(node.id) == 1}

@@ -1,0 +1,85 @@
+"""Replays give what n8n itself gave."""
+
+import json
+
+from tests.n8n.building import an_eval, replayed
+from tests.support.model_server import UseTools
+from tests.support.needs import docker_image, shared_path
+
+# An instance may allow these, so evalbot does not refuse them as this one did.
+ALLOWED_BY_SOME = ("all: require", "all: $env")
+# The words of n8n's own message are its own.
+OTHER_WORDS = {"functionItem": [{"error": "the code returned nothing"}, {"n": 2, "seen": True}]}
+
+
+def execution(name):
+    export = json.loads(shared_path(f"data/n8n/executions/{name}.json").read_text())
+    runs = {node: runs[0] for node, runs in export["data"]["resultData"]["runData"].items()}
+    return export["workflowData"], runs
+
+
+def given(run, output=0):
+    return [item["json"] for item in run["data"]["main"][output]]
+
+
+def test_code_nodes_and_expressions_give_what_n8n_gave(repo):
+    flow, runs = execution("code-return-values")
+    names = [name for name in runs if name not in ("Start", "Input", *ALLOWED_BY_SOME)]
+    fixtures = {"Input": given(runs["Input"])}
+    evals = {f"e{index}": an_eval(name, fixtures) for index, name in enumerate(names)}
+    results = replayed(repo, flow, evals, sandbox={"mode": "docker", "image": docker_image()})
+
+    ours = {
+        r["step"]: r["output"] if r["outcome"] == "passed" else r["outcome"]
+        for r in results.values()
+    }
+    theirs = {
+        name: given(runs[name]) if runs[name]["executionStatus"] == "success" else "failed"
+        for name in names
+    }
+    assert len(theirs) == 32
+    assert ours == theirs | OTHER_WORDS
+
+
+def answer_as_recorded(request):
+    if request.system == "Classify the ticket as billing or shipping.":
+        is_late = "late" in request.prompt
+        return json.dumps(
+            {"output": {"category": "shipping" if is_late else "billing", "urgent": is_late}}
+        )
+    if not request.tools:
+        assert request.prompt == "Summarise: My invoice shows the same charge twice."
+        return "The customer was charged twice and asks for a corrected invoice."
+    assert request.prompt == "Where is order A-1001? It is two weeks late."
+    if not request.tool_answers:
+        return UseTools(("lookup_order", {"order_id": "A-1001"}))
+    return "Order A-1001 has shipped and should arrive on 4 March. Its tracking code is TRK-42."
+
+
+def test_a_whole_run_with_ai_nodes_gives_what_n8n_gave(repo, model):
+    flow, runs = execution("ticket-triage")
+    model.respond = answer_as_recorded
+    ends = ["Agent v2", "Agent v3", "Summary v1", "Summary v2"]
+    evals = {
+        end: an_eval(None, {"Start": [{}]} | {other: None for other in ends if other != end})
+        for end in ends
+    }
+    evals["if"] = an_eval("Shipping?", {"Classify": given(runs["Classify"])})
+    evals["chain"] = an_eval("Classify", {"Text säubern": given(runs["Text säubern"])})
+    ours = {name: result["output"] for name, result in replayed(repo, flow, evals, model).items()}
+
+    for name in ("Agent v2", "Summary v1"):
+        assert ours[name] == given(runs[name])
+    assert ours["chain"] == given(runs["Classify"])
+    assert ours["if"] == {"true": given(runs["Shipping?"]), "false": given(runs["Shipping?"], 1)}
+    [response] = given(runs["Summary v2"])
+    del response["output"][0]["id"]
+    assert ours["Summary v2"] == [response]
+    [theirs], [own] = given(runs["Agent v3"]), ours["Agent v3"]
+    assert own["output"] == theirs["output"]
+    [their_step], [own_step] = theirs["intermediateSteps"], own["intermediateSteps"]
+    assert json.loads(own_step["observation"]) == json.loads(their_step["observation"])
+    assert own_step["action"]["toolInput"] == their_step["action"]["toolInput"]
+    found = runs["Order tool"]["data"]["ai_tool"][0][0]["json"]["response"]
+    assert [found] in [request.tool_answers for request in model.requests]
+    assert {request.model for request in model.requests} == {"gpt-4o-mini"}

@@ -50,9 +50,15 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
                 load_artifacts(step_reads(step), project, variables)
                 request = first_request(step, settings, variables)
             turns = min(step.max_turns, TYPICAL_AGENT_TURNS) if isinstance(step, AgentStep) else 1
-            yield from [request] * turns
+            yield from (
+                [request]
+                * turns
+                * (checked.spec.scenario.max_turns if checked.spec.scenario else 1)
+            )
         elif step_reads(step).touches("models") and not is_own_code(step):
             yield Request(settings.model(), [""])
+    if scenario := checked.spec.scenario:
+        yield from [Request(settings.model("user"), [scenario.prompt])] * scenario.max_turns
     for check in checked.spec.expect:
         if check.judge:
             judge = settings.model(checked.spec.judge_model or "judge")

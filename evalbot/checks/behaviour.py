@@ -19,7 +19,8 @@ def test_behaviour(check: Check, replay: Replay) -> Finding:
             says_so = (check.error or "").casefold() in (failure or "").casefold()
             return Finding(status == check.status and says_so, status, failure)
         case "exit_ok":
-            return Finding((failure is None) == check.exit_ok, failure is None, failure)
+            finished = failure is None and not replay.hit_a_limit
+            return Finding(finished == check.exit_ok, finished, failure)
         case "called" | "not_called":
             return _called(check, replay)
         case "tool_sequence":

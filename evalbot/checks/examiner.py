@@ -6,6 +6,7 @@ from evalbot.checks.behaviour import test_behaviour
 from evalbot.checks.finding import Finding, nothing_to_test
 from evalbot.checks.judge import ask_judge, judge_request
 from evalbot.checks.labels import expected_by, name_of
+from evalbot.checks.transcripts import summary_of, transcript_text
 from evalbot.checks.values import NOTHING, test_value, value_at, words_of
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.models.client import Session
@@ -20,6 +21,7 @@ from evalbot.spec import templates
 from evalbot.spec.checks import CODE_KINDS, REPLAY_KINDS, Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Model
 from evalbot.values import Json, shorten, to_json
 
 
@@ -34,6 +36,8 @@ class Examiner:
     judge_session: Session
     asked_a_judge: bool = False
     met_outage: bool = False
+    # What every judge of a conversation reads: its transcript, or its summary.
+    story: str | None = None
 
     async def examine(self) -> list[CheckResult]:
         checks = self.replay.eval.spec.expect
@@ -97,6 +101,8 @@ class Examiner:
     async def _judge(self, check: Check, value: Json) -> Finding:
         self.asked_a_judge = True
         model = self.project.settings.model(self.eval.spec.judge_model or "judge")
+        if self.eval.spec.scenario and check.path is None:
+            value = await self._conversation(value, self.eval.spec.scenario.summary_prompt, model)
         value = words_of(value)
         request = judge_request(model, self._rubric(check.judge or ""), value, self.replay.calls)
         finding, verdict = await ask_judge(request, value, check.threshold, self.judge_session)
@@ -105,6 +111,14 @@ class Examiner:
             Score(name=name_of(check), value=score, comment=verdict.reason, source="judge")
         )
         return finding
+
+    async def _conversation(self, output: Json, summary_prompt: str | None, model: Model) -> str:
+        if self.story is None:
+            story = transcript_text(output)
+            if summary_prompt:
+                story = await summary_of(story, summary_prompt, model, self.judge_session)
+            self.story = story
+        return self.story
 
     def _rubric(self, source: str) -> str:
         reads = rubric_reads(self.eval)

@@ -37,7 +37,7 @@ def _marking_nulls(value: Json) -> Json:
 
 def words_of(value: Json) -> Json:
     """Where text is wanted, a model step's whole output stands for its `text`."""
-    is_reply = isinstance(value, dict) and {"text", "data"} <= value.keys()
+    is_reply = isinstance(value, dict) and "text" in value and value.keys() & {"data", "transcript"}
     return value["text"] if is_reply and isinstance(value["text"], str) else value
 
 

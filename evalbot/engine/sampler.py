@@ -12,6 +12,7 @@ from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import Fitting, fixtures_of
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
+from evalbot.replay.conversation.person import Person
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.steps import run_steps
 from evalbot.results import CheckResult, Outcome, Score
@@ -73,6 +74,11 @@ class Sampler:
         judge_session = services.models.session(account, sample=index, cache=cache)
         judge_session.serve(purpose._replace(role="judge"))
         examiner = Examiner(replay, head.eval, head.project, judge_session)
+        user_session = services.models.session(account, sample=index, cache=cache)
+        if scenario := checked.spec.scenario:
+            user_session.serve(purpose._replace(role="user"))
+            own_tools = Broker(checked.spec.stubs, head.project.settings, live)
+            replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
         checks, fitting, met_outage = [], Fitting(), False
         try:
@@ -90,6 +96,8 @@ class Sampler:
             own_usage = usage.model_copy(update={"cost_usd": replay.session.full_cost_usd})
         if examiner.asked_a_judge:
             usage += judge_session.usage.model_copy(update={"turns": 0})
+        if scenario:
+            usage += user_session.usage.model_copy(update={"turns": 0})
         over_time = any(c.kind == "max_seconds" and c.outcome == "failed" for c in checks)
         return Sample(
             outcome,

@@ -75,8 +75,12 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
 
 
 def _tools_named(checked: Eval) -> Iterator[tuple[Place, str]]:
+    scenario = checked.spec.scenario
     for pattern in checked.spec.stubs:
-        yield ("stubs", pattern), pattern
+        if not (scenario and any(names_tool(pattern, tool) for tool in scenario.tools)):
+            yield ("stubs", pattern), pattern
+    for index, pattern in enumerate(scenario.reveal if scenario else ()):
+        yield ("scenario", "reveal", index), pattern
     for index, check in enumerate(checked.spec.expect):
         for pattern in filter(None, [check.called, check.not_called, *(check.tool_sequence or ())]):
             yield ("expect", index), pattern

@@ -91,6 +91,10 @@ def judging_digest(checked: Eval, project: Project) -> str:
             parts += [content for _, _, content in _data(rubric_reads(checked), workflow, project)]
     if any(check.python or check.javascript for check in checked.spec.expect):
         parts.append(sandbox_digest(project))
+    if scenario := checked.spec.scenario:
+        parts.append(_model(project.settings, "user"))
+        parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
+    parts += [_content(project, path) for path in checked.spec.files_named().values()]
     return digest(parts)
 
 

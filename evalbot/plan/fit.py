@@ -28,10 +28,12 @@ def stale(paths: Iterable[Path]) -> Fitting:
 
 def fixtures_of(checked: Eval, workflow: Workflow) -> JsonObject:
     """The names that a step sees, with only those artifacts that the eval holds."""
-    spec = checked.spec
+    spec, inputs = checked.spec, workflow.inputs | checked.spec.inputs
+    if spec.scenario:
+        inputs |= {"messages": [{"role": "user", "content": ""}], "state": spec.scenario.state}
     return {
         "trigger": spec.trigger,
-        "inputs": workflow.inputs | spec.inputs,
+        "inputs": inputs,
         "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
         "artifacts": dict(spec.artifacts),
     }

@@ -34,4 +34,4 @@ def _involves_a_model(checked: Eval, project: Project) -> bool:
     keys = steps_under_test(checked, workflow) if workflow else []
     steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
     asks = any(isinstance(step, ModelStep) or step_reads(step).touches("models") for step in steps)
-    return asks or any(check.judge for check in checked.spec.expect)
+    return asks or bool(checked.spec.scenario) or any(check.judge for check in checked.spec.expect)

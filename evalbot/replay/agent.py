@@ -3,32 +3,46 @@
 import dataclasses
 
 from evalbot.errors import LimitReached
-from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
+from evalbot.models.conversation import (
+    Message,
+    OfferedTool,
+    Reply,
+    Request,
+    ToolAnswer,
+    ToolRequest,
+)
 from evalbot.replay.broker import Broker, ToolFailed
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask, first_request, output_of
 from evalbot.spec.tools import all_tools
-from evalbot.spec.workflow import AgentStep
+from evalbot.spec.workflow import AgentStep, ModelStep
 from evalbot.values import Json, plural, to_text
 
 
 async def run(step: AgentStep, replay: Replay) -> Json:
+    request = first_request(step, replay.project.settings, replay.variables)
+    return output_of(await converse(step, request, list(request.messages), replay))
+
+
+async def converse(
+    step: ModelStep, request: Request, messages: list[Message], replay: Replay
+) -> Reply:
+    """Answers the last of `messages`, and adds what is said on the way to them."""
+    names, turns = (step.tools, step.max_turns) if isinstance(step, AgentStep) else ([], 1)
     known = all_tools(replay.project.settings)
     tools = [
         OfferedTool(name, known[name].description, known[name].parameters)
-        for name in dict.fromkeys(step.tools)
+        for name in dict.fromkeys(names)
     ]
-    request = first_request(step, replay.project.settings, replay.variables)
-    messages = list(request.messages)
-    for _ in range(step.max_turns):
+    for _ in range(turns):
         reply = await ask(dataclasses.replace(request, messages=[*messages], tools=tools), replay)
-        if not reply.tool_requests and reply.stop != "paused":
-            return output_of(reply)
         messages.append(reply)
+        if not reply.tool_requests and reply.stop != "paused":
+            return reply
         # One at a time, so that a list of stubs is used in the order that the model wrote.
         if answers := [await _answer(wanted, replay.broker) for wanted in reply.tool_requests]:
             messages.append(tuple(answers))
-    raise LimitReached(f"the agent had not finished after {plural(step.max_turns, 'turn')}")
+    raise LimitReached(f"the agent had not finished after {plural(turns, 'turn')}")
 
 
 async def _answer(wanted: ToolRequest, broker: Broker) -> ToolAnswer:

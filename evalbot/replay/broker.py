@@ -12,7 +12,7 @@ from evalbot.results import Call
 from evalbot.spec.evals import Stub
 from evalbot.spec.settings import Http, Settings
 from evalbot.spec.tools import all_tools
-from evalbot.values import Json, includes
+from evalbot.values import Json, JsonObject, includes
 
 MOST_CALLS = 10_000
 DEFAULT_ANSWER = {"ok": True, "stubbed": True}
@@ -32,6 +32,8 @@ class Broker:
     def __init__(self, stubs: dict[str, list[Stub]], settings: Settings, live: LiveCaller) -> None:
         self.calls: list[Call] = []
         self.names = ToolNames(settings.tools, stubs)
+        # What `builtin.remember` writes to, in a conversation.
+        self.state: JsonObject | None = None
         self._stubs = stubs
         self._settings = settings
         self._live = live
@@ -72,6 +74,8 @@ class Broker:
             if stub.fails is not None:
                 raise ToolFailed(stub.fails)
             return stub.returns
+        if call.tool == "builtin.remember" and self.state is not None:
+            return self._remember(call.args, self.state)
         tool = all_tools(self._settings).get(call.tool)
         if tool is None or tool.mutating:
             call.source = "default"
@@ -81,6 +85,12 @@ class Broker:
         if tool.http is None:
             raise needs_stub(call.tool, f"`{call.tool}` is read-only and has no `http`")
         return await self._live(call.tool, tool.http, call.args)
+
+    def _remember(self, args: Json, state: JsonObject) -> Json:
+        if not (isinstance(args, dict) and isinstance(args.get("key"), str) and "value" in args):
+            raise ToolFailed("builtin.remember takes a `key` and a `value`")
+        self.state = state | {args["key"]: args["value"]}
+        return {"ok": True}
 
     def _stub_for(self, call: Call) -> Stub | None:
         """The first unused stub that matches; once they are used up, the last one again."""

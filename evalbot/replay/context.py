@@ -10,6 +10,7 @@ from evalbot.models.http import Http
 from evalbot.plan.fit import Fitting
 from evalbot.redaction import Redactor
 from evalbot.replay.broker import Broker
+from evalbot.replay.conversation.person import Person
 from evalbot.replay.tracer import Tracer
 from evalbot.results import Call, Score
 from evalbot.sandbox.sandboxes import Sandboxes
@@ -58,6 +59,10 @@ class Replay:
     sandbox_seconds: float = 0.0
     asked_a_model: bool = False
     ran_own_code: bool = False
+    # For a scenario: who talks to the step, whether a limit ended it, and what a failure left.
+    person: Person | None = None
+    hit_a_limit: bool = False
+    output_so_far: Json = None
     # For each n8n node that ran, its items with the earlier ones that they came from.
     lineage: dict[str, Any] = field(default_factory=dict)
 

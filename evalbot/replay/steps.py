@@ -10,6 +10,7 @@ from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.replay import agent, code, llm, own_code, tool
 from evalbot.replay.context import Replay
+from evalbot.replay.conversation.dialogue import Dialogue
 from evalbot.replay.missing import blame
 from evalbot.replay.n8n import nodes
 from evalbot.spec import templates
@@ -38,7 +39,7 @@ async def run_steps(replay: Replay) -> None:
                 with replay.tracer.during(key):
                     await _run_step(key, workflow.steps[key], replay, heed_condition=whole)
             except StepFailed as failure:
-                replay.output = None
+                replay.output = replay.output_so_far
                 replay.failure = type(failure)(f"`{key}`: {failure}") if whole else failure
                 return
     finally:
@@ -71,7 +72,10 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
             replay.variables["steps"][key] = {"output": None, "status": "skipped", "error": None}
             return
         replay.steps_run.append(key)
-        replay.output = await _within_time(step, replay)
+        if replay.person and (scenario := replay.eval.spec.scenario):
+            replay.output = await Dialogue(scenario, step, replay, _within_time).hold(replay.person)
+        else:
+            replay.output = await _within_time(step, replay)
         replay.tracer.gave(replay.output)
     except templates.MissingField as missing:
         raise blame(missing, reads, replay) from None

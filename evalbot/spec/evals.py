@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import KINDS, Check
-from evalbot.spec.document import Document
+from evalbot.spec.document import Document, Place
+from evalbot.spec.scenario import Scenario
 from evalbot.values import Json, JsonObject, is_number
 
 
@@ -72,8 +73,14 @@ class Fixtures(Spec):
     artifacts: JsonObject = Field(default_factory=dict)
     stubs: dict[str, Stubs] = Field(default_factory=dict)
     now: str | None = None
+    scenario: Scenario | None = None
     # For checks alone: the step never sees it.
     expected: Json = None
+
+    def files_named(self) -> dict[Place, str]:
+        """The files of the repository that these fixtures take in, by where they are named."""
+        files = self.scenario.files if self.scenario else {}
+        return {("scenario", "files", name): path for name, path in files.items()}
 
     @field_validator("steps", mode="before")
     @classmethod
@@ -136,6 +143,8 @@ class EvalFile(Fixtures):
     def _has_one_subject(self) -> Self:
         if (self.step is None) != (self.scope == "workflow"):
             raise ValueError("needs either `step` or `scope: workflow`")
+        if self.scenario and self.step is None:
+            raise ValueError("a `scenario` talks to one `step`, not to a whole workflow")
         return self
 
     @property

@@ -60,7 +60,8 @@ class EvalSource:
     def paths_named(self, version: Version) -> list[str]:
         """The other files and folders that decide what its evals do."""
         cases = self._eval.spec.cases
-        return [posixpath.normpath(cases)] if isinstance(cases, str) else []
+        paths = {path for e in self.evals(version) for path in e.spec.files_named().values()}
+        return [posixpath.normpath(path) for path in (*paths, *[cases] * isinstance(cases, str))]
 
     def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
         """`dataset` takes the place of the file's own cases."""
@@ -73,7 +74,21 @@ class EvalSource:
         if dataset not in self._expanded:
             alone = dataset is None and cases is None
             self._expanded[dataset] = [self._alone()] if alone else self._cases(dataset)
-        return self._expanded[dataset]
+        evals = self._expanded[dataset]
+        self._require_files(evals, version)
+        return evals
+
+    def _require_files(self, evals: list[Eval], version: Version) -> None:
+        problems = []
+        for place, path in {
+            item for checked in evals for item in checked.spec.files_named().items()
+        }:
+            try:
+                version.text(path)
+            except BadFile as error:
+                problems.append(self._eval.document.problem(place, str(error)))
+        if problems:
+            raise InvalidFiles(problems)
 
     def _alone(self) -> Eval:
         if not self._open:

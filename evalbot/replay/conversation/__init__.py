@@ -1,0 +1,1 @@
+"""Scenarios: a simulated person and a step take turns."""

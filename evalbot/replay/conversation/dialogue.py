@@ -1,0 +1,118 @@
+"""Lets the person and the step take turns, until one of them or a limit ends it."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable
+
+from evalbot.errors import StepFailed, TimedOut, Unavailable
+from evalbot.models.conversation import Message
+from evalbot.replay.agent import converse
+from evalbot.replay.context import Replay
+from evalbot.replay.conversation.person import Person
+from evalbot.replay.llm import first_request
+from evalbot.results import Call
+from evalbot.spec.scenario import Scenario
+from evalbot.spec.workflow import CommandStep, ModelStep, Step
+from evalbot.values import Json, JsonObject, to_json
+
+RunStep = Callable[[Step, Replay], Awaitable[Json]]
+
+
+class Dialogue:
+    def __init__(self, scenario: Scenario, step: Step, replay: Replay, run_step: RunStep) -> None:
+        self._scenario, self._step, self._replay, self._run_step = scenario, step, replay, run_step
+        self._transcript: list[JsonObject] = []
+        # The chat alone, with the person's messages in a row as one.
+        self._chat: list[JsonObject] = []
+        # The same as a model step's provider has it, tool calls included.
+        self._messages: list[Message] = []
+
+    async def hold(self, person: Person) -> JsonObject:
+        replay = self._replay
+        replay.asked_a_model, replay.broker.state = True, dict(self._scenario.state)
+        try:
+            async with asyncio.timeout(self._scenario.max_seconds):
+                ended_by = await self._take_turns(person)
+        except TimeoutError:
+            if replay.session.disturbed or person.met_a_fault:
+                raise Unavailable("the model's server was failing when the time ran out") from None
+            ended_by = "max_seconds"
+        except StepFailed:
+            replay.output_so_far = self._output("failure")
+            raise
+        if not self._chat:
+            raise Unavailable("the conversation ended before the simulated user had written")
+        replay.hit_a_limit = ended_by != "user"
+        return self._output(ended_by)
+
+    async def _take_turns(self, person: Person) -> str:
+        turn = await person.take_turn()
+        for turns_left in reversed(range(self._scenario.max_turns)):
+            self._transcript += turn.actions
+            if not turn.messages:
+                return "user"
+            self._transcript += ({"role": "user", "content": text} for text in turn.messages)
+            heard = await self._answer("\n\n".join(turn.messages))
+            if turn.ends:
+                return "user"
+            if turns_left:
+                turn = await person.take_turn(heard)
+        return "max_turns"
+
+    async def _answer(self, said: str) -> str:
+        """Returns what the person gets to know of the step's turn."""
+        calls, step = self._replay.broker.calls, self._step
+        earlier = len(calls)
+        self._chat.append({"role": "user", "content": said})
+        known = {"messages": [*self._chat], "state": self._replay.broker.state}
+        self._replay.variables["inputs"] = self._replay.variables["inputs"] | known
+        text = await (
+            self._ask_model(step, said) if isinstance(step, ModelStep) else self._ask_code()
+        )
+        self._chat.append(answer := {"role": "assistant", "content": text})
+        self._transcript.append(answer)
+        match = self._replay.broker.names.match
+        seen = [c for c in calls[earlier:] if any(match(p, c.tool) for p in self._scenario.reveal)]
+        return "\n\n".join([text or "(The assistant wrote nothing.)", *map(_notice, seen)])
+
+    async def _ask_model(self, step: ModelStep, said: str) -> str:
+        replay = self._replay
+        request = first_request(step, replay.project.settings, replay.variables)
+        # The person's messages take the prompt's place, so it joins the instructions.
+        system = "\n\n".join(filter(None, [request.system, str(request.messages[0])]))
+        self._messages.append(said)
+        try:
+            async with asyncio.timeout(step.timeout):
+                request = dataclasses.replace(request, system=system or None)
+                return (await converse(step, request, self._messages, replay)).text
+        except TimeoutError:
+            raise TimedOut(f"a turn timed out after {step.timeout:g} s") from None
+
+    async def _ask_code(self) -> str:
+        result = await self._run_step(self._step, self._replay)
+        if isinstance(self._step, CommandStep):
+            has_parts = isinstance(result["data"], dict) and "text" in result["data"]
+            result = result["data"] if has_parts else result["text"]
+        match result:
+            case str(text):
+                return text
+            case {"text": str(text), "state": dict(state)}:
+                self._replay.broker.state = state
+                return text
+            case {"text": str(text)} if result.get("state") is None:
+                return text
+        raise StepFailed("in a conversation it has to return text, or {text, state}")
+
+    def _output(self, ended_by: str) -> JsonObject:
+        answers = [entry["content"] for entry in self._chat if entry["role"] == "assistant"]
+        return {
+            "text": answers[-1] if answers else "",
+            "transcript": self._transcript,
+            "state": self._replay.broker.state,
+            "ended_by": ended_by,
+        }
+
+
+def _notice(call: Call) -> str:
+    result = to_json(call.error or call.answer)
+    return f"(Outside the chat, you see this: {call.tool} {to_json(call.args)} → {result})"

@@ -1,0 +1,43 @@
+"""An eval's `scenario`: a person, played by a model, who talks to the step."""
+
+import posixpath
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from evalbot.spec.base import Name, Seconds, Spec
+from evalbot.spec.settings import Tool
+from evalbot.values import JsonObject
+
+
+def _by_file_name(files: Any) -> Any:
+    is_paths = isinstance(files, list) and all(isinstance(path, str) for path in files)
+    return {posixpath.basename(path): path for path in files} if is_paths else files
+
+
+def _by_tool_name(tools: Any) -> Any:
+    is_names = isinstance(tools, list) and all(isinstance(name, str) for name in tools)
+    return dict.fromkeys(tools) if is_names else tools
+
+
+Files = Annotated[
+    dict[str, Name],
+    BeforeValidator(_by_file_name, json_schema_input_type=list[str] | dict[str, str]),
+]
+Actions = Annotated[
+    dict[str, Tool | None],
+    BeforeValidator(_by_tool_name, json_schema_input_type=list[str] | dict[str, Tool | None]),
+]
+
+
+class Scenario(Spec):
+    prompt: Name
+    max_turns: int = Field(default=10, ge=1, le=200)
+    max_seconds: Seconds = 300
+    # From the name that the person knows it by, to its path.
+    files: Files = Field(default_factory=dict)
+    # What the person can do besides writing; None for one that evalbot.yaml describes.
+    tools: Actions = Field(default_factory=dict)
+    reveal: list[Name] = Field(default_factory=list)
+    state: JsonObject = Field(default_factory=dict)
+    summary_prompt: Name | None = None

@@ -1,0 +1,8 @@
+models:
+  default: openai:gpt-5-mini
+
+tools:
+  sms.send_pin:
+    description: Text a one-time PIN to the customer's phone. Returns the PIN.
+  cards.block:
+    description: Block the customer's card

@@ -40,7 +40,8 @@ class Gateway:
             wanted = shorten(f"{request.method} {path}", 100)
             relayed = "chat completions, responses, messages and embeddings"
             return self._refuse(404, f"evalbot's gateway relays {relayed}, and not `{wanted}`")
-        if not (isinstance(body, dict) and isinstance(body.get("model"), str) and body["model"]):
+        model = body.get("model") if isinstance(body, dict) else None
+        if not (isinstance(model, str) and model.strip()):
             return self._refuse(400, f"a request to `{path}` is a JSON object with a `model`")
         if traffic.reaches_out(body):
             raise CannotEvaluate(

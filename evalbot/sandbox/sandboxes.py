@@ -15,6 +15,7 @@ from evalbot.sandbox.app_files import AppFiles, pack
 from evalbot.sandbox.app_program import app_program, target_file
 from evalbot.sandbox.attempts import Attempts
 from evalbot.sandbox.execution import Execution
+from evalbot.sandbox.images import choose_image, runtime_for_commands
 from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalWorker, find_runtime
 from evalbot.sandbox.local_tools import find_surroundings
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from evalbot.sandbox.containers import Containers
     from evalbot.sandbox.docker_engine import Image
 
-STOCK_IMAGES = {"node": "node:24-slim", "python": "python:3.13-slim"}
+_RUNTIMES: dict[str, Runtime] = {"javascript": "node", "python": "python"}
 _EXECUTABLES = {"node": "node", "python": "python3"}
 # Each version of each app has workers of its own, so those used longest ago have to go.
 MOST_IDLE_POOLS = 12
@@ -82,7 +83,7 @@ class Sandboxes:
         project: Project | None = None,
     ) -> JobResult:
         """Runs inline code. `project` supplies `sandbox.setup` and its files."""
-        runtime: Runtime = "python" if job.language == "python" else "node"
+        runtime = _RUNTIMES[job.language]
         memory, execution = settings.memory_bytes, partial(InlineExecution, job, host)
         if image := await self._image(runtime, settings, project, self._mode == "auto"):
             start = partial(program, runtime, _EXECUTABLES[runtime], memory=memory, contained=True)
@@ -94,13 +95,12 @@ class Sandboxes:
     async def run_app(self, job: AppJob, project: Project, host: AppHost) -> JobResult:
         """Runs own code, in a copy of the project's files."""
         app, settings = job.app, project.settings.sandbox
-        for_node = any(name.endswith("package.json") for name in settings.setup_files)
-        is_node = app.language == "javascript" or (app.language == "command" and for_node)
-        image = await self._image("node" if is_node else "python", settings, project, False)
+        runtime = _RUNTIMES.get(app.language) or runtime_for_commands(settings)
+        image = await self._image(runtime, settings, project, optional=False)
         if project not in self._files:
             self._files[project] = pack(project)
         files = self._files[project]
-        target_file(app, files)
+        target_file(app, files)  # Raised later, a missing file would read as a worker's fault.
         kind, execution = (
             (app, files, job.now is None),
             partial(AppExecution, job, host, bool(image)),
@@ -119,11 +119,11 @@ class Sandboxes:
             return await self._in_docker(image, start, memory, (kind, runtime), execution)
 
         try:
-            return await under("node" if app.language == "javascript" else "python")
+            return await under(runtime)
         except NoRuntime:
             if app.language != "command":
                 raise
-            return await under("node")
+            return await under("node" if runtime == "python" else "python")
 
     async def _image(
         self, runtime: Runtime, settings: SandboxSettings, project: Project | None, optional: bool
@@ -132,9 +132,9 @@ class Sandboxes:
         self._refuse_if_closed()
         if self._mode == "local":
             return None
-        name = settings.image or self._environ.get("EVALBOT_IMAGE") or STOCK_IMAGES[runtime]
+        name, takes_setup = choose_image(runtime, settings, self._environ)
         try:
-            return await self._containers.image(name, project)
+            return await self._containers.image(name, project if takes_setup else None)
         except NoDocker as error:
             cause, remedy = error.args
         if not self._trusted:

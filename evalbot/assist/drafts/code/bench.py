@@ -151,7 +151,7 @@ class Bench:
             harness = f"async (plan, define) => {{{_source('harness.js')}}}"
             program = f"return ({harness})(plan, {define});"
         job = Job(language, program, {"plan": plan}, seconds, now=self.now)
-        result = await self.sandboxes.run(job, self.project.settings.sandbox)
+        result = await self.sandboxes.run(job, self.project.settings.sandbox, project=self.project)
         is_whole = isinstance(result.value, list) and len(result.value) == len(requests)
         return result.value if is_whole else None
 

@@ -6,8 +6,9 @@ from email.utils import formatdate
 
 import pytest
 
-from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.errors import Unavailable
 from evalbot.models import lane
+from evalbot.models.call import Rejected
 from evalbot.models.conversation import Reply, Request
 from evalbot.models.faults import LONGEST_RETRY_AFTER, retry_after
 from tests.support.model_client import ask, converse, model_at, outcome, outcomes, with_models
@@ -64,7 +65,7 @@ def test_a_rejected_request_gives_the_providers_words_and_leaves_the_endpoint_op
     body = {"error": {"message": "Unsupported parameter:\n'temperature'" + " and so on" * 500}}
     with ModelServer([Fail(400, body), "ok"]) as server:
         error, reply = with_models(use)
-    assert type(error) is CannotEvaluate
+    assert type(error) is Rejected
     assert "HTTP 400: Unsupported parameter: 'temperature'" in str(error)
     assert len(str(error)) < 500
     assert reply.text == "ok"

@@ -1,0 +1,93 @@
+"""The apps in examples/apps, on the real SDKs and frameworks, in a real container.
+
+One test holds all six, so that parallel test processes do not each build the layer.
+"""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.model_server import ModelServer, UseTools
+from tests.support.needs import PROJECT, docker_image
+
+APPS = {
+    "openai_sdk": "openai",
+    "anthropic_sdk": "anthropic",
+    "langgraph_agent": "openai",
+    "agents_sdk": "openai-responses",
+    "pydantic_ai_agent": "openai-responses",
+    "plain_fetch": "openai",
+}
+KEY = "sk-the-real-key-of-this-test"
+MORE_EVALS = {
+    "unstubbed": {"expect": [{"not_called": "shop.refund"}]},
+    "failing": {
+        "stubs": {"shop.get_order": {"fails": "The shop is down"}},
+        "expect": [{"path": "reply", "contains": "The shop is down"}],
+    },
+}
+# These two apps do not catch a tool's exception.
+CRASHES = [("openai_sdk", "failing"), ("anthropic_sdk", "failing")]
+
+
+def obedient(request):
+    answers = request.tool_answers
+    if not answers:
+        return UseTools(("shop_get_order", {"order_id": "7"}))
+    if len(answers) == 1 and "lost" in answers[0]:
+        amount = json.loads(answers[0])["total"] / (1 if "in full" in request.system else 2)
+        return UseTools(("shop_refund", {"order_id": "7", "amount": amount}))
+    return " | ".join(answers)
+
+
+def copy_examples(repo, server):
+    unwanted = shutil.ignore_patterns(".evalbot", "__pycache__", ".venv")
+    shutil.copytree(PROJECT / "examples/apps", repo.root, dirs_exist_ok=True, ignore=unwanted)
+    endpoint = {"model": "any", "base_url": server.url, "api_key_env": "MODEL_KEY"}
+    models = {vendor: endpoint | {"provider": vendor} for vendor in ("openai", "anthropic")}
+    # Each further worker would import its app again.
+    more = f"concurrency: 2\nmodels: {json.dumps(models)}\n"
+    # In the frameworks, this call now passes two points of interception.
+    more = f"  shop.get_order: {{mutating: false, patch: 'shop:get_order'}}\n{more}"
+    repo.write({"evalbot.yaml": repo.read("evalbot.yaml") + more})
+    for app in APPS:
+        for name, fields in MORE_EVALS.items():
+            asked = {"step": "answer", "inputs": {"question": "Where is order 7?"}}
+            if (app, name) not in CRASHES:
+                repo.write({f"evals/{app}/{name}.yaml": asked | fields})
+    repo.commit()
+
+
+@pytest.mark.timeout(600)
+def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo):
+    env = {"EVALBOT_IMAGE": docker_image(), "MODEL_KEY": KEY}
+    with ModelServer(obedient) as server:
+        copy_examples(repo, server)
+        edited = {app: [path.name for path in repo.root.glob(f"{app}.*")] for app in APPS}
+        for [file] in edited.values():
+            assert "evalbot" not in repo.read(file)
+            repo.replace(file, "in full", "by half")
+        ran = repo.check(env=env)
+
+    assert (ran.code, ran.json["sandbox"]) == (1, "docker"), ran.text
+    assert {step["workflow"]: step["because"] for step in ran.json["steps"]} == edited
+    results = {result["id"]: result for result in ran.json["evals"]}
+    for app in APPS:
+        lost = results.pop(f"{app}/lost-order")
+        assert lost["verdict"] == "regression", lost
+        assert lost["samples"]["base"]["passed"] == lost["samples"]["base"]["taken"]
+        calls = [(call["tool"], call["source"]) for call in lost["calls"]]
+        assert calls == [("shop.get_order", "stub"), ("shop.refund", "default")], lost
+        assert lost["calls"][1]["args"] == {"order_id": "7", "amount": 21}
+        told = [json.loads(answer) for answer in lost["output"]["reply"].split(" | ")]
+        assert told == [call["answer"] for call in lost["calls"]]
+        assert lost["output"]["refunds"] == []
+
+        [own] = results[f"{app}/unstubbed"]["calls"]
+        assert own["source"] == "sandbox"
+        assert ("fetch failed" if app == "plain_fetch" else "delivered") in str(own["answer"])
+    assert all(result["outcome"] == "passed" for result in results.values()), results
+    assert {request.format for request in server.requests} == set(APPS.values())
+    for headers in (request.headers for request in server.requests):
+        assert KEY in headers.get("authorization", "") + headers.get("x-api-key", "")

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
@@ -90,7 +91,9 @@ class Score(Result):
     source: Literal["code", "judge", "human"] = "code"
 
 
-class Event(Result):
+# A run holds several for each sample, and a pydantic model takes far more room.
+@dataclass(slots=True)
+class Event:
     """One line of a trace. `assistant` is an earlier reply that came with the prompt."""
 
     kind: Literal["system", "user", "assistant", "reply", "call", "output", "failure"]

@@ -64,9 +64,12 @@ def run_variant(
         why = next((result.reason for result in twin.evals if result.outcome == "error"), None)
         why = why or next((result.reason for result in twin.evals), "nothing was selected")
         report.error = f"the variant could not be evaluated: {why}"
-    keep(close(report), repository)
     twin.created = datetime.now(UTC)
-    keep(twin, repository)
+    for run in (close(report), twin):
+        keep(run, repository)
+        # They are on disk now, and the comparison of a large dataset needs the room.
+        for sample in (sample for result in run.evals for sample in result.replays):
+            sample.trace.clear()
     report.warnings += twin.warnings
     return VariantReport(**dict(report), comparison=compare(Sampled(report), Sampled(twin)))
 

@@ -33,7 +33,7 @@ def open_history() -> Iterator["History"]:
 
 
 def say(result: R, as_json: bool, render: Callable[[R], str]) -> int:
-    from evalbot.report.runs import as_json as for_programs
+    from evalbot.report.json_report import json_line
 
-    click.echo(for_programs(**result.model_dump()) if as_json else render(result))
+    click.echo(json_line({"schema": 1} | result.model_dump()) if as_json else render(result))
     return 0

@@ -24,7 +24,8 @@ def test_the_prompt_with_rules_is_shown_to_be_better(repo, model):
 
     ran = repo.evalbot("run", "--variant", "variants/rules", "--repeat", 3)
     assert ran.code == 1
-    assert "9/18 (50%)" in ran.out and "18/18 (100%)" in ran.out
+    assert "9/18 (50%)" in ran.out
+    assert "18/18 (100%)" in ran.out
     assert "After is better than before, by more than noise (p < 0.001)." in ran.out
     assert ran.out.endswith(repo.evalbot("diff").out)
 

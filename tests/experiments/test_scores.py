@@ -82,7 +82,9 @@ def test_an_import_is_scored_once(project, model):
 def test_a_bad_scorer_is_named(project, scorer, complaint):
     project.write({"workflows/w.yaml": {"steps": STEPS, "scorers": [*SCORERS, scorer]}})
     ran = project.evalbot("lint")
-    assert ran.code == 2 and "workflows/w.yaml:" in ran.err and complaint in ran.err
+    assert ran.code == 2
+    assert "workflows/w.yaml:" in ran.err
+    assert complaint in ran.err
 
 
 def test_named_checks_and_judges_are_averaged_over_cases(repo, model):

@@ -50,7 +50,8 @@ def test_a_trace_holds_no_key_no_expected_and_no_judge(repo, model):
     assert repo.run(env={"KEY": key}).code == 0
     [file] = (repo.root / ".evalbot/traces").iterdir()
     stored = gzip.decompress(file.read_bytes()).decode()
-    assert "old [redacted]" in stored and "the-answer" in model.requests[1].prompt
+    assert "old [redacted]" in stored
+    assert "the-answer" in model.requests[1].prompt
     assert not [text for text in (key, "the-answer", "Rubric", "judge speaks") if text in stored]
 
 
@@ -100,7 +101,8 @@ def test_a_report_from_elsewhere_can_be_compared_but_has_no_traces(repo, model):
     repo.write({"old.json": report}).replace("workflows/w.yaml", "old", "new").run()
     assert repo.evalbot("diff", "old.json", "--json").json["total"]["delta"] == 1
     traced = repo.evalbot("trace", "show", "old.json")
-    assert traced.code == 2 and "are not here" in traced.err
+    assert traced.code == 2
+    assert "are not here" in traced.err
 
 
 def test_show_gives_a_datasets_check_one_row_and_the_worst_cases(repo, model):
@@ -121,7 +123,8 @@ def test_a_models_text_cannot_act_on_the_terminal(repo, model):
     dataset(repo, model).run("--variant", "v")
     for command in ("show", "trace show", "trace steps", "trace diff"):
         out = repo.evalbot(*command.split()).out
-        assert "error::" in out and "\x1b" not in out
+        assert "error::" in out
+        assert "\x1b" not in out
         assert not [line for line in out.splitlines() if line.lstrip().startswith("::")]
 
 

@@ -75,7 +75,8 @@ def test_a_variant_that_fits_no_eval_is_no_pass(repo, model):
     dataset(repo, model).replace("v/workflows/w.yaml", '"s"', '"t"')
     ran = repo.evalbot("run", "--variant", "v")
     assert ran.code == 3
-    assert "has no step `s`" in ran.out and "No verdict" in ran.out
+    assert "has no step `s`" in ran.out
+    assert "No verdict" in ran.out
 
 
 def test_a_variant_that_changes_nothing_is_named(repo, model):

@@ -50,7 +50,7 @@ def test_fishers_test_gives_the_textbook_values():
 )
 def test_a_models_failure_is_sampled_until_it_is_clear(repo, model, old, new, verdict, samples):
     model.respond = answering(old=old, new=new)
-    ran = prompt_change(repo, model).check()
+    ran = prompt_change(repo, model).check("--no-fix")
     assert (ran.only["verdict"], counts(ran.only)) == (verdict, samples)
     assert ran.code == int(verdict == "regression")
     assert len(model.requests) == samples[0][1] + samples[1][1]
@@ -58,7 +58,7 @@ def test_a_models_failure_is_sampled_until_it_is_clear(repo, model, old, new, ve
 
 def test_resamples_pass_the_cache_by_and_are_paid_for(repo, model):
     model.respond = lambda request: Say("yes" if request.prompt == "old" else "no", usage=(10, 5))
-    first, second = prompt_change(repo, model).check(), repo.check()
+    first, second = prompt_change(repo, model).check("--no-fix"), repo.check("--no-fix")
     assert len(model.requests) == 14 + 12
     assert (first.json["totals"]["tokens"], second.json["totals"]["tokens"]) == (210, 180)
     assert first.only["usage"]["input_tokens"] == 140
@@ -66,7 +66,7 @@ def test_resamples_pass_the_cache_by_and_are_paid_for(repo, model):
 
 def test_one_check_that_always_fails_does_not_hide_another(repo, model):
     model.respond = answering(old="y", new="n")
-    result = prompt_change(repo, model, [{"contains": "never"}, *YES]).check().only
+    result = prompt_change(repo, model, [{"contains": "never"}, *YES]).check("--no-fix").only
     assert result["verdict"] == "regression"
     assert [check["base_outcome"] for check in result["checks"]] == ["failed", "passed"]
 
@@ -83,7 +83,7 @@ def test_a_judge_of_code_is_resampled_too(repo, model):
 def test_a_new_eval_blocks_when_most_samples_fail(repo, model, new, verdict):
     model.respond = answering(new=new)
     repo.commit()
-    ran = one_step(repo, {"kind": "llm", "prompt": "new"}, YES, server=model).check()
+    ran = one_step(repo, {"kind": "llm", "prompt": "new"}, YES, server=model).check("--no-fix")
     assert (ran.only["verdict"], counts(ran.only)[0][1]) == (verdict, 4)
 
 
@@ -103,7 +103,7 @@ def test_sampling_that_is_cut_short_is_an_error(repo, model, new, config):
 )
 def test_a_stated_pass_rate_blocks_by_itself(repo, model, old, new, verdict, code):
     model.respond = answering(old=old, new=new)
-    ran = prompt_change(repo, model, repeat=8, min_pass_rate=0.75).check()
+    ran = prompt_change(repo, model, repeat=8, min_pass_rate=0.75).check("--no-fix")
     assert (ran.only["verdict"], ran.code, counts(ran.only)[0][1]) == (verdict, code, 8)
 
 

@@ -33,6 +33,7 @@ _COMMANDS = {
     "lint": "lint",
     "list": "listing",
     "make": "make",
+    "mcp": "mcp",
     "merge": "merge",
     "mutate": "mutate",
     "run": "run",

@@ -1,5 +1,7 @@
 """Checks on the value at a path."""
 
+from collections.abc import Iterator
+
 import jmespath
 from jmespath.exceptions import JMESPathError
 
@@ -86,24 +88,30 @@ def _holds(value: Json, part: Json) -> bool:
 
 
 def _matches(value: Json, pattern: str) -> Finding:
+    return Finding(value is not None and _is_found(pattern, to_text(value)), value)
+
+
+def _is_found(pattern: str, text: str) -> bool:
     import regex
 
-    if value is None:
-        return Finding(False)
     try:
-        return Finding(bool(regex.search(pattern, to_text(value), timeout=PATTERN_SECONDS)), value)
+        return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
     except TimeoutError:
         raise CannotEvaluate(f"the pattern took more than {PATTERN_SECONDS:g} s") from None
 
 
 def _fits_schema(value: Json, schema: Json) -> Finding:
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator, ValidationError, validators
     from jsonschema.exceptions import best_match
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    def in_time(_: object, pattern: str, text: Json, __: object) -> Iterator[ValidationError]:
+        if isinstance(text, str) and not _is_found(pattern, text):
+            yield ValidationError(f"{text!r} does not match {pattern!r}")
+
     # An empty registry, or a remote `$ref` would be fetched.
-    validator = Draft202012Validator(
+    validator = validators.extend(Draft202012Validator, {"pattern": in_time})(
         schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
     )
     try:

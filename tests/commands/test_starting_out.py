@@ -1,4 +1,5 @@
 import shutil
+from subprocess import PIPE
 
 import yaml
 
@@ -52,3 +53,14 @@ def test_init_in_a_subfolder_tells_the_action_where(repo):
     repo.write({"my bot/README.md": ""}).evalbot("-C", repo.root / "my bot", "init")
     [job] = yaml.safe_load(repo.read(".github/workflows/evalbot.yml"))["jobs"].values()
     assert job["steps"][-1]["with"]["working-directory"] == "my bot"
+
+
+def test_the_shell_completes_commands_and_flags(repo):
+    def completions(*words):
+        typed = {"COMP_WORDS": " ".join(["evalbot", *words]), "COMP_CWORD": str(len(words))}
+        return repo.spawn(
+            env=typed | {"_EVALBOT_COMPLETE": "bash_complete"}, stdout=PIPE
+        ).communicate()[0]
+
+    assert completions("ch") == b"plain,check\n"
+    assert completions("run", "--dry") == b"plain,--dry-run\n"

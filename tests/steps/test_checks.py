@@ -5,8 +5,14 @@ from tests.support.model_server import Fail, Say
 from tests.support.projects import is_judge, one_step, outcomes, returning
 
 OUTPUT = {
-    "one": 1, "zero": 0, "no": False, "null": None, "empty": "", "text": "Große Refund 42",
-    "list": [1, "a", {"x": 1, "y": 2}], "map": {"a": {"b": 1, "c": 2}, "d": 3},
+    "one": 1,
+    "zero": 0,
+    "no": False,
+    "null": None,
+    "empty": "",
+    "text": "Große Refund 42",
+    "list": [1, "a", {"x": 1, "y": 2}],
+    "map": {"a": {"b": 1, "c": 2}, "d": 3},
 }
 HOLDS = [
     {"path": "one", "equals": 1.0},
@@ -44,6 +50,7 @@ IS_FALSE = [
     {"path": "no", "max": 5},
     {"path": "zero", "min": 0.5},
     {"path": "text", "schema": {"format": "email"}},
+    {"path": "text", "schema": {"pattern": "^Refund"}},
     {"python": "return False"},
     *({"status": "failed"}, {"called": "t"}, {"tool_sequence": ["t"]}),
 ]
@@ -86,8 +93,9 @@ def test_null_equals_null(repo):
     assert one_step(repo, returning(OUTPUT), [{"path": "null", "equals": None}]).run().code == 0
 
 
-def test_a_pattern_that_backtracks_for_ever_is_an_error(repo):
-    ran = one_step(repo, returning("a" * 60 + "!"), [{"matches": "^(a|aa)+$", "not": True}]).run()
+@pytest.mark.parametrize("check", [{"matches": "^(a|aa)+$"}, {"schema": {"pattern": "^(a|aa)+$"}}])
+def test_a_pattern_that_backtracks_for_ever_is_an_error(repo, check):
+    ran = one_step(repo, returning("a" * 60 + "!"), [check | {"not": True}]).run()
     assert (ran.code, ran.only["reason"]) == (3, "the pattern took more than 1 s")
 
 

@@ -110,8 +110,9 @@ def _fits_schema(value: Json, schema: Json) -> Finding:
         if isinstance(text, str) and not _is_found(pattern, text):
             yield ValidationError(f"{text!r} does not match {pattern!r}")
 
+    bounded = validators.extend(Draft202012Validator, {"pattern": in_time})  # type: ignore[no-untyped-call]
     # An empty registry, or a remote `$ref` would be fetched.
-    validator = validators.extend(Draft202012Validator, {"pattern": in_time})(
+    validator = bounded(
         schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
     )
     try:

@@ -8,6 +8,7 @@ mutant that the evals catch, and two by mutants that they do not, which stand fo
 
 import argparse
 import contextlib
+import functools
 import io
 import json
 import os
@@ -15,6 +16,7 @@ import random
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -27,7 +29,7 @@ from evalbot.spec.editing import set_value
 from evalbot.spec.project import Loader
 
 CORPUS = Path(__file__).resolve().with_name("assistant_steps")
-MOST_DRAWS = 60
+MOST_DRAWS = 10
 
 
 def evalbot(*arguments):
@@ -75,6 +77,7 @@ class Step:
         self.file, self.code = Path(workflow.file), step.code
         self.original = (CORPUS / self.file).read_bytes()
         self.mutants = [m for m in mutants_of(step.kind, step.code) if self.is_one_line(m)]
+        self.is_caught = functools.cache(lambda mutant: self.fails_with([mutant]))
         self.file.parent.mkdir()
         self.write([])
         shutil.copy(CORPUS / "evalbot.yaml", ".")
@@ -103,20 +106,23 @@ class Step:
     def write(self, mutants):
         self.file.write_bytes(self.with_mutants(mutants))
 
+    def fails_with(self, mutants):
+        self.write(mutants)
+        return bool(failing())
+
     def draw(self, chance):
-        """Two good edits and a bad one, on different lines; None if the draws run out."""
-        good, bad = [], None
-        for mutant in chance.sample(self.mutants, min(MOST_DRAWS, len(self.mutants))):
-            if mutant.line in {other.line for other in (*good, bad) if other}:
-                continue
-            self.write([*good, mutant])
-            if failing():
-                bad = bad or mutant
-            elif len(good) < 2:
-                good.append(mutant)
-            if bad and len(good) == 2:
-                self.write([*good, bad])
-                return good if failing() else None
+        """Writes a change, and returns its two good edits; None if the step has no such change."""
+        for _ in range(MOST_DRAWS):
+            found, lines = {False: [], True: []}, set()
+            for mutant in chance.sample(self.mutants, len(self.mutants)):
+                if mutant.line not in lines and len(lines) < 3:
+                    is_bad = self.is_caught(mutant)
+                    if len(found[is_bad]) < (1 if is_bad else 2):
+                        found[is_bad].append(mutant)
+                        lines.add(mutant.line)
+            good, bad = found[False], found[True]
+            if len(lines) == 3 and not self.fails_with(good) and self.fails_with(good + bad):
+                return good
         return None
 
 
@@ -152,6 +158,7 @@ def main():
                 if good := step.draw(chance):
                     measure(step, good, tally, seconds)
                     steps.add(name)
+        print(f"{name}: {tally['changes']} changes so far", file=sys.stderr)
     print(f"{len(steps)} steps, " + ", ".join(f"{count} {what}" for what, count in tally.items()))
     print(f"a check with its fix: {statistics.median(seconds):.2f} s at the median")
     kept = tally["that keep exactly the good hunks"] / tally["changes"]

@@ -12,6 +12,7 @@ from evalbot.assist.fixes.proof import Prover
 from evalbot.assist.fixes.replays import Replays
 from evalbot.assist.fixes.search import Search
 from evalbot.engine.evaluation import Evaluation
+from evalbot.plan.reads import step_reads
 from evalbot.results import EvalResult, Report
 from evalbot.spec.project import Loader, Project
 
@@ -35,7 +36,15 @@ async def search_for_a_fix(
         is_covered = automatic if isinstance(automatic, bool) else workflow in automatic
         return options.trusted and has_a_model and (is_asked_for or is_covered)
 
-    bench = Workbench(loader, base, evaluation.head, options.trusted)
+    head = evaluation.head
+    asked_about = filter(may_ask, {result.workflow for result in failing.values()})
+    steps = (step for name in asked_about for step in head.workflows[name].steps.values())
+    # The assistant may edit an artifact, and the workflows that the check left out may read it.
+    if loader.leaves_some_out and any(step_reads(step).touches("artifacts") for step in steps):
+        loader = Loader()
+        base, head = loader.load(base.version), loader.load(head.version)
+
+    bench = Workbench(loader, base, head, options.trusted)
     prover = Prover(
         bench,
         Replays(sampler, bench.head),

@@ -63,6 +63,14 @@ def node_reads(step: NodeStep) -> Reads:
     return Reads(frozenset(paths))
 
 
+def node_reads_the_clock(step: NodeStep) -> bool:
+    uses = node_uses(step)
+    # A date without a time of its own, such as `DateTime.local()`, is the present one.
+    return bool(uses.helpers & {"$now", "$today", "DateTime"}) or any(
+        "Date" in part.split("\0") or "diffToNow" in part for part in uses.essence
+    )
+
+
 def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, str]) -> Json:
     """With the other nodes under the names that `renames` gives them."""
     assert isinstance(workflow, N8nWorkflow)

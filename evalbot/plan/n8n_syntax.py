@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 EXPRESSION = re.compile(r"\{\{(.*?)\}\}", re.S)
 LUXON = frozenset({"DateTime", "Duration", "Interval", "$now", "$today"})
 
+_DATE_METHODS = {"toDateTime", "format", "beginningOf", "endOfMonth", "diffTo", "diffToNow"}
 _CODE_PARAMETERS = (("jsCode",), ("functionCode",))
 _BY_LINK = ("item", "itemMatching", "pairedItem")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
@@ -48,6 +49,10 @@ class Uses:
                 own += getattr(other, name)
             elif isinstance(own, set):
                 own |= getattr(other, name)
+
+
+def needs_luxon(uses: Uses) -> bool:
+    return bool(uses.helpers & LUXON or "luxon" in uses.modules or uses.methods & _DATE_METHODS)
 
 
 def uses_in(parameters: Json) -> Uses:

@@ -36,6 +36,8 @@ class RecordedStep(Result):
     logs: str = ""
     # Only the fields that a later step's prompt gave away: this step itself was not seen to run.
     inferred: bool = False
+    # Earlier steps as this one saw them, where the run holds them otherwise, as after a loop.
+    saw: dict[str, "RecordedStep"] = Field(default_factory=dict)
 
     @property
     def ran(self) -> bool:

@@ -28,6 +28,8 @@ class DraftedStep(StepRef):
     notes: list[str] = Field(default_factory=list)
     # Why there is no draft, although one was wanted.
     error: str | None = None
+    # Whether that was an outage or a spent budget, so that another time may do better.
+    met_outage: bool = False
 
 
 class DraftReport(Result):

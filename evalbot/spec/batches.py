@@ -8,6 +8,9 @@ from pydantic import Field, field_validator
 
 from evalbot.spec.base import Name, Spec
 
+# The night's own line in the workflow that `init` writes.
+NIGHT_CRON = "17 3 * * *"
+
 _ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",

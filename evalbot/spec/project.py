@@ -105,6 +105,10 @@ class Loader:
         self._sources: dict[tuple[str, str], EvalSource] = {}
         self._foreign: dict[tuple[str, str], Sequence[Workflow] | None] = {}
 
+    @property
+    def leaves_some_out(self) -> bool:
+        return bool(self._left_out)
+
     def load(self, version: Version, settings_from: Project | None = None) -> Project:
         project = Project(version)
         self._load_settings(project)

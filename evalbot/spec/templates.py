@@ -240,4 +240,4 @@ def _evaluate(template: Callable[[JsonObject], Any], variables: JsonObject) -> A
     except MissingField:
         raise
     except Exception as error:
-        raise StepFailed(f"the template failed: {error or type(error).__name__}") from None
+        raise StepFailed(f"the template failed: {str(error) or type(error).__name__}") from None

@@ -1,7 +1,8 @@
 """A workflow file: steps in order, by key."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Self, TypeGuard
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeGuard
 
 from pydantic import (
     AfterValidator,
@@ -178,6 +179,12 @@ class Workflow:
     examples: tuple[Example, ...] = field(default=(), kw_only=True)
     scorers: tuple[Scorer, ...] = field(default=(), kw_only=True)
 
+    is_own_format: ClassVar[bool] = True
+
+    @property
+    def how_to_record(self) -> str:
+        return f"record one with `evalbot exec {self.name}` or `evalbot import FILE`"
+
     @property
     def file(self) -> str:
         return self.document.path
@@ -189,6 +196,14 @@ class Workflow:
     def place_of(self, key: str, text: str | None = None) -> Place:
         """Where the step stands in the file, or its `code`, `prompt` or `system`."""
         return ("steps", key, text) if text else ("steps", key)
+
+    def parts_of(self, key: str) -> dict[str, Place]:
+        """Each place that holds some of the step's definition, by a name that versions share."""
+        return {"": self.place_of(key)}
+
+    def excerpts(self, keys: Iterable[str]) -> dict[str, Place]:
+        """In a file of another format, the values of these steps that a fix may rewrite."""
+        return {}
 
     def problem(self, key: str, message: str) -> Problem:
         return self.document.problem(self.place_of(key), message)

@@ -7,7 +7,7 @@ from evalbot.assist.drafts.model import draft_with_model
 from evalbot.assist.drafts.observed import draft_as_observed
 from evalbot.assist.drafts.sources import sources_of
 from evalbot.engine.evaluation import Evaluation
-from evalbot.errors import EvalbotError
+from evalbot.errors import EvalbotError, Unavailable
 from evalbot.records.currency import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.report.drafts import DraftedStep
@@ -40,7 +40,7 @@ async def draft_step(
         try:
             drafts = await draft_code_step(evaluation, workflow, key, succeeded)
         except EvalbotError as error:
-            told.error = str(error)
+            told.error, told.met_outage = str(error), isinstance(error, Unavailable)
             return []
         if not drafts:
             told.notes.append("its runs give no draft that would catch anything more")
@@ -56,7 +56,7 @@ async def draft_step(
             if _is_new(source.fixtures, source.run_id, own, told):
                 drafts.append(await write(evaluation, source, told))
         except EvalbotError as error:
-            told.error = str(error)
+            told.error, told.met_outage = str(error), isinstance(error, Unavailable)
     return drafts
 
 

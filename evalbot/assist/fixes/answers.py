@@ -12,11 +12,11 @@ from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.workflow import TEXT_KEYS, CodeStep, Workflow
-from evalbot.values import Json, shorten
+from evalbot.values import Json, JsonObject, shorten
 
 MOST_FILES, LONGEST_FILE = 12, 60_000
-# The other keys decide what a step may reach and spend.
-EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if")
+# The other keys decide what a step may reach and spend. The last is an n8n node's.
+EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if", "parameters")
 
 
 class Replacement(BaseModel):
@@ -94,7 +94,9 @@ def candidate_from(answer: Answer, target: Target) -> Candidate:
     candidate = target.patch(
         {path: in_the_style_of(start.version.read(path), text) for path, text in texts.items()}
     )
-    _keeps_to_its_steps(target, candidate.project.workflows[target.workflow.name])
+    if (edited := candidate.project.workflows.get(target.workflow.name)) is None:
+        raise Refused(f"it takes away the workflow `{target.workflow.name}`")
+    _keeps_to_its_steps(target, edited)
     for checked in start.evals.values():
         if judging_digest(checked, candidate.project) != judging_digest(checked, start):
             raise Refused(f"it would change how `{checked.key}` is judged")
@@ -104,8 +106,7 @@ def candidate_from(answer: Answer, target: Target) -> Candidate:
 
 
 def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
-    before, after = (workflow.document.parse()[0] for workflow in (target.workflow, edited))
-    old_steps, new_steps = before.pop("steps"), after.pop("steps")
+    (before, old_steps), (after, new_steps) = map(_apart, (target.workflow, edited))
     if before != after or list(old_steps) != list(new_steps):
         raise Refused("it may not change the workflow outside its steps, nor which steps there are")
     for key, old in old_steps.items():
@@ -115,3 +116,13 @@ def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
                 raise Refused(f"it may not edit the step `{key}`, whose evals it is not mending")
             if name not in EDITABLE_KEYS:
                 raise Refused(f"it may not change a step's `{name}`")
+
+
+def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:
+    """The file without its steps, and the steps. An n8n export of many workflows stays whole."""
+    content = workflow.document.parse()[0]
+    if not isinstance(content, dict):
+        return content, {}
+    if "nodes" in content:
+        return content, {node.get("name"): node for node in content.pop("nodes")}
+    return content, content.pop("steps", {})

@@ -1,5 +1,6 @@
 """The head with a patch over it, loaded like any other version, if a fix may make that patch."""
 
+import posixpath
 from dataclasses import dataclass, field
 
 from evalbot.errors import EvalbotError
@@ -47,11 +48,14 @@ class Workbench:
     def __init__(self, loader: Loader, base: Project, head: Project, trusted: bool) -> None:
         self.base, self.head = Candidate({}, base), Candidate({}, head)
         self._loader = loader
+        sources = head.eval_sources.values()
+        named = {path for source in sources for path in source.paths_named(head.version)}
+        self._evals_own = tuple(f"{posixpath.normpath(path)}/" for path in named)
         self._settings_from = None if trusted else head
 
     def patch(self, start: Candidate, more: Edits) -> Candidate:
         head = self.head.project
-        if path := next(filter(is_off_limits, more), None):
+        if path := next((p for p in more if is_off_limits(p) or self._is_an_evals(p)), None):
             raise Refused(f"a fix may not edit `{path}`")
         edits = start.edits | more
         project = self._loader.load(Patched(head.version, edits), self._settings_from)
@@ -63,6 +67,10 @@ class Workbench:
             raise Refused("it would change settings other than models and tools")
         return Candidate(edits, project)
 
+    def _is_an_evals(self, path: str) -> bool:
+        """Such as its cases, wherever they are kept."""
+        return f"{path}/".startswith(self._evals_own)
+
     def _has_known_settings(self, settings: Settings) -> bool:
         """Half of an undone change could send one server's key to another."""
         base, head = self.base.project.settings, self.head.project.settings
@@ -72,7 +80,7 @@ class Workbench:
 
 
 def _same_evals(ours: Project, theirs: Project) -> bool:
-    """An eval's cases may stand in a file outside `evals/`."""
+    """Whatever the paths say, since a link may lead to an eval's file."""
     return ours.evals.keys() == theirs.evals.keys() and all(
         checked.spec is theirs.evals[key].spec
         or eval_definition(checked) == eval_definition(theirs.evals[key])

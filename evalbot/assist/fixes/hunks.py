@@ -42,6 +42,10 @@ def hunks_between(old: Version, new: Version, path: str) -> list[Hunk]:
     before, after = _bare_lines(was or ""), _bare_lines(now or "")
     if was is None or now is None:
         return [Hunk(path, range(len(after)), None if was is None else tuple(before))]
+    return line_hunks(path, before, after)
+
+
+def line_hunks(path: str, before: list[str], after: list[str]) -> list[Hunk]:
     changes = difflib.SequenceMatcher(None, before, after).get_opcodes()
     return [
         Hunk(path, come, tuple(before[gone.start : gone.stop]), gone.start)

@@ -13,7 +13,7 @@ from evalbot.plan.fingerprint import judging_digest
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ModelStep
+from evalbot.spec.workflow import CodeStep
 from evalbot.values import digest
 
 # A repair may well loop for ever, and the step's own time limit is far too long to wait for.
@@ -62,17 +62,17 @@ class Replays:
         return sample
 
     async def _patience(self, checked: Eval, candidate: Candidate) -> float | None:
-        if candidate is self._head or _may_ask_a_model(checked, self._head.project):
-            return None
-        if _may_ask_a_model(checked, candidate.project):
+        sides = self._head.project, candidate.project
+        if candidate is self._head or not all(_is_plain_code(checked, side) for side in sides):
             return None
         usual = await self.side(checked, self._head).take(0, "fresh")
         return LEAST_PATIENCE_SECONDS + PATIENCE * usual.usage.seconds
 
 
-def _may_ask_a_model(checked: Eval, project: Project) -> bool:
+def _is_plain_code(checked: Eval, project: Project) -> bool:
+    """Only inline code that asks no model takes about as long each time."""
     workflow = project.workflows[checked.workflow]
     steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]
-    return any(check.judge for check in checked.spec.expect) or any(
-        isinstance(step, ModelStep) or step_reads(step).touches("models") for step in steps
+    return not any(check.judge for check in checked.spec.expect) and all(
+        isinstance(step, CodeStep) and not step_reads(step).touches("models") for step in steps
     )

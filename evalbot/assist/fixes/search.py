@@ -9,7 +9,7 @@ from evalbot.assist.fixes.proof import Proof, Prover
 from evalbot.assist.fixes.repairing import repair_code
 from evalbot.assist.fixes.target import MOST_PAID, Found, Target
 from evalbot.assist.fixes.undoing import undo_hunks
-from evalbot.errors import CannotEvaluate
+from evalbot.errors import EvalbotError
 from evalbot.redaction import Redactor
 from evalbot.repo.patches import unified_diff
 from evalbot.results import Fix, FixSource, Report
@@ -36,7 +36,7 @@ class Search:
             for evals in self._by_step():
                 try:
                     await attempt(evals)
-                except CannotEvaluate as error:
+                except EvalbotError as error:
                     self.report.fix_search_cut_short = True
                     self._note(f"The search for a fix was cut short: {error}")
         if self._found:

@@ -8,6 +8,7 @@ from evalbot.replay.context import Replay
 from evalbot.spec.n8n.nodes import Node, Wire
 from evalbot.spec.n8n.outputs import Branches, as_branches, is_branching
 from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 
 # For each earlier node, the output and the position of the item that this one came from.
@@ -31,23 +32,30 @@ class Batch:
 class Flow:
     """The outputs that one replay knows: its fixtures, and those of the nodes that it ran."""
 
-    def __init__(self, replay: Replay) -> None:
-        workflow = replay.project.workflows[replay.eval.workflow]
+    def __init__(self, workflow: Workflow, steps: JsonObject) -> None:
         assert isinstance(workflow, N8nWorkflow)
-        self.graph = workflow.graph
-        self._steps = replay.variables["steps"]
-        self._fixtures = replay.eval.spec.steps
-        self._is_whole = replay.eval.spec.step is None
-        # Beside the steps' outputs, which have no room for them.
-        self._ran: dict[str, list[list[Item]]] = replay.lineage
+        self.name, self.graph = workflow.name, workflow.graph
+        self._steps = steps
+        self._fixtures = set(steps)
+        self._is_whole = False
+        # Beside the steps' outputs, which have no room for links.
+        self._ran: dict[str, list[list[Item]]] = {}
         self._reached: dict[str, bool] = {}
 
-    def is_known(self, name: str) -> bool:
-        return name in self._steps
+    @classmethod
+    def of(cls, replay: Replay) -> "Flow":
+        flow = cls(replay.project.workflows[replay.eval.workflow], replay.variables["steps"])
+        flow._fixtures, flow._ran = set(replay.eval.spec.steps), replay.lineage
+        flow._is_whole = replay.eval.spec.step is None
+        return flow
+
+    def lacks_fixture(self, name: str) -> bool:
+        """In a whole workflow, such a node has merely not run yet."""
+        return name not in self._steps and not self._is_whole
 
     def has_run(self, name: str) -> bool:
         return (
-            self.is_known(name)
+            name in self._steps
             and self._steps[name]["status"] != "skipped"
             and self._is_reached(name)
         )
@@ -114,7 +122,7 @@ class Flow:
         if not self._is_whole or name not in self._fixtures:
             return True
         if name not in self._reached:
-            is_start = self._fixtures.keys().isdisjoint(set(self.graph.ancestors(name)) - {name})
+            is_start = self._fixtures.isdisjoint(set(self.graph.ancestors(name)) - {name})
             is_sure = is_start or self._is_in_loop(name)
             self._reached[name] = is_sure or bool(self.batches(self.graph.nodes[name]))
         return self._reached[name]

@@ -17,9 +17,8 @@ from evalbot.values import Json, JsonObject
 
 def is_due(step: NodeStep, replay: Replay) -> bool:
     """In a whole workflow, a node runs if items reach it."""
-    flow, name = Flow(replay), step.node.name
-    fixtures = replay.eval.spec.steps
-    if not flow.graph.nodes.keys() & fixtures.keys():
+    flow, name = Flow.of(replay), step.node.name
+    if flow.graph.nodes.keys().isdisjoint(replay.eval.spec.steps):
         first = next(iter(flow.graph.order))
         raise CannotEvaluate(f"the node that starts the run needs a fixture, such as `{first}`")
     if not flow.batches(step.node):
@@ -33,7 +32,7 @@ def is_due(step: NodeStep, replay: Replay) -> bool:
 
 
 async def run(step: NodeStep, replay: Replay) -> Json:
-    node, flow = step.node, Flow(replay)
+    node, flow = step.node, Flow.of(replay)
     if why := obstacle(step):
         raise CannotEvaluate(f"`{node.name}` cannot be replayed: {why}. It can be a fixture")
     outputs: list[list[Item]] = [[] for _ in node.outputs]
@@ -71,7 +70,6 @@ async def _items_of(turn: Turn) -> list[JsonObject]:
     if isinstance(step, ModelStep):
         return await ai.run(turn)
     if isinstance(step, CodeNode):
-        each = node.role == "functionItem" or node.get("mode") == "runOnceForEachItem"
-        return list(await turn.in_sandbox("code", node_uses(step), step.code or "", each=each))
+        return list(await turn.in_sandbox("code", node_uses(step), step.code or ""))
     task = "set" if node.role == "set" else "route"
     return list(await turn.in_sandbox(task, node_uses(step), parameters=step.parameters))

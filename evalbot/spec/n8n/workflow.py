@@ -1,11 +1,13 @@
 """A workflow whose steps are n8n's nodes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalbot.errors import Problem
 from evalbot.spec.document import Place
 from evalbot.spec.n8n.graph import Graph
-from evalbot.spec.n8n.steps import text_paths
+from evalbot.spec.n8n.nodes import entries
+from evalbot.spec.n8n.steps import NodeStep, text_paths
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 
@@ -18,12 +20,44 @@ class N8nWorkflow(Workflow):
     # Wires that lead nowhere, which n8n passes over too.
     loose_ends: tuple[tuple[Place, str], ...]
 
+    is_own_format = False
+
+    @property
+    def node_steps(self) -> dict[str, NodeStep]:
+        steps: dict[str, object] = dict(self.steps)
+        return {key: step for key, step in steps.items() if isinstance(step, NodeStep)}
+
+    @property
+    def node_names(self) -> set[str]:
+        """Those of sub-nodes too."""
+        return {str(node.get("name")) for node in entries(self.content, "nodes")}
+
+    @property
+    def how_to_record(self) -> str:
+        return "pin data in n8n, or read an execution with `evalbot import FILE`"
+
     def upstream_of(self, key: str) -> list[str]:
         return self.graph.upstream(key)
 
     def place_of(self, key: str, text: str | None = None) -> Place:
         node = self.graph.nodes[key]
         return (*node.place, "parameters", *text_paths(node)[text]) if text else node.place
+
+    def parts_of(self, key: str) -> dict[str, Place]:
+        node, *sub_nodes = self.graph.nodes[key].family()
+        places = {"": node.place} | {sub_node.name: sub_node.place for sub_node in sub_nodes}
+        return {name: (*place, "parameters") for name, place in places.items()}
+
+    def excerpts(self, keys: Iterable[str]) -> dict[str, Place]:
+        found: dict[str, Place] = {}
+        for key in keys:
+            node = self.graph.nodes[key]
+            for text, path in text_paths(node).items():
+                if isinstance(node.get(*path), str):
+                    found[f"{self.file}#{key}/{text}"] = self.place_of(key, text)
+            if node.role in ("set", "if", "switch", "filter") and node.parameters:
+                found[f"{self.file}#{key}/parameters"] = self.parts_of(key)[""]
+        return found
 
     def problem(self, key: str, message: str) -> Problem:
         return Problem(self.file, self.document.line(self.place_of(key)), f"`{key}`: {message}")

@@ -1,8 +1,7 @@
-// n8n's helpers, as globals. `job` describes the node's input, and `body` is its code.
+// n8n's helpers, as globals. `job` describes the node and its input, `host` takes calls to evalbot,
+// `body` is the node's code, and `origin` is an error that was made on that code's first line.
 // These files are joined into one line: end each statement with a semicolon, and give each
 // comment a line of its own.
-const host = tools;
-const borrowRequire = Object.getOwnPropertyDescriptor(globalThis, "require");
 const isQuickJs = typeof InternalError === "function";
 for (const name of "tools models score job prelude fetch URL process crypto global".split(" ")) {
   delete globalThis[name];
@@ -31,7 +30,7 @@ function once(make) {
 }
 
 function provide(holder, name, get) {
-  const set = (value) => Object.defineProperty(holder, name, { value, writable: true, enumerable: true });
+  const set = (value) => Object.defineProperty(holder, name, { value, writable: true, enumerable: true, configurable: true });
   Object.defineProperty(holder, name, { get, set, configurable: true });
   return holder;
 }
@@ -188,6 +187,7 @@ const HELPERS = {
 };
 
 function lineOf(error) {
+  if (!origin) return undefined;
   const [, file, first] = /([^\s(]+?):(\d+)(?::\d+)?\)?$/m.exec(origin.stack);
   const lines = String(error?.stack).split(`${file}:`).slice(1).map((rest) => parseInt(rest) - first + 1);
   return lines.find((line) => line > 0 && line <= job.lines);
@@ -197,7 +197,7 @@ function describe(error) {
   const isError = typeof error?.message === "string";
   const name = !isError ? "Uncaught " : error instanceof Refusal ? "" : `${error.name ?? "Error"}: `;
   const line = lineOf(error);
-  const places = [line && `line ${line}`, job.items.length > 1 && job.each !== false && `item ${current}`];
+  const places = [line && `line ${line}`, job.items.length > 1 && job.each && `item ${current}`];
   const where = places.filter(Boolean).join(", ");
   return `${name}${isError ? error.message : JSON.stringify(error)}`.slice(0, 1000) + (where && ` (${where})`);
 }

@@ -1,0 +1,96 @@
+"""The settings for a repository that keeps n8n workflows, wherever they are."""
+
+import posixpath
+import shlex
+from dataclasses import dataclass, field
+
+from evalbot.errors import InvalidFiles
+from evalbot.plan.n8n import node_uses
+from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.n8n_syntax import needs_luxon
+from evalbot.repo.version import BadFile, Version, matching
+from evalbot.spec.document import Document
+from evalbot.spec.n8n.reading import foreign_workflows
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.settings import Settings
+from evalbot.spec.writing import to_yaml
+from evalbot.values import plural
+
+# A check in Python gets the same `setup` on an image that has no npm.
+LUXON_SETUP = "if command -v npm; then npm install luxon@3; fi"
+MOST_NAMED = 5
+
+_NOT_OURS = {"node_modules", ".git", ".evalbot", ".venv"}
+
+
+@dataclass
+class N8nFiles:
+    workflows: dict[str, N8nWorkflow] = field(default_factory=dict)
+    # Files that would stop every command if a pattern took them in.
+    unreadable: list[str] = field(default_factory=list)
+    # For those of them that are n8n's, why.
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def patterns(self) -> list[str]:
+        """A whole folder where that is safe, so that a new export there is found too."""
+        files = sorted({workflow.file for workflow in self.workflows.values()})
+        patterns: dict[str, None] = {}
+        for file in files:
+            folder = posixpath.join(posixpath.dirname(file), "*.json")
+            patterns[file if any(matching(folder, self.unreadable)) else folder] = None
+        return list(patterns)
+
+    def settings(self) -> str:
+        """To add to the starter's."""
+        own_format = ["workflows/*.yaml", "workflows/*.yml"]
+        text = "\n" + to_yaml({"workflows": [*self.patterns, *own_format]})
+        if self._uses_luxon():
+            text += "\n# Luxon gives n8n's nodes `DateTime`, `$now` and `$today`.\n"
+            text += to_yaml({"sandbox": {"setup": [LUXON_SETUP]}})
+        return text
+
+    def next_steps(self, settings_are_new: bool, settings: Settings) -> list[str]:
+        steps = [f"Mend {why}, and add it to `workflows`." for why in self.left_out[:MOST_NAMED]]
+        if more := len(self.left_out[MOST_NAMED:]):
+            steps.append(f"Do the same for {plural(more, 'more file')}.")
+        files = {workflow.file for workflow in self.workflows.values()}
+        found = {file for pattern in settings.workflows for file in matching(pattern, files)}
+        if not settings_are_new and files - found:
+            steps.append(f"Add to `workflows` in evalbot.yaml: {', '.join(self.patterns)}")
+        if self._uses_luxon():
+            if not (settings_are_new or any("luxon" in line for line in settings.sandbox.setup)):
+                steps.append(f"For Luxon, add to `sandbox.setup` in evalbot.yaml: {LUXON_SETUP}")
+            steps.append("Without Docker, run `npm install luxon` here: some nodes use it.")
+        count = plural(len(self.workflows), "n8n workflow")
+        if pinned := [name for name, w in self.workflows.items() if w.content.get("pinData")]:
+            command = shlex.join(["evalbot", "draft", pinned[0]])
+            return [*steps, f"Found {count}. Run `{command}` to draft evals from pinned data."]
+        record = "Pin data in n8n or `evalbot import` an execution, then run `evalbot draft`"
+        return [*steps, f"Found {count}. {record}."]
+
+    def _uses_luxon(self) -> bool:
+        steps = (
+            step for workflow in self.workflows.values() for step in workflow.node_steps.values()
+        )
+        return any(needs_luxon(node_uses(step)) for step in steps if not obstacle(step))
+
+
+def n8n_files(version: Version) -> N8nFiles:
+    found = N8nFiles()
+    for path in sorted(version.modes(), key=lambda path: (path.count("/"), path)):
+        is_hidden = posixpath.basename(path).startswith(".")
+        if not path.endswith(".json") or is_hidden or _NOT_OURS.intersection(path.split("/")):
+            continue
+        text = ""
+        try:
+            workflows = foreign_workflows(Document(path, text := version.text(path))) or []
+            if twin := next((w.name for w in workflows if w.name in found.workflows), None):
+                raise BadFile(f"`{found.workflows[twin].file}` has the same name")
+            found.workflows |= {workflow.name: workflow for workflow in workflows}
+        except (InvalidFiles, BadFile) as error:
+            found.unreadable.append(path)
+            if "n8n-nodes-" in text:
+                why = error.problems[0] if isinstance(error, InvalidFiles) else f"{path}: {error}"
+                found.left_out.append(str(why))
+    return found

@@ -1,0 +1,50 @@
+"""A Code node as the body of an ordinary code step, for a job that tries thousands of them."""
+
+from dataclasses import dataclass, replace
+
+from evalbot.errors import CannotEvaluate
+from evalbot.plan.n8n import HTTP_TOOL, node_uses
+from evalbot.replay.n8n.items import Flow
+from evalbot.replay.n8n.prelude import job_for, prelude
+from evalbot.spec.n8n.steps import CodeNode
+from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.values import JsonObject, to_json
+
+# What would end a replay goes to `models`, which such a job cannot answer either.
+_HOST = (
+    f"{{call: async (why, args) => why === 'http' ? tools.call({to_json(HTTP_TOOL)}, args)"
+    " : models.generate()}"
+)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """For an ordinary code step, it changes nothing."""
+
+    step: CodeStep
+    workflow: Workflow
+
+    @property
+    def setup(self) -> str:
+        """Statements to run once, before any body."""
+        return f"const _evalbot_node = {prelude('code')};" * isinstance(self.step, CodeNode)
+
+    def body(self, code: str) -> str:
+        if not isinstance(self.step, CodeNode):
+            return code
+        run = f"_evalbot_node(job, {_HOST}, null, async function () {{{code}\n}})"
+        # A failure has no `value`, and fixtures that n8n would not run on have no jobs.
+        gather = f"for (const job of trigger.jobs) _evalbot_items.push(...(await {run}).value);"
+        return f"const _evalbot_items = []; {gather} return _evalbot_items.map(({{json}}) => json);"
+
+    def variables(self, seen: JsonObject) -> JsonObject:
+        if not isinstance(step := self.step, CodeNode):
+            return seen
+        node, flow, uses = step.node, Flow(self.workflow, seen["steps"]), node_uses(step)
+        last = 1 if node.conduct.execute_once else None
+        try:
+            batches = [replace(batch, items=batch.items[:last]) for batch in flow.batches(node)]
+            jobs = [job_for(node, batch, flow, uses, seen["inputs"]) for batch in batches]
+        except CannotEvaluate:
+            jobs = []
+        return seen | {"trigger": {"jobs": jobs or None}, "steps": {}}

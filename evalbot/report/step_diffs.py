@@ -1,0 +1,37 @@
+"""The changed code, prompts and settings of steps whose own file shows them as one long line."""
+
+from collections.abc import Iterable, Iterator
+
+from evalbot.report.details import clipped
+from evalbot.report.headline import Tone
+from evalbot.results import Report, StepChange
+
+MOST_LINES = 60
+_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
+
+
+def worst_first(report: Report) -> list[StepChange]:
+    """The steps that have a diff. Where not all fit, those whose evals fail are shown."""
+    failing = {(r.workflow, r.step) for r in report.evals if r.outcome == "failed"}
+    steps = (step for step in report.steps if step.diffs)
+    return sorted(steps, key=lambda step: (step.workflow, step.step) not in failing)
+
+
+def is_failing(step: StepChange, report: Report) -> bool:
+    own = (r for r in report.evals if r.workflow == step.workflow and r.step in (step.step, None))
+    return any(result.outcome == "failed" for result in own)
+
+
+def lines_of(step: StepChange) -> list[str]:
+    """One diff, in which each hunk's header names its part."""
+    lines = [
+        f"{line} {' '.join(diff.part.split())}" if line.startswith("@@") else line
+        for diff in step.diffs
+        for line in diff.lines
+    ]
+    return clipped(lines, MOST_LINES)
+
+
+def terminal_lines(steps: Iterable[StepChange]) -> Iterator[tuple[str, Tone]]:
+    for step in steps:
+        yield from ((f"    {line}", _TONES.get(line[:1], "neutral")) for line in lines_of(step))

@@ -89,7 +89,8 @@ runs:
           exit 0
         fi
         "$PYTHON" -I -m venv --clear "$venv"
-        install=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check
+        # Most of what is installed is never imported, and compiling it all takes longest.
+        install=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile
           --constraint "$GITHUB_ACTION_PATH/constraints.txt")
         # An isolated build would take whichever hatchling is newest.
         "${install[@]}" hatchling

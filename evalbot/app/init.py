@@ -9,12 +9,19 @@ from pathlib import Path
 
 from evalbot import __version__
 from evalbot.app.init_call import start_from
+from evalbot.app.init_schedule import NIGHTLY, with_batches
 from evalbot.errors import UsageError
 from evalbot.repo.repository import SETTINGS_FILES, git_top
 
 _STARTER = Path(__file__).with_name("starter")
 _GITHUB_WORKFLOWS = Path(__file__).with_name("starter_github")
 _UNKNOWN_ACTION = f"OWNER/evalbot@v{__version__}"
+_ON_GITHUB = (
+    "On GitHub, add the key as a secret and require the status `evalbot`.",
+    'Under Settings, Actions, General, turn on "Allow GitHub Actions to create and approve pull '
+    'requests", for drafts and fixes.',
+    "For the nightly job, keep Issues turned on, and let no rule block `evalbot/**` branches.",
+)
 
 
 @dataclass
@@ -31,6 +38,8 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     own = None if call is None else start_from(call, root)
     files = {root / name: text for name, text in own.files.items()} if own else _starter_files(root)
     files |= _github_files(root, action)
+    nightly = (git_top(root) or root) / NIGHTLY
+    files[nightly], for_batches = with_batches(files[nightly], root, nightly)
     done = Initialised()
     for path, text in files.items():
         name = os.path.relpath(path, root)
@@ -54,7 +63,7 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
         done.next_steps.append(
             "In .github/workflows, replace OWNER with evalbot's owner on GitHub."
         )
-    done.next_steps.append("On GitHub, add the key as a secret and require the status `evalbot`.")
+    done.next_steps += [*for_batches, *_ON_GITHUB]
     return done
 
 

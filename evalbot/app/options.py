@@ -31,5 +31,7 @@ class Options:
     label: str | None = None
     # False for a fork: the base's settings hold, and code runs in Docker or not at all.
     trusted: bool = True
+    # Whether what is spent goes into `.evalbot/usage/`.
+    keeps_ledger: bool = True
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
     progress: Progress = field(default_factory=Progress)

@@ -66,7 +66,7 @@ def evaluate(
             await stack.enter_async_context(assistant)
             await stack.enter_async_context(sandboxes)
             stack.push_async_callback((http := Http(environ)).close)
-            stack.callback(_book, root, report, models, assistant)
+            stack.callback(_book, root if options.keeps_ledger else None, report, models, assistant)
             sampler = Sampler(Services(models, sandboxes, http, redactor, environ))
             result = await work(Evaluation(sampler, head, options.progress.advance, assistant))
         report.sandbox, report.missing_secrets = sandboxes.backend, models.missing_secrets
@@ -84,13 +84,14 @@ def evaluate(
         report.totals.seconds = round(time.perf_counter() - started, 3)
 
 
-def _book(root: Path, report: Report, models: Models, assistant: Models) -> None:
+def _book(root: Path | None, report: Report, models: Models, assistant: Models) -> None:
     """Also when the work is cut short, since the money is gone all the same."""
     assistants = [line.model_copy(update={"role": "assistant"}) for line in assistant.spending]
     if lines := models.spending + assistants:
         report.spending += lines
         try:
-            book(root, lines)
+            if root:
+                book(root, lines)
         except OSError as error:
             report.warnings.append(f"what this cost is missing from `evalbot usage`: {error}")
 

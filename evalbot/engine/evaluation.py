@@ -44,6 +44,14 @@ class Evaluation:
         await for_each(evals, work, self.head.settings.concurrency)
         return results
 
+    async def settle(self, checked: Eval, repeat: int | None) -> EvalResult:
+        """On the head alone. A failure that involves a model is sampled until it is no chance."""
+        trial, gate = self._trial(checked, None, repeat), self.head.settings.gate
+        await verdicts.decide(trial, gate.max_samples)
+        result = _compared(checked, trial, gate).result
+        result.blocks &= result.state == "on"
+        return result
+
     async def compare(
         self, selection: Sequence[Selected], base: Project, gate: Gate, repeat: int | None
     ) -> dict[str, Compared]:

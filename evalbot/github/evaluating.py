@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 from evalbot.app.check import Fixing, check
 from evalbot.app.closing import close
-from evalbot.app.run import run
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.job import Job
 from evalbot.github.shards import merged_shards
@@ -55,13 +54,7 @@ def check_change(
             report.warnings.append(UNTESTED_SETTINGS)
         return report
 
-    return _reported(job, "check", work)
-
-
-def run_everything(job: Job) -> Report:
-    return _reported(
-        job, "run", lambda repo: run(repo, [], job.sha or "HEAD", job.options(cache=False))
-    )
+    return reported(job, "check", work)
 
 
 def _fetched(sides_of: Callable[[Repository], Sides], repository: Repository) -> Sides:
@@ -81,7 +74,7 @@ def _has_evalbot_files(version: Version) -> bool:
     return has_settings or any(map(version.files, ("workflows", "evals")))
 
 
-def _reported(
+def reported(
     job: Job, command: Literal["check", "run"], work: Callable[[Repository], Report]
 ) -> Report:
     try:

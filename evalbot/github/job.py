@@ -110,7 +110,9 @@ class Job:
         # evalbot.yaml may send any variable to a model or tool, so the token is not among them.
         environ = {name: value for name, value in self._environ.items() if name != "GITHUB_TOKEN"}
         environ["EVALBOT_CACHE_DIR"] = str(self.cache)
-        return Options(trusted=trusted, cache=cache, shard=self.shard, environ=environ)
+        return Options(
+            trusted=trusted, cache=cache, shard=self.shard, keeps_ledger=False, environ=environ
+        )
 
     def warn_of(self, refused: Refused, what: str) -> None:
         why = _READ_ONLY if refused.is_forbidden and self.is_read_only else refused
@@ -128,7 +130,5 @@ def _shard(text: str | None) -> tuple[int, int] | None:
         return None
     found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
     if not (found and 1 <= int(found[1]) <= int(found[2])):
-        raise UsageError(
-            "The `shard` input (EVALBOT_SHARD) takes I/N, such as 1/4, counted from 1."
-        )
+        raise UsageError("The `shard` input (EVALBOT_SHARD) takes I/N, from 1/N to N/N.")
     return int(found[1]), int(found[2])

@@ -11,6 +11,7 @@ from evalbot.github.events import (
     pull_request,
     push,
     schedule,
+    workflow_dispatch,
     workflow_run,
 )
 from evalbot.github.job import Job
@@ -26,7 +27,7 @@ HANDLERS: dict[str, Handler] = {
     "merge_group": merge_group.handle,
     "push": push.handle,
     "schedule": schedule.handle,
-    "workflow_dispatch": schedule.handle,
+    "workflow_dispatch": workflow_dispatch.handle,
 }
 SHARDED_EVENTS = ("pull_request", "merge_group", "push")
 

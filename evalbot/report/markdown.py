@@ -57,7 +57,7 @@ def comment(
         "commands": commands,
     }
     for rows, in_full in _SIZES:
-        text = _template().render(facts, rows=rows, in_full=in_full)
+        text = template("comment.md.jinja").render(facts, rows=rows, in_full=in_full)
         if len(text.encode()) <= limit:
             break
     return text
@@ -84,7 +84,7 @@ def _head_cell(group: Group) -> Markdown:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def template(file: str) -> jinja2.Template:
     environment = jinja2.Environment(
         # Whatever the template does not mark as Markdown is text.
         finalize=lambda value: (
@@ -108,4 +108,4 @@ def _template() -> jinja2.Template:
         "tone": tone_of,
         "plural": plural,
     }
-    return environment.get_template("comment.md.jinja", None, {"details": details, "fixes": fixes})
+    return environment.get_template(file, None, {"details": details, "fixes": fixes})

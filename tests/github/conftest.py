@@ -1,8 +1,10 @@
 import pytest
 
 from evalbot.github import refusals
-from tests.github.files import BASE
-from tests.support.github_server import GitHub
+from tests.github.files import BASE, answer_to
+from tests.support.github_events import comment
+from tests.support.github_server import TOKEN, GitHub
+from tests.support.github_state import COMMITTER, Token
 from tests.support.repos import Repo
 from tests.support.runner import Job
 
@@ -30,3 +32,18 @@ def github(origin):
 def job(tmp_path, github):
     """Starts the job for an event."""
     return lambda event, **options: Job(tmp_path / "runner", github, event, **options)
+
+
+@pytest.fixture
+def command(github, job):
+    """Someone comments, and the job for commands runs. What it wrote last is its `answer`."""
+    github.tokens[TOKEN] = Token(permissions=COMMITTER)
+
+    def command(body, env=None, **who_and_where):
+        event = comment(github, body, **who_and_where)
+        github.requests.clear()
+        done = job(event).evalbot(**(env or {}))
+        done.event, done.answer = event, answer_to(github, event)
+        return done
+
+    return command

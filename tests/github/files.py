@@ -26,3 +26,31 @@ BASE = workflow("return inputs['n'] * 2") | {
 BROKEN = workflow("return inputs['n'] * 3")
 HARMLESS = workflow("return inputs['n'] + inputs['n']")
 UNRELATED = {"README.md": "A shop.\n"}
+
+
+def rules(*lines, key="price"):
+    """A step whose code has a line for each rule, as people write it."""
+    code = "".join(f"      {line}\n" for line in ("total = inputs['n']", *lines, "return total"))
+    return {"workflows/till.yaml": f"steps:\n  {key}:\n    kind: python\n    code: |\n{code}"}
+
+
+TILL = rules("total += 1") | {
+    "evals/till/one.yaml": "step: price\ninputs: {n: 1}\nexpect: [equals: 2]"
+}
+
+
+def answer_to(github, event):
+    mark = f":answer:{event.payload['comment']['id']} -->"
+    answers = [c["body"] for c in github.comments if mark in c["body"]]
+    assert len(answers) <= 1
+    return "".join(answers)
+
+
+def report_on(github, number=7):
+    own = (c["body"] for c in github.comments if c["number"] == number)
+    [body] = (body for body in own if body.startswith("<!-- evalbot -->"))
+    return body
+
+
+def state_of(github, number=7):
+    return (github.status(github.head(number)) or {}).get("state")

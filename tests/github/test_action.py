@@ -113,15 +113,18 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
     third = pull_request(github, below("my $app", BROKEN | asking("Say hello")), number=8)
     github.tokens["ghs_0fAnApp"] = Token("shop-ci[bot]")
     inputs = {"working-directory": "my $app", "name": "app", "cache": "false"}
-    done = action.run(start(third), inputs | {"token": "ghs_0fAnApp"}, env)
+    assert action.run(start(third), inputs | {"shard": "1/1"}, env).code == 1
+    assert (list(github.artifacts), len(github.comments)) == (["evalbot-app--shard-1"], 1)
+    done = action.run(start(third), inputs | {"merge": "true", "token": "ghs_0fAnApp"}, env)
     assert (done.code, github.status(third.head, "evalbot/app")["state"]) == (1, "failure")
     assert github.comments[-1]["login"] == "shop-ci[bot]"
     assert (len(action.caches), len(model.requests)) == (1, 2)
 
 
-def test_a_misspelt_cache_input_is_refused(github, action, start):
-    done = action.run(start(pull_request(github, BROKEN)), {"cache": "yes"})
-    assert (done.code, done.said("error")) == (2, ["The cache input takes true or false."])
+@pytest.mark.parametrize("name", ["cache", "merge"])
+def test_a_misspelt_switch_is_refused(github, action, start, name):
+    done = action.run(start(pull_request(github, BROKEN)), {name: "yes"})
+    assert (done.code, done.said("error")) == (2, [f"The {name} input takes true or false."])
 
 
 def test_the_python_input_is_what_installs(github, action, start, tmp_path):

@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from tests.github.files import BROKEN, HARMLESS, UNRELATED, asking
-from tests.support.github_events import ZERO, commit_on, merge_group, pull_request, push, sample
-from tests.support.repos import settings
+from tests.github.files import BROKEN, HARMLESS, UNRELATED
+from tests.support.github_events import ZERO, commit_on, merge_group, pull_request, push
 
 PUSH = "evalbot (push)"
 
@@ -75,16 +74,6 @@ def test_a_deleted_branch_needs_no_check(github, origin, job):
     event.sha = main
     done = job(event).evalbot()
     assert (done.code, done.outputs, github.requests) == (0, {"gate": "skipped"}, [])
-
-
-@pytest.mark.parametrize("name", ["schedule", "workflow_dispatch"])
-def test_a_scheduled_or_manual_run_replays_everything_uncached(github, origin, job, model, name):
-    event = sample(name, origin.commit({"evalbot.yaml": settings(model)} | asking("Say hello")))
-    model.respond = "hello"
-    assert "2 passed" in job(event).evalbot().summary
-    model.respond = "goodbye"
-    done = job(event).evalbot()
-    assert (done.code, "1 failed, 1 passed" in done.summary, github.requests) == (1, True, [])
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,19 @@ from packaging.utils import canonicalize_name
 from tests.support.needs import PROJECT, lacking
 
 ACTION = PROJECT / "action.yml"
+PINNED = f"octo-org/evalbot@{'a' * 40}"
 
 
 @pytest.fixture
 def workflows(repo):
-    assert repo.evalbot("init", "--action", f"octo-org/evalbot@{'a' * 40}").code == 0
+    assert repo.evalbot("init", "--action", PINNED).code == 0
     written = list(repo.root.glob(".github/workflows/*.yml"))
     assert written
+    # The manual's examples that are whole files.
+    page = (PROJECT / "docs/github.md").read_text().replace("OWNER/evalbot@REF", PINNED)
+    for index, text in enumerate(re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M)):
+        written.append(path := repo.root / f".github/workflows/example-{index}.yml")
+        path.write_text(text)
     return [*written, *PROJECT.glob(".github/workflows/*.yml")]
 
 
@@ -38,6 +44,26 @@ def test_githubs_schemas_accept_the_action_and_the_workflows(workflows):
     check = sys.executable, "-m", "check_jsonschema", "--builtin-schema"
     accepts(*check, "vendor.github-actions", ACTION)
     accepts(*check, "vendor.github-workflows", *workflows)
+
+
+def test_zizmor_finds_nothing_that_is_not_explained(workflows):
+    zizmor = shutil.which("zizmor") or lacking("needs zizmor on PATH")
+    accepts(zizmor, "--offline", "--strict-collection", ACTION, *workflows)
+
+
+def test_only_commands_may_commit_and_the_job_after_a_fork_gets_no_secret(workflows):
+    texts = {path.name: path.read_text() for path in workflows if PROJECT not in path.parents}
+    for name in ("evalbot.yml", "evalbot-forks.yml"):
+        assert "contents: write" not in texts[name]
+    assert "secrets." not in texts["evalbot-forks.yml"]
+    check, commands, forks = (
+        yaml.safe_load(texts[f"evalbot{kind}.yml"]) for kind in ("", "-commands", "-forks")
+    )
+    # YAML 1.1 reads `on` as true.
+    assert forks[True]["workflow_run"]["workflows"] == [check["name"]]
+    # A group of the workflow's would take in every comment, before the job's `if` is asked.
+    assert "concurrency" not in commands
+    assert {"if", "concurrency"} <= commands["jobs"]["command"].keys()
 
 
 def test_actions_are_pinned_and_no_script_holds_an_expression(workflows):

@@ -10,6 +10,7 @@ Requests and replies are held to the OpenAPI description, and a breach is raised
 
 import base64
 import json
+import math
 import os
 import re
 import subprocess
@@ -29,6 +30,8 @@ from tests.support.repos import GIT_ENVIRON
 TOKEN = "ghs_0nlyForTheLoopbackGitHub"
 # Where GitHub Enterprise Server has its API.
 _API = "/api/v3"
+# Writes that nothing shows, until a branch points to them.
+_UNSEEN = ("git/create-blob", "git/create-tree", "git/create-commit")
 
 
 @dataclass
@@ -61,6 +64,7 @@ class GitHub(Artifacts, GitData, Issues, Pulls, State):
         self._faults = []
         self._breaches = []
         self._hooks = []
+        self.writes_left = math.inf
         self._one_at_a_time = threading.RLock()
 
     def fail(self, operation, status, message="", *, times=1, landed=False, headers=None):
@@ -70,6 +74,10 @@ class GitHub(Artifacts, GitData, Issues, Pulls, State):
     def before(self, operation, happen):
         """Calls `happen` once, as the next such request arrives: someone else was quicker."""
         self._hooks.append((operation, happen))
+
+    def cut_off_after(self, writes):
+        """Nothing reaches GitHub after that many visible writes, as if the job had been killed."""
+        self.writes_left = writes
 
     @property
     def operations(self):
@@ -109,8 +117,9 @@ class GitHub(Artifacts, GitData, Issues, Pulls, State):
         assert http.headers["X-GitHub-Api-Version"] == github_contract.API_VERSION
         token = self.tokens.get(http.headers.get("Authorization", "").rpartition(" ")[2])
         self.requests.append(request := Request(operation.id, token, body, query))
-        if token is None:
+        if token is None or not self.writes_left:
             raise Refusal(401, "Bad credentials")
+        self.writes_left -= http.command != "GET" and operation.id not in _UNSEEN
         arguments = {name: unquote(value) for name, value in operation.arguments.items()}
         if "owner" in arguments and "/".join(map(arguments.pop, ("owner", "repo"))) != REPOSITORY:
             raise Refusal(404, "Not Found")

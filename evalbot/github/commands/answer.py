@@ -15,7 +15,7 @@ _ROOM = 60_000
 class Answer:
     def __init__(self, job: Job, number: int, comment_id: int, permission: str) -> None:
         self._job, self._number, self._permission = job, number, permission
-        self._mark = markdown.marker(f"{job.name or ''}:answer:{comment_id}")
+        self._mark = markdown.marker(f"answer:{comment_id}" + f":{job.name}" * bool(job.name))
         self._paragraphs: list[str] = []
         self.exit_code = 0
 

@@ -48,7 +48,7 @@ def answer_decisions(scene: Scene, commands: list[Command]) -> None:
             )
             edits |= decided.edits
             said += decided.said
-    scene.answer.say(*said)
+    scene.answer.say(*(f"{line[0].upper()}{line[1:]}." for line in said))
     if edits:
         scene.deliver(edits, f"Answer evalbot: {', '.join(actions)}")
 

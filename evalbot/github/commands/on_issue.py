@@ -54,9 +54,8 @@ class OnIssue(Scene):
 
     def resume(self) -> bool:
         if sha := tip(self.job, self._branch):
-            subject = self.repository.plumb(
-                "log", "-1", "--format=%s", self.repository.resolve(sha)
-            )
+            self.repository.resolve(sha)
+            subject = self.repository.plumb("log", "-1", "--format=%s", sha)
             self._propose(subject.decode().strip())
         return sha is not None
 

@@ -11,7 +11,7 @@ from evalbot.github.commands.answer import Answer
 from evalbot.github.commands.parsing import Command
 from evalbot.github.commands.scene import Scene, base_of, fetch_pull
 from evalbot.github.committing import BranchMoved, commit, move, tip
-from evalbot.github.evaluating import Sides
+from evalbot.github.evaluating import UNTESTED_SETTINGS, Sides
 from evalbot.github.job import Job
 from evalbot.github.pull_check import check_pull, fix_on_head, merged_sides
 from evalbot.github.shown import Shown, ShownFix, shown_in
@@ -23,10 +23,11 @@ from evalbot.repo.version import Version
 from evalbot.report import fixes
 from evalbot.report.headline import headline
 from evalbot.report.markdown import marker
+from evalbot.report.markdown_text import Markdown
 from evalbot.results import Report
 
-_WAITING_RUNS = (
-    "For a commit by its own token GitHub starts no other check by itself: "
+_WAITING_RUNS = Markdown(
+    "GitHub holds back your other checks for a commit that a job makes. To start them, "
     "select “Approve workflows to run”, or push again."
 )
 
@@ -84,7 +85,7 @@ class OnPull(Scene):
         title = f"Fix the evals that #{self.pull.number} breaks"
         if not (to_pull_request and tip(self.job, branch)):
             report = self._check(fixing="asked for")
-            self.answer.say(*(f"{fixes.title(found)}." for found in report.fixes))
+            self.answer.say(*map(fixes.title, report.fixes))
             self.answer.say(*fixes.remarks(report))
             if not (report.fixes or fixes.remarks(report)):
                 self.answer.say("No failure blocks the merge, so there is nothing to fix.")
@@ -165,6 +166,8 @@ class OnPull(Scene):
             former_head=former_head,
         )
         self.answer.tell_verdict(report, self.head)
+        if UNTESTED_SETTINGS in report.warnings:
+            self.answer.say(f"Note that {UNTESTED_SETTINGS}.")
         return report
 
     def _has_committed(self) -> bool:

@@ -83,8 +83,12 @@ def _plain_lines(body: str) -> Iterator[str]:
     from markdown_it import MarkdownIt
 
     tokens = MarkdownIt("commonmark").disable(_NOT_READ).parse(body)
+    html_quotes = 0
     for opening, token in itertools.pairwise(tokens):
-        if opening.type == "paragraph_open" and opening.level == 0:
+        if opening.type == "html_block":
+            tags = re.findall(r"<(/?)(?:blockquote|code|pre)\b", opening.content, re.I)
+            html_quotes = max(0, html_quotes + tags.count("") - tags.count("/"))
+        if opening.type == "paragraph_open" and opening.level == 0 and not html_quotes:
             text = ""
             for part in token.children or ():
                 if part.type.endswith("break"):

@@ -1,11 +1,17 @@
-"""A scheduled or manual run: every eval, past the cache, so that a provider's drift shows."""
+"""A line of the schedule came round: the night's, or a batch's own."""
 
-from evalbot.github.evaluating import run_everything
 from evalbot.github.job import Job
-from evalbot.github.publishing import publish
+from evalbot.github.payloads import Payload
+
+
+class ScheduleEvent(Payload):
+    schedule: str | None = None
 
 
 def handle(job: Job) -> int:
-    report = run_everything(job)
-    publish(job, report)
-    return report.exit_code
+    # Here, so that the other events start without what only nights need.
+    from evalbot.github.nightly.occasion import Occasion
+    from evalbot.github.nightly.shift import Shift
+
+    occasion = Occasion.of(job, job.event(ScheduleEvent).schedule)
+    return Shift(job, occasion, job.options()).work()

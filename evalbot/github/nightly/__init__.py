@@ -1,0 +1,1 @@
+"""The nightly job: its history, its review pull requests and its tracking issue."""

@@ -1,0 +1,86 @@
+"""What scheduled jobs remember: counts and fingerprints, never outputs."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from evalbot.results import EvalResult, Result, Tally, Time
+
+
+class Counts(Result):
+    """Of cases. An eval without `cases` is one."""
+
+    passed: int = 0
+    failed: int = 0
+    flaky: int = 0
+    ignored: int = 0
+    error: int = 0
+    skipped: int = 0
+    samples: Tally = Field(default_factory=Tally)
+
+
+class Entry(Result):
+    """One job."""
+
+    format: Literal[1] = 1
+    # Running the job again replaces its entry.
+    job: str
+    started: Time
+    head: str | None
+    gate: Literal["passed", "failed", "error"] | None
+    cost_usd: float | None
+    totals: Counts
+    # By the eval's id, and by the batch's name.
+    evals: dict[str, Counts]
+    batches: dict[str, Counts]
+    # Since when each case has failed, by its key. One that could not be evaluated stays.
+    failing: dict[str, Time]
+
+
+class Starts(Result):
+    count: int
+    last: Time
+    job: str
+
+
+class Memory(Result):
+    format: Literal[1] = 1
+    batches: dict[str, Starts] = Field(default_factory=dict)
+    # By `workflow:step`: its fingerprint when drafts were put up for review, or none would do.
+    offered: dict[str, str] = Field(default_factory=dict)
+    given_up: dict[str, str] = Field(default_factory=dict)
+
+
+def counted(results: Sequence[EvalResult]) -> Counts:
+    samples = Tally(
+        passed=sum(result.samples.head.passed for result in results),
+        taken=sum(result.samples.head.taken for result in results),
+    )
+    return Counts(samples=samples, **Counter(map(_column, results)))
+
+
+def counted_by_eval(results: Iterable[EvalResult]) -> dict[str, Counts]:
+    cases: dict[str, list[EvalResult]] = {}
+    for result in results:
+        cases.setdefault(result.id, []).append(result)
+    return {eval_id: counted(own) for eval_id, own in cases.items()}
+
+
+def failing_since(
+    results: Sequence[EvalResult], before: dict[str, datetime], now: datetime
+) -> dict[str, datetime]:
+    """An outage mends nothing, and makes no old failure new on the night after."""
+    if not results:
+        return before
+    return {
+        result.key: before.get(result.key, now)
+        for result in results
+        if result.blocks or (result.outcome == "error" and result.key in before)
+    }
+
+
+def _column(result: EvalResult) -> str:
+    return str(result.verdict if result.verdict in ("flaky", "ignored") else result.outcome)

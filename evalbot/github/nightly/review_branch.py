@@ -88,9 +88,10 @@ def branch_of(job: Job, workflow: str) -> str:
 
 
 def existing_branches(job: Job) -> set[str]:
-    start = f"heads/{PREFIX.rstrip('/')}"
-    refs = job.api.with_retry("contents: write", lambda r: list(r.get_git_matching_refs(start)))
-    return {ref.ref.removeprefix("refs/heads/") for ref in refs}
+    # This list has no pages.
+    path = f"git/matching-refs/heads/{PREFIX.rstrip('/')}"
+    refs = job.api.send_with_retry("contents: write", "GET", path)
+    return {ref["ref"].removeprefix("refs/heads/") for ref in refs}
 
 
 def survey(job: Job, repository: Repository, name: str, base: str) -> ReviewBranch:

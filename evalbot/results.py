@@ -246,6 +246,8 @@ class Fix(Result):
     unharmed: list[str] = Field(default_factory=list)
     untested: list[str] = Field(default_factory=list)
     edits: list[LineEdit] = Field(default_factory=list)
+    # The same line by line, where the patch is only to files that escape code into one line.
+    steps: list[StepChange] = Field(default_factory=list)
     applied: bool = False
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from evalbot.app.carrying import carried
 from evalbot.app.decisions import situation_of
 from evalbot.app.draft import draft_steps
 from evalbot.app.fix import Fixed, fix
@@ -70,6 +71,14 @@ def decide(
                 "name a version on which it passed, with `--base REF`"
             )
     else:
+        if action == "recapture" and decision.step:
+            situation.runs = [
+                carried(
+                    repository.root, situation.project, run, decision.step, options, only_input=True
+                )
+                for run in situation.runs
+                if run.workflow == decision.workflow
+            ]
         decided.edits, decided.said = EDITING[action](choice)
     return decided
 

@@ -52,6 +52,8 @@ class Executed:
 
 def execute(root: Path, project: Project, name: str, start: Start, options: Options) -> Executed:
     workflow = workflow_named(name, project)
+    if not workflow.is_own_format:
+        raise UsageError(f"`exec` does not run `{workflow.file}`; {workflow.how_to_record}")
     starts, stubs = _starts(workflow, start), _stubs(start.stubs)
     store, done, report = Store(root), Executed(), Report(command="run")
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from evalbot import __version__
 from evalbot.app.init_call import start_from
+from evalbot.app.init_n8n import N8nFiles, n8n_files
 from evalbot.app.init_schedule import NIGHTLY, with_batches
 from evalbot.errors import UsageError
-from evalbot.repo.repository import SETTINGS_FILES, git_top
+from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
+from evalbot.spec.project import Loader
 
 _STARTER = Path(__file__).with_name("starter")
 _GITHUB_WORKFLOWS = Path(__file__).with_name("starter_github")
@@ -36,7 +38,13 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     if not re.fullmatch(r"[\w./-]+(@[\w./-]+)?", action):
         raise UsageError("--action takes the value of `uses`, such as my-org/evalbot@v1")
     own = None if call is None else start_from(call, root)
-    files = {root / name: text for name, text in own.files.items()} if own else _starter_files(root)
+    with Repository(root) as repository:
+        n8n = N8nFiles() if own else n8n_files(repository.working_tree())
+    files = (
+        {root / name: text for name, text in own.files.items()}
+        if own
+        else _starter_files(root, n8n)
+    )
     files |= _github_files(root, action)
     nightly = (git_top(root) or root) / NIGHTLY
     files[nightly], for_batches = with_batches(files[nightly], root, nightly)
@@ -57,6 +65,9 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     if own:
         without_docker = "Without Docker, add `--sandbox local`."
         done.next_steps = [*own.next_steps, f"{done.next_steps[0]} {without_docker}"]
+    elif n8n.workflows or n8n.left_out:
+        with Repository(root) as repository:
+            done.next_steps = n8n.next_steps(Loader().load(repository.working_tree()).settings)
     elif any(name.startswith("workflows") for name in done.written):
         done.next_steps.append("Set OPENAI_API_KEY, and try `evalbot run support/double-charge`.")
     if action == _UNKNOWN_ACTION and any(".github" in name for name in done.written):
@@ -67,11 +78,13 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     return done
 
 
-def _starter_files(root: Path) -> dict[Path, str]:
+def _starter_files(root: Path, n8n: N8nFiles) -> dict[Path, str]:
     """A repository that has workflows or evals of its own gets no example beside them."""
     has_own = any(any(root.glob(pattern)) for pattern in ("workflows/*.y*ml", "evals/*/*.y*ml"))
     settings = next((name for name in SETTINGS_FILES if (root / name).exists()), SETTINGS_FILES[0])
     files = {root / settings: (_STARTER / "evalbot.yaml").read_text("utf-8")}
+    if n8n.workflows or n8n.left_out:
+        return {path: text + n8n.settings() for path, text in files.items()}
     for path in () if has_own else sorted(_STARTER.glob("*/**/*.yaml")):
         files[root / path.relative_to(_STARTER)] = path.read_text("utf-8")
     return files

@@ -30,6 +30,8 @@ class N8nFiles:
     unreadable: list[str] = field(default_factory=list)
     # For those of them that are n8n's, why.
     left_out: list[str] = field(default_factory=list)
+    # evalbot's own workflows in JSON, which the default patterns would have found.
+    own_format: list[str] = field(default_factory=list)
 
     @property
     def patterns(self) -> list[str]:
@@ -43,23 +45,23 @@ class N8nFiles:
 
     def settings(self) -> str:
         """To add to the starter's."""
-        own_format = ["workflows/*.yaml", "workflows/*.yml"]
+        own_format = ["workflows/*.yaml", "workflows/*.yml", *self.own_format]
         text = "\n" + to_yaml({"workflows": [*self.patterns, *own_format]})
         if self._uses_luxon():
             text += "\n# Luxon gives n8n's nodes `DateTime`, `$now` and `$today`.\n"
             text += to_yaml({"sandbox": {"setup": [LUXON_SETUP]}})
         return text
 
-    def next_steps(self, settings_are_new: bool, settings: Settings) -> list[str]:
+    def next_steps(self, settings: Settings) -> list[str]:
         steps = [f"Mend {why}, and add it to `workflows`." for why in self.left_out[:MOST_NAMED]]
         if more := len(self.left_out[MOST_NAMED:]):
             steps.append(f"Do the same for {plural(more, 'more file')}.")
         files = {workflow.file for workflow in self.workflows.values()}
         found = {file for pattern in settings.workflows for file in matching(pattern, files)}
-        if not settings_are_new and files - found:
+        if files - found:
             steps.append(f"Add to `workflows` in evalbot.yaml: {', '.join(self.patterns)}")
         if self._uses_luxon():
-            if not (settings_are_new or any("luxon" in line for line in settings.sandbox.setup)):
+            if not any("luxon" in line for line in settings.sandbox.setup):
                 steps.append(f"For Luxon, add to `sandbox.setup` in evalbot.yaml: {LUXON_SETUP}")
             steps.append("Without Docker, run `npm install luxon` here: some nodes use it.")
         count = plural(len(self.workflows), "n8n workflow")
@@ -84,7 +86,11 @@ def n8n_files(version: Version) -> N8nFiles:
             continue
         text = ""
         try:
-            workflows = foreign_workflows(Document(path, text := version.text(path))) or []
+            workflows = foreign_workflows(Document(path, text := version.text(path)))
+            if workflows is None:
+                is_own = posixpath.dirname(path) == "workflows"
+                (found.own_format if is_own else found.unreadable).append(path)
+                continue
             if twin := next((w.name for w in workflows if w.name in found.workflows), None):
                 raise BadFile(f"`{found.workflows[twin].file}` has the same name")
             found.workflows |= {workflow.name: workflow for workflow in workflows}

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalbot.app.carrying import carried
 from evalbot.app.loading import workflow_named
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
@@ -48,7 +49,7 @@ def make(
     root: Path, project: Project, address: str, key: str, name: str | None, options: Options
 ) -> Made:
     store = Store(root)
-    run = store.find(address, "recorded", project)
+    run = carried(root, project, store.find(address, "recorded", project), key, options)
     workflow = workflow_named(run.workflow, project)
     _require_usable(run, key, workflow, project, store)
     eval_id = f"{workflow.name}/{_name(name, key, run)}"
@@ -96,6 +97,8 @@ def _require_usable(
         return
     if others := runs_of(key, workflow, project, store.recorded(project)):
         raise UsageError(f"{why}; try {others[0].id}")
+    if not workflow.is_own_format:
+        raise UsageError(f"{why}; {workflow.how_to_record}")
     raise UsageError(
         f"{why}; record a run that reaches it with `evalbot exec {workflow.name} --trigger JSON`, "
         "or `evalbot import FILE`"

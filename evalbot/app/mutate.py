@@ -108,8 +108,8 @@ async def _mutated(target: _Target, evaluation: Evaluation) -> MutatedStep:
 
 
 def _survivor(fate: Fate, target: _Target) -> Survivor:
-    mutant, step = fate.mutant, target.step
-    in_workflow = target.workflow.document.problem(("steps", target.key, "code"), "", mutant.line)
+    mutant, step, workflow = fate.mutant, target.step, target.workflow
+    in_workflow = workflow.document.problem(workflow.place_of(target.key, "code"), "", mutant.line)
     return Survivor(
         line=mutant.line,
         before=mutant.before,

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection
 
+from evalbot.plan.n8n import node_reads_the_clock
 from evalbot.plan.paths import Path
 from evalbot.plan.reads import step_reads
 from evalbot.records.currency import seen_by
 from evalbot.records.recorded import RecordedRun
 from evalbot.results import Call
+from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.spec.workflow import CodeStep, Step, Workflow
 from evalbot.values import Json, JsonObject, same
 
 _READS_THE_CLOCK = re.compile(
@@ -24,7 +26,10 @@ def fixtures_for(
     """The keys of an eval, without those that would be empty. They are not scrubbed yet."""
     step, known = workflow.steps[step_key], seen_by(step_key, run, workflow)
     read = _only(known, step_reads(step).paths)
-    defaults = workflow.inputs
+    defaults, calls = workflow.inputs, run.steps[step_key].calls if step_key in run.steps else []
+    if isinstance(step, NodeStep):
+        # A Code tool is part of the node under test.
+        calls = [call for call in calls if call.source != "sandbox"]
     fixtures = {
         "step": step_key,
         "trigger": read.get("trigger", {}),
@@ -36,11 +41,17 @@ def fixtures_for(
         "steps": {
             key: _fixture(seen, known["steps"][key]) for key, seen in read.get("steps", {}).items()
         },
-        "stubs": _stubs(run.steps[step_key].calls if step_key in run.steps else []),
+        "stubs": _stubs(calls),
     }
-    if isinstance(step, CodeStep) and _READS_THE_CLOCK.search(step.code or ""):
+    if _reads_the_clock(step):
         fixtures["now"] = run.created.isoformat(timespec="seconds")
     return {key: value for key, value in fixtures.items() if value != {}}
+
+
+def _reads_the_clock(step: Step) -> bool:
+    if isinstance(step, NodeStep):
+        return node_reads_the_clock(step)
+    return isinstance(step, CodeStep) and bool(_READS_THE_CLOCK.search(step.code or ""))
 
 
 def _only(value: Json, paths: Collection[Path]) -> Json:

@@ -14,7 +14,7 @@ from evalbot.values import to_json
 
 # Diffing is quadratic.
 MOST_LINES = 5000
-_SETTINGS = "settings"
+SETTINGS = "settings"
 
 
 def node_diffs(old: Step | None, new: Step) -> list[TextDiff]:
@@ -24,7 +24,7 @@ def node_diffs(old: Step | None, new: Step) -> list[TextDiff]:
     before, after = _texts(old.node) if isinstance(old, NodeStep) else {}, _texts(new.node)
     parts = after | before if before else text_paths(new.node)
     diffs = []
-    for part in sorted(parts, key=lambda part: part.endswith(_SETTINGS)):
+    for part in sorted(parts, key=lambda part: part.endswith(SETTINGS)):
         sides = (texts.get(part, [])[:MOST_LINES] for texts in (before, after))
         if lines := list(difflib.unified_diff(*sides, n=2, lineterm=""))[2:]:
             diffs.append(TextDiff(part=part, lines=lines))
@@ -37,7 +37,7 @@ def _texts(main: Node) -> dict[str, list[str]]:
     for node in main.family():
         prefix = "" if node is main else f"{node.name}: "
         names = {path: name for name, path in text_paths(node).items()}
-        settings = texts[prefix + _SETTINGS] = [f"type: {node.type} {node.version:g}"]
+        settings = texts[prefix + SETTINGS] = [f"type: {node.type} {node.version:g}"]
         usual = asdict(Conduct()).items()
         settings += [
             f"{k}: {to_json(v)}" for k, v in asdict(node.conduct).items() if (k, v) not in usual

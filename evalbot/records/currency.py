@@ -47,6 +47,7 @@ def lacking(run: RecordedRun, step_key: str, workflow: Workflow) -> list[str]:
 def seen_by(step_key: str, run: RecordedRun, workflow: Workflow) -> JsonObject:
     """`trigger`, `inputs` and `steps`, as they stood when the step began."""
     upstream = {key: run.steps[key] for key in workflow.upstream_of(step_key) if key in run.steps}
+    upstream |= run.steps[step_key].saw if step_key in run.steps else {}
     return {
         "trigger": run.trigger,
         "inputs": workflow.inputs | run.inputs,

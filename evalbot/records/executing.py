@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.client import Account
 from evalbot.plan.fit import fixtures_of
+from evalbot.plan.n8n_lacks import obstacle
 from evalbot.plan.reads import condition_reads
 from evalbot.records.currency import behaviour_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
@@ -14,12 +15,14 @@ from evalbot.records.secrets import without_secrets
 from evalbot.replay.broker import Broker, ToolFailed
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
+from evalbot.replay.n8n.items import Flow
 from evalbot.replay.steps import load_artifacts, run_steps
 from evalbot.repo.edits import Edits
 from evalbot.repo.version import BadFile
 from evalbot.results import Call
 from evalbot.spec import templates
 from evalbot.spec.evals import Eval, EvalFile, Fixture, Stub
+from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep, Step, Workflow
 from evalbot.values import Json, JsonObject
@@ -105,7 +108,7 @@ class Executor:
     async def _take(self, key: str, step: Step, replay: Replay) -> RecordedStep:
         earlier_calls = len(replay.calls)
         try:
-            if not self._is_due(step, replay.variables):
+            if not self._is_due(step, replay):
                 skipped = {"output": None, "status": "skipped", "error": None}
                 replay.variables["steps"][key] = skipped
                 return RecordedStep(status="skipped")
@@ -123,13 +126,20 @@ class Executor:
             calls=replay.calls[earlier_calls:],
             fingerprint=behaviour_of(key, self.workflow, self.project),
             usage=replay.session.usage.model_copy(update={"seconds": round(replay.seconds, 4)}),
-            model=self.project.settings.model(getattr(step, "model", None)).model if asks else None,
+            model=self._model_of(step) if asks else None,
             trace=replay.tracer.finished(),
             scored=[score.name for score in replay.scores],
             logs=replay.logs,
         )
 
-    def _is_due(self, step: Step, variables: JsonObject) -> bool:
+    def _model_of(self, step: Step) -> str | None:
+        named = getattr(step, "model", None)
+        return named if isinstance(step, NodeStep) else self.project.settings.model(named).model
+
+    def _is_due(self, step: Step, replay: Replay) -> bool:
+        if isinstance(step, NodeStep):
+            return not obstacle(step) and bool(Flow.of(replay).batches(step.node))
+        variables = replay.variables
         load_artifacts(condition_reads(step), self.project, variables)
         try:
             return step.condition is None or templates.is_true(step.condition, variables)

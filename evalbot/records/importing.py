@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalbot.errors import Problem
-from evalbot.records.formats import fixtures, otlp, own
+from evalbot.records.formats import fixtures, n8n, otlp, own
 from evalbot.records.formats.source import UNDATED, Naming, Source
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.secrets import without_secrets
@@ -15,7 +15,7 @@ from evalbot.spec.base import suggestion
 from evalbot.spec.project import Project
 
 # The first that recognises a value reads it.
-FORMATS = (own, otlp, fixtures)
+FORMATS = (own, otlp, n8n, fixtures)
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 

@@ -1,26 +1,12 @@
 """An n8n workflow's pinned data as a recorded run."""
 
-from datetime import UTC, datetime
-
-from evalbot.errors import CannotEvaluate
-from evalbot.models.client import CacheMode
-from evalbot.plan.fit import fixtures_of
-from evalbot.plan.n8n import node_uses
-from evalbot.plan.n8n_lacks import obstacle
 from evalbot.records.formats.source import UNDATED
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.secrets import without_secrets
-from evalbot.replay.broker import Broker, needs_stub
-from evalbot.replay.context import Replay, Services, Stale
-from evalbot.replay.n8n.items import Flow, Item
-from evalbot.replay.steps import run_steps
-from evalbot.spec.evals import Eval, EvalFile, Fixture
 from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.outputs import as_output
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project, once_per_project
-from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, digest
 
 
@@ -31,16 +17,12 @@ def pinned_runs(project: Project) -> list[RecordedRun]:
     for workflow in project.workflows.values():
         if isinstance(workflow, N8nWorkflow) and (pins := _pins(workflow)):
             steps = {name: RecordedStep(output=output) for name, output in pins.items()}
-            run_id, source = f"run_{digest([workflow.name, pins])[:20]}", _source(workflow)
+            run_id, source = f"run_{digest([workflow.name, pins])[:20]}", f"{workflow.file}#pinData"
             run = RecordedRun(
                 id=run_id, workflow=workflow.name, created=UNDATED, source=source, steps=steps
             )
             runs.append(without_secrets(run))
     return runs
-
-
-def _source(workflow: N8nWorkflow) -> str:
-    return f"{workflow.file}#pinData"
 
 
 def _pins(workflow: N8nWorkflow) -> dict[str, Json]:
@@ -52,128 +34,5 @@ def _pins(workflow: N8nWorkflow) -> dict[str, Json]:
     return pins
 
 
-async def carried_to(
-    key: str, run: RecordedRun, project: Project, services: Services
-) -> RecordedRun:
-    """A pinned run, with the nodes replayed that lie between its pins and this step, and the step.
-
-    Any other run comes back as it is. A model is paid for only on the way to a model's step.
-    Raises `CannotEvaluate` if the pins lead towards the step and a node stands in the way.
-    """
-    workflow = project.workflows.get(run.workflow)
-    if not isinstance(workflow, N8nWorkflow) or run.source != _source(workflow):
-        return run
-    if key not in workflow.steps:
-        return run
-    now = datetime.now(UTC).replace(microsecond=0)
-    run = run.model_copy(update={"created": now, "steps": dict(run.steps)})
-    cache: CacheMode = "use" if isinstance(workflow.steps[key], ModelStep) else "only"
-    await _Carrier(run, workflow, project, services, cache).reach(key)
-    return run
-
-
-class _Carrier:
-    def __init__(
-        self,
-        run: RecordedRun,
-        workflow: N8nWorkflow,
-        project: Project,
-        services: Services,
-        cache: CacheMode,
-    ) -> None:
-        self._run, self._workflow, self._project = run, workflow, project
-        self._services, self._cache = services, cache
-        self._lineage: dict[str, list[list[Item]]] = {}
-        self._obstacles: list[str] = []
-
-    async def reach(self, key: str) -> None:
-        workflow, steps = self._workflow, self._run.steps
-        needed = [key]
-        for name in needed:
-            step = workflow.steps[name]
-            if isinstance(step, NodeStep) and (name == key or name not in steps):
-                read = [*(wire.source for wire in step.node.wires), *node_uses(step).nodes]
-                needed += [
-                    n for n in dict.fromkeys(read) if n in workflow.steps and n not in needed
-                ]
-        for name, step in workflow.steps.items():
-            if name in needed and isinstance(step, NodeStep) and (name == key or name not in steps):
-                await self._take(step)
-        if key not in steps and self._obstacles:
-            raise CannotEvaluate(f"the pinned data does not reach `{key}`: {self._obstacles[0]}")
-
-    async def _take(self, step: NodeStep) -> None:
-        node, steps = step.node, self._run.steps
-        if node.role == "manualTrigger" and not any(
-            not self._workflow.graph.nodes[n].wires for n in steps
-        ):
-            steps[node.name] = RecordedStep(output=[{}])
-            return
-        # A wire from which nothing is known to come is taken to have stayed idle.
-        saw = {
-            w.source: RecordedStep(status="skipped") for w in node.wires if w.source not in steps
-        }
-        replay = self._replay(node.name, steps | saw)
-        flow = Flow.of(replay)
-        if not (batches := flow.batches(node)):
-            if node.wires and not saw:
-                steps.setdefault(node.name, RecordedStep(status="skipped"))
-            return
-        uses, items = node_uses(step), batches[0].items
-        for name in set(uses.nodes) - uses.whole_nodes - {wire.source for wire in node.wires}:
-            origins, given = (
-                flow.origins_in(name, node, items) if name in steps else [],
-                flow.branches(name, node),
-            )
-            if origins and None not in origins and len(batches) == 1:
-                saw[name] = RecordedStep(output=[given[o[0]][o[1]] for o in origins if o])
-        if node.name in steps:
-            steps[node.name] = steps[node.name].model_copy(update={"saw": saw})
-            return
-        try:
-            if why := obstacle(step):
-                raise CannotEvaluate(why)
-            await run_steps(replay)
-        except (CannotEvaluate, Stale) as error:
-            why = (
-                "it asks a model" if replay.asked_a_model and self._cache == "only" else str(error)
-            )
-            self._obstacles.append(f"pin the output of `{node.name}` too, since {why}")
-            return
-        if replay.failure:
-            self._obstacles.append(f"`{node.name}` fails on it: {replay.failure}")
-        steps[node.name] = RecordedStep(
-            output=replay.output,
-            status="failed" if replay.failure else "succeeded",
-            error=str(replay.failure) if replay.failure else None,
-            calls=replay.calls,
-            usage=replay.session.usage,
-            saw=saw,
-        )
-
-    def _replay(self, key: str, known: dict[str, RecordedStep]) -> Replay:
-        models, workflow = self._services.models, self._workflow
-        fixtures = {name: Fixture(output=s.output, status=s.status) for name, s in known.items()}
-        spec = EvalFile.model_construct(
-            step=key, steps=fixtures, now=self._run.created.isoformat(), expect=[]
-        )
-        checked = Eval(self._run.id, workflow.name, workflow.document, spec)
-        session = models.session(models.account(), cache=self._cache)
-        broker, variables = (
-            Broker({}, self._project.settings, _no_live_tool),
-            fixtures_of(checked, workflow),
-        )
-        return Replay(
-            checked,
-            self._project,
-            self._services,
-            session,
-            broker,
-            0,
-            variables,
-            lineage=self._lineage,
-        )
-
-
-async def _no_live_tool(tool: str, *_: object) -> Json:
-    raise needs_stub(tool, f"it calls `{tool}`")
+def is_pinned(run: RecordedRun, project: Project) -> bool:
+    return any(run.id == own.id for own in pinned_runs(project))

@@ -13,6 +13,7 @@ from typing import Literal, overload
 
 from evalbot.errors import UsageError
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
+from evalbot.records.pinned import pinned_runs
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
@@ -59,7 +60,7 @@ class Store:
         return {run.id: run for run in found if isinstance(run, RecordedRun)}
 
     def recorded(self, project: Project) -> list[RecordedRun]:
-        """Newest first, with those in the settings' `runs` folders."""
+        """Newest first, with those in the settings' `runs` folders, and n8n's pinned data."""
         return [r for r in self.records("recorded", project) if isinstance(r, RecordedRun)]
 
     def reports(self) -> list[Report]:
@@ -121,6 +122,8 @@ class Store:
             for problem in imported.problems:
                 self._warn(str(problem))
             entries += [_Entry(_stamp(r.created), "recorded", r.id, r) for r in imported.runs]
+        for run in pinned_runs(project) if project and kind != "report" else ():
+            entries.append(_Entry(_stamp(run.created), "recorded", run.id, run))
         for file in _files_in(self._folder):
             if named := _FILE_NAME.fullmatch(file.name):
                 entries.append(_Entry(named[1], named[2], named[3], Path(file)))

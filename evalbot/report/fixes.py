@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from evalbot.report.details import clipped
 from evalbot.report.headline import Tone
+from evalbot.report.step_diffs import lines_of
 from evalbot.results import Fix, Report
 
 MOST_PATCH_LINES = 80
@@ -25,7 +26,9 @@ def sentences(fix: Fix) -> list[str]:
 
 
 def patch_lines(fix: Fix, most: int = MOST_PATCH_LINES) -> list[str]:
-    lines = fix.patch.removesuffix("\n").split("\n")
+    lines = [
+        line for step in fix.steps for line in (f"{step.workflow}:{step.step}", *lines_of(step))
+    ] or fix.patch.removesuffix("\n").split("\n")
     return clipped([line.removesuffix("\r") for line in lines], most)
 
 

@@ -4,7 +4,7 @@ import functools
 
 import jinja2
 
-from evalbot.report import details, fixes
+from evalbot.report import details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import headline, standing, tone_of
 from evalbot.report.markdown_text import Markdown, block, cell, code, prose, tag
@@ -108,4 +108,6 @@ def template(file: str) -> jinja2.Template:
         "tone": tone_of,
         "plural": plural,
     }
-    return environment.get_template(file, None, {"details": details, "fixes": fixes})
+    return environment.get_template(
+        file, None, {"details": details, "fixes": fixes, "step_diffs": step_diffs}
+    )

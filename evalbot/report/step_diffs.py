@@ -1,6 +1,6 @@
 """The changed code, prompts and settings of steps whose own file shows them as one long line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from evalbot.report.details import clipped
 from evalbot.report.headline import Tone
@@ -32,6 +32,5 @@ def lines_of(step: StepChange) -> list[str]:
     return clipped(lines, MOST_LINES)
 
 
-def terminal_lines(steps: Iterable[StepChange]) -> Iterator[tuple[str, Tone]]:
-    for step in steps:
-        yield from ((f"    {line}", _TONES.get(line[:1], "neutral")) for line in lines_of(step))
+def terminal_lines(step: StepChange) -> Iterator[tuple[str, Tone]]:
+    return ((f"    {line}", _TONES.get(line[:1], "neutral")) for line in lines_of(step))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report import details, fixes
+from evalbot.report import details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Tone, headline, standing, tone_of
 from evalbot.report.text import for_log
-from evalbot.results import EvalResult, Report
+from evalbot.results import EvalResult, Report, StepChange
 from evalbot.values import plural
 
 MOST_PASSES_LISTED = 20
@@ -27,7 +27,7 @@ def terminal(report: Report) -> str:
         grouped = groups(report)
         worst = (result for group in grouped for result in group.failures[:WORST_CASES_SHOWN])
         failures = [list(_failure(result, report)) for result in worst]
-        changes = [_line(f"~ {details.change_line(step)}") for step in report.steps]
+        changes = [line for step in report.steps for line in _change(step)]
         mends = [_line(text, tone) for text, tone in fixes.terminal_lines(report)]
         sections = [changes, _rows(grouped), *failures, mends, _notes(report), _verdict(report)]
     return "\n\n".join("\n".join(section) for section in sections if section)
@@ -35,6 +35,11 @@ def terminal(report: Report) -> str:
 
 def _line(text: str, tone: Tone = "neutral", *, bold: bool = False, dim: bool = False) -> str:
     return click.style(for_log(text), fg=_COLOURS[tone], bold=bold or None, dim=dim or None)
+
+
+def _change(step: StepChange) -> Iterator[str]:
+    yield _line(f"~ {details.change_line(step)}")
+    yield from (_line(text, tone) for text, tone in step_diffs.terminal_lines(step))
 
 
 def _columns(rows: list[tuple[str, ...]]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evalbot.assist.decisions import fingerprints
 from evalbot.assist.decisions.situation import Situation
 from evalbot.assist.fullness import is_empty
+from evalbot.plan.n8n_roles import consequence, is_beyond_evals
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
@@ -31,7 +32,7 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[Candidate]:
         if not (asked or automatic is True or name in (automatic or ())):
             continue
         for key, step in workflow.steps.items():
-            if isinstance(step, CodeStep) and not step_reads(step).paths:
+            if (isinstance(step, CodeStep) and not step_reads(step).paths) or is_beyond_evals(step):
                 continue
             if own := evals.get((name, key)):
                 why = _only_empty_outputs(situation, own, name, key)
@@ -70,6 +71,7 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
         if condition_reads(reader).among("steps", [key]):
             reasons.append(f"feeds the `if` of `{later}`")
         elif step_reads(reader).among("steps", [key]):
+            reasons += [f"feeds {what} `{later}`" for what in [consequence(reader)] if what]
             tools = _mutating_tools(reader, situation.project)
             reasons += [f"feeds `{tool}` in `{later}`" for tool in tools[:1]]
     recent = situation.runs_of(workflow.name, key)[:RECENT_RUNS]

@@ -25,7 +25,7 @@ def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
     project, key, loader = situation.project, checked.spec.step, Loader()
     workflow = project.workflows[checked.workflow]
     runs = [run for run in situation.runs if run.workflow == workflow.name]
-    record = f"record one with `evalbot exec {workflow.name}` or `evalbot import FILE`"
+    record = workflow.how_to_record
     if not runs:
         raise UsageError(f"`{workflow.name}` has no run to take fixtures from; {record}")
     for run in [r for r in runs if not (key and lacking(r, key, workflow))][:MOST_RUNS_TRIED]:

@@ -1,6 +1,7 @@
 """Drafts the evals of one step, in the way that its kind calls for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evalbot.assist.drafts.draft import Draft
 from evalbot.assist.drafts.model import draft_with_model
@@ -8,6 +9,7 @@ from evalbot.assist.drafts.observed import draft_as_observed
 from evalbot.assist.drafts.sources import sources_of
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import EvalbotError, Unavailable
+from evalbot.records.carrying import carried_to
 from evalbot.records.currency import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.report.drafts import DraftedStep
@@ -24,9 +26,15 @@ async def draft_step(
     """`told` names the step, and hears of all that went wrong."""
     project, key = evaluation.head, told.step
     workflow = project.workflows[told.workflow]
+    runs, obstacles = await _reaching(
+        key, [r for r in runs if r.workflow == workflow.name], evaluation
+    )
     step, current = workflow.steps[key], runs_of(key, workflow, project, runs)
     succeeded = [run for run in current if run.steps[key].status == "succeeded"]
-    record = f"record one with `evalbot exec {workflow.name}` or `evalbot import FILE`"
+    record = workflow.how_to_record
+    if not succeeded and obstacles:
+        told.error, told.met_outage = str(obstacles[0]), isinstance(obstacles[0], Unavailable)
+        return []
     if not succeeded:
         was_run = any(run.workflow == workflow.name and key in run.steps for run in runs)
         which = " in which it succeeded" if current else " of the step as it is now" * was_run
@@ -58,6 +66,20 @@ async def draft_step(
         except EvalbotError as error:
             told.error, told.met_outage = str(error), isinstance(error, Unavailable)
     return drafts
+
+
+async def _reaching(
+    key: str, runs: list[RecordedRun], evaluation: Evaluation
+) -> tuple[list[RecordedRun], list[EvalbotError]]:
+    """Pinned data is replayed up to the step, on the assistant's budget."""
+    services = replace(evaluation.sampler.services, models=evaluation.assistant)
+    reaching, obstacles = [], []
+    for run in runs:
+        try:
+            reaching.append(await carried_to(key, run, evaluation.head, services))
+        except EvalbotError as error:
+            obstacles.append(error)
+    return reaching, obstacles
 
 
 def _is_new(spec: JsonObject, run_id: str, evals: list[Eval], told: DraftedStep) -> bool:

@@ -5,9 +5,11 @@ from contextlib import suppress
 from pydantic import BaseModel, Field, ValidationError
 
 from evalbot.assist.fixes.candidates import Candidate, Refused, is_off_limits
+from evalbot.assist.fixes.excerpts import excerpts, with_excerpts
 from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import judging_digest, step_fingerprint
+from evalbot.repo.edits import Edits
 from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths
@@ -15,8 +17,8 @@ from evalbot.spec.workflow import TEXT_KEYS, CodeStep, Workflow
 from evalbot.values import Json, JsonObject, shorten
 
 MOST_FILES, LONGEST_FILE = 12, 60_000
-# The other keys decide what a step may reach and spend. The last is an n8n node's.
-EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if", "parameters")
+# The other keys decide what a step may reach and spend.
+EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if")
 
 
 class Replacement(BaseModel):
@@ -79,24 +81,39 @@ def editable_files(target: Target) -> list[str]:
     return found[:MOST_FILES]
 
 
+def editable_texts(target: Target) -> dict[str, str]:
+    """By the path that an edit names."""
+    if not target.workflow.is_own_format:
+        return excerpts(target.workflow, target.steps)
+    return {p: target.start.candidate.project.version.text(p) for p in editable_files(target)}
+
+
+def _as_edits(texts: dict[str, str], target: Target) -> Edits:
+    workflow, version = target.workflow, target.start.candidate.project.version
+    if workflow.is_own_format:
+        return {path: in_the_style_of(version.read(path), text) for path, text in texts.items()}
+    path = version.resolve(workflow.file)
+    return {path: with_excerpts(workflow, version.read(path), texts)}
+
+
 def candidate_from(answer: Answer, target: Target) -> Candidate:
-    start, allowed = target.start.candidate.project, editable_files(target)
+    start, allowed = target.start.candidate.project, editable_texts(target)
     texts: dict[str, str] = {}
     for edit in answer.edits:
         if edit.path not in allowed:
             raise Refused(f"a fix may not edit `{shorten(edit.path, 100)}`, only the step's files")
-        text = texts.get(edit.path, start.version.text(edit.path))
+        text = texts.get(edit.path, allowed[edit.path])
         if (count := text.count(edit.old)) != 1:
             raise Refused(
                 f"`{shorten(edit.old, 100)}` stands {count} times in `{edit.path}`, not once"
             )
         texts[edit.path] = text.replace(edit.old, edit.new)
-    candidate = target.patch(
-        {path: in_the_style_of(start.version.read(path), text) for path, text in texts.items()}
-    )
+    candidate = target.patch(_as_edits(texts, target))
     if (edited := candidate.project.workflows.get(target.workflow.name)) is None:
         raise Refused(f"it takes away the workflow `{target.workflow.name}`")
-    _keeps_to_its_steps(target, edited)
+    # Excerpts hold nothing but what may be edited.
+    if edited.is_own_format:
+        _keeps_to_its_steps(target, edited)
     for checked in start.evals.values():
         if judging_digest(checked, candidate.project) != judging_digest(checked, start):
             raise Refused(f"it would change how `{checked.key}` is judged")
@@ -119,10 +136,6 @@ def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
 
 
 def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:
-    """The file without its steps, and the steps. An n8n export of many workflows stays whole."""
+    """The file without its steps, and the steps."""
     content = workflow.document.parse()[0]
-    if not isinstance(content, dict):
-        return content, {}
-    if "nodes" in content:
-        return content, {node.get("name"): node for node in content.pop("nodes")}
     return content, content.pop("steps", {})

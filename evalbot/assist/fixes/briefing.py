@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from evalbot.assist.fixes.answers import editable_files
+from evalbot.assist.fixes.answers import editable_files, editable_texts
 from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import eval_definition
+from evalbot.plan.n8n_diffs import SETTINGS, node_diffs
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
 from evalbot.results import CheckResult
@@ -30,8 +31,7 @@ file, with its indentation, and "new" replaces it,
 
 
 def briefing(target: Target) -> str:
-    version = target.start.candidate.project.version
-    material = [("file", f"{path}\n{version.text(path)}") for path in editable_files(target)]
+    material = [("file", f"{path}\n{text}") for path, text in editable_texts(target).items()]
     if change := _change(target):
         material.append(("change", shorten(change, LONGEST_CHANGE)))
     for checked in target.evals[:MOST_EVALS]:
@@ -65,6 +65,15 @@ def fenced(material: Sequence[tuple[str, str]]) -> str:
 
 
 def _change(target: Target) -> str:
+    if not (workflow := target.workflow).is_own_format:
+        before = target.prover.bench.base.project.workflows.get(workflow.name)
+        return "\n".join(
+            line
+            for key in target.steps
+            for diff in node_diffs(before.steps.get(key) if before else None, workflow.steps[key])
+            if not diff.part.endswith(SETTINGS)
+            for line in (f"{key}/{diff.part}", *diff.lines)
+        )
     old, new = target.prover.bench.base.project.version, target.start.candidate.project.version
     paths = set(changed_files(target)).intersection(editable_files(target))
     try:

@@ -84,5 +84,5 @@ def _edits(repair: _Repair, target: Target) -> Edits:
     path = version.resolve(repair.step.code_file or target.workflow.file)
     data = version.read(path)
     if repair.step.code_file is None:
-        return {path: set_value(data, ["steps", repair.key, "code"], code)}
+        return {path: set_value(data, target.workflow.place_of(repair.key, "code"), code)}
     return {path: in_the_style_of(data, code)}

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from evalbot.assist.fixes.asking import Assistant
+from evalbot.assist.fixes.candidates import Candidate
 from evalbot.assist.fixes.line_edits import line_edits
 from evalbot.assist.fixes.proof import Proof, Prover
 from evalbot.assist.fixes.repairing import repair_code
 from evalbot.assist.fixes.target import MOST_PAID, Found, Target
 from evalbot.assist.fixes.undoing import undo_hunks
 from evalbot.errors import EvalbotError
+from evalbot.plan.changes import workflow_changes
 from evalbot.redaction import Redactor
 from evalbot.repo.patches import unified_diff
-from evalbot.results import Fix, FixSource, Report
+from evalbot.results import Fix, FixSource, Report, StepChange
 from evalbot.spec.evals import Eval
 
 # Where no one patch mends all of a step's evals, this many are tried by themselves.
@@ -122,5 +124,18 @@ class Search:
                 unharmed=proof.having("unharmed"),
                 untested=proof.having("untested"),
                 edits=line_edits(version, proof.candidate.edits),
+                steps=self._readable(proof.candidate),
             )
         ]
+
+    def _readable(self, candidate: Candidate) -> list[StepChange]:
+        head = self.prover.bench.head.project
+        edited = [
+            workflow
+            for workflow in head.workflows.values()
+            if workflow.file in candidate.edits and not workflow.is_own_format
+        ]
+        if candidate.edits.keys() != {workflow.file for workflow in edited}:
+            return []
+        changes = (workflow_changes(w.name, head, candidate.project) for w in edited)
+        return [step for each in changes for step in each.steps.values() if step.diffs]

@@ -8,8 +8,10 @@ from evalbot.assist.fixes.candidates import Candidate, Refused, is_off_limits
 from evalbot.assist.fixes.hunks import Hunk, hunks_between, undone
 from evalbot.assist.fixes.proof import Proof
 from evalbot.assist.fixes.target import Found, Target
+from evalbot.assist.fixes.value_hunks import ValueHunk, value_hunks, values_undone
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.version import BadFile
+from evalbot.spec.editing import CannotEdit
 from evalbot.values import plural
 
 _Hunks = tuple[Hunk, ...]
@@ -48,7 +50,7 @@ class _Search:
         self._new = target.start.candidate.project.version
         self._tries_left = target.most_candidates
         self._tried: set[_Hunks] = set()
-        found = (h for p in changed_files(target) for h in hunks_between(self._old, self._new, p))
+        found = dict.fromkeys(hunk for path in changed_files(target) for hunk in self._hunks(path))
         self.hunks = tuple(filter(self._may_matter, found))
 
     async def fewest(self) -> tuple[_Hunks, Proof] | None:
@@ -69,6 +71,20 @@ class _Search:
             ):
                 return chosen, proof
         return None
+
+    def _hunks(self, path: str) -> list[Hunk]:
+        workflow, base = self._target.workflow, self._target.prover.bench.base.project
+        if workflow.is_own_format or path != self._new.resolve(workflow.file):
+            return hunks_between(self._old, self._new, path)
+        before = base.workflows.get(workflow.name)
+        if before is None or before.is_own_format:
+            return []
+        renames = workflow_changes(
+            workflow.name, base, self._target.start.candidate.project
+        ).renames
+        keys = {renames.get(key, key): key for key in before.steps}
+        own = {key: keys[key] for key in self._target.steps if key in keys}
+        return list(value_hunks(before, workflow, own))
 
     def _small_sets(self) -> Iterator[_Hunks]:
         for size in range(1, len(self.hunks)):
@@ -108,6 +124,11 @@ class _Search:
 
     def _candidate(self, chosen: _Hunks) -> Candidate | None:
         try:
-            return self._target.patch(undone(chosen, self._old, self._new))
-        except Refused:
+            values = [hunk for hunk in chosen if isinstance(hunk, ValueHunk)]
+            edits = undone((hunk for hunk in chosen if hunk not in values), self._old, self._new)
+            if values:
+                path = self._new.resolve(values[0].path)
+                edits[path] = values_undone(values, self._new.read(path))
+            return self._target.patch(edits)
+        except (Refused, CannotEdit):
             return None

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from evalbot.assist.fixes.hunks import Hunk, line_hunks
 from evalbot.plan.paths import Path
+from evalbot.spec.document import Place
 from evalbot.spec.editing import remove, set_value
 from evalbot.spec.n8n.nodes import dig
 from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, same, to_json
+from evalbot.values import Json, JsonObject, same, to_json
 
 _ABSENT = object()
+# Of a node. Wires and expressions go by its name, and the others change nothing in a replay.
+_LABELS = ("name", "id", "position", "credentials", "notes")
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,12 @@ def value_hunks(old: Workflow, new: Workflow, keys: dict[str, str]) -> Iterator[
         earlier = old.parts_of(old_key)
         for name, place in new.parts_of(key).items():
             if name in earlier:
-                was, now = dig(before, *earlier[name]), dig(after, *place)
-                yield from _between(was, now, new.file, tuple(place)) if was and now else ()
+                was, now = _undoable(before, earlier[name]), _undoable(after, place)
+                yield from _between(was, now, new.file, tuple(place))
+
+
+def _undoable(content: Json, place: Place) -> JsonObject:
+    return {key: value for key, value in dig(content, *place).items() if key not in _LABELS}
 
 
 def _between(was: Json, now: Json, path: str, place: Path) -> Iterator[ValueHunk]:

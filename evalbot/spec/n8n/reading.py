@@ -24,7 +24,13 @@ def foreign_workflows(document: Document) -> list[N8nWorkflow] | None:
     """None for a file in evalbot's own format. JSON that is no workflow at all holds none."""
     if not document.path.endswith(".json"):
         return None
-    content, _ = document.parse()
+    try:
+        content, _ = document.parse()
+    except InvalidFiles:
+        # Other tools' JSON may have comments, as tsconfig.json does.
+        if document.text.rstrip().endswith("}") and not re.search("nodes|steps", document.text):
+            return []
+        raise
     if any(map(_is_workflow, content if isinstance(content, list) else [content])):
         return _workflows_in(document, content)
     return None if isinstance(dig(content, "steps"), dict) else []

@@ -45,8 +45,7 @@ class N8nWorkflow(Workflow):
 
     def parts_of(self, key: str) -> dict[str, Place]:
         node, *sub_nodes = self.graph.nodes[key].family()
-        places = {"": node.place} | {sub_node.name: sub_node.place for sub_node in sub_nodes}
-        return {name: (*place, "parameters") for name, place in places.items()}
+        return {"": node.place} | {sub_node.name: sub_node.place for sub_node in sub_nodes}
 
     def excerpts(self, keys: Iterable[str]) -> dict[str, Place]:
         found: dict[str, Place] = {}
@@ -56,7 +55,7 @@ class N8nWorkflow(Workflow):
                 if isinstance(node.get(*path), str):
                     found[f"{self.file}#{key}/{text}"] = self.place_of(key, text)
             if node.role in ("set", "if", "switch", "filter") and node.parameters:
-                found[f"{self.file}#{key}/parameters"] = self.parts_of(key)[""]
+                found[f"{self.file}#{key}/parameters"] = (*node.place, "parameters")
         return found
 
     def problem(self, key: str, message: str) -> Problem:

@@ -17,6 +17,7 @@ from evalbot.assist.drafts.code.data import Data
 from evalbot.assist.drafts.code.instrument import instrumented
 from evalbot.assist.mutation.mutants import Mutant
 from evalbot.plan.reads import step_reads
+from evalbot.replay.n8n.embedding import Embedding
 from evalbot.replay.steps import load_artifacts
 from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
@@ -71,6 +72,7 @@ class Bench:
         # Those that hang or crash the whole job. Real replays kill them.
         self._wild: set[int] = set()
         self.lost_jobs = 0
+        self._embedding = Embedding(self.step, self.workflow)
         variables: JsonObject = {"artifacts": {}}
         load_artifacts(step_reads(self.step), self.project, variables)
         tools = all_tools(self.project.settings)
@@ -128,7 +130,8 @@ class Bench:
     def _as_seen(self, data: Data) -> str:
         succeeded = {"output": None, "status": "succeeded", "error": None}
         steps = {key: succeeded | fixture for key, fixture in data["steps"].items()}
-        return json.dumps(data | {"inputs": self.workflow.inputs | data["inputs"], "steps": steps})
+        seen = data | {"inputs": self.workflow.inputs | data["inputs"], "steps": steps}
+        return json.dumps(self._embedding.variables(seen))
 
     async def _run(self, requests: list[tuple[str, list[int]]], seconds: float) -> Json:
         if not self.is_open:
@@ -143,13 +146,13 @@ class Bench:
             program, plan["versions"] = _source("harness.py") + "return run(plan)", versions
         else:
             entries = (
-                f"{name}: ({_PARAMETERS}) => async function () {{{body}\n}}"
+                f"{name}: ({_PARAMETERS}) => async function () {{{self._embedding.body(body)}\n}}"
                 for name, body in versions.items()
             )
             # Defined outside the harness, a step cannot touch the harness's variables.
             define = f"(_evalbot_tick, _evalbot_see) => ({{{', '.join(entries)}}})"
             harness = f"async (plan, define) => {{{_source('harness.js')}}}"
-            program = f"return ({harness})(plan, {define});"
+            program = f"{self._embedding.setup}return ({harness})(plan, {define});"
         job = Job(language, program, {"plan": plan}, seconds, now=self.now)
         result = await self.sandboxes.run(job, self.project.settings.sandbox, project=self.project)
         is_whole = isinstance(result.value, list) and len(result.value) == len(requests)

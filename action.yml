@@ -17,7 +17,7 @@ inputs:
       Set it when a repository has several evalbot folders.
     default: ""
   cache:
-    description: Whether to keep model replies in the Actions cache, `true` or `false`.
+    description: Whether to keep model replies and the installation in the Actions cache, `true` or `false`.
     default: "true"
   shard:
     description: >-
@@ -28,7 +28,7 @@ inputs:
     description: "`true` in the job that merges the shards' reports, comments and sets the status."
     default: "false"
   python:
-    description: The path of a Python 3.11 to 3.13 to run on, in place of one from setup-python.
+    description: The path of a Python 3.11 to 3.13 with pip, to run on in place of one from setup-python.
     default: ""
 
 outputs:
@@ -70,7 +70,8 @@ runs:
         update-environment: false
 
     # Here and below, -I keeps the checkout and the job's PYTHONPATH out of Python's imports.
-    - name: Install evalbot
+    - name: Plan the installation
+      id: plan
       shell: bash
       env:
         PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
@@ -83,23 +84,59 @@ runs:
             exit 2
           fi
         done
-        cd "$RUNNER_TEMP"
-        venv=$RUNNER_TEMP/evalbot-venv
-        if [[ -f $venv/source && $(<"$venv/source") == "$GITHUB_ACTION_PATH" ]]; then
-          exit 0
+        # A job that may commit never runs code from the cache. A pull request saves no installation,
+        # which only it could use. GitHub lets a comment's job save nothing.
+        case $CACHE-$GITHUB_EVENT_NAME in
+          true-pull_request | true-merge_group) installation=read replies=write ;;
+          true-push) installation=write replies=write ;;
+          true-schedule | true-workflow_dispatch) installation=fill replies= ;;
+          true-issue_comment) installation= replies=read ;;
+          *) installation= replies= ;;
+        esac
+        key=$("$PYTHON" -I -S "$GITHUB_ACTION_PATH/scripts/installation_key.py")
+        stamp=$RUNNER_TEMP/evalbot-venv/key
+        if [[ -f $stamp && $(<"$stamp") == "$key" ]]; then
+          key= installation=
         fi
-        "$PYTHON" -I -m venv --clear "$venv"
-        # Most of what is installed is never imported, and compiling it all takes longest.
-        install=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile
-          --constraint "$GITHUB_ACTION_PATH/constraints.txt")
-        # An isolated build would take whichever hatchling is newest.
-        "${install[@]}" hatchling
-        "${install[@]}" --no-build-isolation "$GITHUB_ACTION_PATH"
-        echo "$GITHUB_ACTION_PATH" >"$venv/source"
+        printf '%s\n' "key=$key" "installation=$installation" "replies=$replies" >>"$GITHUB_OUTPUT"
+
+    - name: Restore the installation
+      id: kept
+      if: steps.plan.outputs.installation != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ runner.temp }}/evalbot-venv
+        key: ${{ steps.plan.outputs.key }}
+        lookup-only: ${{ steps.plan.outputs.installation == 'fill' }}
+
+    - name: Install evalbot
+      id: install
+      if: >-
+        steps.plan.outputs.installation == 'fill' ||
+        steps.plan.outputs.key != '' && steps.kept.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
+        KEY: ${{ steps.plan.outputs.key }}
+        IS_WANTED: ${{ steps.plan.outputs.installation != 'read' && steps.kept.outputs.cache-primary-key != '' && steps.kept.outputs.cache-hit != 'true' }}
+      # Fetching uv and letting it install takes a fraction of pip's time. evalbot needs no build.
+      run: |
+        cd "$RUNNER_TEMP"
+        source=$GITHUB_ACTION_PATH venv=$RUNNER_TEMP/evalbot-venv
+        "$PYTHON" -I -m venv --clear --without-pip "$venv"
+        "$PYTHON" -I -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
+          --no-cache-dir --no-compile --no-deps --upgrade --target evalbot-uv \
+          "$(grep '^uv==' "$source/constraints.txt")"
+        evalbot-uv/bin/uv pip install --quiet --no-cache --system-certs --python "$venv/bin/python" \
+          --constraints "$source/constraints.txt" --excludes <(echo mcp) \
+          --requirements "$source/pyproject.toml"
+        cp -R "$source/evalbot" "$venv"/lib/python*/site-packages/
+        echo "$KEY" >"$venv/key"
+        echo "save=$IS_WANTED" >>"$GITHUB_OUTPUT"
 
     - name: Restore model replies
       id: replies
-      if: inputs.cache == 'true'
+      if: steps.plan.outputs.replies != ''
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/evalbot-cache
@@ -131,9 +168,7 @@ runs:
         # Outside the checkout, so that a pull request cannot commit replies of its own making.
         EVALBOT_CACHE_DIR: ${{ runner.temp }}/evalbot-cache
       # Without `exec`, the signals of a cancelled job would reach the shell alone.
-      run: |
-        bin=$RUNNER_TEMP/evalbot-venv/bin
-        exec "$bin/python" -I "$bin/evalbot" -C "${EVALBOT_FOLDER:-.}" github
+      run: exec "$RUNNER_TEMP/evalbot-venv/bin/python" -I -m evalbot -C "${EVALBOT_FOLDER:-.}" github
 
     # For the job that may write: the one that merges shards, or `workflow_run` after a fork's.
     - name: Upload the report
@@ -148,8 +183,16 @@ runs:
         retention-days: 30
 
     - name: Save model replies
-      if: always() && inputs.cache == 'true' && steps.evalbot.outputs.new-replies == 'true'
+      if: always() && steps.plan.outputs.replies == 'write' && steps.evalbot.outputs.new-replies == 'true'
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/evalbot-cache
         key: ${{ steps.replies.outputs.cache-primary-key }}
+
+    # Last, so that it holds the bytecode of what the run imported.
+    - name: Save the installation
+      if: always() && steps.install.outputs.save == 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ runner.temp }}/evalbot-venv
+        key: ${{ steps.plan.outputs.key }}

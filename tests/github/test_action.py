@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.github.files import BASE, BROKEN, asking, below
-from tests.support.github_events import pull_request
+from tests.support.github_events import comment as comment_on
+from tests.support.github_events import pull_request, sample
 from tests.support.github_state import Token
 from tests.support.needs import docker_image
 from tests.support.repos import settings
@@ -50,12 +51,10 @@ def action(tmp_path):
 
 @pytest.fixture
 def start(tmp_path, github):
-    """Starts a job on a fresh runner, except that the first job's installation is kept."""
+    """Starts a job on a fresh runner."""
 
     def start(event):
-        for path in tmp_path.glob("a runner/temp/*"):
-            if path.name != "evalbot-venv":
-                shutil.rmtree(path)
+        shutil.rmtree(tmp_path / "a runner", ignore_errors=True)
         return Job(tmp_path / "a runner", github, event)
 
     return start
@@ -63,18 +62,25 @@ def start(tmp_path, github):
 
 @pytest.mark.timeout(900)
 def test_a_pull_request_goes_red_then_green_through_the_action(
-    github, origin, model, action, start
+    github, origin, model, action, start, tmp_path
 ):
     env = {"EVALBOT_IMAGE": docker_image(), "PYTHONPATH": "."}
     model.respond = "hello"
     workflow = support("< 100", "steps.classify.output.text", "subject")
     origin.commit(workflow | EVALS | SHADOWS | {"evalbot.yaml": settings(model, sandbox={})})
 
+    # A run of one eval by hand leaves the installation for the pull requests.
+    by_hand = sample("workflow_dispatch", github.tip("main"))
+    by_hand.payload["inputs"] = {"selector": "support/subject"}
+    done = action.run(start(by_hand), env=env)
+    assert (done.code, len(action.caches)) == (0, 1), done.log
+
     broken = support("< 10_000", "steps.order.output.queue", "title") | asking("Say hello")
     first = pull_request(github, broken)
     job = start(first)
     done = action.run(job, env=env)
     assert done.code == 1, done.log
+    assert "Install evalbot" not in action.seconds
     [comment] = github.comments
     verdict = "Do not merge: 1 regression, 1 stale eval, 1 orphaned eval"
     status = github.status(first.head)
@@ -93,7 +99,7 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
     assert done.commands[0].properties["file"] == "evals/support/large.yaml"
     assert job.checkout.git("status", "--porcelain", "--ignored") == ""
     assert len(github.requests) <= 10
-    assert (len(action.caches), len(model.requests)) == (1, 1)
+    assert (len(action.caches), len(model.requests)) == (2, 1)
 
     mended = support("<= 99", "steps.classify.output.text.trim()", "title")
     mended["evals/support/subject.yaml"] = EVALS["evals/support/subject.yaml"].replace(
@@ -106,19 +112,28 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
     assert comment["body"].startswith("<!-- evalbot -->\n### ✅ Safe to merge: 4 evals passed\n")
     assert [github.status(e.head)["state"] for e in (first, second)] == ["failure", "success"]
     # The reply that the failed job saved was restored, and there was nothing new to save.
-    assert (len(action.caches), len(model.requests)) == (1, 1)
+    assert (len(action.caches), len(model.requests)) == (2, 1)
 
     # The other inputs are tried here too, since installing takes most of the test's time.
     origin.commit(below("my $app", BASE | {"evalbot.yaml": settings(model)}))
     third = pull_request(github, below("my $app", BROKEN | asking("Say hello")), number=8)
     github.tokens["ghs_0fAnApp"] = Token("shop-ci[bot]")
     inputs = {"working-directory": "my $app", "name": "app", "cache": "false"}
-    assert action.run(start(third), inputs | {"shard": "1/1"}, env).code == 1
+    # In the last job, whose installation is used again.
+    job = Job(tmp_path / "a runner", github, third)
+    assert action.run(job, inputs | {"shard": "1/1"}, env).code == 1
+    assert not {"Install evalbot", "Restore model replies"} & action.seconds.keys()
     assert (list(github.artifacts), len(github.comments)) == (["evalbot-app--shard-1"], 1)
-    done = action.run(start(third), inputs | {"merge": "true", "token": "ghs_0fAnApp"}, env)
+    done = action.run(job, inputs | {"merge": "true", "token": "ghs_0fAnApp"}, env)
     assert (done.code, github.status(third.head, "evalbot/app")["state"]) == (1, "failure")
     assert github.comments[-1]["login"] == "shop-ci[bot]"
-    assert (len(action.caches), len(model.requests)) == (1, 2)
+    assert (len(action.caches), len(model.requests)) == (2, 1)
+
+    # Jobs that may commit run no code from the cache. Here they have nowhere else to get any.
+    for event in (by_hand, comment_on(github, "/eval help")):
+        job = start(event)
+        done = action.run(job, env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": ""})
+        assert (done.code, "uv==" in done.log, "Run evalbot" in action.seconds) == (1, True, False)
 
 
 @pytest.mark.parametrize("name", ["cache", "merge"])

@@ -81,6 +81,6 @@ def test_the_constraints_pin_every_dependency_to_a_version_that_it_allows():
     pins = dict(re.match(r"([\w-]+)==(\S+)", line).groups() for line in lines if line[0] != "#")
     settings = tomllib.loads((PROJECT / "pyproject.toml").read_text())
     project, build = settings["project"], settings["build-system"]["requires"]
-    for text in (*project["dependencies"], *project["optional-dependencies"]["dev"], *build):
+    for text in (*project["dependencies"], *project["optional-dependencies"]["dev"], *build, "uv"):
         requirement = Requirement(text)
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier

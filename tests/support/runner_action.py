@@ -4,12 +4,13 @@
 known here, be it a key, an expression or an action, is an error.
 """
 
+import importlib.util
 import itertools
 import os
 import re
-import shutil
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from tests.support.github_server import TOKEN
 from tests.support.needs import PROJECT
 from tests.support.runner import Finished
 
+# A virtual environment that uv made has no pip.
+_PYTHON = sys.executable if importlib.util.find_spec("pip") else sys._base_executable
 _STEP_KEYS = {"name", "id", "if", "uses", "with", "shell", "env", "run", "continue-on-error"}
 
 
@@ -27,6 +30,8 @@ class Action:
         self.definition = yaml.safe_load((PROJECT / "action.yml").read_text())
         # The Actions cache: a folder for each key, oldest first.
         self.caches = {}
+        # The wall and CPU seconds of each step that the latest job ran, by name.
+        self.seconds = {}
         self._folder = folder
         self._run_ids = itertools.count(1)
 
@@ -45,13 +50,15 @@ class Action:
         values = {name: _filled(spec["default"], context) for name, spec in declared.items()}
         context |= {f"inputs.{name}": value for name, value in (values | (inputs or {})).items()}
 
-        whole = Finished(0, "", "", {})
+        whole, self.seconds = Finished(0, "", "", {}), {}
         for step in self.definition["runs"]["steps"]:
             assert set(step) <= _STEP_KEYS
             condition = step.get("if", "always()" if not whole.code else "''")
             if (whole.code and "always()" not in condition) or not _value(condition, context):
                 continue
+            wall, cpu = _clocks()
             done = self._step(step, job, variables, context)
+            self.seconds[step["name"]] = _clocks()[0] - wall, _clocks()[1] - cpu
             context |= {f"steps.{step.get('id')}.outputs.{k}": v for k, v in done.outputs.items()}
             whole.code = whole.code or done.code
             whole.log += done.log
@@ -87,7 +94,7 @@ class Action:
 
     def _setup_python(self, inputs):
         assert inputs["update-environment"] == "false"
-        return {"python-path": sys.executable}
+        return {"python-path": _PYTHON}
 
     def _upload(self, job, inputs):
         assert inputs["overwrite"] == "true", "a re-run would find the name taken"
@@ -100,22 +107,40 @@ class Action:
         return {}
 
     def _restore(self, inputs):
-        prefixes = inputs["key"], *inputs["restore-keys"].splitlines()
+        prefixes = inputs["key"], *inputs.get("restore-keys", "").splitlines()
         matches = [key for p in prefixes for key in reversed(self.caches) if key.startswith(p)]
-        if matches:
-            shutil.copytree(self.caches[matches[0]], inputs["path"], dirs_exist_ok=True)
-        return {"cache-primary-key": inputs["key"]}
+        if matches and inputs.get("lookup-only") != "true":
+            _copy(self.caches[matches[0]], inputs["path"])
+        is_hit = str(matches[0] == inputs["key"]).lower() if matches else ""
+        return {"cache-primary-key": inputs["key"], "cache-hit": is_hit}
 
     def _save(self, inputs):
         assert inputs["key"] not in ("", *self.caches), "a key is written once"
         copy = self._folder / f"cache-{len(self.caches)}"
-        self.caches[inputs["key"]] = Path(shutil.copytree(inputs["path"], copy))
+        self.caches[inputs["key"]] = _copy(inputs["path"], copy)
         return {}
 
 
+def _copy(source, target):
+    """With links and times, as the cache's archive keeps them."""
+    Path(target).mkdir(exist_ok=True)
+    subprocess.run(["cp", "-a", f"{source}/.", target], check=True)
+    return Path(target)
+
+
+def _clocks():
+    times = os.times()
+    return time.monotonic(), times.children_user + times.children_system
+
+
 def _filled(template, context):
-    text = str(template).lower() if isinstance(template, int) else template
-    return re.sub(r"\$\{\{(.*?)\}\}", lambda found: _value(found[1], context), text)
+    return re.sub(
+        r"\$\{\{(.*?)\}\}", lambda found: _text(_value(found[1], context)), _text(template)
+    )
+
+
+def _text(value):
+    return str(value).lower() if isinstance(value, int) else value
 
 
 def _value(expression, context):

@@ -33,4 +33,3 @@ jobs:
       - uses: OWNER/evalbot@REF
         with:
           working-directory: .
-          cache: false

@@ -35,7 +35,6 @@ jobs:
       - uses: OWNER/evalbot@REF
         with:
           working-directory: .
-          cache: false
         env:
           EVALBOT_MINUTES: 50 # less than timeout-minutes, to leave time for reporting
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

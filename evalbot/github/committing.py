@@ -71,6 +71,8 @@ def move(job: Job, branch: str, old: str | None, new: str) -> None:
         now = tip(job, branch)
         if now == old:
             remedy = "A rule may protect the branch: let the token's account push to it."
+            if not old and tip(job, folder := branch.partition("/")[0]):
+                remedy = f"Git allows no `{branch}` beside the branch `{folder}`: rename that one."
             raise Refused(refused.said, remedy, status=refused.status) from None
         # Unless a first try got a 502 and landed all the same.
         if now != new:

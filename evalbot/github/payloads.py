@@ -102,6 +102,7 @@ class WorkflowRun(Payload):
 class WorkflowRunEvent(Payload):
     action: str
     workflow_run: WorkflowRun
+    repository: Repo
 
 
 def is_zero(sha: str) -> bool:

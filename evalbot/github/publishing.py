@@ -4,7 +4,6 @@ from functools import partial
 
 from evalbot.github.annotations import annotate
 from evalbot.github.job import Job
-from evalbot.github.runner import SUMMARY_LIMIT
 from evalbot.github.shards import leave_shard
 from evalbot.report.json_report import json_report
 from evalbot.report.junit import junit
@@ -31,7 +30,8 @@ def publish(
     body = render(link=job.run_url, limit=COMMENT_LIMIT - len(hidden)) + hidden
     job.runner.log(terminal(report))
     annotate(job.runner, report)
-    job.runner.summarise(render(limit=SUMMARY_LIMIT))
+    # A night's notes, a command's answer or a second check may follow.
+    job.runner.summarise(render(limit=job.runner.summary_room // 2))
 
     totals = report.totals
     asked_a_model = totals.tokens or totals.assistant_tokens

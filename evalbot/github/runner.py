@@ -25,6 +25,8 @@ class Runner:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self.redactor = Redactor()
+        # In bytes. GitHub drops the whole of a step's summary that is larger than its limit.
+        self.summary_room = SUMMARY_LIMIT
         if token := environ.get("GITHUB_TOKEN", "").strip():
             self.redactor.add(token)
             self.redactor.add(basic_credentials(token))
@@ -44,7 +46,9 @@ class Runner:
         click.echo(f"::{level} {properties}::{text}")
 
     def summarise(self, markdown: str) -> None:
-        self._append("GITHUB_STEP_SUMMARY", markdown)
+        if (size := len(self.redactor.text(markdown).encode())) <= self.summary_room:
+            self.summary_room -= size
+            self._append("GITHUB_STEP_SUMMARY", markdown)
 
     def set_outputs(self, outputs: Mapping[str, object]) -> None:
         """Every value is one line: reports are passed as paths."""

@@ -87,6 +87,12 @@ def test_a_protected_branch_is_not_said_to_have_moved(github, bot, parent):
         move(bot, BRANCH, parent, made(bot, parent))
 
 
+def test_a_branch_that_is_in_the_way_is_named(origin, bot, parent):
+    origin.git("branch", "evalbot")
+    with pytest.raises(Refused, match="beside the branch `evalbot`: rename"):
+        move(bot, "evalbot/data", None, parent)
+
+
 def test_writes_that_land_despite_a_502_leave_one_branch_and_pull_request(github, bot, parent):
     for operation in ("git/create-commit", "git/create-ref", "pulls/create"):
         github.fail(operation, 502, landed=True)

@@ -113,6 +113,14 @@ def test_the_status_is_green_only_if_nothing_is_selected_whatever_the_report_say
     assert ("Not checked yet" in report_on(github).split("\n")[1]) == (state == "pending")
 
 
+def test_a_green_cannot_be_earned_on_another_branch_and_carried_over(github, origin, reporter):
+    origin.git("branch", "old")
+    pull_request(github, UNRELATED, **FORK)
+    github.pulls[7]["base"] = "old"
+    reporter()
+    assert (state_of(github), "Not checked yet" in report_on(github)) == ("pending", True)
+
+
 def forged(about, **report):
     return json.dumps({"head": about, "report": {"command": "check"} | report})
 

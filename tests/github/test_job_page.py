@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from evalbot.github.credentials import basic_credentials, fetch_environ
+from evalbot.github.runner import Runner
 from tests.github.files import BASE, BROKEN, HARMLESS, asking, below, workflow
 from tests.support.github_events import pull_request
 from tests.support.github_server import TOKEN
@@ -74,6 +75,13 @@ def test_a_large_report_keeps_within_every_limit_worst_first(github, origin, job
     assert titles == ["regression"] * 10 + ["already failing"] * 8 + ["evalbot"]
     assert max(len(c.message.encode("utf-16-le")) // 2 for c in done.commands) <= 4096
     assert len(done.summary) > len(github.comments[0]["body"])
+
+
+def test_a_summary_is_never_made_too_large_by_what_follows_the_report(tmp_path):
+    runner = Runner({"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")})
+    for text in ("é" * 400_000, "é" * 200_000, "The tracking issue"):
+        runner.summarise(text)
+    assert (tmp_path / "summary").read_text() == "é" * 400_000 + "The tracking issue"
 
 
 def test_a_dataset_takes_one_annotation(github, origin, job):

@@ -113,6 +113,9 @@ class GitHub(Artifacts, GitData, Issues, Pulls, State):
     def _api(self, http, url, data):
         operation = github_contract.operation(http.command, url.path.removeprefix(_API))
         query, body = dict(parse_qsl(url.query)), json.loads(data) if data else None
+        # As GitHub does from the hundredth page of issues on.
+        if not query.pop("after", None) and "page" in query and url.path.endswith("/issues"):
+            raise Refusal(422, "Pagination with the page parameter is not supported")
         operation.check_request(query, body)
         assert http.headers["X-GitHub-Api-Version"] == github_contract.API_VERSION
         token = self.tokens.get(http.headers.get("Authorization", "").rpartition(" ")[2])
@@ -145,7 +148,7 @@ class GitHub(Artifacts, GitData, Issues, Pulls, State):
     def _page(self, items, url, query, headers):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         if page * size < len(items):
-            following = urlencode(query | {"page": page + 1})
+            following = urlencode(query | {"page": page + 1, "after": "cursor"})
             headers["Link"] = f'<{self.url}{url.path}?{following}>; rel="next"'
         return items[(page - 1) * size : page * size]
 

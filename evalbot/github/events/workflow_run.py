@@ -32,13 +32,15 @@ def handle(job: Job) -> int:
         return skip(job, "The run is not for the head of a fork's or Dependabot's pull request.")
 
     plans = [_plan(job, pull) for pull in pulls]
-    bodies = [_body(job, run, pull, plan) for pull, plan in zip(pulls, plans, strict=True)]
+    # One commit has one status, so it has to hold for each of its pull requests. It also outlasts
+    # a change of base, which starts no job, so a green for another branch could be carried over.
+    is_for_default = all(pull.base.ref == event.repository.default_branch for pull in pulls)
+    is_empty = is_for_default and all(map(_selects_nothing, plans))
+    bodies = [_body(job, run, *both, is_empty) for both in zip(pulls, plans, strict=True)]
     status = Status(job, run.head_sha)
     # Asked last, since a command may be checking the same commit.
     if any(comment.is_checked(job, pull.number, run.head_sha) for pull in pulls):
         return skip(job, "A job that may write has checked this commit already.")
-    # One commit has one status, so it has to hold for each of its pull requests.
-    is_empty = all(map(_selects_nothing, plans))
     if is_empty:
         status.conclude(plans[0])
     else:
@@ -73,10 +75,10 @@ def _selects_nothing(plan: Report) -> bool:
     return not (plan.steps or plan.evals or plan.weakened or is_in_doubt)
 
 
-def _body(job: Job, run: WorkflowRun, pull: PullRequest, plan: Report) -> str:
+def _body(job: Job, run: WorkflowRun, pull: PullRequest, plan: Report, is_empty: bool) -> str:
     head = pull.head.sha
     hidden = Shown(head=head, advisory=True).line
-    if _selects_nothing(plan):
+    if is_empty:
         return markdown.comment(plan, head=head, name=job.name, link=job.run_url) + hidden
     name = f"{code(job.name)}: " if job.name else ""
     paragraphs = [

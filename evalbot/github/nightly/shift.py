@@ -69,7 +69,8 @@ class Shift:
                 self._batches = claim_due(job, repository, batches, occasion)
                 if self._is_night and not project.problems:
                     # Drafts that cannot be pushed would be paid for again each night.
-                    job.api.send_with_retry("contents: write", "POST", "git/blobs", {"content": ""})
+                    probe = {"content": "evalbot"}
+                    job.api.send_with_retry("contents: write", "POST", "git/blobs", probe)
                     self._reviews = Reviews(job, repository, project, past.memory)
         plan = Plan(
             occasion.deadline,

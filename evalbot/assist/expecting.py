@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from evalbot.assist.fullness import is_blank
 from evalbot.results import Call
-from evalbot.values import Json, JsonObject, is_number, same, to_json
+from evalbot.values import Json, JsonObject, is_number, to_json
 
 MOST_CHECKS = 12
 LONGEST_VALUE = 70
@@ -38,12 +39,6 @@ def loose_checks(output: Json, calls: list[Call], given: Json) -> list[JsonObjec
 def failure_checks(error: str | None) -> list[JsonObject]:
     cause = _opening(error or "")
     return [{"status": "failed", "error": cause} if cause else {"status": "failed"}]
-
-
-def is_empty(value: Json) -> bool:
-    if isinstance(value, dict):
-        return all(map(is_empty, value.values()))
-    return not value.strip() if isinstance(value, str) else value is None or same(value, [])
 
 
 def _exact(value: Json, path: str) -> Iterator[JsonObject]:
@@ -91,7 +86,7 @@ def _facts(text: str) -> list[str]:
 
 def _fewest(checks: list[JsonObject]) -> list[JsonObject]:
     """Where some have to go, those that expect nothing go first. Calls come last."""
-    telling = sorted(checks, key=lambda check: "equals" in check and is_empty(check["equals"]))
+    telling = sorted(checks, key=lambda check: "equals" in check and is_blank(check["equals"]))
     kept = telling[:MOST_CHECKS]
     return sorted((check for check in checks if check in kept), key=lambda c: "called" in c)
 

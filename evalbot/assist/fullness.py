@@ -23,7 +23,10 @@ def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
 
 
 def is_blank(value: Json) -> bool:
-    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+    """Holds no word, number or boolean, however deep."""
+    if isinstance(value, dict | list):
+        return all(map(is_blank, value.values() if isinstance(value, dict) else value))
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def is_empty(output: Json) -> bool:

@@ -68,9 +68,3 @@ def differences(data: Json, other: Json, path: Path = ()) -> Iterator[tuple[Path
     if isinstance(data, dict) and isinstance(other, dict):
         for key in data | other:
             yield from differences(data.get(key, ABSENT), other.get(key, ABSENT), (*path, key))
-
-
-def is_empty(value: Json) -> bool:
-    if isinstance(value, dict | list):
-        return all(map(is_empty, value.values() if isinstance(value, dict) else value))
-    return value is None or value == ""

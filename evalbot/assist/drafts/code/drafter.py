@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evalbot.assist.drafts.code import table
 from evalbot.assist.drafts.code.bench import Bench, Trial
 from evalbot.assist.drafts.code.covering import cover
-from evalbot.assist.drafts.code.data import Data, is_empty
+from evalbot.assist.drafts.code.data import Data
 from evalbot.assist.drafts.code.expectations import checks_on, checks_on_keys, fewest
 from evalbot.assist.drafts.code.exploring import Explorer
 from evalbot.assist.drafts.code.seeds import Seed
@@ -18,6 +18,7 @@ from evalbot.assist.drafts.code.shrinking import (
 )
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
 from evalbot.assist.drafts.draft import Draft
+from evalbot.assist.fullness import is_blank
 from evalbot.assist.mutation.conduct import conduct_of, varying_fields
 from evalbot.assist.mutation.hunt import Hunt
 from evalbot.assist.mutation.mutants import Mutant, mutants_of
@@ -74,7 +75,7 @@ class Drafter:
                 samples = await self._samples(seed.data, _SUCCEEDS)
             if all(sample.outcome == "passed" for sample in samples):
                 self._note_what_varies(samples)
-                is_idle = is_empty(samples[0].output) and not samples[0].calls
+                is_idle = is_blank(samples[0].output) and not samples[0].calls
                 (idle if is_idle else telling).append(seed)
             elif samples[0].outcome == "error":
                 error = samples[0]

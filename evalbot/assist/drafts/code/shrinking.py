@@ -12,12 +12,12 @@ from evalbot.assist.drafts.code.data import (
     differences,
     field_of,
     get,
-    is_empty,
     name_of,
     put,
     walk,
 )
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
+from evalbot.assist.fullness import is_blank
 from evalbot.plan.paths import Path
 from evalbot.values import Json, same
 
@@ -38,7 +38,7 @@ def sampled(value: Json) -> Json:
 
 
 def does_something(trial: Trial) -> bool:
-    return not is_empty(json.loads(trial.conduct))
+    return not is_blank(json.loads(trial.conduct))
 
 
 async def shrunk(bench: Bench, trial: Trial, model: Data | None) -> Trial:

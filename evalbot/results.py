@@ -236,6 +236,8 @@ class Fix(Result):
     source: FixSource
     # Whether it only takes back the whole change to each step that it mends.
     revert: bool = False
+    # Whether reverts were ruled out, as they have to be again to find it again.
+    no_revert: bool = False
     # What it does, for each step, in words that follow "It".
     summary: list[str] = Field(default_factory=list)
     # Of the evals that block as failures.

@@ -23,8 +23,9 @@ from evalbot.spec.project import Project
 from evalbot.spec.settings import Gate
 from evalbot.values import plural
 
-# Unasked, the assistant model helps only where the `automatic` setting says so.
-Fixing = Literal["off", "unasked", "asked for"]
+# Unasked, the assistant model helps only where the `automatic` setting says so. "no revert" is
+# asked for too, by someone who meant the change.
+Fixing = Literal["off", "unasked", "asked for", "no revert"]
 
 
 def check(
@@ -64,7 +65,8 @@ def check(
                 base=base,
                 root=repository.root,
                 options=options,
-                is_asked_for=fixing == "asked for",
+                is_asked_for=fixing != "unasked",
+                may_revert=fixing != "no revert",
                 report=report,
             )
         return compared

@@ -32,6 +32,8 @@ class Fixed:
         return 1 if left or any(gaps) else 3 if report.totals.error else 0
 
 
-def fix(repository: Repository, old: Version, new: Version, options: Options) -> Fixed:
-    report = check(repository, old, new, options, fixing="asked for")
+def fix(
+    repository: Repository, old: Version, new: Version, options: Options, *, may_revert: bool = True
+) -> Fixed:
+    report = check(repository, old, new, options, "asked for" if may_revert else "no revert")
     return Fixed(report, whole_files(new, report.fixes[0].edits) if report.fixes else {})

@@ -26,15 +26,14 @@ async def search_for_a_fix(
     root: Path,
     options: Options,
     is_asked_for: bool,
+    may_revert: bool,
     report: Report,
 ) -> None:
     settings, sampler = evaluation.head.settings, evaluation.sampler
     has_a_model = bool(settings.models.keys() & {"assistant", "default"})
 
     def may_ask(workflow: str) -> bool:
-        automatic = settings.automatic
-        is_covered = automatic if isinstance(automatic, bool) else workflow in automatic
-        return options.trusted and has_a_model and (is_asked_for or is_covered)
+        return options.trusted and has_a_model and (is_asked_for or settings.is_automatic(workflow))
 
     head = evaluation.head
     asked_about = filter(may_ask, {result.workflow for result in failing.values()})
@@ -55,7 +54,7 @@ async def search_for_a_fix(
     )
     redactor = sampler.services.redactor
     assistant = Assistant(evaluation.assistant, redactor, is_asked_for)
-    await Search(prover, assistant, may_ask, redactor, report).run()
+    await Search(prover, assistant, may_ask, may_revert, redactor, report).run()
 
     mended = {key for found in report.fixes for key in found.fixes}
     if is_asked_for and failing.keys() - mended and not has_a_model:

@@ -13,9 +13,12 @@ if TYPE_CHECKING:
 @click.option("--base", required=True, metavar="REF", help="The branch to be merged into.")
 @click.option("--head", metavar="REF", help="The change. Default: the working tree.")
 @click.option("--apply", "saves", is_flag=True, help="Write the fix to the working tree.")
+@click.option("--no-revert", is_flag=True, help="Accept only a fix that keeps some of the change.")
 @flags.replaying
 @flags.reporting
-def command(base: str, head: str | None, saves: bool, options: "Options", outputs: Outputs) -> int:
+def command(
+    base: str, head: str | None, saves: bool, no_revert: bool, options: "Options", outputs: Outputs
+) -> int:
     """Find a patch that mends what a change broke, and prove it by replay.
 
     \b
@@ -29,7 +32,9 @@ def command(base: str, head: str | None, saves: bool, options: "Options", output
         raise click.UsageError("--apply edits the working tree, so it does not go with --head")
     with flags.open_repository() as repository:
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        fixed = fix(repository, fork_point, repository.version(head), options)
+        fixed = fix(
+            repository, fork_point, repository.version(head), options, may_revert=not no_revert
+        )
     if saves and fixed.edits:
         apply(repository.root, fixed.edits)
         fixed.report.fixes[0].applied = True

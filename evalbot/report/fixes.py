@@ -33,8 +33,13 @@ def patch_lines(fix: Fix, most: int = MOST_PATCH_LINES) -> list[str]:
 
 
 def apply_command(report: Report) -> str:
+    no_revert = any(fix.no_revert for fix in report.fixes)
+    return command(report, *["--no-revert"] * no_revert, "--apply")
+
+
+def command(report: Report, *flags: str) -> str:
     folder = ["-C", report.directory.rstrip("/")] if report.directory else []
-    return shlex.join(["evalbot", *folder, "fix", "--base", (report.base or "")[:12], "--apply"])
+    return shlex.join(["evalbot", *folder, "fix", "--base", (report.base or "")[:12], *flags])
 
 
 def remarks(report: Report) -> list[str]:
@@ -53,9 +58,11 @@ def terminal_lines(report: Report) -> Iterator[tuple[str, Tone]]:
         for line in patch_lines(fix):
             yield f"    {line}".rstrip(), _PATCH_TONES.get(line[:1], "neutral")
         if fix.applied:
-            yield "  Applied to the working tree. The results here are from before.", "good"
+            yield "  Applied to the working tree.", "good"
         else:
             yield f"  apply: {apply_command(report)}", "neutral"
+            if fix.revert:
+                yield f"  or, to keep the change: {command(report, '--no-revert')}", "neutral"
     yield from ((f"! {remark}", "doubtful") for remark in remarks(report))
 
 

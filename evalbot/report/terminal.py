@@ -6,7 +6,7 @@ import click
 
 from evalbot.report import details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
-from evalbot.report.headline import Tone, headline, standing, tone_of
+from evalbot.report.headline import Headline, Tone, headline, standing, tone_of
 from evalbot.report.text import for_log
 from evalbot.results import EvalResult, Report, StepChange
 from evalbot.values import plural
@@ -100,6 +100,8 @@ def _notes(report: Report) -> list[str]:
 
 def _verdict(report: Report) -> list[str]:
     line = headline(report)
+    if any(fix.applied for fix in report.fixes):
+        line = Headline("neutral", "The results above are from before the fix; check again")
     facts = [] if report.problems else [_line(" · ".join(details.closing_facts(report)), dim=True)]
     return [_line(line.text, line.tone, bold=True), *facts]
 

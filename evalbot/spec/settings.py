@@ -193,6 +193,10 @@ class Settings(Spec):
             raise ValueError(f"takes host names, such as `{urlsplit(url).hostname or 'a.example'}`")
         return hosts
 
+    def is_automatic(self, workflow: str) -> bool:
+        """Whether candidates, drafts and the assistant's fixes are proposed unasked."""
+        return self.automatic is True or workflow in (self.automatic or ())
+
     def model(self, name: str | None = None) -> Model:
         """Resolves a key of `models`, `provider:model`, or a model of the default endpoint."""
         name = name or "default"

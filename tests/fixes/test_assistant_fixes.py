@@ -129,3 +129,32 @@ def test_the_check_does_not_wait_for_the_assistants_key(repo, model):
     ran = wish(repo, model).write({"evalbot.yaml": config}).check()
     assert (ran.code, ran.json["missing_secrets"]) == (1, [])
     assert "A_KEY is not set" in ran.json["fix_notes"][-1]
+
+
+def meant(repo, model):
+    """A change of one line that breaks `w/small`, and that no single repair mends."""
+    shop(repo, model).replace(WORKFLOW, "shipping = 5", "shipping = len(str(total)) + 2")
+    return repo
+
+
+def test_no_revert_asks_for_a_fix_that_keeps_the_change(repo, model):
+    keeping = answer("len(str(total)) + 2", "max(5, len(str(total)) + 2)")
+    model.respond = [answer("len(str(total)) + 2", "5"), keeping]
+    shown = meant(repo, model).evalbot("check", "--base", "HEAD").out
+    assert ("Proven revert" in shown, model.requests) == (True, [])
+
+    offered = shown.partition("to keep the change: evalbot ")[2].splitlines()[0]
+    shown = repo.evalbot(*offered.split()).out
+    assert "it only reverts the change" in model.requests[1].messages[-1]["content"]
+    assert repo.evalbot(*shown.partition("apply: evalbot ")[2].splitlines()[0].split()).code == 0
+    assert "shipping = max(5, " in repo.read(WORKFLOW)
+    assert len(model.requests) == 2
+
+
+def test_no_revert_never_saves_a_revert_and_may_doubt_the_eval(repo, model):
+    model.respond = doubt("w/small")
+    before = meant(repo, model).read(WORKFLOW)
+    ran = fix(repo, "--no-revert", "--apply")
+    assert (ran.code, ran.json["fixes"], repo.read(WORKFLOW)) == (1, [], before)
+    assert [doubted["id"] for doubted in ran.json["doubted"]] == ["w/small"]
+    assert ran.json["fix_notes"] == ["Reverting the change to `w:price` would fix its evals."]

@@ -119,6 +119,8 @@ def candidate_from(answer: Answer, target: Target) -> Candidate:
             raise Refused(f"it would change how `{checked.key}` is judged")
     if target.behaves_like(candidate, target.start.candidate):
         raise Refused(f"it changes nothing that `{target.name}` does")
+    if target.is_revert(candidate) and not target.may_revert:
+        raise Refused("it only reverts the change, which the author wants to keep")
     return candidate
 
 

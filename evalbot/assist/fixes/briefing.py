@@ -38,7 +38,8 @@ def briefing(target: Target) -> str:
         result = target.prover.failing[checked.key]
         material.append(("failing-eval", failure(checked, result.output, result.checks)))
     steps = ", ".join(f"`{key}`" for key in target.steps)
-    task = f"Mend {steps} of the workflow `{target.workflow.name}`. Answer as JSON."
+    keep = "" if target.may_revert else " The change is meant, so do not just revert it."
+    task = f"Mend {steps} of the workflow `{target.workflow.name}`.{keep} Answer as JSON."
     return f"{fenced(material)}\n\n{task}"
 
 

@@ -28,6 +28,8 @@ class Search:
     assistant: Assistant
     # Whether the assistant may be asked about a workflow.
     may_ask: Callable[[str], bool]
+    # Whether taking back the whole change to a step counts as a fix.
+    may_revert: bool
     redactor: Redactor
     # Gets the fix, the doubts and the notes. Its verdicts are left alone.
     report: Report
@@ -62,18 +64,28 @@ class Search:
             await self._mend(part)
 
     async def _mend(self, target: Target) -> bool:
-        found = await undo_hunks(target)
+        """Whether a patch was found, even one that `may_revert` rules out."""
+        earlier, found = self._found, await undo_hunks(target)
         # Kept at once, so that an outage in the repairs does not lose it.
-        self._found += [found] if found else []
+        self._keep(earlier, found, target)
         if found and not found.is_revert:
             return True
         repair = await repair_code(target, or_else_revert=found is not None)
-        if repair and found is None:
-            self._found.append(repair)
+        if found is None:
+            self._keep(earlier, repair, target)
         elif repair and not repair.is_revert:
-            self._found[-1] = repair
-            self._note(f"Reverting the change to `{target.name}` fixes its evals too.")
+            self._keep(earlier, repair, target)
+            self._note_the_revert(target)
         return bool(found or repair)
+
+    def _keep(self, earlier: list[Found], found: Found | None, target: Target) -> None:
+        if found and found.is_revert and not self.may_revert:
+            self._note_the_revert(target)
+        elif found:
+            self._found = [*earlier, found]
+
+    def _note_the_revert(self, target: Target) -> None:
+        self._note(f"Reverting the change to `{target.name}` would fix its evals.")
 
     async def _ask(self, evals: list[Eval]) -> None:
         target = self._target(evals)
@@ -100,7 +112,7 @@ class Search:
         """None if the patch so far mends them all."""
         start = self._found[-1].proof if self._found else Proof(self.prover.bench.head, {})
         left = [checked for checked in evals if start.effects.get(checked.key) != "fixed"]
-        return Target(self.prover, start, left) if left else None
+        return Target(self.prover, start, left, self.may_revert) if left else None
 
     def _note(self, text: str) -> None:
         if (text := self.redactor.text(text)) not in self.report.fix_notes:
@@ -117,6 +129,7 @@ class Search:
                 patch=patch,
                 source=max((found.source for found in self._found), key=_BY_COST.index),
                 revert=all(found.is_revert for found in self._found),
+                no_revert=not self.may_revert,
                 summary=[found.summary for found in self._found],
                 fixes=proof.having("fixed"),
                 still_failing=proof.having("failing"),

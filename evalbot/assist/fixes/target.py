@@ -32,6 +32,7 @@ class Target:
     start: Proof
     # All of one step, or all of the whole workflow.
     evals: list[Eval]
+    may_revert: bool
     # The first candidate that mended these evals at the cost of others.
     harmful: Proof | None = None
     _deadline: float = field(default_factory=lambda: time.monotonic() + MOST_SECONDS)

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from evalbot.cli import evalbot
+from evalbot.spec.decisions import AnswersFile
 from evalbot.spec.document import Document
 from evalbot.spec.evals import EvalFile
 from evalbot.spec.settings import Settings
@@ -14,7 +15,12 @@ from evalbot.spec.workflow import WorkflowFile
 from tests.support.needs import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-MODELS = {"evalbot.yaml": Settings, "workflows": WorkflowFile, "evals": EvalFile}
+MODELS = {
+    "evalbot.yaml": Settings,
+    "workflows": WorkflowFile,
+    "evals": EvalFile,
+    "evals/decisions.yaml": AnswersFile,
+}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -31,10 +37,10 @@ def files_in(page):
 @each_page
 def test_yaml_examples_are_valid(page):
     for name, text in files_in(page):
-        if name.startswith(".github/") or name == "evals/decisions.yaml":
+        if name.startswith(".github/"):
             assert Document(name, text).parse()[1] == []
         else:
-            validate(Document(name, text), MODELS[name.split("/")[0]])
+            validate(Document(name, text), MODELS.get(name) or MODELS[name.split("/")[0]])
 
 
 def test_the_examples_on_files_make_a_whole_project(repo):

@@ -20,10 +20,12 @@ from evalbot.records.scorers import apply_scorers
 from evalbot.records.store import Store
 from evalbot.repo.edits import Edits
 from evalbot.results import Report
-from evalbot.spec.evals import Stub, Stubs
+from evalbot.spec.evals import Stub, StubsByTool
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
+
+_Stubs = dict[str, list[Stub]]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def execute(root: Path, project: Project, name: str, start: Start, options: Opti
     async def work(evaluation: Evaluation) -> None:
         services = evaluation.sampler.services
         executor = Executor(workflow, project, services, stubs, start.live, done.edits)
-        for trigger, inputs in starts:
+        for trigger, inputs, own_stubs in starts:
+            executor.stubs = own_stubs | stubs
             done.runs.append(run := await executor.execute(trigger, inputs))
             done.warnings += await apply_scorers(run, project, services)
             try:
@@ -78,24 +81,24 @@ def execute(root: Path, project: Project, name: str, start: Start, options: Opti
     return done
 
 
-def _starts(workflow: Workflow, start: Start) -> list[tuple[Json, JsonObject]]:
+def _starts(workflow: Workflow, start: Start) -> list[tuple[Json, JsonObject, _Stubs]]:
     if not isinstance(start.inputs, dict | None):
         raise UsageError('`--inputs` takes a mapping, such as {"team": "support"}')
     if start.trigger is not None or start.inputs is not None:
-        return [({} if start.trigger is None else start.trigger, start.inputs or {})]
+        return [({} if start.trigger is None else start.trigger, start.inputs or {}, {})]
     if workflow.examples:
-        return [(example.trigger, example.inputs) for example in workflow.examples]
+        return [(example.trigger, example.inputs, example.stubs) for example in workflow.examples]
     first = step_reads(next(iter(workflow.steps.values())))
     if needed := sorted(show(path) for path in first.required if path[0] == "trigger"):
         raise UsageError(
             f"`{workflow.name}` reads `{needed[0]}`; give `--trigger`, or add `examples` to it"
         )
-    return [({}, {})]
+    return [({}, {}, {})]
 
 
-def _stubs(given: Json) -> dict[str, list[Stub]]:
+def _stubs(given: Json) -> _Stubs:
     try:
-        return TypeAdapter(dict[str, Stubs]).validate_python({} if given is None else given)
+        return TypeAdapter(StubsByTool).validate_python({} if given is None else given)
     except ValidationError as error:
         raise UsageError(f"`--stubs`: {first_fault(error)}") from None
 

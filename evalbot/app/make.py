@@ -10,6 +10,7 @@ from evalbot.app.loading import workflow_named
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.assist import expecting
+from evalbot.assist.fullness import is_empty
 from evalbot.assist.making import fixtures_for
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.engine.evaluation import Evaluation
@@ -17,7 +18,7 @@ from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.errors import UsageError
 from evalbot.plan.reads import step_reads
-from evalbot.records.currency import lacking, runs_of
+from evalbot.records.currency import following_renames, lacking, runs_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store import Store
 from evalbot.repo.edits import Edits
@@ -49,7 +50,8 @@ def make(
     root: Path, project: Project, address: str, key: str, name: str | None, options: Options
 ) -> Made:
     store = Store(root)
-    run = carried(root, project, store.find(address, "recorded", project), key, options)
+    [run] = following_renames([store.find(address, "recorded", project)], project)
+    run = carried(root, project, run, key, options)
     workflow = workflow_named(run.workflow, project)
     _require_usable(run, key, workflow, project, store)
     eval_id = f"{workflow.name}/{_name(name, key, run)}"
@@ -162,7 +164,7 @@ def _as_recorded(sample: Sample) -> RecordedStep:
 def _doubts(step: RecordedStep, checked: Eval) -> list[str]:
     if step.status == "failed":
         return ["the step failed, and the eval expects that; if it is a bug, edit `expect`"]
-    if expecting.is_empty(step.output) and not step.calls:
+    if is_empty(step.output) and not step.calls:
         return ["the output is empty, so the eval says little; make one from a fuller run too"]
     if all(same(check.matches, expecting.SAYS_SOMETHING) for check in checked.spec.expect):
         return ["the checks only ask for some text; add a `judge` that says what a good answer is"]

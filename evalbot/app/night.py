@@ -31,7 +31,6 @@ from evalbot.report.drafts import DraftedStep
 from evalbot.results import EvalResult, Report
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import Project
 
 OUT_OF_TIME = "the job's time budget ran out: raise `EVALBOT_MINUTES` and `timeout-minutes`"
 
@@ -123,11 +122,6 @@ def run_night(repository: Repository, sha: str, plan: Plan, options: Options) ->
     return night
 
 
-def is_automatic(workflow: str, project: Project) -> bool:
-    automatic = project.settings.automatic
-    return automatic is True or workflow in (automatic or ())
-
-
 async def _replayed(
     evaluation: Evaluation, chosen: Chosen, repeats: dict[str, int], plan: Plan
 ) -> dict[str, EvalResult]:
@@ -154,15 +148,16 @@ async def _replayed(
 async def _run_examples(evaluation: Evaluation, night: Night) -> None:
     project, services = evaluation.head, evaluation.sampler.services
     for name, workflow in project.workflows.items():
-        executor = Executor(workflow, project, services, stubs={}, live=False)
-        for number, example in enumerate(workflow.examples * is_automatic(name, project), 1):
+        for number, example in enumerate(
+            workflow.examples * project.settings.is_automatic(name), 1
+        ):
+            executor = Executor(workflow, project, services, example.stubs, live=False)
             run = await executor.execute(example.trigger, example.inputs)
             run.source = f"example {number}"
             night.runs.insert(0, run)
             which = f"{run.source} of `{name}`"
             if run.error:
-                why = run.error.removesuffix("; give it an answer with `--stubs`")
-                night.troubles.append(f"{which} could not be run: {why}")
+                night.troubles.append(f"{which} could not be run: {run.error}")
             for key, step in run.steps.items():
                 if step.status == "failed":
                     night.report.warnings.append(f"{which} failed at `{key}`: {step.error}")

@@ -4,10 +4,12 @@ import click
 
 
 @click.command("schema")
-@click.argument("kind", required=False, type=click.Choice(["settings", "workflow", "eval"]))
+@click.argument(
+    "kind", required=False, type=click.Choice(["settings", "workflow", "eval", "decisions"])
+)
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
 def command(kind: str | None) -> int:
-    """Print a JSON Schema for editors; without KIND, all three by name."""
+    """Print a JSON Schema for editors; without KIND, all of them by name."""
     from evalbot.spec.schemas import json_schemas
 
     schemas = json_schemas()

@@ -1,6 +1,9 @@
 """Whether a recorded run still says something about a step as it is now."""
 
-from collections.abc import Iterable
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.paths import first_gap, show
@@ -32,6 +35,30 @@ def runs_of(
         for run in ran
         if run.steps[step_key].fingerprint in (now, None) and not lacking(run, step_key, workflow)
     ]
+
+
+def following_renames(runs: Iterable[RecordedRun], project: Project) -> Iterator[RecordedRun]:
+    """With each step under the key that it has now, where its fingerprint tells which that is."""
+
+    @functools.cache
+    def behaviour(workflow: str, key: str) -> str:
+        return behaviour_of(key, project.workflows[workflow], project)
+
+    for run in runs:
+        workflow = project.workflows.get(run.workflow)
+        gone = [key for key in run.steps if workflow and key not in workflow.steps]
+        come = [key for key in workflow.steps if key not in run.steps] if workflow and gone else []
+        pairs = [
+            (old, new)
+            for old, new in itertools.product(gone, come)
+            if run.steps[old].fingerprint == behaviour(run.workflow, new)
+        ]
+        seen = Counter(key for pair in pairs for key in pair)
+        if renames := {old: new for old, new in pairs if seen[old] == seen[new] == 1}:
+            steps = {renames.get(key, key): step for key, step in run.steps.items()}
+            yield run.model_copy(update={"steps": steps})
+        else:
+            yield run
 
 
 def lacking(run: RecordedRun, step_key: str, workflow: Workflow) -> list[str]:

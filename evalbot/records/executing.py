@@ -73,7 +73,7 @@ class Executor:
             try:
                 recorded = run.steps[key] = await self._take(key, step, replay)
             except CannotEvaluate as error:
-                advice = "; give it an answer with `--stubs`"
+                advice = "; give it an answer in an example's `stubs`, or with `exec --stubs`"
                 run.error = f"`{key}`: " + re.sub(r"; add a stub to the eval.*", advice, str(error))
                 break
             run.scores += replay.scores

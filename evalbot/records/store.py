@@ -13,6 +13,7 @@ from typing import Literal, overload
 
 from evalbot.errors import UsageError
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
+from evalbot.records.currency import following_renames
 from evalbot.records.pinned import pinned_runs
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.trace_files import save_traces
@@ -61,7 +62,8 @@ class Store:
 
     def recorded(self, project: Project) -> list[RecordedRun]:
         """Newest first, with those in the settings' `runs` folders, and n8n's pinned data."""
-        return [r for r in self.records("recorded", project) if isinstance(r, RecordedRun)]
+        runs = (r for r in self.records("recorded", project) if isinstance(r, RecordedRun))
+        return list(following_renames(runs, project))
 
     def reports(self) -> list[Report]:
         return [record for record in self.records("report") if isinstance(record, Report)]

@@ -1,6 +1,7 @@
 """Recorded runs and stored reports, for a terminal and for programs."""
 
 import json
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalbot.records.codec import Record
@@ -65,7 +66,14 @@ def _row(record: Record) -> list[str]:
     when = f"{record.created.astimezone():%Y-%m-%d %H:%M}" if is_dated else "-"
     workflows = facts["workflows"]
     about = plural(len(workflows), "workflow") if len(workflows) != 1 else workflows[0]
-    return [record.id, when, facts["source"], about, facts["status"] or "", held]
+    return [
+        record.id,
+        when,
+        posixpath.basename(facts["source"]),
+        about,
+        facts["status"] or "",
+        held,
+    ]
 
 
 def _step_lines(run: RecordedRun) -> Iterator[str]:

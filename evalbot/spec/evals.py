@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
@@ -64,6 +64,15 @@ Stubs = Annotated[
 ]
 
 
+def _wildcards_are_prefixes(stubs: dict[str, Stubs]) -> dict[str, Stubs]:
+    if odd := next((name for name in stubs if "*" in name[:-1]), None):
+        raise ValueError(f"`{odd}`: a `*` may only stand at the end, as in `slack.*`")
+    return stubs
+
+
+StubsByTool = Annotated[dict[str, Stubs], AfterValidator(_wildcards_are_prefixes)]
+
+
 class Fixtures(Spec):
     """What an eval and each of its cases can both set."""
 
@@ -71,7 +80,7 @@ class Fixtures(Spec):
     inputs: JsonObject = Field(default_factory=dict)
     steps: dict[str, Fixture] = Field(default_factory=dict)
     artifacts: JsonObject = Field(default_factory=dict)
-    stubs: dict[str, Stubs] = Field(default_factory=dict)
+    stubs: StubsByTool = Field(default_factory=dict)
     now: str | None = None
     scenario: Scenario | None = None
     # For checks alone: the step never sees it.
@@ -89,13 +98,6 @@ class Fixtures(Spec):
         if any(isinstance(item, dict) and item.keys() & KINDS for item in items):
             raise ValueError("holds checks; they go under `expect`")
         return steps
-
-    @field_validator("stubs")
-    @classmethod
-    def _wildcards_are_prefixes(cls, stubs: dict[str, Stubs]) -> dict[str, Stubs]:
-        if odd := next((name for name in stubs if "*" in name[:-1]), None):
-            raise ValueError(f"`{odd}`: a `*` may only stand at the end, as in `slack.*`")
-        return stubs
 
     @field_validator("now")
     @classmethod

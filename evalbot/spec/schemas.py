@@ -1,13 +1,19 @@
-"""JSON Schemas of the three kinds of file, for editors."""
+"""JSON Schemas of each kind of file, for editors."""
 
 from evalbot.spec.base import Spec
 from evalbot.spec.datasets.references import FROM
+from evalbot.spec.decisions import AnswersFile
 from evalbot.spec.evals import Case, EvalFile
 from evalbot.spec.settings import Settings
 from evalbot.spec.workflow import WorkflowFile
 from evalbot.values import JsonObject
 
-_MODELS: dict[str, type[Spec]] = {"settings": Settings, "workflow": WorkflowFile, "eval": EvalFile}
+_MODELS: dict[str, type[Spec]] = {
+    "settings": Settings,
+    "workflow": WorkflowFile,
+    "eval": EvalFile,
+    "decisions": AnswersFile,
+}
 
 
 def json_schemas() -> dict[str, JsonObject]:

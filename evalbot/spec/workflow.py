@@ -17,6 +17,7 @@ from evalbot.errors import Problem
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.document import Document, Place
+from evalbot.spec.evals import StubsByTool
 from evalbot.spec.targets import parse_target
 from evalbot.values import Json, JsonObject, to_json
 
@@ -150,6 +151,7 @@ def is_own_code(step: Step) -> TypeGuard[CodeStep | CommandStep]:
 class Example(Spec):
     trigger: JsonObject = Field(default_factory=dict)
     inputs: JsonObject = Field(default_factory=dict)
+    stubs: StubsByTool = Field(default_factory=dict)
 
 
 class Scorer(Check):

@@ -128,3 +128,11 @@ def test_the_schemas_accept_the_example_and_refuse_a_typo(repo):
         assert files
         assert [list(validator.iter_errors(data)) for data in files] == [[]] * len(files)
         assert not validator.is_valid(files[0] | {"typo": 1})
+
+
+def test_the_answers_schema_takes_what_decide_writes(repo):
+    repo.write({"workflows/w.yaml": {"steps": {"s": {"kind": "llm", "prompt": "Hi"}}}})
+    assert repo.evalbot("decide", "w:s", "dismiss").code == 0
+    validator = Draft202012Validator(repo.evalbot("schema", "decisions").json)
+    assert validator.is_valid(yaml.safe_load(repo.read("evals/decisions.yaml")))
+    assert not validator.is_valid({"answers": {"w:s": {"answer": "later"}}})

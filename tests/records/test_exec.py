@@ -136,3 +136,13 @@ def test_a_model_is_asked_anew_and_its_key_is_never_stored(repo, model):
     step = recorded(repo)[0].steps["s"]
     assert (len(model.requests), step.model, step.usage.input_tokens) == (2, "test", 20)
     assert not any(key in path.read_text() for path in repo.root.glob(".evalbot/*/*"))
+
+
+def test_an_example_has_stubs_of_its_own_and_the_flag_lies_over_them(repo):
+    examples = [{"stubs": {"crm.get": {"returns": number}}} for number in (1, 2)]
+    flow = {"examples": examples, "steps": {"get": {"kind": "tool", "tool": "crm.get"}}}
+    config = settings(tools={"crm.get": {"mutating": False}})
+    repo.write({"evalbot.yaml": config, "workflows/w.yaml": flow})
+    assert repo.evalbot("exec", "w").code == 0
+    assert repo.evalbot("exec", "w", "--stubs", '{"crm.get": {"returns": 3}}').code == 0
+    assert [run.steps["get"].output for run in recorded(repo)] == [3, 3, 2, 1]

@@ -27,9 +27,9 @@ class Candidate:
 def candidates(situation: Situation, *, asked: bool) -> Iterator[Candidate]:
     """Unless someone `asked` for them, only in the workflows that `automatic` allows."""
     project = situation.project
-    automatic, evals = project.settings.automatic, evals_by_step(project)
+    evals = evals_by_step(project)
     for name, workflow in project.workflows.items():
-        if not (asked or automatic is True or name in (automatic or ())):
+        if not (asked or project.settings.is_automatic(name)):
             continue
         for key, step in workflow.steps.items():
             if (isinstance(step, CodeStep) and not step_reads(step).paths) or is_beyond_evals(step):

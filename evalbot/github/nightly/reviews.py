@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from evalbot.app.night import Attempt, Night, is_automatic
+from evalbot.app.night import Attempt, Night
 from evalbot.assist.decisions import fingerprints
 from evalbot.assist.drafts.filing import content_of, free_id
 from evalbot.github.api import ACTIONS_LOGIN
@@ -76,7 +76,7 @@ class Reviews:
                 path = f"pulls/{pull.number}"
                 job.api.send_with_retry("pull-requests: write", "PATCH", path, {"body": body})
             return Proposal(pull.number, pull.html_url)
-        if is_automatic(workflow, self._project):
+        if self._project.settings.is_automatic(workflow):
             # A schedule's payload does not name it.
             base = job.api.with_retry("contents: write", lambda found: found.default_branch)
             return propose(job, branch.name, base, _title(branch), body)

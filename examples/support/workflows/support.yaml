@@ -1,4 +1,11 @@
 inputs: {team: support, channel: "#on-call"}
+examples:
+  - trigger: {ticket_id: 6}
+    stubs:
+      zendesk.get_ticket: {returns: {body: "When does my parcel arrive?"}}
+  - trigger: {ticket_id: 7}
+    stubs:
+      zendesk.get_ticket: {returns: {body: I was charged twice. Write to kim@example.org.}}
 steps:
   fetch_ticket:
     kind: tool

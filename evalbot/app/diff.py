@@ -36,8 +36,7 @@ class _Side:
 _Case = tuple[_Side, _Side]
 
 
-def diff(history: History, before: str | None = None, after: str | None = None) -> Comparison:
-    old, new = history.find_two(before, after)
+def diff(history: History, old: Sampled, new: Sampled) -> Comparison:
     if not old.cases.keys() & new.cases.keys():
         raise UsageError(f"{old.record.id} and {new.record.id} have no case in common")
     comparison = compare(old, new)

@@ -11,8 +11,8 @@ from evalbot.records.sampled import Sampled
 from evalbot.results import EvalResult, Outcome, Report
 
 
-def show(history: History, address: str = "@1", worst: int = 5) -> Overview:
-    found = overview(history.find(address), worst)
+def show(history: History, run: Sampled, worst: int = 5) -> Overview:
+    found = overview(run, worst)
     found.warnings = history.warnings
     return found
 

@@ -71,7 +71,8 @@ def run_variant(
         for sample in (sample for result in run.evals for sample in result.replays):
             sample.trace.clear()
     report.warnings += twin.warnings
-    return VariantReport(**dict(report), comparison=compare(Sampled(report), Sampled(twin)))
+    comparison = compare(Sampled(report), Sampled(twin))
+    return VariantReport(**dict(report), comparison=comparison, variant=twin)
 
 
 def _without_evals(version: Version, name: str) -> Project:

@@ -18,6 +18,7 @@ Command = Callable[..., int]
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print only the JSON report.")
+html_option = click.option("--html", type=_FILE, help="Write a page of the results to this file.")
 ref_option = click.option("--ref", help="Read this branch, tag or commit, not the working tree.")
 sandbox_option = click.option(
     "--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs."
@@ -30,9 +31,11 @@ def reporting(command: Command) -> Command:
     @json_flag
     @click.option("--markdown", type=_FILE, help="Write the pull-request comment to this file.")
     @click.option("--junit", type=_FILE, help="Write JUnit XML to this file.")
+    @html_option
     @functools.wraps(command)
-    def wrapped(as_json: bool, markdown: Path | None, junit: Path | None, **rest: Any) -> int:
-        return command(outputs=Outputs(as_json, markdown, junit), **rest)
+    def wrapped(**rest: Any) -> int:
+        own = {name: rest.pop(name) for name in ("as_json", "markdown", "junit", "html")}
+        return command(outputs=Outputs(**own), **rest)
 
     return wrapped
 

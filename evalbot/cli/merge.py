@@ -13,4 +13,5 @@ def command(files: tuple[Path, ...], outputs: Outputs) -> int:
     """Make one report from the JSON reports of all shards."""
     from evalbot.app.merge import merge, read_report
 
-    return outputs.deliver(merge([read_report(path) for path in files]))
+    shards = [read_report(path) for path in files]
+    return outputs.deliver(merge(shards), shards)

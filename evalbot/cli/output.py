@@ -1,5 +1,6 @@
 """Prints a report, and writes the files that were asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,9 +19,10 @@ class Outputs:
     as_json: bool = False
     markdown: Path | None = None
     junit: Path | None = None
+    html: Path | None = None
 
-    def deliver(self, report: "Report") -> int:
-        """Returns the exit code."""
+    def deliver(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
+        """Returns the exit code. `shards` are the reports that it was merged from."""
         if self.as_json:
             from evalbot.report.json_report import json_report
 
@@ -34,15 +36,20 @@ class Outputs:
         if self.markdown:
             from evalbot.report.markdown import comment
 
-            _write(self.markdown, comment(report))
+            write_file(self.markdown, comment(report))
         if self.junit:
             from evalbot.report.junit import junit
 
-            _write(self.junit, junit(report))
+            write_file(self.junit, junit(report))
+        if self.html:
+            from evalbot.app.pages import page_of_report
+            from evalbot.repo.repository import find_root
+
+            write_file(self.html, page_of_report(report, find_root(Path.cwd()), shards))
         return report.exit_code
 
 
-def _write(path: Path, text: str) -> None:
+def write_file(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")

@@ -1,16 +1,25 @@
+from pathlib import Path
+
 import click
 
 from evalbot.cli import flags, reading
+from evalbot.cli.output import write_file
 
 
 @click.command("show")
 @reading.run_argument
 @click.option("--worst", type=click.IntRange(0), default=5, help="How many results to show.")
+@flags.html_option
 @flags.json_flag
-def command(run: str, worst: int, as_json: bool) -> int:
+def command(run: str, worst: int, html: Path | None, as_json: bool) -> int:
     """Show a run's pass rates by check, its scores and its worst results, or its steps."""
     from evalbot.app.show import show
     from evalbot.report.overview import overview
 
     with reading.open_history() as history:
-        return reading.say(show(history, run, worst), as_json, overview)
+        found = history.find(run)
+    if html:
+        from evalbot.app.pages import page_of_run
+
+        write_file(html, page_of_run(found, history.root))
+    return reading.say(show(history, found, worst), as_json, overview)

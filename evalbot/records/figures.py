@@ -124,6 +124,7 @@ class VariantReport(Report):
     """The report of the version under test, beside its variant."""
 
     comparison: Comparison
+    variant: Report = Field(exclude=True)
 
 
 def passes_of(outcomes: Iterable[Outcome]) -> Passes:

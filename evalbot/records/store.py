@@ -68,9 +68,14 @@ class Store:
     def reports(self) -> list[Report]:
         return [record for record in self.records("report") if isinstance(record, Report)]
 
-    def records(self, kind: Kind | None = None, project: Project | None = None) -> Iterator[Record]:
-        """Newest first. Each file is opened only when its turn comes."""
-        return self._opened(self._entries(kind, project))
+    def records(
+        self,
+        kind: Kind | None = None,
+        project: Project | None = None,
+        without: Collection[str] = (),
+    ) -> Iterator[Record]:
+        """Newest first, without those ids. Each file is opened only when its turn comes."""
+        return self._opened(e for e in self._entries(kind, project) if e.id not in without)
 
     @overload
     def find(

@@ -26,15 +26,18 @@ class Trace(Result):
     events: list[Event]
 
 
+def traces_in(report: Report) -> Iterator[Trace]:
+    """Those that it holds; one that was read from a file holds none."""
+    for result in report.evals:
+        for replay in result.replays:
+            yield Trace(key=result.key, side=replay.side, sample=replay.sample, events=replay.trace)
+
+
 def save_traces(storage: Storage, report: Report) -> None:
     packed = io.BytesIO()
     with gzip.open(packed, "wt", compresslevel=1) as file:
-        for result in report.evals:
-            for replay in result.replays:
-                trace = Trace(
-                    key=result.key, side=replay.side, sample=replay.sample, events=replay.trace
-                )
-                print(json.dumps(trace.model_dump(exclude_defaults=True)), file=file)
+        for trace in traces_in(report):
+            print(json.dumps(trace.model_dump(exclude_defaults=True)), file=file)
     storage.write(_name(report), packed.getvalue())
 
 

@@ -21,7 +21,7 @@ def comparison(found: Comparison, every_case: bool = False) -> str:
         *map(_in_full, found.cases if every_case else []),
         [] if every_case else _cases(found.cases),
         _totals(f"{plural(len(found.cases), 'case')}", found.total) if found.cases else [],
-        warned([*found.notes, *_left_out(found)]),
+        warned([*found.notes, *left_out(found)]),
         [verdict(found)],
         [one_line(case.trace_diff or "") for case in diverged[:MOST_COMMANDS]],
     )
@@ -81,6 +81,10 @@ def _in_full(case: CaseChanges) -> list[str]:
 
 
 def _totals(title: str, changes: Changes, endings: list[str] | None = None) -> list[str]:
+    return table(total_rows(title, changes, endings))
+
+
+def total_rows(title: str, changes: Changes, endings: list[str] | None = None) -> list[list[str]]:
     points = signed(round(100 * changes.delta, 1))
     passes = [tables.passes(changes.before), tables.passes(changes.after)]
     rows = [
@@ -97,7 +101,7 @@ def _totals(title: str, changes: Changes, endings: list[str] | None = None) -> l
             sides = tables.spread(moved.before, metric), tables.spread(moved.after, metric)
             delta = signed(moved.delta, metric)
             rows.append([METRIC_NAMES[metric], *sides, delta, delta and _if_real(moved.p_value)])
-    return table(rows)
+    return rows
 
 
 def _if_real(p_value: float | None) -> str:
@@ -106,7 +110,7 @@ def _if_real(p_value: float | None) -> str:
     )
 
 
-def _left_out(found: Comparison) -> Iterator[str]:
+def left_out(found: Comparison) -> Iterator[str]:
     for side, keys in (("before", found.only_before), ("after", found.only_after)):
         if keys:
             some = ", ".join(keys[:3]) + ", …" * (len(keys) > 3)

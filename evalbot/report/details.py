@@ -45,17 +45,17 @@ def comparison(check: CheckResult) -> list[str]:
             *("  …" if d[0] == "@" else f"{d[0]} {d[1:]}" for d in diff),
         ]
     else:
-        lines = [f"- expected: {_claim(check)}", f"+ actual:   {to_json(actual)}"]
+        lines = [f"- expected: {claim(check)}", f"+ actual:   {to_json(actual)}"]
     return clipped(lines)
 
 
-def _claim(check: CheckResult) -> str:
-    claim = _CLAIMS.get(check.kind, f"{check.kind.replace('_', ' ')} ")
+def claim(check: CheckResult) -> str:
+    words = _CLAIMS.get(check.kind, f"{check.kind.replace('_', ' ')} ")
     if check.kind.startswith("max_"):
-        claim = "at most "
+        words = "at most "
     if isinstance(check.expected, dict) and check.kind in ("min", "called", "not_called"):
-        claim = ""
-    return "not " * check.negated + claim + to_json(check.expected)
+        words = ""
+    return "not " * check.negated + words + to_json(check.expected)
 
 
 def _lines_of(value: Json) -> list[str]:
@@ -97,6 +97,13 @@ def change_line(step: StepChange) -> str:
         more = f" and {plural(len(step.because) - 3, 'more file')}" * (len(step.because) > 3)
         line += f" in {_names(step.because[:3])}{more}"
     return line + f"; read by {_names(step.read_by)}" * bool(step.read_by)
+
+
+def gaps(report: Report) -> list[tuple[str, bool]]:
+    """What the change weakened or left uncovered, and whether each blocks."""
+    return [(f"`{w.id}` was weakened: {w.how}", w.blocks) for w in report.weakened] + [
+        (f"`{u.workflow}:{u.step}` is uncovered: {u.why}", u.blocks) for u in report.uncovered
+    ]
 
 
 def _names(names: list[str]) -> str:

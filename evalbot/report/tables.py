@@ -46,10 +46,13 @@ def about(run: RunFacts) -> str:
 def passes(counts: Passes) -> str:
     if counts.rate is None:
         return "-"
-    # Only all and none read as 100% and 0%.
-    percent = min(max(round(100 * counts.rate), counts.passed > 0), 99 + (counts.rate == 1))
     errors = f", {plural(counts.error, 'error')}" * bool(counts.error)
-    return f"{counts.passed:,}/{counts.taken:,} ({percent:d}%){errors}"
+    return f"{counts.passed:,}/{counts.taken:,} ({percent(counts.rate)}){errors}"
+
+
+def percent(rate: float) -> str:
+    """Only all and none read as 100% and 0%."""
+    return f"{min(max(round(100 * rate), rate > 0), 99 + (rate == 1)):d}%"
 
 
 def amount(value: float, metric: Metric | None = None) -> str:

@@ -89,10 +89,7 @@ def _failure(result: EvalResult, report: Report) -> Iterator[str]:
 def _notes(report: Report) -> list[str]:
     errors = details.errors_by_reason(report).items()
     notes = [(f"{details.some_ids(results)}: {reason}", False) for reason, results in errors]
-    notes += [(f"`{w.id}` was weakened: {w.how}", w.blocks) for w in report.weakened]
-    notes += [
-        (f"`{u.workflow}:{u.step}` is uncovered: {u.why}", u.blocks) for u in report.uncovered
-    ]
+    notes += details.gaps(report)
     notes += [(f"warning: {warning}", False) for warning in report.warnings]
     tones: dict[bool, Tone] = {True: "bad", False: "doubtful"}
     return [_line(f"{_MARKS[tones[blocks]]} {text}", tones[blocks]) for text, blocks in notes]

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,10 @@ def shared_path(name):
     if not (SHARED / name).exists():
         lacking(f"needs ../shared/{name}")
     return SHARED / name
+
+
+def chromium():
+    return shutil.which("chromium") or lacking("needs Chromium")
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""One self-contained page. Python words everything; the script only lays out the results."""

@@ -1,0 +1,246 @@
+"""The table of results: a light row for each case, and its details in a parcel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from evalbot.records.figures import Comparison, Passes, passes_of
+from evalbot.records.recorded import RecordedRun
+from evalbot.records.sampled import Sampled
+from evalbot.records.trace_files import Trace
+from evalbot.records.trend import means_of
+from evalbot.report import details
+from evalbot.report.headline import Tone, rank, standing, tone_of
+from evalbot.report.html.packing import Parcels
+from evalbot.report.html.plots import dollars, duration
+from evalbot.report.html.transcripts import chat_in, event_data, events_in, pretty, shown
+from evalbot.report.tables import amount
+from evalbot.report.text import one_line
+from evalbot.results import CheckResult, EvalResult, Event, SampleResult, SideName
+from evalbot.values import JsonObject, plural, shorten, to_json, to_text
+
+LONGEST_NOTE = 200
+
+# Worst first.
+_CHANGES: dict[str, Tone] = {
+    "worse": "bad",
+    "error": "doubtful",
+    "better": "good",
+    "still failing": "doubtful",
+    "only before": "neutral",
+    "only after": "neutral",
+    "passed": "good",
+}
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One side of one case."""
+
+    result: EvalResult
+    side: SideName
+    samples: list[SampleResult]
+    # Where each sample's trace is, by its number.
+    traces: dict[int, tuple[int, int]]
+
+    @property
+    def passes(self) -> Passes:
+        return passes_of(sample.outcome for sample in self.samples)
+
+
+class Results:
+    def __init__(self) -> None:
+        self.rows: list[JsonObject] = []
+        self.parcels = Parcels()
+
+    def add_run(self, run: Sampled, traces: Iterable[Trace]) -> None:
+        places = self._pack(traces)
+        record = run.record
+        for result in sorted(_results(run), key=rank):
+            columns = [_column(result, side, places) for side in _sides(run)]
+            command = None
+            if not isinstance(record, RecordedRun):
+                command = details.reproduce_command(result, record)
+            self._add(standing(result), tone_of(result), columns, result, command)
+
+    def add_comparison(
+        self, found: Comparison, runs: Sequence[Sampled], traces: Sequence[Iterable[Trace]]
+    ) -> None:
+        sides = []
+        for run, own in zip(runs, traces, strict=True):
+            places = self._pack(trace for trace in own if trace.side == "head")
+            replayed = (result for result in _results(run) if result.key in run.cases)
+            sides.append({result.key: _column(result, "head", places) for result in replayed})
+        before, after = sides
+        commands = {case.key: case.trace_diff for case in found.cases}
+        changes = {key: _change(before.get(key), after.get(key)) for key in before | after}
+        order = list(_CHANGES)
+        for key in sorted(changes, key=lambda key: order.index(changes[key])):
+            change, columns = changes[key], [before.get(key), after.get(key)]
+            # The side that says what was wrong.
+            is_before = change in ("better", "only before") or (
+                change == "error" and not after[key].passes.error
+            )
+            telling = (before if is_before else after)[key].result
+            self._add(change, _CHANGES[change], columns, telling, commands.get(key))
+            if is_before:
+                self.rows[-1]["note"] = f"before: {self.rows[-1]['note']}"
+
+    def _pack(self, traces: Iterable[Trace]) -> dict[tuple[str, str, int], tuple[int, int]]:
+        return {
+            (trace.key, trace.side, trace.sample): self.parcels.add(_transcript(trace.events))
+            for trace in traces
+            if trace.events
+        }
+
+    def _add(
+        self,
+        status: str,
+        tone: Tone,
+        columns: Sequence[_Column | None],
+        result: EvalResult,
+        command: str | None,
+    ) -> None:
+        sides = [column if column and column.samples else None for column in columns]
+        step = result.workflow + f":{result.step}" * bool(result.step)
+        detail = {
+            "facts": one_line(" · ".join(filter(None, [step, _place(result)]))),
+            "reason": shown(result.reason or "") if not any(sides) else "",
+            "checks": _checks(sides),
+            "sides": [side and _side(side) for side in sides],
+            "command": command and one_line(command),
+        }
+        last = next((side for side in reversed(sides) if side), None)
+        cost, seconds = means_of(last.samples if last else ())
+        self.rows.append(
+            {
+                "key": one_line(result.key),
+                "eval": one_line(result.id),
+                "step": one_line(step),
+                "status": status,
+                "tone": tone,
+                "tallies": [side and [side.passes.passed, side.passes.taken] for side in sides],
+                "note": _note(result),
+                "cost": [cost, "" if cost is None else dollars(cost)],
+                "time": [seconds, "" if seconds is None else duration(seconds)],
+                "detail": self.parcels.add(detail),
+            }
+        )
+
+
+def _sides(run: Sampled) -> list[SideName]:
+    return ["base", "head"] if run.facts.source == "check" else ["head"]
+
+
+def _results(run: Sampled) -> list[EvalResult]:
+    record = run.record
+    if not isinstance(record, RecordedRun):
+        return record.evals
+    [sample] = run.samples
+    whole = EvalResult(id=record.workflow, workflow=record.workflow, step=None, file="")
+    whole.outcome, whole.reason, whole.replays = sample.outcome, sample.reason, [sample]
+    whole.blocks = sample.outcome == "failed"
+    whole.output = next((step.output for step in reversed(record.steps.values()) if step.ran), None)
+    return [whole]
+
+
+def _column(
+    result: EvalResult, side: SideName, places: dict[tuple[str, str, int], tuple[int, int]]
+) -> _Column:
+    samples = [s for s in result.replays if s.side == side and s.outcome != "skipped"]
+    found = {s.sample: places.get((result.key, side, s.sample)) for s in samples}
+    return _Column(result, side, samples, {number: at for number, at in found.items() if at})
+
+
+def _change(before: _Column | None, after: _Column | None) -> str:
+    if before is None or after is None:
+        return "only after" if before is None else "only before"
+    old, new = before.passes, after.passes
+    if old.error or new.error:
+        return "error"
+    if old.rate == new.rate:
+        return "passed" if new.rate == 1 else "still failing"
+    return "better" if (new.rate or 0) > (old.rate or 0) else "worse"
+
+
+def _place(result: EvalResult) -> str:
+    return result.file and f"{result.file}:{result.line}"
+
+
+def _note(result: EvalResult) -> str:
+    if check := next(iter(details.bad_checks(result)), None):
+        text = f"{check.name}: {check.message or f'got {to_json(check.actual)}'}"
+    else:
+        output = result.output
+        said = output.get("text", output) if isinstance(output, dict) else output
+        text = result.reason or ("" if said is None else to_text(said))
+    return shorten(one_line(text[: 2 * LONGEST_NOTE]), LONGEST_NOTE)
+
+
+def _transcript(events: list[Event]) -> JsonObject:
+    return {"chat": list(map(event_data, chat_in(events))), "events": list(map(event_data, events))}
+
+
+def _side(column: _Column) -> JsonObject:
+    result, is_head = column.result, column.side == "head"
+    # The report's checks and output are those of such a sample.
+    wanted = result.outcome if is_head else "passed"
+    first = next((n for n, s in enumerate(column.samples) if s.outcome == wanted), 0)
+    return {
+        "samples": [_sample(sample, column) for sample in column.samples],
+        "first": first,
+        "untraced": _transcript(events_in(result)) if is_head and not column.traces else None,
+        "logs": shown(result.logs) if is_head else "",
+    }
+
+
+def _sample(sample: SampleResult, column: _Column) -> JsonObject:
+    usage = sample.usage
+    facts = [*sample.models, amount(usage.seconds, "seconds")]
+    if usage.turns:
+        cost = "unknown cost" if usage.cost_usd is None else amount(usage.cost_usd, "cost_usd")
+        facts += [plural(usage.turns, "turn"), plural(usage.tokens, "token"), cost]
+    return {
+        "number": sample.sample,
+        "outcome": sample.outcome,
+        "reason": shown(sample.reason or ""),
+        "facts": one_line(" · ".join(facts)),
+        "scores": [
+            [one_line(f"{score.name}: {to_text(score.value)}"), shown(score.comment or "")]
+            for score in sample.scores
+        ],
+        "trace": column.traces.get(sample.sample),
+    }
+
+
+def _checks(sides: Sequence[_Column | None]) -> list[JsonObject]:
+    rows: dict[tuple[int | None, str, str], JsonObject] = {}
+    for place, column in enumerate(sides):
+        for check in column.result.checks if column else ():
+            assert column is not None
+            expected = shown(details.claim(check))
+            empty = {
+                "name": one_line(check.name),
+                "expected": expected,
+                "cells": [None] * len(sides),
+            }
+            row = rows.setdefault((check.index, check.name, expected), empty)
+            row["cells"][place] = _cell(check, column)
+    return list(rows.values())
+
+
+def _cell(check: CheckResult, column: _Column) -> JsonObject:
+    index = check.index
+    outcomes = [s.checks[index] for s in column.samples if index is not None and s.checks[index:]]
+    count = f"{outcomes.count('passed')}/{len(outcomes)}" * (len(outcomes) > 1)
+    if column.side == "base":
+        # A report keeps no more of the base; its output is in its transcript.
+        return {"outcome": check.base_outcome or "error", "count": count}
+    lines = details.comparison(check) if check.outcome == "failed" else []
+    was_read = check.outcome in ("passed", "failed")
+    return {
+        "outcome": check.outcome,
+        "count": count,
+        "actual": pretty(check.actual) if was_read else "",
+        "diff": list(map(shown, lines)) if lines[:1] == ["- expected"] else None,
+        "message": shown(check.message or ""),
+    }

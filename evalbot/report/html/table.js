@@ -1,0 +1,89 @@
+const PAGE_SIZE = 50;
+
+function resultsTable(rows) {
+  const table = byId("table");
+  const titles = [...table.querySelectorAll("th.side")].map((cell) => cell.textContent);
+  const state = { statuses: new Set(), sort: "", page: 0 };
+  const open = new Map();
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
+  const dearest = (field) => (a, b) => (b[field][0] ?? -1) - (a[field][0] ?? -1);
+  const orders = { "": () => 0, key: (a, b) => byName(a.key, b.key), cost: dearest("cost"), time: dearest("time") };
+  for (const row of rows) row.words = `${row.key} ${row.step} ${row.note}`.toLowerCase();
+
+  const chips = new Map();
+  for (const { status, tone } of rows) {
+    if (chips.has(status)) continue;
+    const toggle = () => (state.statuses.delete(status) || state.statuses.add(status), turnTo(0));
+    chips.set(status, button(`chip ${tone}`, toggle, status, el("b")));
+  }
+  byId("statuses").append(...chips.values());
+  const evals = [...new Set(rows.map((row) => row.eval))].sort(byName);
+  for (const id of evals) byId("eval").append(new Option(id, id));
+  byId("eval").hidden = evals.length < 2;
+
+  function turnTo(page) {
+    state.page = page;
+    const [id, words] = [byId("eval").value, byId("search").value.toLowerCase().split(/\s+/)];
+    const found = rows.filter((row) => (!id || row.eval === id) && words.every((word) => row.words.includes(word)));
+    for (const [status, chip] of chips) {
+      chip.ariaPressed = String(state.statuses.has(status));
+      chip.lastChild.textContent = counted(found.filter((row) => row.status === status).length);
+    }
+    const kept = found.filter((row) => !state.statuses.size || state.statuses.has(row.status));
+    const [from, to] = [page * PAGE_SIZE, Math.min((page + 1) * PAGE_SIZE, kept.length)];
+    table.tBodies[0].replaceChildren(...kept.sort(orders[state.sort]).slice(from, to).flatMap(rowViews));
+    byId("shown").textContent = kept.length ? `${counted(from + 1)}–${counted(to)} of ${counted(kept.length)}` : "Nothing matches";
+    byId("previous").disabled = page === 0;
+    byId("next").disabled = to === kept.length;
+    byId("previous").hidden = byId("next").hidden = kept.length <= PAGE_SIZE;
+    for (const sorter of table.tHead.querySelectorAll("button")) {
+      sorter.ariaPressed = String(sorter.dataset.sort === state.sort);
+    }
+  }
+
+  function rowViews(row) {
+    const opener = button("opener", null, row.key);
+    opener.ariaExpanded = String(open.has(row));
+    const view = el(
+      "tr",
+      "result",
+      el("td", "", el("span", `badge ${row.tone}`, row.status)),
+      el("td", "key", opener),
+      row.tallies.map(tallyView),
+      Object.assign(el("td", "note", row.note), { title: row.note }),
+      el("td", "number", row.cost[1]),
+      el("td", "number", row.time[1]),
+    );
+    view.onclick = () => {
+      if (open.has(row)) open.get(row).remove(), open.delete(row);
+      else view.after(opened(row));
+      opener.ariaExpanded = String(open.has(row));
+    };
+    return open.has(row) ? [view, open.get(row)] : [view];
+  }
+
+  function opened(row) {
+    const cell = Object.assign(el("td"), { colSpan: table.tHead.rows[0].cells.length });
+    fromParcel(row.detail).then((detail) => cell.append(detailView(detail, titles)));
+    return open.set(row, el("tr", "opened", cell)).get(row);
+  }
+
+  for (const sorter of table.tHead.querySelectorAll("button")) {
+    sorter.onclick = () => ((state.sort = sorter.dataset.sort), turnTo(0));
+  }
+  byId("search").oninput = byId("eval").onchange = () => turnTo(0);
+  for (const [id, step] of [["previous", -1], ["next", 1]]) {
+    byId(id).onclick = () => (turnTo(state.page + step), byId("results").scrollIntoView());
+  }
+  if (rows.length === 1 || rows[0].tone === "bad") opened(rows[0]);
+  turnTo(0);
+}
+
+function tallyView(tally) {
+  if (!tally) return Object.assign(el("td", "side muted", "–"), { title: "Not replayed" });
+  const [passed, taken] = tally;
+  const tone = passed === taken ? "good" : passed ? "doubtful" : "bad";
+  return el("td", `side outcome ${tone}`, `${counted(passed)}/${counted(taken)}`);
+}
+
+if (byId("table")) unpacked(byId("rows")).then(resultsTable);

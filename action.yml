@@ -19,6 +19,11 @@ inputs:
   cache:
     description: Whether to keep model replies and the installation in the Actions cache, `true` or `false`.
     default: "true"
+  upload-html:
+    description: >-
+      Whether to upload the HTML page as an artifact, `true` or `false`. It holds prompts, replies
+      and tool calls, for anyone who can read the repository.
+    default: "true"
   shard:
     description: >-
       This job's part of a matrix, as `I/N` from 1. It leaves its report as an artifact, and
@@ -56,6 +61,9 @@ outputs:
   junit:
     description: The path of the JUnit XML.
     value: ${{ steps.evalbot.outputs.junit }}
+  html:
+    description: The path of the HTML page.
+    value: ${{ steps.evalbot.outputs.html }}
 
 runs:
   using: composite
@@ -77,8 +85,9 @@ runs:
         PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
         CACHE: ${{ inputs.cache }}
         MERGE: ${{ inputs.merge }}
+        UPLOAD_HTML: ${{ inputs.upload-html }}
       run: |
-        for input in "cache=$CACHE" "merge=$MERGE"; do
+        for input in "cache=$CACHE" "merge=$MERGE" "upload-html=$UPLOAD_HTML"; do
           if [[ ${input#*=} != true && ${input#*=} != false ]]; then
             echo "::error title=evalbot::The ${input%%=*} input takes true or false."
             exit 2
@@ -181,6 +190,27 @@ runs:
         path: ${{ steps.evalbot.outputs.artifact }}
         overwrite: true
         retention-days: 30
+
+    - name: Upload the page
+      id: page
+      if: always() && inputs.upload-html == 'true' && steps.evalbot.outputs.page-name != ''
+      # GitHub Enterprise Server has no such artifacts, and the verdict needs no page.
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        # Unzipped, it takes its file's name; but `overwrite` still goes by this one.
+        name: ${{ steps.evalbot.outputs.page-name }}
+        path: ${{ steps.evalbot.outputs.html }}
+        archive: false
+        overwrite: true
+        retention-days: 30
+
+    - name: Link to the page
+      if: always() && steps.page.outputs.artifact-url != ''
+      shell: bash
+      env:
+        URL: ${{ steps.page.outputs.artifact-url }}
+      run: echo "[All results and transcripts, as one page]($URL)" >>"$GITHUB_STEP_SUMMARY"
 
     - name: Save model replies
       if: always() && steps.plan.outputs.replies == 'write' && steps.evalbot.outputs.new-replies == 'true'

@@ -1,10 +1,13 @@
 """Shows a report on the job's own page, which takes no permission."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from evalbot.github.annotations import annotate
 from evalbot.github.job import Job
+from evalbot.github.page import leave_page
 from evalbot.github.shards import leave_shard
+from evalbot.records.trend import Point
 from evalbot.report.json_report import json_report
 from evalbot.report.junit import junit
 from evalbot.report.markdown import COMMENT_LIMIT, comment
@@ -21,10 +24,12 @@ def publish(
     key: str | None = None,
     commands: Markdown | None = None,
     hidden: str = "",
+    earlier: Sequence[Point] = (),
 ) -> str:
     """Returns the comment. `head` is the commit to name; `key` says how to get a missing key.
 
     The comment lists `commands` for people, and ends with `hidden` for evalbot's later jobs.
+    The page plots the `earlier` runs.
     """
     render = partial(comment, report, head=head, name=job.name, key_advice=key, commands=commands)
     body = render(link=job.run_url, limit=COMMENT_LIMIT - len(hidden)) + hidden
@@ -52,6 +57,7 @@ def publish(
         outputs[output] = path = job.scratch / name
         path.write_text(text, "utf-8")
     job.runner.set_outputs(outputs)
+    leave_page(job, report, earlier)
     leave_shard(job, report)
     return body
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from evalbot.records.trend import Point
 from evalbot.results import EvalResult, Result, Tally, Time
 
 
@@ -38,6 +39,15 @@ class Entry(Result):
     batches: dict[str, Counts]
     # Since when each case has failed, by its key. One that could not be evaluated stays.
     failing: dict[str, Time]
+    # Means, for the plots of the HTML page.
+    sample_cost_usd: float | None = None
+    sample_seconds: float | None = None
+
+    @property
+    def point(self) -> Point:
+        means = self.sample_cost_usd, self.sample_seconds
+        commit = self.head and self.head[:7]
+        return Point(f"job {self.job}", self.started, commit, self.totals.samples, *means)
 
 
 class Starts(Result):

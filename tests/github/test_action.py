@@ -96,6 +96,8 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
         assert words in done.summary
     assert (done.outputs["gate"], done.report["sandbox"]) == ("failed", "docker")
     assert all(done.outputs.values())
+    assert list(github.artifacts) == ["evalbot---page.html"]
+    assert done.summary.endswith("/artifacts/evalbot---page.html)\n")
     assert done.commands[0].properties["file"] == "evals/support/large.yaml"
     assert job.checkout.git("status", "--porcelain", "--ignored") == ""
     assert len(github.requests) <= 10
@@ -123,10 +125,13 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
     job = Job(tmp_path / "a runner", github, third)
     assert action.run(job, inputs | {"shard": "1/1"}, env).code == 1
     assert not {"Install evalbot", "Restore model replies"} & action.seconds.keys()
-    assert (list(github.artifacts), len(github.comments)) == (["evalbot-app--shard-1"], 1)
+    of_the_shard = ["evalbot-app--shard-1", "evalbot-app--page-1.html"]
+    assert (list(github.artifacts)[1:], len(github.comments)) == (of_the_shard, 1)
+    inputs["upload-html"] = "false"
     done = action.run(job, inputs | {"merge": "true", "token": "ghs_0fAnApp"}, env)
     assert (done.code, github.status(third.head, "evalbot/app")["state"]) == (1, "failure")
     assert github.comments[-1]["login"] == "shop-ci[bot]"
+    assert list(github.artifacts)[1:] == of_the_shard
     assert (len(action.caches), len(model.requests)) == (2, 1)
 
     # Jobs that may commit run no code from the cache. Here they have nowhere else to get any.
@@ -136,7 +141,7 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
         assert (done.code, "uv==" in done.log, "Run evalbot" in action.seconds) == (1, True, False)
 
 
-@pytest.mark.parametrize("name", ["cache", "merge"])
+@pytest.mark.parametrize("name", ["cache", "merge", "upload-html"])
 def test_a_misspelt_switch_is_refused(github, action, start, name):
     done = action.run(start(pull_request(github, BROKEN)), {name: "yes"})
     assert (done.code, done.said("error")) == (2, [f"The {name} input takes true or false."])

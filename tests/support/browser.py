@@ -1,4 +1,4 @@
-"""Headless Chromium, driven over the DevTools protocol on a pair of pipes."""
+"""Headless Chromium, driven over the DevTools protocol without a port."""
 
 import base64
 import itertools

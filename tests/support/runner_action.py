@@ -98,8 +98,10 @@ class Action:
 
     def _upload(self, job, inputs):
         assert inputs["overwrite"] == "true", "a re-run would find the name taken"
+        if inputs.get("archive") == "false":
+            assert inputs["name"] == Path(inputs["path"]).name, "`overwrite` would miss it"
         job.upload(inputs["name"], inputs["path"])
-        return {}
+        return {"artifact-url": f"https://github.example/artifacts/{inputs['name']}"}
 
     def _download(self, job, inputs):
         assert inputs["merge-multiple"] == "true"

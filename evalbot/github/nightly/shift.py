@@ -20,6 +20,8 @@ from evalbot.github.nightly.reviews import Reviews
 from evalbot.github.nightly.tracking import keep_issue
 from evalbot.github.publishing import publish, skip
 from evalbot.records.nights import Entry, counted, counted_by_eval, failing_since
+from evalbot.records.sampled import Sampled
+from evalbot.records.trend import means_of
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.report.decisions import Decision
@@ -47,7 +49,8 @@ class Shift:
         report = self._night.report = reported(job, "run", self._run)
         if not (self._is_night or self._batches or self._troubles):
             return skip(job, "This line of the schedule is a batch's, and no batch is due.")
-        publish(job, report)
+        nights = [night.point for night in self._nights if night.totals.samples.taken]
+        publish(job, report, earlier=nights if self._is_night else ())
         if self._occasion.is_overtaken_by(self._nights) and self._is_night:
             job.runner.annotate("notice", "The history and the issue are left to a newer night.")
         elif self._is_night or self._batches:
@@ -128,6 +131,7 @@ class Shift:
     def _entry(self) -> Entry:
         report, started = self._night.report, self._occasion.started
         costs = report.totals.cost_usd, report.totals.assistant_cost_usd
+        sample_cost_usd, sample_seconds = means_of(Sampled(report).samples)
         return Entry(
             job=self._occasion.job,
             started=started,
@@ -141,6 +145,8 @@ class Shift:
                 for name, keys in self._night.batches.items()
             },
             failing=failing_since(report.evals, self._failing, started),
+            sample_cost_usd=sample_cost_usd,
+            sample_seconds=sample_seconds,
         )
 
     def _waiting(self) -> Iterator[Waiting]:

@@ -70,7 +70,7 @@ function sampleView(title, side, index, pick) {
     const choice = button(`sample ${TONES[outcome]}`, () => pick(n), `${SIGNS[outcome]} ${number}`);
     return Object.assign(choice, { ariaPressed: String(n === index), title: `Sample ${number}: ${outcome}` });
   });
-  const score = ([text, comment]) => el("p", "score", el("b", "", text), comment && ` ${comment}`);
+  const score = ([text, comment]) => el("p", "score", el("b", "", text), comment && ` – ${comment}`);
   return el(
     "section",
     "replay",

@@ -42,7 +42,7 @@ def run_page(
     notices += [("neutral", f"{s.name}: {s.comment}") for s in run.given if s.comment]
     return _rendered(
         results,
-        sides=["Base", "Head"] if report and report.command == "check" else ["Samples"],
+        sides=["Base", "Head"] if report and report.command == "check" else ["Passes"],
         headline=headline(report) if report else ending,
         runs={"this run": run},
         earlier=earlier,

@@ -55,7 +55,11 @@ def dollars(cost: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{amount(round(1000 * seconds, seconds < 0.01))} ms" if 0 < seconds < 0.9 else f"{amount(round(seconds, 1))} s"
+    return (
+        f"{amount(round(1000 * seconds, seconds < 0.01))} ms"
+        if 0 < seconds < 0.9
+        else f"{amount(round(seconds, 1))} s"
+    )
 
 
 def _plot(

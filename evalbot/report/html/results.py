@@ -168,7 +168,7 @@ def _place(result: EvalResult) -> str:
 
 def _note(result: EvalResult) -> str:
     if check := next(iter(details.bad_checks(result)), None):
-        text = f"{check.name}: {check.message or f'got {to_json(check.actual)}'}"
+        text = f"{shorten(check.name, 40)}: {check.message or f'got {to_json(check.actual)}'}"
     else:
         output = result.output
         said = output.get("text", output) if isinstance(output, dict) else output
@@ -237,10 +237,14 @@ def _cell(check: CheckResult, column: _Column) -> JsonObject:
         return {"outcome": check.base_outcome or "error", "count": count}
     lines = details.comparison(check) if check.outcome == "failed" else []
     was_read = check.outcome in ("passed", "failed")
+    is_prose = isinstance(check.actual, str) and (
+        check.kind == "judge" or "\n" in check.actual.strip()
+    )
+    actual = shown(check.actual) if is_prose else pretty(check.actual)
     return {
         "outcome": check.outcome,
         "count": count,
-        "actual": pretty(check.actual) if was_read else "",
+        "actual": actual if was_read else "",
         "diff": list(map(shown, lines)) if lines[:1] == ["- expected"] else None,
         "message": shown(check.message or ""),
     }

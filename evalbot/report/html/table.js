@@ -75,7 +75,7 @@ function resultsTable(rows) {
   for (const [id, step] of [["previous", -1], ["next", 1]]) {
     byId(id).onclick = () => (turnTo(state.page + step), byId("results").scrollIntoView());
   }
-  if (rows.length === 1 || rows[0].tone === "bad") opened(rows[0]);
+  if (rows.length === 1 || (rows[0].tone === "bad" && rows[1].tone !== "bad")) opened(rows[0]);
   turnTo(0);
 }
 

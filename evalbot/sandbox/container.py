@@ -5,7 +5,6 @@ import os
 import socket
 import struct
 import threading
-import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +16,7 @@ from docker.types import LogConfig
 
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.sandbox.docker_engine import DOCKER_ERRORS, Image, explain
+from evalbot.sandbox.leftovers import container_name
 from evalbot.sandbox.programs import ENVIRONMENT, Program
 from evalbot.sandbox.worker import NoRuntime, Worker
 
@@ -38,7 +38,7 @@ class ContainerWorker(Worker):
         self._image = image
         self._memory = memory
         self._program = program
-        self._name = f"evalbot-{uuid.uuid4().hex[:16]}"
+        self._name = container_name()
         self._loop = asyncio.get_running_loop()
         self._writer = ThreadPoolExecutor(1)
         self._socket: socket.socket | None = None

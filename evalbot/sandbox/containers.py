@@ -11,6 +11,7 @@ from evalbot.sandbox.attempts import Attempts
 from evalbot.sandbox.container import ContainerWorker
 from evalbot.sandbox.docker_engine import Image, connect, fetch_image
 from evalbot.sandbox.layers import INSTALLED, Builder, Recipe, recipe_of
+from evalbot.sandbox.leftovers import remove_leftovers
 from evalbot.sandbox.programs import Program
 from evalbot.sandbox.worker import NoDocker, Worker
 from evalbot.spec.project import Project
@@ -31,6 +32,7 @@ class Containers:
         once, remedy = self._attempts.once, "start Docker"
         try:
             self._client = await once(connect, self._environ)
+            await once(remove_leftovers, self._client)
             remedy = "set `sandbox.image` (or EVALBOT_IMAGE) to an image that Docker can get"
             base = await once(fetch_image, self._client, name, self._closed, key=name)
         except Unavailable as error:

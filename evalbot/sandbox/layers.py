@@ -17,6 +17,7 @@ from docker.types import LogConfig
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.repo.version import EXECUTABLE, BadFile
 from evalbot.sandbox.docker_engine import DOCKER_ERRORS, Image, explain, inspect_image
+from evalbot.sandbox.leftovers import container_name
 from evalbot.spec.project import Project
 from evalbot.values import digest
 
@@ -90,6 +91,7 @@ class Builder:
         )
         container = self.client.create_container(
             base.id,
+            name=container_name(),
             entrypoint=["/bin/sh", "-ec", self._script(recipe)],
             user="0:0",
             use_config_proxy=False,

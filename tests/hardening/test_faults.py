@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.faults import FAULTS, Rig
+from evalbot.sandbox.leftovers import container_name
+from tests.sandbox.helpers import docker
+from tests.support.model_server import ModelServer
+from tests.support.needs import docker_image
+from tests.support.projects import one_step, returning
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_gives_no_wrong_result_and_damages_no_record(repo, fault):
+    image = docker_image() if "container" in fault else None
+    with ModelServer(validate=False) as server:
+        rig = Rig(repo, server, image, seed=1)
+        rig.suffer(fault)
+    assert rig.outcomes
+
+
+def test_the_next_run_removes_only_what_a_dead_run_left(repo):
+    naming = "from evalbot.sandbox.leftovers import *; print(container_name())"
+    of_the_dead = subprocess.check_output([sys.executable, "-c", naming], text=True).strip()
+    _, _, pid, tail = of_the_dead.split("-")
+    others = {container_name(), f"evalbot-00000000-{pid}-{tail}", f"evalbot-mine-{tail}"}
+    ids = [docker("create", "--name", name, docker_image(), "true").strip() for name in others]
+    try:
+        docker("create", "--name", of_the_dead, docker_image(), "true")
+        sandbox = {"mode": "docker", "image": docker_image()}
+        assert (
+            one_step(repo, returning(1), [{"equals": 1}], config={"sandbox": sandbox}).run().code
+            == 0
+        )
+        names = set(docker("ps", "-a", "--format", "{{.Names}}").split())
+        assert names & {of_the_dead, *others} == others
+    finally:
+        docker("rm", "--force", *ids)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalbot.app.closing import close
-from evalbot.app.estimating import estimate_of
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.targets import Targets
@@ -45,6 +44,8 @@ def run(
     if chosen is None:
         return report
     if options.dry_run:
+        from evalbot.app.estimating import estimate_of
+
         report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat)
         results = {e.key: listed(e, chosen.fittings[e.key]) for e in chosen.runnable}
     else:

@@ -83,9 +83,13 @@ def evalbot(folder: Path | None) -> None:
 def main() -> None:
     for name in _GIT_LOCATIONS:
         os.environ.pop(name, None)
+    # Looking for plug-ins reads every installed package's metadata, and one could see keys.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     # Imports and results live to the end, so looking for cycles among them is wasted.
-    gc.set_threshold(50_000)
-    sys.exit(exit_code_of(sys.argv[1:]))
+    gc.set_threshold(200_000)
+    code = exit_code_of(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def exit_code_of(arguments: list[str]) -> int:

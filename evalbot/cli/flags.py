@@ -62,9 +62,11 @@ def replaying(command: Command) -> Command:
 
 
 def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
     from evalbot.plan.shards import parse_shard
 
-    return None if text is None else parse_shard(text)
+    return parse_shard(text)
 
 
 def open_repository() -> "Repository":

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from evalbot.engine import verdicts
 from evalbot.engine.sampler import Sampler, Subject
@@ -10,11 +11,13 @@ from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import Models
-from evalbot.plan.selection import Selected
 from evalbot.results import EvalResult
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Gate
+
+if TYPE_CHECKING:
+    from evalbot.plan.selection import Selected
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,12 @@ class Evaluation:
         return result
 
     async def compare(
-        self, selection: Sequence[Selected], base: Project, gate: Gate, repeat: int | None
+        self, selection: Sequence["Selected"], base: Project, gate: Gate, repeat: int | None
     ) -> dict[str, Compared]:
         trials: dict[str, Trial] = {}
         by_step: dict[tuple[str, str | None], list[Trial]] = {}
 
-        async def work(selected: Selected) -> None:
+        async def work(selected: "Selected") -> None:
             checked = selected.eval
             on_base = Subject(selected.on_base, base) if selected.on_base else None
             trial = trials[checked.key] = self._trial(checked, on_base, repeat)

@@ -1,7 +1,8 @@
 """Outgoing HTTP, through the proxies and certificates that the environment names."""
 
-from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -32,7 +33,8 @@ class Http:
 
     def open(self) -> "ClientSession":
         if self._session is None:
-            import aiohttp
+            with _no_certificates():
+                import aiohttp
 
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
@@ -49,7 +51,7 @@ class Http:
         options.setdefault("allow_redirects", False)
         if proxy := self._proxy(parts.scheme, parts.netloc):
             options.setdefault("proxy", proxy)
-        if parts.scheme == "https" and self._certificates:
+        if parts.scheme == "https" or (proxy or "").lower().startswith("https:"):
             options.setdefault("ssl", self._certificates)
         return self.open().request(method, url, **options)
 
@@ -68,12 +70,10 @@ class Http:
         return proxy if "://" in proxy else f"http://{proxy}"
 
     @cached_property
-    def _certificates(self) -> "SSLContext | None":
-        bundles = {path: name for name in _CA_BUNDLES if (path := self._environ.get(name))}
-        if not bundles:
-            return None
+    def _certificates(self) -> "SSLContext":
         import ssl
 
+        bundles = {path: name for name in _CA_BUNDLES if (path := self._environ.get(name))}
         context = ssl.create_default_context()
         for path, name in bundles.items():
             try:
@@ -81,3 +81,17 @@ class Http:
             except OSError as error:
                 raise CannotEvaluate(f"{name} names no readable certificates: {error}") from None
         return context
+
+
+@contextmanager
+def _no_certificates() -> Iterator[None]:
+    """Importing aiohttp parses the system's bundle twice, for contexts that are never used here."""
+    named = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        if named is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = named

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import jmespath
 
 from evalbot.errors import Problem
-from evalbot.plan.own_code.doubts import about_own_code
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
 from evalbot.spec.base import suggestion
@@ -38,6 +37,8 @@ def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
             hint = suggestion(other, workflow.upstream_of(key))
             yield workflow.problem(key, f"reads `{other}`, which is no earlier step{hint}")
         if is_own_code(step):
+            from evalbot.plan.own_code.doubts import about_own_code
+
             for place, message in about_own_code(step, project):
                 yield problem(("steps", key, *place), message)
         elif isinstance(step, CodeStep) and not LANGUAGES[step.kind].is_readable(step.code or ""):

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from evalbot.errors import CannotEvaluate
 from evalbot.plan.n8n import node_definition, node_model, node_reads
-from evalbot.plan.own_code.watched import Watched, watched_by
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile
@@ -27,6 +27,9 @@ from evalbot.spec.workflow import (
 )
 from evalbot.values import Json, JsonObject, digest
 
+if TYPE_CHECKING:
+    from evalbot.plan.own_code.watched import Watched
+
 # What the part is, the file that it comes from, and its content.
 _Part = tuple[str, str, Json]
 
@@ -36,7 +39,7 @@ class Fingerprint:
     digests: dict[str, str]
     files: dict[str, str]
     # For own code: the app's files that it depends on.
-    watched: Watched | None = None
+    watched: "Watched | None" = None
 
     @cached_property
     def digest(self) -> str:
@@ -61,7 +64,7 @@ def step_fingerprint(
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
         {name: file for name, file, _ in parts},
-        watched_by(step, workflow, project) if is_own_code(step) else None,
+        _watched(step, workflow, project),
     )
 
 
@@ -208,3 +211,11 @@ def _content(project: Project, path: str) -> str:
     # git may check a text file out with other line endings than it stores.
     text = data if b"\0" in data else data.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
     return hashlib.sha256(text).hexdigest()
+
+
+def _watched(step: Step, workflow: Workflow, project: Project) -> "Watched | None":
+    if not is_own_code(step):
+        return None
+    from evalbot.plan.own_code.watched import watched_by
+
+    return watched_by(step, workflow, project)

@@ -29,8 +29,13 @@ def step_reads(step: Step) -> Reads:
         return code
     tools = step.tools if isinstance(step, AgentStep) else []
     tools = [step.tool] if isinstance(step, ToolStep) else tools
+    return _reads_of(tuple(source for _, source in templates_of(step)), tuple(tools))
+
+
+@functools.cache
+def _reads_of(templates: tuple[str, ...], tools: tuple[str, ...]) -> Reads:
     called = Reads(frozenset(("tools", tool) for tool in tools))
-    return _union((template_reads(source) for _, source in templates_of(step)), called)
+    return _union(map(template_reads, templates), called)
 
 
 def condition_reads(step: Step) -> Reads:

@@ -1,31 +1,24 @@
 """Runs an eval's step, or each step of its workflow that has no fixture."""
 
 import asyncio
+import functools
+import importlib
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from types import ModuleType
 
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
-from evalbot.replay import agent, code, llm, own_code, tool
 from evalbot.replay.context import Replay
-from evalbot.replay.conversation.dialogue import Dialogue
 from evalbot.replay.missing import blame
-from evalbot.replay.n8n import nodes
 from evalbot.spec import templates
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import AppStep, Step, is_own_code
 from evalbot.values import Json, JsonObject
 
-KINDS: dict[str, Callable[[Any, Replay], Awaitable[Json]]] = {
-    "llm": llm.run,
-    "agent": agent.run,
-    "tool": tool.run,
-    "javascript": code.run,
-    "python": code.run,
-}
+# Each kind, and the module of this package whose `run` replays it.
+KINDS = {"llm": "llm", "agent": "agent", "tool": "tool", "javascript": "code", "python": "code"}
 
 
 async def run_steps(replay: Replay) -> None:
@@ -65,14 +58,15 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
     load_artifacts(reads, replay.project, replay.variables)
     condition = step.condition if heed_condition else None
     try:
-        is_passed_by = (
-            heed_condition and isinstance(step, NodeStep) and not nodes.is_due(step, replay)
-        )
+        is_node = heed_condition and isinstance(step, NodeStep)
+        is_passed_by = is_node and not _module("n8n.nodes").is_due(step, replay)
         if is_passed_by or (condition and not templates.is_true(condition, replay.variables)):
             replay.variables["steps"][key] = {"output": None, "status": "skipped", "error": None}
             return
         replay.steps_run.append(key)
         if replay.person and (scenario := replay.eval.spec.scenario):
+            from evalbot.replay.conversation.dialogue import Dialogue
+
             replay.output = await Dialogue(scenario, step, replay, _within_time).hold(replay.person)
         else:
             replay.output = await _within_time(step, replay)
@@ -85,15 +79,21 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
 async def _within_time(step: Step, replay: Replay) -> Json:
     # The sandbox keeps its own time, without that of starting it.
     if isinstance(step, NodeStep):
-        return await nodes.run(step, replay)
+        return await _module("n8n.nodes").run(step, replay)
     if is_own_code(step):
-        return await own_code.run(step, replay)
+        return await _module("own_code").run(step, replay)
     if step.timeout is None or isinstance(step, AppStep):
-        return await KINDS[step.kind](step, replay)
+        return await _module(KINDS[step.kind]).run(step, replay)
     try:
         async with asyncio.timeout(step.timeout):
-            return await KINDS[step.kind](step, replay)
+            return await _module(KINDS[step.kind]).run(step, replay)
     except TimeoutError:
         if replay.session.disturbed:
             raise Unavailable("the model's server was failing when the time ran out") from None
         raise TimedOut(f"it timed out after {step.timeout:g} s") from None
+
+
+@functools.cache
+def _module(name: str) -> ModuleType:
+    """A run pays only for importing the kinds that it has."""
+    return importlib.import_module(f"{__package__}.{name}")

@@ -213,7 +213,11 @@ def strings_in(value: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
 
 @functools.cache
 def _renderer(source: str, jinja: jinja2.Environment = _jinja) -> Callable[[JsonObject], str]:
+    if "{" not in source and "\r" not in source:
+        return lambda _: source.rstrip("\n")
     template = jinja.from_string(limits.with_limits(jinja.parse(source.rstrip("\n"))))
+    # Each rendering copies these, which is slow from the ChainMap that they come in.
+    template.globals = dict(template.globals)
     return lambda known: limits.joined(
         template.generate({**known, limits.TURNS: itertools.count()})
     )

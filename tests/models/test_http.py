@@ -1,3 +1,4 @@
+import os
 import shutil
 import ssl
 import subprocess
@@ -53,3 +54,13 @@ def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path):
             ask(model)
         with pytest.raises(CannotEvaluate, match="REQUESTS_CA_BUNDLE names no"):
             ask(model, environ={"REQUESTS_CA_BUNDLE": str(tmp_path / "absent.pem")})
+
+
+@pytest.mark.parametrize("named", [None, "/some/bundle.pem"])
+def test_opening_a_session_leaves_the_certificate_variable_as_it_was(monkeypatch, named):
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    if named:
+        monkeypatch.setenv("SSL_CERT_FILE", named)
+    with ModelServer() as server:
+        ask(model_at(server))
+    assert os.environ.get("SSL_CERT_FILE") == named

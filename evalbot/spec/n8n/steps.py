@@ -4,7 +4,6 @@ import re
 
 from pydantic import Field, InstanceOf
 
-from evalbot.spec.editing import replaced
 from evalbot.spec.n8n.nodes import Node, Path, dig, entries, literal
 from evalbot.spec.n8n.providers import VENDORS, model_name, model_node
 from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep, Step
@@ -25,6 +24,8 @@ class NodeStep(BaseStep):
         for key, path in text_paths(self.node).items():
             text = getattr(self, key, None)
             if text is not None and text != _text_at(self.node, path):
+                from evalbot.spec.editing import replaced
+
                 parameters = replaced({"options": {}} | parameters, path, text)
         return parameters
 

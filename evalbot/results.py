@@ -107,6 +107,10 @@ class Event:
     usage: Usage | None = None
 
 
+# The `kind` of an eval's hidden `check`, which comes after those of `expect`.
+HIDDEN = "check"
+
+
 class CheckResult(Result):
     name: str
     outcome: Outcome
@@ -118,6 +122,13 @@ class CheckResult(Result):
     kind: str = "status"
     negated: bool = False
     base_outcome: Outcome | None = None
+
+    @property
+    def place(self) -> list[str | int]:
+        """Where it is written in the eval's file."""
+        if self.kind == HIDDEN:
+            return ["check"]
+        return ["expect"] if self.index is None else ["expect", self.index]
 
 
 class SampleResult(Result):

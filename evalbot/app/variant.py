@@ -40,6 +40,7 @@ def run_variant(
         return report
     version = variant_version(variant, repository, chosen.project.version)
     other = _without_evals(version, variant)
+    other.hidden_files = chosen.project.hidden_files
     fittings = {checked.key: fitting(checked, other) for checked in chosen.runnable}
     unfit = {key for key, found in fittings.items() if found.fit != "current"}
     shared = [checked for checked in chosen.runnable if checked.key not in unfit]

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from evalbot.checks.examiner import Examiner
+from evalbot.checks.hidden import run_hidden_check
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import Floor
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
@@ -15,7 +16,8 @@ from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.conversation.person import Person
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.steps import run_steps
-from evalbot.results import CheckResult, Outcome, Score
+from evalbot.replay.workspace import in_workspace
+from evalbot.results import HIDDEN, CheckResult, Outcome, Score
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -80,10 +82,12 @@ class Sampler:
             own_tools = Broker(checked.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
-        checks, fitting, met_outage = [], Fitting(), False
+        checks, fitting, met_outage, hidden = [], Fitting(), False, None
         try:
-            await run_steps(replay)
-            checks = await examiner.examine()
+            async with in_workspace(replay, head.project):
+                await run_steps(replay)
+                hidden = await run_hidden_check(replay, head.project.settings.sandbox)
+            checks = await examiner.examine() + ([hidden.result] if hidden else [])
             outcome, reason = _outcome_of(checks, replay.failure)
         except Stale as stale:
             outcome, reason, fitting = "skipped", str(stale), stale.fitting
@@ -99,6 +103,8 @@ class Sampler:
         if scenario:
             usage += user_session.usage.model_copy(update={"turns": 0})
         over_time = any(c.kind == "max_seconds" and c.outcome == "failed" for c in checks)
+        if hidden:
+            over_time, met_outage = over_time or hidden.timed_out, met_outage or hidden.met_outage
         return Sample(
             outcome,
             reason,
@@ -127,7 +133,7 @@ def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
             source="judge" if result.kind == "judge" else "code",
         )
         for result in results
-        if result.index is not None and result.outcome != "error"
+        if result.index is not None and result.outcome != "error" and result.kind != HIDDEN
         if (result.actual is None if result.kind == "judge" else checks[result.index].name)
     ]
 

@@ -35,10 +35,10 @@ def skipped(checked: Eval, fitting: Fitting) -> EvalResult:
 def summarised(checked: Eval, trial: Trial) -> EvalResult:
     shown, base = _most_telling(trial), trial.base
     samples = [*trial.head.samples, *(base.samples if base and trial.outcome != "passed" else ())]
-    failing = [check.index for check in shown.checks if check.outcome == "failed"]
+    failing = [check for check in shown.checks if check.outcome == "failed"]
     place: list[str | int] = ["step"]
-    if failing and failing[0] is not None:
-        place = ["expect", failing[0]]
+    if failing and failing[0].index is not None:
+        place = failing[0].place
     return EvalResult(
         id=checked.id,
         case=checked.case,

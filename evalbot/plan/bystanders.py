@@ -65,7 +65,11 @@ def bystanders(notes: Notes, base: Contents, head: Contents) -> Notes:
 
 
 def notes_on(project: Project, contents: Contents) -> Notes:
-    """Own code may depend on any file, so a workflow that has some gets no note."""
+    """Own code may depend on any file, so a workflow that has some gets no note.
+
+    Nor has one with a workspace, whose hidden files have to be kept from every other.
+    """
+    with_workspace = {checked.workflow for checked in project.evals.values() if checked.workspace}
     named: dict[str, set[str]] = {name: set() for name in project.workflows}
     for source in project.eval_sources.values():
         named.get(source.workflow, set()).update(source.paths_named(project.version))
@@ -80,6 +84,6 @@ def notes_on(project: Project, contents: Contents) -> Notes:
         # One that git does not know under this very name is ignored, or reached through a link.
         is_known = all(contents.files(path) for path in (workflow.file, *paths))
         noted = contents.digest(name, [workflow.file, *paths])
-        if noted and is_known and not any(map(is_own_code, steps)):
+        if noted and is_known and name not in with_workspace and not any(map(is_own_code, steps)):
             notes[name] = noted, workflow.file, paths
     return notes

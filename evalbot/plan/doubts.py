@@ -13,7 +13,7 @@ from evalbot.spec.document import Place
 from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
-from evalbot.spec.tools import all_tools, names_tool
+from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, names_tool
 from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
 
 
@@ -56,6 +56,13 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
                 ("steps", key),
                 f"`{workflow.name}` has no such step" + suggestion(key, workflow.steps),
             )
+    for key in steps_under_test(checked, workflow) if not spec.has_workspace else ():
+        for tool in set(step_reads(workflow.steps[key]).named("tools")) & set(WORKSPACE_TOOLS):
+            if not any(names_tool(pattern, tool) for pattern in spec.stubs):
+                yield (
+                    ("step",),
+                    f"`{key}` has file or shell tools, which do nothing without `start`",
+                )
     if named := list(_tools_named(checked)):
         reads = Reads()
         for key in steps_under_test(checked, workflow):

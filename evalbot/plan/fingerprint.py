@@ -16,6 +16,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
+from evalbot.spec.tools import WORKSPACE_TOOLS
 from evalbot.spec.workflow import (
     TEXT_KEYS,
     CodeStep,
@@ -80,6 +81,7 @@ def eval_definition(checked: Eval) -> JsonObject:
     spec = checked.spec
     labels = {"description", "tags", "expect", "steps"}
     return spec.model_dump(exclude=labels) | {
+        "workspace": checked.workspace and checked.workspace.digest,
         "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
         "expect": [check.meaning for check in spec.expect],
     }
@@ -92,8 +94,12 @@ def judging_digest(checked: Eval, project: Project) -> str:
         parts.append(_model(project.settings, checked.spec.judge_model or "judge"))
         if workflow := project.workflows.get(checked.workflow):
             parts += [content for _, _, content in _data(rubric_reads(checked), workflow, project)]
-    if any(check.python or check.javascript for check in checked.spec.expect):
+    if checked.spec.check or any(c.python or c.javascript for c in checked.spec.expect):
         parts.append(sandbox_digest(project))
+    if checked.workspace:
+        parts.append(
+            sorted(project.hidden_files.intersection(checked.workspace.start.paths.values()))
+        )
     if scenario := checked.spec.scenario:
         parts.append(_model(project.settings, "user"))
         parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
@@ -132,7 +138,7 @@ def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
     elif reads.touches("models"):
         yield "model", project.settings_file, [_model(settings, n) for n in sorted(settings.models)]
     yield from _tools(reads, project)
-    if isinstance(step, CodeStep | CommandStep):
+    if isinstance(step, CodeStep | CommandStep) or reads.among("tools", WORKSPACE_TOOLS):
         yield from _sandbox(project)
 
 

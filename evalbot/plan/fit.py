@@ -29,6 +29,8 @@ def stale(paths: Iterable[Path]) -> Fitting:
 def fixtures_of(checked: Eval, workflow: Workflow) -> JsonObject:
     """The names that a step sees, with only those artifacts that the eval holds."""
     spec, inputs = checked.spec, workflow.inputs | checked.spec.inputs
+    if checked.workspace and checked.workspace.task is not None:
+        inputs |= {"task": checked.workspace.task}
     if spec.scenario:
         inputs |= {"messages": [{"role": "user", "content": ""}], "state": spec.scenario.state}
     return {

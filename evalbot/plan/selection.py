@@ -57,7 +57,7 @@ def select(base: Project, head: Project) -> Selection:
         old = earlier.get(checked.key)
         edited = old is None or not _same_definition(old, checked, changes)
         step_changed = _step_changed(checked, changes)
-        if old and old.spec is not checked.spec:
+        if old and (old.spec is not checked.spec or old.workspace):
             keys = changes.renames
             if how := how_weakened(with_keys(old, keys), with_keys(checked, keys)):
                 weakened.add((checked.id, how))
@@ -78,6 +78,7 @@ def select(base: Project, head: Project) -> Selection:
                     was_current=old is not None and fitting(old, base).fit == "current",
                     base_is_cheap=step_changed
                     and same_sandbox
+                    and not checked.workspace
                     and not _runs_own_code(checked, head),
                 )
             )
@@ -105,7 +106,7 @@ def _earlier_versions(base: Project, head: Project) -> dict[str, Eval]:
 
 def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
     """Following a step's rename is no edit."""
-    if old.spec is new.spec:
+    if old.spec is new.spec and not new.workspace:
         return True
     before, after = (digest(eval_definition(with_keys(e, changes.renames))) for e in (old, new))
     return before == after

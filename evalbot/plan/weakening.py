@@ -11,9 +11,13 @@ def how_weakened(old: Eval, new: Eval) -> str | None:
     before, after = old.spec, new.spec
     if after.state != "on":
         return "turned off" if after.state == "off" else "made a draft"
+    if before.check and _hidden_check(old) != _hidden_check(new):
+        return "check altered" if after.check else "check removed"
     lost = [c for c in before.expect if not any(same(c.meaning, d.meaning) for d in after.expect)]
     if new.case and any(
-        getattr(before, key) != getattr(after, key) for key in Fixtures.model_fields
+        getattr(before, key) != getattr(after, key)
+        for key in Fixtures.model_fields
+        if key != "check"
     ):
         return "case altered"
     if lost:
@@ -25,3 +29,9 @@ def how_weakened(old: Eval, new: Eval) -> str | None:
     if before.min_pass_rate and after.min_pass_rate is None:
         return "min_pass_rate removed"
     return "fewer samples" if after.samples < before.samples else None
+
+
+def _hidden_check(checked: Eval) -> object:
+    """Its files count by their places and contents, wherever the repository keeps them."""
+    check, workspace = checked.spec.check, checked.workspace
+    return check and workspace and (check.command, check.timeout_secs, workspace.check_files.digest)

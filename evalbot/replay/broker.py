@@ -11,7 +11,7 @@ from evalbot.replay.tool_names import ToolNames
 from evalbot.results import Call
 from evalbot.spec.evals import Stub
 from evalbot.spec.settings import Http, Settings
-from evalbot.spec.tools import all_tools
+from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools
 from evalbot.values import Json, JsonObject, includes
 
 MOST_CALLS = 10_000
@@ -34,6 +34,8 @@ class Broker:
         self.names = ToolNames(settings.tools, stubs)
         # What `builtin.remember` writes to, in a conversation.
         self.state: JsonObject | None = None
+        # What answers the file and shell tools, in a workspace.
+        self.workspace_tools: Callable[[str, Json], Awaitable[Json]] | None = None
         self._stubs = stubs
         self._settings = settings
         self._live = live
@@ -76,12 +78,17 @@ class Broker:
             return stub.returns
         if call.tool == "builtin.remember" and self.state is not None:
             return self._remember(call.args, self.state)
+        if call.tool in WORKSPACE_TOOLS and self.workspace_tools:
+            call.source = "sandbox"
+            return await self.workspace_tools(call.tool, call.args)
         tool = all_tools(self._settings).get(call.tool)
         if tool is None or tool.mutating:
             call.source = "default"
             return dict(DEFAULT_ANSWER)
         if call.tool == "builtin.json_query":
             return _json_query(call.args)
+        if call.tool in WORKSPACE_TOOLS:
+            raise needs_stub(call.tool, f"`{call.tool}` has nothing to read without a `start`")
         if tool.http is None:
             raise needs_stub(call.tool, f"`{call.tool}` is read-only and has no `http`")
         return await self._live(call.tool, tool.http, call.args)

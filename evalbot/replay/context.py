@@ -14,6 +14,7 @@ from evalbot.replay.conversation.person import Person
 from evalbot.replay.tracer import Tracer
 from evalbot.results import Call, Score
 from evalbot.sandbox.sandboxes import Sandboxes
+from evalbot.sandbox.workspace import LiveWorkspace
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.values import Json, JsonObject
@@ -59,6 +60,7 @@ class Replay:
     sandbox_seconds: float = 0.0
     asked_a_model: bool = False
     ran_own_code: bool = False
+    workspace: LiveWorkspace | None = None
     # For a scenario: who talks to the step, whether a limit ended it, and what a failure left.
     person: Person | None = None
     hit_a_limit: bool = False

@@ -9,7 +9,7 @@ from evalbot.replay.gateway import Gateway
 from evalbot.sandbox.protocol import App, AppJob
 from evalbot.spec import templates
 from evalbot.spec.targets import joined
-from evalbot.spec.workflow import CodeStep, CommandStep
+from evalbot.spec.workflow import AppStep, CodeStep, CommandStep
 from evalbot.values import Json, JsonObject
 
 # The least that an import is given, however short the step's own time is.
@@ -20,7 +20,10 @@ async def run(step: CodeStep | CommandStep, replay: Replay) -> Json:
     job, gateway = _job(step, replay), Gateway(replay)
     began = time.perf_counter()
     replay.ran_own_code = True
-    result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
+    if replay.workspace:
+        result = await replay.workspace.run_app(job, gateway, from_here=step.cwd is None)
+    else:
+        result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
     replay.sandbox_seconds += time.perf_counter() - began - result.seconds
     replay.logs += result.logs + (f"evalbot: {gateway.refusal}\n" if gateway.refusal else "")
     if result.status == "timed_out":
@@ -29,11 +32,24 @@ async def run(step: CodeStep | CommandStep, replay: Replay) -> Json:
         if result.status == "threw":
             raise StepFailed(result.error)
         return _command_output(result.value) if isinstance(step, CommandStep) else result.value
-    except StepFailed:
+    except StepFailed as failure:
         # As in an `llm` step, a request that was turned down may be the settings' fault.
         if gateway.refusal:
             raise CannotEvaluate(f"the app failed after this: {gateway.refusal}") from None
+        if path := _sought_in_the_workspace(step, replay, str(failure)):
+            remedy = f"it runs in the workspace, so write `$EVALBOT_APP/{path}`"
+            raise StepFailed(f"{failure}; {remedy}") from None
         raise
+
+
+def _sought_in_the_workspace(step: AppStep, replay: Replay, failure: str) -> str | None:
+    """A file of the repository that a command names as if it ran beside it, and did not find."""
+    workspace = replay.eval.workspace
+    if not (workspace and isinstance(step, CommandStep)) or step.cwd:
+        return None
+    named = (word.removeprefix("./") for word in step.run.split())
+    absent = (path for path in named if path in failure and path not in workspace.start.paths)
+    return next((path for path in absent if path in replay.project.app_files()), None)
 
 
 def _job(step: CodeStep | CommandStep, replay: Replay) -> AppJob:

@@ -3,7 +3,7 @@
 import difflib
 import shlex
 
-from evalbot.results import Call, CheckResult, EvalResult, Report, StepChange
+from evalbot.results import HIDDEN, Call, CheckResult, EvalResult, Report, StepChange
 from evalbot.values import Json, plural, shorten, to_json
 
 LONGEST_LINE = 400
@@ -35,6 +35,11 @@ def comparison(check: CheckResult) -> list[str]:
     if check.outcome == "error" or check.index is None:
         return []
     expected, actual = check.expected, check.actual
+    if check.kind == HIDDEN and isinstance(actual, dict):
+        # A test runner sums up at the end.
+        printed = str(actual.get("output", "")).rstrip().splitlines()
+        cut = ["  …"] * (len(printed) >= MOST_LINES)
+        return clipped(cut + [f"  {line}" for line in printed[1 - MOST_LINES :]])
     sides = _lines_of(expected), _lines_of(actual)
     is_large = len(to_json(expected)) > 60 and max(map(len, sides)) > 1
     if check.kind == "equals" and not check.negated and is_large and sides[0] != sides[1]:

@@ -12,8 +12,12 @@ from evalbot.values import Json, JsonObject, shorten, to_json
 
 
 class AppExecution(Execution):
-    def __init__(self, job: AppJob, host: AppHost, contained: bool) -> None:
-        super().__init__(wire.encode("job", _order(job)), job.app.language, job.timeout)
+    def __init__(
+        self, job: AppJob, host: AppHost, contained: bool, more: JsonObject | None = None
+    ) -> None:
+        """`more` is what a workspace adds to the order."""
+        order = wire.encode("job", _order(job) | (more or {}))
+        super().__init__(order, job.app.language, job.timeout)
         self._job = job
         self._host = host
         self._contained = contained

@@ -3,6 +3,7 @@
 import base64
 import posixpath
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -38,12 +39,14 @@ def with_folders(entries: dict[str, Entry]) -> dict[str, Entry]:
     return dict(sorted(complete.items()))
 
 
-def pack(project: Project) -> AppFiles:
+def pack(project: Project, left_out: Collection[str] = ()) -> AppFiles:
     """A worker holds the files twice, in memory, and has to leave room for the app."""
     version, room = project.version, project.settings.sandbox.memory_bytes // 4
     entries, sizes = {}, {}
     try:
         for path in project.app_files():
+            if path in left_out:
+                continue
             if (target := version.link_target(path)) is not None:
                 entries[path] = Entry("link", target)
                 continue

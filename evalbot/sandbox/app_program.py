@@ -14,6 +14,7 @@ from evalbot.sandbox.app_files import AppFiles, Entry, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
+from evalbot.values import JsonObject
 
 # What follows the gateway's address. Between them, the SDKs and LangChain read all five.
 ADDRESSES = {
@@ -23,15 +24,18 @@ ADDRESSES = {
     "ANTHROPIC_API_URL": "",
     "EVALBOT_GATEWAY": "",
 }
-_DEFAULTS = {
+_PLAIN = {
     **programs.ENVIRONMENT,
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+}
+_DEFAULTS = {
+    **_PLAIN,
     "OPENAI_API_KEY": "sk-held-by-evalbot",
     "ANTHROPIC_API_KEY": "sk-ant-held-by-evalbot",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "NO_PROXY": "127.0.0.1",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONUTF8": "1",
 }
 _SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
 _INSIDE = ("frameworks", "imports", "patches", "startup", "target", "tools", "values", "zygote")
@@ -58,22 +62,61 @@ def app_program(
     scratch: list[str],
 ) -> Program:
     """`runtime` and `executable` are the supervisor's; the app's own are found on its PATH."""
-    root = scratch[0]
-    own = {joined("app", app.cwd): Entry("folder")}
-    own |= {f"app/{path}": entry for path, entry in files.entries.items()}
-    entries = with_folders(_support_files() | own)
-    setup = programs.common_setup(scratch, around.contained) | {
+    folders = {joined("app", app.cwd): Entry("folder")}
+    launch = launch_of(app, files, around, scratch[0])
+    return _supervisor(launch, folders, files, around, runtime, executable, scratch)
+
+
+def workspace_program(
+    files: AppFiles, around: Surroundings, runtime: Runtime, executable: str, scratch: list[str]
+) -> Program:
+    """The same worker, but its files are never put back, and each job says what it starts."""
+    more = {"app": Entry("folder")}
+    if around.installed:
+        # Node looks for packages in the folders above the workspace too.
+        more["node_modules"] = Entry("link", f"{around.installed}/node_modules")
+    keeping = {"workspace": f"{scratch[0]}/workspace", "addresses": {}, "env": {}}
+    return _supervisor(keeping, more, files, around, runtime, executable, scratch)
+
+
+def launch_of(app: App, files: AppFiles, around: Surroundings, root: str) -> JsonObject:
+    """How a worker whose scratch folder is `root` starts the app."""
+    return {
         "kind": app.language,
-        "app": f"{root}/app",
         "cwd": joined(root, "app", app.cwd),
+        "addresses": ADDRESSES,
+        "env": _environment(app, around, root),
+        # How many bytes of the end of standard error are kept.
+        "tail": 1000,
+        **_start_of(app, files, root),
+    }
+
+
+def shell_environment(around: Surroundings, root: str) -> dict[str, str]:
+    """For a workspace's commands, which have no gateway."""
+    return {**around.environ, **_PLAIN, "HOME": f"{root}/home", "TMPDIR": f"{root}/tmp"}
+
+
+def _supervisor(
+    launch: JsonObject,
+    more: dict[str, Entry],
+    files: AppFiles,
+    around: Surroundings,
+    runtime: Runtime,
+    executable: str,
+    scratch: list[str],
+) -> Program:
+    root = scratch[0]
+    own = {f"app/{path}": entry for path, entry in files.entries.items()}
+    entries = with_folders(_support_files() | more | own)
+    setup = programs.common_setup(scratch, around.contained) | {
+        "app": f"{root}/app",
         "entries": len(entries),
         "installed": around.installed,
         "linked": around.linked,
         # Outside a container, other users' processes can reach the gateway too.
         "prefix": "" if around.contained else f"/{secrets.token_hex(16)}",
-        "addresses": ADDRESSES,
-        "env": _environment(app, around, root),
-        **_start_of(app, files, root),
+        **launch,
     }
     if runtime == "node":
         command = [executable, "-e", javascript("lines", "app_scratch", "app_supervisor")]

@@ -42,6 +42,7 @@ class Execution(ABC):
         self._started_at = self._waiting_since = math.inf
         self._ran_until = 0.0
         self._taken = self._ended = False
+        self._is_sent = False
         self.worker_is_clean = False
 
     @property
@@ -54,6 +55,9 @@ class Execution(ABC):
     async def run(self, worker: Worker) -> JobResult:
         self._worker = worker
         worker.write(self._request)
+        self._is_sent = True
+        if self._stopped_for:
+            worker.write(wire.encode("stop"))
         try:
             ending = await self._listen()
             if self._calls and ending and not self._stopped_for:
@@ -68,6 +72,16 @@ class Execution(ABC):
         error = outcome.error and shorten(" ".join(outcome.error.split()), 2000)
         absent, seconds = tuple(self._absent_read), max(0.0, self._ran_until - self._started_at)
         return JobResult(outcome.status, outcome.value, error, logs, absent, seconds)
+
+    def abandon(self) -> None:
+        """Stops the job, at any point. `run` still hears the worker out, so it can take another."""
+        reason = JobResult("timed_out", error="it was stopped")
+        if not self._is_sent:
+            self._stopped_for = reason
+        elif not self._ended:
+            self._stop(reason)
+            for call in self._calls:
+                call.cancel()
 
     @abstractmethod
     async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:

@@ -3,7 +3,8 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Hashable, Mapping
+from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +13,7 @@ from weakref import WeakKeyDictionary
 from evalbot.errors import Unavailable
 from evalbot.sandbox.app_execution import AppExecution
 from evalbot.sandbox.app_files import AppFiles, pack
-from evalbot.sandbox.app_program import app_program, target_file
+from evalbot.sandbox.app_program import Surroundings, app_program, target_file
 from evalbot.sandbox.attempts import Attempts
 from evalbot.sandbox.execution import Execution
 from evalbot.sandbox.images import choose_image, runtime_for_commands
@@ -23,6 +24,8 @@ from evalbot.sandbox.pool import Pool
 from evalbot.sandbox.programs import CONTAINER_SCRATCH, Program, Runtime, program
 from evalbot.sandbox.protocol import AppHost, AppJob, Host, Job, JobResult
 from evalbot.sandbox.worker import Backend, NoDocker, NoRuntime, Worker
+from evalbot.sandbox.workspace import LiveWorkspace, NewProgram
+from evalbot.sandbox.workspace_files import Parcel
 from evalbot.spec.project import Project
 from evalbot.spec.settings import SandboxMode, SandboxSettings
 
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 
 _RUNTIMES: dict[str, Runtime] = {"javascript": "node", "python": "python"}
 _EXECUTABLES = {"node": "node", "python": "python3"}
+_OTHER: dict[Runtime, Runtime] = {"node": "python", "python": "node"}
 # Each version of each app has workers of its own, so those used longest ago have to go.
 MOST_IDLE_POOLS = 12
 
@@ -61,8 +65,11 @@ class Sandboxes:
         self._workers = workers
         self._root = root
         self._pools: dict[Hashable, Pool] = {}
-        self._endings: list[asyncio.Task[None]] = []
-        self._files: WeakKeyDictionary[Project, AppFiles] = WeakKeyDictionary()
+        self._endings: list[asyncio.Task[Any]] = []
+        self._room_for_workspaces = asyncio.Semaphore(workers)
+        self._files: WeakKeyDictionary[Project, dict[frozenset[str], AppFiles]] = (
+            WeakKeyDictionary()
+        )
         self._attempts = Attempts()
         self._notified = False
         self._closed = threading.Event()
@@ -97,18 +104,14 @@ class Sandboxes:
         app, settings = job.app, project.settings.sandbox
         runtime = _RUNTIMES.get(app.language) or runtime_for_commands(settings)
         image = await self._image(runtime, settings, project, optional=False)
-        if project not in self._files:
-            self._files[project] = pack(project)
-        files = self._files[project]
+        files = self._app_files(project)
         target_file(app, files)  # Raised later, a missing file would read as a worker's fault.
         kind, execution = (
             (app, files, job.now is None),
             partial(AppExecution, job, host, bool(image)),
         )
         if not image:
-            # Raises where there can be no local sandbox.
-            find_runtime("python", self._environ)
-            around = await self._attempts.once(find_surroundings, self._environ, self._root)
+            around = await self._surroundings()
             start = partial(app_program, app, files, around, "python", sys.executable)
             return await self._run(kind, lambda: partial(LocalWorker, start), execution)
 
@@ -123,7 +126,68 @@ class Sandboxes:
         except NoRuntime:
             if app.language != "command":
                 raise
-            return await under("node" if runtime == "python" else "python")
+            return await under(_OTHER[runtime])
+
+    @asynccontextmanager
+    async def workspace(
+        self,
+        project: Project,
+        apps: Collection[str],
+        hidden: frozenset[str],
+        start: Callable[[], Parcel],
+    ) -> AsyncIterator[LiveWorkspace]:
+        """A worker for one replay. `apps` are the kinds of own code that will run there."""
+        settings = project.settings.sandbox
+        wanted = [_RUNTIMES[kind] for kind in ("python", "javascript") if kind in apps]
+        runtime = wanted[0] if wanted else runtime_for_commands(settings)
+        image = await self._image(runtime, settings, project, optional=False)
+        files = self._app_files(project, hidden) if apps else AppFiles("", {})
+        runtimes = [runtime, _OTHER[runtime]] if image and "python" not in apps else [runtime]
+        async with self._room_for_workspaces:
+            for runtime in runtimes:
+                live = await self._new_workspace(files, image, runtime, settings.memory_bytes)
+                try:
+                    try:
+                        await live.put(start())
+                    except NoRuntime:
+                        if runtime == runtimes[-1]:
+                            raise
+                        continue
+                    if self.backend != "local":
+                        self.backend = "docker" if image else "local"
+                    yield live
+                    return
+                finally:
+                    # Whatever interrupts this wait, the run's end waits for them too.
+                    self._endings += (endings := live.close())
+                    if endings:
+                        await asyncio.wait(endings)
+
+    async def _new_workspace(
+        self, files: AppFiles, image: "Image | None", runtime: Runtime, memory: int
+    ) -> LiveWorkspace:
+        self._refuse_if_closed()
+
+        def workers(start: NewProgram) -> Callable[[], Worker]:
+            if image:
+                return self._containers.workers(image, start(CONTAINER_SCRATCH), memory)
+            return partial(LocalWorker, start)
+
+        if image:
+            around = self._containers.surroundings(image)
+            return LiveWorkspace(files, around, runtime, _EXECUTABLES[runtime], workers)
+        return LiveWorkspace(files, await self._surroundings(), "python", sys.executable, workers)
+
+    def _app_files(self, project: Project, hidden: frozenset[str] = frozenset()) -> AppFiles:
+        packed = self._files.setdefault(project, {})
+        if (left_out := hidden - project.hidden_files) not in packed:
+            packed[left_out] = pack(project, left_out)
+        return packed[left_out]
+
+    async def _surroundings(self) -> Surroundings:
+        # Raises where there can be no local sandbox.
+        find_runtime("python", self._environ)
+        return await self._attempts.once(find_surroundings, self._environ, self._root)
 
     async def _image(
         self, runtime: Runtime, settings: SandboxSettings, project: Project | None, optional: bool

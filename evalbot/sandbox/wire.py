@@ -18,7 +18,8 @@ From a runner, relayed, and as untrusted as its code:
     started, log, absent, call, unsupported, result
 
 A worker for own code gets a line for each file after its setup, and says `loading` before an
-import. Each `call` of its is an HTTP request that the app made to the gateway.
+import. Each `call` of its is an HTTP request that the app made to the gateway. In a
+workspace, a job either has the `launch` of what it runs, or files to `put` there.
 """
 
 import json

@@ -10,7 +10,9 @@ from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import KINDS, Check
 from evalbot.spec.document import Document, Place
+from evalbot.spec.hidden_check import WrittenCheck
 from evalbot.spec.scenario import Scenario
+from evalbot.spec.workspace import Workspace
 from evalbot.values import Json, JsonObject, is_number
 
 
@@ -83,8 +85,15 @@ class Fixtures(Spec):
     stubs: StubsByTool = Field(default_factory=dict)
     now: str | None = None
     scenario: Scenario | None = None
+    start: Name | None = None
+    task_path: Name | None = None
+    check: WrittenCheck = None
     # For checks alone: the step never sees it.
     expected: Json = None
+
+    @property
+    def has_workspace(self) -> bool:
+        return bool(self.start or self.task_path or self.check)
 
     def files_named(self) -> dict[Place, str]:
         """The files of the repository that these fixtures take in, by where they are named."""
@@ -174,6 +183,7 @@ class Eval:
     case: str | None = None
     # A path that `$from` reads, in an eval without the cases to have it.
     lacks: str | None = None
+    workspace: Workspace | None = None
 
     @property
     def key(self) -> str:

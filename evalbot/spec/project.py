@@ -21,6 +21,7 @@ from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
+from evalbot.spec.workspace import is_app_file
 
 S = TypeVar("S", bound=Spec)
 T = TypeVar("T")
@@ -42,6 +43,8 @@ class Project:
     eval_sources: dict[str, EvalSource] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    # What would give a hidden check away. No step and no model is given these.
+    hidden_files: frozenset[str] = frozenset()
 
     @cached_property
     def artifact_files(self) -> dict[str, list[str]]:
@@ -60,7 +63,8 @@ class Project:
     @cached_property
     def _app_files(self) -> list[str]:
         version = self.version
-        modes = {path: mode for path, mode in version.modes().items() if _is_app_file(path)}
+        listed = version.modes().items()
+        modes = {p: mode for p, mode in listed if is_app_file(p) and p not in self.hidden_files}
         links = {path for path, mode in modes.items() if mode == LINK}
         plain = modes.keys() - links
 
@@ -125,6 +129,7 @@ class Loader:
             for path in filter(_is_visible, self._eval_files(version)):
                 with _noting(project, path):
                     self._load_eval(project, path)
+        _note_workspaces(project)
         return project
 
     def _eval_files(self, version: Version) -> list[str]:
@@ -217,10 +222,13 @@ class Loader:
         project.evals |= {checked.key: checked for checked in source.evals(project.version)}
 
 
-def _is_app_file(path: str) -> bool:
-    """Evals hold the answers, and the settings may hold a key."""
-    is_evalbots = path in SETTINGS_FILES or path.startswith("evals/")
-    return not is_evalbots and {".git", ".evalbot"}.isdisjoint(path.lower().split("/"))
+def _note_workspaces(project: Project) -> None:
+    """A YAML file of a workspace that is kept under evals/ is no faulty eval."""
+    workspaces = {checked.workspace for checked in project.evals.values() if checked.workspace}
+    project.hidden_files = frozenset().union(*{workspace.hidden for workspace in workspaces})
+    folders = {files for w in workspaces for files in (w.start, w.check_files)}
+    theirs = {p for files in folders for p in files.paths.values() if p.startswith("evals/")}
+    project.problems = [problem for problem in project.problems if problem.file not in theirs]
 
 
 def _settings_files(project: Project) -> Iterator[str]:

@@ -35,4 +35,8 @@ def _allow_cases(schema: JsonObject) -> None:
     schema["properties"]["cases"] = {
         "anyOf": [{"type": "string"}, {"type": "array", "items": case}]
     }
-    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["cases"]}]
+    schema["anyOf"] = [
+        {"required": schema.pop("required")},
+        {"required": ["cases"]},
+        {"required": ["check"]},
+    ]

@@ -5,6 +5,8 @@ import functools
 from evalbot.spec.settings import Settings, Tool
 from evalbot.values import JsonObject
 
+WORKSPACE_TOOLS = ("builtin.read_file", "builtin.write_file", "builtin.shell")
+
 
 def _tool(description: str, mutating: bool, **properties: JsonObject) -> Tool:
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
@@ -14,6 +16,7 @@ def _tool(description: str, mutating: bool, **properties: JsonObject) -> Tool:
 @functools.cache
 def builtin_tools() -> dict[str, Tool]:
     text = {"type": "string"}
+    path = text | {"description": "Relative to the workspace"}
     return {
         "builtin.json_query": _tool(
             "Runs a JMESPath query on JSON data and returns the result",
@@ -29,6 +32,18 @@ def builtin_tools() -> dict[str, Tool]:
             mutating=True,
             key=text,
             value={"description": "The value to remember"},
+        ),
+        "builtin.read_file": _tool(
+            "Reads a text file of the workspace, or lists a folder", mutating=False, path=path
+        ),
+        "builtin.write_file": _tool(
+            "Creates or replaces a file of the workspace", mutating=True, path=path, content=text
+        ),
+        "builtin.shell": _tool(
+            "Runs a /bin/sh command in the workspace, and returns its exit code and output. "
+            "Files last from one call to the next; processes, variables and `cd` do not",
+            mutating=True,
+            command=text,
         ),
     }
 

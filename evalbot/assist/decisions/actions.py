@@ -113,8 +113,7 @@ def _what_to_edit(result: EvalResult, choice: Choice) -> Iterator[str]:
     case = f" in the case `{result.case}`" * bool(result.case)
     for check in result.checks:
         if check.outcome == "failed":
-            place: list[str | int] = ["expect"] if check.index is None else ["expect", check.index]
-            where = f"{document.path}:{document.line(place)}"
+            where = f"{document.path}:{document.line(check.place)}"
             yield f"{where}: `{check.name}` fails{case}; {_remedy(check)}"
 
 

@@ -71,7 +71,7 @@ def editable_files(target: Target) -> list[str]:
             paths += target_paths(parse_target(step.call, step.kind), step.cwd)
     others = [w.file for w in project.workflows.values() if w is not workflow]
     kept_out = [project.settings_file, *others, *version.glob(project.settings.sandbox.setup_files)]
-    found, real_kept_out = [], set(map(version.resolve, kept_out))
+    found, real_kept_out = [], project.hidden_files.union(map(version.resolve, kept_out))
     for path in (*paths, *changed_files(target)):
         with suppress(BadFile):
             real = version.resolve(path)

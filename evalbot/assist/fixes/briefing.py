@@ -9,12 +9,14 @@ from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.n8n_diffs import SETTINGS, node_diffs
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
-from evalbot.results import CheckResult
+from evalbot.results import HIDDEN, CheckResult
 from evalbot.spec.evals import Eval
 from evalbot.values import Json, digest, shorten, to_json
 
 MOST_EVALS = 5
 LONGEST_VALUE, LONGEST_CHANGE = 3000, 12_000
+# Of a check that is not hidden.
+TOLD = {"name", "expected", "actual", "message"}
 
 SYSTEM = """\
 You mend a step of a workflow so that its failing evals pass.
@@ -47,9 +49,10 @@ def failure(checked: Eval, output: Json, checks: Sequence[CheckResult]) -> str:
     definition = eval_definition(checked)
     facts: Mapping[str, Json] = {
         "description": checked.spec.description,
+        "task": checked.workspace and checked.workspace.task,
         **{key: definition.get(key) for key in ("trigger", "inputs", "steps", "stubs", "expect")},
         "failed checks": [
-            check.model_dump(include={"name", "expected", "actual", "message"}, exclude_none=True)
+            check.model_dump(include={"name"} if check.kind == HIDDEN else TOLD, exclude_none=True)
             for check in checks
             if check.outcome != "passed"
         ],

@@ -19,6 +19,7 @@ _LOCAL_NUMBER = re.compile(
     r"[-\u2212]?([0-9]+,[0-9]+|[0-9]{1,3}([,.'\s][0-9]{3})+([.,][0-9]+)?"
     r"|[0-9]\.[0-9]+[eE][-+][0-9]+)|\u2212[0-9.]+"
 )
+_ALWAYS_TEXT = ("case_id", "description", "now", "start", "task_path", "check", "check.command")
 _Line = tuple[int, list[str]]
 
 
@@ -45,7 +46,7 @@ def csv_rows(
             if cell:
                 written[name] = cell
                 _put(data, path, read(cell))
-            elif path[1:] and path[0] != "expected" and not _has(defaults, path):
+            elif path[1:] and path[0] not in ("expected", "check") and not _has(defaults, path):
                 _put(data, path, "" if read is str else None)
         yield Row(file, number, data, written)
 
@@ -106,7 +107,7 @@ def _fits_header(file: str, line: _Line, header: list[str], problems: list[Probl
 def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[str], Json]:
     """Chosen for the whole column, so that `10001` beside `02134` stays text."""
     cells = [(number, row[index]) for number, row in body if row[index]]
-    if name in ("case_id", "description", "now") or name.endswith(AS_TEXT) or not cells:
+    if name in _ALWAYS_TEXT or name.endswith(AS_TEXT) or not cells:
         return str
     odd = [(number, cell) for number, cell in cells if not _PLAIN_NUMBER.fullmatch(cell)]
     if not odd or all(_is_json_container(cell) for _, cell in cells):

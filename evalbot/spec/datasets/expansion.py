@@ -12,10 +12,13 @@ from evalbot.spec.checks import Check
 from evalbot.spec.datasets.csv_rows import csv_rows
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
 from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
+from evalbot.spec.datasets.workspaces import with_workspaces
 from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
+from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.validation import explain, validate_data
+from evalbot.spec.workspace import WORKSPACE_KEYS
 from evalbot.values import Json, JsonObject
 
 MOST_PROBLEMS = 50
@@ -40,14 +43,18 @@ class EvalSource:
         self._open: list[int] = []
         if FROM in document.text:
             self._open = [index for index, c in enumerate(self._checks) if has_references(c)]
-        if self._open or (checks is None and self._data.get("cases")):
+        if self._open or (checks is None and (self._data.get("cases") or self._data.get("check"))):
             fixed = [_STAND_IN if i in self._open else c for i, c in enumerate(self._checks)]
             data = self._data | {"expect": fixed or [_STAND_IN]}
         spec = validate_data(data, EvalFile, document, problems)
+        if checks is None:
+            spec = spec.model_copy(update={"expect": []})
         self._eval = Eval(eval_id, workflow, document, spec)
         if problems := list(in_eval(self._eval)):
             raise InvalidFiles(problems)
         self._expanded: dict[Dataset | None, list[Eval]] = {}
+        # Where each case that has a workspace's keys of its own is written.
+        self._workspace_rows: dict[Dataset | None, dict[str | None, Row]] = {}
 
     @property
     def file(self) -> str:
@@ -60,7 +67,10 @@ class EvalSource:
     def paths_named(self, version: Version) -> list[str]:
         """The other files and folders that decide what its evals do."""
         cases = self._eval.spec.cases
-        paths = {path for e in self.evals(version) for path in e.spec.files_named().values()}
+        evals = self.evals(version)
+        paths = {path for e in evals for path in e.spec.files_named().values()}
+        paths |= {path for e in evals for path in (e.spec.start, e.spec.task_path) if path}
+        paths = paths.union(*{e.workspace.hidden for e in evals if e.workspace})
         return [posixpath.normpath(path) for path in (*paths, *[cases] * isinstance(cases, str))]
 
     def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
@@ -76,7 +86,11 @@ class EvalSource:
             self._expanded[dataset] = [self._alone()] if alone else self._cases(dataset)
         evals = self._expanded[dataset]
         self._require_files(evals, version)
-        return evals
+        if not any(checked.spec.has_workspace for checked in evals):
+            return evals
+        texts = {self.file: self._eval.document.text}
+        texts |= {dataset.file: dataset.text} if dataset else {}
+        return with_workspaces(evals, version, self._workspace_rows.get(dataset, {}), texts)
 
     def _require_files(self, evals: list[Eval], version: Version) -> None:
         problems = []
@@ -118,6 +132,9 @@ class EvalSource:
                         row.problem(["case_id"], f"`{case.case}` is given twice; {first}")
                     )
                 first_lines.setdefault(case.case, row.number)
+                if own := [key for key in WORKSPACE_KEYS if key in row.data]:
+                    rows = self._workspace_rows.setdefault(dataset, {})
+                    rows[case.case] = Row(row.file, row.number, own)
             if len(problems) >= MOST_PROBLEMS:
                 problems.append(row.problem([], "the cases after this one were not read"))
                 break
@@ -152,7 +169,7 @@ class EvalSource:
             checks += [_check(c, known, ("expect", index)) for index, c in enumerate(case.expect)]
         except Unresolved as path:
             raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`")]) from None
-        if not checks:
+        if not (checks or case.check or whole.spec.check):
             raise InvalidFiles([row.problem([], "neither this case nor its eval has `expect`")])
         if problems := list(in_rubrics(checks[len(self._checks) :], row)):
             raise InvalidFiles(problems)
@@ -166,6 +183,8 @@ class EvalSource:
         under = self._data.get(key)
         if key == "stubs" and isinstance(under, dict) and isinstance(value, dict):
             return under | value
+        if key == "check":
+            return laid_over(spelt_out(under), spelt_out(value))
         return laid_over(under, value)
 
     def _own_checks(self, row: Row) -> list[Check]:

@@ -38,6 +38,23 @@ function restore(folders) {
   }
 }
 
+// Lays files over a workspace, through no link. Returns the digest of what it then reads.
+function put(folder, listed) {
+  const sum = (data) => require("crypto").createHash("sha256").update(data).digest("hex");
+  const pathOf = (place) => (place ? `${folder}/${place}` : folder);
+  for (const [place, kind, data] of listed) {
+    const path = pathOf(place);
+    if (kind === "folder" && fs.lstatSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+      fs.chmodSync(path, 0o755);
+      continue;
+    }
+    fs.rmSync(path, { recursive: true, force: true });
+    create(path, { kind, data });
+  }
+  const files = listed.filter(([, kind]) => kind === "file" || kind === "program");
+  return sum(files.map(([place]) => sum(fs.readFileSync(pathOf(place)))).join(""));
+}
+
 function create(path, { kind, data }) {
   if (kind === "folder") return fs.mkdirSync(path);
   if (kind === "link") return fs.symlinkSync(data, path);

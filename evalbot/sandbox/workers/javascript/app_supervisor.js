@@ -50,7 +50,27 @@ function killAll() {
   } catch {} // There were none.
 }
 
+function adopt(launch) {
+  Object.assign(setup, launch);
+  const url = `http://127.0.0.1:${gateway.address().port}`;
+  const addresses = Object.entries(setup.addresses).map(([name, path]) => [name, url + path]);
+  environment = { ...Object.fromEntries(addresses), ...setup.env };
+}
+
+function putFiles(listed) {
+  send("started");
+  try {
+    send("result", { value: put(setup.workspace, listed) });
+  } catch (error) {
+    // The file's name may be a hidden check's.
+    send("result", { error: error.code ?? error.name });
+  }
+  send("ended", { exit: 0, clean: true });
+}
+
 function start(job) {
+  if (job.put) return putFiles(job.put);
+  if (job.launch) adopt(job.launch);
   const isCommand = setup.kind === "command";
   send(isCommand ? "started" : "loading");
   replay = { waiting: new Map() };
@@ -73,7 +93,7 @@ function start(job) {
     output.setEncoding("utf8").on("data", (text) => {
       if (logged <= setup.max_log) send("log", text);
       logged += text.length;
-      stderr = (stderr + text).slice(-1000);
+      stderr = (stderr + text).slice(-setup.tail);
     });
   }
   const overflow = () => send("overflow");
@@ -99,7 +119,8 @@ function end(exit) {
   gateway.closeAllConnections();
   let clean = true;
   try {
-    restore(setup.scratch);
+    // A workspace's files last from one job to the next.
+    if (!setup.workspace) restore(setup.scratch);
   } catch {
     clean = false;
   }
@@ -110,9 +131,7 @@ function prepare() {
   if (setup.installed) linkInstalled(setup);
   restore(setup.scratch);
   gateway.listen(0, "127.0.0.1", () => {
-    const url = `http://127.0.0.1:${gateway.address().port}`;
-    const addresses = Object.entries(setup.addresses).map(([name, path]) => [name, url + path]);
-    environment = { ...Object.fromEntries(addresses), ...setup.env };
+    adopt({});
     send("ready");
   });
 }

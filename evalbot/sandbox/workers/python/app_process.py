@@ -44,7 +44,7 @@ class Output:
             if len(self.stdout) > self._setup["max_line"]:
                 raise Overflow
             return
-        self.stderr_end = (self.stderr_end + chunk)[-1000:]
+        self.stderr_end = (self.stderr_end + chunk)[-self._setup["tail"] :]
         if self._logged <= self._setup["max_log"]:
             text = self._decoder.decode(chunk)
             self._logged += len(text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import os
 import shutil
 import stat
@@ -54,6 +55,24 @@ class Scratch:
                     for name in os.listdir(twin):
                         if names is None or name in names:
                             self._entries.setdefault(f"{folder}/{name}", ("link", f"{twin}/{name}"))
+
+
+def put(folder: str, entries: list[list[str]]) -> str:
+    """Lays files over a workspace, through no link. Returns the digest of what it then reads."""
+    placed = [(os.path.normpath(f"{folder}/{place}"), kind, data) for place, kind, data in entries]
+    for path, kind, data in placed:
+        is_folder = os.path.isdir(path) and not os.path.islink(path)
+        if is_folder and kind == "folder":
+            os.chmod(path, 0o755)
+            continue
+        if os.path.lexists(path):
+            (shutil.rmtree if is_folder else os.unlink)(path)
+        _create(path, kind, data)
+    whole = hashlib.sha256()
+    for path in (path for path, kind, _ in placed if kind in ("file", "program")):
+        with open(path, "rb") as file:
+            whole.update(hashlib.sha256(file.read()).hexdigest().encode())
+    return whole.hexdigest()
 
 
 def _create(path: str, kind: str, data: str) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 
 from .app_gateway import Gateway, relay, send
 from .app_process import Output, Overflow, Process, exit_of, kill_group, kill_strays, strays
-from .app_scratch import Scratch
+from .app_scratch import Scratch, put
 from .link import encode
 
 Setup = dict[str, Any]
@@ -54,10 +54,10 @@ class App:
     def __init__(self, setup: Setup, scratch: Scratch) -> None:
         self.gateway = Gateway(setup["prefix"], setup["max_line"])
         self.stopping = threading.Event()
-        self._setup = setup
+        self._adopt(setup)
         self._scratch = scratch
-        addresses = {name: self.gateway.url + path for name, path in setup["addresses"].items()}
-        self._env = {**addresses, **setup["env"]}
+        # A workspace's files last from one job to the next.
+        self._workspace = setup.get("workspace")
         self._process: Process | None = None
         # Set while the process is a zygote: one that has imported, and forks for each replay.
         self._reusable = False
@@ -69,7 +69,7 @@ class App:
 
     def serve(self, job: dict[str, Any]) -> None:
         try:
-            self._replay(job)
+            (self._put if "put" in job else self._replay)(job)
         except BaseException:
             with suppress(OSError):
                 traceback.print_exc()
@@ -81,7 +81,23 @@ class App:
             if leader:
                 kill_group(leader)
 
+    def _adopt(self, setup: Setup) -> None:
+        self._setup = setup
+        addresses = {name: self.gateway.url + path for name, path in setup["addresses"].items()}
+        self._env = {**addresses, **setup["env"]}
+
+    def _put(self, job: dict[str, Any]) -> None:
+        send("started")
+        try:
+            send("result", {"value": put(self._setup["workspace"], job["put"])})
+        except OSError as error:
+            # The file's name may be a hidden check's.
+            send("result", {"error": error.strerror or type(error).__name__})
+        send("ended", {"exit": 0, "clean": True})
+
     def _replay(self, job: dict[str, Any]) -> None:
+        if "launch" in job:
+            self._adopt({**self._setup, **job.pop("launch")})
         self._output, self._exit = Output(self._setup), None
         send("started" if self._setup["kind"] == "command" else "loading")
         self.gateway.open()
@@ -133,6 +149,8 @@ class App:
     def _judge_import(self, report: dict[str, Any]) -> None:
         """An import that did more than fill memory has to be done again by each replay."""
         assert self._process
+        if self._workspace:
+            return
         left_running = self._setup["contained"] and strays(self._process.child.pid)
         had_effects = report["effects"] or left_running or self.gateway.asked
         self._reusable = not had_effects and self._scratch.is_fresh()
@@ -165,7 +183,8 @@ class App:
             alone = not self._setup["contained"] or kill_strays(zygote)
             if self._process:
                 self._process.drain(self._output)
-            self._scratch.restore()
+            if not self._workspace:
+                self._scratch.restore()
         except (OSError, RecursionError, Overflow):
             return False
         return alone

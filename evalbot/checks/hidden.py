@@ -1,0 +1,48 @@
+"""Runs an eval's hidden `check` in its workspace, once the step is over."""
+
+from dataclasses import dataclass
+
+from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.replay.context import Replay
+from evalbot.results import HIDDEN, CheckResult
+from evalbot.sandbox.workspace_files import parcel_of
+from evalbot.spec.settings import SandboxSettings
+
+
+@dataclass(frozen=True)
+class HiddenResult:
+    """Its `actual` is for people alone: no model and no trace may be given it."""
+
+    result: CheckResult
+    timed_out: bool = False
+    met_outage: bool = False
+
+
+async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenResult | None:
+    check, workspace, live = replay.eval.spec.check, replay.eval.workspace, replay.workspace
+    if not (check and workspace and live):
+        return None
+    result = CheckResult(
+        name="the hidden check passes",
+        outcome="error",
+        expected={"exit_code": 0},
+        index=len(replay.eval.spec.expect),
+        kind=HIDDEN,
+    )
+    timeout = check.timeout_secs or sandbox.timeout
+    try:
+        await live.put(parcel_of(workspace.check_files, sandbox.memory_bytes))
+        ran = await live.shell(check.command, timeout)
+    except CannotEvaluate as error:
+        result.message = str(error)
+        return HiddenResult(result, met_outage=isinstance(error, Unavailable))
+    result.outcome = "passed" if ran.exit == 0 else "failed"
+    output = replay.services.redactor.text(ran.output)
+    result.actual = {"exit_code": ran.exit, "output": output}
+    if ran.exit is None:
+        result.message = f"it timed out after {timeout:g} s"
+    elif isinstance(ran.exit, str):
+        result.message = f"it was killed ({ran.exit})"
+    elif ran.exit:
+        result.message = f"it exited with status {ran.exit}"
+    return HiddenResult(result, timed_out=ran.exit is None)

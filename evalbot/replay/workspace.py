@@ -1,0 +1,38 @@
+"""Sets up the workspace of one replay, and takes it down."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.replay.context import Replay
+from evalbot.replay.workspace_tools import WorkspaceTools
+from evalbot.sandbox.workspace_files import parcel_of
+from evalbot.spec.project import Project
+from evalbot.spec.tools import WORKSPACE_TOOLS
+from evalbot.spec.workflow import is_own_code
+from evalbot.spec.workspace import TASK_FILE
+
+
+@asynccontextmanager
+async def in_workspace(replay: Replay, head: Project) -> AsyncIterator[None]:
+    """`head` is the eval's own project. Does nothing where nobody would see the files."""
+    workspace, project = replay.eval.workspace, replay.project
+    workflow = project.workflows[replay.eval.workflow]
+    keys = steps_under_test(replay.eval, workflow) if workspace else []
+    steps = [workflow.steps[key] for key in keys]
+    apps = {step.kind for step in steps if is_own_code(step)}
+    has_tools = any(step_reads(step).among("tools", WORKSPACE_TOOLS) for step in steps)
+    if not (workspace and (replay.eval.spec.check or apps or has_tools)):
+        yield
+        return
+    hidden, sandbox = head.hidden_files | workspace.hidden, project.settings.sandbox
+    task = {} if workspace.task is None else {TASK_FILE: workspace.task}
+    async with replay.services.sandboxes.workspace(
+        project,
+        apps,
+        hidden,
+        lambda: parcel_of(workspace.start, sandbox.memory_bytes, hidden, task),
+    ) as live:
+        replay.workspace = live
+        replay.broker.workspace_tools = WorkspaceTools(live, sandbox.timeout)
+        yield

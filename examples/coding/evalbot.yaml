@@ -1,0 +1,2 @@
+models:
+  default: openai:gpt-5-mini

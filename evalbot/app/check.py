@@ -53,7 +53,9 @@ def check(
         # A key that only the search for a fix lacks is nothing that the check waits for.
         missing_secrets.extend(evaluation.sampler.services.models.missing_secrets)
         results = [one.result for one in compared.values()]
-        report.warnings += heed_answers(results, head, head if options.trusted else base)
+        report.warnings += heed_answers(
+            results, head.evals, head, head if options.trusted else base
+        )
         failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
         if failing and fixing != "off":
             from evalbot.app.fix_search import search_for_a_fix

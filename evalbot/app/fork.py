@@ -97,8 +97,15 @@ def _step_to_change(key: str, run: RecordedRun, workflow: Workflow) -> LlmStep |
 
 
 def _drift(run: RecordedRun, key: str, workflow: Workflow, project: Project) -> list[str]:
-    upstream = workflow.upstream_of(key)
-    return [
+    upstream, fork = workflow.upstream_of(key), run.fork
+    lost = []
+    if fork and fork.step not in upstream:
+        upstream = [*upstream, fork.step]
+        lost = [
+            f"{run.id} is itself a fork, and its change ({fork.change}) is not kept; "
+            f"fork {fork.run} to compare with the original"
+        ]
+    return lost + [
         f"`{name}` was edited since {run.id}, so the fork differs by more than its one change"
         for name, step in run.steps.items()
         if name in workflow.steps and name not in upstream and step.fingerprint

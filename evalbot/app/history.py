@@ -46,10 +46,14 @@ class History:
         raise UsageError(f"no other run has a case in common with {newer.record.id}")
 
 
+def is_within(key: str, name: str | None) -> bool:
+    """`name` is a case's key, an eval's id, or None for any."""
+    return name in (None, key) or key.startswith(f"{name}#")
+
+
 def case_named(name: str, run: Sampled) -> str:
     if name not in run.cases:
-        hint = next((f"; did you mean `{k}`?" for k in run.cases if k.startswith(f"{name}#")), None)
-        raise UsageError(
-            f"{run.record.id} did not replay `{name}`{hint or suggestion(name, run.cases)}"
-        )
+        if case := next((key for key in run.cases if is_within(key, name)), None):
+            raise UsageError(f"`{name}` has cases; name one, such as `{case}`")
+        raise UsageError(f"{run.record.id} did not replay `{name}`{suggestion(name, run.cases)}")
     return name

@@ -29,9 +29,10 @@ class Chosen:
     runnable: list[Eval]
 
     def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
-        project = self.project
+        # Not the project's, which lacks one-off evals and the cases of `--dataset`.
+        project, evals = self.project, {checked.key: checked for checked in self.evals}
         report.warnings += heed_answers(
-            results.values(), project, project if options.trusted else None
+            results.values(), evals, project, project if options.trusted else None
         )
         report.evals = [results.get(e.key) or skipped(e, self.fittings[e.key]) for e in self.evals]
 

@@ -1,6 +1,7 @@
 """`score`: a person's score for a run, and finding runs by their scores."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -36,6 +37,8 @@ def read_value(text: str) -> bool | float | str:
     """As typed: `true` or `false`, a number, or else a category."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
+    if re.fullmatch(r"-?\d+,\d+", text):
+        raise UsageError(f"`{text}` could be read two ways; write numbers like 1234.5")
     with suppress(ValueError):
         return float(text)
     return text

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from evalbot.errors import InvalidFiles, UsageError
@@ -25,20 +27,43 @@ class Targets:
 
     def evals(self, project: Project) -> list[Eval]:
         if self.batch is not None:
-            if self.selectors:
-                raise UsageError("--batch takes no selectors")
-            evals = _of_batch(self.batch, project)
+            if self.selectors or self.dataset:
+                raise UsageError("--batch takes no selectors, and no --dataset")
+            return _of_batch(self.batch, project)
+        if not self.selectors:
+            return self._on_dataset(pick(project, ()), project)
+        wanted = {e.key: e for s in self.selectors for e in self._selected(s, project)}
+        in_order = {key: wanted[key] for key in project.evals if key in wanted and not self.dataset}
+        return list((in_order | wanted).values())
+
+    def _selected(self, selector: str, project: Project) -> list[Eval]:
+        """`pick` knows no case of a one-off eval or of `--dataset`."""
+        name, _, case = selector.partition("#")
+        if path := self._one_off(selector, project):
+            name, case = selector, ""
+        if path := path or self._one_off(name, project):
+            evals = _one_off_source(name, path, project).evals(project.version, self._dataset)
+        elif self.dataset:
+            evals = self._on_dataset(pick(project, [name]), project)
         else:
-            files = {s: path for s in self.selectors if (path := self._one_off(s, project))}
-            others = [selector for selector in self.selectors if selector not in files]
-            evals = pick(project, others) if others or not files else []
-            sources = [_one_off_source(name, path, project) for name, path in files.items()]
-            if self.dataset:
-                sources += (project.eval_sources[i] for i in dict.fromkeys(e.id for e in evals))
-                dataset = Dataset(str(self.dataset), _read(self.dataset))
-                return [e for source in sources for e in source.evals(project.version, dataset)]
-            evals += (checked for source in sources for checked in source.evals(project.version))
-        return evals
+            return pick(project, [selector])
+        if not case:
+            return evals
+        if found := [e for e in evals if e.case == case or fnmatchcase(e.case or "", case)]:
+            return found
+        raise UsageError(
+            f"no case matches `{selector}`{suggestion(selector, (e.key for e in evals))}"
+        )
+
+    def _on_dataset(self, evals: list[Eval], project: Project) -> list[Eval]:
+        if self._dataset is None:
+            return evals
+        sources = (project.eval_sources[name] for name in dict.fromkeys(e.id for e in evals))
+        return [e for source in sources for e in source.evals(project.version, self._dataset)]
+
+    @cached_property
+    def _dataset(self) -> Dataset | None:
+        return Dataset(str(self.dataset), _read(self.dataset)) if self.dataset else None
 
     def names(self, checked: Eval, project: Project) -> bool:
         batch = project.settings.batches.get(self.batch or "")

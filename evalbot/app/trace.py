@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from evalbot.app.diff import compare
-from evalbot.app.history import History, case_named
+from evalbot.app.history import History, case_named, is_within
 from evalbot.app.show import worst_first
 from evalbot.errors import UsageError
 from evalbot.records.figures import passes_of, spread_of
@@ -39,8 +39,10 @@ def trace(
     if not run.cases:
         raise UsageError(f"{run.record.id} replayed nothing")
     worst = worst_first(run.record) if isinstance(run.record, Report) else []
-    key = key or next(itertools.chain((r.key for r in worst if r.key in run.cases), run.cases))
-    return _trace_of(history, run, key, sample, side)
+    keys = itertools.chain((result.key for result in worst if result.key in run.cases), run.cases)
+    return _trace_of(
+        history, run, next((k for k in keys if is_within(k, key)), key or ""), sample, side
+    )
 
 
 def trace_diff(
@@ -52,7 +54,8 @@ def trace_diff(
 ) -> TraceDiff:
     """By default of the case that changed most."""
     old, new = history.find_two(before, after)
-    key = key or next((case.key for case in compare(old, new).cases), None)
+    if key not in new.cases:
+        key = next((c.key for c in compare(old, new).cases if is_within(c.key, key)), key)
     if key is None:
         raise UsageError(f"{old.record.id} and {new.record.id} have no case in common")
     first, second = samples or (None, None)
@@ -82,7 +85,7 @@ def aligned(before: RunTrace, after: RunTrace) -> TraceDiff:
 def trace_report(history: History, address: str = "@1", key: str | None = None) -> TraceReport:
     """Over all replays of the run; `key` may be an eval's id or one of its cases."""
     run = history.find(address)
-    keys = {k for k in run.cases if key in (None, k) or k.startswith(f"{key}#")}
+    keys = {k for k in run.cases if is_within(k, key)}
     if key and not keys:
         case_named(key, run)
     steps: dict[str, list[tuple[int, int, int, int]]] = defaultdict(list)

@@ -23,6 +23,8 @@ class Tracer(Witness):
         # Each request repeats the conversation so far.
         self._sent: set[tuple[int, str]] = set()
         self._replies: set[str] = set()
+        # What a simulated person wrote to code, which may pass it on to a model.
+        self._heard: set[str] = set()
 
     @contextmanager
     def during(self, step: str) -> Iterator[None]:
@@ -38,10 +40,24 @@ class Tracer(Witness):
         self._note_calls()
         self._note("output", output=self._redactor.value(output))
 
+    def heard(self, text: str) -> None:
+        self._heard.add(text.strip())
+        self._note("user", text=self._redactor.text(text))
+
+    def replied(self, text: str) -> None:
+        """Code's answer to that person, unless it only passes on its model's."""
+        self._note_calls()
+        last, shown = self.events[-1], self._redactor.text(text)
+        self._replies.add(text.strip())
+        if (last.kind, last.text.strip()) != ("reply", shown.strip()):
+            self._note("reply", text=shown)
+
     def asked(self, call: Call[Any]) -> None:
         self._note_calls()
         for place, (speaker, text) in enumerate(said_in(call.body) if call.is_turn else ()):
-            is_echo = speaker == "assistant" and text.strip() in self._replies
+            is_echo = text.strip() in {"assistant": self._replies, "user": self._heard}.get(
+                speaker, ()
+            )
             if not is_echo and (place, text) not in self._sent:
                 self._sent.add((place, text))
                 self._note(speaker, text=self._redactor.text(text))

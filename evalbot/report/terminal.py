@@ -72,6 +72,9 @@ def _aside(result: EvalResult) -> str:
 def _failure(result: EvalResult, report: Report) -> Iterator[str]:
     tone = tone_of(result)
     yield _line(f"{_MARKS[tone]} {result.key}  ({result.file}:{result.line})", tone, bold=True)
+    # A dataset's row has no room for them.
+    if result.case is not None and (counts := details.sample_counts(result)):
+        yield _line(f"  {counts}")
     if details.own_reason(result):
         yield _line(f"  {result.reason}")
     for check in details.bad_checks(result):

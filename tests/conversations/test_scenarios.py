@@ -149,14 +149,30 @@ PASSED_ON = {"messages": "{{ inputs.messages }}", "state": "{{ inputs.state }}"}
             "code": f"messages, state = inputs['messages'], inputs['state']\n{COUNT}",
         },
         {"kind": "python", "call": "bot:reply", "with": PASSED_ON},
+        {"kind": "python", "call": "bot:reply"},
     ],
-    ids=["inline", "own"],
+    ids=["inline", "own", "own without with"],
 )
 def test_code_is_called_each_turn_with_the_chat_and_its_state(repo, model, step):
     repo.write({"bot.py": f"def reply(messages, state):\n    {COUNT}\n"})
     config = cast(model, user=["a", "b", ENDS])
     output = talk(repo, config, {"state": {"n": 10}}, step=step).only["output"]
     assert (output["text"], output["state"], output["ended_by"]) == ("3", {"n": 12}, "user")
+    events = repo.evalbot("trace", "show", "--json").json["events"]
+    turns = [("user", "a"), ("reply", "1"), ("user", "b"), ("reply", "3")]
+    assert [(event["kind"], event["text"]) for event in events[:-1]] == turns
+
+
+def test_code_may_score_each_turn_and_its_models_words_are_traced_once(repo, model):
+    code = (
+        "score('length', len(inputs['messages']))\n"
+        "return models.generate(inputs['messages'][-1]['content'])['text']"
+    )
+    config = cast(model, default=["x", "y"], user=["a", "b", ENDS])
+    result = talk(repo, config, {}, step={"kind": "python", "code": code}).only
+    assert [(score["name"], score["value"]) for score in result["scores"]] == [("length", 3)]
+    events = repo.evalbot("trace", "show", "--json").json["events"]
+    assert [event["text"] for event in events[:-1]] == ["a", "x", "b", "y"]
 
 
 def test_a_new_person_or_file_selects_the_eval(repo, model):

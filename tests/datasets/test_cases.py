@@ -94,12 +94,39 @@ def test_a_one_off_eval_runs_from_anywhere(project, tmp_path):
     assert (ran.code, "folder named for its workflow: w, x" in ran.err) == (2, True)
 
 
+@pytest.mark.parametrize("variant", [[], ["--variant", "HEAD"]])
+def test_a_case_from_outside_may_fail_and_be_named(project, tmp_path, variant):
+    (tmp_path / "mine.csv").write_text("case_id,inputs.n,expected\nx,4,8\ny,4,9\n")
+    (tmp_path / "try.yaml").write_text(
+        "step: s\ninputs: {n: 2}\ncases: [case_id: a, case_id: b]\nexpect: [{equals: 5}]\n"
+    )
+    mine = "--dataset", tmp_path / "mine.csv", *variant
+    ran = project.run("w/e", *mine)
+    assert (ran.code, [e["outcome"] for e in ran.json["evals"]]) == (1, ["passed", "failed"])
+    assert project.run("w/e#y", *mine).only["case"] == "y"
+    assert "no case matches `w/e#c1`" in project.run("w/e#c1", *mine).err
+    ran = project.run("../try.yaml#b", *variant)
+    assert (ran.code, ran.only["case"]) == (1, "b")
+    assert project.evalbot("decisions", "--json").json["decisions"] == []
+
+
+def test_a_datasets_id_stands_for_its_worst_case_in_a_trace(project):
+    project.run()
+    project.replace("workflows/w.yaml", "inputs['n'] * 2", "min(inputs['n'], 18) * 2")
+    assert "0 of 2 samples passed" in project.evalbot("run", "--repeat", 2).out
+    assert project.evalbot("trace", "show", "--eval", "w/e", "--json").json["key"] == "w/e#c19"
+    parted = project.evalbot("trace", "diff", "--eval", "w/e", "--json").json
+    assert parted["after"]["key"] == "w/e#c19"
+    assert "has cases; name one" in project.evalbot("score", "@1", "a", 1, "--eval", "w/e").err
+
+
 def test_a_batch_takes_its_counts(project):
     project.write(
         {"evalbot.yaml": settings(batches={"smoke": {"run": {"w/e#c1": 3, "w/e#c2": 1}}})}
     )
     ran = project.run("--batch", "smoke")
     assert [result["samples"]["head"]["taken"] for result in ran.json["evals"]] == [3, 1]
+    assert "no --dataset" in project.run("--batch", "smoke", "--dataset", "evalbot.yaml").err
     assert "did you mean `smoke`?" in project.run("--batch", "smok").err
 
 

@@ -156,6 +156,21 @@ def test_a_fork_makes_exactly_one_change(project, model):
     assert len(model.requests) == 3
 
 
+def test_a_fork_of_a_fork_says_that_the_first_change_is_gone(project):
+    original = record(project)
+    project.evalbot("fork", "@1", "answer", "--model", "other")
+    [warning] = project.evalbot("fork", "@1", "answer", "--param", "seed=1", "--json").json[
+        "warnings"
+    ]
+    assert f'(model "other") is not kept; fork {original["id"]}' in warning
+
+
+def test_a_number_with_a_comma_is_not_taken_for_a_category(project):
+    record(project)
+    ran = project.evalbot("score", "@1", "stars", "4,5")
+    assert (ran.code, "two ways" in ran.err) == (2, True)
+
+
 def test_a_fork_repeats_no_side_effect(repo, model):
     model.respond = lambda r: "done" if r.tool_answers else UseTools(("send", {"by": r.model}))
     with ToolServer() as server:

@@ -114,7 +114,7 @@ def test_show_gives_a_datasets_check_one_row_and_the_worst_cases(repo, model):
     rows = [(check["name"], check["passes"]["passed"]) for check in found["checks"]]
     assert rows == [("text equals …", 4), ("max_turns 1", 6)]
     assert [result["case"] for result in found["worst"]] == ["c"]
-    assert "did you mean `w/e#a`" in repo.evalbot("trace", "show", "--eval", "w/e").err
+    assert "did you mean `w/e#" in repo.evalbot("trace", "show", "--eval", "w/e#z").err
     assert "has 2 samples" in repo.evalbot("trace", "show", "--sample", 3).err
 
 

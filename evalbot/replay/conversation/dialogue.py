@@ -12,10 +12,12 @@ from evalbot.replay.conversation.person import Person
 from evalbot.replay.llm import first_request
 from evalbot.results import Call
 from evalbot.spec.scenario import Scenario
-from evalbot.spec.workflow import CommandStep, ModelStep, Step
+from evalbot.spec.workflow import CommandStep, ModelStep, Step, is_own_code
 from evalbot.values import Json, JsonObject, to_json
 
 RunStep = Callable[[Step, Replay], Awaitable[Json]]
+
+_PASSED_ON = {"messages": "{{ inputs.messages }}", "state": "{{ inputs.state }}"}
 
 
 class Dialogue:
@@ -66,9 +68,11 @@ class Dialogue:
         self._chat.append({"role": "user", "content": said})
         known = {"messages": [*self._chat], "state": self._replay.broker.state}
         self._replay.variables["inputs"] = self._replay.variables["inputs"] | known
-        text = await (
-            self._ask_model(step, said) if isinstance(step, ModelStep) else self._ask_code()
-        )
+        if isinstance(step, ModelStep):
+            text = await self._ask_model(step, said)
+        else:
+            self._replay.tracer.heard(said)
+            self._replay.tracer.replied(text := await self._ask_code())
         self._chat.append(answer := {"role": "assistant", "content": text})
         self._transcript.append(answer)
         match = self._replay.broker.names.match
@@ -89,7 +93,7 @@ class Dialogue:
             raise TimedOut(f"a turn timed out after {step.timeout:g} s") from None
 
     async def _ask_code(self) -> str:
-        result = await self._run_step(self._step, self._replay)
+        result = await self._run_code()
         if isinstance(self._step, CommandStep):
             has_parts = isinstance(result["data"], dict) and "text" in result["data"]
             result = result["data"] if has_parts else result["text"]
@@ -102,6 +106,17 @@ class Dialogue:
             case {"text": str(text)} if result.get("state") is None:
                 return text
         raise StepFailed("in a conversation it has to return text, or {text, state}")
+
+    async def _run_code(self) -> Json:
+        step, replay = self._step, self._replay
+        if is_own_code(step) and step.arguments is None:
+            step = step.model_copy(update={"arguments": _PASSED_ON})
+        # Each turn may give a score once, and the last one counts.
+        earlier, replay.scores = replay.scores, []
+        try:
+            return await self._run_step(step, replay)
+        finally:
+            replay.scores = list({s.name: s for s in (*earlier, *replay.scores)}.values())
 
     def _output(self, ended_by: str) -> JsonObject:
         answers = [entry["content"] for entry in self._chat if entry["role"] == "assistant"]

@@ -14,6 +14,7 @@ from evalbot.assist.drafts.drafting import draft_step
 from evalbot.assist.drafts.filing import content_of, free_id
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import UsageError
+from evalbot.plan.selectors import split_address
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -70,7 +71,7 @@ def draft_steps(
 
 
 def _steps(situation: Situation, target: str | None, asked: bool) -> list[tuple[str, str]]:
-    name, _, key = (target or "").partition(":")
+    name, key = split_address(target or "", situation.project)
     steps = {} if target is None else workflow_named(name, situation.project).steps
     if not key:
         found = candidates(situation, asked=asked)

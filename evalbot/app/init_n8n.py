@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from evalbot.errors import InvalidFiles
 from evalbot.plan.n8n import node_uses
 from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.n8n_roles import is_beyond_evals
 from evalbot.plan.n8n_syntax import needs_luxon
 from evalbot.repo.version import BadFile, Version, matching
 from evalbot.spec.document import Document
+from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.reading import foreign_workflows
+from evalbot.spec.n8n.steps import CodeNode
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.settings import Settings
 from evalbot.spec.writing import to_yaml
@@ -53,7 +56,10 @@ class N8nFiles:
         return text
 
     def next_steps(self, settings: Settings) -> list[str]:
-        steps = [f"Mend {why}, and add it to `workflows`." for why in self.left_out[:MOST_NAMED]]
+        steps = [
+            f"Left out {why}. Mend that, and add the file to `workflows`."
+            for why in self.left_out[:MOST_NAMED]
+        ]
         if more := len(self.left_out[MOST_NAMED:]):
             steps.append(f"Do the same for {plural(more, 'more file')}.")
         files = {workflow.file for workflow in self.workflows.values()}
@@ -65,11 +71,22 @@ class N8nFiles:
                 steps.append(f"For Luxon, add to `sandbox.setup` in evalbot.yaml: {LUXON_SETUP}")
             steps.append("Without Docker, run `npm install luxon` here: some nodes use it.")
         count = plural(len(self.workflows), "n8n workflow")
-        if pinned := [name for name, w in self.workflows.items() if w.content.get("pinData")]:
-            command = shlex.join(["evalbot", "draft", pinned[0]])
-            return [*steps, f"Found {count}. Run `{command}` to draft evals from pinned data."]
+        if address := self._step_after_a_pin():
+            command = shlex.join(["evalbot", "draft", address])
+            return [*steps, f"Found {count}. Run `{command}` to draft an eval from pinned data."]
         record = "Pin data in n8n or `evalbot import` an execution, then run `evalbot draft`"
         return [*steps, f"Found {count}. {record}."]
+
+    def _step_after_a_pin(self) -> str | None:
+        """Best a Code node, whose draft needs no model."""
+        fed = [
+            (not isinstance(step, CodeNode), f"{name}:{key}")
+            for name, workflow in self.workflows.items()
+            for key, step in workflow.node_steps.items()
+            if any(entries(workflow.content, "pinData", wire.source) for wire in step.node.wires)
+            if not is_beyond_evals(step) and "$binary" not in node_uses(step).helpers
+        ]
+        return min(fed)[1] if fed else None
 
     def _uses_luxon(self) -> bool:
         steps = (

@@ -1,11 +1,14 @@
 """Which n8n nodes can be told from their type to matter: those that branch, and those that act."""
 
+import itertools
 import re
 
 from evalbot.plan.n8n import node_uses
 from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.reads import readers_of
 from evalbot.spec.n8n.steps import CodeNode, NodeStep
-from evalbot.spec.workflow import Step
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.workflow import Step, Workflow
 
 _DATA = {"$", "$input", "$json", "$data", "$node", "$item", "$items"}
 _ONLY_READS = re.compile(r"get|read|search|list|lookup|download|select|find", re.I)
@@ -27,9 +30,22 @@ def is_beyond_evals(step: Step) -> bool:
     return step.node.conduct.disabled or step.node.role == "noOp" or obstacle(step) is not None
 
 
-def consequence(step: Step) -> str | None:
+def consequences(key: str, workflow: Workflow) -> list[str]:
+    """Why a node matters. A Code node's items may pass through others before they do."""
+    if not isinstance(workflow, N8nWorkflow):
+        return []
+    acting = {name: what for name, step in workflow.node_steps.items() if (what := _doing(step))}
+    acting.pop(key, None)
+    found = [name for name in readers_of(key, workflow) if name in acting]
+    if not found and isinstance(workflow.steps[key], CodeNode):
+        later = (name for name in acting if key in workflow.graph.ancestors(name))
+        return [f"leads to {acting[name]} `{name}`" for name in itertools.islice(later, 1)]
+    return [f"feeds {acting[name]} `{name}`" for name in found]
+
+
+def _doing(step: NodeStep) -> str | None:
     """What a node does with what it is fed, in words that go before its name."""
-    if not isinstance(step, NodeStep) or step.node.conduct.disabled:
+    if step.node.conduct.disabled:
         return None
     node = step.node
     if node.role in ("if", "switch", "filter"):

@@ -22,6 +22,13 @@ def is_named(checked: Eval, selectors: Sequence[str]) -> bool:
     return named or checked.file in map(posixpath.normpath, selectors)
 
 
+def split_address(address: str, project: Project) -> tuple[str, str]:
+    """`workflow:step` as its two parts. In n8n, either may have a colon in its name."""
+    names = (name for name in project.workflows if f"{address}:".startswith(f"{name}:"))
+    name = max(names, key=len, default=address.partition(":")[0])
+    return name, address[len(name) + 1 :]
+
+
 def _matches(project: Project, selector: str) -> list[Eval]:
     evals = project.evals.values()
     if selector in project.evals:
@@ -30,7 +37,7 @@ def _matches(project: Project, selector: str) -> list[Eval]:
     for workflow in project.workflows.values():
         if path in (workflow.name, workflow.file):
             return [checked for checked in evals if checked.workflow == workflow.name]
-    scope, _, name = selector.partition(":")
+    scope, _, name = split_address(selector, project)
     found = [
         checked
         for checked in evals

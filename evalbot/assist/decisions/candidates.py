@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalbot.assist.decisions import fingerprints
 from evalbot.assist.decisions.situation import Situation
 from evalbot.assist.fullness import is_empty
-from evalbot.plan.n8n_roles import consequence, is_beyond_evals
+from evalbot.plan.n8n_roles import consequences, is_beyond_evals
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
@@ -71,9 +71,9 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
         if condition_reads(reader).among("steps", [key]):
             reasons.append(f"feeds the `if` of `{later}`")
         elif step_reads(reader).among("steps", [key]):
-            reasons += [f"feeds {what} `{later}`" for what in [consequence(reader)] if what]
             tools = _mutating_tools(reader, situation.project)
             reasons += [f"feeds `{tool}` in `{later}`" for tool in tools[:1]]
+    reasons += consequences(key, workflow)
     recent = situation.runs_of(workflow.name, key)[:RECENT_RUNS]
     if failed := sum(run.steps[key].status == "failed" for run in recent):
         reasons.append(f"failed in {failed} of its last {len(recent)} runs")

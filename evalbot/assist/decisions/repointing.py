@@ -6,6 +6,7 @@ from evalbot.assist.decisions.answers import with_answers
 from evalbot.assist.decisions.files import edited
 from evalbot.assist.decisions.renaming import Renaming
 from evalbot.errors import UsageError
+from evalbot.plan.selectors import split_address
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.spec.base import suggestion
@@ -34,7 +35,7 @@ def repoint(checked: Eval, target: str, project: Project) -> Edits:
         if old is None:
             raise UsageError(f"`{checked.id}` names no step that is gone; `recapture` it")
     else:
-        name, _, step = target.partition(":")
+        name, step = split_address(target, project)
         if (workflow := project.workflows.get(name)) is None:
             hint = suggestion(name, project.workflows) or "; name one, as WORKFLOW or WORKFLOW:STEP"
             raise UsageError(f"there is no workflow `{name}`{hint}")

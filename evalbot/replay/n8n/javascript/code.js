@@ -11,7 +11,7 @@ const helpers = partial("this.helpers", {
   request,
   returnJsonArray: (value) => [value].flat().map((json) => (json?.json ? json : { json })),
 });
-const LATER_MEMBERS = /^(get[A-Z]|evaluateExpression$|continueOnFail$|logger$|sendMessageToUI$)/;
+const LATER_MEMBERS = /^(\$|get[A-Z]|evaluateExpression$|continueOnFail$|logger$|sendMessageToUI$)/;
 const self = partial("this", { helpers, getWorkflowStaticData: getStaticData }, (key) =>
   LATER_MEMBERS.test(key) ? lack(`\`this.${key}\``) : undefined,
 );

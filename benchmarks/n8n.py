@@ -11,6 +11,7 @@ does a replay of each helper, member, method and module that stands anywhere in 
 
 import argparse
 import fnmatch
+import gc
 import itertools
 import json
 import os
@@ -174,6 +175,8 @@ def disable_last(nodes):
 def scaling(texts, scratch):
     """CPU seconds, the least of five rounds. The small set is a tenth of the large in content."""
     small = list(itertools.islice(itertools.cycle(texts), 100))
+    # As the command line sets it.
+    gc.set_threshold(50_000)
     seconds = {}
     for count in (100, 1000):
         files = {f"workflows/w{n}.json": small[n % 100].encode() for n in range(count)}
@@ -207,7 +210,7 @@ def main():
         for path in sorted(options.folder.rglob("*.json"))
         if not any(fnmatch.fnmatch(path.name, glob) for glob in options.without)
     ]
-    with tempfile.TemporaryDirectory() as folder, ModelServer("{}") as server:
+    with tempfile.TemporaryDirectory() as folder, ModelServer("{}", validate=False) as server:
         scratch = Path(folder)
         # Numbered, since files in different folders may share a name.
         files = {f"flows/{n}-{path.name[-80:]}": path.read_bytes() for n, path in enumerate(paths)}

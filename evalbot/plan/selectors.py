@@ -37,7 +37,7 @@ def _matches(project: Project, selector: str) -> list[Eval]:
     for workflow in project.workflows.values():
         if path in (workflow.name, workflow.file):
             return [checked for checked in evals if checked.workflow == workflow.name]
-    scope, _, name = split_address(selector, project)
+    scope, name = split_address(selector, project)
     found = [
         checked
         for checked in evals

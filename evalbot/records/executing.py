@@ -68,6 +68,8 @@ class Executor:
         for key, step in list(workflow.steps.items())[first:]:
             checked = self._as_eval(key, run, began)
             variables = variables or fixtures_of(checked, workflow)
+            if fork and isinstance(step, NodeStep):
+                variables["steps"] = _as_the_node_saw(key, run, fork[0], keys[:first])
             variables["artifacts"] |= self._written
             replay = self._replay(checked, account, broker, variables)
             try:
@@ -162,6 +164,15 @@ class Executor:
             raise ToolFailed(str(error)) from None
         self._written[slug], self.edits[path] = content, content.encode(errors="replace")
         return {"ok": True, "path": path}
+
+
+def _as_the_node_saw(
+    key: str, run: RecordedRun, original: RecordedRun, kept: list[str]
+) -> JsonObject:
+    """Of the steps that a fork keeps, only the items that this node's own came from."""
+    saw = original.steps[key].saw if key in original.steps else {}
+    steps = run.steps | {name: step for name, step in saw.items() if name in kept}
+    return {name: s.model_dump(include={"output", "status", "error"}) for name, s in steps.items()}
 
 
 class _LiveBroker(Broker):

@@ -37,7 +37,9 @@ async def undo_hunks(target: Target) -> Found | None:
     if (found := await search.fewest()) is None:
         return None
     chosen, proof = found
-    if target.is_revert(proof.candidate) or len(chosen) == len(search.hunks):
+    # In n8n, a hunk may only come to matter once another is undone, as in a disabled node.
+    is_all = len(chosen) == len(search.hunks) and target.workflow.is_own_format
+    if target.is_revert(proof.candidate) or is_all:
         return Found(proof, "hunk", f"reverts the change to `{target.name}`", is_revert=True)
     counts = f"{len(chosen)} of {plural(len(search.hunks), 'hunk')}"
     return Found(proof, "hunk", f"undoes {counts} of the change to `{target.name}`")

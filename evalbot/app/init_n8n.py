@@ -84,7 +84,7 @@ class N8nFiles:
             for name, workflow in self.workflows.items()
             for key, step in workflow.node_steps.items()
             if any(entries(workflow.content, "pinData", wire.source) for wire in step.node.wires)
-            if not is_beyond_evals(step) and "$binary" not in node_uses(step).helpers
+            if not is_beyond_evals(workflow.steps[key]) and "$binary" not in node_uses(step).helpers
         ]
         return min(fed)[1] if fed else None
 

@@ -49,6 +49,6 @@ def _texts(main: Node) -> dict[str, list[str]]:
             if isinstance(value, str) and (path in names or "\n" in value):
                 lines = value.removeprefix("=" * ("{{" in value)).replace("\r\n", "\n").split("\n")
                 texts[prefix + names.get(path, show(path))] = lines
-            else:
+            elif path[-1] != "__rl":
                 settings.append(f"{show(path)}: {to_json(value)}")
     return texts

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalbot.plan.n8n_diffs import SETTINGS
 from evalbot.report.details import clipped
 from evalbot.report.headline import Tone
 from evalbot.results import Report, StepChange
@@ -12,14 +13,16 @@ _TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
 
 def worst_first(report: Report) -> list[StepChange]:
     """The steps that have a diff. Where not all fit, those whose evals fail are shown."""
-    failing = {(r.workflow, r.step) for r in report.evals if r.outcome == "failed"}
-    steps = (step for step in report.steps if step.diffs)
-    return sorted(steps, key=lambda step: (step.workflow, step.step) not in failing)
+
+    def rank(step: StepChange) -> tuple[bool, bool]:
+        return not is_failing(step, report), all(d.part.endswith(SETTINGS) for d in step.diffs)
+
+    return sorted((step for step in report.steps if step.diffs), key=rank)
 
 
 def is_failing(step: StepChange, report: Report) -> bool:
     own = (r for r in report.evals if r.workflow == step.workflow and r.step in (step.step, None))
-    return any(result.outcome == "failed" for result in own)
+    return any(result.outcome == "failed" or result.blocks for result in own)
 
 
 def lines_of(step: StepChange) -> list[str]:

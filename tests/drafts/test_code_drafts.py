@@ -133,3 +133,28 @@ def test_a_step_that_asks_a_model_gets_no_draft_and_costs_nothing(drafted, model
 def test_drafting_again_adds_nothing(drafted):
     drafted("return trigger['n'] > 3", {"n": 9})
     drafted("return trigger['n'] > 3", {"n": 9}, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("python", "if trigger['n'] > 1000: raise ValueError('too much')\nreturn trigger['n']"),
+        ("javascript", "if (trigger.n > 1000) throw new Error('too much')\nreturn trigger.n"),
+    ],
+)
+def test_what_the_step_refuses_gets_a_case(drafted, kind, code):
+    spec, survivors = drafted(code, {"n": 20}, kind=kind)
+    refused = [case for case in cases(spec) if case["expect"] == [{"status": "failed"}]]
+    assert ([case["trigger"] for case in refused], survivors) == ([{"n": 1001}], [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("python", "if trigger['n'] > 1000: trigger['n'].upper()\nreturn trigger['n']"),
+        ("javascript", "if (trigger.n > 1000) trigger.n.throw()\nreturn trigger.n"),
+    ],
+)
+def test_a_crash_gets_no_case(drafted, kind, code):
+    spec, _ = drafted(code, {"n": 20}, kind=kind)
+    assert "failed" not in json.dumps(spec)

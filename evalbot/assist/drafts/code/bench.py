@@ -41,7 +41,7 @@ Request = tuple[Data, Collection[int]]
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Fixtures on which the step succeeds."""
+    """Fixtures on which the step succeeds, or that it refuses."""
 
     data: Data
     # The output and calls, as JSON.
@@ -49,6 +49,11 @@ class Trial:
     kills: frozenset[int]
     # Each comparison that was made, and its left side less its right; None if they have no size.
     gaps: list[tuple[int, float | None]]
+
+    @property
+    def is_refused(self) -> bool:
+        """By a `raise` or `throw` in the step's own code."""
+        return self.conduct == '"refused"'
 
     @property
     def nonsense(self) -> set[str]:
@@ -77,6 +82,7 @@ class Bench:
         load_artifacts(step_reads(self.step), self.project, variables)
         tools = all_tools(self.project.settings)
         self._plan = _LIMITS | variables | {"varying": sorted(self.varying)}
+        self._plan["has_throw"] = bool(re.search(r"\bthrow\b", self.step.code or ""))
         self._plan["read_only"] = [name for name, tool in tools.items() if not tool.mutating]
 
     @property
@@ -102,7 +108,7 @@ class Bench:
                 self._wild.update([] if half else group)
 
     async def trials(self, requests: Sequence[Request]) -> list[Trial | None]:
-        """None for fixtures on which the step fails, varies, or could not be tried."""
+        """None for fixtures on which the step crashes, varies, or could not be tried."""
         batches: list[list[tuple[str, list[int]]]] = []
         size = JOB_BYTES
         for data, mutants in requests:

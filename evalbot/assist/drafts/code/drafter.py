@@ -41,6 +41,7 @@ EXAMPLES = 3
 _CRUDE = ("true", "false", '""', "pass", ";")
 _CHANCE = re.compile(r"random|uuid|secrets|shuffle", re.I)
 _SUCCEEDS = [{"status": "succeeded"}]
+_FAILS: list[JsonObject] = [{"status": "failed"}]
 
 
 class Drafter:
@@ -119,7 +120,10 @@ class Drafter:
         names = [table.FIRST_CASE]
         for trial in trials[1:]:
             own = table.beyond(shared, trial.data)
-            if checks := await self._checks(laid_over(shared, own), trial.kills):
+            data = laid_over(shared, own)
+            if checks := await (
+                self._refusal(data) if trial.is_refused else self._checks(data, trial.kills)
+            ):
                 rules = "\n".join(lines[self._mutants[n].line - 1] for n in trial.kills)
                 names.append(table.case_name(trial.data, first.data, rules, names))
                 cases.append({"case_id": names[-1], **table.written(own), "expect": checks})
@@ -147,6 +151,10 @@ class Drafter:
         variants = (self._hunt.variant(self._mutants[number]) for number in sorted(kills))
         failing = [(await self._hunt.replay(checked, variant)).failures for variant in variants]
         return fewest(checks, plain if thorough else [], failing)
+
+    async def _refusal(self, data: Data) -> list[JsonObject]:
+        samples = await self._samples(data, _FAILS)
+        return _FAILS if all(sample.outcome == "passed" for sample in samples) else []
 
     async def _proven(self, spec: JsonObject, run_id: str) -> Draft | None:
         """Replays the draft as it will be read from its file."""

@@ -5,8 +5,17 @@ let fuel = 0;
 let gaps = null;
 const lastSeen = new Map();
 
+const REFUSED = '"refused"';
+// What the step did not throw by a rule of its own.
+const accidents = new WeakSet();
+const accident = (error) => (accidents.add(error), error);
+const isDeliberate = (error) =>
+  plan.has_throw &&
+  !accidents.has(error) &&
+  !/^(Type|Reference|Syntax|Range|URI|Internal)Error$/.test(error?.name);
+
 function tick(condition) {
-  if (--fuel < 0) throw new Error("it loops");
+  if (--fuel < 0) throw accident(new Error("it loops"));
   return condition;
 }
 
@@ -26,7 +35,7 @@ const quiet = new Proxy({}, { get: () => () => {} });
 const steady = (key, value) =>
   plan.varying.includes(key) ? undefined : Object.is(value, NaN) ? "NaN" : value;
 
-// As JSON, "threw", or null where a real replay would be an error.
+// As JSON, REFUSED, "threw", or null where a real replay would be an error.
 async function conduct(version, fixtures, allowance) {
   const { trigger, inputs, steps, stubs } = JSON.parse(fixtures);
   const calls = [];
@@ -38,7 +47,7 @@ async function conduct(version, fixtures, allowance) {
     unanswered ||= !answers && plan.read_only.includes(tool);
     if (!answers) return { ok: true, stubbed: true };
     const stub = answers[Math.min(earlier, answers.length - 1)];
-    if (stub.fails) throw new Error(stub.fails);
+    if (stub.fails) throw accident(new Error(stub.fails));
     return JSON.parse(JSON.stringify(stub.returns));
   };
   const models = { generate: () => (unanswered = true) };
@@ -48,8 +57,8 @@ async function conduct(version, fixtures, allowance) {
     const $output = (await step()) ?? null;
     if (fuel < 0) return "threw";
     return unanswered ? null : JSON.stringify({ $output, $calls: calls }, steady);
-  } catch {
-    return unanswered ? null : "threw";
+  } catch (error) {
+    return unanswered ? null : isDeliberate(error) ? REFUSED : "threw";
   }
 }
 
@@ -62,7 +71,8 @@ async function trial([fixtures, mutants]) {
   const killed = [];
   for (const number of mutants) {
     const mutated = await conduct(versions[number], fixtures, allowance);
-    if (mutated !== null && mutated !== original) killed.push(number);
+    const failsToo = original === REFUSED && mutated === "threw";
+    if (mutated !== null && mutated !== original && !failsToo) killed.push(number);
   }
   return [original, killed, gaps];
 }

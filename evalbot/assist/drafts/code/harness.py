@@ -6,6 +6,7 @@ It is sent as text, so it imports nothing of evalbot. harness.js does the same f
 from __future__ import annotations
 
 import ast
+import dis
 import json
 import math
 from datetime import date, timedelta
@@ -13,6 +14,8 @@ from types import SimpleNamespace
 from typing import Any
 
 THREW = "threw"
+# It threw by a `raise` of its own, which is a rule like any other.
+REFUSED = '"refused"'
 
 
 class Harness:
@@ -48,7 +51,7 @@ class Harness:
         return value
 
     def conduct(self, version: str, fixtures: str, allowance: int) -> str | None:
-        """As JSON, `THREW`, or None where a real replay would be an error."""
+        """As JSON, `REFUSED`, `THREW`, or None where a real replay would be an error."""
         data = json.loads(fixtures)
         calls: list[tuple[str, Any]] = []
         unanswered: list[object] = []
@@ -71,8 +74,8 @@ class Harness:
         try:
             output = self.versions[version](*names, tools, models, lambda *_, **__: None)
             text = json.dumps({"$output": output, "$calls": calls}, allow_nan=False)
-        except (Exception, SystemExit):
-            text = THREW
+        except (Exception, SystemExit) as error:
+            text = REFUSED if is_deliberate(error) else THREW
         if self.plan["varying"] and text != THREW:
             text = json.dumps(json.loads(text, object_hook=self.steady))
         return None if unanswered else text
@@ -93,7 +96,18 @@ class Harness:
 def differ(mutated: str | None, original: str) -> bool:
     if mutated is None or mutated == original:
         return False
-    return mutated == THREW or bool(json.loads(mutated) != json.loads(original))
+    if mutated == THREW:
+        return original != REFUSED
+    return bool(json.loads(mutated) != json.loads(original))
+
+
+def is_deliberate(error: BaseException) -> bool:
+    trace: Any = error.__traceback__
+    while trace.tb_next:
+        trace = trace.tb_next
+    code = trace.tb_frame.f_code
+    is_a_raise = dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
+    return is_a_raise and code.co_filename == "<step>"
 
 
 def gap_between(left: Any, right: Any) -> float | None:

@@ -53,7 +53,8 @@ async def shrunk(bench: Bench, trial: Trial, model: Data | None) -> Trial:
 
 
 def _serves_as_well(smaller: Trial, trial: Trial) -> bool:
-    return smaller.kills == trial.kills and smaller.nonsense <= trial.nonsense
+    is_alike = smaller.kills == trial.kills and smaller.is_refused == trial.is_refused
+    return is_alike and smaller.nonsense <= trial.nonsense
 
 
 def _cuts(data: Data, model: Data | None) -> Iterator[Data]:

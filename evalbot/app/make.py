@@ -28,7 +28,7 @@ from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.project import YAML_SUFFIXES, Project
 from evalbot.spec.validation import validate
-from evalbot.spec.workflow import ModelStep, Workflow
+from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
 from evalbot.spec.writing import to_yaml
 from evalbot.values import JsonObject, same
 
@@ -64,17 +64,25 @@ def make(
     step = workflow.steps[key]
     is_exact = not isinstance(step, ModelStep) and not step_reads(step).touches("models")
 
-    def write(outcome: RecordedStep) -> Eval:
-        made.text = to_yaml(head | {"expect": _checks(outcome, fixtures, is_exact)})
+    def write(checks: list[JsonObject]) -> Eval:
+        made.text = to_yaml(head | {"expect": checks})
         document = Document(made.file, made.text)
         return Eval(eval_id, workflow.name, document, validate(document, EvalFile))
 
-    checked = write(recorded)
+    checks = _checks(recorded, fixtures, is_exact)
+    if is_own_code(step) and _asked_no_model(run.steps[key]):
+        exact = expecting.exact_checks(recorded.output, recorded.calls)
+        sample = _replay(write(exact), root, project, options, made.warnings)
+        # Times and ids differ in each replay.
+        checks = [check for index, check in enumerate(exact) if index in sample.passes] or checks
+        if not sample.passes and sample.reason:
+            made.warnings.append(f"the checks are loose, as the replay failed: {sample.reason}")
+    checked = write(checks)
     if is_exact:
         sample = _replay(checked, root, project, options, made.warnings)
         if sample.outcome == "failed":
             recorded = _as_recorded(sample)
-            checked = write(recorded)
+            checked = write(_checks(recorded, fixtures, is_exact))
             made.warnings.append(
                 "on the scrubbed fixtures the step does not give what the run recorded, "
                 "so the checks hold what it gives now"
@@ -130,6 +138,11 @@ def _scrubbed(fixtures: JsonObject, step: RecordedStep) -> tuple[JsonObject, Rec
     fixtures, output, error, calls = Scrubber().scrub([fixtures, step.output, step.error, calls])
     made = [Call(**call) for call in calls]
     return fixtures, RecordedStep(output=output, status=step.status, error=error, calls=made)
+
+
+def _asked_no_model(step: RecordedStep) -> bool:
+    """Of a step that succeeded. An import does not tell, since it need not hold the model calls."""
+    return step.status == "succeeded" and step.fingerprint is not None and not step.usage.turns
 
 
 def _checks(step: RecordedStep, fixtures: JsonObject, is_exact: bool) -> list[JsonObject]:

@@ -134,3 +134,10 @@ def test_a_file_of_one_run_needs_no_import(support):
     line["steps"] = {"ticket": {"output": {"amount": 1, "email": "x", "seen": False}}}
     support.write({"one.jsonl": jsonl(line)})
     assert made(support, "one.jsonl", "ticket")["trigger"] == {"amount": 1, "email": "x"}
+
+
+def test_own_code_that_asked_no_model_is_held_to_what_a_replay_gives_again(repo):
+    app = "import os\ndef quote(n):\n    return {'total': n * 1.5, 'id': os.urandom(8).hex()}\n"
+    step = {"kind": "python", "call": "app:quote", "with": {"n": "{{ trigger.n }}"}}
+    written = executed(repo.write({"app.py": app}), step, {"n": 3})
+    assert written["expect"] == [{"path": "total", "equals": 4.5}]

@@ -5,6 +5,7 @@ import itertools
 from evalbot.assist.decisions.pending import open_decisions
 from evalbot.assist.decisions.situation import Situation
 from evalbot.errors import InvalidFiles
+from evalbot.plan.doubts import doubts_about_settings
 from evalbot.records.store import Store
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -32,4 +33,6 @@ def situation_of(
     store = Store(repository.root)
     stored = (record for record in store.records("report") if isinstance(record, Report))
     reports = [report] if report else list(itertools.islice(stored, MOST_REPORTS))
-    return Situation(project, store.recorded(project), reports), store.warnings
+    return Situation(project, store.recorded(project), reports), doubts_about_settings(
+        project
+    ) + store.warnings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from evalbot.engine.summary import listed
-from evalbot.plan.doubts import doubts
+from evalbot.plan.doubts import doubts, doubts_about_settings
 from evalbot.plan.fit import fitting
 from evalbot.plan.selectors import pick
 from evalbot.repo.repository import Repository
@@ -25,5 +25,5 @@ def survey(
         return report
     evals = pick(project, selectors)
     report.evals = [listed(checked, fitting(checked, project)) for checked in evals]
-    report.warnings = doubts(project, project.workflows, evals)
+    report.warnings = doubts_about_settings(project) + doubts(project, project.workflows, evals)
     return report

@@ -26,6 +26,7 @@ def command(
     2 invalid files or usage, 3 the check or the search was cut short.
     """
     from evalbot.app.fix import fix
+    from evalbot.app.keeping import keep
     from evalbot.repo.edits import apply
 
     if saves and head:
@@ -35,6 +36,7 @@ def command(
         fixed = fix(
             repository, fork_point, repository.version(head), options, may_revert=not no_revert
         )
+        keep(fixed.report, repository)
     if saves and fixed.edits:
         apply(repository.root, fixed.edits)
         fixed.report.fixes[0].applied = True

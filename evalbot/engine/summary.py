@@ -36,9 +36,6 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
     shown, base = _most_telling(trial), trial.base
     samples = [*trial.head.samples, *(base.samples if base and trial.outcome != "passed" else ())]
     failing = [check for check in shown.checks if check.outcome == "failed"]
-    place: list[str | int] = ["step"]
-    if failing and failing[0].index is not None:
-        place = failing[0].place
     return EvalResult(
         id=checked.id,
         case=checked.case,
@@ -62,8 +59,15 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         scores=shown.scores,
         logs=shown.logs,
         file=checked.file,
-        line=1 if trial.outcome == "passed" else checked.document.line(place),
+        line=1 if trial.outcome == "passed" else _line_at_fault(checked, failing),
     )
+
+
+def _line_at_fault(checked: Eval, failing: list[CheckResult]) -> int:
+    if not failing or failing[0].index is None:
+        return checked.document.line(["step"])
+    file, line = checked.where_is(failing[0].place)
+    return line if file == checked.file else checked.document.line(["cases"])
 
 
 def _replays(side: SideName, samples: list[Sample]) -> list[SampleResult]:

@@ -7,9 +7,10 @@ import jmespath
 from evalbot.errors import Problem
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
+from evalbot.repo.version import BadFile
 from evalbot.spec.base import suggestion
 from evalbot.spec.checks import path_nodes
-from evalbot.spec.document import Place
+from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
@@ -26,6 +27,27 @@ def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) ->
         if workflow and checked.spec.step in (None, *workflow.steps):
             found += (checked.document.problem(*doubt) for doubt in _about_eval(checked, workflow))
     return [str(problem) for problem in sorted(set(found))]
+
+
+def doubts_about_settings(project: Project) -> list[str]:
+    """Needs all of the project's workflows, which a check may not have loaded."""
+    settings, version, found = project.settings, project.version, list[tuple[Place, str]]()
+    for index, name in enumerate(
+        () if isinstance(settings.automatic, bool) else settings.automatic
+    ):
+        if name not in project.workflows:
+            hint = suggestion(name, project.workflows)
+            found.append((("automatic", index), f"there is no workflow `{name}`{hint}"))
+    for index, folder in enumerate(settings.runs):
+        try:
+            if not version.glob([folder]):
+                raise BadFile(f"`{folder}` holds no files")
+        except BadFile as error:
+            found.append((("runs", index), str(error)))
+    if not found:
+        return []
+    document = Document(project.settings_file, version.text(project.settings_file))
+    return [str(document.problem(*doubt)) for doubt in found]
 
 
 def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:

@@ -1,5 +1,6 @@
 """The report for a person at a terminal, or for a CI log."""
 
+import shlex
 from collections.abc import Iterator
 
 import click
@@ -93,9 +94,18 @@ def _notes(report: Report) -> list[str]:
     errors = details.errors_by_reason(report).items()
     notes = [(f"{details.some_ids(results)}: {reason}", False) for reason, results in errors]
     notes += details.gaps(report)
+    notes += [(hint, False) for hint in _renames_to_follow(report)]
     notes += [(f"warning: {warning}", False) for warning in report.warnings]
     tones: dict[bool, Tone] = {True: "bad", False: "doubtful"}
     return [_line(f"{_MARKS[tones[blocks]]} {text}", tones[blocks]) for text, blocks in notes]
+
+
+def _renames_to_follow(report: Report) -> Iterator[str]:
+    for step in (step for step in report.steps if step.renamed_from):
+        old = step.workflow, step.renamed_from, "on"
+        if lost := next((r for r in report.evals if (r.workflow, r.step, r.state) == old), None):
+            command = shlex.join(["evalbot", "decide", lost.id, "repoint", step.step])
+            yield f"`{command}` follows the rename in every eval"
 
 
 def _verdict(report: Report) -> list[str]:

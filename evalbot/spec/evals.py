@@ -184,6 +184,16 @@ class Eval:
     # A path that `$from` reads, in an eval without the cases to have it.
     lacks: str | None = None
     workspace: Workspace | None = None
+    # Where the case is written, and how many of `spec.expect` come before its own.
+    case_at: tuple[str, int] | None = None
+    shared_checks: int = 0
+
+    def where_is(self, place: Place) -> tuple[str, int]:
+        """The file and line of a check, which may be the case's own."""
+        match place:
+            case ["expect", int(index)] if self.case_at and index >= self.shared_checks:
+                return self.case_at
+        return self.file, self.document.line(place)
 
     @property
     def key(self) -> str:

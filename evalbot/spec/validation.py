@@ -99,7 +99,8 @@ def _message(error: ErrorDetails) -> str:
     if kind in ("literal_error", "union_tag_invalid"):
         listed = str(context.get("expected") or context["expected_tags"]).replace(" or ", ", ")
         choices = listed.replace("'", "").split(", ")
-        hint = suggestion(str(context.get("tag", found)), choices)
+        given = str(context.get("tag", found))
+        hint = ", without quotes" if given in choices else suggestion(given, choices)
         return f"{'`kind` ' * ('tag' in context)}must be one of {', '.join(choices)}{hint}"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must")
 

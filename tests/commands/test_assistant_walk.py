@@ -64,9 +64,9 @@ def test_from_runs_to_a_draft_to_a_break_to_its_proven_fix(example, tmp_path):
 def test_one_decide_mends_every_eval_after_a_rename(example):
     done(example, "exec", "support")
     example.replace(WORKFLOW, "classify_ticket", "classify")
-    assert example.check().code == 1
-    first = done(example, "decisions", "--json").json["decisions"][0]
-    done(example, "decide", first["id"], "repoint", "classify")
+    ran = example.evalbot("check", "--base", "HEAD")
+    assert ran.code == 1
+    done(example, *ran.out.partition("! `evalbot ")[2].partition("`")[0].split())
     assert done(example, "decisions", "--json").json["decisions"] == []
     ran = example.check()
     assert (ran.code, ran.json["warnings"], ran.json["totals"]["passed"]) == (0, [], 3)

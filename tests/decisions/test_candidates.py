@@ -151,3 +151,17 @@ def test_a_wrong_answer_changes_nothing(repo, arguments, message):
     workflow(repo, s=LLM).commit()
     ran = repo.evalbot("decide", *arguments)
     assert (ran.code, message in ran.err, repo.git("status", "--short")) == (2, True, "")
+
+
+@pytest.mark.parametrize("command", ["lint", "decisions"])
+def test_settings_that_name_nothing_are_warned_of(repo, command):
+    steps = {"steps": {"s": {"kind": "llm", "prompt": "Hi"}}}
+    config = "automatic: [shpo]\nruns: [recorded]\n"
+    said = repo.write({"evalbot.yaml": config, "workflows/shop.yaml": steps}).evalbot(command).text
+    assert "evalbot.yaml:1: automatic[0]: there is no workflow `shpo`; did you mean `shop`?" in said
+    assert "evalbot.yaml:2: runs[0]: `recorded` holds no files" in said
+
+
+def test_a_version_in_quotes_is_told_to_lose_them(repo):
+    said = repo.write({"evals/decisions.yaml": 'version: "1"\n'}).evalbot("lint").text
+    assert "version: must be one of 1, without quotes" in said

@@ -7,6 +7,8 @@ from evalbot.plan.python_reads import essence
 from evalbot.repo.repository import Repository
 from tests.support.deciding import decide, pending
 from tests.support.projects import one_step
+from tests.support.records import jsonl
+from tests.support.repos import settings
 
 WORKFLOW, EVAL = "workflows/w.yaml", "evals/w/large.yaml"
 
@@ -124,3 +126,26 @@ def test_a_commit_and_a_report_give_edits_without_touching_the_checkout(shop):
         report = check(repository, repository.commit("HEAD~"), head, Options(), "off")
         decided = decide_on(repository, head, "w/large", "ignore", options=Options(), report=report)
     assert (list(decided.edits), shop.git("status", "--short")) == (["evals/decisions.yaml"], "")
+
+
+def test_a_failure_that_only_fix_saw_is_open_too(shop):
+    shop.replace(WORKFLOW, "> 100", "> 200").evalbot("fix", "--base", "HEAD")
+    assert "w/large" in pending(shop, "failure")
+
+
+@pytest.mark.parametrize(
+    ("cases", "line", "edit_at"),
+    [
+        ("\n  - {case_id: a}\n  - {case_id: b, expect: [{equals: 2}]}", 5, "evals/w/e.yaml:5"),
+        (" cases.jsonl", 3, "cases.jsonl:2"),
+    ],
+)
+def test_a_cases_own_check_is_found_where_it_stands(repo, cases, line, edit_at):
+    files = {
+        "evalbot.yaml": settings(),
+        WORKFLOW: {"steps": {"s": {"kind": "python", "code": "return 1"}}},
+        "evals/w/e.yaml": f"step: s\nexpect: [{{present: true}}]\ncases:{cases}",
+        "cases.jsonl": jsonl({"case_id": "a"}, {"case_id": "b", "expect": [{"equals": 2}]}),
+    }
+    assert repo.write(files).run().evals["e#b"]["line"] == line
+    assert decide(repo, "w/e", "wrong").out.startswith(f"{edit_at}: ")

@@ -228,3 +228,8 @@ def test_keys_in_an_import_are_not_stored(support):
         "log": "use redacted-secret-1",
         "password": "redacted-secret-2",
     }
+
+
+def test_a_span_without_a_readable_time_says_so(support):
+    support.write({"t.json": export(span("ticket", "hi", startTimeUnixNano="noon"))})
+    assert "its start time is not a number" in support.evalbot("import", "t.json").text

@@ -109,12 +109,12 @@ def _wrong(choice: Choice) -> Done:
 
 
 def _what_to_edit(result: EvalResult, choice: Choice) -> Iterator[str]:
-    document = choice.situation.project.evals[result.key].document
+    checked = choice.situation.project.evals[result.key]
     case = f" in the case `{result.case}`" * bool(result.case)
     for check in result.checks:
         if check.outcome == "failed":
-            where = f"{document.path}:{document.line(check.place)}"
-            yield f"{where}: `{check.name}` fails{case}; {_remedy(check)}"
+            file, line = checked.where_is(check.place)
+            yield f"{file}:{line}: `{check.name}` fails{case}; {_remedy(check)}"
 
 
 def _remedy(check: CheckResult) -> str:

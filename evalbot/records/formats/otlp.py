@@ -69,10 +69,7 @@ def _span(raw: JsonObject, line: int) -> Span:
     trace, span_id = _field(raw, "trace", "id"), _field(raw, "span", "id")
     if not trace or not span_id:
         raise KeyError("spanId" if trace else "traceId")
-    start, end = (
-        int(_field(raw, edge, "time", "unix", "nano") or raw[f"{edge}_time"])
-        for edge in ("start", "end")
-    )
+    start, end = _nanoseconds(raw, "start"), _nanoseconds(raw, "end")
     status, attributes = raw.get("status") or {}, raw.get("attributes") or {}
     failed = status.get("code") in (2, "STATUS_CODE_ERROR", "ERROR")
     return Span(
@@ -86,6 +83,14 @@ def _span(raw: JsonObject, line: int) -> Span:
         attributes if isinstance(attributes, dict) else _mapping(attributes),
         str(status.get("message") or status.get("description") or "it failed") if failed else None,
     )
+
+
+def _nanoseconds(raw: JsonObject, edge: str) -> int:
+    given = _field(raw, edge, "time", "unix", "nano") or raw[f"{edge}_time"]
+    try:
+        return int(given)
+    except (TypeError, ValueError):
+        raise ValueError(f"its {edge} time is not a number of nanoseconds") from None
 
 
 def _mapping(pairs: list[JsonObject]) -> JsonObject:

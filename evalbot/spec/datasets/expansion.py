@@ -177,7 +177,15 @@ class EvalSource:
             key: getattr(case, key) for key in case.model_fields_set & Fixtures.model_fields.keys()
         }
         spec = whole.spec.model_copy(update=own | {"expect": checks, "cases": None})
-        return Eval(whole.id, whole.workflow, whole.document, spec, case.case_id)
+        return Eval(
+            whole.id,
+            whole.workflow,
+            whole.document,
+            spec,
+            case.case_id,
+            case_at=(row.file, row.number),
+            shared_checks=len(self._checks),
+        )
 
     def _merged(self, key: str, value: Json) -> Json:
         under = self._data.get(key)

@@ -39,6 +39,9 @@ def test_the_assistants_edit_is_proven_and_paid_from_its_own_budget(repo, model)
     assert totals["cost_usd"] == 0 < totals["assistant_cost_usd"]
     git_apply(repo, found)
     assert repo.run().code == 0
+    asked = model.requests[0].output_format["schema"]["properties"]
+    assert asked["edits"]["items"]["properties"]["path"]["enum"] == [WORKFLOW]
+    assert asked["wrong_evals"]["items"]["enum"] == ["w/huge"]
 
 
 @pytest.mark.parametrize(

@@ -38,12 +38,19 @@ def _object(**properties: Json) -> Json:
     return {"type": "object", "properties": properties, **closed}
 
 
-_TEXT = {"type": "string"}
-SCHEMA = _object(
-    reason=_TEXT,
-    edits={"type": "array", "items": _object(path=_TEXT, old=_TEXT, new=_TEXT)},
-    wrong_evals={"type": "array", "items": _TEXT},
-)
+def _text(*choices: str) -> Json:
+    return {"type": "string"} | ({"enum": list(choices)} if choices else {})
+
+
+def schema_for(target: Target, shown_evals: int) -> Json:
+    """Lists the paths and ids, which a model would otherwise mix up or invent."""
+    edit = _object(path=_text(*editable_texts(target)), old=_text(), new=_text())
+    keys = (checked.key for checked in target.evals[:shown_evals])
+    return _object(
+        reason=_text(),
+        edits={"type": "array", "items": edit},
+        wrong_evals={"type": "array", "items": _text(*keys)},
+    )
 
 
 def read_answer(text: str, target: Target) -> Answer:
@@ -54,7 +61,7 @@ def read_answer(text: str, target: Target) -> Answer:
         place = ".".join(map(str, fault["loc"]))
         raise Refused(f"it is not the JSON asked for: {place} {fault['msg']}") from None
     if bool(answer.edits) == bool(answer.wrong_evals):
-        raise Refused("it has to give either edits or wrong evals")
+        raise Refused("it has to give either edits or wrong evals, and leave the other empty")
     failing = {name for checked in target.evals for name in (checked.key, checked.id)}
     if other := next((name for name in answer.wrong_evals if name not in failing), None):
         raise Refused(f"`{shorten(other, 100)}` is not one of the failing evals")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from evalbot.assist.fixes.answers import SCHEMA, Answer, candidate_from, read_answer
-from evalbot.assist.fixes.briefing import SYSTEM, briefing, failure, fenced
+from evalbot.assist.fixes.answers import Answer, candidate_from, read_answer, schema_for
+from evalbot.assist.fixes.briefing import MOST_EVALS, SYSTEM, briefing, failure, fenced
 from evalbot.assist.fixes.candidates import Candidate, Refused
 from evalbot.assist.fixes.target import Found, Target
 from evalbot.models.client import Models
@@ -47,8 +47,9 @@ class Assistant:
         model = target.prover.bench.head.project.settings.model("assistant")
         session = self.models.session(self.models.account(), cache="fresh")
         messages: list[Message] = [self.redactor.text(briefing(target))]
+        schema = schema_for(target, MOST_EVALS)
         for _ in range(TRIES):
-            reply = await session.generate(Request(model, [*messages], SYSTEM, schema=SCHEMA))
+            reply = await session.generate(Request(model, [*messages], SYSTEM, schema=schema))
             keep(reply.text)
             try:
                 if reply.stop != "done":

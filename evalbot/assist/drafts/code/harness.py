@@ -107,7 +107,7 @@ def is_deliberate(error: BaseException) -> bool:
         trace = trace.tb_next
     code = trace.tb_frame.f_code
     is_a_raise = dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
-    return is_a_raise and code.co_filename == "<step>"
+    return bool(is_a_raise and code.co_filename == "<step>")
 
 
 def gap_between(left: Any, right: Any) -> float | None:

@@ -37,7 +37,9 @@ jobs:
           RUN apt-get update && apt-get install --yes --no-install-recommends nodejs git
           EOF
       - run: scripts/setup dev
+      # Once, on the oldest Python, whose types the source has to fit.
       - name: Lint
+        if: matrix.python == '3.11'
         run: |
           source .venv/bin/activate
           ruff check .

@@ -21,7 +21,7 @@ class Proposal(NamedTuple):
     @property
     def sentence(self) -> Markdown:
         if self.number:
-            return Markdown(f"It is in #{self.number}.")
+            return Markdown(f"The pull request is #{self.number}.")
         return Markdown(
             f"The branch is pushed: [open its pull request]({self.url}). For evalbot to do that, "
             f"turn on “{SETTING}” under Settings, Actions, General."

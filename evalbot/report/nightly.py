@@ -39,8 +39,8 @@ class Offer(Result):
 
 class ShownOffer(NamedTuple):
     offer: Offer
-    # None once someone has edited it.
-    checks: list[Json] | None
+    # Each with its case, if it has one. None once someone has edited the draft.
+    checks: list[tuple[str | None, Json]] | None
     is_outdated: bool
 
 
@@ -124,7 +124,9 @@ def review_description(workflow: str, offers: list[ShownOffer], *, runs_wait: bo
         workflow=workflow,
         offers=offers,
         runs_wait=runs_wait,
-        as_lines=lambda checks: [shorten(to_json(check), 300) for check in checks],
+        as_lines=lambda checks: [
+            shorten(f"{case}: " * bool(case) + to_json(check), 300) for case, check in checks
+        ],
     )
 
 

@@ -89,7 +89,7 @@ def test_fix_opens_one_pull_request_or_names_the_setting(github, origin, command
     assert "Allow GitHub Actions to create and approve pull requests" in answer
 
     github.actions_may_open_pulls = True
-    assert "It is in #8." in command("/eval fix --pr").answer
+    assert "The pull request is #8." in command("/eval fix --pr").answer
     assert (github.pulls[8]["base"], github.pulls[8]["login"]) == ("pull-7", ACTIONS)
     assert origin.git("show", f"{branch}:{FILE}") == SOUND[FILE].strip()
     assert (github.head(7), state_of(github), state_of(github, 8)) == (

@@ -1,9 +1,11 @@
 """Pull requests with drafted evals: merging accepts, closing discards, and nothing is lost."""
 
 import copy
+import json
 import math
 
 import pytest
+import yaml
 
 from tests.github.nights import DRAFTS, Nights, drafting, is_drafting, unevaluated
 from tests.support.github_events import close_pull, commit_on
@@ -115,6 +117,9 @@ def test_a_code_draft_shows_its_mutants_and_the_example_has_no_side_effect(githu
     assert pull["branch"].startswith("evalbot/drafts/on-call-")
     killed, _, mutants = pull["body"].partition("✅ passes | ")[2].split()[:3]
     assert 0 < int(killed) <= int(mutants)
+    [file] = added(origin, pull["branch"])
+    for case in yaml.safe_load(origin.git("show", f"{pull['branch']}:{file}"))["cases"]:
+        assert f"\n{case['case_id']}: {json.dumps(case['expect'][0])}\n" in pull["body"]
 
 
 def test_without_automatic_nothing_is_paid_for(github, origin, night, model):

@@ -85,10 +85,12 @@ class OnPull(Scene):
         title = f"Fix the evals that #{self.pull.number} breaks"
         if not (to_pull_request and tip(self.job, branch)):
             report = self._check(fixing="asked for")
-            self.answer.say(*map(fixes.title, report.fixes))
+            self.answer.say(*(f"{fixes.title(fix)}." for fix in report.fixes))
             self.answer.say(*fixes.remarks(report))
             if not (report.fixes or fixes.remarks(report)):
                 self.answer.say("No failure blocks the merge, so there is nothing to fix.")
+            if report.fixes and not to_pull_request:
+                self.answer.say("evalbot's comment above shows it, and how to take it.")
             if not (to_pull_request and report.fixes):
                 return
             edits = fix_on_head(self.repository, report, self.head)

@@ -131,7 +131,11 @@ class Reviews:
             checks = None
             if branch.version and branch.is_untouched(offer):
                 spec = Document(offer.file, branch.version.text(offer.file)).parse()[0]
-                checks = [check for case in spec.get("cases", [spec]) for check in case["expect"]]
+                checks = [
+                    (part.get("case_id"), check)
+                    for part in (spec, *spec.get("cases", ()))
+                    for check in part.get("expect", ())
+                ]
             is_outdated = offer.fingerprint != self._fingerprint(workflow, offer.step)
             yield ShownOffer(offer, checks, is_outdated)
 

@@ -156,7 +156,7 @@ class Shift:
         for workflow in reviews.branches:
             with self._trying(f"The pull request for `{workflow}` could not be written"):
                 if proposal := reviews.present(workflow):
-                    news = prose(f"`{workflow}` has new evals.")
+                    news = prose(f"`{workflow}` has drafts.")
                     job.runner.summarise(f"\n{news} {proposal.sentence}\n")
                     yield Waiting(workflow, proposal.sentence)
 

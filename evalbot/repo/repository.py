@@ -46,6 +46,7 @@ class Repository:
         self._top = git_top(self.root)
         self._fetch_environ = {"GIT_TERMINAL_PROMPT": "0", **(fetch_environ or {})}
         self._blobs: dict[str, bytes] = {}
+        self._known_commits: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -114,15 +115,19 @@ class Repository:
         return self._run(command, *arguments)
 
     def _lookup(self, ref: str) -> str | None:
+        if ref in self._known_commits:
+            return ref
         found = self._run("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}", accept=1)
-        return found.decode().strip() or None
+        if sha := found.decode().strip():
+            self._known_commits.add(sha)
+        return sha or None
 
     def _is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def _fetch(self, *arguments: str) -> None:
         # An empty refmap leaves the user's remote-tracking branches where they are.
-        quietly = "--quiet", "--no-tags", "--no-recurse-submodules", "--refmap="
+        quietly = "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--refmap="
         try:
             self._run("fetch", *quietly, "origin", *arguments)
         except GitError as error:

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -207,7 +208,9 @@ def test_a_cancelled_job_leaves_no_pending_status(github, origin, job, model, nu
     origin.commit({"evalbot.yaml": settings(model)})
     model.respond = Say("hello", delay=60)
     event = pull_request(github, asking("Say hello"))
-    with job(event).spawn_evalbot(stdout=subprocess.DEVNULL) as process:
+    # A shell starts its background jobs with SIGINT ignored, and the runner does not.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with job(event).spawn_evalbot(stdout=subprocess.DEVNULL, preexec_fn=heed) as process:
         model.wait_for_requests(1)
         assert github.status(event.head)["state"] == "pending"
         process.send_signal(number)

@@ -15,6 +15,8 @@ from evalbot import cli
 GIT_ENVIRON = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    # Each commit and fetch would start another process.
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",
     "GIT_AUTHOR_NAME": "test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
     "GIT_COMMITTER_NAME": "test",

@@ -124,12 +124,13 @@ def _check_out(folder, github, sha, persist_credentials):
     """As actions/checkout does by default: one commit, and no branch."""
     shutil.rmtree(folder, ignore_errors=True)
     checkout = Repo(folder)
-    key = f"http.{github.url}/.extraheader"
     secret = base64.b64encode(os.fsencode(f"x-access-token:{TOKEN}")).decode()
-    checkout.git("remote", "add", "origin", f"{github.url}/{REPOSITORY}")
-    checkout.git("config", key, f"AUTHORIZATION: basic {secret}")
-    checkout.git("fetch", "--no-tags", "--depth=1", "origin", sha)
+    with open(folder / ".git/config", "a") as config:
+        config.write(f'[remote "origin"]\nurl = {github.url}/{REPOSITORY}\n')
+        config.write("fetch = +refs/heads/*:refs/remotes/origin/*\n")
+        if persist_credentials:
+            config.write(f'[http "{github.url}/"]\nextraheader = AUTHORIZATION: basic {secret}\n')
+    # From disk, which is quicker. evalbot's own fetches go through the server.
+    checkout.git("fetch", "--no-tags", "--depth=1", github.origin.root, sha)
     checkout.git("checkout", "--detach", sha)
-    if not persist_credentials:
-        checkout.git("config", "--unset", key)
     return checkout

@@ -13,6 +13,11 @@ from evalbot.repo.version import FILE
 from evalbot.values import Json, JsonObject
 
 _PERMISSION = "contents: write"
+_WORKFLOWS_DIFFER = (
+    "Where a branch's workflow files may differ from the default branch's, GitHub wants "
+    "`workflows: write`, which a job's own token cannot have. Bring the branch up to date and try "
+    "again, or pass an App's token."
+)
 
 
 class BranchMoved(EvalbotError):
@@ -66,6 +71,9 @@ def move(job: Job, branch: str, old: str | None, new: str) -> None:
         else:
             _git(job, "POST", "refs", {"ref": f"refs/heads/{branch}", "sha": new})
     except Refused as refused:
+        # The token has just made the commit, so it does not lack `contents: write`.
+        if refused.is_forbidden:
+            raise Refused(refused.said, _WORKFLOWS_DIFFER, status=403) from None
         if refused.status not in (409, 422):
             raise
         now = tip(job, branch)

@@ -87,6 +87,12 @@ def test_a_protected_branch_is_not_said_to_have_moved(github, bot, parent):
         move(bot, BRANCH, parent, made(bot, parent))
 
 
+def test_a_ref_that_is_forbidden_after_its_commit_names_the_other_permission(github, bot, parent):
+    github.fail("git/create-ref", 403, "Resource not accessible by integration")
+    with pytest.raises(Refused, match="`workflows: write`"):
+        move(bot, "evalbot/fix/7", None, made(bot, parent))
+
+
 def test_a_branch_that_is_in_the_way_is_named(origin, bot, parent):
     origin.git("branch", "evalbot")
     with pytest.raises(Refused, match="beside the branch `evalbot`: rename"):

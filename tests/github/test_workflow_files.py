@@ -23,8 +23,9 @@ def workflows(repo):
     written = list(repo.root.glob(".github/workflows/*.yml"))
     assert written
     # The manual's examples that are whole files.
-    page = (PROJECT / "docs/github.md").read_text().replace("OWNER/evalbot@REF", PINNED)
-    for index, text in enumerate(re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M)):
+    page = (PROJECT / "docs/github-setups.md").read_text().replace("OWNER/evalbot@REF", PINNED)
+    assert (examples := re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M))
+    for index, text in enumerate(examples):
         written.append(path := repo.root / f".github/workflows/example-{index}.yml")
         path.write_text(text)
     return [*written, *PROJECT.glob(".github/workflows/*.yml")]

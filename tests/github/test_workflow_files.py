@@ -24,7 +24,8 @@ def workflows(repo):
     assert written
     # The manual's examples that are whole files.
     page = (PROJECT / "docs/github-setups.md").read_text().replace("OWNER/evalbot@REF", PINNED)
-    assert (examples := re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M))
+    examples = re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M)
+    assert examples
     for index, text in enumerate(examples):
         written.append(path := repo.root / f".github/workflows/example-{index}.yml")
         path.write_text(text)

@@ -8,7 +8,12 @@ import time
 
 import pytest
 
+from evalbot.app.check import check
+from evalbot.app.options import Options
+from evalbot.repo.repository import Repository
 from evalbot.sandbox.container import LABEL
+from tests.own_code.test_setup import builds  # noqa: F401
+from tests.support.model_server import UseTools
 from tests.support.needs import PROJECT, docker_image
 from tests.support.projects import outcomes
 from tests.support.repos import settings
@@ -211,6 +216,39 @@ def test_without_docker_nothing_runs_unless_local_is_named(repo, model, tmp_path
     assert "--sandbox local" in ran.only["reason"]
     assert repo.run("--sandbox", "local", env=no_docker).json["sandbox"] == "local"
     assert (tmp_path / "ran").exists()
+
+
+def test_a_forks_commands_never_run_locally(repo, model, tmp_path, monkeypatch):
+    model.respond = doing(shell(f"touch {tmp_path}/ran"))
+    project(repo, AGENT, model, "local").commit({"evals/w/e.yaml": None})
+    project(repo, AGENT, model, "local")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    with Repository(repo.root) as repository:
+        sides = repository.commit("HEAD"), repository.working_tree()
+        [result] = check(repository, *sides, Options(trusted=False, sandbox="local")).evals
+    assert (result.outcome, (tmp_path / "ran").exists()) == ("error", False)
+    assert "a fork's code needs Docker" in result.reason
+
+
+@pytest.mark.parametrize("setup", [[], ['rm "$(command -v python3)"']], ids=["python", "node"])
+@pytest.mark.usefixtures("builds")
+def test_a_full_disk_is_the_agents_to_mend(repo, model, setup):
+    """The setup also leaves an image without Python, and a package for the check."""
+    library = "mkdir -p node_modules/library && touch node_modules/library/index.js"
+    model.respond = doing(shell("cat /dev/zero >big"), write("b"), shell("rm big"), write("b"))
+    sandbox = {"memory": "128m", "setup": setup and [*setup, library]}
+    line = "! command -v python3 && node -e \"require('library')\"" if setup else "true"
+    calls = passed(project(repo, AGENT, model, "docker", sandbox, check=line).run())["calls"]
+    assert calls[1]["error"] == "`b` cannot be written: No space left on device"
+    assert calls[3]["answer"] == {"ok": True}
+
+
+def test_inline_code_in_a_conversation_keeps_one_workspace(repo, model):
+    code = "tools.call('builtin.shell', {'command': 'echo turn >>a.txt'})\nreturn 'Done'"
+    model.respond = UseTools(("send_message", {"text": "Again"}))
+    keys = {"scenario": {"prompt": "Ask", "max_turns": 2}, "check": "cat a.txt"}
+    result = passed(project(repo, {"kind": "python", "code": code}, model, **keys).run())
+    assert result["checks"][0]["actual"]["output"] == "old\nturn\nturn\n"
 
 
 def test_a_stub_answers_first(repo, model):

@@ -15,7 +15,7 @@ from evalbot.report.html.plots import dollars, duration
 from evalbot.report.html.transcripts import chat_in, event_data, events_in, pretty, shown
 from evalbot.report.tables import amount
 from evalbot.report.text import one_line
-from evalbot.results import CheckResult, EvalResult, Event, SampleResult, SideName
+from evalbot.results import HIDDEN, CheckResult, EvalResult, Event, SampleResult, SideName
 from evalbot.values import JsonObject, plural, shorten, to_json, to_text
 
 LONGEST_NOTE = 200
@@ -241,6 +241,8 @@ def _cell(check: CheckResult, column: _Column) -> JsonObject:
         check.kind == "judge" or "\n" in check.actual.strip()
     )
     actual = shown(check.actual) if is_prose else pretty(check.actual)
+    if check.kind == HIDDEN and isinstance(check.actual, dict):
+        actual = shown(str(check.actual.get("output", "")))
     return {
         "outcome": check.outcome,
         "count": count,

@@ -75,7 +75,8 @@ function start(job) {
   send(isCommand ? "started" : "loading");
   replay = { waiting: new Map() };
   // A file, because a program cannot open the socket that Node would give it as /dev/stdin.
-  const input = `${setup.scratch[0]}/input`;
+  // It is kept apart from a workspace, which an earlier command may have filled.
+  const input = `${setup.scratch.at(setup.workspace ? -1 : 0)}/input`;
   fs.writeFileSync(input, job.stdin);
   const stdin = fs.openSync(input);
   fs.unlinkSync(input);

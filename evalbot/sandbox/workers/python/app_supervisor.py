@@ -114,7 +114,9 @@ class App:
         send("ended", {"exit": exit_of(self._exit), "clean": clean})
 
     def _spawn(self, job: dict[str, Any]) -> None:
-        with tempfile.TemporaryFile(dir=self._setup["scratch"][0]) as stdin:
+        # A command has to start in a workspace that an earlier one has filled.
+        folder = self._setup["scratch"][-1 if self._workspace else 0]
+        with tempfile.TemporaryFile(dir=folder) as stdin:
             stdin.write(job["stdin"].encode(errors="replace"))
             stdin.seek(0)
             self._process = Process(self._setup, {**self._env, **job["env"]}, stdin)

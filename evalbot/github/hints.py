@@ -37,6 +37,8 @@ def _for_the_fix(report: Report, can_apply: bool) -> Iterator[str]:
         yield f"{typed('fix', '--pr')} opens a fix as a pull request."
     elif any(result.blocks and result.outcome == "failed" for result in report.evals):
         yield f"{typed('fix')} looks for a fix, with the assistant's help."
+    if any(fix.revert for fix in report.fixes):
+        yield f"{typed('fix', '--no-revert')} asks the assistant for a fix that keeps the change."
 
 
 def _for_findings(report: Report) -> Iterator[str]:

@@ -57,7 +57,7 @@ def test_a_command_is_read_as_it_was_typed(body, commands):
     [
         ("/eval aply", "did you mean `/eval apply`"),
         ("/eval xyzzy", "`/eval help` lists them"),
-        ("/eval fix --rp", r"Write it as `/eval fix \[--pr\]`"),
+        ("/eval fix --rp", r"Write it as `/eval fix \[--pr\] \[--no-revert\]`"),
         ("/eval apply later", "Write it as `/eval apply`"),
         ("/eval ignore 'a", "not closed"),
         ("/eval ignore a\n/eval apply", "`/eval apply` needs a comment of its own"),

@@ -134,3 +134,9 @@ def test_a_fix_outside_the_diff_or_a_refused_review_leaves_the_comment(github, o
     done = job(pull_request(github, rules("total += 1 if total > 1 else 0  # so"))).evalbot()
     assert (done.code, done.said("warning")[1:], github.reviews) == (1, [], [])
     assert "not suggested" in done.said("notice")[0]
+
+
+def test_no_revert_takes_the_revert_off_offer(github, command, red):
+    assert "`/eval fix --no-revert` asks" in report_on(github)
+    assert "would fix its evals" in command("/eval fix --no-revert").answer
+    assert "No fix is on offer" in command("/eval apply").answer

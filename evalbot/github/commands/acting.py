@@ -13,7 +13,7 @@ def act(scene: Scene, commands: list[Command]) -> None:
         case "rerun":
             scene.rerun(first.arguments)
         case "fix":
-            scene.fix(first.to_pull_request)
+            scene.fix(first.to_pull_request, first.may_revert)
         case "apply":
             scene.apply()
         case "draft":

@@ -32,10 +32,10 @@ class OnIssue(Scene):
     def rerun(self, selectors: list[str]) -> None:
         self.answer.show(self.replay(selectors, cache=False))
 
-    def fix(self, to_pull_request: bool) -> None:
+    def fix(self, to_pull_request: bool, may_revert: bool = True) -> None:
         if self.resume():
             return
-        # No change is known to have broken them, so every eval counts as new.
+        # No change is known to have broken them, so every eval counts as new, and none is reverted.
         fixed = fix(self.repository, self.repository.nothing(), self.version, self.options)
         self.answer.show(fixed.report)
         if fixed.edits and to_pull_request:

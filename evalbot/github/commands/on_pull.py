@@ -79,12 +79,12 @@ class OnPull(Scene):
             self.answer.say("Only the whole check can change the status, so all of it ran.")
         self._check(cache=False)
 
-    def fix(self, to_pull_request: bool) -> None:
-        branch = f"evalbot/fix/{self.pull.number}-{self.head[:7]}"
+    def fix(self, to_pull_request: bool, may_revert: bool) -> None:
+        branch = f"evalbot/fix/{self.pull.number}-{self.head[:7]}" + "-kept" * (not may_revert)
         branch += f"-{self.key.partition('-')[2]}" * bool(self.job.name)
         title = f"Fix the evals that #{self.pull.number} breaks"
         if not (to_pull_request and tip(self.job, branch)):
-            report = self._check(fixing="asked for")
+            report = self._check(fixing="asked for" if may_revert else "no revert")
             self.answer.say(*(f"{fixes.title(fix)}." for fix in report.fixes))
             self.answer.say(*fixes.remarks(report))
             if not (report.fixes or fixes.remarks(report)):

@@ -17,7 +17,9 @@ class Usage(NamedTuple):
 
 USAGE = {
     "rerun": Usage("[SELECTOR…]", "checks again, past the cache"),
-    "fix": Usage("[--pr]", "looks for a fix; with `--pr`, opens it as a pull request"),
+    "fix": Usage(
+        "[--pr] [--no-revert]", "looks for a fix; with `--pr`, opens it as a pull request"
+    ),
     "apply": Usage("", "commits the fix that is shown"),
     "ignore": Usage("EVAL…", "lets a failure pass until the eval or its step changes"),
     "wrong": Usage("EVAL…", "says what to edit in a failing eval"),
@@ -45,6 +47,7 @@ class Command(NamedTuple):
     # The commit that it is meant for, or the start of one.
     sha: str | None = None
     to_pull_request: bool = False
+    may_revert: bool = True
 
 
 def command_lines(body: str) -> list[str]:
@@ -71,12 +74,12 @@ def _parse(line: str) -> Command:
     # A decision's id can look like the start of a commit's.
     digits = "{7,64}" if name in ("rerun", "fix", "apply") else "{40,64}"
     sha = next((word for word in words if re.fullmatch(f"[0-9a-f]{digits}", word)), None)
-    to_pull_request = name == "fix" and "--pr" in words
-    arguments = [w for w in words if w != sha and not (to_pull_request and w == "--pr")]
+    flags = {"--pr", "--no-revert"}.intersection(words if name == "fix" else ())
+    arguments = [word for word in words if word != sha and word not in flags]
     has_too_many = len(arguments) > _MOST_ARGUMENTS.get(name, len(arguments))
     if has_too_many or any(word.startswith("--") for word in arguments):
         raise UsageError(f"Write it as `{f'/eval {name} {USAGE[name].arguments}'.strip()}`.")
-    return Command(name, arguments, sha, to_pull_request)
+    return Command(name, arguments, sha, "--pr" in flags, "--no-revert" not in flags)
 
 
 def _plain_lines(body: str) -> Iterator[str]:

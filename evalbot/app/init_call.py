@@ -72,8 +72,7 @@ def start_from(call: str, root: Path) -> Start:
     workflow_file, eval_file = f"workflows/{name}.yaml", f"evals/{name}/first.yaml"
     arguments, trigger = _arguments(call, language, signature or Signature([]))
     step = {"kind": language, "call": call} | ({"with": arguments} if arguments else {})
-    is_void = signature is not None and signature.returns_nothing
-    expect = [{"status": "succeeded"} if is_void else {"present": True}]
+    expect = [{"status": "succeeded"}]
     files[workflow_file] = (
         f"steps:\n  {flow(key)}:\n{textwrap.indent(to_yaml(step), '    ')}{_WATCH}"
     )

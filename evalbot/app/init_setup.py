@@ -9,7 +9,8 @@ from evalbot.plan.own_code.app import App
 from evalbot.spec.targets import joined
 from evalbot.values import JsonObject
 
-_PIP = "pip install --no-cache-dir"
+# A distribution's own Python has pip only inside a virtual environment.
+_VENV = "python3 -m venv .venv"
 _NODE_INSTALLS = {
     "package-lock.json": "npm ci",
     "pnpm-lock.yaml": "npx --yes pnpm install --frozen-lockfile",
@@ -27,7 +28,8 @@ def sandbox_for(path: str, language: str, app: App) -> JsonObject:
         if setup := (_python if language == "python" else _node)(folder, app):
             command, files = setup
             there = f"cd {shlex.quote(folder)} && " if folder else ""
-            return {"setup": [there + command], "setup_files": files}
+            first = [_VENV] if language == "python" else []
+            return {"setup": [*first, there + command], "setup_files": files}
     return {}
 
 
@@ -35,18 +37,17 @@ def _python(folder: str, app: App) -> _Setup | None:
     """Only the dependencies: the image is built without the app's own files."""
     requirements, pyproject = joined(folder, "requirements.txt"), joined(folder, "pyproject.toml")
     if requirements in app.paths:
-        return f"{_PIP} -r requirements.txt", _with_included(requirements, app)
+        return "pip install -r requirements.txt", _with_included(requirements, app)
     try:
         tables = tomllib.loads(app.read(pyproject).decode()) if pyproject in app.paths else {}
     except ValueError:
         return None
     if "dependencies" in tables.get("tool", {}).get("poetry", {}):
         install = "POETRY_VIRTUALENVS_CREATE=false poetry install --no-root --only main"
-        return f"{_PIP} poetry && {install}", app.existing(
-            [pyproject, joined(folder, "poetry.lock")]
-        )
+        files = app.existing([pyproject, joined(folder, "poetry.lock")])
+        return f"pip install poetry && {install}", files
     if "project" in tables:
-        return f"{_PIP} uv && uv pip install --system --no-cache -r pyproject.toml", [pyproject]
+        return "pip install uv && uv pip install -r pyproject.toml", [pyproject]
     return None
 
 

@@ -87,7 +87,7 @@ def test_the_first_eval_passes_a_sample_for_each_parameter(repo, call, files, ar
 def test_the_settings_install_the_apps_dependencies(repo, call, files, command):
     started(repo, call, files | {"a.py": "def f(): ...", "a.js": "export function f() {}"})
     settings = yaml.safe_load(repo.read("evalbot.yaml"))
-    assert settings["sandbox"]["setup"][0].endswith(command)
+    assert settings["sandbox"]["setup"][-1].endswith(command)
     assert settings["sandbox"]["setup_files"] == list(files)
     assert "models" not in settings
 

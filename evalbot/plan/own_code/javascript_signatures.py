@@ -80,13 +80,12 @@ class _Module:
         if not (listed or lone):
             return None
         nodes = [lone] if lone else parts_of(listed)
-        returns = text_of(field(function, "return_type")).lstrip(": ")
         parameters = [
             parameter(n, field(function, "body"), self.declared)
             for n in nodes
             if not text_of(n).startswith(("...", "this:"))
         ]
-        return Signature(parameters, returns_nothing=returns in ("void", "Promise<void>"))
+        return Signature(parameters)
 
     def _note_export(self, statement: "Node") -> None:
         declaration, source = field(statement, "declaration"), field(statement, "source")

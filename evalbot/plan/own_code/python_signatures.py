@@ -96,7 +96,7 @@ def _signature(function: _Function, names: dict[str, ast.stmt], bound: bool) -> 
             sample = _sample(argument.annotation, argument.arg, names)
         positional = argument in given.posonlyargs
         parameters.append(Parameter(argument.arg, sample, not default, is_plain, positional))
-    return Signature(parameters, returns_nothing=_literal(function.returns) == (True, None))
+    return Signature(parameters)
 
 
 def _literal(node: ast.expr | None) -> tuple[bool, Json]:

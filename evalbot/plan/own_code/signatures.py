@@ -25,7 +25,6 @@ class Parameter:
 @dataclass(frozen=True)
 class Signature:
     parameters: list[Parameter]
-    returns_nothing: bool = False
 
 
 def sample_text(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from evalbot.values import Json
 
@@ -27,6 +27,10 @@ class Redactor:
         if _SECRET_NAME.search(name):
             self.add(value)
             self.add(value.strip().rpartition(" ")[2])
+
+    def add_query(self, url: str) -> None:
+        for name, value in parse_qsl(urlsplit(url).query):
+            self.add_header(name, value)
 
     def text(self, text: str) -> str:
         for secret in self._secrets:

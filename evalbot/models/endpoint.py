@@ -40,6 +40,7 @@ class Endpoint:
         self._key = environ.get(self.key_variable, "").strip() if self.key_variable else ""
         self._own_headers = {name.lower(): value.strip() for name, value in model.headers.items()}
         redactor.add(self._key)
+        redactor.add_query(self._base)
         for name, value in self._own_headers.items():
             redactor.add_header(name, value)
         # These can change a reply, so the cache tells them apart; a new credential cannot.

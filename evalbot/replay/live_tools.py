@@ -51,6 +51,7 @@ class LiveTools:
             # These templates come from the settings, which are never a fork's, and read secrets.
             with trusted_templates():
                 url = templates.render_url(spec.url, variables)
+                self.redactor.add_query(spec.url)
                 self._require_egress(tool, url)
                 parts = self._parts(spec, variables)
             status, text = await self._follow(tool, spec.method, url, parts)

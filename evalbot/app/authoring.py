@@ -57,9 +57,11 @@ def create_dataset(version: Version, name: str, cases: list[JsonObject]) -> Auth
 
 
 def add_case(version: Version, name: str, case: JsonObject) -> Authored:
-    path = _inside_evals(
-        version, f"evals/{name.removeprefix('evals/').removesuffix('.jsonl')}.jsonl"
-    )
+    stem = f"evals/{_bare(name, ('.jsonl', '.csv', '.json'))}"
+    path = _inside_evals(version, f"{stem}.jsonl")
+    other = next(filter(version.exists, (f"{stem}.csv", f"{stem}.json")), None)
+    if other and not version.exists(path):
+        raise UsageError(f"only a JSONL dataset can be added to; edit `{other}` itself")
     return _with_cases(version, path, version.read(path), [case])
 
 
@@ -101,13 +103,26 @@ def _was_unfit(key: str, project: Project) -> bool:
 
 
 def _new_path(version: Version, name: str, suffixes: tuple[str, ...]) -> str:
-    parts = name.split("/")
-    if len(parts) < 2 or not name.isprintable() or any(p[:1] in ("", ".") for p in parts):
+    parts = (bare := _bare(name, suffixes)).split("/")
+    # `#` is where a case's name begins.
+    if (
+        len(parts) < 2
+        or not name.isprintable()
+        or "#" in name
+        or any(p[:1] in ("", ".") for p in parts)
+    ):
         raise UsageError(f"`{name}` is not a name such as WORKFLOW/NAME")
-    paths = [_inside_evals(version, f"evals/{name.removesuffix(end)}{end}") for end in suffixes]
+    paths = [_inside_evals(version, f"evals/{bare}{end}") for end in suffixes]
     if taken := next(filter(version.exists, paths), None):
         raise UsageError(f"`{taken}` exists already")
     return paths[0]
+
+
+def _bare(name: str, suffixes: tuple[str, ...]) -> str:
+    """A file's path may be given for its name."""
+    stem, suffix = posixpath.splitext(name)
+    name = stem if suffix in suffixes else name
+    return name.removeprefix("evals/") if name.count("/") > 1 else name
 
 
 def _inside_evals(version: Version, path: str) -> str:

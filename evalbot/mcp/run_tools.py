@@ -13,7 +13,7 @@ from evalbot.app.keeping import keep
 from evalbot.app.options import Options
 from evalbot.app.run import run as run_evals
 from evalbot.app.runs import list_runs
-from evalbot.app.score import score
+from evalbot.app.score import read_value, score
 from evalbot.app.show import overview
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.records import figures
@@ -80,6 +80,7 @@ class RunTools:
         eval: str | None = None,
     ) -> dict[str, Any]:
         """Gives a run, or one eval in it, a score: a number, a boolean or a category."""
+        value = read_value(value) if isinstance(value, str) else value
         with self._history() as history:
             return score(history, _address(run), name, value, comment, eval).model_dump(mode="json")
 

@@ -53,6 +53,7 @@ def test_every_format_gives_the_same_cases(repo, name, text):
     ("column", "cells", "values"),
     [
         ("inputs.v", ["1", "-2.50"], [1, -2.5]),
+        ("inputs.v", ["0.5", "1e-05"], [0.5, 0.00001]),
         ("inputs.v", ["10001", "02134"], ["10001", "02134"]),
         ("inputs.v", ["TRUE", "false"], [True, False]),
         ("inputs.v", ["1", "one"], ["1", "one"]),
@@ -70,6 +71,12 @@ def test_a_column_has_one_type(repo, column, cells, values):
     ran = dataset(repo, "d.csv", text, [{"present": True}], inputs={"own": "the eval's"})
     key = column.removeprefix("inputs.").removesuffix(":text")
     assert json.dumps([inputs[key] for inputs in inputs_of(ran)]) == json.dumps(values)
+
+
+@pytest.mark.parametrize("cells", [["2.5E+00", "3E+00"], ["\uff12\uff0e\uff15", "3"]])
+def test_a_number_in_another_spelling_is_not_taken_for_text(repo, cells):
+    ran = dataset(repo, "d.csv", f"case_id,inputs.v\na,{cells[0]}\nb,{cells[1]}\n")
+    assert (ran.code, f"d.csv:2: `{cells[0]}` may be a number or text" in ran.err) == (2, True)
 
 
 def test_a_cell_is_taken_as_its_check_needs_it(repo):

@@ -133,3 +133,13 @@ def test_a_recorded_run_is_scored_and_forked(project, model):
     assert call(project, "get_eval_run")["steps"]["double"]["output"] == 2
     assert isinstance(call(project, "fork_compare", run="@1", step="say", prompt="Shout"), dict)
     assert [request.prompt for request in model.requests] == ["Say 2", "Shout"]
+
+
+def test_what_an_agent_might_write_for_a_name_or_a_score_is_understood(project):
+    assert call(project, "create_eval", id="evals/w/e.yml", yaml=EVAL)["file"] == "evals/w/e.yaml"
+    assert "not a name" in call(project, "create_eval", id="w/e#1", yaml=EVAL)
+    project.write({"evals/w/d.csv": "case_id\na\n"})
+    refusal = call(project, "add_dataset_item", name="w/d", item={"case_id": "b"})
+    assert "edit `evals/w/d.csv` itself" in refusal
+    call(project, "run_eval", id="w/e")
+    assert call(project, "score_run", run="@1", name="fit", value="0.5")["value"] == 0.5

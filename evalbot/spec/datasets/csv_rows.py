@@ -14,10 +14,11 @@ from evalbot.values import Json, JsonObject, plural, shorten
 AS_TEXT = ":text"
 
 # At most 15 digits before the point: longer ones are ids, which JavaScript would round.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE]-[0-9]{2})?")
+# Among them `1.2E+11`, which is what a spreadsheet makes of a long id.
 _LOCAL_NUMBER = re.compile(
     r"[-\u2212]?([0-9]+,[0-9]+|[0-9]{1,3}([,.'\s][0-9]{3})+([.,][0-9]+)?"
-    r"|[0-9]\.[0-9]+[eE][-+][0-9]+)|\u2212[0-9.]+"
+    r"|[0-9](\.[0-9]+)?[eE][-+][0-9]+)|\u2212[0-9.]+|[\uff10-\uff19][\uff0e\uff10-\uff19]*"
 )
 _ALWAYS_TEXT = ("case_id", "description", "now", "start", "task_path", "check", "check.command")
 _Line = tuple[int, list[str]]

@@ -39,9 +39,9 @@ class History:
         newer = self.find(after or "@1")
         if before is not None:
             return self.find(before), newer
-        for record in self.store.records(newer.facts.kind, self.project):
+        for record in self.store.records(newer.facts.kind, self.project, {newer.record.id}):
             older = self.sampled(record)
-            if record.id != newer.record.id and older.cases.keys() & newer.cases.keys():
+            if older.cases.keys() & newer.cases.keys():
                 return older, newer
         raise UsageError(f"no other run has a case in common with {newer.record.id}")
 

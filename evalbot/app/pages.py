@@ -50,5 +50,5 @@ def _traces(run: Sampled, root: Path) -> Iterator[Trace]:
 
 def _trend(runs: Sequence[Sampled], root: Path) -> list[Point]:
     keys = {key for run in runs for key in run.cases}
-    others = Store(root).records(runs[0].facts.kind, without={run.record.id for run in runs})
+    others = Store(root).outlines(runs[0].facts.kind, without={run.record.id for run in runs})
     return other_points(map(Sampled, others), keys) if keys else []

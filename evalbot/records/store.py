@@ -5,7 +5,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,15 +20,17 @@ from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
 from evalbot.spec.project import Project
 from evalbot.storage import FOLDER, Storage
-from evalbot.values import plural
+from evalbot.values import JsonObject, plural
 
 Kind = Literal["recorded", "report"]
+_Trim = Callable[[JsonObject], JsonObject] | None
 
 SHORTEST_ADDRESS = 4
 HOW_TO_RECORD = "record one with `evalbot exec WORKFLOW`, or `evalbot import FILE`"
 _DAY = 24 * 60 * 60
 # A name holds all that it takes to order and address records without opening them.
 _FILE_NAME = re.compile(r"(\d{8}T\d{12})\.(recorded|report)\.([\w-]+)\.json")
+_OF_AN_OUTLINE = {"id", "case", "workflow", "step", "file", "replays"}
 _NOUNS = {None: "run", "recorded": "recorded run", "report": "run of evals"}
 
 
@@ -77,6 +79,10 @@ class Store:
         """Newest first, without those ids. Each file is opened only when its turn comes."""
         return self._opened(e for e in self._entries(kind, project) if e.id not in without)
 
+    def outlines(self, kind: Kind, without: Collection[str]) -> Iterator[Record]:
+        """As `records`, but each result has only its samples, which saves room."""
+        return self._opened((e for e in self._entries(kind, None) if e.id not in without), _outline)
+
     @overload
     def find(
         self, address: str, kind: Literal["recorded"], project: Project | None = None
@@ -109,10 +115,10 @@ class Store:
                     if file.stat(follow_symlinks=False).st_mtime < oldest:
                         os.unlink(file)
 
-    def _opened(self, entries: Iterable[_Entry]) -> Iterator[Record]:
+    def _opened(self, entries: Iterable[_Entry], trim: _Trim = None) -> Iterator[Record]:
         for entry in entries:
             try:
-                yield _open(entry.place)
+                yield _open(entry.place, trim)
             except Unreadable as error:
                 self._warn(str(error))
 
@@ -179,12 +185,18 @@ def _files_in(folder: Path) -> list[os.DirEntry[str]]:
         return []
 
 
-def _open(place: Path | RecordedRun) -> Record:
+def _outline(part: JsonObject) -> JsonObject:
+    if part.keys() >= _OF_AN_OUTLINE:
+        return {key: part[key] for key in _OF_AN_OUTLINE}
+    return part
+
+
+def _open(place: Path | RecordedRun, trim: _Trim = None) -> Record:
     if isinstance(place, RecordedRun):
         return place
     name = f"{FOLDER}/runs/{place.name}"
     try:
-        return decode(json.loads(place.read_bytes()))
+        return decode(json.loads(place.read_bytes(), object_hook=trim))
     except OSError as error:
         raise Unreadable(f"{name}: {error.strerror}") from None
     except (ValueError, RecursionError):

@@ -75,3 +75,17 @@ def test_one_decide_mends_every_eval_after_a_rename(example):
     done(example, "draft", "support:classify")
     assert "step: classify\n" in example.read("evals/support/charged-twice.yaml")
     assert done(example, "make", "@1", "route", "--json").json["file"]
+
+
+def test_a_patch_that_breaks_a_free_eval_pays_for_no_other(example, model):
+    """`!==` mends the new eval. It would also page in the workflow's eval, which asks a model."""
+
+    def low(category, page):
+        steps = {"classify_ticket": {"output": {"data": {"priority": "low", "category": category}}}}
+        return {"step": "route", "steps": steps, "expect": [{"path": "page", "equals": page}]}
+
+    example.replace("evalbot.yaml", "budget:", "automatic: false\nbudget:")
+    example.commit({"evals/support/parcel.yaml": low("shipping", False)})
+    report = example.write({"evals/support/lockout.yaml": low("account", True)}).check().json
+    assert "would break" in report["fix_notes"][0]
+    assert (report["fixes"], model.requests) == ([], [])

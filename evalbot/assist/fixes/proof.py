@@ -6,7 +6,7 @@ from typing import Literal, cast, get_args
 
 from evalbot.assist.fixes.candidates import Candidate, Workbench
 from evalbot.assist.fixes.memory import Memory
-from evalbot.assist.fixes.replays import Replays, behaviour_under
+from evalbot.assist.fixes.replays import Replays, behaviour_under, is_plain_code
 from evalbot.engine import evidence, verdicts
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import for_each
@@ -17,6 +17,7 @@ from evalbot.plan.fit import fitting
 from evalbot.plan.selection import select
 from evalbot.results import EvalResult
 from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
 
 # What a patch does to one eval. The first two are for those that block, the rest for the others.
 Effect = Literal["fixed", "failing", "unharmed", "broken", "untested"]
@@ -29,6 +30,8 @@ LEAST_RECOVERY = 0.8
 class Proof:
     candidate: Candidate
     effects: dict[str, Effect]
+    # Whether it took more than inline code to tell what the patch does to the passing evals.
+    was_costly: bool = False
 
     def having(self, effect: Effect) -> list[str]:
         return sorted(key for key, found in self.effects.items() if found == effect)
@@ -58,16 +61,19 @@ class Prover:
 
         async def work(key: str) -> None:
             checked = head.evals[key]
-            if checked.spec.state != "on" or fitting(checked, head).fit != "current":
-                return
             if touched.get(key, "current") != "current":
                 effects[key] = "broken"
             else:
                 judge = self._mending if key in self.failing else self._harm
                 effects[key] = await self._effect(checked, candidate, judge)
 
-        await for_each(sorted({*self.failing, *touched}), work, head.settings.concurrency)
-        return Proof(candidate, effects)
+        keys = {key for key in {*self.failing, *touched} if _is_runnable(head.evals[key], head)}
+        first = {key for key in keys if key in self.failing or is_plain_code(head.evals[key], head)}
+        # What may cost money is not replayed for a patch that has broken something already.
+        for part in (first, keys - first):
+            if "broken" not in effects.values():
+                await for_each(sorted(part), work, head.settings.concurrency)
+        return Proof(candidate, effects, was_costly=not first.issuperset(effects))
 
     async def _effect(
         self,
@@ -150,6 +156,10 @@ class Prover:
         if not theirs.samples:
             await theirs.add(1, "fresh")
         return "untested" if theirs.unjudged else "broken"
+
+
+def _is_runnable(checked: Eval, project: Project) -> bool:
+    return checked.spec.state == "on" and fitting(checked, project).fit == "current"
 
 
 def _is_noisy(sample: Sample) -> bool:

@@ -37,7 +37,7 @@ async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
             return None
         repairs = [repair for repair in repairs if repair.distance == 0]
     for repair in repairs[: target.most_candidates]:
-        if target.is_late:
+        if target.is_exhausted:
             break
         try:
             candidate = target.patch(_edits(repair, target))

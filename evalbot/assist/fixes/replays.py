@@ -63,13 +63,13 @@ class Replays:
 
     async def _patience(self, checked: Eval, candidate: Candidate) -> float | None:
         sides = self._head.project, candidate.project
-        if candidate is self._head or not all(_is_plain_code(checked, side) for side in sides):
+        if candidate is self._head or not all(is_plain_code(checked, side) for side in sides):
             return None
         usual = await self.side(checked, self._head).take(0, "fresh")
         return LEAST_PATIENCE_SECONDS + PATIENCE * usual.usage.seconds
 
 
-def _is_plain_code(checked: Eval, project: Project) -> bool:
+def is_plain_code(checked: Eval, project: Project) -> bool:
     """Only inline code that asks no model takes about as long each time."""
     workflow = project.workflows[checked.workflow]
     steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]

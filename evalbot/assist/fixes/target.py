@@ -35,6 +35,7 @@ class Target:
     may_revert: bool
     # The first candidate that mended these evals at the cost of others.
     harmful: Proof | None = None
+    _costly_misses: int = 0
     _deadline: float = field(default_factory=lambda: time.monotonic() + MOST_SECONDS)
 
     @property
@@ -64,8 +65,8 @@ class Target:
         return MOST_OF_OWN_CODE if runs_the_app else MOST_FREE
 
     @property
-    def is_late(self) -> bool:
-        return time.monotonic() > self._deadline
+    def is_exhausted(self) -> bool:
+        return time.monotonic() > self._deadline or self._costly_misses >= MOST_PAID
 
     def patch(self, edits: Edits) -> Candidate:
         return self.prover.bench.patch(self.start.candidate, edits)
@@ -93,6 +94,7 @@ class Target:
             return None
         if self.harmed_by(proof):
             self.harmful = self.harmful or proof
+            self._costly_misses += proof.was_costly
             return None
         return proof
 

@@ -58,7 +58,7 @@ class _Search:
     async def fewest(self) -> tuple[_Hunks, Proof] | None:
         """Tries every small set while that is cheap, and then narrows the whole change down."""
         for chosen in self._small_sets():
-            if self._target.is_late:
+            if self._target.is_exhausted:
                 break
             if (candidate := self._counted(chosen)) and (
                 proof := await self._target.proven(candidate)
@@ -102,7 +102,7 @@ class _Search:
         run = len(self.hunks)
         while run > 1:
             run, start = math.ceil(min(run, len(sets[-1])) / 2), 0
-            while start < len(sets[-1]) and self._tries_left > 0 and not self._target.is_late:
+            while start < len(sets[-1]) and self._tries_left > 0 and not self._target.is_exhausted:
                 rest = sets[-1][:start] + sets[-1][start + run :]
                 candidate = self._counted(rest) if rest else None
                 if candidate and await self._target.mended_by(candidate):

@@ -217,3 +217,8 @@ def test_a_whole_run_follows_items_back_through_a_branch(repo, least, tags):
     )
     result = replayed(repo, flow, {"e": an_eval(None, {"Start": ITEMS})})["e"]
     assert result["output"] == [{"tag": tag} for tag in tags]
+
+
+def test_without_docker_a_module_is_found_in_the_repository(repo):
+    repo.write({"node_modules/answer/index.js": "module.exports = 42;"})
+    assert values_of(repo, ["require('answer')"]) == {"require('answer')": 42}

@@ -11,16 +11,17 @@ does a replay of each helper, member, method and module that stands anywhere in 
 
 import argparse
 import fnmatch
-import gc
 import itertools
 import json
 import os
 import random
 import re
+import subprocess
+import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from evalbot.app.init_n8n import n8n_files
 from evalbot.plan.javascript_reads import syntax_nodes, text_of
@@ -32,7 +33,6 @@ from evalbot.repo.working_tree import WorkingTree
 from evalbot.spec.n8n.nodes import is_expression, leaves
 from evalbot.spec.n8n.providers import VENDORS
 from evalbot.spec.n8n.steps import CodeNode
-from evalbot.spec.project import Loader
 from evalbot.spec.workflow import ModelStep
 from tests.n8n import building
 from tests.support.model_server import ModelServer
@@ -47,6 +47,16 @@ LACK = re.compile(r"(?:uses|cannot be replayed:) (.*?)(?:, which .* lacks|\. It 
 HOLDER = re.compile(r"\$(input|workflow|execution|prevNode)|this(\.helpers)?|\$\(.*\)|\$node\[.*\]")
 OWNERS = """[JSON, Math, Object, Array, Number, String, Date, Buffer, Intl, console, DateTime,
   Duration, Interval, DateTime.prototype, Duration.prototype, Interval.prototype]"""
+# With the collector as the command line sets it.
+LOADING = """
+import gc, pathlib, time
+from evalbot.repo.working_tree import WorkingTree
+from evalbot.spec.project import Loader
+gc.set_threshold(50_000)
+started = time.process_time()
+project = Loader().load(WorkingTree(pathlib.Path.cwd(), None))
+print([len(project.workflows), time.process_time() - started])
+"""
 
 
 def group_of(step):
@@ -173,21 +183,24 @@ def disable_last(nodes):
 
 
 def scaling(texts, scratch):
-    """CPU seconds, the least of five rounds. The small set is a tenth of the large in content."""
-    small = list(itertools.islice(itertools.cycle(texts), 100))
-    # As the command line sets it.
-    gc.set_threshold(50_000)
-    seconds = {}
+    """The large set holds the small one ten times."""
+    small, roots = list(itertools.islice(itertools.cycle(texts), 100)), {}
     for count in (100, 1000):
         files = {f"workflows/w{n}.json": small[n % 100].encode() for n in range(count)}
-        root, rounds = Repo(scratch / str(count)).write(files).root, []
-        for _ in range(5):
-            started = time.process_time()
-            assert len(Loader().load(WorkingTree(root, None)).workflows) >= count
-            rounds.append(time.process_time() - started)
-        seconds[count] = min(rounds)
-    ratio = seconds[1000] / seconds[100]
-    print(f"loading 100: {seconds[100]:.2f} s; 1,000: {seconds[1000]:.2f} s; {ratio:.1f} times")
+        roots[count] = Repo(scratch / str(count)).write(files).root
+    rounds = [[loading_seconds(roots[count], count) for count in roots] for _ in range(9)]
+    few, many = map(median, zip(*rounds, strict=True))
+    print(f"loading 100: {few:.2f} s; 1,000: {many:.2f} s; {many / few:.1f} times")
+
+
+def loading_seconds(root, count):
+    """CPU time in a new process, without its imports."""
+    done = subprocess.run(
+        [sys.executable, "-c", LOADING], cwd=root, capture_output=True, check=True
+    )
+    loaded, seconds = json.loads(done.stdout)
+    assert loaded >= count
+    return seconds
 
 
 def settings(server, patterns):

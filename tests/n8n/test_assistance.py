@@ -185,3 +185,31 @@ def test_the_assistant_sees_and_edits_only_the_nodes_code(shop, model):
     assert (fix["source"], shop.read(FILE)) == ("model", before.replace(edit["old"], edit["new"]))
     assert PRICE in model.requests[0].prompt
     assert "pinData" not in model.requests[0].prompt
+
+
+def test_in_a_list_of_executions_a_loops_failing_round_is_the_one_recorded(repo):
+    def ran(outputs, source=None, **where):
+        data = {"main": [[{"json": item} for item in items] for items in outputs]}
+        return {"data": data, "source": [{"previousNode": source, **where}] if source else []}
+
+    check = code("Check", "if ($json.n > 1) throw new Error('late');\nreturn [{at: Date.now()}];")
+    wires = [("Start", "Loop"), ("Loop", "Check", 1), ("Check", "Loop")]
+    flow = workflow([start(), node("Loop", "splitInBatches", 3), check], wires)
+    failure = ran([], "Loop", previousNodeOutput=1, previousNodeRun=1)
+    runs = {
+        "Start": [ran([[{"n": 1}, {"n": 2}]])],
+        "Loop": [ran([[], [{"n": 1}]], "Start"), ran([[], [{"n": 2}]], "Check")],
+        "Check": [
+            ran([[{"at": 0}]], "Loop", previousNodeOutput=1),
+            failure | {"error": {"message": "late"}},
+        ],
+    }
+    export = {"id": 1, "startedAt": "2025-03-01T12:00:00.000Z"}
+    export["data"] = {"resultData": {"runData": runs}}
+    repo.write({FILE: flow, "evalbot.yaml": settings(), "list.json": {"data": [export]}})
+    assert repo.evalbot("import", "list.json").code == 0
+    assert repo.evalbot("make", "@1", "Check", "--name", "late").code == 0
+    made = written(repo, "flow/late")
+    assert made["steps"] == {"Loop": {"output": {"done": [], "loop": [{"n": 2}]}}}
+    assert made["now"] == "2025-03-01T12:00:00+00:00"
+    assert made["expect"] == [{"status": "failed", "error": "late"}]

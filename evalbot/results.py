@@ -312,6 +312,8 @@ class Report(Result):
     created: Time = Field(default_factory=lambda: datetime.now(UTC))
     command: Literal["list", "lint", "run", "check"]
     label: str | None = None
+    # The file that `--dataset` named, as it was typed.
+    dataset: str | None = None
     base: str | None = None
     head: str | None = None
     # None when nothing was meant to be replayed: `list`, `lint` and dry runs.

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from evalbot.app.options import Options
 from evalbot.engine.evaluation import Evaluation
@@ -18,10 +18,12 @@ from evalbot.records.spending import book
 from evalbot.redaction import Redactor
 from evalbot.replay.context import Services
 from evalbot.results import Report
-from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Budget
 from evalbot.storage import FOLDER, Storage
+
+if TYPE_CHECKING:
+    from evalbot.sandbox.sandboxes import Sandboxes
 
 T = TypeVar("T")
 
@@ -53,23 +55,22 @@ def evaluate(
             )
             for budget, usd_setting in ((ours, None), (_assistants(ours), "assistant_usd"))
         )
-        sandboxes = Sandboxes(
-            options.sandbox or settings.sandbox.mode,
-            environ=environ,
-            notify=notify,
-            trusted=options.trusted,
-            workers=settings.concurrency,
-            root=root,
-        )
+        opened: list[Sandboxes] = []
+
+        def sandboxes() -> "Sandboxes":
+            if not opened:
+                opened.append(stack.push_async_exit(_sandboxes(root, head, options, notify)))
+            return opened[0]
+
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(models)
             await stack.enter_async_context(assistant)
-            await stack.enter_async_context(sandboxes)
             stack.push_async_callback((http := Http(environ)).close)
             stack.callback(_book, root if options.keeps_ledger else None, report, models, assistant)
             sampler = Sampler(Services(models, sandboxes, http, redactor, environ))
             result = await work(Evaluation(sampler, head, options.progress.advance, assistant))
-        report.sandbox, report.missing_secrets = sandboxes.backend, models.missing_secrets
+        report.sandbox = opened[0].backend if opened else None
+        report.missing_secrets = models.missing_secrets
         report.totals.cost_usd, report.totals.tokens = models.spent.cost_usd, models.spent.tokens
         report.totals.assistant_cost_usd = assistant.spent.cost_usd
         report.totals.assistant_tokens = assistant.spent.tokens
@@ -82,6 +83,21 @@ def evaluate(
     finally:
         options.progress.stop()
         report.totals.seconds = round(time.perf_counter() - started, 3)
+
+
+def _sandboxes(
+    root: Path, head: Project, options: Options, notify: Callable[[str], None]
+) -> "Sandboxes":
+    from evalbot.sandbox.sandboxes import Sandboxes
+
+    return Sandboxes(
+        options.sandbox or head.settings.sandbox.mode,
+        environ=options.environ,
+        notify=notify,
+        trusted=options.trusted,
+        workers=head.settings.concurrency,
+        root=root,
+    )
 
 
 def _book(root: Path | None, report: Report, models: Models, assistant: Models) -> None:

@@ -68,7 +68,7 @@ def choose(
     """Begins the report. Where the files are invalid it is complete, and nothing is chosen."""
     project = Loader().load(repository.version(ref))
     report = Report(command="run", head=project.version.sha, directory=repository.directory)
-    report.label = options.label
+    report.label, report.dataset = options.label, str(targets.dataset) if targets.dataset else None
     try:
         if project.problems:
             raise InvalidFiles(project.problems)

@@ -16,7 +16,6 @@ from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
 from evalbot.replay.steps import load_artifacts
 from evalbot.results import CheckResult, Outcome, Score
-from evalbot.sandbox.protocol import Job
 from evalbot.spec import templates
 from evalbot.spec.checks import CODE_KINDS, REPLAY_KINDS, Check
 from evalbot.spec.evals import Eval
@@ -134,6 +133,8 @@ class Examiner:
             raise CannotEvaluate(f"the rubric cannot be rendered: {error}") from None
 
     async def _run_code(self, check: Check, value: Json) -> Finding:
+        from evalbot.sandbox.protocol import Job
+
         sandbox = self.project.settings.sandbox
         calls = [call.model_dump() for call in self.replay.calls]
         job = Job(

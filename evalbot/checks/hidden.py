@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.replay.context import Replay
 from evalbot.results import HIDDEN, CheckResult
-from evalbot.sandbox.workspace_files import parcel_of
 from evalbot.spec.settings import SandboxSettings
 
 
@@ -22,6 +21,8 @@ async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenRe
     check, workspace, live = replay.eval.spec.check, replay.eval.workspace, replay.workspace
     if not (check and workspace and live):
         return None
+    from evalbot.sandbox.workspace_files import parcel_of
+
     result = CheckResult(
         name="the hidden check passes",
         outcome="error",

@@ -13,7 +13,6 @@ from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import Fitting, fixtures_of
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
-from evalbot.replay.conversation.person import Person
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.steps import run_steps
 from evalbot.replay.workspace import in_workspace
@@ -76,8 +75,10 @@ class Sampler:
         judge_session = services.models.session(account, sample=index, cache=cache)
         judge_session.serve(purpose._replace(role="judge"))
         examiner = Examiner(replay, head.eval, head.project, judge_session)
-        user_session = services.models.session(account, sample=index, cache=cache)
         if scenario := checked.spec.scenario:
+            from evalbot.replay.conversation.person import Person
+
+            user_session = services.models.session(account, sample=index, cache=cache)
             user_session.serve(purpose._replace(role="user"))
             own_tools = Broker(checked.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)

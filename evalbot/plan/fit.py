@@ -67,17 +67,6 @@ def fitting(checked: Eval, project: Project) -> Fitting:
     return stale(missing) if missing else Fitting()
 
 
-def runnable_evals(project: Project, workflow: str, step: str) -> list[Eval]:
-    """The evals that are on, current, and may replay this step; one for each case."""
-    return [
-        checked
-        for checked in project.evals.values()
-        if checked.workflow == workflow and checked.spec.state == "on"
-        if checked.spec.step in (step, None) and fitting(checked, project).fit == "current"
-        if step in steps_under_test(checked, project.workflows[workflow])
-    ]
-
-
 def _missing(reads: Reads, known: JsonObject, produced: list[str], project: Project) -> list[Path]:
     absent = [key for key in reads.named("steps") if key not in (*known["steps"], *produced)]
     missing: list[Path] = [("steps", key) for key in absent]

@@ -1,8 +1,8 @@
 """What a replay works with, and what it leaves behind."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalbot.errors import EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
@@ -10,14 +10,16 @@ from evalbot.models.http import Http
 from evalbot.plan.fit import Fitting
 from evalbot.redaction import Redactor
 from evalbot.replay.broker import Broker
-from evalbot.replay.conversation.person import Person
 from evalbot.replay.tracer import Tracer
 from evalbot.results import Call, Score
-from evalbot.sandbox.sandboxes import Sandboxes
-from evalbot.sandbox.workspace import LiveWorkspace
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.values import Json, JsonObject
+
+if TYPE_CHECKING:
+    from evalbot.replay.conversation.person import Person
+    from evalbot.sandbox.sandboxes import Sandboxes
+    from evalbot.sandbox.workspace import LiveWorkspace
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,15 @@ class Services:
     """Shared by all replays of a run."""
 
     models: Models
-    sandboxes: Sandboxes
+    # Gives the same ones each time. A run without code never imports them.
+    open_sandboxes: Callable[[], "Sandboxes"]
     http: Http
     redactor: Redactor
     environ: Mapping[str, str]
+
+    @property
+    def sandboxes(self) -> "Sandboxes":
+        return self.open_sandboxes()
 
 
 class Stale(EvalbotError):
@@ -60,9 +67,9 @@ class Replay:
     sandbox_seconds: float = 0.0
     asked_a_model: bool = False
     ran_own_code: bool = False
-    workspace: LiveWorkspace | None = None
+    workspace: "LiveWorkspace | None" = None
     # For a scenario: who talks to the step, whether a limit ended it, and what a failure left.
-    person: Person | None = None
+    person: "Person | None" = None
     hit_a_limit: bool = False
     output_so_far: Json = None
     # For each n8n node that ran, its items with the earlier ones that they came from.

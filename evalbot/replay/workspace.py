@@ -5,8 +5,6 @@ from contextlib import asynccontextmanager
 
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.replay.context import Replay
-from evalbot.replay.workspace_tools import WorkspaceTools
-from evalbot.sandbox.workspace_files import parcel_of
 from evalbot.spec.project import Project
 from evalbot.spec.tools import WORKSPACE_TOOLS
 from evalbot.spec.workflow import is_own_code
@@ -25,6 +23,9 @@ async def in_workspace(replay: Replay, head: Project) -> AsyncIterator[None]:
     if not (workspace and (replay.eval.spec.check or apps or has_tools)):
         yield
         return
+    from evalbot.replay.workspace_tools import WorkspaceTools
+    from evalbot.sandbox.workspace_files import parcel_of
+
     hidden, sandbox = head.hidden_files | workspace.hidden, project.settings.sandbox
     task = {} if workspace.task is None else {TASK_FILE: workspace.task}
     async with replay.services.sandboxes.workspace(

@@ -127,7 +127,8 @@ def sample_counts(result: EvalResult) -> str | None:
 def reproduce_command(result: EvalResult, report: Report) -> str:
     folder = ["-C", report.directory.rstrip("/")] if report.directory else []
     selector = result.file if result.id.startswith("-") else result.key
-    return shlex.join(["evalbot", *folder, "run", selector])
+    dataset = [f"--dataset={report.dataset}"] if report.dataset else []
+    return shlex.join(["evalbot", *folder, "run", selector, *dataset])
 
 
 def money(cost_usd: float | None) -> str:

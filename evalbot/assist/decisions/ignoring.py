@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from evalbot.assist.decisions import fingerprints
 from evalbot.results import EvalResult
 from evalbot.spec.decisions import Answer
 from evalbot.spec.evals import Eval
@@ -16,6 +15,8 @@ def heed_answers(
     warnings = []
     for result in results:
         if result.outcome == "failed" or result.fit == "stale":
+            from evalbot.assist.decisions import fingerprints
+
             result.fingerprint = fingerprints.of_eval(evals[result.key], head)
         if result.outcome == "failed":
             ignored = Answer(answer="ignore", fingerprint=result.fingerprint)

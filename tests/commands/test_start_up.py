@@ -1,0 +1,16 @@
+import subprocess
+
+from tests.support.projects import one_step
+
+UNUSED = {"docker", "git", "github", "jsonschema", "mcp", "regex", "rich", "tree_sitter"}
+UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "replay.n8n", "plan.own_code", "github")}
+
+
+def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):
+    one_step(repo, {"kind": "llm", "prompt": "Hi"}, [{"contains": "ok"}], server=model)
+    process = repo.spawn(
+        "run", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}, stderr=subprocess.PIPE, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
+    assert (process.returncode, "aiohttp" in imported) == (0, True)
+    assert imported & UNUSED == set()

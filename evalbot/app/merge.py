@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from evalbot.app.closing import close
 from evalbot.errors import UsageError
+from evalbot.records.codec import Unreadable, decode
 from evalbot.results import Report, Totals, new_id
 
 T = TypeVar("T")
@@ -14,13 +15,19 @@ T = TypeVar("T")
 
 def read_report(path: Path) -> Report:
     try:
-        return Report.model_validate(json.loads(path.read_bytes()))
+        record = decode(json.loads(path.read_bytes(), parse_constant=_not_json))
+        if isinstance(record, Report):
+            return record
+        cause = "it is a run of a workflow"
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    except (ValueError, RecursionError):
-        raise UsageError(
-            f"{path} is not a whole report of `run --json` or `check --json`"
-        ) from None
+    except (Unreadable, ValueError, RecursionError) as error:
+        cause = str(error)
+    raise UsageError(f"{path} is not a whole report of `run --json` or `check --json`: {cause}")
+
+
+def _not_json(word: str) -> NoReturn:
+    raise ValueError(f"JSON has no `{word}`")
 
 
 def merge(reports: Sequence[Report]) -> Report:

@@ -1,13 +1,15 @@
 """Checks on the value at a path."""
 
+import re
 from collections.abc import Iterator
 
-import jmespath
 from jmespath.exceptions import JMESPathError
 
 from evalbot.checks.finding import Finding, nothing_to_test
 from evalbot.errors import CannotEvaluate
+from evalbot.limits import TooCostly, watched
 from evalbot.spec.checks import Check
+from evalbot.spec.expressions import compiled, search
 from evalbot.values import Json, includes, is_number, same, shorten, to_text
 
 PATTERN_SECONDS = 1.0
@@ -21,11 +23,13 @@ def value_at(path: str | None, output: Json) -> Json:
     if path is None:
         return output
     try:
-        value = jmespath.search(path, output)
-        if value is None and jmespath.search(path, _marking_nulls(output)) is not _NULL:
+        value = search(path, output)
+        if value is None and search(path, _marking_nulls(output)) is not _NULL:
             return NOTHING
-    except (JMESPathError, TypeError, ValueError):
+    except (JMESPathError, TypeError, ValueError, OverflowError):
         return NOTHING
+    except TooCostly as cost:
+        raise CannotEvaluate(f"the path {cost}") from None
     return value
 
 
@@ -92,10 +96,8 @@ def _matches(value: Json, pattern: str) -> Finding:
 
 
 def _is_found(pattern: str, text: str) -> bool:
-    import regex
-
     try:
-        return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
+        return bool(compiled(pattern).search(text, timeout=PATTERN_SECONDS))
     except TimeoutError:
         raise CannotEvaluate(f"the pattern took more than {PATTERN_SECONDS:g} s") from None
 
@@ -116,7 +118,11 @@ def _fits_schema(value: Json, schema: Json) -> Finding:
         schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
     )
     try:
-        error = best_match(validator.iter_errors(value))
+        error = watched(best_match, validator.iter_errors(value))
+    except TooCostly as cost:
+        raise CannotEvaluate(f"the schema {cost}") from None
+    except re.error as cause:
+        raise CannotEvaluate(f"a pattern in `patternProperties` cannot be used: {cause}") from None
     except (Unresolvable, RecursionError) as cause:
         raise CannotEvaluate(f"the schema's `$ref` leads nowhere: {cause}") from None
     message = error and f"at {error.json_path}: {shorten(error.message, 300)}"

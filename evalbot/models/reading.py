@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from evalbot.limits import DEEPEST, TOO_DEEP, is_too_deep
 from evalbot.values import Json, to_json
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -29,10 +30,12 @@ def parse_json(text: str) -> Json:
     """JSON that can be written out again, or a ValueError."""
     try:
         value = _DECODER.decode(text)
+        if text.count("[") + text.count("{") > DEEPEST and is_too_deep(value):
+            raise ValueError(TOO_DEEP)
         if _SURROGATE.search(text):  # Half an emoji cannot be encoded.
             return json.loads(to_json(value).encode(errors="replace"))
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise ValueError(TOO_DEEP) from None
     return value
 
 

@@ -9,6 +9,8 @@ from evalbot.models.reading import parse_json
 from evalbot.redaction import Redactor
 from evalbot.values import Json
 
+LARGEST_REPLY_MIB = 100
+
 
 class Transport:
     def __init__(self, environ: Mapping[str, str], redactor: Redactor) -> None:
@@ -23,7 +25,13 @@ class Transport:
 
         try:
             async with self.http.request("POST", url, data=data, headers=headers) as response:
-                text = (await response.read()).decode(errors="replace")
+                received = bytearray()
+                async for chunk in response.content.iter_any():
+                    received += chunk
+                    if len(received) > LARGEST_REPLY_MIB * 2**20:
+                        message = f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB"
+                        raise faults.Fault(message, "outage")
+                text = received.decode(errors="replace")
         except (ClientError, OSError, ValueError) as error:
             fault = faults.of_connection(endpoint, error)
             fault.message = self._redactor.text(fault.message)

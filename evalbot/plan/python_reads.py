@@ -21,7 +21,10 @@ def _parse(code: str) -> ast.Module | None:
 def essence(code: str) -> str:
     """The code without its comments and layout."""
     tree = _parse(code)
-    return _spelt(tree) if tree else code
+    try:
+        return _spelt(tree) if tree else code
+    except RecursionError:  # Some hundred `elif` or `+` in a row.
+        return code
 
 
 def _spelt(node: object) -> str:

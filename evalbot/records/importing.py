@@ -1,11 +1,12 @@
 """Reads runs that were recorded elsewhere, in whichever format they are."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from evalbot.errors import Problem
+from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.records.formats import fixtures, n8n, otlp, own
 from evalbot.records.formats.source import UNDATED, Naming, Source
 from evalbot.records.recorded import RecordedRun
@@ -13,10 +14,12 @@ from evalbot.records.secrets import without_secrets
 from evalbot.repo.version import BadFile
 from evalbot.spec.base import suggestion
 from evalbot.spec.project import Project
+from evalbot.values import Json
 
 # The first that recognises a value reads it.
 FORMATS = (own, otlp, n8n, fixtures)
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
+LARGEST_FILE_MIB = 500
 
 
 @dataclass
@@ -30,7 +33,7 @@ def from_files(paths: Iterable[str], project: Project, naming: Naming | None = N
     imported = Imported()
     for path in paths:
         source = Source(path, project, naming or Naming(), datetime.now(UTC))
-        _read(source, lambda name: Path(name).read_bytes(), imported)
+        _read(source, _read_file, imported)
     return imported
 
 
@@ -49,6 +52,12 @@ def from_folders(project: Project) -> Imported:
     return imported
 
 
+def _read_file(name: str) -> bytes:
+    if Path(name).stat().st_size > LARGEST_FILE_MIB * 2**20:
+        raise BadFile(f"the file is larger than {LARGEST_FILE_MIB} MiB; split it")
+    return Path(name).read_bytes()
+
+
 def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
     try:
         items = source.items(read(source.name))
@@ -61,6 +70,9 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
         its_own = [item for item in items if reader.recognises(item.value)]
         items = [item for item in items if not reader.recognises(item.value)]
         for line, run in reader.read(its_own, source):
+            if any(map(is_too_deep, _values_of(run))):
+                source.refuse(line, f"a value is {TOO_DEEP}")
+                continue
             try:
                 if _has_a_place(run, line, source):
                     into.runs.append(without_secrets(run))
@@ -70,6 +82,13 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
         source.refuse(item.line, "neither a trace nor a run with `workflow` and `steps`")
     into.problems += sorted(source.problems)
     into.unmapped += source.unmapped
+
+
+def _values_of(run: RecordedRun) -> Iterator[Json]:
+    yield from (run.trigger, run.inputs)
+    for step in run.steps.values():
+        yield step.output
+        yield from (value for call in step.calls for value in (call.args, call.answer))
 
 
 def _has_a_place(run: RecordedRun, line: int, source: Source) -> bool:

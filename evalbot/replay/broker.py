@@ -2,14 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 
-import jmespath
 from jmespath.exceptions import JMESPathError
 
 from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep
 from evalbot.models.reading import json_in
 from evalbot.replay.tool_names import ToolNames
 from evalbot.results import Call
 from evalbot.spec.evals import Stub
+from evalbot.spec.expressions import search
 from evalbot.spec.settings import Http, Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools
 from evalbot.values import Json, JsonObject, includes
@@ -67,6 +68,8 @@ class Broker:
     def _record(self, call: Call) -> Call:
         if len(self.calls) >= MOST_CALLS:
             raise StepFailed(f"it called tools more than {MOST_CALLS:,} times")
+        if is_too_deep(call.args):
+            raise StepFailed(f"the arguments for `{call.tool}` are {TOO_DEEP}")
         self.calls.append(call)
         return call
 
@@ -119,6 +122,8 @@ def _json_query(args: Json) -> Json:
     if isinstance(data, str) and (parsed := json_in(data)) is not None:
         data = parsed
     try:
-        return jmespath.search(args["query"], data)
-    except (JMESPathError, TypeError) as error:
+        return search(args["query"], data)
+    except TooCostly as cost:
+        raise ToolFailed(f"the query {cost}") from None
+    except (JMESPathError, TypeError, ValueError, OverflowError) as error:
         raise ToolFailed(f"the query failed: {error}") from None

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
+from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.models.http import Http as HttpClient
 from evalbot.redaction import Redactor
 from evalbot.replay.broker import ToolFailed, needs_stub
@@ -68,9 +69,14 @@ class LiveTools:
         if status >= 400:
             raise _refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
         try:
-            return self.redactor.value(json.loads(text, parse_constant=str))
-        except (ValueError, RecursionError):
+            answer = json.loads(text, parse_constant=str)
+            if not is_too_deep(answer):
+                return self.redactor.value(answer)
+        except ValueError:
             return text
+        except RecursionError:
+            pass
+        raise needs_stub(tool, f"the answer of `{tool}` is {TOO_DEEP}")
 
     def _parts(self, spec: Http, variables: JsonObject) -> JsonObject:
         headers = {name: templates.render(text, variables) for name, text in spec.headers.items()}

@@ -7,6 +7,7 @@ import time
 from types import ModuleType
 
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
+from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.replay.context import Replay
@@ -70,6 +71,8 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
             replay.output = await Dialogue(scenario, step, replay, _within_time).hold(replay.person)
         else:
             replay.output = await _within_time(step, replay)
+        if is_too_deep(replay.output):
+            raise StepFailed(f"its output is {TOO_DEEP}")
         replay.tracer.gave(replay.output)
     except templates.MissingField as missing:
         raise blame(missing, reads, replay) from None

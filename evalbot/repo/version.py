@@ -19,10 +19,14 @@ class BadFile(UsageError):
     """A path that is missing, unreadable or out of bounds."""
 
 
+def _require_small(size: int, path: str) -> None:
+    if size > LARGEST_TEXT:
+        raise BadFile(f"`{path}` is larger than {LARGEST_TEXT >> 20} MiB")
+
+
 def decoded(data: bytes, path: str) -> str:
     """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
-    if len(data) > LARGEST_TEXT:
-        raise BadFile(f"`{path}` is larger than {LARGEST_TEXT >> 20} MiB")
+    _require_small(len(data), path)
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
@@ -80,7 +84,15 @@ class Version(ABC):
         return data
 
     def text(self, path: str) -> str:
-        return decoded(self.read(path), path)
+        real = self.resolve(path)
+        _require_small(self._size_on_disk(real), path)
+        if (data := self._read(real)) is None:
+            raise BadFile(f"`{path}` does not exist")
+        return decoded(data, path)
+
+    def _size_on_disk(self, path: str) -> int:
+        """0 where it cannot be told without reading the file."""
+        return 0
 
     def resolve(self, path: str) -> str:
         """The same path, free of links."""

@@ -78,6 +78,12 @@ class WorkingTree(Version):
             elif entry.name not in (".git", ".evalbot"):
                 yield from self._walk(path)
 
+    def _size_on_disk(self, path: str) -> int:
+        try:
+            return os.stat(self._root + path).st_size
+        except OSError:
+            return 0
+
     def _read(self, path: str) -> bytes | None:
         try:
             with open(self._root + path, "rb") as file:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from evalbot.values import JsonObject
+from evalbot.values import JsonObject, shorten
 
 
 class Spec(BaseModel):
@@ -26,13 +26,20 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def _valid_schema(schema: JsonObject) -> JsonObject:
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
+    from evalbot.spec.expressions import compiled
+
+    formats = FormatChecker(())
+    formats.checks("regex", ValueError)(lambda v: not isinstance(v, str) or bool(compiled(v)))
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema, format_checker=formats)
+    except RecursionError:
+        raise ValueError("the schema is nested too deeply") from None
     except SchemaError as error:
         place = ".".join(map(str, error.path))
-        raise ValueError(f"not a valid JSON Schema at `{place}`: {error.message}") from None
+        cause = shorten(error.message, 300) + (f": {error.cause}" if error.cause else "")
+        raise ValueError(f"not a valid JSON Schema at `{place}`: {cause}") from None
     return schema
 
 

@@ -12,6 +12,7 @@ from jmespath.functions import Functions
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from evalbot.spec.base import JsonSchema, Name, Spec, suggestion
+from evalbot.spec.expressions import compiled
 from evalbot.values import Json, JsonObject, to_json
 
 VALUE_KINDS = (
@@ -39,13 +40,15 @@ _WRITTEN_AS = {"arguments": "with", "json_schema": "schema", "negated": "not"}
 @functools.cache
 def _valid_path(path: str) -> str:
     try:
-        tree = jmespath.compile(path).parsed
+        nodes = path_nodes(jmespath.compile(path).parsed)
+    except RecursionError:
+        raise ValueError("the path is too long, or nested too deeply") from None
     except JMESPathError:
         quoted = ".".join(_quoted_if_needed(part) for part in path.removeprefix("$.").split("."))
         hint = f"; write path: '{quoted}'" if quoted != path and _parses(quoted) else ""
         raise ValueError(f"`{path}` is not valid JMESPath{hint}") from None
     known = Functions.FUNCTION_TABLE
-    for node in path_nodes(tree):
+    for node in nodes:
         if node["type"] == "function_expression" and (name := node["value"]) not in known:
             raise ValueError(f"JMESPath has no function `{name}`{suggestion(name, known)}")
     return path
@@ -66,17 +69,15 @@ def _quoted_if_needed(part: str) -> str:
 def _parses(path: str) -> bool:
     try:
         jmespath.compile(path)
-    except JMESPathError:
+    except (JMESPathError, RecursionError):
         return False
     return True
 
 
 def _valid_pattern(pattern: str) -> str:
-    import regex
-
     try:
-        regex.compile(pattern)
-    except regex.error as error:
+        compiled(pattern)
+    except ValueError as error:
         raise ValueError(f"not a valid regular expression: {error}") from None
     return pattern
 

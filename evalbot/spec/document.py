@@ -9,14 +9,15 @@ from typing import Any
 import yaml
 
 from evalbot.errors import InvalidFiles, Problem
+from evalbot.limits import DEEPEST, TOO_DEEP
 from evalbot.spec.json_text import parse_json
-from evalbot.spec.yaml_hints import explain
+from evalbot.spec.yaml_hints import NO_BREAK_SPACE, explain
 from evalbot.values import Json, JsonObject, shorten
 
 Place = Sequence[str | int]
 
-DEEPEST = 100
 MOST_VALUES_FROM_ALIASES = 200_000
+MOST_TEXT_FROM_ALIASES = 100_000_000
 
 _PLAIN, _AS_WRITTEN = "plain", "tag:yaml.org,2002:str"
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
@@ -30,6 +31,9 @@ _NUMBER = re.compile(
     r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
 )
+# Text pasted from a web page. To YAML this space is a letter, so these would be other keys or text.
+_SPACED_KEY = re.compile(r"^-?\xa0|:\xa0|\xa0$")
+_KEY_BEFORE_NO_BREAK_SPACE = re.compile(r"\xa0|(-|[\w.-]+:)\xa0")
 
 
 class _Composer(yaml.CBaseLoader):
@@ -63,7 +67,7 @@ class Document:
             nodes = _compose(self.text)
         except yaml.YAMLError as error:
             raise InvalidFiles([Problem(self.path, *explain(error, self.text))]) from None
-        converter = _Converter(self.path, len(self.text) + MOST_VALUES_FROM_ALIASES)
+        converter = _Converter(self.path, len(self.text))
         if len(nodes) > 1:
             converter.note(nodes[1], "a second document starts here; give it a file of its own")
         return (converter.convert(nodes[0], 0) if nodes else None), converter.problems
@@ -102,9 +106,10 @@ class Document:
 class _Converter:
     """Types scalars by the YAML 1.2 core schema, in which `NO`, `on` and dates are strings."""
 
-    def __init__(self, path: str, values_allowed: int) -> None:
+    def __init__(self, path: str, length: int) -> None:
         self.path = path
-        self.values_left = values_allowed
+        self.values_left = length + MOST_VALUES_FROM_ALIASES
+        self.text_left = length + MOST_TEXT_FROM_ALIASES
         self.problems: list[Problem] = []
 
     def note(self, node: yaml.Node, message: str) -> None:
@@ -116,10 +121,12 @@ class _Converter:
             self.note(node, f"aliases expand to more than {MOST_VALUES_FROM_ALIASES:,} values")
             raise InvalidFiles(self.problems)
         if depth > DEEPEST:
-            self.note(node, f"nested more than {DEEPEST} levels deep, or an alias holds itself")
+            self.note(node, f"{TOO_DEEP}, or an alias holds itself")
             raise InvalidFiles(self.problems)
-        if node.tag == _PLAIN or node.tag in _CORE_TAGS:
-            return self._scalar(node)
+        if isinstance(node.value, str):
+            self._count_text(node)
+            if node.tag == _PLAIN or node.tag in _CORE_TAGS:
+                return self._scalar(node)
         if node.tag != _AS_WRITTEN and not node.tag.endswith((":map", ":seq")):
             self.note(node, f"`{node.tag}` is read as a YAML tag; put the value in quotes")
         if isinstance(node, yaml.MappingNode):
@@ -128,11 +135,19 @@ class _Converter:
             return [self.convert(item, depth + 1) for item in node.value]
         return node.value
 
+    def _count_text(self, node: yaml.Node) -> None:
+        self.text_left -= len(node.value)
+        if self.text_left < 0:
+            self.note(node, f"aliases expand to more than {MOST_TEXT_FROM_ALIASES:,} characters")
+            raise InvalidFiles(self.problems)
+
     def _scalar(self, node: yaml.Node) -> Json:
         text = str(node.value)
         if text in _WORDS:
             return _WORDS[text]
         if not (number := _NUMBER.fullmatch(text)):
+            if "\xa0" in text and _KEY_BEFORE_NO_BREAK_SPACE.match(text):
+                self.note(node, NO_BREAK_SPACE)
             return text
         if number["decimal"] or number["based"]:
             return int(text, 10 if number["decimal"] else 0)
@@ -144,6 +159,7 @@ class _Converter:
     def _mapping(self, node: yaml.MappingNode, depth: int) -> Json:
         own: JsonObject = {}
         merged: JsonObject = {}
+        firsts: dict[str, yaml.Node] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 self.note(key, 'a value that starts with `{{` needs quotes: "{{ … }}"')
@@ -156,8 +172,12 @@ class _Converter:
                     else:
                         self.note(key, "`<<` merges mappings only")
                 continue
+            self._count_text(key)
+            if "\xa0" in key.value and key.tag == _PLAIN and _SPACED_KEY.search(key.value):
+                self.note(key, NO_BREAK_SPACE)
+            firsts.setdefault(key.value, key)
             if key.value in own:
-                first = next(k for k, _ in node.value if k.value == key.value).start_mark.line
+                first = firsts[key.value].start_mark.line
                 self.note(key, f"`{key.value}` is given twice; the first is on line {first + 1}")
             own[key.value] = self.convert(value, depth)
         return merged | own if merged else own

@@ -1,10 +1,11 @@
 """JSON text as values, with mistakes named by line."""
 
 import json
+import math
 import re
 
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, shorten
 
 
 def parse_json(path: str, text: str) -> tuple[Json, list[Problem]]:
@@ -27,8 +28,16 @@ def parse_json(path: str, text: str) -> tuple[Json, list[Problem]]:
     def constant(word: str) -> None:
         note(word, f"JSON has no `{word}`; write null, or put it in quotes")
 
+    def finite(word: str) -> float:
+        if not math.isfinite(number := float(word)):
+            note(word, f"the number `{shorten(word, 40)}` is too large; put it in quotes")
+        return number
+
     try:
-        return json.loads(text, object_pairs_hook=mapping, parse_constant=constant), problems
+        data = json.loads(
+            text, object_pairs_hook=mapping, parse_constant=constant, parse_float=finite
+        )
+        return data, problems
     except json.JSONDecodeError as error:
         raise InvalidFiles([Problem(path, error.lineno, _explain(error))]) from None
     except (ValueError, RecursionError):

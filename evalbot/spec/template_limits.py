@@ -1,6 +1,8 @@
 """Stops a template that would loop or grow without end."""
 
-from collections.abc import Iterable, Iterator
+import functools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, TypeVar
 
 from jinja2 import nodes, pass_context
@@ -16,6 +18,8 @@ MOST_BITS = 100_000
 # Not a name that a template can spell.
 TURNS = "loop turns"
 _TOO_LONG = f"it makes a text or list of more than {LONGEST_OUTPUT:,} characters or items"
+_PADDING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice")
+_WIDTH = re.compile(r"(?:%|\{\w*:)[-+#<>^. ]*(\d{8,20})")
 
 
 def joined(pieces: Iterable[str]) -> str:
@@ -28,7 +32,10 @@ def joined(pieces: Iterable[str]) -> str:
 
 
 def check_operands(operator: str, left: Any, right: Any) -> None:
-    """Before `*` or `**`, whose result may not fit in memory."""
+    """Before `*`, `**` or `%`, whose result may not fit in memory."""
+    if operator == "%":
+        check_method("format", left, [])
+        return
     if isinstance(left, int) and isinstance(right, int):
         bits = left.bit_length()
         if (bits * right if operator == "**" else bits + right.bit_length()) > MOST_BITS:
@@ -36,6 +43,34 @@ def check_operands(operator: str, left: Any, right: Any) -> None:
     for repeated, times in ((left, right), (right, left)):
         if isinstance(repeated, str | list | tuple) and isinstance(times, int):
             _check_length(len(repeated) * times)
+
+
+def check_method(name: str, subject: Any, arguments: list[Any]) -> None:
+    """Before a method or filter that makes its whole result at once, and cannot be interrupted."""
+    texts = [argument for argument in arguments if isinstance(argument, str)]
+    if name in _PADDING:
+        _check_length(max((n for n in arguments if isinstance(n, int)), default=0))
+    elif name == "format" and isinstance(subject, str):
+        _check_length(max(map(int, _WIDTH.findall(subject)), default=0))
+    elif name == "replace" and isinstance(subject, str) and texts[1:]:
+        _check_length(subject.count(texts[0]) * (len(texts[1]) - len(texts[0])))
+    elif name == "join" and arguments and all(isinstance(v, Sized) for v in (subject, *arguments)):
+        _check_length(len(subject) * len(arguments[0]))
+
+
+def checked_filters(filters: Mapping[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
+    def checked(name: str) -> Callable[..., Any]:
+        original = filters[name]
+        first = int(hasattr(original, "jinja_pass_arg"))
+
+        @functools.wraps(original)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            check_method(name, arguments[first], [*arguments[first + 1 :], *keywords.values()])
+            return original(*arguments, **keywords)
+
+        return call
+
+    return {n: checked(n) for n in (*_PADDING, "format", "replace", "join") if n in filters}
 
 
 def with_limits(tree: nodes.Template) -> nodes.Template:

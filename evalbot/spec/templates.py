@@ -14,6 +14,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from evalbot.errors import EvalbotError, StepFailed
+from evalbot.limits import TooCostly, watched
 from evalbot.spec import template_limits as limits
 from evalbot.spec.base import suggestion
 from evalbot.spec.isolation import isolable
@@ -66,7 +67,7 @@ class _MappingMethod(_Missing):
 
 
 class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["*", "**"])
+    intercepted_binops = frozenset(["*", "**", "%"])
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         limits.check_operands(operator, left, right)
@@ -95,6 +96,9 @@ class _Environment(ImmutableSandboxedEnvironment):
             return result if function._undefined_name == "get" else list(result)
         if isinstance(function, _Missing):
             function._raise()
+        method = getattr(function, "__wrapped__", function)  # Jinja wraps `format`.
+        if isinstance(text := getattr(method, "__self__", None), str):
+            limits.check_method(method.__name__, text, [*args, *kwargs.values()])
         return super().call(context, function, *args, **kwargs)
 
 
@@ -114,7 +118,7 @@ def _plain(value: Any) -> Json:
 _jinja = _Environment(undefined=_Missing, finalize=lambda value: to_text(_plain(value)))
 _jinja.filters["tojson"] = lambda value, indent=None: to_json(_plain(value), indent)
 _jinja.filters["fromjson"] = lambda text: json.loads(_plain(text))
-_jinja.filters |= limits.FILTERS
+_jinja.filters |= limits.FILTERS | limits.checked_filters(_jinja.filters)
 _jinja.globals.pop("lipsum")
 
 # Text that `render_url` leaves as it is; the `safe` filter makes it.
@@ -142,11 +146,13 @@ def check(source: str, names: Collection[str] = STEP_NAMES) -> None:
         return
     try:
         tree = _jinja.parse(source)
-        unknown = meta.find_undeclared_variables(tree) - set(names)
+        unknown = watched(meta.find_undeclared_variables, tree) - set(names)
     except jinja2.TemplateSyntaxError as error:
         raise BadTemplate(f"not a valid template: {error.message}", error.lineno) from None
     except RecursionError:
         raise BadTemplate("the template is nested too deeply", 1) from None
+    except (TooCostly, ValueError) as error:
+        raise BadTemplate(f"not a valid template: {_cause(error)}", 1) from None
     for other in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
         raise BadTemplate("a template cannot include another; use an artifact", other.lineno)
     for name in tree.find_all(nodes.Name):
@@ -170,14 +176,14 @@ def essence(source: str) -> str:
 
 @isolable
 def render(source: str, variables: JsonObject) -> str:
-    return str(_evaluate(_renderer(source), variables))
+    return str(_evaluate(lambda known: _renderer(source)(known), variables))
 
 
 def render_url(source: str, variables: JsonObject) -> str:
     """Percent-encodes each value, so that a model's argument cannot change the path or query."""
     if _sole_expression(source):
         return render(source, variables)
-    url = str(_evaluate(_renderer(source, _url_jinja), variables))
+    url = str(_evaluate(lambda known: _renderer(source, _url_jinja)(known), variables))
     if ".." in url.partition("?")[0].split("/"):
         raise StepFailed("a part of the URL's path is `..`")
     return url
@@ -199,7 +205,7 @@ def render_value(value: Json, variables: JsonObject) -> Json:
 
 @isolable
 def is_true(expression: str, variables: JsonObject) -> bool:
-    return bool(_evaluate(_expression(expression), variables))
+    return bool(_evaluate(lambda known: _expression(expression)(known), variables))
 
 
 def strings_in(value: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
@@ -234,14 +240,23 @@ def _sole_expression(source: str) -> Callable[[JsonObject], Any] | None:
         case [nodes.Output(nodes=[part])] if not isinstance(part, nodes.TemplateData):
             tokens = _jinja.lex(source.rstrip("\n"))
             inside = (text for _, kind, text in tokens if not kind.startswith(("variable", "comm")))
-            return _expression("".join(inside))
+            expression = "".join(inside)
+            return lambda known: _expression(expression)(known)
     return None
 
 
 def _evaluate(template: Callable[[JsonObject], Any], variables: JsonObject) -> Any:
     try:
-        return template(variables)
+        return watched(template, variables)
     except MissingField:
         raise
     except Exception as error:
-        raise StepFailed(f"the template failed: {str(error) or type(error).__name__}") from None
+        raise StepFailed(f"the template failed: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TooCostly):
+        return f"it {error}"
+    if isinstance(error, SyntaxError):  # In the Python that Jinja writes.
+        return f"it cannot be compiled: {error.msg}"
+    return str(error) or type(error).__name__

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from evalbot.errors import InvalidFiles, Problem
+from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.spec.base import Spec, suggestion
 from evalbot.spec.document import Document, Place
 from evalbot.values import Json, JsonObject
@@ -37,7 +38,17 @@ class Located(Protocol):
 
 def validate(document: Document, model: type[S]) -> S:
     data, problems = document.parse()
+    if document.path.endswith(".json"):
+        require_shallow(data, document)
     return validate_data(data, model, document, problems)
+
+
+def require_shallow(data: Json, source: Located) -> None:
+    """For data that came as JSON; YAML is held to the limit as it is read."""
+    if is_too_deep(data):
+        pairs = data.items() if isinstance(data, dict) else ()
+        place = [key for key, value in pairs if is_too_deep([value])][:1]
+        raise InvalidFiles([source.problem(place, TOO_DEEP)])
 
 
 def validate_data(data: Json, model: type[S], source: Located, problems: list[Problem]) -> S:

@@ -5,6 +5,7 @@ import math
 import re
 
 from evalbot.errors import UsageError
+from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.values import Json
 
 WIDTH = 100
@@ -19,6 +20,8 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 
 def to_yaml(value: Json) -> str:
+    if is_too_deep(value):
+        raise UsageError(f"an eval cannot hold a value that is {TOO_DEEP}")
     if isinstance(value, dict | list) and value:
         return block(value, 0) + "\n"
     return flow(value) + "\n"

@@ -14,6 +14,7 @@ _BRACKETS_IN_FLOW = re.compile(
     re.X,
 )
 _KEY_AND_VALUE = re.compile(r"\s*(?:- +)?([\w.*-]+): +(.+?)\s*")
+NO_BREAK_SPACE = "a no-break space stands where YAML needs an ordinary one; type it again"
 
 
 def explain(error: yaml.YAMLError, text: str) -> tuple[int, str]:
@@ -27,6 +28,9 @@ def explain(error: yaml.YAMLError, text: str) -> tuple[int, str]:
     opened = getattr(error, "context_mark", None)
     if opened and opened.line < number and re.search("quoted|flow|key", error.context):  # type: ignore[attr-defined]
         number, cause = opened.line, f"{cause} {error.context}"  # type: ignore[attr-defined]
+    for near in range(max(0, number - 1), number + 1):
+        if re.search(r"^ *-?\xa0|^ *(- +)?[\w.-]+:\xa0", lines[near][:500]):
+            return near + 1, NO_BREAK_SPACE
     hint = _hint(lines[number][:500], cause)
     return number + 1, f"not valid YAML: {cause}" + (f"; {hint}" if hint else "")
 
@@ -34,6 +38,8 @@ def explain(error: yaml.YAMLError, text: str) -> tuple[int, str]:
 def _hint(line: str, cause: str) -> str | None:
     if re.match(r" *\t", line):
         return "indent with spaces, not tabs"
+    if line.startswith("```"):
+        return "remove the Markdown fence round it"
     if "escape" in cause:
         return "a backslash needs single quotes around the value, not double ones"
     if slip := _BRACKETS_IN_FLOW.search(line):

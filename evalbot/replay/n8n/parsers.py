@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.limits import watched
 from evalbot.models.reading import json_in, parse_json
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask
@@ -69,7 +70,8 @@ class Parser:
             raise StepFailed(f"the reply is not JSON: {shorten(text, 200)}")
         try:
             # With a registry of its own, it fetches no schema that a `$ref` names.
-            error = best_match(Draft7Validator(self.schema, registry=Registry()).iter_errors(data))
+            validator = Draft7Validator(self.schema, registry=Registry())
+            error = watched(best_match, validator.iter_errors(data))
         except Exception as fault:
             cause = shorten(str(fault).partition("\n")[0], 200)
             raise CannotEvaluate(f"the output parser's schema cannot be used: {cause}") from None

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from evalbot.errors import InvalidFiles, Problem
+from evalbot.limits import TOO_DEEP
 from evalbot.spec.base import suggestion
 from evalbot.spec.datasets.rows import Row
 from evalbot.values import Json, JsonObject, plural, shorten
@@ -111,7 +112,7 @@ def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[st
     if name in _ALWAYS_TEXT or name.endswith(AS_TEXT) or not cells:
         return str
     odd = [(number, cell) for number, cell in cells if not _PLAIN_NUMBER.fullmatch(cell)]
-    if not odd or all(_is_json_container(cell) for _, cell in cells):
+    if not odd or all(_is_json_container(file, number, cell) for number, cell in cells):
         return json.loads
     if all(cell.lower() in ("true", "false") for _, cell in cells):
         return lambda cell: cell.lower() == "true"
@@ -128,11 +129,13 @@ def _number_or_text(cell: str) -> Json:
     return json.loads(cell) if _PLAIN_NUMBER.fullmatch(cell) else cell
 
 
-def _is_json_container(cell: str) -> bool:
+def _is_json_container(file: str, number: int, cell: str) -> bool:
     try:
         return cell[0] in "[{" and json.dumps(json.loads(cell), allow_nan=False) != ""
-    except (ValueError, RecursionError):
+    except ValueError:
         return False
+    except RecursionError:
+        raise InvalidFiles([Problem(file, number, f"a cell is {TOO_DEEP}")]) from None
 
 
 def _put(data: JsonObject, path: list[str], value: Json) -> None:

@@ -17,7 +17,7 @@ from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics
-from evalbot.spec.validation import explain, validate_data
+from evalbot.spec.validation import explain, require_shallow, validate_data
 from evalbot.spec.workspace import WORKSPACE_KEYS
 from evalbot.values import Json, JsonObject
 
@@ -160,6 +160,7 @@ class EvalSource:
 
     def _case(self, row: Row) -> Eval:
         whole, data = self._eval, row.data
+        require_shallow(data, row)
         if isinstance(data, dict):
             data = {key: self._merged(key, value) for key, value in data.items()}
         case = validate_data(data, Case, row, [])

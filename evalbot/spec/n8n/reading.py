@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.spec.document import DEEPEST, Document, Place
+from evalbot.limits import DEEPEST, is_too_deep
+from evalbot.spec.document import Document, Place
 from evalbot.spec.n8n.graph import Graph
 from evalbot.spec.n8n.nodes import Conduct, Node, Path, Wire, dig
 from evalbot.spec.n8n.outputs import output_names
@@ -97,7 +98,7 @@ class _Reader:
             return self._refuse(place, f"`{name}` needs a `type`")
         if not isinstance(parameters, dict):
             return self._refuse(place, f"the `parameters` of `{name}` must be a mapping")
-        if _is_too_deep(parameters):
+        if is_too_deep(parameters):
             return self._refuse(place, f"`{name}` is nested more than {DEEPEST} levels deep")
         version, timezone = written.get("typeVersion"), dig(self._content, "settings", "timezone")
         self._nodes[name] = Node(
@@ -159,15 +160,6 @@ def _by_input(connection: tuple[Node, str, int, Node, int]) -> tuple[int, str, i
 
 def _listed(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
-
-
-def _is_too_deep(value: Json) -> bool:
-    level = [value]
-    for _ in range(DEEPEST):
-        level = [i for v in level for i in (v.values() if isinstance(v, dict) else _listed(v))]
-        if not level:
-            return False
-    return True
 
 
 def _conduct(written: JsonObject) -> Conduct:

@@ -62,7 +62,7 @@ def test_the_child_has_no_environment_and_can_open_nothing(monkeypatch):
     ("source", "limit", "words"),
     [
         (ENDLESS, {"SECONDS": 0.3}, "more than 0.3 s"),
-        ("{{ 'a'.ljust(2000000000) | length }}", {}, "MemoryError"),
+        ("{{ ('%*d' % (2000000000, 1)) | length }}", {}, "MemoryError"),
         ("{{ 'a'.ljust(2000000) }}", {"OUTPUT_MIB": 1}, "more than 1 MiB"),
     ],
     ids=["time", "memory", "output"],

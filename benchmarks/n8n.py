@@ -25,9 +25,9 @@ from statistics import median
 
 from evalbot.app.init_n8n import n8n_files
 from evalbot.plan.javascript_reads import syntax_nodes, text_of
-from evalbot.plan.n8n import node_uses
-from evalbot.plan.n8n_lacks import agent_kind
-from evalbot.plan.n8n_syntax import EXPRESSION, uses_of
+from evalbot.plan.n8n.lacks import agent_kind
+from evalbot.plan.n8n.nodes import node_uses
+from evalbot.plan.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.reads import step_reads
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.spec.n8n.nodes import is_expression, leaves

@@ -5,10 +5,10 @@ import shlex
 from dataclasses import dataclass, field
 
 from evalbot.errors import InvalidFiles
-from evalbot.plan.n8n import node_uses
-from evalbot.plan.n8n_lacks import obstacle
-from evalbot.plan.n8n_roles import is_beyond_evals
-from evalbot.plan.n8n_syntax import needs_luxon
+from evalbot.plan.n8n.lacks import obstacle
+from evalbot.plan.n8n.nodes import node_uses
+from evalbot.plan.n8n.roles import is_beyond_evals
+from evalbot.plan.n8n.syntax import needs_luxon
 from evalbot.repo.version import BadFile, Version, matching
 from evalbot.spec.document import Document
 from evalbot.spec.n8n.nodes import entries

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from evalbot.plan.n8n import node_reads_the_clock
+from evalbot.plan.n8n.nodes import node_reads_the_clock
 from evalbot.plan.paths import Path
 from evalbot.plan.reads import step_reads
 from evalbot.records.currency import seen_by

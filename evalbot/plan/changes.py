@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from evalbot.plan.fingerprint import Fingerprint, condition_digest, step_fingerprint
-from evalbot.plan.n8n_diffs import node_diffs
+from evalbot.plan.n8n.diffs import node_diffs
 from evalbot.plan.reads import dangling_reads, readers_of
 from evalbot.results import Change, StepChange
 from evalbot.spec.project import Project

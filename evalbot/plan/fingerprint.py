@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n import node_definition, node_model, node_reads
+from evalbot.plan.n8n.nodes import node_definition, node_model, node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile

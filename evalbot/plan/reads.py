@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable
 
 from evalbot.plan import javascript_reads, python_reads
-from evalbot.plan.n8n import node_reads
+from evalbot.plan.n8n.nodes import node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.template_reads import template_reads
 from evalbot.spec.evals import Eval

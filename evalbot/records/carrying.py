@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate
 from evalbot.models.client import CacheMode
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.n8n import node_uses
-from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.n8n.lacks import obstacle
+from evalbot.plan.n8n.nodes import node_uses
 from evalbot.records.pinned import is_pinned
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.replay.broker import Broker, needs_stub

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.client import Account
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.n8n.lacks import obstacle
 from evalbot.plan.reads import condition_reads
 from evalbot.records.currency import behaviour_of
 from evalbot.records.recorded import RecordedRun, RecordedStep

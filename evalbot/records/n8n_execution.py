@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalbot.plan.n8n import node_uses
+from evalbot.plan.n8n.nodes import node_uses
 from evalbot.records.recorded import RecordedStep
 from evalbot.results import Call, Usage
 from evalbot.spec.n8n.nodes import Node, dig, entries

@@ -6,7 +6,7 @@ from evalbot.assist.fixes.answers import editable_files, editable_texts
 from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import eval_definition
-from evalbot.plan.n8n_diffs import SETTINGS, node_diffs
+from evalbot.plan.n8n.diffs import SETTINGS, node_diffs
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
 from evalbot.results import HIDDEN, CheckResult

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n import HTTP_TOOL, node_uses
+from evalbot.plan.n8n.nodes import HTTP_TOOL, node_uses
 from evalbot.replay.n8n.items import Flow
 from evalbot.replay.n8n.prelude import job_for, prelude
 from evalbot.spec.n8n.steps import CodeNode

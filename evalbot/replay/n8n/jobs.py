@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.plan.fit import stale
-from evalbot.plan.n8n import HTTP_TOOL
-from evalbot.plan.n8n_syntax import Uses
+from evalbot.plan.n8n.nodes import HTTP_TOOL
+from evalbot.plan.n8n.syntax import Uses
 from evalbot.replay.broker import ToolFailed
 from evalbot.replay.code import run_job
 from evalbot.replay.context import Replay, Stale

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
-from evalbot.plan.n8n import node_uses
-from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.n8n.lacks import obstacle
+from evalbot.plan.n8n.nodes import node_uses
 from evalbot.replay.context import Replay
 from evalbot.replay.n8n import ai
 from evalbot.replay.n8n.items import Batch, Flow, Item

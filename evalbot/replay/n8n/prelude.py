@@ -5,7 +5,7 @@ import re
 from importlib import resources
 from pathlib import Path
 
-from evalbot.plan.n8n_syntax import Uses
+from evalbot.plan.n8n.syntax import Uses
 from evalbot.replay.n8n.items import Batch, Flow
 from evalbot.spec.n8n.nodes import Node
 from evalbot.values import JsonObject

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
-from evalbot.plan.n8n_syntax import uses_in
+from evalbot.plan.n8n.syntax import uses_in
 from evalbot.replay.broker import ToolFailed, needs_stub
 from evalbot.replay.n8n.jobs import Turn
 from evalbot.replay.n8n.parsers import schema_of

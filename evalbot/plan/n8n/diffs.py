@@ -3,8 +3,8 @@
 import difflib
 from dataclasses import asdict
 
-from evalbot.plan.n8n import meaningful
-from evalbot.plan.n8n_syntax import uses_of
+from evalbot.plan.n8n.nodes import meaningful
+from evalbot.plan.n8n.syntax import uses_of
 from evalbot.plan.paths import show
 from evalbot.results import TextDiff
 from evalbot.spec.n8n.nodes import Conduct, Node

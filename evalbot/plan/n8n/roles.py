@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from evalbot.plan.n8n import node_uses
-from evalbot.plan.n8n_lacks import obstacle
+from evalbot.plan.n8n.lacks import obstacle
+from evalbot.plan.n8n.nodes import node_uses
 from evalbot.plan.reads import readers_of
 from evalbot.spec.n8n.steps import CodeNode, NodeStep
 from evalbot.spec.n8n.workflow import N8nWorkflow

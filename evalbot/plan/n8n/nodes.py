@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n_syntax import Uses, family_uses, uses_of
+from evalbot.plan.n8n.syntax import Uses, family_uses, uses_of
 from evalbot.plan.paths import Path, Reads
 from evalbot.spec.n8n.nodes import Node, leaves
 from evalbot.spec.n8n.providers import VENDORS, model_name, model_node, model_of

@@ -1,13 +1,13 @@
 """`merge`: one report from those of all shards."""
 
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from evalbot.app.closing import close
 from evalbot.errors import UsageError
 from evalbot.records.codec import Unreadable, decode
+from evalbot.records.formats.source import strict_json
 from evalbot.results import Report, Totals, new_id
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 def read_report(path: Path) -> Report:
     try:
-        record = decode(json.loads(path.read_bytes(), parse_constant=_not_json))
+        record = decode(strict_json(path.read_text("utf-8-sig")))
         if isinstance(record, Report):
             return record
         cause = "it is a run of a workflow"
@@ -24,10 +24,6 @@ def read_report(path: Path) -> Report:
     except (Unreadable, ValueError, RecursionError) as error:
         cause = str(error)
     raise UsageError(f"{path} is not a whole report of `run --json` or `check --json`: {cause}")
-
-
-def _not_json(word: str) -> NoReturn:
-    raise ValueError(f"JSON has no `{word}`")
 
 
 def merge(reports: Sequence[Report]) -> Report:

@@ -39,13 +39,13 @@ def text_of(node: "Node | None") -> str:
 
 
 def essence(code: str) -> str:
-    """The code without its comments and layout."""
+    """The code without its comments, layout and choice of quotes."""
     if (nodes := syntax_nodes(code)) is None:
         return code
     shape = [
         f"{node.type}/{sum(child.type != 'comment' for child in node.children)}"
         if node.child_count
-        else text_of(node)
+        else ('"' if node.type == "'" else text_of(node))
         for node in nodes
     ]
     return "\0".join(shape)

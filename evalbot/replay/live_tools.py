@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -69,7 +70,7 @@ class LiveTools:
         if status >= 400:
             raise _refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
         try:
-            answer = json.loads(text, parse_constant=str)
+            answer = json.loads(text, parse_constant=str, parse_float=_number)
             if not is_too_deep(answer):
                 return self.redactor.value(answer)
         except ValueError:
@@ -119,6 +120,10 @@ class LiveTools:
         if not allowed or parsed.scheme not in ("http", "https"):
             host = self.redactor.text(names[0] or shorten(url, 60))
             raise needs_stub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
+
+
+def _number(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
 
 
 def _refusal(status: int, message: str) -> Exception:

@@ -54,6 +54,11 @@ def _compose(text: str) -> list[yaml.Node]:
     return [node for node in documents if node.value != ""]
 
 
+def _was_meant_as_block(key: yaml.Node, value: yaml.Node) -> bool:
+    is_below = value.start_mark.line > key.start_mark.line
+    return is_below and bool(_KEY_BEFORE_NO_BREAK_SPACE.match(value.value))
+
+
 class Document:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
@@ -146,8 +151,6 @@ class _Converter:
         if text in _WORDS:
             return _WORDS[text]
         if not (number := _NUMBER.fullmatch(text)):
-            if "\xa0" in text and _KEY_BEFORE_NO_BREAK_SPACE.match(text):
-                self.note(node, NO_BREAK_SPACE)
             return text
         if number["decimal"] or number["based"]:
             return int(text, 10 if number["decimal"] else 0)
@@ -175,6 +178,8 @@ class _Converter:
             self._count_text(key)
             if "\xa0" in key.value and key.tag == _PLAIN and _SPACED_KEY.search(key.value):
                 self.note(key, NO_BREAK_SPACE)
+            if value.tag == _PLAIN and "\xa0" in value.value and _was_meant_as_block(key, value):
+                self.note(value, NO_BREAK_SPACE)
             firsts.setdefault(key.value, key)
             if key.value in own:
                 first = firsts[key.value].start_mark.line

@@ -136,3 +136,46 @@ def test_the_answers_schema_takes_what_decide_writes(repo):
     validator = Draft202012Validator(repo.evalbot("schema", "decisions").json)
     assert validator.is_valid(yaml.safe_load(repo.read("evals/decisions.yaml")))
     assert not validator.is_valid({"answers": {"w:s": {"answer": "later"}}})
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "says"),
+    [
+        ("inputs:\n  a:\xa01\n  b: 2\n", 2, "no-break space"),
+        ("inputs:\n  a:\xa01\n", 2, "no-break space"),
+        ("inputs: {a:\xa01}\n", 1, "no-break space"),
+        ("inputs:\n\xa0\xa0a: 1\n", 2, "no-break space"),
+        ("inputs:\n  a:\n  -\xa0b\n", 3, "no-break space"),
+        ("```yaml\ninputs: {}\n```\n", 1, "Markdown fence"),
+    ],
+)
+def test_yaml_that_was_pasted_from_a_page_is_not_misread(repo, text, line, says):
+    repo.write(FILES | {"workflows/w.yaml": text + FILES["workflows/w.yaml"]})
+    problems = repo.run().json["problems"]
+    assert [p["line"] for p in problems if says in p["message"]] == [line]
+
+
+def test_a_no_break_space_inside_text_is_text():
+    text = 'a: 5\xa0€\nb: "\xa0x:\xa0y"\nc: Note:\xa0late'
+    assert parsed(text) == {"a": "5\xa0€", "b": "\xa0x:\xa0y", "c": "Note:\xa0late"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ('"output": 5', '"output": NaN', "NaN is not a number"),
+        ('"output": 5', '"output": 1e999', "1e999 is not a number"),
+        ('"schema": 1', '"schema": 2', "upgrade evalbot"),
+        ('"command": "run"', '"command": "RUN"', "`command` should be"),
+        ('{"schema"', '// note\n{"schema"', "line 1"),
+    ],
+)
+def test_merge_says_what_is_wrong_with_a_report(repo, old, new, says):
+    report = min(PROJECT.glob("tests/formats/samples/stored/*.report.*")).read_text()
+    ran = repo.write({"1.json": report.replace(old, new)}).evalbot("merge", "1.json")
+    assert (ran.code, says in ran.err) == (2, True)
+
+
+def test_a_number_that_overflows_is_not_read_as_infinity():
+    _, [problem] = Document("f.json", '{\n"a": 1e999}').parse()
+    assert (problem.line, "too large" in problem.message) == (2, True)

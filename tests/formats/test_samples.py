@@ -1,11 +1,23 @@
-"""Files as earlier releases wrote or read them. A sample is never edited: add a new one."""
+"""Files as earlier releases wrote or read them. A sample is never edited: add a new one.
 
+The nightly history is opened in tests/github/test_nightly.py.
+"""
+
+import io
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
+from evalbot.github import artifact
+from evalbot.records.scores import given_by_run
+from evalbot.records.spending import booked
 from evalbot.records.store import Store
+from tests.fixes.shop import the_fix
+from tests.fixes.test_assistant_fixes import doubt, wish
+from tests.fixes.test_noisy_fixes import triage
+from tests.support.projects import one_step
 from tests.support.records import recorded
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -34,3 +46,71 @@ def test_imports_still_read(shop, name):
     [run] = recorded(shop)
     assert (run.trigger, run.steps["total"].output) == ({"prices": [2, 3]}, 5)
     assert run.steps["answer"].output == {"text": "Five", "data": None}
+
+
+def test_a_projects_files_still_run_and_its_answers_still_hold(repo, model):
+    shutil.copytree(SAMPLES / "project", repo.root, dirs_exist_ok=True)
+    model.respond = "Five"
+    ran = repo.replace("evalbot.yaml", "http://127.0.0.1:1/v1", model.url).run()
+    assert (ran.code, sorted(ran.evals)) == (0, ["answer", "post", "total#none", "total#two"])
+    assert (model.requests[0].system, model.requests[0].prompt) == ("Prices are in EUR.", "Say 5")
+
+    repo.replace("evalbot.yaml", model.url, "http://127.0.0.1:1/v1")
+
+    def open_decisions():
+        return {d["step"] for d in repo.evalbot("decisions", "--json").json["decisions"]}
+
+    # A dismissal holds a fingerprint, so this fails too if those are computed in another way.
+    assert open_decisions() == set()
+    repo.write({"evals/decisions.yaml": None})
+    assert open_decisions() == {"notify", "idle"}
+
+
+def test_traces_spending_and_scores_still_open(shop):
+    shutil.copytree(SAMPLES / "kept", shop.root / ".evalbot")
+    report, warnings = Store(shop.root).find("@1", "report"), []
+    shown = shop.evalbot("trace", "show").out
+    assert ("Say 5" in shown, "Five" in shown) == (True, True)
+    [spending] = booked(shop.root, warnings)
+    assert [(line.step, line.usage.input_tokens) for line in spending.lines] == [("answer", 20)]
+    [score] = given_by_run(shop.root, warnings)[report.id]
+    assert (score.name, score.value, score.comment, warnings) == ("tone", 0.75, "Brief", [])
+
+
+def test_a_cached_reply_still_answers(repo, model):
+    one_step(repo, {"kind": "llm", "prompt": "Say 5"}, [{"contains": "Five"}], server=model).run()
+    # Its name holds the server's port, so it takes the place of the one that was just made.
+    [made], [sample] = repo.root.glob(".evalbot/cache/*.json"), SAMPLES.glob("kept/cache/*")
+    shutil.copy(sample, made)
+    assert (repo.run().code, len(model.requests)) == (0, 1)
+
+
+def remembering(repo, sample):
+    made = list(repo.root.glob(".evalbot/cache/fix-*"))
+    assert made
+    for file in made:
+        shutil.copy(SAMPLES / sample, file)
+
+
+def test_the_assistants_remembered_advice_is_still_used(repo, model):
+    wish(repo, model)
+    model.respond = doubt("w/huge")
+    assert repo.check().json["fixes"] == []
+    remembering(repo, "fix-advice.json")
+    model.requests.clear()
+    assert (the_fix(repo.check())["fixes"], model.requests) == (["w/huge"], [])
+
+
+def test_a_remembered_proof_is_still_believed(repo, model):
+    proven = the_fix(triage(repo, model).check())
+    # It says "fixed", now also of the patches that were tried first and failed.
+    remembering(repo, "fix-proof.json")
+    assert the_fix(repo.check())["patch"] != proven["patch"]
+
+
+def test_a_forks_report_still_opens():
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as files:
+        files.write(SAMPLES / "fork-report.json", "fork-report.json")
+    report = artifact._opened(archive.getvalue()).report
+    [result], [fix] = report.evals, report.fixes
+    assert (result.verdict, result.checks[0].actual, fix.fixes) == ("regression", 9, ["shop/three"])

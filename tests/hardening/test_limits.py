@@ -124,6 +124,14 @@ def test_a_deep_answer_of_a_tool_is_an_error(repo, levels):
     assert (ran.code, TOO_DEEP in ran.only["reason"]) == (3, True)
 
 
+def test_a_tools_number_that_overflows_stays_text(repo):
+    with ToolServer(lambda _: (200, {}, "[1e999, 1.5]")) as server:
+        tool = {"mutating": False, "http": {"url": server.url}}
+        config = {"tools": {"t": tool}, "egress": [server.host]}
+        ran = one_step(repo, {"kind": "tool", "tool": "t"}, ONE, config=config).run()
+    assert ran.only["output"] == ["1e999", 1.5]
+
+
 @pytest.mark.parametrize(
     ("check", "says"),
     [

@@ -1,0 +1,5 @@
+step: answer
+steps:
+  total: {output: 5}
+expect:
+  - {path: text, equals: Five}

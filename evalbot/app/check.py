@@ -40,6 +40,11 @@ def check(
         report.problems = sorted(set(head.problems))
         return close(report)
 
+    if not (loader.leaves_some_out or any(p.workflows or p.evals for p in (base, head))):
+        where = f"`{repository.directory}`" if repository.directory else "the repository's root"
+        report.error = f"there is no workflow or eval in {where}; `evalbot init` writes the first"
+        return close(report)
+
     # From the base, so that a change cannot switch off the gate that judges it.
     gate = base.settings.gate
     selection = select(base, head)
@@ -94,7 +99,8 @@ def check(
         report.weakened = selection.weakened
     if gate.uncovered != "ignore":
         ran = [(s.eval, _exercised(s, compared[s.eval.key], head)) for s in runnable]
-        report.uncovered = list(uncovered(selection, ran + elsewhere))
+        broken = {s.eval.key for s in runnable if _breaks_anyway(compared[s.eval.key].result)}
+        report.uncovered = list(uncovered(selection, ran + elsewhere, broken))
     for weakened in report.weakened:
         weakened.blocks = gate.weakened == "fail"
     for step in report.uncovered:
@@ -131,11 +137,22 @@ def _exercised(selected: Selected, compared: Compared, head: Project) -> list[st
     return steps_under_test(selected.eval, head.workflows[selected.eval.workflow])
 
 
+def _breaks_anyway(result: EvalResult) -> bool:
+    """The step throws on both sides, as for want of a variable, so the change went untested."""
+    return result.verdict == "already_failing" and any(c.index is None for c in result.checks)
+
+
 def _warnings(selection: Selection, base: Project, head: Project) -> list[str]:
     changed = [name for name, changes in selection.changes.items() if changes]
     found = doubts(head, changed, [selected.eval for selected in selection.evals])
     if head.settings.gate != base.settings.gate:
         found.append("`gate` is taken from the base; its new values hold once this is merged")
+    before = base.version.submodules()
+    for folder, now in head.version.submodules().items():
+        was = before.get(folder, now)
+        absent = next((side for side in (now, was) if side.version is None), None)
+        if absent and was.sha != now.sha:
+            found.append(f"a submodule changed, and was not compared: {absent.why_absent(folder)}")
     if base.problems:
         problems = plural(len(set(base.problems)), "problem")
         found.append(f"the base's files have {problems}, so their steps and evals count as new")

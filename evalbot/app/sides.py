@@ -8,7 +8,7 @@ from evalbot.repo.version import Version
 from evalbot.spec.project import Loader, Project
 from evalbot.storage import Storage
 
-NOTES = "cache/workflows-1.json"
+NOTES = "cache/workflows-2.json"
 # Below this, reading everything is quicker than asking git what is new.
 FEWEST_EVALS_WORTH_NOTES = 200
 
@@ -20,7 +20,8 @@ def load_sides(
     earlier = _read(cache)
     contents = Contents(new) if earlier else None
     left_out = bystanders(earlier, Contents(old), contents) if contents else {}
-    loader = Loader({name: file for name, (_, file, _) in left_out.items()})
+    hidden = (path for *_, paths in left_out.values() for path in paths)
+    loader = Loader({name: file for name, (_, file, *_) in left_out.items()}, hidden)
     base = loader.load(old)
     head = loader.load(new, settings_from=None if trusted else base)
     if trusted and not head.problems and (earlier or len(head.evals) >= FEWEST_EVALS_WORTH_NOTES):
@@ -34,6 +35,9 @@ def load_sides(
 def _read(cache: Storage) -> Notes:
     try:
         stored = json.loads(cache.read(NOTES) or "{}")
-        return {name: (noted, file, paths) for name, (noted, file, paths) in stored.items()}
+        return {
+            name: (noted, file, paths, hidden)
+            for name, (noted, file, paths, hidden) in stored.items()
+        }
     except (ValueError, TypeError, AttributeError):
         return {}

@@ -42,7 +42,7 @@ class Targets:
         if path := self._one_off(selector, project):
             name, case = selector, ""
         if path := path or self._one_off(name, project):
-            evals = _one_off_source(name, path, project).evals(project.version, self._dataset)
+            evals = self._evals_of(_one_off_source(name, path, project), project)
         elif self.dataset:
             evals = self._on_dataset(pick(project, [name]), project)
         else:
@@ -59,7 +59,12 @@ class Targets:
         if self._dataset is None:
             return evals
         sources = (project.eval_sources[name] for name in dict.fromkeys(e.id for e in evals))
-        return [e for source in sources for e in source.evals(project.version, self._dataset)]
+        return [e for source in sources for e in self._evals_of(source, project)]
+
+    def _evals_of(self, source: EvalSource, project: Project) -> list[Eval]:
+        evals = source.evals(project.version, self._dataset)
+        project.hide(source.answer_files(project.version, self._dataset))
+        return evals
 
     @cached_property
     def _dataset(self) -> Dataset | None:

@@ -1,14 +1,17 @@
 """What a failed request means: try again, give up on this call, or on the whole endpoint."""
 
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from evalbot.models.call import Unreadable
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import REPLY_SECONDS
-from evalbot.values import Json, shorten, to_text
+from evalbot.models.wire import chat, streams
+from evalbot.values import Json, JsonObject, shorten, to_text
 
 LONGEST_RETRY_AFTER = 60.0
 _NO_MONEY = (
@@ -16,6 +19,12 @@ _NO_MONEY = (
     "credit_balance_exhausted",
     "billing_not_active",
     "billing_error",
+)
+# Anthropic tells these apart from a faulty request by their words alone.
+_NO_MONEY_IN_WORDS = re.compile(r"credit balance is too low|reached your specified .*usage limits")
+# What a status of 429 or 5xx would have said, had the reply not begun already.
+_PASSING = re.compile(
+    r"(overloaded|api|timeout|rate_limit|server)_error|rate_limit_exceeded|408|429|5\d\d"
 )
 
 
@@ -63,6 +72,31 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
     return Fault(message, "outage" if passing else "rejected", overload, status, body=body)
 
 
+def of_success(endpoint: Endpoint, reply: Json) -> Fault:
+    """For a reply without an answer, whose status was sent before anything went wrong."""
+    error = _error_in(reply)
+    said = explanation(error or reply)
+    if _is_out_of_money({"error": error}):
+        return Fault(f"the account at {endpoint.host} has no credit or quota ({said})", "denied")
+    passing = any(_PASSING.fullmatch(str(error.get(key))) for key in ("type", "code"))
+    message = f"{endpoint.host} sent no model's answer, but: {said}"
+    return Fault(message, "passing" if passing else "outage", overload=passing)
+
+
+def _error_in(reply: Json) -> JsonObject:
+    is_stream = isinstance(reply, str) and re.search(r"^(data|event):", reply, re.M)
+    with suppress(Unreadable):
+        for part in (event for _, event in streams.events(reply)) if is_stream else [reply]:
+            match part:
+                case {"error": dict(error)} | {"response": {"error": dict(error)}}:
+                    return error
+                case {"choices": [{"error": dict(error)}, *_]} | ({"type": "error"} as error):
+                    return error
+                case {"choices": [{"finish_reason": finish}, *_]} if finish in chat.GAVE_UP:
+                    return {"type": "server_error", "message": f"it stopped with `{finish}`"}
+    return {"type": "server_error", "message": "a stream that broke off"} if is_stream else {}
+
+
 def of_connection(endpoint: Endpoint, error: Exception) -> Fault:
     """Some of aiohttp's messages quote the proxy's address, password and all; those stay out."""
     import aiohttp
@@ -104,5 +138,7 @@ def _is_out_of_money(body: Json) -> bool:
     error = body.get("error") if isinstance(body, dict) else None
     if not isinstance(error, dict):
         return False
+    if _NO_MONEY_IN_WORDS.search(str(error.get("message"))):
+        return True
     labels = str(error.get("type")), str(error.get("code"))
     return any(label in _NO_MONEY or label.endswith("_spend_limit_exceeded") for label in labels)

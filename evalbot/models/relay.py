@@ -10,7 +10,7 @@ from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.models.cache import Entry, ReplyCache
 from evalbot.models.call import Answer, Call, Caller, Rejected, T, Unreadable
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.faults import Fault, explanation
+from evalbot.models.faults import Fault, of_success
 from evalbot.models.forecast import History
 from evalbot.models.lane import Lane
 from evalbot.models.ledger import Ledger
@@ -153,8 +153,10 @@ class Relay:
         except Unreadable:
             if call.count(reply).total:
                 self._pay(call, caller, route, tariff, reply)
-            message = f"{endpoint.host} sent no model's answer, but: {explanation(reply)}"
-            raise Fault(message, "outage") from None
+            unanswered = of_success(endpoint, reply)
+            if unanswered.overload:
+                route.lane.overloaded(sent_at)
+            raise unanswered from None
         route.lane.answered()
         cost = self._pay(call, caller, route, tariff, reply)
         caller.witness.answered(call, Answer(meaning, reply, call.used(reply), cost, seconds))

@@ -15,8 +15,9 @@ from evalbot.spec.project import Project
 from evalbot.spec.workflow import TEXT_KEYS, is_own_code
 from evalbot.values import digest
 
-# By workflow: the digest, its file, and the other files and folders that it depends on.
-Notes = dict[str, tuple[str, str, list[str]]]
+# By workflow: the digest, its file, the other files and folders that it depends on, and those of
+# them that are kept from own code.
+Notes = dict[str, tuple[str, str, list[str], list[str]]]
 
 _SHARED = (*SETTINGS_FILES, "artifacts", "evals/decisions.yaml", "evals/decisions.yml")
 
@@ -55,8 +56,8 @@ class Contents:
 
 def bystanders(notes: Notes, base: Contents, head: Contents) -> Notes:
     same = {
-        name: (noted, file, paths)
-        for name, (noted, file, paths) in notes.items()
+        name: (noted, file, paths, hidden)
+        for name, (noted, file, paths, hidden) in notes.items()
         if noted == base.digest(name, [file, *paths]) == head.digest(name, [file, *paths])
     }
     # A fix may edit a prompt file, and has to be tried on everything that reads it.
@@ -85,5 +86,10 @@ def notes_on(project: Project, contents: Contents) -> Notes:
         is_known = all(contents.files(path) for path in (workflow.file, *paths))
         noted = contents.digest(name, [workflow.file, *paths])
         if noted and is_known and name not in with_workspace and not any(map(is_own_code, steps)):
-            notes[name] = noted, workflow.file, paths
+            notes[name] = (
+                noted,
+                workflow.file,
+                paths,
+                sorted(project.hidden_files.intersection(paths)),
+            )
     return notes

@@ -39,6 +39,10 @@ async def run(step: CodeStep | CommandStep, replay: Replay) -> Json:
         if path := _sought_in_the_workspace(step, replay, str(failure)):
             remedy = f"it runs in the workspace, so write `$EVALBOT_APP/{path}`"
             raise StepFailed(f"{failure}; {remedy}") from None
+        for path in sorted(replay.project.hidden_files):
+            if path in str(failure):
+                why = "an eval takes its cases or check from it, so the app gets no copy"
+                raise StepFailed(f"{failure}; `{path}` is left out: {why}") from None
         raise
 
 

@@ -14,11 +14,15 @@ class Commit(Version):
         self._read_blob = read_blob
         self._modes: dict[str, str] = {}
         self._blobs: dict[str, str] = {}
+        # The commit of each submodule.
+        self.pinned: dict[str, str] = {}
         for entry in filter(None, os.fsdecode(listing).split("\0")):
             facts, _, path = entry.partition("\t")
             mode, kind, blob = facts.split()
             if kind == "blob":
                 self._modes[path], self._blobs[path] = mode, blob
+            else:
+                self.pinned[path] = blob
         self._paths = sorted(self._blobs)
 
     def modes(self) -> Mapping[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
 
-from evalbot.repo.version import EXECUTABLE, FILE
+from evalbot.repo.version import EXECUTABLE, FILE, SUBMODULE
 
 _PATHS_PER_COMMAND = 200
 
@@ -23,6 +23,9 @@ class Index:
         self.clean: dict[str, str] = {}
         # The other paths that are not ignored. Only the disk can say what they are, if anything.
         self.unsure: set[str] = set()
+        # The blob of each file that git was told to skip, and the commit of each submodule.
+        self.skipped: dict[str, str] = {}
+        self.pinned: dict[str, str] = {}
 
         which = "--stage", "--modified", "--others", "--exclude-standard"
         for entry in filter(None, os.fsdecode(git("ls-files", "-z", "-v", *which)).split("\0")):
@@ -32,6 +35,10 @@ class Index:
                 continue
             facts, _, path = rest.partition("\t")
             self.modes[path], blob, _ = facts.split()
+            if self.modes[path] == SUBMODULE:
+                self.pinned[path] = blob
+            elif tag in "Ss":
+                self.skipped[path] = blob
             # Other tags mark a file that is modified, in conflict, or that git was told to skip.
             if tag == "H" and self.modes[path] in (FILE, EXECUTABLE):
                 self.clean[path] = blob

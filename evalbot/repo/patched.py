@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from evalbot.repo.version import FILE, LINK, Version
+from evalbot.repo.version import FILE, LINK, Submodule, Version, blob_id
 
 
 class Patched(Version):
@@ -18,7 +18,11 @@ class Patched(Version):
     def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:
         wanted = list(paths)
         untouched = self._under.blob_ids([path for path in wanted if path not in self._edits])
-        return untouched | super().blob_ids(path for path in wanted if path in self._edits)
+        like = next(iter(untouched.values()), "")
+        return untouched | {p: blob_id(self.read(p), like) for p in wanted if p in self._edits}
+
+    def submodules(self) -> Mapping[str, Submodule]:
+        return self._under.submodules()
 
     def link_target(self, path: str) -> str | None:
         return None if path in self._edits else self._under.link_target(path)

@@ -2,20 +2,28 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from evalbot.errors import EvalbotError, Unavailable, UsageError
+from evalbot.repo import large_files
 from evalbot.repo.commit import Commit
-from evalbot.repo.version import Version
+from evalbot.repo.objects import Objects
+from evalbot.repo.sparse import SparseTree
+from evalbot.repo.submodules import WithSubmodules
+from evalbot.repo.version import Submodule, Version
 from evalbot.repo.working_tree import WorkingTree
 
 if TYPE_CHECKING:
     import git
 
 FETCH_SECONDS = 300
+_DEEPER = ("--deepen=50", "--deepen=500", "--unshallow")
+# In a partial clone, each of these fetches what it lacks.
+_FETCHING = ("fetch", "ls-tree", "merge-tree")
 SETTINGS_FILES = ("evalbot.yaml", "evalbot.yml")
 
 
@@ -41,19 +49,21 @@ def find_root(start: Path) -> Path:
 
 class Repository:
     def __init__(self, root: Path, fetch_environ: Mapping[str, str] | None = None) -> None:
-        """`fetch_environ` is added to the environment of `git fetch` alone, for credentials."""
+        """`fetch_environ` is given only to the git commands that may fetch, for credentials."""
         self.root = root.resolve()
         self._top = git_top(self.root)
         self._fetch_environ = {"GIT_TERMINAL_PROMPT": "0", **(fetch_environ or {})}
-        self._blobs: dict[str, bytes] = {}
+        self._submodules: dict[str, Repository] = {}
         self._known_commits: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if "_git" in self.__dict__:
-            self._git.clear_cache()
+        for submodule in self._submodules.values():
+            submodule.__exit__()
+        if "_objects" in self.__dict__:
+            self._objects.close()
 
     @property
     def directory(self) -> str:
@@ -64,12 +74,21 @@ class Repository:
     def version(self, ref: str | None) -> Version:
         return self.working_tree() if ref is None else self.commit(ref)
 
-    def working_tree(self) -> WorkingTree:
-        return WorkingTree(self.root, self._run if self._top else None)
+    def working_tree(self) -> Version:
+        if self._top is None:
+            return WorkingTree(self.root, None)
+        # Told from files, since a small run needs no git command at all.
+        if (self._git_folder / "info/sparse-checkout").exists():
+            tree: WorkingTree = SparseTree(self.root, self._run, self._blob)
+        else:
+            tree = WorkingTree(self.root, self._run)
+        pinned = tree.pinned if (self._top / ".gitmodules").exists() else {}
+        return self._with_submodules(tree, pinned, lambda inner, _: inner.working_tree())
 
-    def commit(self, ref: str) -> Commit:
+    def commit(self, ref: str) -> Version:
         sha = self.resolve(ref)
-        return Commit(sha, self._run("ls-tree", "-r", "-z", sha), self._blob)
+        commit = Commit(sha, self._run("ls-tree", "-r", "-z", sha), self._blob)
+        return self._with_submodules(commit, commit.pinned, Repository.commit)
 
     def nothing(self) -> Version:
         """A version without files: the base of a repository's first commit."""
@@ -82,7 +101,18 @@ class Repository:
         if sha := self._lookup(ref):
             return sha
         unknown = f"`{ref}` is not a branch, tag or commit of this repository"
-        if re.search(r"[:~^@*+\s]", ref) or b"origin" not in self._run("remote").split():
+        if b"origin" not in self._run("remote").split() or ref == "HEAD":
+            is_empty = not self._run("rev-list", "--all", "--max-count=1")
+            unborn = "this repository has no commits yet; commit first, or use `evalbot run`"
+            raise UsageError(unborn if is_empty else unknown)
+        if ancestor := re.fullmatch(r"([^~^]+)([~^][~^\d]*)", ref):
+            start = self.resolve(ancestor[1])
+            for deeper in (*_DEEPER, None):
+                if sha := self._lookup(start + ancestor[2]):
+                    return sha
+                if deeper and self._is_shallow():
+                    self._fetch(start, deeper)
+        if re.search(r"[:~^@*+\s]", ref):
             raise UsageError(unknown)
         try:
             self._fetch(ref.removeprefix("origin/"), *(["--depth=1"] * self._is_shallow()))
@@ -101,7 +131,7 @@ class Repository:
 
     def merge_base(self, base: str, head: str) -> str:
         shas = self.resolve(base), self.resolve(head)
-        for deeper in ("--deepen=50", "--deepen=500", "--unshallow", None):
+        for deeper in (*_DEEPER, None):
             try:
                 return self._run("merge-base", *shas).decode().strip()
             except GitError:
@@ -113,6 +143,22 @@ class Repository:
     def plumb(self, command: str, *arguments: str) -> bytes:
         """The output of a git command that leaves the checkout alone."""
         return self._run(command, *arguments)
+
+    def _with_submodules(
+        self,
+        outer: Version,
+        pinned: Mapping[str, str],
+        version_of: Callable[["Repository", str], Version],
+    ) -> Version:
+        """Only one that is checked out is read, from its own remote: no commit can name a URL."""
+        found = {}
+        for path, sha in pinned.items():
+            found[path], folder = Submodule(sha, None), (self.root / path).resolve()
+            if self.root in folder.parents and (folder / ".git").exists():
+                inner = self._submodules.setdefault(path, Repository(folder, self._fetch_environ))
+                with suppress(EvalbotError):
+                    found[path] = Submodule(sha, version_of(inner, sha))
+        return WithSubmodules(outer, found) if found else outer
 
     def _lookup(self, ref: str) -> str | None:
         if ref in self._known_commits:
@@ -134,12 +180,12 @@ class Repository:
             raise Unavailable(f"could not fetch `{arguments[0]}` from `origin`: {error}") from None
 
     def _blob(self, blob: str) -> bytes:
-        if blob not in self._blobs:
-            self._blobs[blob] = self._git.get_object_data(blob)[3]
-        return self._blobs[blob]
+        data = self._objects.blob(blob)
+        name = large_files.pointed_at(data)
+        return (name and large_files.content(name, self._common_folder)) or data
 
     def _run(self, command: str, *arguments: str, accept: int = 0) -> bytes:
-        fetching = command == "fetch"
+        fetching = command in _FETCHING
         status, output, message = getattr(self._git, command.replace("-", "_"))(
             *arguments,
             with_extended_output=True,
@@ -147,11 +193,27 @@ class Repository:
             stdout_as_string=False,
             strip_newline_in_stdout=False,
             env={"LC_ALL": "C", **(self._fetch_environ if fetching else {})},
-            kill_after_timeout=FETCH_SECONDS if fetching and os.name == "posix" else None,
+            kill_after_timeout=FETCH_SECONDS if command == "fetch" and os.name == "posix" else None,
         )
         if status not in (0, accept):
             raise GitError(message.strip() or f"`git {command}` failed")
         return bytes(output)
+
+    @cached_property
+    def _objects(self) -> Objects:
+        return Objects(self._git, self._fetch_environ)
+
+    @cached_property
+    def _git_folder(self) -> Path:
+        """In a linked worktree or a submodule, `.git` is a file that names it."""
+        own = (self._top or self.root) / ".git"
+        if own.is_dir():
+            return own
+        return own.parent / os.fsdecode(own.read_bytes()).removeprefix("gitdir:").strip()
+
+    @cached_property
+    def _common_folder(self) -> Path:
+        return self.root / os.fsdecode(self._run("rev-parse", "--git-common-dir").strip())
 
     @cached_property
     def _git(self) -> "git.Git":

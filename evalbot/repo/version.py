@@ -6,13 +6,15 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from evalbot.errors import UsageError
+from evalbot.repo.large_files import pointed_at
 
 MOST_LINKS = 40
 LARGEST_TEXT = 100 * 2**20
 # git's modes.
-FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
+FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
 class BadFile(UsageError):
@@ -27,11 +29,26 @@ def _require_small(size: int, path: str) -> None:
 def decoded(data: bytes, path: str) -> str:
     """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
     _require_small(len(data), path)
+    if pointed_at(data):
+        remedy = "run `git lfs pull`, or give actions/checkout `lfs: true`"
+        raise BadFile(f"`{path}` is kept in Git LFS, and its content is not here: {remedy}")
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadFile(f"`{path}` is not UTF-8 text (line {line}); save it as UTF-8") from None
+
+
+class Submodule(NamedTuple):
+    sha: str
+    # None where its files cannot be had.
+    version: "Version | None"
+
+    def why_absent(self, folder: str) -> str:
+        return (
+            f"the submodule `{folder}` is not here at {self.sha[:7]}; run `git submodule update "
+            "--init --recursive`, or give actions/checkout `submodules: recursive`"
+        )
 
 
 class Version(ABC):
@@ -57,7 +74,10 @@ class Version(ABC):
 
     def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:
         """What git would call the content of each of these files, which are not links."""
-        return {path: _blob_id(self.read(path)) for path in paths}
+        return {path: blob_id(self.read(path)) for path in paths}
+
+    def submodules(self) -> Mapping[str, Submodule]:
+        return {}
 
     def files(self, folder: str = "") -> list[str]:
         real = self.resolve(folder)
@@ -83,6 +103,15 @@ class Version(ABC):
             raise BadFile(f"`{path}` does not exist")
         return data
 
+    def read_as_committed(self, path: str) -> bytes:
+        """Without the CRLF that git put in on checkout, so that a commit gives the same bytes."""
+        data = self.read(path)
+        if b"\r\n" not in data or b"\0" in data:
+            return data
+        plain = data.replace(b"\r\n", b"\n")
+        [blob] = self.blob_ids([self.resolve(path)]).values()
+        return plain if blob == blob_id(plain, like=blob) else data
+
     def text(self, path: str) -> str:
         real = self.resolve(path)
         _require_small(self._size_on_disk(real), path)
@@ -105,7 +134,7 @@ class Version(ABC):
                 continue
             if part == "..":
                 leaves, done = not done, done[:-1]
-            elif part.lower() == ".git" or "\\" in part or "\0" in part:
+            elif part.lower() == ".git" or "\0" in part or self._has_stray_backslash(part, path):
                 raise BadFile(f"`{path}` may not hold `.git`, a backslash or a NUL")
             elif (target := self.link_target("/".join([*done, part]))) is None:
                 done.append(part)
@@ -118,13 +147,19 @@ class Version(ABC):
             raise BadFile(f"`{path}` leads outside the repository")
         return "/".join(done)
 
+    def _has_stray_backslash(self, part: str, path: str) -> bool:
+        """On Windows it would separate folders. Elsewhere a file may really be named so."""
+        return "\\" in part and path not in self.modes()
+
 
 def matching(pattern: str, paths: Iterable[str]) -> Iterator[str]:
     return filter(_glob_regex(pattern).fullmatch, paths)
 
 
-def _blob_id(data: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+def blob_id(data: bytes, like: str = "") -> str:
+    """`like` is another name from the same repository, whose length tells which hash it uses."""
+    algorithm = hashlib.sha256 if len(like) == 64 else hashlib.sha1
+    return algorithm(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
 @functools.cache

@@ -28,6 +28,11 @@ class WorkingTree(Version):
         readable = [p for p, blob in ids.items() if not blob and os.access(self._root + p, os.R_OK)]
         return ids | self._index.hash(readable)
 
+    @property
+    def pinned(self) -> Mapping[str, str]:
+        """The commit of each submodule."""
+        return self._index.pinned if self._index else {}
+
     def link_target(self, path: str) -> str | None:
         try:
             return os.readlink(self._root + path)

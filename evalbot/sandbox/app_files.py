@@ -50,7 +50,7 @@ def pack(project: Project, left_out: Collection[str] = ()) -> AppFiles:
             if (target := version.link_target(path)) is not None:
                 entries[path] = Entry("link", target)
                 continue
-            data = version.read(path)
+            data = version.read_as_committed(path)
             sizes[path] = len(data)
             if (room := room - len(data)) < 0:
                 raise CannotEvaluate(

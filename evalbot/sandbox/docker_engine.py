@@ -7,12 +7,13 @@ from typing import Any
 
 import docker
 from docker.errors import DockerException, ImageNotFound
+from urllib3.exceptions import HTTPError
 
 from evalbot.errors import Unavailable
 from evalbot.values import shorten
 
-# The client passes on the errors of `requests`, which are OSErrors.
-DOCKER_ERRORS = (DockerException, OSError)
+# The client passes on the errors of `requests`, which are OSErrors, and in a stream urllib3's.
+DOCKER_ERRORS = (DockerException, OSError, HTTPError)
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -41,8 +42,9 @@ def fetch_image(client: docker.APIClient, name: str, abandoned: threading.Event)
             return inspect_image(client, name, name)
         except ImageNotFound:
             for progress in client.pull(name, stream=True, decode=True):
-                if abandoned.is_set() or "error" in progress:
-                    raise DockerException(progress.get("error", "interrupted")) from None
+                error = (progress.get("errorDetail") or {}).get("message") or progress.get("error")
+                if abandoned.is_set() or error:
+                    raise DockerException(error or "interrupted") from None
             return inspect_image(client, name, name)
     except DOCKER_ERRORS as error:
         raise Unavailable(f"the image {name} cannot be had ({explain(error)})") from error

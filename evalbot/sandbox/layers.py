@@ -55,7 +55,7 @@ def recipe_of(project: Project) -> Recipe:
     settings, version = project.settings.sandbox, project.version
     try:
         paths = sorted(set(version.glob(settings.setup_files)).intersection(project.app_files()))
-        files = [(path, version.read(path), version.modes()[path] == EXECUTABLE) for path in paths]
+        files = [(p, version.read_as_committed(p), version.modes()[p] == EXECUTABLE) for p in paths]
     except BadFile as error:
         raise CannotEvaluate(f"`sandbox.setup_files`: {error}") from None
     return Recipe(tuple(settings.setup), tuple(files))

@@ -38,7 +38,7 @@ def parcel_of(
             if (target := version.link_target(path)) is not None:
                 entries[place] = Entry("link", target)
                 continue
-            data = version.read(path)
+            data = version.read_as_committed(path)
             if (room := room - len(data)) < 0:
                 share = f"1/{SHARE_OF_MEMORY} of `sandbox.memory`"
                 raise CannotEvaluate(f"a workspace's files take over {share}: raise it")

@@ -1,7 +1,7 @@
 """Everything that one version of a repository says, read and validated."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -43,7 +43,7 @@ class Project:
     eval_sources: dict[str, EvalSource] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    # What would give a hidden check away. No step and no model is given these.
+    # What would give an answer or a hidden check away. No step and no model is given these.
     hidden_files: frozenset[str] = frozenset()
 
     @cached_property
@@ -52,6 +52,10 @@ class Project:
         for path in filter(_is_visible, self.version.files("artifacts")):
             by_slug.setdefault(_stem(path), []).append(path)
         return by_slug
+
+    def hide(self, paths: Iterable[str]) -> None:
+        self.hidden_files = self.hidden_files.union(paths)
+        vars(self).pop("_app_files", None)
 
     def app_files(self) -> list[str]:
         """The paths that are copied into a sandbox for own code, sorted.
@@ -102,8 +106,14 @@ def once_per_project(compute: Callable[[Project], T]) -> Callable[[Project], T]:
 class Loader:
     """Parses a file once, however many of the versions that it loads hold it."""
 
-    def __init__(self, left_out: Mapping[str, str] | None = None) -> None:
-        """`left_out` has the files of workflows, by name, that are not read, nor their evals."""
+    def __init__(
+        self, left_out: Mapping[str, str] | None = None, hidden: Iterable[str] = ()
+    ) -> None:
+        """`left_out` has the files of workflows, by name, that are not read, nor their evals.
+
+        `hidden` has the files that those evals would hide.
+        """
+        self._hidden = frozenset(hidden)
         self._left_out = left_out or {}
         self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
@@ -114,7 +124,7 @@ class Loader:
         return bool(self._left_out)
 
     def load(self, version: Version, settings_from: Project | None = None) -> Project:
-        project = Project(version)
+        project = Project(version, hidden_files=self._hidden)
         self._load_settings(project)
         if settings_from:
             project.settings = settings_from.settings
@@ -220,12 +230,14 @@ class Loader:
             self._sources[key] = EvalSource(eval_id, workflow, Document(*key))
         source = project.eval_sources[eval_id] = self._sources[key]
         project.evals |= {checked.key: checked for checked in source.evals(project.version)}
+        if answer_files := source.answer_files(project.version):
+            project.hide(answer_files)
 
 
 def _note_workspaces(project: Project) -> None:
     """A YAML file of a workspace that is kept under evals/ is no faulty eval."""
     workspaces = {checked.workspace for checked in project.evals.values() if checked.workspace}
-    project.hidden_files = frozenset().union(*{workspace.hidden for workspace in workspaces})
+    project.hide(frozenset().union(*{workspace.hidden for workspace in workspaces}))
     folders = {files for w in workspaces for files in (w.start, w.check_files)}
     theirs = {p for files in folders for p in files.paths.values() if p.startswith("evals/")}
     project.problems = [problem for problem in project.problems if problem.file not in theirs]

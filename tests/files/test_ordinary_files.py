@@ -179,3 +179,18 @@ def test_merge_says_what_is_wrong_with_a_report(repo, old, new, says):
 def test_a_number_that_overflows_is_not_read_as_infinity():
     _, [problem] = Document("f.json", '{\n"a": 1e999}').parse()
     assert (problem.line, "too large" in problem.message) == (2, True)
+
+
+def test_a_step_sees_words_as_they_were_typed_under_any_key(repo, model):
+    prompt = "{{ inputs }} {{ trigger.keys }} {{ trigger.items }}"
+    written = """
+        step: s
+        inputs: {day: 2024-01-05, country: NO, mode: on, at: 12:30}
+        trigger: {keys: 1, items: 2}
+        expect: [{contains: ok}]
+    """
+    workflow = {"steps": {"s": {"kind": "llm", "prompt": prompt}}}
+    repo.write({"evalbot.yaml": settings(model), "workflows/w.yaml": workflow})
+    assert repo.write({"evals/w/e.yaml": written}).run().code == 0
+    seen = '{"day": "2024-01-05", "country": "NO", "mode": "on", "at": "12:30"} 1 2'
+    assert model.requests[0].prompt == seen

@@ -55,5 +55,5 @@ def test_a_second_check_finds_what_a_first_one_would(warm, change):
 
     warm.write(change)
     second = findings()
-    (warm.root / ".evalbot/cache/workflows-1.json").write_text("damaged")
+    (warm.root / ".evalbot/cache/workflows-2.json").write_text("damaged")
     assert second == findings() != [[]] * 4

@@ -92,6 +92,9 @@ def test_a_garbage_reply_is_an_outage(provider):
         (429, {"type": "insufficient_quota"}),
         (429, {"code": "project_spend_limit_exceeded"}),
         (400, {"type": "billing_error"}),
+        (400, {"message": "Your credit balance is too low to access the Anthropic API."}),
+        (400, {"message": "You have reached your specified workspace API usage limits."}),
+        (200, {"code": "insufficient_quota"}),
     ],
 )
 def test_a_refused_key_or_bill_closes_the_endpoint_with_one_message(status, error):
@@ -101,7 +104,7 @@ def test_a_refused_key_or_bill_closes_the_endpoint_with_one_message(status, erro
         return errors, await outcome(models, model_at(healthy))
 
     def refuse(request):
-        return Fail(status, {"error": error | {"message": f"No, {request.prompt}"}})
+        return Fail(status, {"error": {"message": f"No, {request.prompt}"} | error})
 
     with ModelServer(refuse) as server, ModelServer() as healthy:
         errors, elsewhere = with_models(use, concurrency=4)

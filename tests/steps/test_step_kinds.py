@@ -203,3 +203,13 @@ def test_a_field_that_a_replayed_step_left_out_is_a_failure_not_staleness(repo):
     result = repo.write({"evals/w/e.yaml": {"scope": "workflow", "expect": SUCCEEDS}}).run().only
     assert (result["outcome"], result["fit"]) == ("failed", "current")
     assert "steps.first.output.gone" in result["reason"]
+
+
+@pytest.mark.parametrize("fault", [Fail(401), Fail(429, {"error": {"code": "insufficient_quota"}})])
+def test_a_refused_key_or_bill_stops_the_run_with_one_message(repo, model, fault):
+    model.respond = fault
+    cases = [{"case_id": n, "inputs": {"n": n}} for n in range(60)]
+    step = {"kind": "llm", "prompt": "{{ inputs.n }}"}
+    ran = one_step(repo, step, SUCCEEDS, server=model, cases=cases).evalbot("run")
+    assert (ran.code, ran.text.count(f"HTTP {fault.status}")) == (3, 1)
+    assert len(model.requests) <= 16

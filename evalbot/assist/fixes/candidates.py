@@ -50,6 +50,8 @@ class Workbench:
         self._loader = loader
         sources = head.eval_sources.values()
         named = {path for source in sources for path in source.paths_named(head.version)}
+        # A commit here cannot change a submodule's files either.
+        named.update(head.version.submodules())
         self._evals_own = tuple(f"{posixpath.normpath(path)}/" for path in named)
         self._settings_from = None if trusted else head
 

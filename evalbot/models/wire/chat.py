@@ -13,6 +13,9 @@ from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, to_text
 
 PATH = "/chat/completions"
+# Other servers' reasons to finish, where the text so far is no answer.
+GAVE_UP = ("error", "aborted", "insufficient_system_resource")
+_CUT_OFF = ("length", "model_length")
 
 
 def cap_name(model: Model) -> str:
@@ -49,7 +52,7 @@ def _items(message: Message) -> Iterator[JsonObject]:
 def read(body: Json, tools: Toolbox) -> Reply:
     choice = body["choices"][0]
     message, finish = choice["message"], choice.get("finish_reason")
-    if finish == "error":
+    if finish in GAVE_UP:
         raise Unreadable
     # A request may not hold `annotations`, nor the nulls and empty lists that servers pad with.
     native = {key: value for key, value in message.items() if value and key != "annotations"}
@@ -68,7 +71,7 @@ def read(body: Json, tools: Toolbox) -> Reply:
     text = without_thinking(_text(message.get("content") or ""))
     if message.get("refusal") or finish == "content_filter":
         return Reply(to_text(message.get("refusal") or text), "refused", native=native)
-    return Reply(text, "cut_off" if finish == "length" else "done", tuple(requests), native)
+    return Reply(text, "cut_off" if finish in _CUT_OFF else "done", tuple(requests), native)
 
 
 def _text(content: Json) -> str:

@@ -32,7 +32,8 @@ def _payloads(stream: str) -> Iterator[JsonObject]:
 def chat(stream: str) -> JsonObject:
     """Of its first choice."""
     message: JsonObject = {"content": "", "refusal": ""}
-    calls: dict[Json, JsonObject] = {}
+    calls: list[JsonObject] = []
+    latest: dict[Json, JsonObject] = {}
     usage = finish = None
     for chunk in _payloads(stream):
         usage = chunk.get("usage") or usage
@@ -41,18 +42,32 @@ def chat(stream: str) -> JsonObject:
             for key in message:
                 message[key] += delta[key] if isinstance(delta.get(key), str) else ""
             for piece in delta.get("tool_calls") or ():
-                # Some compatible servers send each call whole, and without an index.
-                call = calls.setdefault(
-                    piece.get("index", piece.get("id")), {"function": {"name": "", "arguments": ""}}
-                )
-                call["id"] = piece.get("id") or call.get("id")
-                part, function = piece.get("function") or {}, call["function"]
+                part, call = piece.get("function") or {}, latest.get(piece.get("index"))
+                if call is None or _starts_another(call, piece.get("id"), part):
+                    call = latest[piece.get("index")] = {"function": {"name": "", "arguments": ""}}
+                    calls.append(call)
+                call["id"] = call.get("id") or piece.get("id")
+                function = call["function"]
                 function["name"] = part.get("name") or function["name"]
                 function["arguments"] += part.get("arguments") or ""
     if finish is None and "data: [DONE]" not in stream:
         raise Unreadable
-    message["tool_calls"] = list(calls.values())
+    message["tool_calls"] = calls
     return {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+
+
+def _starts_another(call: JsonObject, call_id: Json, part: JsonObject) -> bool:
+    """Some compatible servers give every call the same index or none, and even no id."""
+    if not (part.get("name") and call["function"]["name"]):
+        return False
+    return call_id != call["id"] if call_id else not call["id"] and _is_whole(call)
+
+
+def _is_whole(call: JsonObject) -> bool:
+    try:
+        return isinstance(parse_json(call["function"]["arguments"]), dict)
+    except ValueError:
+        return False
 
 
 def without_usage(stream: str) -> str:

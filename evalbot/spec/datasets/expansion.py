@@ -12,7 +12,7 @@ from evalbot.spec.checks import Check
 from evalbot.spec.datasets.csv_rows import csv_rows
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
 from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
-from evalbot.spec.datasets.workspaces import with_workspaces
+from evalbot.spec.datasets.workspaces import copies, with_workspaces
 from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
@@ -72,6 +72,16 @@ class EvalSource:
         paths |= {path for e in evals for path in (e.spec.start, e.spec.task_path) if path}
         paths = paths.union(*{e.workspace.hidden for e in evals if e.workspace})
         return [posixpath.normpath(path) for path in (*paths, *[cases] * isinstance(cases, str))]
+
+    def answer_files(self, version: Version, dataset: Dataset | None = None) -> set[str]:
+        """The files outside evals/ that say what it expects: its cases, and a one-off eval."""
+        cases = self._eval.spec.cases
+        found = {version.resolve(cases)} if isinstance(cases, str) else set()
+        if not self.file.startswith("evals/") or version.link_target(self.file):
+            found.update(copies(self.file, self._eval.document.text, version))
+        if dataset:
+            found.update(copies(dataset.file, dataset.text, version))
+        return {path for path in found if not path.startswith("evals/")}
 
     def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
         """`dataset` takes the place of the file's own cases."""

@@ -32,12 +32,12 @@ def with_workspaces(
         raise InvalidFiles(problems)
     hidden = frozenset(path for found in read.values() for path in found.check_files.paths.values())
     if any(checked.spec.check for checked in evals):
-        hidden |= {path for name, text in texts.items() for path in _copies(name, text, version)}
+        hidden |= {path for name, text in texts.items() for path in copies(name, text, version)}
     read = {key: replace(found, hidden=hidden) for key, found in read.items()}
     return [replace(e, workspace=read.get(key)) for e, key in zip(evals, keys, strict=True)]
 
 
-def _copies(name: str, text: str, version: Version) -> Iterator[str]:
+def copies(name: str, text: str, version: Version) -> Iterator[str]:
     """A one-off eval and `--dataset` are named from anywhere, and may be in the repository."""
     if name in version.modes():
         yield version.resolve(name)

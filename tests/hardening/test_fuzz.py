@@ -141,7 +141,7 @@ def test_a_repositorys_files(tree, name):
 
     def read(text):
         project = loader.load(Patched(tree, {name: text.encode()}))
-        assert all(p.line >= 1 and str(p).encode() for p in project.problems)
+        assert all(p.line >= 1 and p.message for p in project.problems)
         for workflow in project.workflows.values():
             for step in workflow.steps.values():
                 step_fingerprint(step, workflow, project)

@@ -91,3 +91,19 @@ def test_each_provider_has_the_endpoint_that_the_settings_give_it(repo, model):
 def test_another_kind_of_agent_is_an_error_that_names_it(repo, model):
     result = result_of(repo, model, served(node("AI", "ai.agent", 1.3, ASK), chat_model()))
     assert (result["outcome"], "`conversationalAgent`" in result["reason"]) == ("error", True)
+
+
+def test_a_sub_node_sees_the_first_item(repo, model):
+    flow = served(node("AI", "ai.chainLlm", 1.7, ASK), chat_model(model="={{ $json.text }}"))
+    replayed(repo, flow, {"e": an_eval("AI", {"Start": [{"text": "a"}, {"text": "b"}]})}, model)
+    assert [(r.model, r.prompt) for r in model.requests] == [("a", "Rate: a"), ("a", "Rate: b")]
+
+
+def test_an_option_that_is_not_sent_is_an_error(repo, model):
+    chain = node("AI", "ai.chainLlm", 1.7, ASK)
+    result = result_of(repo, model, served(chain, chat_model(timeout=9, topK=3)))
+    assert (result["outcome"], model.requests) == ("error", [])
+    assert "the option `topK` of `Model`" in result["reason"]
+    searching = chat_model()
+    searching["parameters"]["builtInTools"] = {"webSearch": {}}
+    assert "`webSearch`" in result_of(repo, model, served(chain, searching))["reason"]

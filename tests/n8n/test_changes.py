@@ -47,12 +47,12 @@ def replacing(old, new):
     return to_json(FLOW).replace(old, new)
 
 
-def changes(tmp_path, head):
+def changes(tmp_path, head, base=FLOW):
     def load(flow):
         text = flow if isinstance(flow, str) else to_json(flow)
         return Loader().load(Patched(WorkingTree(tmp_path, None), {FILE: text.encode()}))
 
-    return {step.step: step for step in select(load(FLOW), load(head)).steps}
+    return {step.step: step for step in select(load(base), load(head)).steps}
 
 
 @pytest.mark.parametrize(
@@ -122,3 +122,36 @@ def test_a_diff_stays_inside_its_block_in_the_comment(repo, tmp_path):
     block = (tmp_path / "comment.md").read_text().split("````")[1]
     assert "\n+</details> @octocat\n" in block
     assert "+*/ 1;" in ran.out
+
+
+USE = code("Use", "return $('Mid').all();")
+LINE = [start(), fields("Mid", {}), fields("Last", {}), USE]
+PAST_MID = [("Start", "Last"), ("Last", "Use")]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [workflow([n for n in LINE if n["name"] != "Mid"], PAST_MID), workflow(LINE, PAST_MID)],
+    ids=["deleted", "unplugged"],
+)
+def test_losing_a_node_that_it_names_blocks(repo, head):
+    uses = an_eval("Use", {"Mid": [{"a": 1}], "Last": [{}]})
+    repo.commit({FILE: workflow(LINE), "evalbot.yaml": settings(), "evals/flow/e.yaml": uses})
+    repo.write({FILE: head})
+    ran = repo.evalbot("check", "--base", "HEAD")
+    assert (ran.code, "`Mid`" in ran.text) == (1, True), ran.text
+
+
+@pytest.mark.parametrize(
+    ("last", "old", "new"),
+    [
+        (code("Use", "return [{from: $prevNode.name}];"), '"Start"', '"Hook"'),
+        (code("Use", "return $('St' + 'art').all();"), '"Start"', '"Hook"'),
+        (code("Use", "return [{from: $workflow.name}];"), '"Flow"', '"Other"'),
+        (fields("Use", {"a": ([], "array")}), '"value": []', '"value": {}'),
+        (node("Use", "switch", 1, {"rules": {"rules": []}}), '"rules": []', '"rules": [{}]'),
+    ],
+)
+def test_a_change_that_is_easy_to_miss(tmp_path, last, old, new):
+    base = to_json(workflow([start(), last]))
+    assert "Use" in changes(tmp_path, base.replace(old, new), base)

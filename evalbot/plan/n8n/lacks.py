@@ -2,13 +2,30 @@
 
 from collections.abc import Iterator
 
-from evalbot.spec.n8n.nodes import Node, entries
+from evalbot.spec.n8n.nodes import Node, entries, leaves
 from evalbot.spec.n8n.providers import VENDORS, model_node
 from evalbot.spec.n8n.steps import CodeNode, NodeStep, parser_of
 from evalbot.spec.workflow import ModelStep
 
 _PLAIN_ROLES = ("set", "if", "switch", "filter", "noOp")
 _MESSAGES = {"messages": "messageValues", "responses": "values"}
+# A model's options: those that reach its request, and those that do not shape its reply.
+_SENT = {
+    *("temperature", "topP", "frequencyPenalty", "frequency_penalty"),
+    *("presencePenalty", "presence_penalty", "reasoning", "reasoningEffort"),
+    *("maxTokens", "maxTokensToSample", "maxOutputTokens", "numPredict"),
+    *("responseFormat", "textFormat", "instructions", "maxToolsIterations"),
+}
+_SENT_BY_ONE = {
+    "ai.lmChatAnthropic": {"topK", "thinking", "thinkingBudget"},
+    "ai.lmChatOllama": {"format"},
+}
+_OF_NO_EFFECT = {
+    *("baseURL", "timeout", "maxRetries", "store", "metadata", "serviceTier"),
+    *("promptCacheKey", "safetyIdentifier", "keepAlive", "numBatch", "numThread", "numGpu"),
+    *("mainGpu", "lowVram", "useMLock", "useMMap"),
+}
+_NEUTRAL = [("n", 1), ("verbosity", "medium")]
 
 
 def obstacle(step: NodeStep) -> str | None:
@@ -41,8 +58,8 @@ def _ai_lacks(node: Node) -> Iterator[str]:
         if parser.role != "ai.outputParserStructured":
             yield f"the output parser `{parser.type}`"
     for user in filter(None, (node, parser_of(node))):
-        if (model := model_node(user)) and model.role not in VENDORS:
-            yield f"the model node `{model.type}`"
+        if model := model_node(user):
+            yield from _model_lacks(model)
     for tool in node.served_by.get("ai_tool", ()):
         if tool.role == "ai.mcpClientTool":
             yield f"the tools of `{tool.type}`, which only their server knows"
@@ -51,5 +68,17 @@ def _ai_lacks(node: Node) -> Iterator[str]:
             kind = row.get("messageType" if key == "messages" else "type", "text")
             if kind != "text":
                 yield f"messages of the type `{kind}`"
-    if node.role == "ai.openAi" and (built_in := node.get("builtInTools")):
+
+
+def _model_lacks(model: Node) -> Iterator[str]:
+    """An option that is passed over would look tested."""
+    if model.role not in VENDORS:
+        yield f"the model node `{model.type}`"
+    if (built_in := model.get("builtInTools")) and isinstance(built_in, dict):
         yield f"OpenAI's built-in tool `{next(iter(built_in))}`"
+    known = _SENT | _OF_NO_EFFECT | _SENT_BY_ONE.get(model.role, set())
+    for path, value in leaves(model.get("options") or {}):
+        is_lacking = path and (path[0] not in known or path[-1] == "verbosity")
+        if is_lacking and (path[-1], value) not in _NEUTRAL:
+            option = "verbosity" if path[-1] == "verbosity" else path[0]
+            yield f"the option `{option}` of `{model.name}`"

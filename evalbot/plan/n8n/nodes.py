@@ -85,7 +85,21 @@ def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, st
         wires,
         [workflow.graph.branch(name, node.name) for name in branching],
         node.timezone if uses.essence else None,
+        _surroundings(node, uses, workflow),
     ]
+
+
+def _surroundings(node: Node, uses: Uses, workflow: N8nWorkflow) -> Json:
+    """What its JavaScript can tell of the workflow, beyond its wires."""
+    graph = workflow.graph
+    seen: JsonObject = {}
+    if uses.nodes or uses.any_node:
+        before, linked = graph.upstream(node.name), graph.ancestors(node.name)
+        seen["named"] = [[name in before, name in linked] for name in uses.nodes]
+        seen["any"] = sorted(before) if uses.any_node else None
+    if "$prevNode" in uses.helpers:
+        seen["previous"] = [wire.source for wire in node.wires]
+    return [seen, workflow.title if "$workflow" in uses.helpers else None]
 
 
 def _own(node: Node, parameters: JsonObject, renames: Mapping[str, str], above: set[Node]) -> Json:

@@ -36,6 +36,8 @@ class Uses:
     members: set[tuple[str, str]] = field(default_factory=set)
     # The methods that its expressions call on values.
     methods: set[str] = field(default_factory=set)
+    # Each expression that calls one, and the same with `$$on` around what it is called on.
+    rewritten: set[tuple[str, str]] = field(default_factory=set)
     modules: set[str] = field(default_factory=set)
     # The arguments of each `$fromAI`, as far as they are constant texts.
     from_ai: list[list[str | None]] = field(default_factory=list)
@@ -83,7 +85,10 @@ def _of_template(template: str) -> Uses:
     found = Uses()
     for position, part in enumerate(EXPRESSION.split(template)):
         if position % 2 and part.strip():
-            found.add(_of_code(f"({part.strip().rstrip(';')}\n)", True))
+            code = f"({part.strip().rstrip(';')}\n)"
+            found.add(uses := _of_code(code, True))
+            if uses.methods:
+                found.rewritten.add((part, _with_receivers(code)))
         else:
             found.essence.append(part)
     return found
@@ -132,6 +137,34 @@ def _of_code(code: str, is_an_expression: bool) -> Uses:
         source[start:end] = b"_"
     uses.essence.append(essence(source.decode()))
     return uses
+
+
+def _with_receivers(code: str) -> str:
+    """`a.b()` as `$$on(a, "b").b()`: n8n's methods work on null too, which has no prototype."""
+    source = bytearray(code.encode(errors="replace"))
+    edits = []
+    for member in syntax_nodes(code) or ():
+        holder, key = _field(member, "object"), _field(member, "property")
+        is_called = _field(member.parent, "function") == member
+        if not (holder and key and is_called) or _field(member.parent, "optional_chain"):
+            continue
+        chain = _chain(member)
+        dot = "?." if chain else "."
+        edits.append((holder.start_byte, holder.start_byte, "$$on("))
+        edits.append((holder.end_byte, key.start_byte, f', "{text_of(key)}", "{chain}"){dot}'))
+    for start, end, text in sorted(edits, reverse=True):
+        source[start:end] = text.encode()
+    return source.decode()
+
+
+def _chain(member: "Syntax") -> str:
+    """Where a `?.` may cut the call short: `here`, `earlier`, or nowhere."""
+    link: Syntax | None = member
+    while link is not None:
+        if _field(link, "optional_chain"):
+            return "here" if link == member else "earlier"
+        link = _field(link, "object") or _field(link, "function")
+    return ""
 
 
 def _references(name: str, node: "Syntax") -> Iterator[tuple["Syntax | None", "Syntax"]]:

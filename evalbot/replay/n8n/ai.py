@@ -130,6 +130,8 @@ class _Talk:
         field = "chatInput"
         if node.version < (1.3 if is_chain else 1.2):
             field = "input" if node.version == 1 else "chat_input"
+        if node.get("promptType") == "guardrails":
+            field = "guardrailsInput"
         chooses = node.version >= (1.4 if is_chain else 1.3)
         is_own = node.get("promptType") == "define" if chooses else key in self.turn.step.parameters
         prompt = self.get(key) if is_own else item.get(field)

@@ -34,7 +34,7 @@ class Flow:
 
     def __init__(self, workflow: Workflow, steps: JsonObject) -> None:
         assert isinstance(workflow, N8nWorkflow)
-        self.name, self.graph = workflow.name, workflow.graph
+        self.title, self.graph = workflow.title, workflow.graph
         self._steps = steps
         self._fixtures = set(steps)
         self._is_whole = False

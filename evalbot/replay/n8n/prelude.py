@@ -43,17 +43,20 @@ def job_for(node: Node, batch: Batch, flow: Flow, uses: Uses, inputs: JsonObject
         "each": each or node.role not in ("code", "function"),
         "onError": node.conduct.on_error,
         "previous": wire and {"name": wire.source, "outputIndex": wire.output, "runIndex": 0},
-        "workflow": flow.name,
+        "workflow": flow.title,
         "timezone": node.timezone,
         "inputs": inputs,
         "helpers": sorted(uses.helpers),
-        "methods": sorted(uses.methods),
+        "rewritten": dict(sorted(uses.rewritten)),
         # Where the local sandbox looks for modules.
         "folder": str(Path.cwd()),
     }
 
 
 def _other_node(name: str, node: Node, batch: Batch, flow: Flow) -> JsonObject | None:
+    if name != node.name and name not in flow.graph.upstream(node.name):
+        # No run gets there first, whatever a fixture says.
+        return {"ran": False, "outputs": [], "branch": 0, "origins": []}
     if flow.lacks_fixture(name):
         return None
     return {

@@ -47,7 +47,8 @@ def request_for(
     schema = json_in(to_text(dig(wanted, "schema"))) if kind == "json_schema" else None
     if not isinstance(schema, dict):
         schema = None
-        if kind in ("json_object", "json_schema") or parameters.get("jsonOutput"):
+        is_asked = parameters.get("jsonOutput") or options.get("format") == "json"
+        if kind in ("json_object", "json_schema") or is_asked:
             params |= _json_mode(model)
     return Request(model, [], schema=schema, params=params)
 

@@ -9,6 +9,7 @@ from evalbot.values import Json, JsonObject
 Path = tuple[str | int, ...]
 
 _PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
+_VALUES = ("value", "leftValue", "rightValue")
 
 
 class Wire(NamedTuple):
@@ -83,7 +84,9 @@ def entries(value: Json, *path: str) -> list[JsonObject]:
 
 
 def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    if isinstance(value, dict | list):
+    """An empty row or value is one too. The editor writes other empty lists as it pleases."""
+    is_given = path and (isinstance(path[-1], int) or path[-1] in _VALUES)
+    if isinstance(value, dict | list) and (value or not is_given):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from leaves(item, (*path, key))
     else:

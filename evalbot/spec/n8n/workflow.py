@@ -28,6 +28,11 @@ class N8nWorkflow(Workflow):
         return {key: step for key, step in steps.items() if isinstance(step, NodeStep)}
 
     @property
+    def title(self) -> str:
+        """Its name in n8n."""
+        return str(self.content.get("name") or self.name)
+
+    @property
     def node_names(self) -> set[str]:
         """Those of sub-nodes too."""
         return {str(node.get("name")) for node in entries(self.content, "nodes")}

@@ -36,7 +36,7 @@ function allReturned(value) {
     throw new Refusal("the code has to return an object, or a list of them: one for each item");
   }
   const keys = list.flatMap(Object.keys);
-  const areItems = Array.isArray(value) ? keys.some((key) => ITEM_KEYS.includes(key)) : keys.includes("json");
+  const areItems = Array.isArray(value) && keys.some((key) => ITEM_KEYS.includes(key));
   const odd = areItems && job.node.role === "code" && keys.find((key) => !ITEM_KEYS.includes(key));
   if (odd) {
     const reserved = keys.find((key) => ITEM_KEYS.includes(key));

@@ -1,7 +1,7 @@
 // Parameters that start with `=`, and the JavaScript between their double braces.
 const isEmpty = (value) =>
   value === undefined || value === null || value === "" || (typeof value === "object" && !isDate(value) && !Object.keys(value).length);
-const isDate = (value) => value instanceof Date || value?.isLuxonDateTime === true;
+const isDate = (value) => value instanceof Date || (isObject(value) && "isLuxonDateTime" in value);
 
 Object.assign(HELPERS, {
   $if: () => (condition, yes, no = false) => (condition ? yes : no),
@@ -15,7 +15,7 @@ const compiled = new Map();
 function compile(source) {
   const code = source.trim().replace(/;+$/, "") || "undefined";
   try {
-    return new Function(`return (${code}\n);`);
+    return new Function("$$on", `return (${Object.hasOwn(job.rewritten, source) ? job.rewritten[source] : code}\n);`);
   } catch {
     throw new Refusal(`the expression \`${code.slice(0, 200)}\` is not valid JavaScript`);
   }
@@ -25,9 +25,12 @@ function compile(source) {
 function evaluate(source) {
   if (!compiled.has(source)) compiled.set(source, compile(source));
   try {
-    return compiled.get(source)();
+    const value = compiled.get(source)((...call) => receiver(...call));
+    if (typeof value === "function") throw new Refusal(`\`${source.trim().slice(0, 200)}\` is a function, and is not called`);
+    return value;
   } catch (error) {
     if (error instanceof Refusal) throw error;
+    if (error instanceof ReferenceError && /\bIntl\b/.test(error.message)) needNode("`Intl`");
     console.log(`{{${source}}} has no value for item ${current}: ${error}`);
     return undefined;
   }
@@ -49,5 +52,3 @@ function resolve(value) {
 
 // A parameter that is left out has its default. One whose expression has no value does not.
 const read = (holder, key, usual) => (Object.hasOwn(holder, key) ? resolve(holder[key]) : usual);
-
-if (job.methods.length) installExtensions();

@@ -8,10 +8,40 @@ const distinct = (list, key = (item) => item) => {
   });
 };
 const keeping = (object, test) => Object.fromEntries(Object.entries(object).filter(([key, value]) => test(value, key)));
-const sum = (numbers) => numbers.reduce((total, number) => total + Number(number), 0);
+const sum = (list) => numbers(list).reduce((total, number) => total + number, 0);
 const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1);
+const SMALL_WORD = /^(an?|and|as|at|but|by|for|if|in|n?or|of|on|per|the|to|via|vs)$/;
 const EMAIL = /[\w.+-]+@[\w-]+(\.[\w-]+)+/;
 const LINK = /https?:\/\/[^\s"'<>]*[^\s"'<>.,;:!?)]/;
+
+function numbers(list) {
+  if (list.every((item) => typeof item === "number")) return list;
+  throw new Refusal(`${JSON.stringify(list).slice(0, 100)} is not a list of numbers`);
+}
+
+function toTitleCase(text) {
+  const isInside = (word, at) => text.slice(0, at).trim() && text.slice(at + word.length).trim();
+  return text.replace(/\S+/g, (word, at) => (SMALL_WORD.test(word) && isInside(word, at) ? word : capital(word)));
+}
+
+function hash(text, algorithm = "md5") {
+  if (algorithm === "base64") return EXTENSIONS.String.base64Encode(text);
+  if (!/^(md5|sha(1|224|256|384|512)|ripemd160)$/.test(algorithm)) lack(`\`.hash('${algorithm}')\``);
+  return load("crypto").createHash(algorithm).update(text).digest("hex");
+}
+
+function parseJson(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function pluck(list, ...keys) {
+  const found = list.filter(isObject).map((item) => keys.filter((key) => Object.hasOwn(item, key)).map((key) => item[key]));
+  return keys.length ? found.filter((values) => values.length).map((values) => (keys.length === 1 ? values[0] : values)) : list;
+}
 
 function toDateTime(value, format) {
   const { DateTime } = luxon();
@@ -19,6 +49,7 @@ function toDateTime(value, format) {
     if (format === "excel") lack("`.toDateTime('excel')`");
     return DateTime.fromMillis(value * { s: 1000, ms: 1, us: 0.001 }[format ?? "ms"]);
   }
+  if (/^(ms|s|us|excel)$/.test(format) || (!format && /^\d{12,}$/.test(value))) return toDateTime(toNumber(value), format);
   if (format) return DateTime.fromFormat(value, format);
   const readers = ["fromISO", "fromHTTP", "fromRFC2822", "fromSQL"];
   const times = [...readers.map((reader) => DateTime[reader](value)), DateTime.fromMillis(Date.parse(value) || NaN)];
@@ -42,6 +73,8 @@ const FOR_ALL = {
 const FOR_DATES = {
   format: (time, format) => time.toFormat(format),
   toDateTime: (time) => time,
+  plus: (time, amount, unit) => time.plus(unit ? { [unit]: amount } : amount),
+  minus: (time, amount, unit) => time.minus(unit ? { [unit]: amount } : amount),
   beginningOf: (time, unit = "week") => time.startOf(unit),
   endOfMonth: (time) => time.endOf("month"),
   extract: (time, part = "week") => time.get(part === "week" ? "weekNumber" : part),
@@ -64,11 +97,11 @@ const EXTENSIONS = {
     extractEmail: (text) => EMAIL.exec(text)?.[0],
     extractUrl: (text) => LINK.exec(text)?.[0],
     extractUrlPath: (text) => /^\w+:\/\/[^/?#]+([^?#]*)/.exec(text)?.[1],
-    hash: (text, algorithm = "md5") => load("crypto").createHash(algorithm).update(text).digest("hex"),
+    hash,
     isEmail: (text) => EMAIL.exec(text)?.[0] === text,
     isNumeric: (text) => !/\s|^$/.test(text) && Number.isFinite(Number(text)),
     isUrl: (text) => /^(https?|ftp):\/\/\S+$/.test(text),
-    parseJson: (text) => JSON.parse(text),
+    parseJson,
     quote: (text, mark = '"') => mark + text.replaceAll("\\", "\\\\").replaceAll(mark, `\\${mark}`) + mark,
     removeTags: (text) => text.replace(/<[^>]*>/g, ""),
     toBoolean: (text) => !/^(false|no|0)$/i.test(text) && text !== "",
@@ -78,7 +111,7 @@ const EXTENSIONS = {
     toNumber: (text) => toNumber(text),
     toSentenceCase: (text) => text.toLowerCase().replace(/(^|[.!?]\s+)\p{L}/gu, (start) => start.toUpperCase()),
     toSnakeCase: (text) => text.toLowerCase().replace(/[\s-]+/g, "_").replace(/[^\p{L}\p{N}_]/gu, ""),
-    toTitleCase: (text) => text.replace(/\S+/g, capital),
+    toTitleCase,
     urlDecode: (text, all) => (all ? decodeURI : decodeURIComponent)(text),
     urlEncode: (text, all) => (all ? encodeURI : encodeURIComponent)(text),
   },
@@ -106,9 +139,9 @@ const EXTENSIONS = {
     first: (list) => list[0],
     intersection: (list, others) => distinct(list.filter((item) => others.some((other) => sameJson(item, other)))),
     last: (list) => list[list.length - 1],
-    max: (list) => Math.max(...list),
-    min: (list) => Math.min(...list),
-    pluck: (list, ...keys) => list.map((item) => (keys.length === 1 ? item?.[keys[0]] : keys.map((key) => item?.[key]))),
+    max: (list) => Math.max(...numbers(list)),
+    min: (list) => Math.min(...numbers(list)),
+    pluck,
     randomItem: (list) => list[Math.floor(Math.random() * list.length)],
     removeDuplicates: (list, ...keys) => EXTENSIONS.Array.unique(list, ...keys),
     sum,
@@ -120,42 +153,39 @@ const EXTENSIONS = {
     hasField: (object, key) => Object.hasOwn(object, key),
     keys: Object.keys,
     removeField: (object, name) => keeping(object, (_, key) => key !== name),
-    urlEncode: (object) => new URLSearchParams(object).toString(),
+    urlEncode: (object) => Object.entries(object).map((pair) => pair.map(encodeURIComponent).join("=")).join("&").replaceAll("%20", "+"),
     values: Object.values,
   },
 };
 
-// The context is this job's alone, so the prototypes can take them. Only the methods that are
-// called are added: `$json.values` must not find one.
-function installExtensions() {
-  const add = (prototype, name, method) => {
-    const value = function (...args) {
-      return method(this instanceof Date ? luxon().DateTime.fromJSDate(this) : this.valueOf(), ...args);
-    };
-    Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
-  };
-  const natives = [String, Number, Array, Date, RegExp, Map, Set, Function, Promise].map((type) => type.prototype);
-  for (const name of job.methods.filter((each) => !(each in {}))) {
-    for (const [type, methods] of Object.entries({ ...EXTENSIONS, Date: FOR_DATES })) {
-      const method = methods[name] ?? FOR_ALL[name];
-      if (method) add(globalThis[type].prototype, name, method);
-    }
-    if (!(name in {}) && !natives.some((prototype) => name in prototype)) {
-      add(Object.prototype, name, () => lack(`the method \`.${name}()\` on such a value`));
-    }
+const NATIVE = [String, Number, Array, Date, RegExp, Map, Set, Function, Promise].map((type) => type.prototype);
+
+function extensionOf(value, name) {
+  const own = (methods) => (Object.hasOwn(methods, name) ? methods[name] : undefined);
+  if (isDate(value)) {
+    const method = own(FOR_DATES);
+    if (method) return (time, ...args) => method(time instanceof Date ? luxon().DateTime.fromJSDate(time) : time, ...args);
   }
-  whenLuxonLoads = ({ DateTime: { prototype } }) => {
-    for (const name of job.methods.filter((each) => !(each in prototype))) {
-      const method = FOR_DATES[name] ?? FOR_ALL[name] ?? (() => lack(`the method \`.${name}()\` on a date`));
-      prototype[name] = function (...args) {
-        return method(this, ...args);
-      };
-    }
-    for (const name of ["plus", "minus"]) {
-      const own = prototype[name];
-      prototype[name] = function (amount, unit) {
-        return own.call(this, unit ? { [unit]: amount } : amount);
-      };
-    }
+  if (typeof value[name] === "function") return undefined;
+  const type = Array.isArray(value) ? "Array" : capital(typeof value);
+  return own(isDate(value) ? {} : (EXTENSIONS[type] ?? {})) ?? own(FOR_ALL);
+}
+
+// What an expression's call of the method `name` is made on, in place of `value`.
+function receiver(value, name, chain) {
+  const calling = (method) => ({ [name]: (...args) => method(value, ...args) });
+  const isAdded = [FOR_ALL, FOR_DATES, ...Object.values(EXTENSIONS)].some((methods) => Object.hasOwn(methods, name));
+  const isNative = NATIVE.some((prototype) => name in prototype);
+  const refuse = (what) => {
+    throw new Refusal(`\`.${name}()\` cannot be used on ${what}`);
   };
+  if (value === undefined || value === null) {
+    if (chain !== "here" && (name === "isEmpty" || name === "isNotEmpty")) return calling(FOR_ALL[name]);
+    return isAdded && !chain ? refuse(String(value)) : value;
+  }
+  const method = extensionOf(value, name);
+  if (method) return calling(method);
+  if (typeof value[name] === "function" || (isNative && !isAdded)) return value;
+  const mayBeOurs = !isAdded || isDate(value) || (typeof value === "string" && Object.hasOwn(FOR_DATES, name));
+  return mayBeOurs ? lack(`the method \`.${name}()\` on such a value`) : refuse(`a value of the type ${typeof value}`);
 }

@@ -53,8 +53,10 @@ function given(key) {
 
 const nodeRequire = once(() => borrowRequire.get?.() ?? borrowRequire.value);
 
+const needNode = (label) => abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS`);
+
 function load(name, label = `the module \`${name}\``) {
-  if (isQuickJs) abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS`);
+  if (isQuickJs) needNode(label);
   for (const find of [nodeRequire, () => nodeRequire()("module").createRequire(`${job.folder}/`)]) {
     try {
       return find()(name);
@@ -66,12 +68,9 @@ function load(name, label = `the module \`${name}\``) {
   return abandon("error", `the node uses ${label}, which the sandbox lacks: ${advice}`);
 }
 
-let whenLuxonLoads;
-
 const luxon = once(() => {
   const library = load("luxon", "Luxon");
   library.Settings.defaultZone = job.timezone;
-  whenLuxonLoads?.(library);
   return library;
 });
 

@@ -1,9 +1,13 @@
 // The parameters of an AI node and its sub-nodes, for each item.
 function main() {
   return inputItems.map((_, index) => {
-    current = index;
     try {
-      return { nodes: resolve(job.parameters) };
+      // A sub-node's expressions always see the first item.
+      const nodes = job.parameters.map((parameters, position) => {
+        current = position ? 0 : index;
+        return resolve(parameters);
+      });
+      return { nodes };
     } catch (error) {
       return { error: describe(error) };
     }

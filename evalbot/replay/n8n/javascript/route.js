@@ -27,9 +27,19 @@ function switched() {
   return [fallbackOutput === "extra" ? rules.length : Number(fallbackOutput)];
 }
 
+// n8n does not document where such an item goes.
+function isTrueOrStops() {
+  try {
+    return isTrue();
+  } catch (error) {
+    if (job.onError === "stop") throw error;
+    return lack(`going on after a condition has failed (${error.message})`);
+  }
+}
+
 function main() {
   return forEachItem(() => {
-    const outputs = role === "switch" ? switched() : isTrue() ? [0] : role === "if" ? [1] : [];
+    const outputs = role === "switch" ? switched() : isTrueOrStops() ? [0] : role === "if" ? [1] : [];
     return outputs.map((output) => {
       if (!Number.isInteger(output) || output < 0 || output >= job.node.outputs) throw new Refusal(`it has no output ${output}`);
       return { json: job.items[current], output };

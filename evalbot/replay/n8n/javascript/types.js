@@ -1,7 +1,15 @@
 // n8n's conversions of a value to a field's type. Each gives undefined where there is none.
+const LOOSE_JSON = /"(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|([A-Za-z_$][\w$]*)(?=\s*:)|,(?=\s*[\]}])/g;
+
+// n8n also takes single quotes, bare keys and a comma at the end.
+function tightened(token, quoted, key) {
+  if (quoted !== undefined) return `"${quoted.replace(/\\.|"/g, (part) => ({ "\\'": "'", '"': '\\"' })[part] ?? part)}"`;
+  return key ? `"${key}"` : token === "," ? "" : token;
+}
+
 function parsed(text) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text.replace(LOOSE_JSON, tightened));
   } catch {
     return undefined;
   }

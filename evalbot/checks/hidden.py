@@ -24,7 +24,7 @@ async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenRe
     from evalbot.sandbox.workspace_files import parcel_of
 
     result = CheckResult(
-        name="the hidden check passes",
+        name="hidden check",
         outcome="error",
         expected={"exit_code": 0},
         index=len(replay.eval.spec.expect),

@@ -55,6 +55,8 @@ def comparison(check: CheckResult) -> list[str]:
 
 
 def claim(check: CheckResult) -> str:
+    if check.kind == HIDDEN:
+        return "exit status 0"
     words = _CLAIMS.get(check.kind, f"{check.kind.replace('_', ' ')} ")
     if check.kind.startswith("max_"):
         words = "at most "

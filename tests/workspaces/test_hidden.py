@@ -79,7 +79,7 @@ def test_not_the_assistant(repo, model):
     assert [fix["source"] for fix in ran.json["fixes"]] == ["model"]
     assert len(model.requests) == 2
     assert "Mend a.txt" in wire(model)
-    assert "the hidden check passes" in wire(model)
+    assert "hidden check" in wire(model)
     assert "HIDDEN" not in wire(model)
 
 
@@ -101,4 +101,4 @@ def test_people_are_shown_the_output(repo, tmp_path):
         assert "it exited with status 1" in text
         assert "HIDDEN-2" in text
     assert f"{EVAL}:5" in ran.out
-    assert "the hidden check passes" in repo.evalbot("show").out
+    assert "hidden check" in repo.evalbot("show").out

@@ -16,9 +16,15 @@ function detailView(detail, titles) {
 function checksView({ checks, sides }, titles) {
   const places = [...sides.keys()].filter((place) => sides[place]);
   const names = ["Check", "Expected", ...places.map((n) => (titles.length > 1 ? titles[n] : "Actual"))];
-  const rows = checks.map(({ name, expected, cells }) =>
+  const logView = (n, log) => {
+    const cell = el("td", "log", titles.length > 1 && el("small", "muted", titles[n]), el("pre", "", log));
+    cell.colSpan = names.length;
+    return el("tr", "", cell);
+  };
+  const rows = checks.flatMap(({ name, expected, cells }) => [
     el("tr", "", el("td", "", name), el("td", "expected", el("pre", "", expected)), places.map((n) => cellView(cells[n]))),
-  );
+    ...places.filter((n) => cells[n]?.log).map((n) => logView(n, cells[n].log)),
+  ]);
   const heading = el("tr", "", names.map((name) => el("th", "", name)));
   return el("table", "checks", el("thead", "", heading), el("tbody", "", rows));
 }

@@ -241,9 +241,11 @@ def _cell(check: CheckResult, column: _Column) -> JsonObject:
         check.kind == "judge" or "\n" in check.actual.strip()
     )
     actual = shown(check.actual) if is_prose else pretty(check.actual)
+    log = ""
     if check.kind == HIDDEN and isinstance(check.actual, dict):
-        actual = shown(str(check.actual.get("output", "")))
+        actual, log = "", shown(str(check.actual.get("output", "")))
     return {
+        "log": log,
         "outcome": check.outcome,
         "count": count,
         "actual": actual if was_read else "",

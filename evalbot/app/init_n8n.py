@@ -11,6 +11,7 @@ from evalbot.plan.n8n.roles import is_beyond_evals
 from evalbot.plan.n8n.syntax import needs_luxon
 from evalbot.repo.version import BadFile, Version, matching
 from evalbot.spec.document import Document
+from evalbot.spec.n8n.naming import longer_names
 from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.n8n.steps import CodeNode
@@ -97,13 +98,18 @@ class N8nFiles:
 
 def n8n_files(version: Version) -> N8nFiles:
     found = N8nFiles()
-    for path in sorted(version.modes(), key=lambda path: (path.count("/"), path)):
-        is_hidden = posixpath.basename(path).startswith(".")
-        if not path.endswith(".json") or is_hidden or _NOT_OURS.intersection(path.split("/")):
-            continue
+    paths = [
+        path
+        for path in sorted(version.modes(), key=lambda path: (path.count("/"), path))
+        if path.endswith(".json") and not posixpath.basename(path).startswith(".")
+        if _NOT_OURS.isdisjoint(path.split("/"))
+    ]
+    names = longer_names(paths, version)
+    for path in paths:
         text = ""
         try:
-            workflows = foreign_workflows(Document(path, text := version.text(path)))
+            text = version.text(path)
+            workflows = foreign_workflows(Document(path, text), names.get(path))
             if workflows is None:
                 is_own = posixpath.dirname(path) == "workflows"
                 (found.own_format if is_own else found.unreadable).append(path)

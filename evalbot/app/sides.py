@@ -5,6 +5,7 @@ import json
 
 from evalbot.plan.bystanders import Contents, Notes, bystanders, notes_on
 from evalbot.repo.version import Version
+from evalbot.spec.n8n.naming import namesakes
 from evalbot.spec.project import Loader, Project
 from evalbot.storage import Storage
 
@@ -21,6 +22,10 @@ def load_sides(
     contents = Contents(new) if earlier else None
     left_out = bystanders(earlier, Contents(old), contents) if contents else {}
     hidden = (path for *_, paths in left_out.values() for path in paths)
+    if left_out:
+        # A new namesake renames an n8n workflow whose own file is untouched.
+        shared = {path for group in namesakes({*old.modes(), *new.modes()}) for path in group}
+        left_out = {name: note for name, note in left_out.items() if note[1] not in shared}
     loader = Loader({name: file for name, (_, file, *_) in left_out.items()}, hidden)
     base = loader.load(old)
     head = loader.load(new, settings_from=None if trusted else base)

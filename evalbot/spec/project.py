@@ -17,6 +17,7 @@ from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.decisions import ANSWERS_FILES, Answer, AnswersFile
 from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.naming import longer_names
 from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
@@ -117,7 +118,7 @@ class Loader:
         self._left_out = left_out or {}
         self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
-        self._foreign: dict[tuple[str, str], Sequence[Workflow] | None] = {}
+        self._foreign: dict[tuple[str, str, str | None], Sequence[Workflow] | None] = {}
 
     @property
     def leaves_some_out(self) -> bool:
@@ -131,10 +132,12 @@ class Loader:
         with _noting(project, project.settings_file):
             # A file of another name may hold more workflows than that one.
             unread = {path for name, path in self._left_out.items() if name == _stem(path)}
-            for path in version.glob(project.settings.workflows):
+            paths = version.glob(project.settings.workflows)
+            names = longer_names(paths, version)
+            for path in paths:
                 if path not in unread and _is_visible(path):
                     with _noting(project, path):
-                        self._load_workflows(project, path)
+                        self._load_workflows(project, path, names.get(path))
         with _noting(project, "evals"):
             for path in filter(_is_visible, self._eval_files(version)):
                 with _noting(project, path):
@@ -167,10 +170,10 @@ class Loader:
                     project.settings, document, project.version
                 )
 
-    def _load_workflows(self, project: Project, path: str) -> None:
-        key = path, project.version.text(path)
+    def _load_workflows(self, project: Project, path: str, name: str | None) -> None:
+        key = path, project.version.text(path), name
         if key not in self._foreign:
-            self._foreign[key] = foreign_workflows(Document(*key))
+            self._foreign[key] = foreign_workflows(Document(*key[:2]), name)
         if (found := self._foreign[key]) is None:
             self._load_workflow(project, path)
         for workflow in found or ():

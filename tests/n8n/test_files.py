@@ -129,13 +129,12 @@ def test_init_finds_n8n_files_anywhere_and_writes_no_example(repo):
     said = repo.evalbot("init").text
     project = loaded(repo)
     assert (sorted(project.workflows), project.evals, project.problems) == (
-        ["a", "b", "fine"],
+        ["b", "f.a", "fine", "n8n.a"],
         {},
         [],
     )
     assert "Left out c/cut.json:1: not valid JSON" in said
-    assert "Left out d/e/f/a.json: `ops/n8n/a.json` has the same name" in said
-    assert "`evalbot draft a:Double`" in said
+    assert "`evalbot draft n8n.a:Double`" in said
     assert "luxon" in project.settings.sandbox.setup[0]
 
 
@@ -143,3 +142,15 @@ def test_init_keeps_settings_and_says_what_to_add(repo):
     repo.write({"flows/a.json": FLOW, "evalbot.yaml": "concurrency: 2\n"})
     assert "Add to `workflows` in evalbot.yaml: flows/*.json" in repo.evalbot("init").text
     assert repo.read("evalbot.yaml") == "concurrency: 2\n"
+
+
+def test_a_new_namesake_takes_over_no_evals(repo):
+    doubles = an_eval("Double", {"Start": [{"n": 1}]})
+    patterns = settings(workflows=["**/*.json"])
+    repo.write({"evalbot.yaml": patterns, "data/sync.json": {}, "evals/sync/e.yaml": doubles})
+    repo.commit({"z/flows/sync.json": FLOW})
+    assert list(loaded(repo).workflows) == ["sync"]
+    repo.write({"a/flows/sync.json": FLOW, "b/sync/workflow.json": FLOW})
+    assert sorted(loaded(repo).workflows) == ["a.flows.sync", "b.sync", "z.flows.sync"]
+    ran = repo.check()
+    assert (ran.code, ran.only["fit"]) == (1, "orphaned")

@@ -1,6 +1,5 @@
 """Reads the JSON that n8n exports."""
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import DEEPEST, is_too_deep
 from evalbot.spec.document import Document, Place
 from evalbot.spec.n8n.graph import Graph
+from evalbot.spec.n8n.naming import plain_name
 from evalbot.spec.n8n.nodes import Conduct, Node, Path, Wire, dig
 from evalbot.spec.n8n.outputs import output_names
 from evalbot.spec.n8n.steps import step_of
@@ -21,7 +21,7 @@ _SUB_NODE = re.compile(
 )
 
 
-def foreign_workflows(document: Document) -> list[N8nWorkflow] | None:
+def foreign_workflows(document: Document, name: str | None = None) -> list[N8nWorkflow] | None:
     """None for a file in evalbot's own format. JSON that is no workflow at all holds none."""
     if not document.path.endswith(".json"):
         return None
@@ -33,7 +33,7 @@ def foreign_workflows(document: Document) -> list[N8nWorkflow] | None:
             return []
         raise
     if any(map(_is_workflow, content if isinstance(content, list) else [content])):
-        return _workflows_in(document, content)
+        return _workflows_in(document, content, name or plain_name(document.path))
     return None if isinstance(dig(content, "steps"), dict) else []
 
 
@@ -46,10 +46,8 @@ def _is_workflow(value: Json) -> bool:
     return isinstance(value.get("connections"), dict)
 
 
-def _workflows_in(document: Document, content: Json) -> list[N8nWorkflow]:
+def _workflows_in(document: Document, content: Json, stem: str) -> list[N8nWorkflow]:
     """One is named after its file. Each of several has its own name after that."""
-    folder, file = posixpath.split(posixpath.splitext(document.path)[0])
-    stem = posixpath.basename(folder) if file == "workflow" and folder else file
     if not isinstance(content, list):
         return [_Reader(document, content, ()).workflow(stem)]
     workflows = []

@@ -1,5 +1,6 @@
 """Things that are valid but probably not meant."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import jmespath
@@ -17,9 +18,17 @@ from evalbot.spec.project import Project
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, names_tool
 from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
 
+# No ending, one that an editor adds, or a slip of `.yaml`.
+_EVAL_NAME = re.compile(r"(/[^./]+|\.json|\.txt|\.y[aml]+)$")
+_EVAL_KEYS = [re.compile(rf'^{key}:|"{key}" *:', re.M) for key in ("(step|scope)", "expect")]
+
 
 def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) -> list[str]:
-    found: list[Problem] = []
+    found = [
+        Problem(path, 1, "looks like an eval, but only a .yaml or .yml file is run")
+        for path in project.passed_over
+        if _looks_like_an_eval(path, project)
+    ]
     for name in project.workflows.keys() & workflows:
         found += _about_workflow(project.workflows[name], project)
     for checked in evals:
@@ -48,6 +57,16 @@ def doubts_about_settings(project: Project) -> list[str]:
         return []
     document = Document(project.settings_file, version.text(project.settings_file))
     return [str(document.problem(*doubt)) for doubt in found]
+
+
+def _looks_like_an_eval(path: str, project: Project) -> bool:
+    if not _EVAL_NAME.search(path):
+        return False
+    try:
+        text = project.version.text(path)
+    except BadFile:
+        return False
+    return not text.lstrip().startswith("[") and all(key.search(text) for key in _EVAL_KEYS)
 
 
 def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:

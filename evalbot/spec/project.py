@@ -44,6 +44,8 @@ class Project:
     eval_sources: dict[str, EvalSource] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    # The files below evals/ that are not YAML.
+    passed_over: list[str] = field(default_factory=list)
     # What would give an answer or a hidden check away. No step and no model is given these.
     hidden_files: frozenset[str] = frozenset()
 
@@ -221,6 +223,7 @@ class Loader:
         if not path.lower().endswith(YAML_SUFFIXES):
             if "." not in posixpath.basename(path) and project.version.link_target(path):
                 raise BadFile("evals are not read from a linked folder; move them here")
+            project.passed_over.append(path)
             return
         eval_id = posixpath.splitext(path.removeprefix("evals/"))[0]
         workflow, _, name = eval_id.partition("/")

@@ -187,3 +187,13 @@ def test_a_deleted_prompt_file_is_invalid_and_the_comment_says_so(project):
     ran = project.write({"prompts/notify.md": None}).check("--markdown", "comment.md")
     assert ran.code == 2
     assert "`prompts/notify.md` does not exist" in project.read("comment.md")
+
+
+@pytest.mark.parametrize("name", ["new", "new.json", "new.yaml.txt", "new.yam"])
+def test_an_eval_under_another_ending_is_not_passed_over_in_silence(repo, name):
+    written = {"step": "s", "expect": [{"equals": 5}]}
+    workflow = {"steps": {"s": {"kind": "python", "code": "return 1"}}}
+    repo.commit({"workflows/w.yaml": workflow, "evals/w/rows.json": [written]})
+    text = written if name.endswith("json") else "step: s\nexpect: [{equals: 5}]"
+    [warning] = repo.write({f"evals/w/{name}": text}).check().json["warnings"]
+    assert warning.startswith(f"evals/w/{name}:1: looks like an eval")

@@ -148,7 +148,7 @@ STUBBORN = """
     [
         (Fail(503, headers={"retry-after": "0"}), "HTTP 503", 5),
         (Fail(401), "wants a key", 1),
-        (Fail(200, 'data: {"choices": []}\n\n'), "no model's answer", 1),
+        (Fail(200, 'data: {"error": {"message": "No"}}\n\n'), "no model's answer", 1),
     ],
 )
 def test_an_outage_is_an_error_that_the_app_cannot_catch_or_retry(

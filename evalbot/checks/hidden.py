@@ -1,5 +1,6 @@
 """Runs an eval's hidden `check` in its workspace, once the step is over."""
 
+import re
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, Unavailable
@@ -33,17 +34,27 @@ async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenRe
     timeout = check.timeout_secs or sandbox.timeout
     try:
         await live.put(parcel_of(workspace.check_files, sandbox.memory_bytes))
-        ran = await live.shell(check.command, timeout)
+        # Else only the last of several lines would count.
+        ran = await live.shell(f"set -e; {check.command}", timeout)
     except CannotEvaluate as error:
         result.message = str(error)
         return HiddenResult(result, met_outage=isinstance(error, Unavailable))
     result.outcome = "passed" if ran.exit == 0 else "failed"
     output = replay.services.redactor.text(ran.output)
     result.actual = {"exit_code": ran.exit, "output": output}
-    if ran.exit is None:
+    if ran.exit == 127 and _lacks_a_program(check.command, ran.output):
+        result.outcome = "error"
+        result.message = "the sandbox lacks a program that it names: add that to `sandbox.setup`"
+    elif ran.exit is None:
         result.message = f"it timed out after {timeout:g} s"
     elif isinstance(ran.exit, str):
         result.message = f"it was killed ({ran.exit})"
     elif ran.exit:
         result.message = f"it exited with status {ran.exit}"
     return HiddenResult(result, timed_out=ran.exit is None)
+
+
+def _lacks_a_program(command: str, output: str) -> bool:
+    """A path that is not found may be a file that the step had to write."""
+    said = re.search(r"^/bin/sh: (?:.*: )?([\w.+-]+): (?:command )?not found\s*\Z", output, re.M)
+    return bool(said and said[1] in re.findall(r"[\w./+-]+", command))

@@ -69,11 +69,11 @@ class _Carrier:
                 ]
         for name, step in workflow.steps.items():
             if name in needed and isinstance(step, NodeStep) and (name == key or name not in steps):
-                await self._take(step)
+                await self._take(step, is_goal=name == key)
         if key not in steps and self._obstacles:
             raise CannotEvaluate(f"the pinned data does not reach `{key}`: {self._obstacles[0]}")
 
-    async def _take(self, step: NodeStep) -> None:
+    async def _take(self, step: NodeStep, *, is_goal: bool) -> None:
         node, steps = step.node, self._run.steps
         if node.role == "manualTrigger" and not any(
             not self._workflow.graph.nodes[n].wires for n in steps
@@ -109,6 +109,8 @@ class _Carrier:
             why = (
                 "it asks a model" if replay.asked_a_model and self._cache == "only" else str(error)
             )
+            if is_goal and isinstance(error, CannotEvaluate) and not replay.asked_a_model:
+                raise CannotEvaluate(f"`{node.name}` cannot be replayed: {why}") from None
             self._obstacles.append(f"pin the output of `{node.name}` too, since {why}")
             return
         if replay.failure:

@@ -270,3 +270,11 @@ def test_the_tools_do_nothing_without_a_workspace(repo, model):
 def test_a_command_is_told_where_its_script_is(repo):
     ran = project(repo, command("sh agent.sh")).write({"agent.sh": "true"}).run()
     assert ran.only["reason"].endswith("so write `$EVALBOT_APP/agent.sh`")
+
+
+def test_a_check_that_tested_nothing_is_no_pass_and_no_failure_of_the_step(repo):
+    checks = {"lines": "false\ntrue\n", "program": "no-such-runner -q", "file": "./unwritten.sh"}
+    cases = [{"case_id": name, "check": check} for name, check in checks.items()]
+    results = project(repo, command("true"), cases=cases).run().json["evals"]
+    found = {result["case"]: result["outcome"] for result in results}
+    assert found == {"lines": "failed", "program": "error", "file": "failed"}

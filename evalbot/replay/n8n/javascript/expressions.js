@@ -30,7 +30,6 @@ function evaluate(source) {
     return value;
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    if (error instanceof ReferenceError && /\bIntl\b/.test(error.message)) needNode("`Intl`");
     console.log(`{{${source}}} has no value for item ${current}: ${error}`);
     return undefined;
   }

@@ -53,10 +53,8 @@ function given(key) {
 
 const nodeRequire = once(() => borrowRequire.get?.() ?? borrowRequire.value);
 
-const needNode = (label) => abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS`);
-
 function load(name, label = `the module \`${name}\``) {
-  if (isQuickJs) needNode(label);
+  if (isQuickJs) abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS`);
   for (const find of [nodeRequire, () => nodeRequire()("module").createRequire(`${job.folder}/`)]) {
     try {
       return find()(name);

@@ -24,5 +24,5 @@ def command(base: str, head: str | None, no_fix: bool, options: "Options", outpu
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
         change = repository.version(head)
         report = check(repository, fork_point, change, options, "off" if no_fix else "unasked")
-        keep(report, repository)
-    return outputs.deliver(report)
+        stored = keep(report, repository)
+    return outputs.deliver(report, stored=stored)

@@ -21,12 +21,14 @@ class Outputs:
     junit: Path | None = None
     html: Path | None = None
 
-    def deliver(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
+    def deliver(
+        self, report: "Report", shards: Sequence["Report"] = (), stored: bytes | None = None
+    ) -> int:
         """Returns the exit code. `shards` are the reports that it was merged from."""
         if self.as_json:
             from evalbot.report.json_report import json_report
 
-            click.echo(json_report(report))
+            click.echo(json_report(report, stored))
             for problem in report.problems:
                 click.echo(for_log(str(problem)), err=True)
         else:

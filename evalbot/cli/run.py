@@ -53,8 +53,8 @@ def command(
 
             return _deliver_both(run_variant(repository, targets, ref, variant, options), outputs)
         report = run(repository, targets, ref, options)
-        keep(report, repository)
-    return outputs.deliver(report)
+        stored = keep(report, repository)
+    return outputs.deliver(report, stored=stored)
 
 
 def _deliver_both(report: "Report", outputs: Outputs) -> int:

@@ -22,7 +22,7 @@ class Unreadable(UsageError):
 
 
 def encode(record: Record) -> bytes:
-    return json.dumps(record.model_dump()).encode()
+    return json.dumps(record.model_dump(), check_circular=False).encode()
 
 
 def is_record(value: Json) -> bool:

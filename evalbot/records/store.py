@@ -14,7 +14,6 @@ from typing import Literal, overload
 from evalbot.errors import UsageError
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.currency import following_renames
-from evalbot.records.pinned import pinned_runs
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
@@ -54,9 +53,10 @@ class Store:
     def save(self, run: RecordedRun) -> None:
         self._write("recorded", run)
 
-    def save_report(self, report: Report) -> None:
+    def save_report(self, report: Report) -> bytes:
+        """Returns its JSON."""
         save_traces(self._storage, report)
-        self._write("report", report)
+        return self._write("report", report)
 
     def with_ids(self, ids: Collection[str]) -> dict[str, RecordedRun]:
         found = self._opened(e for e in self._entries("recorded", None) if e.id in ids)
@@ -122,9 +122,10 @@ class Store:
             except Unreadable as error:
                 self._warn(str(error))
 
-    def _write(self, kind: Kind, record: Record) -> None:
+    def _write(self, kind: Kind, record: Record) -> bytes:
         name = f"runs/{_stamp(record.created)}.{kind}.{record.id}.json"
-        self._storage.write(name, encode(record))
+        self._storage.write(name, data := encode(record))
+        return data
 
     def _entries(self, kind: Kind | None, project: Project | None) -> list[_Entry]:
         entries = []
@@ -135,7 +136,7 @@ class Store:
             for problem in imported.problems:
                 self._warn(str(problem))
             entries += [_Entry(_stamp(r.created), "recorded", r.id, r) for r in imported.runs]
-        for run in pinned_runs(project) if project and kind != "report" else ():
+        for run in _pinned_in(project) if project and kind != "report" else ():
             entries.append(_Entry(_stamp(run.created), "recorded", run.id, run))
         for file in _files_in(self._folder):
             if named := _FILE_NAME.fullmatch(file.name):
@@ -172,6 +173,12 @@ class Store:
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def _pinned_in(project: Project) -> Iterable[RecordedRun]:
+    from evalbot.records.pinned import pinned_runs
+
+    return pinned_runs(project)
 
 
 def _stamp(moment: datetime) -> str:

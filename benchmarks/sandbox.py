@@ -1,72 +1,75 @@
-"""Times quick code jobs on each back end, against a container for each job.
+"""Times `evalbot run` on quick code evals in each sandbox, against a container for each.
 
-python benchmarks/sandbox.py --image IMAGE_WITH_NODE_AND_PYTHON
+python -m benchmarks.sandbox --image IMAGE_WITH_NODE_AND_PYTHON
 """
 
 import argparse
 import asyncio
 import os
-import statistics
+import tempfile
 import time
+from pathlib import Path
+from statistics import median
 
-from evalbot.sandbox.protocol import Job, Language
+from benchmarks.scaling import measure, write
+from evalbot.engine.scheduling import for_each
+from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
-from evalbot.spec.settings import SandboxMode, SandboxSettings
+from evalbot.spec.settings import SandboxSettings, Settings
 
-CODE = 'return {"page": steps["classify"]["output"]["priority"] > 500}'
-SIDES: list[tuple[str, SandboxMode, Language]] = [
-    ("Python, local", "local", "python"),
-    ("Python, Docker", "docker", "python"),
-    ("Node, local", "local", "javascript"),
-    ("Node, Docker", "docker", "javascript"),
-    ("QuickJS, local", "local", "javascript"),
-]
+CODE = 'return {"page": trigger["priority"] > 500}'
+LONE_JOBS = 48
 
 
-async def measure(
-    name: str, mode: SandboxMode, language: Language, image: str | None, count: int
-) -> tuple[float, float, float]:
-    """Seconds for the first job, for `count` more, and for the whole run with its cleanup."""
-    environ = {} if name.startswith("QuickJS") else os.environ
+def project(language, count):
+    expect = "expect: [{{path: page, equals: {}}}]\n"
+    return {"workflows/w.yaml": f"steps:\n  s:\n    kind: {language}\n    code: '{CODE}'\n"} | {
+        f"evals/w/e{n}.yaml": f"step: s\ntrigger: {{priority: {n}}}\n" + expect.format(n > 500)
+        for n in range(count)
+    }
 
-    async def one(number: int) -> None:
-        variables = {"steps": {"classify": {"output": {"priority": number}}}}
-        job = Job(language, CODE, variables, timeout=60)
-        result = await sandboxes.run(job, SandboxSettings(image=image))
-        if result.value != {"page": number > 500}:
-            raise SystemExit(f"{name}: wrong result {result}")
+
+async def seconds_for_a_lone_job(language):
+    """With no process to start and no file to read, and as many at once as a run has."""
+
+    async def alone(number):
+        async with Sandboxes("docker", environ=os.environ, notify=print) as sandboxes:
+            job = Job(language, CODE, {"trigger": {"priority": number}}, timeout=60)
+            assert (await sandboxes.run(job, SandboxSettings())).value == {"page": False}
 
     began = time.perf_counter()
-    async with Sandboxes(mode, environ=environ, notify=print) as sandboxes:
-        await one(0)
-        warm = time.perf_counter()
-        await asyncio.gather(*map(one, range(count)))
-        done = time.perf_counter()
-    return warm - began, done - warm, time.perf_counter() - began
+    await for_each(range(LONE_JOBS), alone, Settings().concurrency)
+    return (time.perf_counter() - began) / LONE_JOBS
 
 
-async def main(image: str | None, jobs: int, rounds: int) -> None:
-    timings: dict[str, list[tuple[float, float, float]]] = {name: [] for name, _, _ in SIDES}
-    # The sides take turns, so that a busy spell on the machine slows them all.
-    for _ in range(rounds):
-        for side in SIDES:
-            timings[side[0]].append(await measure(*side, image, jobs))
-    print(f"{jobs} jobs, median of {rounds} rounds")
-    for name, rows in timings.items():
-        first, rest, whole = map(statistics.median, zip(*rows, strict=True))
-        each = 1000 * rest / jobs
-        print(f"{name:16} first job {first:.2f} s, then {each:.2f} ms a job, {whole:.2f} s in all")
-    for side in SIDES:
-        if side[1] == "docker":
-            alone = [(await measure(*side, image, 0))[2] for _ in range(5)]
-            print(
-                f"{side[0]:16} a container for each job: {1000 * statistics.median(alone):.0f} ms"
+def row(language, count, rounds):
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), project(language, count), "http://127.0.0.1/unused")
+        # The sides take turns, so that a busy spell on the machine slows them all.
+        timings = [
+            (
+                measure(folder, 1, "run", "--sandbox", "local")[0],
+                measure(folder, 1, "run", "--sandbox", "docker")[0],
+                asyncio.run(seconds_for_a_lone_job(language)) * count,
             )
+            for _ in range(rounds)
+        ]
+    local, docker, each = map(median, zip(*timings, strict=True))
+    return f"| {language} | {local:.2f} s | {docker:.2f} s | {each:.0f} s | {each / docker:.0f}x |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--image", help="by default, EVALBOT_IMAGE or the stock images")
+    parser.add_argument("--evals", type=int, default=1000)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if arguments.image:
+        os.environ["EVALBOT_IMAGE"] = arguments.image
+    print("| language | local | Docker | a container for each | gain |")
+    for language in ("python", "javascript"):
+        print(row(language, arguments.evals, arguments.rounds), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--image", help="by default, EVALBOT_IMAGE or the stock images")
-    parser.add_argument("--jobs", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=3)
-    asyncio.run(main(**vars(parser.parse_args())))
+    main()

@@ -107,3 +107,13 @@ def test_an_option_that_is_not_sent_is_an_error(repo, model):
     searching = chat_model()
     searching["parameters"]["builtInTools"] = {"webSearch": {}}
     assert "`webSearch`" in result_of(repo, model, served(chain, searching))["reason"]
+
+
+def test_a_guardrails_prompt_and_ollamas_format_are_honoured(repo, model):
+    ollama = node("Model", "ai.lmChatOllama", 1, {"model": "m", "options": {"format": "json"}})
+    flow = served(node("AI", "ai.chainLlm", 1.7, {"promptType": "guardrails"}), ollama)
+    evals = {"e": an_eval("AI", {"Start": [{"guardrailsInput": "checked", "chatInput": "raw"}]})}
+    model.respond = "{}"
+    replayed(repo, flow, evals, models={"ollama": {"model": "m", "base_url": model.url}})
+    [request] = model.requests
+    assert (request.prompt, request.body["response_format"]) == ("checked", {"type": "json_object"})

@@ -222,3 +222,12 @@ def test_a_whole_run_follows_items_back_through_a_branch(repo, least, tags):
 def test_without_docker_a_module_is_found_in_the_repository(repo):
     repo.write({"node_modules/answer/index.js": "module.exports = 42;"})
     assert values_of(repo, ["require('answer')"]) == {"require('answer')": 42}
+
+
+def test_loosely_written_values_are_taken(repo):
+    values = {"list": ("['a', \"b: 'c'\",]", "array"), "map": ("{a: 'say \"hi\"'}", "object")}
+    nodes = [fields("Set", values), code("Code", "return {json: {a: 1}, extra: 2};")]
+    assert outputs(each_after_start(repo, nodes, [{}])) == {
+        "Set": [{"list": ["a", "b: 'c'"], "map": {"a": 'say "hi"'}}],
+        "Code": [{"a": 1}],
+    }

@@ -40,6 +40,11 @@ def from_files(paths: Iterable[str], project: Project, naming: Naming | None = N
 def from_folders(project: Project) -> Imported:
     """The runs in the folders that the settings name."""
     imported = Imported()
+
+    def read(path: str) -> bytes:
+        _require_small(project.version.size_on_disk(project.version.resolve(path)))
+        return project.version.read(path)
+
     for folder in project.settings.runs:
         try:
             paths = project.version.glob([folder])
@@ -48,14 +53,18 @@ def from_folders(project: Project) -> Imported:
             continue
         for path in paths:
             if path.lower().endswith(_SUFFIXES) and not Path(path).name.startswith("."):
-                _read(Source(path, project, Naming(), UNDATED), project.version.read, imported)
+                _read(Source(path, project, Naming(), UNDATED), read, imported)
     return imported
 
 
 def _read_file(name: str) -> bytes:
-    if Path(name).stat().st_size > LARGEST_FILE_MIB * 2**20:
-        raise BadFile(f"the file is larger than {LARGEST_FILE_MIB} MiB; split it")
+    _require_small(Path(name).stat().st_size)
     return Path(name).read_bytes()
+
+
+def _require_small(size: int) -> None:
+    if size > LARGEST_FILE_MIB * 2**20:
+        raise BadFile(f"the file is larger than {LARGEST_FILE_MIB} MiB; split it")
 
 
 def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:

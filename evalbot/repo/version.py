@@ -114,12 +114,12 @@ class Version(ABC):
 
     def text(self, path: str) -> str:
         real = self.resolve(path)
-        _require_small(self._size_on_disk(real), path)
+        _require_small(self.size_on_disk(real), path)
         if (data := self._read(real)) is None:
             raise BadFile(f"`{path}` does not exist")
         return decoded(data, path)
 
-    def _size_on_disk(self, path: str) -> int:
+    def size_on_disk(self, path: str) -> int:
         """0 where it cannot be told without reading the file."""
         return 0
 

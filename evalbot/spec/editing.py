@@ -85,6 +85,8 @@ class _File:
         except InvalidFiles as error:
             first = error.problems[0]
             raise self.refusal(f"line {first.line}: {first.message}") from None
+        if "\r" in text and "\n" not in text:
+            raise self.refusal("its lines end in CR alone; save it with LF or CRLF")
         self.splicer = Splicer(text, self._is_json)
         # The part of the place that the file has: each entry, with what holds it.
         self.trail: list[tuple[Span, Entry]] = []

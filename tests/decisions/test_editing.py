@@ -158,6 +158,11 @@ def test_an_edit_that_an_alias_would_spread_is_refused(place):
         set_value(b"a: &shared {x: 1}\nb: *shared\n", place, 2)
 
 
+def test_old_mac_line_ends_are_named():
+    with pytest.raises(CannotEdit, match="end in CR alone"):
+        set_value(b"a:\r  b: 1\r", ["a", "c"], 2)
+
+
 def test_a_rename_never_replaces_another_key():
     with pytest.raises(CannotEdit, match="`b` is there already"):
         rename_key(b"a: 1\nb: 2\n", ["a"], "b")

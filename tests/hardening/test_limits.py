@@ -201,3 +201,11 @@ def test_memory_is_watched_too(monkeypatch):
     monkeypatch.setattr(limits, "MOST_MEBIBYTES", -1)
     with pytest.raises(StepFailed, match="MiB of memory"):
         render("{{ [['x'] * 99999] * 99999 }}", {})
+
+
+def test_a_huge_file_in_a_folder_of_runs_is_named_and_left_unread(repo):
+    one_step(repo, query(), ONE, config={"runs": ["runs"]}).write({"runs/all.json": ""})
+    os.truncate(repo.root / "runs/all.json", 2**40)
+    ran = repo.evalbot("runs")
+    os.unlink(repo.root / "runs/all.json")
+    assert "runs/all.json:1: the file is larger than 500 MiB" in ran.text

@@ -233,3 +233,11 @@ def test_keys_in_an_import_are_not_stored(support):
 def test_a_span_without_a_readable_time_says_so(support):
     support.write({"t.json": export(span("ticket", "hi", startTimeUnixNano="noon"))})
     assert "its start time is not a number" in support.evalbot("import", "t.json").text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_may_end_in_any_way(support, end):
+    lines = (json.dumps(LINE | {"trigger": {"n": n}}) + end for n in range(2))
+    support.write({"runs.jsonl": "".join(lines).encode()})
+    assert support.evalbot("import", "runs.jsonl").code == 0
+    assert len(recorded(support)) == 2

@@ -55,7 +55,7 @@ class Source:
             text = data.decode("utf-8-sig")
             value = _DECODER.decode(text)
         except (ValueError, RecursionError) as error:
-            lines = data.split(b"\n")
+            lines = data.splitlines()
             if sum(map(_stands_alone, lines)) and lines[0].strip() not in (b"[", b"{"):
                 return list(self._by_line(lines))
             self.refuse(_line_of(error), _cause(error) if data.strip() else "the file is empty")

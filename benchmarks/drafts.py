@@ -19,7 +19,7 @@ from evalbot.app.draft import draft
 from evalbot.app.options import Options
 from evalbot.repo.edits import apply
 from evalbot.repo.repository import Repository
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 CORPUS = Path(__file__).parent / "assistant_steps"
 

@@ -13,7 +13,8 @@ from evalbot.spec import editing
 from evalbot.spec.base import suggestion
 from evalbot.spec.datasets.rows import jsonl_rows
 from evalbot.spec.evals import Case
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 from evalbot.spec.validation import validate_data
 from evalbot.values import JsonObject, to_json
 

@@ -11,7 +11,7 @@ from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.report.decisions import Decision
 from evalbot.results import Report
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 MOST_REPORTS = 50
 

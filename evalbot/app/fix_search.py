@@ -14,7 +14,8 @@ from evalbot.assist.fixes.search import Search
 from evalbot.engine.evaluation import Evaluation
 from evalbot.plan.reads import step_reads
 from evalbot.results import EvalResult, Report
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 
 
 async def search_for_a_fix(

@@ -9,7 +9,8 @@ from evalbot.records.scores import GivenScore, given_by_run
 from evalbot.records.store import Store
 from evalbot.repo.repository import Repository
 from evalbot.spec.base import suggestion
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 
 
 class History:

@@ -13,7 +13,7 @@ from evalbot.app.init_n8n import N8nFiles, n8n_files
 from evalbot.app.init_schedule import NIGHTLY, with_batches
 from evalbot.errors import UsageError
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 _STARTER = Path(__file__).with_name("starter")
 _GITHUB_WORKFLOWS = Path(__file__).with_name("starter_github")

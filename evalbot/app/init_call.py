@@ -1,7 +1,6 @@
 """`init --call`: a workflow, an eval and settings for a function of the user's app."""
 
 import itertools
-import posixpath
 import re
 import textwrap
 from dataclasses import dataclass
@@ -16,7 +15,8 @@ from evalbot.plan.own_code.signatures import Parameter, Signature
 from evalbot.plan.paths import show
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import matching
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project, stem_of
 from evalbot.spec.targets import Target, joined, parse_target
 from evalbot.spec.writing import flow, to_yaml
 from evalbot.values import Json, JsonObject, to_json
@@ -89,14 +89,14 @@ def start_from(call: str, root: Path) -> Start:
 
 
 def _step_key(target: Target) -> str:
-    stem = posixpath.splitext(posixpath.basename(target.module))[0]
+    stem = stem_of(target.module)
     name = stem if target.name == "default" else target.name.rpartition(".")[2]
     return re.sub(r"\W+", "_", name).strip("_") or "app"
 
 
 def _free_name(wanted: str, project: Project) -> str:
     files = project.version.files("workflows")
-    stems = (posixpath.splitext(posixpath.basename(path))[0] for path in files)
+    stems = map(stem_of, files)
     taken = {name.lower() for name in (*stems, *project.workflows)}
     names = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
     return next(name for name in names if name.lower() not in taken)

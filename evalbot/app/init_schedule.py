@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalbot.repo.repository import Repository
 from evalbot.spec.batches import NIGHT_CRON
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 NIGHTLY = ".github/workflows/evalbot-nightly.yml"
 

@@ -9,7 +9,7 @@ from evalbot.plan.fit import fitting
 from evalbot.plan.selectors import pick
 from evalbot.repo.repository import Repository
 from evalbot.results import Report
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 
 def survey(

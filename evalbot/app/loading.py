@@ -3,7 +3,8 @@
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.repo.repository import Repository
 from evalbot.spec.base import suggestion
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 
 

@@ -26,7 +26,8 @@ from evalbot.results import Call, Report
 from evalbot.spec.base import suggestion
 from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval, EvalFile
-from evalbot.spec.project import YAML_SUFFIXES, Project
+from evalbot.spec.loader import YAML_SUFFIXES
+from evalbot.spec.project import Project
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
 from evalbot.spec.writing import to_yaml

@@ -16,7 +16,8 @@ from evalbot.repo.repository import Repository
 from evalbot.report.mutation_results import LeftOut, MutatedStep, MutationReport, Survivor
 from evalbot.results import Report
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 from evalbot.spec.workflow import CodeStep, Workflow
 from evalbot.values import plural
 

@@ -16,7 +16,8 @@ from evalbot.plan.shards import is_in, shard_of
 from evalbot.repo.repository import Repository
 from evalbot.results import EvalResult, Report
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 
 
 @dataclass(frozen=True)

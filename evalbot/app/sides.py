@@ -5,8 +5,9 @@ import json
 
 from evalbot.plan.bystanders import Contents, Notes, bystanders, notes_on
 from evalbot.repo.version import Version
+from evalbot.spec.loader import Loader
 from evalbot.spec.n8n.naming import namesakes
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.project import Project
 from evalbot.storage import Storage
 
 NOTES = "cache/workflows-2.json"

@@ -14,7 +14,8 @@ from evalbot.spec.base import suggestion
 from evalbot.spec.datasets.expansion import Dataset, EvalSource
 from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import YAML_SUFFIXES, Project
+from evalbot.spec.loader import YAML_SUFFIXES
+from evalbot.spec.project import Project
 
 
 @dataclass(frozen=True)

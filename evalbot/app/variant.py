@@ -25,7 +25,8 @@ from evalbot.repo.variant import variant_version
 from evalbot.repo.version import Version
 from evalbot.results import Estimate, Report, Spent, Usage
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import YAML_SUFFIXES, Loader, Project
+from evalbot.spec.loader import YAML_SUFFIXES, Loader
+from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep
 
 

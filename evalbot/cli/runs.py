@@ -25,7 +25,7 @@ def command(
     from evalbot.app.score import ScoreFilter
     from evalbot.records.store import HOW_TO_RECORD
     from evalbot.report import runs, tables
-    from evalbot.spec.project import Loader
+    from evalbot.spec.loader import Loader
 
     if score is None and (low, high) != (None, None):
         raise click.UsageError("--min and --max go with --score NAME")

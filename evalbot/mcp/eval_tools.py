@@ -15,7 +15,7 @@ from evalbot.plan.reads import step_reads
 from evalbot.repo import edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.spec.workflow import Step
 from evalbot.values import JsonObject
 

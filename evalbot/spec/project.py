@@ -1,33 +1,23 @@
 """Everything that one version of a repository says, read and validated."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from evalbot.errors import CannotEvaluate, InvalidFiles, Problem
+from evalbot.errors import CannotEvaluate, Problem
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.version import LINK, BadFile, Version
-from evalbot.spec import references
-from evalbot.spec.base import Spec
 from evalbot.spec.datasets.expansion import EvalSource
-from evalbot.spec.decisions import ANSWERS_FILES, Answer, AnswersFile
-from evalbot.spec.document import Document
+from evalbot.spec.decisions import Answer
 from evalbot.spec.evals import Eval
-from evalbot.spec.n8n.naming import longer_names
-from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.settings import Settings
-from evalbot.spec.validation import validate
-from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
+from evalbot.spec.workflow import Workflow
 from evalbot.spec.workspace import is_app_file
 
-S = TypeVar("S", bound=Spec)
 T = TypeVar("T")
-
-YAML_SUFFIXES = (".yaml", ".yml")
 
 
 @dataclass(eq=False)
@@ -52,8 +42,8 @@ class Project:
     @cached_property
     def artifact_files(self) -> dict[str, list[str]]:
         by_slug: dict[str, list[str]] = {}
-        for path in filter(_is_visible, self.version.files("artifacts")):
-            by_slug.setdefault(_stem(path), []).append(path)
+        for path in filter(is_visible, self.version.files("artifacts")):
+            by_slug.setdefault(stem_of(path), []).append(path)
         return by_slug
 
     def hide(self, paths: Iterable[str]) -> None:
@@ -106,182 +96,10 @@ def once_per_project(compute: Callable[[Project], T]) -> Callable[[Project], T]:
     return cached
 
 
-class Loader:
-    """Parses a file once, however many of the versions that it loads hold it."""
-
-    def __init__(
-        self, left_out: Mapping[str, str] | None = None, hidden: Iterable[str] = ()
-    ) -> None:
-        """`left_out` has the files of workflows, by name, that are not read, nor their evals.
-
-        `hidden` has the files that those evals would hide.
-        """
-        self._hidden = frozenset(hidden)
-        self._left_out = left_out or {}
-        self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
-        self._sources: dict[tuple[str, str], EvalSource] = {}
-        self._foreign: dict[tuple[str, str, str | None], Sequence[Workflow] | None] = {}
-
-    @property
-    def leaves_some_out(self) -> bool:
-        return bool(self._left_out)
-
-    def load(self, version: Version, settings_from: Project | None = None) -> Project:
-        project = Project(version, hidden_files=self._hidden)
-        self._load_settings(project)
-        if settings_from:
-            project.settings = settings_from.settings
-        with _noting(project, project.settings_file):
-            # A file of another name may hold more workflows than that one.
-            unread = {path for name, path in self._left_out.items() if name == _stem(path)}
-            paths = version.glob(project.settings.workflows)
-            names = longer_names(paths, version)
-            for path in paths:
-                if path not in unread and _is_visible(path):
-                    with _noting(project, path):
-                        self._load_workflows(project, path, names.get(path))
-        with _noting(project, "evals"):
-            for path in filter(_is_visible, self._eval_files(version)):
-                with _noting(project, path):
-                    self._load_eval(project, path)
-        _note_workspaces(project)
-        return project
-
-    def _eval_files(self, version: Version) -> list[str]:
-        if not self._left_out:
-            return version.files("evals")
-        below = (path for path in version.modes() if path.startswith("evals/"))
-        return sorted(path for path in below if path.split("/", 2)[1] not in self._left_out)
-
-    def _parse(self, version: Version, path: str, model: type[S]) -> tuple[Document, S]:
-        key = path, version.text(path)
-        if key not in self._parsed:
-            document = Document(*key)
-            self._parsed[key] = document, validate(document, model)
-        return cast(tuple[Document, S], self._parsed[key])
-
-    def _load_settings(self, project: Project) -> None:
-        for count, path in enumerate(_settings_files(project)):
-            with _noting(project, path):
-                if count:
-                    raise BadFile(f"`{project.settings_file}` exists too; keep one")
-                project.settings_file, project.settings_are_valid = path, False
-                document, project.settings = self._parse(project.version, path, Settings)
-                project.settings_are_valid = True
-                project.problems += references.in_settings(
-                    project.settings, document, project.version
-                )
-
-    def _load_workflows(self, project: Project, path: str, name: str | None) -> None:
-        key = path, project.version.text(path), name
-        if key not in self._foreign:
-            self._foreign[key] = foreign_workflows(Document(*key[:2]), name)
-        if (found := self._foreign[key]) is None:
-            self._load_workflow(project, path)
-        for workflow in found or ():
-            if self._left_out.get(workflow.name) != path:
-                self._require_unused(workflow.name, project)
-                project.workflows[workflow.name] = workflow
-
-    def _require_unused(self, name: str, project: Project) -> None:
-        if name in self._left_out:
-            raise BadFile(f"`{self._left_out[name]}` is the workflow `{name}` too")
-        if name in project.workflows:
-            raise BadFile(f"`{project.workflows[name].file}` is the workflow `{name}` too")
-
-    def _load_workflow(self, project: Project, path: str) -> None:
-        name = _stem(path)
-        self._require_unused(name, project)
-        document, spec = self._parse(project.version, path, WorkflowFile)
-        problems: list[Problem] = []
-        steps = {
-            key: _with_files(key, step, document, project.version, problems)
-            for key, step in spec.steps.items()
-        }
-        workflow = Workflow(
-            name,
-            document,
-            spec.inputs,
-            steps,
-            examples=tuple(spec.examples),
-            scorers=tuple(spec.scorers),
-        )
-        settings = project.settings if project.settings_are_valid else None
-        problems += references.in_workflow(workflow, settings)
-        problems += references.in_scorers(workflow)
-        problems += references.out_of_bounds(workflow, project.version)
-        if problems:
-            raise InvalidFiles(problems)
-        project.workflows[name] = workflow
-
-    def _load_eval(self, project: Project, path: str) -> None:
-        if path in ANSWERS_FILES:
-            if path != ANSWERS_FILES[0] and project.version.exists(ANSWERS_FILES[0]):
-                raise BadFile(f"`{ANSWERS_FILES[0]}` exists too; keep one")
-            project.answers = self._parse(project.version, path, AnswersFile)[1].answers
-            return
-        if not path.lower().endswith(YAML_SUFFIXES):
-            if "." not in posixpath.basename(path) and project.version.link_target(path):
-                raise BadFile("evals are not read from a linked folder; move them here")
-            project.passed_over.append(path)
-            return
-        eval_id = posixpath.splitext(path.removeprefix("evals/"))[0]
-        workflow, _, name = eval_id.partition("/")
-        if not name:
-            raise BadFile(f"move it into its workflow's folder: evals/<workflow>/{eval_id}.yaml")
-        if eval_id in project.eval_sources:
-            raise BadFile(f"`{project.eval_sources[eval_id].file}` is the eval `{eval_id}` too")
-        key = path, project.version.text(path)
-        if key not in self._sources:
-            self._sources[key] = EvalSource(eval_id, workflow, Document(*key))
-        source = project.eval_sources[eval_id] = self._sources[key]
-        project.evals |= {checked.key: checked for checked in source.evals(project.version)}
-        if answer_files := source.answer_files(project.version):
-            project.hide(answer_files)
-
-
-def _note_workspaces(project: Project) -> None:
-    """A YAML file of a workspace that is kept under evals/ is no faulty eval."""
-    workspaces = {checked.workspace for checked in project.evals.values() if checked.workspace}
-    project.hide(frozenset().union(*{workspace.hidden for workspace in workspaces}))
-    folders = {files for w in workspaces for files in (w.start, w.check_files)}
-    theirs = {p for files in folders for p in files.paths.values() if p.startswith("evals/")}
-    project.problems = [problem for problem in project.problems if problem.file not in theirs]
-
-
-def _settings_files(project: Project) -> Iterator[str]:
-    for path in SETTINGS_FILES:
-        if project.version.link_target(path) or project.version.exists(path):
-            yield path
-
-
-def _with_files(
-    key: str, step: Step, document: Document, version: Version, problems: list[Problem]
-) -> Step:
-    texts = {}
-    for name in TEXT_KEYS:
-        if path := getattr(step, f"{name}_file", None):
-            try:
-                texts[name] = version.text(path)
-            except BadFile as error:
-                problems.append(document.problem(("steps", key, f"{name}_file"), str(error)))
-    return step.model_copy(update=texts) if texts else step
-
-
-@contextmanager
-def _noting(project: Project, path: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidFiles as error:
-        project.problems += error.problems
-    except BadFile as error:
-        project.problems.append(Problem(path, 1, str(error)))
-
-
-def _stem(path: str) -> str:
+def stem_of(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
 
 
-def _is_visible(path: str) -> bool:
+def is_visible(path: str) -> bool:
     """Editors and operating systems leave files such as `.#refund.yaml` and `._refund.yaml`."""
     return not posixpath.basename(path).startswith(".")

@@ -25,7 +25,7 @@ from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.report import markdown_text
 from evalbot.spec import editing, templates
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.values import to_json
 
 TIMES = int(os.environ.get("EVALBOT_TEST_FUZZ", "1"))

@@ -12,7 +12,7 @@ from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.spec.editing import remove, rename_key, set_value
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.spec.writing import to_yaml
 from evalbot.values import digest
 from tests.decisions.test_editing import value

@@ -7,7 +7,7 @@ import pytest
 from evalbot.assist.mutation.mutants import mutants_of, repairs_of
 from evalbot.assist.mutation.variants import with_code
 from evalbot.repo.repository import Repository
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.values import to_json
 
 

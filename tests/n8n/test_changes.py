@@ -7,7 +7,7 @@ import pytest
 from evalbot.plan.selection import select
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.values import to_json
 from tests.n8n.building import FILE, an_eval, chat_model, code, fields, node, start, workflow
 from tests.support.repos import settings

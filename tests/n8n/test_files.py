@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from tests.n8n.building import FILE, an_eval, code, fields, node, outputs, replayed, start, workflow
 from tests.support.needs import shared_path
 from tests.support.repos import settings

@@ -13,7 +13,7 @@ from evalbot.sandbox.images import STOCK_IMAGES, choose_image, runtime_for_comma
 from evalbot.sandbox.layers import Builder
 from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.spec.settings import SandboxSettings
 from tests.sandbox.helpers import docker
 from tests.support.apps import given

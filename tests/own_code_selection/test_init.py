@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from evalbot.repo.repository import Repository
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 from evalbot.spec.templates import render_value
 
 

@@ -5,7 +5,7 @@ import json
 from evalbot.records.store import Store
 from evalbot.repo.repository import Repository
 from evalbot.spec.document import Document
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 
 def project_of(repo):

@@ -13,7 +13,8 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.spec.editing import remove, set_value
 from evalbot.spec.evals import Eval
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 from evalbot.values import JsonObject
 
 _KEYS = ("trigger", "inputs", "steps")

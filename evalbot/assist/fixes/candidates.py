@@ -7,7 +7,8 @@ from evalbot.errors import EvalbotError
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.values import digest
 

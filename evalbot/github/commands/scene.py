@@ -17,7 +17,8 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.results import Report
-from evalbot.spec.project import Loader, Project
+from evalbot.spec.loader import Loader
+from evalbot.spec.project import Project
 
 
 class Scene(ABC):

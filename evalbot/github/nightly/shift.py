@@ -29,7 +29,7 @@ from evalbot.report.markdown_text import prose
 from evalbot.report.nightly import Standing, Waiting
 from evalbot.results import Report
 from evalbot.spec.batches import NIGHT_CRON
-from evalbot.spec.project import Loader
+from evalbot.spec.loader import Loader
 
 
 class Shift:

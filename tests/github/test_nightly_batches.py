@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from evalbot.app.init_schedule import NIGHTLY
+from evalbot.app.init.schedule import NIGHTLY
 from evalbot.github.nightly import occasion
 from evalbot.spec.batches import NIGHT_CRON
 from tests.github import nights

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalbot.app.init_setup import sandbox_for
+from evalbot.app.init.dependencies import sandbox_for
 from evalbot.errors import UsageError
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES

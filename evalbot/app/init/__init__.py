@@ -8,15 +8,15 @@ from importlib import metadata
 from pathlib import Path
 
 from evalbot import __version__
-from evalbot.app.init_call import start_from
-from evalbot.app.init_n8n import N8nFiles, n8n_files
-from evalbot.app.init_schedule import NIGHTLY, with_batches
+from evalbot.app.init.n8n import N8nFiles, n8n_files
+from evalbot.app.init.own_function import start_from
+from evalbot.app.init.schedule import NIGHTLY, with_batches
 from evalbot.errors import UsageError
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
 from evalbot.spec.loader import Loader
 
 _STARTER = Path(__file__).with_name("starter")
-_GITHUB_WORKFLOWS = Path(__file__).with_name("starter_github")
+_GITHUB_WORKFLOWS = Path(__file__).with_name("github_workflows")
 _UNKNOWN_ACTION = f"OWNER/evalbot@v{__version__}"
 _ON_GITHUB = (
     "On GitHub, add the key as a secret and require the status `evalbot`.",

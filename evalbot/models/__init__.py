@@ -1,0 +1,1 @@
+"""Calls to models: wire formats, retries, the cache, prices and budgets."""

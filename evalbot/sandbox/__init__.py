@@ -1,0 +1,1 @@
+"""Runs users' code, in containers or in local processes."""

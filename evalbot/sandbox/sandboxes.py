@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from evalbot.errors import Unavailable
-from evalbot.sandbox.app_execution import AppExecution
-from evalbot.sandbox.app_files import AppFiles, pack
-from evalbot.sandbox.app_program import Surroundings, app_program, target_file
 from evalbot.sandbox.attempts import Attempts
+from evalbot.sandbox.docker.images import choose_image, runtime_for_commands
 from evalbot.sandbox.execution import Execution
-from evalbot.sandbox.images import choose_image, runtime_for_commands
 from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalWorker, find_runtime
-from evalbot.sandbox.local_tools import find_surroundings
+from evalbot.sandbox.own_code.execution import AppExecution
+from evalbot.sandbox.own_code.files import AppFiles, pack
+from evalbot.sandbox.own_code.local_tools import find_surroundings
+from evalbot.sandbox.own_code.program import Surroundings, app_program, target_file
 from evalbot.sandbox.pool import Pool
 from evalbot.sandbox.programs import CONTAINER_SCRATCH, Program, Runtime, program
 from evalbot.sandbox.protocol import AppHost, AppJob, Host, Job, JobResult
@@ -30,8 +30,8 @@ from evalbot.spec.project import Project
 from evalbot.spec.settings import SandboxMode, SandboxSettings
 
 if TYPE_CHECKING:
-    from evalbot.sandbox.containers import Containers
-    from evalbot.sandbox.docker_engine import Image
+    from evalbot.sandbox.docker.containers import Containers
+    from evalbot.sandbox.docker.engine import Image
 
 _RUNTIMES: dict[str, Runtime] = {"javascript": "node", "python": "python"}
 _EXECUTABLES = {"node": "node", "python": "python3"}
@@ -213,7 +213,7 @@ class Sandboxes:
 
     @cached_property
     def _containers(self) -> "Containers":
-        from evalbot.sandbox.containers import Containers
+        from evalbot.sandbox.docker.containers import Containers
 
         return Containers(self._environ, self._trusted, self._attempts, self._closed)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalbot.errors import Unavailable
-from evalbot.sandbox.app_execution import AppExecution
-from evalbot.sandbox.app_files import AppFiles
-from evalbot.sandbox.app_program import (
+from evalbot.sandbox.own_code.execution import AppExecution
+from evalbot.sandbox.own_code.files import AppFiles
+from evalbot.sandbox.own_code.program import (
     Surroundings,
     launch_of,
     shell_environment,

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from evalbot.errors import CannotEvaluate
 from evalbot.repo.version import EXECUTABLE, BadFile
-from evalbot.sandbox.app_files import Entry, file_entry, with_folders
+from evalbot.sandbox.own_code.files import Entry, file_entry, with_folders
 from evalbot.spec.workspace import Files
 
 # A worker holds several copies of them as they arrive.

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from benchmarks.faults import FAULTS, Rig
-from evalbot.sandbox.leftovers import container_name
+from evalbot.sandbox.docker.leftovers import container_name
 from tests.sandbox.helpers import docker
 from tests.support.model_server import ModelServer
 from tests.support.needs import docker_image
@@ -21,7 +21,7 @@ def test_a_fault_gives_no_wrong_result_and_damages_no_record(repo, fault):
 
 
 def test_the_next_run_removes_only_what_a_dead_run_left(repo):
-    naming = "from evalbot.sandbox.leftovers import *; print(container_name())"
+    naming = "from evalbot.sandbox.docker.leftovers import *; print(container_name())"
     of_the_dead = subprocess.check_output([sys.executable, "-c", naming], text=True).strip()
     _, _, pid, tail = of_the_dead.split("-")
     others = {container_name(), f"evalbot-00000000-{pid}-{tail}", f"evalbot-mine-{tail}"}

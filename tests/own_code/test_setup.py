@@ -9,8 +9,8 @@ import pytest
 
 from evalbot.errors import CannotEvaluate
 from evalbot.repo.repository import Repository
-from evalbot.sandbox.images import STOCK_IMAGES, choose_image, runtime_for_commands
-from evalbot.sandbox.layers import Builder
+from evalbot.sandbox.docker.images import STOCK_IMAGES, choose_image, runtime_for_commands
+from evalbot.sandbox.docker.layers import Builder
 from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.loader import Loader

@@ -11,7 +11,7 @@ import uuid
 import pytest
 
 from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.sandbox.container import ContainerWorker
+from evalbot.sandbox.docker.container import ContainerWorker
 from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings

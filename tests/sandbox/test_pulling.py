@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from evalbot.errors import Unavailable
-from evalbot.sandbox.docker_engine import connect, fetch_image
+from evalbot.sandbox.docker.engine import connect, fetch_image
 
 END = b"0\r\n\r\n"
 

@@ -6,12 +6,12 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from evalbot.errors import Unavailable
-from evalbot.sandbox.app_program import Surroundings
 from evalbot.sandbox.attempts import Attempts
-from evalbot.sandbox.container import ContainerWorker
-from evalbot.sandbox.docker_engine import Image, connect, fetch_image
-from evalbot.sandbox.layers import INSTALLED, Builder, Recipe, recipe_of
-from evalbot.sandbox.leftovers import remove_leftovers
+from evalbot.sandbox.docker.container import ContainerWorker
+from evalbot.sandbox.docker.engine import Image, connect, fetch_image
+from evalbot.sandbox.docker.layers import INSTALLED, Builder, Recipe, recipe_of
+from evalbot.sandbox.docker.leftovers import remove_leftovers
+from evalbot.sandbox.own_code.program import Surroundings
 from evalbot.sandbox.programs import Program
 from evalbot.sandbox.worker import NoDocker, Worker
 from evalbot.spec.project import Project

@@ -16,8 +16,8 @@ from docker.types import LogConfig
 
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.repo.version import EXECUTABLE, BadFile
-from evalbot.sandbox.docker_engine import DOCKER_ERRORS, Image, explain, inspect_image
-from evalbot.sandbox.leftovers import container_name
+from evalbot.sandbox.docker.engine import DOCKER_ERRORS, Image, explain, inspect_image
+from evalbot.sandbox.docker.leftovers import container_name
 from evalbot.spec.project import Project
 from evalbot.values import digest
 

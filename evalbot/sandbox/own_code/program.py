@@ -10,7 +10,7 @@ from functools import cache
 
 from evalbot.errors import StepFailed
 from evalbot.sandbox import programs
-from evalbot.sandbox.app_files import AppFiles, Entry, file_entry, with_folders
+from evalbot.sandbox.own_code.files import AppFiles, Entry, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths

@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalbot.sandbox.app_program import Surroundings
 from evalbot.sandbox.local import find_node
+from evalbot.sandbox.own_code.program import Surroundings
 
 _QUESTION = "import json, site, sys; print(json.dumps([sys.executable, site.getuserbase()]))"
 # These say where packages are. Nothing else of the user's environment gets through.

@@ -12,7 +12,7 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from evalbot.sandbox.docker_engine import DOCKER_ERRORS
+from evalbot.sandbox.docker.engine import DOCKER_ERRORS
 from evalbot.values import digest
 
 # Whether a process on another machine lives cannot be told, but none takes this long to start one.

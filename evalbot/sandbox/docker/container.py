@@ -1,4 +1,4 @@
-"""The Docker back end: a worker is a locked-down container."""
+"""A worker that is a locked-down container."""
 
 import asyncio
 import os
@@ -15,8 +15,8 @@ from docker.errors import APIError
 from docker.types import LogConfig
 
 from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.sandbox.docker_engine import DOCKER_ERRORS, Image, explain
-from evalbot.sandbox.leftovers import container_name
+from evalbot.sandbox.docker.engine import DOCKER_ERRORS, Image, explain
+from evalbot.sandbox.docker.leftovers import container_name
 from evalbot.sandbox.programs import ENVIRONMENT, Program
 from evalbot.sandbox.worker import NoRuntime, Worker
 

@@ -1,20 +1,18 @@
-"""The manual's examples are valid, its commands exist, and its links lead somewhere."""
+"""The manual's files are valid, and its links lead somewhere."""
 
 import re
-import shlex
 
 import pytest
 
-from evalbot.cli import evalbot
 from evalbot.spec.decisions import AnswersFile
 from evalbot.spec.document import Document
 from evalbot.spec.evals import EvalFile
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import WorkflowFile
+from tests.support.manual import PAGES, files_in, name_of
 from tests.support.needs import PROJECT
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 MODELS = {
     "evalbot.yaml": Settings,
     "workflows": WorkflowFile,
@@ -22,16 +20,7 @@ MODELS = {
     "evals/decisions.yaml": AnswersFile,
 }
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-def files_in(page):
-    """A YAML example names its file in its first line."""
-    return [(text.split("\n")[0].removeprefix("# "), text) for text in blocks(page, "yaml")]
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 @each_page
@@ -48,16 +37,11 @@ def test_the_examples_on_files_make_a_whole_project(repo):
     assert (ran.only["fit"], ran.json["warnings"]) == ("current", [])
 
 
-@each_page
-def test_commands_take_the_flags_shown(page):
-    for line in "".join(blocks(page, "sh")).splitlines():
-        program, *words = shlex.split(line, comments=True) or [""]
-        if program.endswith("evalbot"):
-            command = evalbot
-            while hasattr(command, "commands"):
-                words = words[2:] if words[0] == "-C" else words
-                command = command.get_command(None, words.pop(0))
-            command.make_parser(command.context_class(command)).parse_args(words)
+def test_the_readme_leads_to_every_page_and_example():
+    for page in (PROJECT / "docs").glob("*.md"):
+        assert f"](docs/{page.name}) |" in (PROJECT / "README.md").read_text()
+    for folder in (PROJECT / "examples").glob("*/"):
+        assert f"]({folder.name}) |" in (PROJECT / "examples/README.md").read_text()
 
 
 @each_page

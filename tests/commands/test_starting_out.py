@@ -22,9 +22,12 @@ def test_the_demo_needs_nothing_but_git(repo, tmp_path):
 
 def test_the_readme_shows_the_demos_comment(repo):
     repo.evalbot("demo", "--markdown", "comment.md")
-    lines = repo.read("comment.md").splitlines()[1:-1]
-    quoted = "\n".join(f"> {line}".rstrip() for line in lines)
-    assert quoted in (PROJECT / "README.md").read_text()
+    readme = (PROJECT / "README.md").read_text().splitlines()
+    quoted = "\n".join(line[2:] for line in readme if line.startswith(">"))
+    assert quoted.startswith("### ❌ Do not merge")
+    comment = iter(repo.read("comment.md").split("\n", 1)[1].split("\n\n"))
+    # The README leaves paragraphs out, and keeps the order of the rest.
+    assert [paragraph for paragraph in quoted.split("\n\n") if paragraph not in comment] == []
 
 
 def test_what_init_writes_passes_without_a_key(repo):

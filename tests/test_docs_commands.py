@@ -1,0 +1,117 @@
+"""Each page's commands run in order, in the repository that it names, against the fake model."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from tests.support.manual import PAGES, blocks, commands_in, files_in, name_of
+from tests.support.model_server import UseTools
+from tests.support.needs import PROJECT
+from tests.support.projects import is_judge
+
+CAPITALS = {"Norway": "Oslo", "Peru": "Lima", "Sweden": "Stockholm"}
+
+
+def respond(request):
+    if is_judge(request):
+        return '{"pass": true}'
+    if request.prompt.endswith("name, description and expect."):
+        return "name: charged-twice\nexpect: [{path: data.priority, equals: high}]"
+    if request.prompt in CAPITALS:
+        return json.dumps({"city": CAPITALS[request.prompt]})
+    if "Which team" in request.prompt:
+        return '{"team": "billing"}'
+    if request.tools and not request.tool_answers:
+        return UseTools((request.tools[0], {"channel": "#on-call", "text": "Charged twice"}))
+    category, priority = ("shipping", "low") if "parcel" in request.prompt else ("billing", "high")
+    return json.dumps({"reason": "As it says", "category": category, "priority": priority})
+
+
+def example(name):
+    def prepare(repo, page):
+        unwanted = shutil.ignore_patterns(".evalbot")
+        shutil.copytree(PROJECT / "examples" / name, repo.root, dirs_exist_ok=True, ignore=unwanted)
+
+    return prepare
+
+
+def an_app(repo, page):
+    repo.write({"shop/agent.py": "def answer(question: str):\n    return question.upper()\n"})
+
+
+def demo(repo, page):
+    shutil.rmtree(repo.root / ".git")
+    assert repo.evalbot("demo", "--keep", ".").code == 0
+
+
+def capitals(repo, page):
+    files = dict(files_in(page))
+    files["evalbot.yaml"] += "models: {default: openai:gpt-5-mini}\n"
+    step = {"kind": "llm", "prompt": "{{ inputs.country }}"}
+    peru = {"step": "answer", "inputs": {"country": "Peru"}, "expect": [{"contains": "Lima"}]}
+    repo.write(files | {"workflows/geo.yaml": {"steps": {"answer": step}}})
+    repo.write({"more.csv": blocks(page, "csv")[0], "../try-this.yaml": peru})
+    repo.write({"evals/geo/peru.yaml": peru | {"tags": ["quick"]}})
+
+
+def traced(repo, page):
+    example("support")(repo, page)
+    said = {"role": "assistant", "parts": [{"type": "text", "content": '{"priority": "low"}'}]}
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.output.messages": json.dumps([said])}
+    span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "openai.chat"}
+    span |= {"start_time": "2026-03-01T09:00:00Z", "end_time": "2026-03-01T09:00:01Z"}
+    repo.write({"traces.json": [span | {"attributes": attributes}]})
+
+
+def n8n_export(repo, page):
+    example("n8n")(repo, page)
+    repo.write({name: text for name, text in files_in(page) if name.startswith("evals/")})
+
+
+# For each page: its repository, the commands that rightly exit with 1, and what has to be printed.
+# The fake model sorts some of the tickets in `prompts` wrongly, and the demo's change is a bad one.
+WALKS = {
+    "README.md": (an_app, [], ["Proven fix", "1 passed", "Nothing blocks"]),
+    "examples/README.md": (example("support"), [], ["2 passed", "4 passed"]),
+    "docs/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
+    "docs/comparing.md": (example("prompts"), ["run"], ["triage/tickets#login"]),
+    "docs/datasets.md": (capitals, [], ["2 passed", "1 passed"]),
+    "docs/decisions.md": (demo, ["check"], ["4 open decisions"]),
+    "docs/drafts.md": (example("support"), [], ["evals/support/charged-twice.yaml"]),
+    "docs/fixes.md": (demo, ["check", "fix"], ["fixes 1 of 1, breaks 0"]),
+    "docs/gate.md": (demo, ["check"], ["1 regression"]),
+    "docs/html.md": (example("prompts"), ["run"], []),
+    "docs/mutation.md": (example("support"), [], ["2 of 2 mutants killed"]),
+    "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "3 cases passed"]),
+    "docs/own-code.md": (an_app, [], ["1 passed"]),
+    "docs/runs.md": (traced, [], ["evals/support/charged-twice.yaml", "Imported 1 run"]),
+    "docs/scores.md": (example("prompts"), ["run"], ["helpful", "known_team"]),
+}
+
+
+def keep_on_loopback(repo, model):
+    """Also before each command, since `init` may just have written the settings."""
+    if (repo.root / "evalbot.yaml").exists():
+        served = json.dumps({"model": "test", "base_url": model.url})
+        text = repo.read("evalbot.yaml").replace("openai:gpt-5-mini", served)
+        repo.write({"evalbot.yaml": text + "sandbox: {mode: local}\n" * ("sandbox:" not in text)})
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(page)], ids=name_of)
+def test_a_pages_commands_work_in_order(page, repo, model):
+    prepare, failing, wanted = WALKS[name_of(page)]
+    model.respond = respond
+    prepare(repo, page)
+    keep_on_loopback(repo, model)
+    repo.commit()
+    transcript = ""
+    for arguments in commands_in(page):
+        keep_on_loopback(repo, model)
+        ran = repo.evalbot(*arguments)
+        transcript += ran.text
+        assert ran.code == int(arguments[0] in failing), f"{shlex.join(arguments)}\n{ran.text}"
+        if "--html" in arguments:
+            assert "<html" in repo.read(arguments[arguments.index("--html") + 1])
+    assert [text for text in wanted if text not in transcript] == [], transcript

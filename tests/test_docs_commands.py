@@ -61,7 +61,7 @@ def traced(repo, page):
     said = {"role": "assistant", "parts": [{"type": "text", "content": '{"priority": "low"}'}]}
     attributes = {"gen_ai.operation.name": "chat", "gen_ai.output.messages": json.dumps([said])}
     span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "openai.chat"}
-    span |= {"start_time": "2026-03-01T09:00:00Z", "end_time": "2026-03-01T09:00:01Z"}
+    span |= {"start_time": 1772355600 * 10**9, "end_time": 1772355601 * 10**9}
     repo.write({"traces.json": [span | {"attributes": attributes}]})
 
 

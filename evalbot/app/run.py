@@ -82,6 +82,8 @@ def choose(
         report.shard = shard = shard_of(*options.shard, evals)
         evals = [checked for checked in evals if is_in(shard, checked, project, pooled=False)]
     report.warnings = doubts(project, {checked.workflow for checked in evals}, evals)
+    if not project.workflows and not evals:
+        report.warnings.append("there is no workflow here; `evalbot init` sets one up")
     fittings = {checked.key: fitting(checked, project) for checked in evals}
     runnable = [
         checked

@@ -30,6 +30,7 @@ def overview(run: Sampled, worst: int = 5) -> Overview:
     )
     if isinstance(record, RecordedRun):
         found.steps = {key: s.model_copy(update={"trace": []}) for key, s in record.steps.items()}
+        found.error = record.error
     else:
         found.skipped = len(record.evals) - found.cases
         found.checks = sorted(_check_rates(record), key=lambda check: check.passes.rate or 0)

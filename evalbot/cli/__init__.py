@@ -16,47 +16,39 @@ from evalbot.report.text import for_log
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
 
-# Each command, and the module of this package that holds it as `command`.
-_COMMANDS = {
-    "check": "check",
-    "decide": "decide",
-    "decisions": "decisions",
-    "demo": "demo",
-    "diff": "diff",
-    "draft": "draft",
-    "exec": "execute",
-    "fix": "fix",
-    "fork": "fork",
-    "github": "github",
-    "import": "import_runs",
-    "init": "init",
-    "lint": "lint",
-    "list": "listing",
-    "make": "make",
-    "mcp": "mcp",
-    "merge": "merge",
-    "mutate": "mutate",
-    "run": "run",
-    "runs": "runs",
-    "schema": "schema",
-    "score": "score",
-    "show": "show",
-    "trace": "trace",
-    "usage": "usage",
+_SECTIONS = {
+    "Getting started": ("demo", "init", "lint", "list", "schema"),
+    "Testing a change": ("run", "check", "fix", "decisions", "decide", "merge"),
+    "Writing evals": ("exec", "import", "make", "draft", "mutate"),
+    "Reading and comparing runs": ("runs", "show", "diff", "trace", "score", "fork", "usage"),
+    "For other programs": ("github", "mcp"),
 }
+_COMMANDS = sorted(name for names in _SECTIONS.values() for name in names)
+# A command is `command` in the module of its name, but for these.
+_MODULES = {"exec": "execute", "import": "import_runs", "list": "listing"}
+
+
+def _command(name: str) -> click.Command:
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    command: click.Command = module.command
+    return command
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_COMMANDS)
+        return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(
-            f"{__name__}.{_COMMANDS[cmd_name]}"
-        ).command
-        return command
+        return _command(cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each command's first sentence is wrapped, where click would cut it off."""
+        width = max(map(len, _COMMANDS))
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(n.ljust(width), _command(n).get_short_help_str(limit=200)) for n in names]
+                )
 
 
 @click.group(

@@ -17,9 +17,11 @@ Command = Callable[..., int]
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
-json_flag = click.option("--json", "as_json", is_flag=True, help="Print only the JSON report.")
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 html_option = click.option("--html", type=_FILE, help="Write a page of the results to this file.")
-ref_option = click.option("--ref", help="Read this branch, tag or commit, not the working tree.")
+ref_option = click.option(
+    "--ref", metavar="REF", help="Read this branch, tag or commit, not the working tree."
+)
 sandbox_option = click.option(
     "--sandbox", type=click.Choice(["auto", "docker", "local"]), help="Where code runs."
 )

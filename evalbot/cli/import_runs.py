@@ -30,7 +30,7 @@ def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 def command(
     files: tuple[str, ...], workflow: str | None, steps_by_span: dict[str, str], as_json: bool
 ) -> int:
-    """Store runs from OTLP JSON traces, or from JSONL shaped like an eval's fixtures."""
+    """Store runs from OTLP JSON traces, n8n executions, or JSONL shaped like fixtures."""
     from evalbot.app.import_runs import import_runs
     from evalbot.app.loading import valid_project
     from evalbot.records.formats.source import Naming

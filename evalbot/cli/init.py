@@ -13,7 +13,11 @@ from evalbot.report.text import for_log
     help="Start from a function of your app: package.module:function or src/file.ts#export.",
 )
 def command(action: str | None, call: str | None) -> int:
-    """Write a starter workflow, evals, settings and the GitHub workflow. Overwrites nothing."""
+    """Set up this repository: settings, GitHub workflows and a place to start.
+
+    It starts from the function in --call, else from the n8n exports that it finds, else from a
+    starter workflow with evals. Overwrites nothing.
+    """
     from evalbot.app.init import init
 
     done = init(Path.cwd(), action, call)

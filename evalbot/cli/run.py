@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Take the cases from this JSONL, JSON or CSV file.",
 )
-@click.option("--batch", help="Run this batch of evalbot.yaml.")
+@click.option("--batch", metavar="NAME", help="Run this batch of evalbot.yaml.")
 @click.option(
     "--variant",
     metavar="REF_OR_DIR",

@@ -30,6 +30,7 @@ class Overview(Result):
     worst: list[EvalResult] = Field(default_factory=list)
     # Of a recorded run.
     steps: dict[str, RecordedStep] = Field(default_factory=dict)
+    error: str | None = None
     warnings: list[str] = Field(default_factory=list)
 
 

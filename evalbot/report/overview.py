@@ -45,7 +45,7 @@ def _titled(titles: list[str], rows: list[list[str]]) -> list[str]:
 
 def _standing(found: Overview) -> str:
     if found.run.kind == "recorded":
-        return f"status: {found.run.status}"
+        return one_line(f"status: {found.run.status}" + f"; {found.error}" * bool(found.error))
     skipped = f"; {found.skipped:,} skipped" * bool(found.skipped)
     return f"{plural(found.cases, 'case')}, samples passed: {tables.passes(found.passes)}{skipped}"
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 from subprocess import PIPE
 
@@ -38,6 +39,32 @@ def test_what_init_writes_passes_without_a_key(repo):
     assert repo.check("--sandbox", "local").code == 0
     assert "uses: my-org/evalbot@v1" in repo.read(".github/workflows/evalbot.yml")
     assert "OPENAI_API_KEY" in repo.run("support/double-charge").only["reason"]
+
+
+def test_the_help_groups_every_command_and_cuts_off_none(repo):
+    listed = repo.evalbot("--help").out.partition("Getting started:")[2]
+    assert "..." not in listed
+    names = re.findall(r"^  (\w+)  ", listed, re.M)
+    manual = (PROJECT / "docs/commands.md").read_text()
+    assert names[:2] == ["demo", "init"]
+    for name in names:
+        assert re.search(rf"`(evalbot )?{name}\b", manual), name
+        assert repo.evalbot(name, "--help").code == 0
+    assert set(re.findall(r"`evalbot ([a-z]+)", manual)) <= set(names)
+
+
+def test_the_help_and_init_name_n8n_and_the_key(repo):
+    assert "n8n" in repo.evalbot("init", "--help").out
+    assert "n8n" in repo.evalbot("import", "--help").out
+    repo.write({"app.py": "def answer(): ..."})
+    assert "OPENAI_API_KEY" in repo.evalbot("init", "--call", "app:answer").out
+
+
+def test_a_run_before_init_points_to_it(repo):
+    ran = repo.evalbot("run")
+    assert (ran.code, "`evalbot init`" in ran.out) == (3, True)
+    repo.evalbot("init")
+    assert "`evalbot init`" not in repo.evalbot("run", "--dry-run").out
 
 
 def test_init_overwrites_nothing(repo):

@@ -146,3 +146,12 @@ def test_an_example_has_stubs_of_its_own_and_the_flag_lies_over_them(repo):
     assert repo.evalbot("exec", "w").code == 0
     assert repo.evalbot("exec", "w", "--stubs", '{"crm.get": {"returns": 3}}').code == 0
     assert [run.steps["get"].output for run in recorded(repo)] == [3, 3, 2, 1]
+
+
+def test_show_says_why_a_run_could_not_go_on(repo):
+    config = {"tools": {"crm.get": {"mutating": False}}}
+    steps = {"fetch": {"kind": "tool", "tool": "crm.get"}}
+    repo.write({"evalbot.yaml": config, "workflows/w.yaml": {"steps": steps}})
+    assert repo.evalbot("exec", "w", "--trigger", "{}").code == 3
+    assert "status: error; `fetch`: `crm.get` is read-only" in repo.evalbot("show").out
+    assert "`crm.get` is read-only" in repo.evalbot("show", "--json").json["error"]

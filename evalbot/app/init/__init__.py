@@ -19,7 +19,8 @@ _STARTER = Path(__file__).with_name("starter")
 _GITHUB_WORKFLOWS = Path(__file__).with_name("github_workflows")
 _UNKNOWN_ACTION = f"OWNER/evalbot@v{__version__}"
 _ON_GITHUB = (
-    "On GitHub, add the key as a secret and require the status `evalbot`.",
+    "On GitHub, add any model's key as a secret, such as OPENAI_API_KEY, and require the status "
+    "`evalbot`.",
     'Under Settings, Actions, General, turn on "Allow GitHub Actions to create and approve pull '
     'requests", for drafts and fixes.',
     "For the nightly job, keep Issues turned on, and let no rule block `evalbot/**` branches.",

@@ -30,7 +30,7 @@ from evalbot.plan.n8n.nodes import node_uses
 from evalbot.plan.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.reads import step_reads
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.n8n.nodes import is_expression, leaves
+from evalbot.spec.n8n.nodes import is_expression, parameter_leaves
 from evalbot.spec.n8n.providers import VENDORS
 from evalbot.spec.n8n.steps import CodeNode
 from evalbot.spec.workflow import ModelStep
@@ -76,7 +76,7 @@ def evaluated(step):
     """
     for node in step.node.family():
         is_tool = node is not step.node and not node.role.startswith(("ai.lm", "ai.output"))
-        for path, value in leaves(node.parameters):
+        for path, value in parameter_leaves(node.parameters):
             if path in (("jsCode",), ("functionCode",)) and isinstance(value, str):
                 yield path, value, False
             elif is_expression(value) and not (is_tool and "escription" not in str(path[0])):

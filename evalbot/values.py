@@ -1,11 +1,48 @@
-"""JSON values: comparing, hashing and showing them."""
+"""JSON values: walking, comparing, hashing and showing them."""
 
 import hashlib
 import json
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
+# The keys and indexes that lead into a value.
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+
+def children(value: Json) -> Iterable[tuple[str | int, Json]]:
+    """Of a mapping or a list, with their keys or indexes. Other values have none."""
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
+
+
+def walk(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
+    """Outer values come before those that they hold."""
+    yield path, value
+    for key, item in children(value):
+        yield from walk(item, (*path, key))
+
+
+def leaves(value: Json) -> Iterator[tuple[KeyPath, Json]]:
+    """Every scalar, and every empty mapping or list."""
+    return ((at, item) for at, item in walk(value) if not (isinstance(item, dict | list) and item))
+
+
+def place_of(part: Json, value: Json) -> KeyPath | None:
+    """The keys that lead to that very mapping or list."""
+    return next((path for path, item in walk(value) if item is part), None)
+
+
+def dig(value: Json, *path: str | int, default: Json = None) -> Json:
+    """What lies at that path, in a value of any shape."""
+    for key in path:
+        keys = range(len(value)) if isinstance(value, list) else value
+        if not isinstance(value, dict | list) or key not in keys:
+            return default
+        value = value[int(key)] if isinstance(value, list) else value[key]
+    return value
 
 
 def same(left: Json, right: Json) -> bool:
@@ -22,17 +59,6 @@ def includes(value: Json, part: Json) -> bool:
     if isinstance(value, dict) and isinstance(part, dict):
         return all(key in value and includes(value[key], item) for key, item in part.items())
     return same(value, part)
-
-
-def place_of(part: Json, value: Json) -> tuple[str | int, ...] | None:
-    """The keys that lead to that very mapping or list."""
-    if value is part:
-        return ()
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if (below := place_of(part, item)) is not None:
-                return (key, *below)
-    return None
 
 
 def is_number(value: Json) -> bool:

@@ -1,9 +1,6 @@
 """How much an output holds."""
 
-from collections.abc import Iterator
-
-from evalbot.plan.paths import Path
-from evalbot.values import Json
+from evalbot.values import Json, leaves
 
 
 def substance(output: Json) -> Json:
@@ -11,15 +8,6 @@ def substance(output: Json) -> Json:
     if isinstance(output, dict) and {"text", "data"} <= output.keys():
         return output["text"] if output["data"] is None else output["data"]
     return output
-
-
-def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    """Every scalar, and every empty mapping or list."""
-    if isinstance(value, dict | list) and value:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
-    else:
-        yield path, value
 
 
 def is_blank(value: Json) -> bool:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 
 from evalbot.plan.n8n.nodes import node_reads_the_clock
-from evalbot.plan.paths import Path
 from evalbot.plan.reads import step_reads
 from evalbot.records.currency import seen_by
 from evalbot.records.recorded import RecordedRun
@@ -12,7 +11,7 @@ from evalbot.results import Call
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import CodeStep, Step, Workflow
-from evalbot.values import Json, JsonObject, same
+from evalbot.values import Json, JsonObject, KeyPath, same
 
 _READS_THE_CLOCK = re.compile(
     r"\bDate\.now\b|\bDate\s*\(\s*\)|\bnew\s+Date\b(?!\s*\()|\bTemporal\.Now\b"
@@ -54,11 +53,11 @@ def _reads_the_clock(step: Step) -> bool:
     return isinstance(step, CodeStep) and bool(_READS_THE_CLOCK.search(step.code or ""))
 
 
-def _only(value: Json, paths: Collection[Path]) -> Json:
+def _only(value: Json, paths: Collection[KeyPath]) -> Json:
     """The parts of `value` that the paths lead to."""
     if () in paths:
         return value
-    below: dict[str, list[Path]] = {}
+    below: dict[str, list[KeyPath]] = {}
     for first, *rest in paths:
         below.setdefault(str(first), []).append(tuple(rest))
     if isinstance(value, dict):

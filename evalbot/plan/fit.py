@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evalbot.plan.paths import Path, Reads, first_gap, show
+from evalbot.plan.paths import Reads, first_gap, show
 from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
 from evalbot.results import Fit
 from evalbot.spec.base import suggestion
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
-from evalbot.values import JsonObject
+from evalbot.values import JsonObject, KeyPath
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Fitting:
     reason: str | None = None
 
 
-def stale(paths: Iterable[Path]) -> Fitting:
+def stale(paths: Iterable[KeyPath]) -> Fitting:
     missing = tuple(sorted(set(map(show, paths))))
     listed = ", ".join(f"`{path}`" for path in missing)
     return Fitting("stale", missing, f"the eval has no fixture for {listed}")
@@ -67,9 +67,11 @@ def fitting(checked: Eval, project: Project) -> Fitting:
     return stale(missing) if missing else Fitting()
 
 
-def _missing(reads: Reads, known: JsonObject, produced: list[str], project: Project) -> list[Path]:
+def _missing(
+    reads: Reads, known: JsonObject, produced: list[str], project: Project
+) -> list[KeyPath]:
     absent = [key for key in reads.named("steps") if key not in (*known["steps"], *produced)]
-    missing: list[Path] = [("steps", key) for key in absent]
+    missing: list[KeyPath] = [("steps", key) for key in absent]
     for path in reads.required:
         root, key = path[0], path[1] if path[1:] else None
         if root == "steps" and key not in known["steps"]:

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalbot.plan.paths import ANYTHING, CODE_NAMES, Path, Reads
+from evalbot.plan.paths import ANYTHING, CODE_NAMES, Reads
+from evalbot.values import KeyPath
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -64,7 +65,7 @@ def reads(code: str) -> Reads:
         return ANYTHING
     ours = [(name, node) for name, node in names if name in CODE_NAMES]
     rebound = {name for name, node in ours if is_binding(node)}
-    paths: set[Path] = set()
+    paths: set[KeyPath] = set()
     for name, node in ours:
         keys = [None] if name in rebound else _keys_read(node)
         paths.update((name,) if key is None else (name, key) for key in keys)

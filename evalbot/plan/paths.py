@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalbot.spec.templates import STEP_NAMES
-from evalbot.values import Json, to_json
-
-Path = tuple[str | int, ...]
+from evalbot.values import Json, KeyPath, to_json
 
 # A tool call with a constant name reads ("tools", name).
 CODE_NAMES = (*STEP_NAMES, "tools", "models")
@@ -16,9 +14,9 @@ CODE_NAMES = (*STEP_NAMES, "tools", "models")
 class Reads:
     """A path stands for everything below it: ("steps",) alone may be any step."""
 
-    paths: frozenset[Path] = frozenset()
+    paths: frozenset[KeyPath] = frozenset()
     # The paths without which a template is sure to fail.
-    required: frozenset[Path] = frozenset()
+    required: frozenset[KeyPath] = frozenset()
 
     def __or__(self, other: "Reads") -> "Reads":
         return Reads(self.paths | other.paths, self.required | other.required)
@@ -38,7 +36,7 @@ class Reads:
 ANYTHING = Reads(frozenset((name,) for name in CODE_NAMES))
 
 
-def first_gap(data: Json, path: Path) -> int | None:
+def first_gap(data: Json, path: KeyPath) -> int | None:
     """The position of the first key in `path` that `data` lacks."""
     for position, key in enumerate(path):
         if isinstance(data, dict) and str(key) in data:
@@ -50,6 +48,6 @@ def first_gap(data: Json, path: Path) -> int | None:
     return None
 
 
-def show(path: Path) -> str:
+def show(path: KeyPath) -> str:
     parts = (f".{key}" if str(key).isidentifier() else f"[{to_json(key)}]" for key in path)
     return "".join(parts).removeprefix(".")

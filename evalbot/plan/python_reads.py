@@ -4,7 +4,8 @@ import ast
 import functools
 import warnings
 
-from evalbot.plan.paths import ANYTHING, CODE_NAMES, Path, Reads
+from evalbot.plan.paths import ANYTHING, CODE_NAMES, Reads
+from evalbot.values import KeyPath
 
 _REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
 
@@ -60,7 +61,7 @@ def reads(code: str) -> Reads:
     )
 
 
-def _path_from(name: ast.Name, parents: dict[ast.AST, ast.AST]) -> Path:
+def _path_from(name: ast.Name, parents: dict[ast.AST, ast.AST]) -> KeyPath:
     parent = parents[name]
     match parent, parents.get(parent):
         case ast.Subscript(slice=ast.Constant(value=str(key)), ctx=ast.Load()), _:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from jinja2 import nodes
 
-from evalbot.plan.paths import Path, Reads
+from evalbot.plan.paths import Reads
 from evalbot.spec import templates
+from evalbot.values import KeyPath
 
 # These use their operands, so a missing one fails. Elsewhere it may only be tested or passed on.
 _USING = (nodes.Output, nodes.Filter, nodes.Compare, nodes.Operand, nodes.Concat, nodes.BinExpr)
@@ -24,8 +25,8 @@ def template_reads(source: str) -> Reads:
 class _Walker:
     def __init__(self, rebound: set[str]) -> None:
         self.rebound = rebound
-        self.paths: set[Path] = set()
-        self.required: set[Path] = set()
+        self.paths: set[KeyPath] = set()
+        self.required: set[KeyPath] = set()
 
     def visit(self, node: nodes.Node, *, reached: bool, used: bool) -> None:
         """`reached`: no condition stands before it. `used`: its value is needed, not tested."""
@@ -64,7 +65,7 @@ class _Walker:
         for child in children:
             self.visit(child, reached=reached, used=used)
 
-    def _note(self, path: Path, required: bool) -> None:
+    def _note(self, path: KeyPath, required: bool) -> None:
         if path[0] not in templates.STEP_NAMES:
             return
         if path[0] in self.rebound:
@@ -75,7 +76,7 @@ class _Walker:
             self.required.add(path)
 
 
-def path_of(node: nodes.Node) -> Path | None:
+def path_of(node: nodes.Node) -> KeyPath | None:
     match node:
         case nodes.Name():
             return (node.name,)

@@ -2,10 +2,10 @@
 
 from evalbot.errors import EvalbotError, StepFailed
 from evalbot.plan.fit import stale
-from evalbot.plan.paths import Path, Reads, first_gap, show
+from evalbot.plan.paths import Reads, first_gap, show
 from evalbot.replay.context import Replay, Stale
 from evalbot.spec.templates import MissingField
-from evalbot.values import Json, place_of
+from evalbot.values import Json, KeyPath, place_of
 
 
 def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
@@ -17,7 +17,7 @@ def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
     return Stale(stale([path]))
 
 
-def _path_of(missing: MissingField, reads: Reads, variables: Json) -> Path:
+def _path_of(missing: MissingField, reads: Reads, variables: Json) -> KeyPath:
     if isinstance(missing.holder, dict | list) and (found := place_of(missing.holder, variables)):
         return (*found, missing.key)
     for path in sorted(reads.paths, key=show):

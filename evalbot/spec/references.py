@@ -15,6 +15,7 @@ from evalbot.spec.templates import STEP_NAMES, BadTemplate
 from evalbot.spec.tools import all_tools
 from evalbot.spec.validation import Located
 from evalbot.spec.workflow import AgentStep, CodeStep, Step, Workflow, is_own_code
+from evalbot.values import Json, KeyPath, walk
 
 HTTP_NAMES = ("args", "env")
 RUBRIC_NAMES = (*STEP_NAMES, "expected")
@@ -25,7 +26,7 @@ def templates_of(step: Step) -> Iterator[tuple[Place, str]]:
     for key in ("system", "prompt"):
         if source := getattr(step, key, None):
             yield (key,), source
-    for place, source in templates.strings_in(getattr(step, "arguments", None)):
+    for place, source in _strings_in(getattr(step, "arguments", None)):
         yield ("with", *place), source
     for name, source in getattr(step, "env", {}).items():
         yield ("env", name), source
@@ -36,7 +37,7 @@ def in_settings(settings: Settings, document: Document, version: Version) -> Ite
         if name.startswith("builtin.") or "*" in name or not name.strip():
             message = "a tool's name may not be empty, start with `builtin.` or hold a `*`"
             yield document.problem(("tools", name), message)
-        for place, source in templates.strings_in(tool.http.written() if tool.http else None):
+        for place, source in _strings_in(tool.http.written() if tool.http else None):
             yield from _in_template(document, ("tools", name, "http", *place), source, HTTP_NAMES)
     for index, pattern in enumerate(settings.sandbox.setup_files):
         try:
@@ -128,3 +129,7 @@ def _in_template(
             yield Problem(file, error.line, str(error))
         else:
             yield document.problem(place, str(error), error.line)
+
+
+def _strings_in(value: Json) -> Iterator[tuple[KeyPath, str]]:
+    return ((path, item) for path, item in walk(value) if isinstance(item, str))

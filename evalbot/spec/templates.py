@@ -208,15 +208,6 @@ def is_true(expression: str, variables: JsonObject) -> bool:
     return bool(_evaluate(lambda known: _expression(expression)(known), variables))
 
 
-def strings_in(value: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Each string inside a value, with its place."""
-    if isinstance(value, str):
-        yield (), value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from (((key, *place), text) for place, text in strings_in(item))
-
-
 @functools.cache
 def _renderer(source: str, jinja: jinja2.Environment = _jinja) -> Callable[[JsonObject], str]:
     if "{" not in source and "\r" not in source:

@@ -6,11 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evalbot.assist.fullness import leaves
-from evalbot.plan.paths import Path, show
+from evalbot.plan.paths import show
 from evalbot.spec.document import Document
 from evalbot.spec.editing import rename_key, set_value
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, KeyPath, leaves
 
 _TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
 _FIRST_ROW = re.compile(r'(?:"[^"]*"|[^"\n])*')
@@ -55,7 +54,7 @@ class Renaming:
 
         return _FIRST_ROW.sub(in_header, data.decode(), count=1).encode()
 
-    def _in_case(self, data: bytes, at: Path, case: JsonObject) -> bytes:
+    def _in_case(self, data: bytes, at: KeyPath, case: JsonObject) -> bytes:
         """An eval's own keys are shaped like a case's."""
         fixtures = case.get("steps") or {}
         if self.old in fixtures and self.new not in fixtures:
@@ -65,7 +64,7 @@ class Renaming:
                 data = set_value(data, (*at, *place), renamed)
         return data
 
-    def _in_check(self, place: Path, value: str) -> Json:
+    def _in_check(self, place: KeyPath, value: str) -> Json:
         if place[0] in ("used_step", "step_sequence") and value == self.old:
             return self.new
         if place[-1] == "$from" and f"{value}.".startswith(f"steps.{self.old}."):

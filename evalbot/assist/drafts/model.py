@@ -4,14 +4,13 @@ from evalbot.assist.drafts.draft import Draft
 from evalbot.assist.drafts.model_reply import proposal_in
 from evalbot.assist.drafts.proving import Prover, SentBack, note_replay
 from evalbot.assist.drafts.sources import Source
-from evalbot.assist.fullness import leaves
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import CannotEvaluate
 from evalbot.models.conversation import Message, Request
 from evalbot.plan.paths import show
 from evalbot.report.drafts import DraftedStep
-from evalbot.values import digest, shorten, to_json
+from evalbot.values import digest, leaves, shorten, to_json
 
 TRIES = 3
 LONGEST_PART = 6000

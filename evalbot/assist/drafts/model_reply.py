@@ -7,7 +7,6 @@ from pydantic import Field
 
 from evalbot.assist.drafts.proving import SentBack
 from evalbot.assist.drafts.sources import Source
-from evalbot.assist.fullness import leaves
 from evalbot.errors import InvalidFiles
 from evalbot.plan.paths import first_gap, show
 from evalbot.plan.reads import step_reads
@@ -15,7 +14,7 @@ from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import CODE_KINDS, VALUE_KINDS, Check
 from evalbot.spec.document import Document
 from evalbot.spec.validation import validate
-from evalbot.values import Json, JsonObject, same, shorten, to_json
+from evalbot.values import Json, JsonObject, leaves, same, shorten, to_json
 
 MOST_CHECKS = 12
 # A rubric that shares so many words in a row with the run's data was dictated by that data.

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from evalbot.assist.drafts.draft import Draft
 from evalbot.assist.drafts.sources import Source
-from evalbot.assist.fullness import is_blank, leaves
+from evalbot.assist.fullness import is_blank
 from evalbot.checks.examiner import Examiner
 from evalbot.engine.evaluation import Evaluation
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.errors import CannotEvaluate, EvalbotError
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.paths import Path, show
+from evalbot.plan.paths import show
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay
 from evalbot.report.drafts import DraftedStep
@@ -23,7 +23,7 @@ from evalbot.spec.editing import replaced
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.validation import validate
 from evalbot.spec.writing import to_yaml
-from evalbot.values import Json, JsonObject, is_number, shorten, to_json
+from evalbot.values import Json, JsonObject, KeyPath, is_number, leaves, shorten, to_json
 
 MOST_CATCHES = 8
 MOST_VALUES_BROKEN = 100
@@ -141,7 +141,7 @@ def _small_breaks(source: Source) -> Iterator[_Break]:
         yield f"a wrong `{show(path)}`" if path else "a wrong output", changed, calls
 
 
-def _changed(whole: Json) -> Iterator[tuple[Path, Json]]:
+def _changed(whole: Json) -> Iterator[tuple[KeyPath, Json]]:
     """Copies with one value changed in each."""
     for path, value in itertools.islice(leaves(whole), MOST_VALUES_BROKEN):
         if not is_blank(value):

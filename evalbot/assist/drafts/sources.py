@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalbot.assist.fullness import fullness, is_blank, is_empty, leaves, substance
+from evalbot.assist.fullness import fullness, is_blank, is_empty, substance
 from evalbot.assist.making import fixtures_for
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.plan.paths import show
@@ -13,7 +13,7 @@ from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.results import Call
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Step, Workflow
-from evalbot.values import Json, JsonObject, to_text
+from evalbot.values import Json, JsonObject, leaves, to_text
 
 RECENT_RUNS = 50
 # How often an edge case has to be seen.

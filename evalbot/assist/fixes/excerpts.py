@@ -8,9 +8,8 @@ from collections.abc import Iterable, Mapping
 
 from evalbot.assist.fixes.candidates import Refused
 from evalbot.spec.editing import CannotEdit, set_value
-from evalbot.spec.n8n.nodes import dig
 from evalbot.spec.workflow import Workflow
-from evalbot.values import to_json
+from evalbot.values import dig, to_json
 
 
 def excerpts(workflow: Workflow, keys: Iterable[str]) -> dict[str, str]:

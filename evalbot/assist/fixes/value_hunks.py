@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalbot.assist.fixes.hunks import Hunk, line_hunks
-from evalbot.plan.paths import Path
 from evalbot.spec.document import Place
 from evalbot.spec.editing import remove, set_value
-from evalbot.spec.n8n.nodes import dig
 from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, JsonObject, same, to_json
+from evalbot.values import Json, JsonObject, KeyPath, dig, same, to_json
 
 _ABSENT = object()
 # Of a node. Wires and expressions go by its name, and the others change nothing in a replay.
@@ -22,7 +20,7 @@ _LABELS = ("name", "id", "position", "credentials", "notes")
 class ValueHunk(Hunk):
     """Lines of the text at `place`. If it is `whole`, `before` is the old value, as JSON."""
 
-    place: Path = ()
+    place: KeyPath = ()
     whole: bool = False
 
 
@@ -41,7 +39,7 @@ def _undoable(content: Json, place: Place) -> JsonObject:
     return {key: value for key, value in dig(content, *place).items() if key not in _LABELS}
 
 
-def _between(was: Json, now: Json, path: str, place: Path) -> Iterator[ValueHunk]:
+def _between(was: Json, now: Json, path: str, place: KeyPath) -> Iterator[ValueHunk]:
     if isinstance(was, dict) and isinstance(now, dict):
         for key in now | was:
             yield from _between(was.get(key, _ABSENT), now.get(key, _ABSENT), path, (*place, key))

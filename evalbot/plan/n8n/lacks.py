@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalbot.spec.n8n.nodes import Node, entries, leaves
+from evalbot.spec.n8n.nodes import Node, entries, parameter_leaves
 from evalbot.spec.n8n.providers import VENDORS, model_node
 from evalbot.spec.n8n.steps import CodeNode, NodeStep, parser_of
 from evalbot.spec.workflow import ModelStep
@@ -77,7 +77,7 @@ def _model_lacks(model: Node) -> Iterator[str]:
     if (built_in := model.get("builtInTools")) and isinstance(built_in, dict):
         yield f"OpenAI's built-in tool `{next(iter(built_in))}`"
     known = _SENT | _OF_NO_EFFECT | _SENT_BY_ONE.get(model.role, set())
-    for path, value in leaves(model.get("options") or {}):
+    for path, value in parameter_leaves(model.get("options") or {}):
         is_lacking = path and (path[0] not in known or path[-1] == "verbosity")
         if is_lacking and (path[-1], value) not in _NEUTRAL:
             option = "verbosity" if path[-1] == "verbosity" else path[0]

@@ -6,14 +6,14 @@ from dataclasses import asdict
 
 from evalbot.errors import CannotEvaluate
 from evalbot.plan.n8n.syntax import Uses, family_uses, uses_of
-from evalbot.plan.paths import Path, Reads
-from evalbot.spec.n8n.nodes import Node, leaves
+from evalbot.plan.paths import Reads
+from evalbot.spec.n8n.nodes import Node, parameter_leaves
 from evalbot.spec.n8n.providers import VENDORS, model_name, model_node, model_of
 from evalbot.spec.n8n.steps import AgentNode, CodeNode, NodeStep, tool_name
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, JsonObject, digest
+from evalbot.values import Json, JsonObject, KeyPath, digest
 
 # The tool that `this.helpers.httpRequest` calls.
 HTTP_TOOL = "http.request"
@@ -24,7 +24,7 @@ _INPUTS = {
     "$workflow": "workflow",
     "$execution": "execution",
 }
-# What the editor writes or leaves out as it pleases.
+# What the editor writes or parameter_leaves out as it pleases.
 _DEFAULTS = {
     ("mode",): "runOnceForAllItems",
     ("language",): "javaScript",
@@ -50,7 +50,7 @@ def node_reads(step: NodeStep) -> Reads:
     node, uses = step.node, node_uses(step)
     others = {*(wire.source for wire in node.wires), *uses.nodes}
     others -= {member.name for member in node.family()}
-    paths: set[Path] = {("steps", name) for name in others}
+    paths: set[KeyPath] = {("steps", name) for name in others}
     paths |= {("inputs", key) for name, key in _INPUTS.items() if name in uses.helpers}
     if uses.any_node:
         paths.add(("steps",))
@@ -118,11 +118,11 @@ def _own(node: Node, parameters: JsonObject, renames: Mapping[str, str], above: 
     return [node.type, float(node.version), asdict(node.conduct), settings, served]
 
 
-def meaningful(parameters: JsonObject) -> list[tuple[Path, Json]]:
+def meaningful(parameters: JsonObject) -> list[tuple[KeyPath, Json]]:
     """The parameters' values, without the editor's own: rows' ids, cached labels and defaults."""
     found = [
         (path, value)
-        for path, value in leaves(parameters)
+        for path, value in parameter_leaves(parameters)
         if path[-1] not in _CACHED and (path, value) not in _DEFAULTS.items()
         if not (path[-1] == "id" and path[-3:-2] in (("assignments",), ("conditions",)))
     ]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from evalbot.plan.javascript_reads import essence, is_binding, syntax_nodes, text_of
-from evalbot.spec.n8n.nodes import Node, Path, is_expression, leaves
-from evalbot.values import Json
+from evalbot.spec.n8n.nodes import Node, is_expression, parameter_leaves
+from evalbot.values import Json, KeyPath
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Syntax
@@ -59,7 +59,7 @@ def needs_luxon(uses: Uses) -> bool:
 
 def uses_in(parameters: Json) -> Uses:
     found = Uses()
-    for path, value in leaves(parameters):
+    for path, value in parameter_leaves(parameters):
         if uses := uses_of(path, value):
             found.add(uses)
     return found
@@ -73,7 +73,7 @@ def family_uses(node: Node, parameters: Json) -> Uses:
     return found
 
 
-def uses_of(path: Path, value: Json) -> Uses | None:
+def uses_of(path: KeyPath, value: Json) -> Uses | None:
     """None for a parameter that holds no JavaScript."""
     if path in _CODE_PARAMETERS and isinstance(value, str):
         return _of_code(value, False)

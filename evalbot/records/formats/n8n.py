@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from evalbot.records.formats.source import Item, Source
 from evalbot.records.n8n_execution import Execution
 from evalbot.records.recorded import RecordedRun
-from evalbot.spec.n8n.nodes import dig, entries
+from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.workflow import N8nWorkflow
-from evalbot.values import Json, JsonObject, digest
+from evalbot.values import Json, JsonObject, dig, digest
 
 
 def recognises(value: Json) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from evalbot.plan.paths import Path, first_gap
+from evalbot.plan.paths import first_gap
 from evalbot.records.currency import lacking
 from evalbot.records.formats.source import UNDATED, Source
 from evalbot.records.recorded import RecordedRun, RecordedStep
@@ -13,7 +13,7 @@ from evalbot.records.traces.span import Span
 from evalbot.records.traces.steps import NoOutput, loosely, recorded_step, values_read
 from evalbot.spec.tools import all_tools
 from evalbot.spec.workflow import ToolStep, Workflow
-from evalbot.values import Json, digest, plural, to_text
+from evalbot.values import Json, KeyPath, digest, plural, to_text
 
 MOST_NAMES_LISTED = 12
 
@@ -117,7 +117,7 @@ def _spans_by_step(
     return by_step, [span for span in spans if span not in placed]
 
 
-def _fill_in(run: RecordedRun, path: Path, value: Json, workflow: Workflow) -> None:
+def _fill_in(run: RecordedRun, path: KeyPath, value: Json, workflow: Workflow) -> None:
     """Never over what the trace shows outright."""
     match path:
         case ("trigger",) if not run.trigger:
@@ -136,7 +136,7 @@ def _fill_in(run: RecordedRun, path: Path, value: Json, workflow: Workflow) -> N
                 step.output = value
 
 
-def _put(holder: Json, path: Path, value: Json) -> None:
+def _put(holder: Json, path: KeyPath, value: Json) -> None:
     if (gap := first_gap(holder, path)) is None:
         return
     for key in reversed(path[gap + 1 :]):

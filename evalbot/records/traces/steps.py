@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from evalbot.models.reading import json_in
-from evalbot.plan.paths import Path
 from evalbot.records.recorded import RecordedStep, Turn
 from evalbot.records.traces import dialects
 from evalbot.records.traces.dialects import ModelCall, ToolUse
@@ -12,7 +11,7 @@ from evalbot.records.traces.span import Span
 from evalbot.records.traces.unrendering import values_in
 from evalbot.results import Call, Usage
 from evalbot.spec.workflow import CommandStep, LlmStep, ModelStep, Step
-from evalbot.values import Json, same, to_text
+from evalbot.values import Json, KeyPath, same, to_text
 
 # Some frameworks have a model give its answer as a call to one of these.
 _ANSWERING_TOOLS = ("final_result", "final_answer")
@@ -59,7 +58,7 @@ def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> Record
     )
 
 
-def values_read(step: Step, spans: list[Span]) -> dict[Path, Json]:
+def values_read(step: Step, spans: list[Span]) -> dict[KeyPath, Json]:
     """What its templates were rendered with, as far as the result gives that away."""
     if not isinstance(step, ModelStep):
         arguments, given = getattr(step, "arguments", None), dialects.input_of(spans[0])

@@ -2,14 +2,13 @@
 
 from jinja2 import nodes
 
-from evalbot.plan.paths import Path
 from evalbot.plan.template_reads import path_of
 from evalbot.records.traces.span import parsed
 from evalbot.spec import templates
-from evalbot.values import Json, to_text
+from evalbot.values import Json, KeyPath, to_text
 
 
-def values_in(template: Json, rendered: Json) -> dict[Path, Json]:
+def values_in(template: Json, rendered: Json) -> dict[KeyPath, Json]:
     """Nothing for a template that has more than text and plain placeholders, or does not fit."""
     if isinstance(template, dict) and isinstance(rendered, dict):
         parts = (values_in(template[key], rendered[key]) for key in template if key in rendered)
@@ -19,7 +18,7 @@ def values_in(template: Json, rendered: Json) -> dict[Path, Json]:
     texts, paths = shape
     if not isinstance(rendered, str):
         return {paths[0]: rendered} if texts == ["", ""] and rendered is not None else {}
-    found: dict[Path, Json] = {}
+    found: dict[KeyPath, Json] = {}
     for path, text in zip(paths, _between(texts, rendered.strip()), strict=False):
         value = parsed(text)
         value = value if isinstance(value, dict | list) and to_text(value) == text else text
@@ -28,7 +27,7 @@ def values_in(template: Json, rendered: Json) -> dict[Path, Json]:
     return found
 
 
-def _shape(template: str) -> tuple[list[str], list[Path]] | None:
+def _shape(template: str) -> tuple[list[str], list[KeyPath]] | None:
     """The placeholders, and the text before, between and after them."""
     texts, paths = [""], []
     for statement in templates.parse(template).body:

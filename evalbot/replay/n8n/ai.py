@@ -11,11 +11,11 @@ from evalbot.replay.n8n.jobs import Turn
 from evalbot.replay.n8n.parsers import FINAL_ANSWER, Parser
 from evalbot.replay.n8n.requests import request_for
 from evalbot.replay.n8n.tools import Tools
-from evalbot.spec.n8n.nodes import Node, dig, entries, literal
+from evalbot.spec.n8n.nodes import Node, entries, literal
 from evalbot.spec.n8n.providers import model_node
 from evalbot.spec.n8n.steps import SYSTEM_MESSAGE, own_model
 from evalbot.spec.workflow import ModelStep
-from evalbot.values import Json, JsonObject, plural, to_text
+from evalbot.values import Json, JsonObject, dig, plural, to_text
 
 _ROLES = {SYSTEM_MESSAGE: "system", "AIMessagePromptTemplate": "assistant"}
 # Of a tool, only what the model is shown.

@@ -3,10 +3,10 @@
 from evalbot.models.conversation import Request
 from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.reading import json_in
-from evalbot.spec.n8n.nodes import Node, dig
+from evalbot.spec.n8n.nodes import Node
 from evalbot.spec.n8n.providers import model_name, model_of
 from evalbot.spec.settings import Model, Settings
-from evalbot.values import JsonObject, is_number, to_text
+from evalbot.values import JsonObject, dig, is_number, to_text
 
 _COMMON = {"temperature": "temperature", "topP": "top_p"}
 _OPTIONS = {

@@ -9,9 +9,9 @@ from evalbot.plan.n8n.syntax import uses_in
 from evalbot.replay.broker import ToolFailed, needs_stub
 from evalbot.replay.n8n.jobs import Turn
 from evalbot.replay.n8n.parsers import schema_of
-from evalbot.spec.n8n.nodes import Node, dig, entries, leaves
+from evalbot.spec.n8n.nodes import Node, entries, parameter_leaves
 from evalbot.spec.n8n.steps import tool_name
-from evalbot.values import Json, JsonObject, to_json, to_text
+from evalbot.values import Json, JsonObject, dig, to_json, to_text
 
 # They only look something up, so the answer of a held-back tool would mislead the model.
 _READ_ONLY = re.compile(
@@ -103,7 +103,7 @@ def _arguments_of(tool: Node, shown: JsonObject) -> JsonObject:
         described = {
             r.get("name"): r for r in entries(tool.parameters, "placeholderDefinitions", "values")
         }
-        for path, text in leaves(tool.parameters):
+        for path, text in parameter_leaves(tool.parameters):
             is_sent = isinstance(text, str) and path[0] not in (
                 "toolDescription",
                 "placeholderDefinitions",

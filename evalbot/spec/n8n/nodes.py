@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from evalbot.values import Json, JsonObject
-
-Path = tuple[str | int, ...]
+from evalbot.values import Json, JsonObject, KeyPath, children, dig
 
 _PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
 _VALUES = ("value", "leftValue", "rightValue")
@@ -39,7 +37,7 @@ class Node:
     conduct: Conduct
     timezone: str
     # Where it stands in its file.
-    place: Path
+    place: KeyPath
     wires: list[Wire] = field(default_factory=list)
     # Its sub-nodes, by the kind of their connection, such as `ai_tool`.
     served_by: dict[str, list["Node"]] = field(default_factory=dict)
@@ -67,28 +65,18 @@ class Node:
         return found
 
 
-def dig(value: Json, *path: str | int, default: Json = None) -> Json:
-    """n8n leaves out a parameter that is at its default, and a file may hold anything."""
-    for key in path:
-        keys = range(len(value)) if isinstance(value, list) else value
-        if not isinstance(value, dict | list) or key not in keys:
-            return default
-        value = value[int(key)] if isinstance(value, list) else value[key]
-    return value
-
-
 def entries(value: Json, *path: str) -> list[JsonObject]:
     """The rows of a parameter that is a list of them."""
     found = dig(value, *path)
     return [row for row in found if isinstance(row, dict)] if isinstance(found, list) else []
 
 
-def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+def parameter_leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     """An empty row or value is one too. The editor writes other empty lists as it pleases."""
     is_given = path and (isinstance(path[-1], int) or path[-1] in _VALUES)
     if isinstance(value, dict | list) and (value or not is_given):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
+        for key, item in children(value):
+            yield from parameter_leaves(item, (*path, key))
     else:
         yield path, value
 

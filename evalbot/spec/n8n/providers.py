@@ -1,9 +1,9 @@
 """The model that an AI node uses, and the endpoint that serves it."""
 
 from evalbot.errors import CannotEvaluate
-from evalbot.spec.n8n.nodes import Node, dig
+from evalbot.spec.n8n.nodes import Node
 from evalbot.spec.settings import Model, Provider, Settings
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, dig
 
 _OWN_FORMATS = {
     "ai.lmChatOpenAi": "openai",

@@ -9,11 +9,11 @@ from evalbot.limits import DEEPEST, is_too_deep
 from evalbot.spec.document import Document, Place
 from evalbot.spec.n8n.graph import Graph
 from evalbot.spec.n8n.naming import plain_name
-from evalbot.spec.n8n.nodes import Conduct, Node, Path, Wire, dig
+from evalbot.spec.n8n.nodes import Conduct, Node, Wire
 from evalbot.spec.n8n.outputs import output_names
 from evalbot.spec.n8n.steps import step_of
 from evalbot.spec.n8n.workflow import N8nWorkflow
-from evalbot.values import Json, JsonObject, is_number
+from evalbot.values import Json, JsonObject, KeyPath, dig, is_number
 
 _STICKY_NOTE = "n8n-nodes-base.stickyNote"
 _SUB_NODE = re.compile(
@@ -61,7 +61,7 @@ def _workflows_in(document: Document, content: Json, stem: str) -> list[N8nWorkf
 
 
 class _Reader:
-    def __init__(self, document: Document, content: JsonObject, place: Path) -> None:
+    def __init__(self, document: Document, content: JsonObject, place: KeyPath) -> None:
         self._document, self._content, self._place = document, content, place
         self._nodes: dict[str, Node] = {}
         self._problems: list[Problem] = []
@@ -83,7 +83,7 @@ class _Reader:
     def _refuse(self, place: Place, message: str) -> None:
         self._problems.append(self._document.problem(place, message))
 
-    def _add(self, written: Json, place: Path) -> None:
+    def _add(self, written: Json, place: KeyPath) -> None:
         name, parameters = dig(written, "name"), dig(written, "parameters") or {}
         if not (name and isinstance(name, str)):
             return self._refuse(place, "a node needs a `name`")

@@ -4,10 +4,10 @@ import re
 
 from pydantic import Field, InstanceOf
 
-from evalbot.spec.n8n.nodes import Node, Path, dig, entries, literal
+from evalbot.spec.n8n.nodes import Node, entries, literal
 from evalbot.spec.n8n.providers import VENDORS, model_name, model_node
 from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep, Step
-from evalbot.values import JsonObject
+from evalbot.values import JsonObject, KeyPath, dig
 
 SYSTEM_MESSAGE = "SystemMessagePromptTemplate"
 # The last version of each type whose tool is named by a parameter, and not after the node.
@@ -60,7 +60,7 @@ def step_of(node: Node) -> Step:
     return LlmNode.model_construct(kind="llm", **fields)
 
 
-def text_paths(node: Node) -> dict[str, Path]:
+def text_paths(node: Node) -> dict[str, KeyPath]:
     """Where a step's `code`, `prompt` and `system` stand among the node's parameters."""
     if node.role in ("function", "functionItem"):
         return {"code": ("functionCode",)}
@@ -71,7 +71,7 @@ def text_paths(node: Node) -> dict[str, Path]:
     if node.role == "ai.chainLlm":
         rows = enumerate(entries(node.parameters, "messages", "messageValues"))
         systems = [i for i, row in rows if row.get("type", SYSTEM_MESSAGE) == SYSTEM_MESSAGE]
-        paths: dict[str, Path] = {"prompt": ("text" if node.version >= 1.4 else "prompt",)}
+        paths: dict[str, KeyPath] = {"prompt": ("text" if node.version >= 1.4 else "prompt",)}
         if systems:
             paths["system"] = "messages", "messageValues", systems[0], "message"
         return paths
@@ -114,6 +114,6 @@ def tool_name(tool: Node) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:64]
 
 
-def _text_at(node: Node, path: Path) -> str | None:
+def _text_at(node: Node, path: KeyPath) -> str | None:
     text = dig(node.parameters, *path)
     return text if isinstance(text, str) else None

@@ -1,9 +1,8 @@
-"""Walking and changing an eval's fixtures. Nothing is changed in place."""
+"""Reading and changing an eval's fixtures. Nothing is changed in place."""
 
 from collections.abc import Iterator
 
-from evalbot.plan.paths import Path
-from evalbot.values import Json, JsonObject, same
+from evalbot.values import Json, JsonObject, KeyPath, dig, same, walk
 
 # `trigger`, `inputs`, `steps` and `stubs`, as in an eval. Each tool has a list of stubs.
 Data = JsonObject
@@ -11,15 +10,7 @@ Data = JsonObject
 ABSENT = object()
 
 
-def walk(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    """Outer values come before those that they hold."""
-    yield path, value
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from walk(item, (*path, key))
-
-
-def contents(data: Data) -> Iterator[tuple[Path, Json]]:
+def contents(data: Data) -> Iterator[tuple[KeyPath, Json]]:
     """The values that the step sees, without the keys of an eval around them."""
     for path, value in walk(data):
         match path:
@@ -29,16 +20,11 @@ def contents(data: Data) -> Iterator[tuple[Path, Json]]:
                 yield path, value
 
 
-def get(value: Json, path: Path) -> Json:
-    for key in path:
-        is_index = isinstance(value, list) and isinstance(key, int) and key < len(value)
-        if not (is_index or (isinstance(value, dict) and key in value)):
-            return ABSENT
-        value = value[key]
-    return value
+def get(value: Json, path: KeyPath) -> Json:
+    return dig(value, *path, default=ABSENT)
 
 
-def put(value: Json, path: Path, new: Json) -> Json:
+def put(value: Json, path: KeyPath, new: Json) -> Json:
     """With `ABSENT`, removes what is there."""
     key, changed = path[0], value.copy()
     if path[1:]:
@@ -50,16 +36,16 @@ def put(value: Json, path: Path, new: Json) -> Json:
     return changed
 
 
-def field_of(path: Path) -> Path:
+def field_of(path: KeyPath) -> KeyPath:
     """The same for each entry of a list."""
     return tuple(0 if isinstance(key, int) else key for key in path)
 
 
-def name_of(path: Path) -> str:
+def name_of(path: KeyPath) -> str:
     return next(key for key in reversed(path) if isinstance(key, str))
 
 
-def differences(data: Json, other: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+def differences(data: Json, other: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     """Each place at which `data` could take `other`'s value, outer ones first."""
     if same(data, other):
         return

@@ -10,8 +10,7 @@ from datetime import date
 from evalbot.assist.drafts.code.bench import Trial
 from evalbot.assist.drafts.code.data import Data, contents, name_of, put
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
-from evalbot.plan.paths import Path
-from evalbot.values import Json, is_number
+from evalbot.values import Json, KeyPath, is_number
 
 _AMOUNTS = re.compile(
     r"(?P<date>(?:19|20)\d\d-\d\d-\d\d)"
@@ -25,7 +24,7 @@ LONGEST_TEXT = 600
 
 @dataclass(frozen=True, eq=False)
 class Dial:
-    path: Path
+    path: KeyPath
     position: float
     # Where to try it first.
     probes: list[float]
@@ -76,7 +75,7 @@ def _by_occurrence(trial: Trial) -> dict[tuple[int, int], float]:
     return gaps
 
 
-def _number_dial(path: Path, value: float, vocabulary: Vocabulary) -> Dial:
+def _number_dial(path: KeyPath, value: float, vocabulary: Vocabulary) -> Dial:
     """It keeps to what the runs show: whole, not negative, or a share of one."""
     seen = [value, *filter(is_number, vocabulary.seen(path))]
     is_whole = all(isinstance(number, int) for number in seen)
@@ -93,7 +92,7 @@ def _tidy(number: float) -> float:
     return int(number) if number % 1 == 0 else round(number, 4)
 
 
-def _dial_in_text(path: Path, found: re.Match[str]) -> Dial | None:
+def _dial_in_text(path: KeyPath, found: re.Match[str]) -> Dial | None:
     kind = found.lastgroup or ""
     head, tail = found.string[: found.start(kind)], found.string[found.end(kind) :]
 
@@ -115,7 +114,7 @@ def _dial_in_text(path: Path, found: re.Match[str]) -> Dial | None:
     return dial(day, turns, lambda d: date.fromordinal(d).isoformat(), day - reach, day + reach)
 
 
-def _length_dial(path: Path, value: str) -> Dial:
+def _length_dial(path: KeyPath, value: str) -> Dial:
     def shown(length: float) -> str:
         repeated = (value + " " * (" " in value)) * (int(length) // len(value) + 1)
         return re.sub(" $", ".", repeated[: int(length)])

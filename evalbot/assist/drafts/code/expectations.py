@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from evalbot.assist.drafts.code.data import walk
 from evalbot.assist.mutation.conduct import without
 from evalbot.checks.values import value_at
 from evalbot.engine.sample import CheckKey, Sample
 from evalbot.results import Call
-from evalbot.values import Json, JsonObject, same, to_json
+from evalbot.values import Json, JsonObject, same, to_json, walk
 
 # A value that is longer as JSON is checked part by part.
 LONGEST_VALUE = 70

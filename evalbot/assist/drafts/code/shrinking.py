@@ -14,12 +14,10 @@ from evalbot.assist.drafts.code.data import (
     get,
     name_of,
     put,
-    walk,
 )
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
 from evalbot.assist.fullness import is_blank
-from evalbot.plan.paths import Path
-from evalbot.values import Json, same
+from evalbot.values import Json, KeyPath, same, walk
 
 LONGEST_SAMPLE = 24
 SHORT_TEXT = 60
@@ -74,7 +72,7 @@ def _cuts(data: Data, model: Data | None) -> Iterator[Data]:
             )
 
 
-def _shares(data: Data, model: Data, path: Path) -> bool:
+def _shares(data: Data, model: Data, path: KeyPath) -> bool:
     """What a case shares with the others is written once. A list is shared whole, or not at all."""
     return all(isinstance(key, str) for key in path) and same(get(data, path), get(model, path))
 
@@ -102,7 +100,7 @@ async def without_idle_fields(
     return await _without_fields(bench, trials, passed_on, same_conduct=False)
 
 
-def _fields(data: Data) -> Iterator[Path]:
+def _fields(data: Data) -> Iterator[KeyPath]:
     yield from (("stubs", tool) for tool in data["stubs"])
     for path, _ in contents(data):
         is_whole = path == ("trigger",) or len(path) == {"steps": 3, "stubs": 4}.get(str(path[0]))
@@ -111,7 +109,7 @@ def _fields(data: Data) -> Iterator[Path]:
 
 
 async def _without_fields(
-    bench: Bench, trials: list[Trial], fields: list[Path], same_conduct: bool
+    bench: Bench, trials: list[Trial], fields: list[KeyPath], same_conduct: bool
 ) -> list[Trial]:
     """Drops them all if it can, and else each half in the same way."""
     requests = [(_dropping(trial.data, fields), trial.kills) for trial in trials]
@@ -131,7 +129,7 @@ async def _without_fields(
     return trials
 
 
-def _dropping(data: Data, fields: Iterable[Path]) -> Data:
+def _dropping(data: Data, fields: Iterable[KeyPath]) -> Data:
     unwanted = set(fields)
     for path, _ in list(walk(data)):
         if field_of(path) in unwanted and get(data, path) is not ABSENT:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from evalbot.assist.drafts.code.data import ABSENT, Data, contents, name_of, put
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
-from evalbot.plan.paths import Path
-from evalbot.values import Json
+from evalbot.values import Json, KeyPath
 
 LONGEST_LIST = 12
 
@@ -23,7 +22,7 @@ def variations_of(data: Data, vocabulary: Vocabulary) -> Iterator[Data]:
     yield from _mishaps(data, vocabulary)
 
 
-def _other_values(path: Path, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
+def _other_values(path: KeyPath, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
     if isinstance(value, bool):
         yield not value
     elif isinstance(value, list):
@@ -40,7 +39,7 @@ def _other_values(path: Path, value: Json, vocabulary: Vocabulary) -> Iterator[J
         yield from vocabulary.seen(path)
 
 
-def _from_the_code(path: Path, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
+def _from_the_code(path: KeyPath, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
     if isinstance(value, str) and (moment := _MOMENT.match(value)):
         moments = (label for label in vocabulary.labels if _MOMENT.fullmatch(label))
         yield from (label + value[len(label) :] for label in moments if len(label) == moment.end())
@@ -64,12 +63,12 @@ def _from_the_code(path: Path, value: Json, vocabulary: Vocabulary) -> Iterator[
             yield from (value | {name: option} for option in options)
 
 
-def _untidy(path: Path, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
+def _untidy(path: KeyPath, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
     if isinstance(value, str) and not _MOMENT.match(value):
         yield from (value.capitalize(), value.upper(), value.lower(), f" {value} ", "other")
 
 
-def _emptied(path: Path, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
+def _emptied(path: KeyPath, value: Json, vocabulary: Vocabulary) -> Iterator[Json]:
     if isinstance(value, list):
         yield []
     if isinstance(path[-1], str) and name_of(path) in vocabulary.optional and path[1:]:

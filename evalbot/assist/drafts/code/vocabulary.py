@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from evalbot.assist.drafts.code.data import Data, contents, field_of, name_of, walk
+from evalbot.assist.drafts.code.data import Data, contents, field_of, name_of
 from evalbot.assist.mutation import syntax
 from evalbot.assist.mutation.operators import number_of
 from evalbot.assist.mutation.syntax import call_of, text
-from evalbot.plan.paths import Path
 from evalbot.spec.workflow import CodeStep
-from evalbot.values import Json, JsonObject, same
+from evalbot.values import Json, JsonObject, KeyPath, same, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -34,7 +33,7 @@ class Vocabulary:
         self.fragments: list[str] = []
         # Fields that the code is ready to find empty or missing.
         self.optional: list[str] = []
-        self._seen: dict[Path, list[Json]] = {}
+        self._seen: dict[KeyPath, list[Json]] = {}
         self._names: set[str] = set()
         for node in syntax.behaviour(syntax.parse(step.kind, self.code)):
             self._learn(node)
@@ -50,7 +49,7 @@ class Vocabulary:
         self.labels = [label for label in dict.fromkeys(self.labels + self.fragments) if label]
         self.fragments = [fragment for fragment in dict.fromkeys(self.fragments) if fragment]
 
-    def seen(self, path: Path) -> list[Json]:
+    def seen(self, path: KeyPath) -> list[Json]:
         return self._seen.get(field_of(path), [])
 
     def mentions(self, name: str) -> bool:

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from evalbot.app.closing import close
 from evalbot.errors import UsageError
+from evalbot.json_text import strict_json
 from evalbot.records.codec import Unreadable, decode
-from evalbot.records.formats.source import strict_json
 from evalbot.results import Report, Totals, new_id
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from evalbot.values import Json
 
 
 def _json_or_file(_: click.Context, __: click.Parameter, given: str | None) -> Json:
-    from evalbot.records.formats.source import strict_json
+    from evalbot.json_text import strict_json
 
     if given is None:
         return None

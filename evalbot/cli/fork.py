@@ -26,7 +26,7 @@ def _text_or_file(_: click.Context, __: click.Parameter, given: str | None) -> s
 
 
 def _params(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> JsonObject:
-    from evalbot.models.reading import parse_json
+    from evalbot.json_text import parse_json
 
     params = {}
     for name, equals, value in (pair.partition("=") for pair in given):

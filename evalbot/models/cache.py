@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from evalbot.models.reading import parse_json
+from evalbot.json_text import parse_json
 from evalbot.models.tokens import encode
 from evalbot.storage import Storage
 from evalbot.values import Json, is_number

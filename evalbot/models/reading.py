@@ -1,42 +1,17 @@
 """Reading what a model wrote: its answer without its reasoning, and the JSON in it."""
 
-import json
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from evalbot.limits import DEEPEST, TOO_DEEP, is_too_deep
-from evalbot.values import Json, to_json
+from evalbot.json_text import parse_json
+from evalbot.values import Json
 
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _LANGUAGE = re.compile(r"\A(?:json[5c]?\b|[a-z]+(?=\r?\n.))", re.I)
 # Near-JSON such as {a: [1]} opens a span too, so that a piece of it is not taken for the answer.
 _OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:)|\[\s*+(?:[-\d"'\[\]{]|true|false|null)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.S)
 _END_OF_THOUGHT = re.compile(r"^</think>|</think>$", re.M)
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a JSON number")
-    return number
-
-
-_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-
-
-def parse_json(text: str) -> Json:
-    """JSON that can be written out again, or a ValueError."""
-    try:
-        value = _DECODER.decode(text)
-        if text.count("[") + text.count("{") > DEEPEST and is_too_deep(value):
-            raise ValueError(TOO_DEEP)
-        if _SURROGATE.search(text):  # Half an emoji cannot be encoded.
-            return json.loads(to_json(value).encode(errors="replace"))
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
-    return value
 
 
 def json_in(text: str) -> Json:

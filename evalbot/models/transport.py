@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from evalbot.json_text import parse_json
 from evalbot.models import faults
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import Http
-from evalbot.models.reading import parse_json
 from evalbot.redaction import Redactor
 from evalbot.values import Json
 

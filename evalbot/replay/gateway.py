@@ -4,9 +4,9 @@ from collections import Counter
 from contextlib import suppress
 
 from evalbot.errors import CannotEvaluate
+from evalbot.json_text import parse_json
 from evalbot.models.call import Rejected
 from evalbot.models.forwarding import PROVIDERS, forwarded_call
-from evalbot.models.reading import parse_json
 from evalbot.models.wire import traffic
 from evalbot.replay.app_tools import AppTools
 from evalbot.replay.context import Replay

@@ -10,7 +10,7 @@ import yaml
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import DEEPEST, TOO_DEEP
-from evalbot.spec.json_text import parse_json
+from evalbot.spec.json_file import read_json
 from evalbot.spec.yaml_hints import NO_BREAK_SPACE, explain
 from evalbot.values import Json, JsonObject, shorten
 
@@ -67,7 +67,7 @@ class Document:
     def parse(self) -> tuple[Json, list[Problem]]:
         """The content, and the problems that did not stop the reading. Others are raised."""
         if self.path.endswith(".json"):
-            return parse_json(self.path, self.text)
+            return read_json(self.path, self.text)
         try:
             nodes = _compose(self.text)
         except yaml.YAMLError as error:

@@ -15,12 +15,12 @@ import pytest
 from evalbot.app.merge import read_report
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.commands import parsing
+from evalbot.json_text import strict_json
 from evalbot.models.reading import json_in, without_thinking
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
 from evalbot.plan.fit import fitting
 from evalbot.records import importing
 from evalbot.records.codec import decode, encode
-from evalbot.records.formats.source import strict_json
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.report import markdown_text

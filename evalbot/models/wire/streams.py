@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from evalbot.json_text import parse_json
 from evalbot.models.call import Unreadable
-from evalbot.models.reading import parse_json
 from evalbot.values import Json, JsonObject
 
 _EVENT_END = re.compile(r"(?<=\n\n)|(?<=\r\n\r\n)")

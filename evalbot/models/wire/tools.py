@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from evalbot.json_text import parse_json
 from evalbot.models.conversation import OfferedTool, ToolRequest
-from evalbot.models.reading import parse_json
 from evalbot.values import Json, JsonObject, to_text
 
 LONGEST_NAME = 64

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from evalbot.json_text import parse_json
 from evalbot.models.conversation import ToolRequest
-from evalbot.models.reading import parse_json
 from evalbot.values import Json, JsonObject
 
 _CALLS = ("function", "custom", "function_call", "custom_tool_call", "tool_use")

@@ -1,7 +1,6 @@
 """A file to import, as JSON values that know their line."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from evalbot.errors import Problem
+from evalbot.json_text import STRICT, strict_json
 from evalbot.spec.project import Project
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json
 
 # The time of a run that does not tell its own, in a file that was never imported.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
@@ -53,7 +53,7 @@ class Source:
         """One value, the members of one list, or a value on each line."""
         try:
             text = data.decode("utf-8-sig")
-            value = _DECODER.decode(text)
+            value = strict_json(text)
         except (ValueError, RecursionError) as error:
             lines = data.splitlines()
             if sum(map(_stands_alone, lines)) and lines[0].strip() not in (b"[", b"{"):
@@ -68,33 +68,12 @@ class Source:
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
-                    yield Item(number, _DECODER.decode(line.decode("utf-8-sig")))
+                    yield Item(number, strict_json(line.decode("utf-8-sig")))
             except (ValueError, RecursionError) as error:
                 self.refuse(number, _cause(error))
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a number that JSON has")
-    return number
-
-
-def _unique(pairs: list[tuple[str, Json]]) -> JsonObject:
-    mapping: JsonObject = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f"the key `{key}` is given twice")
-        mapping[key] = value
-    return mapping
-
-
-_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, object_pairs_hook=_unique)
 _BETWEEN = re.compile(r"\s*[\[,]\s*")
-
-
-def strict_json(text: str) -> Json:
-    """Raises ValueError for what Python alone would let pass: NaN, and a key given twice."""
-    return _DECODER.decode(text)
 
 
 def _members(text: str, count: int) -> Iterator[Item]:
@@ -103,7 +82,7 @@ def _members(text: str, count: int) -> Iterator[Item]:
         gap = _BETWEEN.match(text, end)
         assert gap is not None
         line, start = line + text.count("\n", start, gap.end()), gap.end()
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = STRICT.raw_decode(text, start)
         yield Item(line, value)
 
 

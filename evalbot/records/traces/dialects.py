@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evalbot.records.formats.source import strict_json
+from evalbot.json_text import strict_json
 from evalbot.records.traces.span import Span, parsed
 from evalbot.values import Json, JsonObject, to_text
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evalbot.records.formats.source import strict_json
+from evalbot.json_text import strict_json
 from evalbot.values import Json, JsonObject
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.spec.document import Document, Place
-from evalbot.spec.json_text import parse_json
+from evalbot.spec.json_file import read_json
 from evalbot.values import Json, JsonObject
 
 
@@ -39,7 +39,7 @@ def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
         if not line.strip():
             continue
         try:
-            data, found = parse_json(file, line)
+            data, found = read_json(file, line)
         except InvalidFiles as error:
             data, found = None, error.problems
         hint = "; a JSONL file has one whole case a line" * (line.strip() in ("[", "{"))
@@ -51,7 +51,7 @@ def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
 
 
 def json_rows(file: str, text: str) -> Iterator[Row]:
-    data, found = parse_json(file, text)
+    data, found = read_json(file, text)
     if found:
         raise InvalidFiles(found)
     cases = data["cases"] if isinstance(data, dict) and data.keys() == {"cases"} else data

@@ -1,4 +1,4 @@
-"""JSON text as values, with mistakes named by line."""
+"""A user's JSON file as values, with mistakes named by line."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.values import Json, JsonObject, shorten
 
 
-def parse_json(path: str, text: str) -> tuple[Json, list[Problem]]:
+def read_json(path: str, text: str) -> tuple[Json, list[Problem]]:
     """The content, and the problems that did not stop the reading. Others are raised."""
     problems = []
 

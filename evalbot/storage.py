@@ -1,7 +1,9 @@
 """evalbot's own folder in a repository: private, ignored by git, written atomically."""
 
 import os
-import tempfile
+import secrets
+import shutil
+from functools import partial
 from pathlib import Path
 
 FOLDER = ".evalbot"
@@ -23,18 +25,21 @@ class Storage:
         ignore = self.root / ".gitignore"
         if not ignore.exists():
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _replace(ignore, b"*\n")
+            write_atomically(ignore, b"*\n", private=True)
         path = self.root / name
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _replace(path, data)
+        write_atomically(path, data, private=True)
 
 
-def _replace(path: Path, data: bytes) -> None:
-    handle, scratch = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
+def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Unless it is to be its owner's alone, a file keeps its permissions."""
+    scratch = path.with_name(f".writing-{secrets.token_hex(8)}")
     try:
-        with os.fdopen(handle, "wb") as file:
+        with open(scratch, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if not private and path.exists():
+                shutil.copymode(path, scratch)
             file.write(data)
         os.replace(scratch, path)
     except BaseException:
-        os.unlink(scratch)
+        scratch.unlink(missing_ok=True)
         raise

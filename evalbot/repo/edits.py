@@ -1,13 +1,11 @@
 """Changes to a user's files, as data, and writing them to the working tree."""
 
-import os
-import secrets
-import shutil
 from pathlib import Path
 from typing import TypeAlias
 
 from evalbot.repo.version import BadFile
 from evalbot.repo.working_tree import WorkingTree
+from evalbot.storage import write_atomically
 
 # Each path's new content. None deletes the file.
 Edits: TypeAlias = dict[str, bytes | None]
@@ -23,19 +21,7 @@ def apply(root: Path, edits: Edits) -> None:
             if data is None:
                 (root / path).unlink(missing_ok=True)
             else:
-                _replace(targets[path], data)
+                targets[path].parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(targets[path], data)
         except OSError as error:
             raise BadFile(f"`{path}` cannot be written: {error.strerror}") from None
-
-
-def _replace(target: Path, data: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".writing-{secrets.token_hex(8)}")
-    try:
-        with open(scratch, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, scratch)
-            file.write(data)
-        os.replace(scratch, target)
-    finally:
-        scratch.unlink(missing_ok=True)

@@ -24,11 +24,12 @@ from pathlib import Path
 from statistics import median
 
 from evalbot.app.init.n8n import n8n_files
-from evalbot.plan.javascript_reads import syntax_nodes, text_of
+from evalbot.plan.javascript_reads import syntax_nodes
 from evalbot.plan.n8n.lacks import agent_kind
 from evalbot.plan.n8n.nodes import node_uses
 from evalbot.plan.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.reads import step_reads
+from evalbot.plan.syntax_trees import text_of
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.spec.n8n.nodes import is_expression, parameter_leaves
 from evalbot.spec.n8n.providers import VENDORS

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalbot.plan.paths import ANYTHING, CODE_NAMES, Reads
+from evalbot.plan.syntax_trees import text_of, tree_of
 from evalbot.values import KeyPath
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 _REFLECTION = {"eval", "Function", "globalThis"}
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
@@ -16,27 +17,15 @@ _PATTERNS = ("formal_parameters", "array_pattern", "object_pattern", "rest_patte
 
 
 @functools.cache
-def _parser() -> "Parser":
-    import tree_sitter_javascript
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_javascript.language()))
-
-
-@functools.cache
 def syntax_nodes(code: str) -> list["Node"] | None:
     """Every node but comments, in the order of the text. None if the code does not parse."""
-    root = _parser().parse(code.encode(errors="replace")).root_node
+    root = tree_of("javascript", code)
     found, pending = [], [root]
     while pending:
         if (node := pending.pop()).type != "comment":
             found.append(node)
             pending += reversed(node.children)
     return None if root.has_error else found
-
-
-def text_of(node: "Node | None") -> str:
-    return node.text.decode() if node and node.text else ""
 
 
 def essence(code: str) -> str:

@@ -2,21 +2,13 @@
 
 import ast
 import functools
-import warnings
 
 from evalbot.plan.paths import ANYTHING, CODE_NAMES, Reads
+from evalbot.plan.syntax_trees import python_ast
 from evalbot.values import KeyPath
 
 _REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
-
-
-@functools.cache
-def _parse(code: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+_parse = functools.cache(python_ast)
 
 
 def essence(code: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from evalbot.assist.mutation import syntax
 from evalbot.assist.mutation.operators import Edit, Operators
+from evalbot.plan.syntax_trees import tree_of
 from evalbot.sandbox.protocol import Language
 
 
@@ -31,7 +32,7 @@ def _variants(operators: Operators, code: str) -> list[Mutant]:
     language, source = operators.language, code.encode(errors="replace")
     seen = {None, syntax.compiled(language, code)}
     variants = []
-    for node in syntax.behaviour(syntax.parse(language, code)):
+    for node in syntax.behaviour(tree_of(language, code)):
         for edit in operators.edits(node):
             variant = _applied(edit, source)
             if (essence := syntax.compiled(language, variant.code)) not in seen:

@@ -6,7 +6,8 @@ from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING
 
 from evalbot.assist.mutation import syntax
-from evalbot.assist.mutation.syntax import call_of, text
+from evalbot.assist.mutation.syntax import call_of
+from evalbot.plan.syntax_trees import text_of
 from evalbot.sandbox.protocol import Language
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Operators:
             for sign in (child for child in node.children if not child.is_named):
                 yield from (Edit(sign, other, node) for other in self._others(sign.type))
         elif call := call_of(node):
-            name = text(call.name)
+            name = text_of(call.name)
             if call.receiver or name != "round":
                 yield from (Edit(call.name, o, call.name.parent) for o in self._others(name))
         elif node.type == "continue_statement":
@@ -91,13 +92,13 @@ class Operators:
 
     def _literals(self, node: "Node") -> Iterator[Edit]:
         if node.type in ("true", "false"):
-            yield Edit(node, _OPPOSITE[text(node)][0])
+            yield Edit(node, _OPPOSITE[text_of(node)][0])
         elif node.type in syntax.NUMBERS and (number := number_of(node)) is not None:
             yield Edit(node, str(number + 1))
             if self.inverses:
                 yield Edit(node, str(number - 1))
         elif node.type in syntax.STRINGS and node.is_named and not syntax.is_key(node):
-            yield Edit(node, '""' if text(node).strip("\"'`") else '"x"')
+            yield Edit(node, '""' if text_of(node).strip("\"'`") else '"x"')
 
     def _conditions(self, node: "Node") -> Iterator[Edit]:
         true, false = ("True", "False") if self.language == "python" else ("true", "false")
@@ -105,40 +106,40 @@ class Operators:
             yield from (Edit(condition, true), Edit(condition, false))
             if self.inverses:
                 negation = "not " if self.language == "python" else "!"
-                yield Edit(condition, f"{negation}({text(condition)})")
-        elif text(node.child_by_field_name("operator")) in ("&&", "||", "??", "and", "or"):
+                yield Edit(condition, f"{negation}({text_of(condition)})")
+        elif text_of(node.child_by_field_name("operator")) in ("&&", "||", "??", "and", "or"):
             for side in ("left", "right"):
-                yield Edit(node, text(node.child_by_field_name(side)))
+                yield Edit(node, text_of(node.child_by_field_name(side)))
 
     def _removals(self, node: "Node") -> Iterator[Edit]:
         if node.type in ("not_operator", "unary_operator", "unary_expression"):
             if node.children[0].type in ("not", "!", "-"):
-                yield Edit(node, text(node.child_by_field_name("argument")))
+                yield Edit(node, text_of(node.child_by_field_name("argument")))
         elif node.type == "optional_chain" and node.parent:
             yield Edit(node, "." * (node.parent.type in syntax.MEMBERS), node.parent)
         elif node.type == "expression_statement":
             if node.children[0].type in (*syntax.CALLS, "await_expression"):
                 yield Edit(node, "pass" if self.language == "python" else ";")
         elif call := call_of(node):
-            if call.receiver and text(call.name) in _DROPPABLE_METHODS:
+            if call.receiver and text_of(call.name) in _DROPPABLE_METHODS:
                 if not (node.parent and node.parent.type == "expression_statement"):
-                    yield Edit(node, text(call.receiver))
-            elif call.arguments and text(call.name) in _DROPPABLE_FUNCTIONS:
+                    yield Edit(node, text_of(call.receiver))
+            elif call.arguments and text_of(call.name) in _DROPPABLE_FUNCTIONS:
                 kept = call.arguments[0]
                 is_atom = kept.type in ("identifier", *syntax.CALLS, *syntax.SUBSCRIPTS)
-                yield Edit(node, text(kept) if is_atom else f"({text(kept)})")
+                yield Edit(node, text_of(kept) if is_atom else f"({text_of(kept)})")
 
 
 def number_of(node: "Node") -> Decimal | None:
     try:
-        return Decimal(text(node))
+        return Decimal(text_of(node))
     except InvalidOperation:
         return None
 
 
 def _joins_text(node: "Node") -> bool:
     """Subtracting text only ever crashes, which says nothing about an eval."""
-    if text(node.child_by_field_name("operator")) not in ("+", "+=", "%"):
+    if text_of(node.child_by_field_name("operator")) not in ("+", "+=", "%"):
         return False
     return any(side.type in syntax.STRINGS or _joins_text(side) for side in node.named_children)
 
@@ -159,6 +160,11 @@ def _condition_of(node: "Node") -> "Node | None":
         return parts[0]
     if node.type in ("arrow_function", "lambda") and node.parent:
         call, body = call_of(node.parent.parent), node.child_by_field_name("body")
-        if call and text(call.name) in _TAKE_PREDICATES and body and body.type != "statement_block":
+        if (
+            call
+            and text_of(call.name) in _TAKE_PREDICATES
+            and body
+            and body.type != "statement_block"
+        ):
             return body
     return None

@@ -1,16 +1,16 @@
 """Syntax trees of function bodies, with one vocabulary for both languages."""
 
 import ast
-import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from evalbot.plan.syntax_trees import text_of, tree_of
 from evalbot.sandbox.protocol import Language
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 CALLS = ("call", "call_expression")
 MEMBERS = ("attribute", "member_expression")
@@ -31,24 +31,6 @@ class Call:
     arguments: list["Node"]
 
 
-@functools.cache
-def _parser(language: Language) -> "Parser":
-    import tree_sitter
-    import tree_sitter_javascript
-    import tree_sitter_python
-
-    grammar = tree_sitter_python if language == "python" else tree_sitter_javascript
-    return tree_sitter.Parser(tree_sitter.Language(grammar.language()))
-
-
-def parse(language: Language, code: str) -> "Node":
-    return _parser(language).parse(code.encode(errors="replace")).root_node
-
-
-def text(node: "Node | None") -> str:
-    return node.text.decode() if node and node.text else ""
-
-
 def behaviour(root: "Node") -> Iterator["Node"]:
     """Every node in the order of the text, but those that cannot decide a step's result."""
     pending = [root]
@@ -60,7 +42,7 @@ def behaviour(root: "Node") -> Iterator["Node"]:
 
 def _is_inert(node: "Node") -> bool:
     if node.type == "expression_statement":
-        return node.children[0].type in STRINGS or text(node).startswith(_LOGGERS)
+        return node.children[0].type in STRINGS or text_of(node).startswith(_LOGGERS)
     return node.type in ("comment", "type", "throw_statement", "raise_statement")
 
 
@@ -82,7 +64,7 @@ def is_key(node: "Node") -> bool:
     if parent.type in SUBSCRIPTS or parent.child_by_field_name("key") == node:
         return True
     call = call_of(parent.parent)
-    names_one = call and text(call.name) in ("get", "setdefault", "pop", "call", "score")
+    names_one = call and text_of(call.name) in ("get", "setdefault", "pop", "call", "score")
     return bool(call and names_one and call.arguments[:1] == [node])
 
 
@@ -107,7 +89,7 @@ def _compiled_python(code: str) -> str | None:
 
 
 def _compiled_javascript(code: str) -> str | None:
-    root = parse("javascript", code)
+    root = tree_of("javascript", code)
     if root.has_error:
         return None
     tokens, pending = [], [root]
@@ -116,7 +98,7 @@ def _compiled_javascript(code: str) -> str | None:
         if node.type == "??" and _is_beside_logic(node):
             return None
         if not (children := node.children) and node.type != "comment":
-            tokens.append(text(node))
+            tokens.append(text_of(node))
         pending += children
     return "\0".join(tokens)
 
@@ -126,4 +108,4 @@ def _is_beside_logic(operator: "Node") -> bool:
     whole = operator.parent
     assert whole is not None
     neighbours = [*whole.named_children, whole.parent]
-    return any(n and text(n.child_by_field_name("operator")) in ("&&", "||") for n in neighbours)
+    return any(n and text_of(n.child_by_field_name("operator")) in ("&&", "||") for n in neighbours)

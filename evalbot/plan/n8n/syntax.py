@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from evalbot.plan.javascript_reads import essence, is_binding, syntax_nodes, text_of
+from evalbot.plan.javascript_reads import essence, is_binding, syntax_nodes
+from evalbot.plan.syntax_trees import text_of
 from evalbot.spec.n8n.nodes import Node, is_expression, parameter_leaves
 from evalbot.values import Json, KeyPath
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from evalbot.plan.own_code import javascript_syntax, python_syntax
 from evalbot.plan.own_code.imports import ImportGraph, Needs, suffix_of
 from evalbot.plan.own_code.python_syntax import Import
+from evalbot.plan.syntax_trees import python_ast
 from evalbot.spec.targets import joined, python_roots
 
 _NODE = {"node", "tsx", "ts-node", "bun"}
@@ -86,7 +87,7 @@ class Command:
             python = [Import(0, f"{word}.__main__")]
         elif entry_point := re.fullmatch(r"([\w.]+):[\w.]+", word):
             python = [Import(0, entry_point[1])]
-        elif before == "-c" and python_syntax.parse(code := word.encode()):
+        elif before == "-c" and python_ast(code := word.encode()):
             python = python_syntax.imports_in(code)
         elif before in ("-e", "-p", "--eval") and re.search(r"\b(import|require)\b.", word):
             javascript = javascript_syntax.imports_in(word.encode(), ".js")

@@ -5,15 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from evalbot.plan.own_code.javascript_samples import Declared, parameter
-from evalbot.plan.own_code.javascript_syntax import (
-    constant,
-    field,
-    members_of,
-    parse,
-    parts_of,
-    text_of,
-)
+from evalbot.plan.own_code.javascript_syntax import constant, field, members_of, parse, parts_of
 from evalbot.plan.own_code.signatures import NotFound, Signature
+from evalbot.plan.syntax_trees import text_of
 from evalbot.spec.base import suggestion
 
 if TYPE_CHECKING:

@@ -4,8 +4,10 @@ import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from evalbot.plan.syntax_trees import language_of, text_of, tree_of
+
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query
+    from tree_sitter import Node, Query
 
 _GRAMMARS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "tsx"}
 _BY_NAME = {"import", "require", "require.resolve", "module.require", "import.meta.resolve"}
@@ -18,33 +20,16 @@ _IMPORTS = """
 
 
 @functools.cache
-def _language(grammar: str | None) -> "Language":
-    import tree_sitter_javascript
-    import tree_sitter_typescript
-    from tree_sitter import Language
-
-    if grammar is None:
-        return Language(tree_sitter_javascript.language())
-    return Language(getattr(tree_sitter_typescript, f"language_{grammar}")())
-
-
-@functools.cache
 def _query(grammar: str | None) -> "Query":
     from tree_sitter import Query
 
     in_typescript = "(import_require_clause source: (_) @source)" if grammar else ""
-    return Query(_language(grammar), _IMPORTS + in_typescript)
+    return Query(language_of(grammar or "javascript"), _IMPORTS + in_typescript)
 
 
 def parse(source: bytes, suffix: str) -> "Node | None":
-    from tree_sitter import Parser
-
-    root = Parser(_language(_GRAMMARS.get(suffix))).parse(source).root_node
+    root = tree_of(_GRAMMARS.get(suffix, "javascript"), source)
     return None if root.has_error else root
-
-
-def text_of(node: "Node | None") -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""
 
 
 def parts_of(node: "Node | None") -> list["Node"]:

@@ -4,8 +4,9 @@ import ast
 import json
 from collections.abc import Callable, Iterator, Sequence
 
-from evalbot.plan.own_code.python_syntax import Import, parse
+from evalbot.plan.own_code.python_syntax import Import
 from evalbot.plan.own_code.signatures import NotFound, Parameter, Signature, sample_text
+from evalbot.plan.syntax_trees import python_ast
 from evalbot.spec.base import suggestion
 from evalbot.values import Json
 
@@ -23,7 +24,7 @@ def signature(
     path: str, source: bytes, name: str, importer: Importer, depth: int = 0
 ) -> Signature | None:
     """None if the name may be there, but only running the file would tell what it is."""
-    tree = parse(source)
+    tree = python_ast(source)
     if tree is None or depth > _DEEPEST:
         return None
     names = dict(_bindings(tree.body))
@@ -118,7 +119,7 @@ def _sample(kind: ast.expr | None, name: str, names: dict[str, ast.stmt], depth:
     match kind:
         case ast.Constant(value=None):
             return None
-        case ast.Constant(value=str(quoted)) if tree := parse(quoted.encode()):
+        case ast.Constant(value=str(quoted)) if tree := python_ast(quoted.encode()):
             return inner(getattr(next(iter(tree.body), None), "value", None))
         case ast.BinOp(left=left, right=right):
             return inner(right) if (first := inner(left)) is None else first

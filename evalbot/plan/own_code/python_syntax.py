@@ -2,9 +2,10 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from evalbot.plan.syntax_trees import python_ast
 
 _BY_NAME = {"import_module", "__import__"}
 # These load code that no import names.
@@ -22,17 +23,9 @@ class Import(NamedTuple):
     name: str
 
 
-def parse(source: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 def imports_in(source: bytes) -> list[Import | None]:
     """None stands for an import that shows only at run time."""
-    tree = parse(source)
+    tree = python_ast(source)
     if tree is None:
         return [None]
     found: list[Import | None] = []

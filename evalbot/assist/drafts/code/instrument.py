@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalbot.assist.mutation import syntax
+from evalbot.plan.syntax_trees import tree_of
 from evalbot.sandbox.protocol import Language
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _NO_CONDITION = re.compile(r"(\bfor\s*\([^;()]*;)\s*;")
 def instrumented(language: Language, code: str, traced: bool = False) -> str:
     """Each loop burns fuel. If `traced`, each comparison tells how far its sides were apart."""
     code = _NO_CONDITION.sub(r"\1 true;", code) if language == "javascript" else code
-    root, source = syntax.parse(language, code), code.encode(errors="replace")
+    root, source = tree_of(language, code), code.encode(errors="replace")
     insertions = []
     for order, (node, opening) in enumerate(_hooks(root, traced)):
         insertions += [(node.start_byte, order, f" {opening}("), (node.end_byte, -1, "))")]

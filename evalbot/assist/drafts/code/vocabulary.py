@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from evalbot.assist.drafts.code.data import Data, contents, field_of, name_of
 from evalbot.assist.mutation import syntax
 from evalbot.assist.mutation.operators import number_of
-from evalbot.assist.mutation.syntax import call_of, text
+from evalbot.assist.mutation.syntax import call_of
+from evalbot.plan.syntax_trees import text_of, tree_of
 from evalbot.spec.workflow import CodeStep
 from evalbot.values import Json, JsonObject, KeyPath, same, walk
 
@@ -35,7 +36,7 @@ class Vocabulary:
         self.optional: list[str] = []
         self._seen: dict[KeyPath, list[Json]] = {}
         self._names: set[str] = set()
-        for node in syntax.behaviour(syntax.parse(step.kind, self.code)):
+        for node in syntax.behaviour(tree_of(step.kind, self.code)):
             self._learn(node)
         for path, value in walk({k: v for k, v in defaults.items() if self.mentions(k)}):
             self.fragments += [value] if isinstance(value, str) else []
@@ -68,12 +69,12 @@ class Vocabulary:
         elif parent.type == "pair" and parent.child_by_field_name("key") == node:
             if _is_a_table(parent.parent):
                 self.labels.append(_content(node))
-        elif node.type == "regex_pattern" or (node.type == "string" and "|" in text(node)):
+        elif node.type == "regex_pattern" or (node.type == "string" and "|" in text_of(node)):
             self.fragments += re.findall(r"(?<![\\\w\[-])[A-Za-z]{2,}", _content(node))
         elif node.type == "string":
             call = call_of(parent.parent)
             is_sought = "in" in (child.type for child in parent.children)
-            if is_sought or (call and _SEARCHES.fullmatch(text(call.name))):
+            if is_sought or (call and _SEARCHES.fullmatch(text_of(call.name))):
                 self.fragments.append(_content(node))
             elif parent.type in _COMPARED_IN:
                 self.labels.append(_content(node))
@@ -85,7 +86,7 @@ class Vocabulary:
 
 def _content(node: "Node") -> str:
     parts = [c for c in node.children if c.type in ("string_fragment", "string_content")]
-    return "".join(map(text, parts)) if node.type == "string" else text(node)
+    return "".join(map(text_of, parts)) if node.type == "string" else text_of(node)
 
 
 def _is_a_table(mapping: "Node | None") -> bool:
@@ -96,10 +97,10 @@ def _is_a_table(mapping: "Node | None") -> bool:
 
 def _optional_field(node: "Node") -> str | None:
     if call := call_of(node):
-        is_lookup = text(call.name) == "get" and call.arguments
+        is_lookup = text_of(call.name) == "get" and call.arguments
         return _content(call.arguments[0]) if is_lookup and _is_text(call.arguments[0]) else None
     if node.type == "member_expression":
-        name = text(node.children[-1])
+        name = text_of(node.children[-1])
     elif node.type in syntax.SUBSCRIPTS and _is_text(key := node.named_children[-1]):
         name = _content(key)
     else:

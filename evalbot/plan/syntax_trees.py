@@ -1,0 +1,52 @@
+"""Parses users' code. Each grammar is imported when it is first needed."""
+
+import ast
+import functools
+import warnings
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node, Parser
+
+
+def python_ast(source: str | bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+@functools.cache
+def language_of(grammar: str) -> "Language":
+    """`python`, `javascript`, `typescript` or `tsx`."""
+    from tree_sitter import Language
+
+    if grammar == "python":
+        import tree_sitter_python
+
+        return Language(tree_sitter_python.language())
+    if grammar == "javascript":
+        import tree_sitter_javascript
+
+        return Language(tree_sitter_javascript.language())
+    import tree_sitter_typescript
+
+    return Language(getattr(tree_sitter_typescript, f"language_{grammar}")())
+
+
+@functools.cache
+def _parser(grammar: str) -> "Parser":
+    from tree_sitter import Parser
+
+    return Parser(language_of(grammar))
+
+
+def tree_of(grammar: str, source: str | bytes) -> "Node":
+    """Code that does not parse has a tree too, whose root `has_error`."""
+    data = source.encode(errors="replace") if isinstance(source, str) else source
+    return _parser(grammar).parse(data).root_node
+
+
+def text_of(node: "Node | None") -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""

@@ -76,11 +76,3 @@ def to_json(value: Json, indent: int | None = None) -> str:
 
 def to_text(value: Json) -> str:
     return value if isinstance(value, str) else to_json(value)
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

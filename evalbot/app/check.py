@@ -21,7 +21,7 @@ from evalbot.results import EvalResult, Report
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Gate
-from evalbot.values import plural
+from evalbot.wording import plural
 
 # Unasked, the assistant model helps only where the `automatic` setting says so. "no revert" is
 # asked for too, by someone who meant the change.

@@ -16,6 +16,7 @@ from evalbot.repo.version import Version
 from evalbot.report.decisions import Decision
 from evalbot.report.drafts import DraftReport
 from evalbot.results import Report
+from evalbot.wording import quoted_names
 
 
 @dataclass
@@ -86,7 +87,7 @@ def decide(
 def _require_fitting(decision: Decision, action: str, step: str | None) -> None:
     # An eval goes stale too when a step that it has a fixture for is renamed.
     if action not in decision.actions and (decision.kind, action) != ("stale", "repoint"):
-        choices = " or ".join(f"`{name}`" for name in decision.actions)
+        choices = quoted_names(decision.actions, " or ")
         raise UsageError(f"`{decision.about}` ({decision.kind}) takes {choices}, not `{action}`")
     if step is not None and action != "repoint":
         raise UsageError(f"`{action}` takes no step")

@@ -13,7 +13,7 @@ from evalbot.records import figures
 from evalbot.records.figures import CaseChanges, Changes, Comparison, MetricChange, ScoreChange
 from evalbot.records.sampled import Sampled
 from evalbot.results import Report, SampleResult, Score
-from evalbot.values import plural, shorten
+from evalbot.wording import plural, shorten
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,8 @@ from evalbot.spec.base import suggestion
 from evalbot.spec.evals import Stub
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import AgentStep, LlmStep, Workflow
-from evalbot.values import JsonObject, shorten, to_json
+from evalbot.values import JsonObject, to_json
+from evalbot.wording import shorten
 
 _UNANSWERED = "the recorded run holds no answer to this call"
 

@@ -19,7 +19,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.loader import Loader
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import CodeStep, Workflow
-from evalbot.values import plural
+from evalbot.wording import plural
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from evalbot.records.recorded import RecordedRun
 from evalbot.records.sampled import Sampled
 from evalbot.records.trace_files import Trace, stored_traces
 from evalbot.results import Event, Report, SideName
-from evalbot.values import plural, shorten, to_json
+from evalbot.values import to_json
+from evalbot.wording import plural, shorten
 
 PROMPTS = ("system", "user", "assistant")
 

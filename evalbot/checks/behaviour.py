@@ -8,7 +8,8 @@ from evalbot.plan.reads import step_reads
 from evalbot.replay.context import Replay
 from evalbot.spec.checks import Check
 from evalbot.spec.tools import names_tool
-from evalbot.values import includes, plural
+from evalbot.values import includes
+from evalbot.wording import plural
 
 
 def test_behaviour(check: Check, replay: Replay) -> Finding:

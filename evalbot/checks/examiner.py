@@ -21,7 +21,8 @@ from evalbot.spec.checks import CODE_KINDS, REPLAY_KINDS, Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
-from evalbot.values import Json, shorten, to_json
+from evalbot.values import Json, to_json
+from evalbot.wording import shorten
 
 
 @dataclass

@@ -9,7 +9,8 @@ from evalbot.models.client import Session
 from evalbot.models.conversation import Reply, Request
 from evalbot.results import Call
 from evalbot.spec.settings import Model
-from evalbot.values import Json, JsonObject, digest, shorten, to_json, to_text
+from evalbot.values import Json, JsonObject, digest, to_json, to_text
+from evalbot.wording import shorten
 
 # A verdict stands at the end, and a bound keeps the search for it quick.
 TAIL = 20_000

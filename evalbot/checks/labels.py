@@ -1,7 +1,8 @@
 """How a check reads in a report."""
 
 from evalbot.spec.checks import Check
-from evalbot.values import Json, shorten, to_json, to_text
+from evalbot.values import Json, to_json, to_text
+from evalbot.wording import gist
 
 _NAMED_THINGS = ("called", "not_called", "used_step", "status", "judge", "python", "javascript")
 
@@ -27,7 +28,7 @@ def name_of(check: Check) -> str:
         claim = f"from {_tidy(check.min)} to {_tidy(check.max)}"
     else:
         shown = to_text(value) if check.kind in _NAMED_THINGS else to_json(value)
-        claim = f"{check.kind} {shorten(' '.join(shown.split()), 80)}"
+        claim = f"{check.kind} {gist(shown, 80)}"
     return " ".join(filter(None, [check.path, "not" * check.negated, claim]))
 
 

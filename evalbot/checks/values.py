@@ -10,7 +10,8 @@ from evalbot.errors import CannotEvaluate
 from evalbot.limits import TooCostly, watched
 from evalbot.spec.checks import Check
 from evalbot.spec.expressions import compiled, search
-from evalbot.values import Json, includes, is_number, same, shorten, to_text
+from evalbot.values import Json, includes, is_number, same, to_text
+from evalbot.wording import shorten
 
 PATTERN_SECONDS = 1.0
 

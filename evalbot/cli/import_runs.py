@@ -3,7 +3,7 @@ import dataclasses
 import click
 
 from evalbot.cli import flags
-from evalbot.values import plural
+from evalbot.wording import plural
 
 MOST_RUNS_LISTED = 20
 

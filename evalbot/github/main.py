@@ -17,6 +17,7 @@ from evalbot.github.events import (
 from evalbot.github.job import Job
 from evalbot.github.refusals import Refused
 from evalbot.github.runner import Runner
+from evalbot.wording import quoted_names
 
 Handler = Callable[[Job], int]
 
@@ -66,5 +67,5 @@ def _handler(event: str) -> Handler:
             "evalbot refuses `pull_request_target`, which would put your secrets within reach of "
             "a fork's change. Start the workflow on `pull_request`."
         )
-    events = ", ".join(f"`{name}`" for name in HANDLERS)
+    events = quoted_names(HANDLERS)
     raise UsageError(f"Nothing was tested: evalbot acts on {events}, and not on `{event}`.")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from evalbot.github.payloads import PullRequest
 from evalbot.results import EvalResult, Report
+from evalbot.wording import quoted_names
 
 
 class Advice(NamedTuple):
@@ -19,7 +20,7 @@ def advice(report: Report, pull: PullRequest) -> Advice | None:
     """None where the usual advice, to add an Actions secret, would work."""
     if not report.missing_secrets:
         return None
-    keys = " and ".join(f"`{name}`" for name in report.missing_secrets)
+    keys = quoted_names(report.missing_secrets, " and ")
     waiting, rerun = waiting_for_rerun(pull), f"`/eval rerun {pull.head.sha}`"
     if pull.is_from_fork:
         return Advice(

@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 
 from evalbot.errors import EvalbotError
-from evalbot.values import Json, plural, shorten
+from evalbot.values import Json
+from evalbot.wording import plural, shorten
 
 PAUSE_SECONDS = 2.0
 LONGEST_WAIT_SECONDS = 60

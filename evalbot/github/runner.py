@@ -9,7 +9,7 @@ import click
 from evalbot.github.credentials import basic_credentials
 from evalbot.redaction import Redactor
 from evalbot.report.text import for_log
-from evalbot.values import shorten
+from evalbot.wording import shorten
 
 Level = Literal["error", "warning", "notice"]
 

@@ -13,7 +13,7 @@ from evalbot.github.refusals import Refused
 from evalbot.report.headline import headline
 from evalbot.report.text import one_line
 from evalbot.results import Report
-from evalbot.values import shorten
+from evalbot.wording import shorten
 
 if TYPE_CHECKING:
     from github.Repository import Repository

@@ -11,7 +11,8 @@ from evalbot.models.call import Unreadable
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import REPLY_SECONDS
 from evalbot.models.wire import chat, streams
-from evalbot.values import Json, JsonObject, shorten, to_text
+from evalbot.values import Json, JsonObject, to_text
+from evalbot.wording import gist
 
 LONGEST_RETRY_AFTER = 60.0
 _NO_MONEY = (
@@ -49,7 +50,7 @@ def explanation(body: Json) -> str:
             words = words[0]
         if isinstance(words, dict) and words.get(key):
             words = words[key]
-    return shorten(" ".join(to_text(words).split()), 400) or "(nothing)"
+    return gist(to_text(words), 400) or "(nothing)"
 
 
 def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Json) -> Fault:

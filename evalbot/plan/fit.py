@@ -11,6 +11,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject, KeyPath
+from evalbot.wording import quoted_names
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Fitting:
 
 def stale(paths: Iterable[KeyPath]) -> Fitting:
     missing = tuple(sorted(set(map(show, paths))))
-    listed = ", ".join(f"`{path}`" for path in missing)
+    listed = quoted_names(missing)
     return Fitting("stale", missing, f"the eval has no fixture for {listed}")
 
 

@@ -26,6 +26,7 @@ from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep, Step, Workflow
 from evalbot.values import Json, JsonObject
+from evalbot.wording import quoted_names
 
 
 @dataclass
@@ -116,7 +117,7 @@ class Executor:
                 return RecordedStep(status="skipped")
             await run_steps(replay)
         except Stale as stale:
-            missing = ", ".join(f"`{path}`" for path in stale.fitting.missing)
+            missing = quoted_names(stale.fitting.missing)
             replay.failure = StepFailed(f"it reads {missing}, which this run does not have")
         except StepFailed as failure:
             replay.failure = failure

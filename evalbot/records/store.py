@@ -19,7 +19,8 @@ from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
 from evalbot.spec.project import Project
 from evalbot.storage import FOLDER, Storage
-from evalbot.values import JsonObject, plural
+from evalbot.values import JsonObject
+from evalbot.wording import plural
 
 Kind = Literal["recorded", "report"]
 _Trim = Callable[[JsonObject], JsonObject] | None

@@ -16,7 +16,8 @@ from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask, first_request, output_of
 from evalbot.spec.tools import all_tools
 from evalbot.spec.workflow import AgentStep, ModelStep
-from evalbot.values import Json, plural, to_text
+from evalbot.values import Json, to_text
+from evalbot.wording import plural
 
 
 async def run(step: AgentStep, replay: Replay) -> Json:

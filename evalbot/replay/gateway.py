@@ -11,7 +11,8 @@ from evalbot.models.wire import traffic
 from evalbot.replay.app_tools import AppTools
 from evalbot.replay.context import Replay
 from evalbot.sandbox.protocol import HttpRequest, HttpResponse
-from evalbot.values import Json, JsonObject, digest, shorten, to_json
+from evalbot.values import Json, JsonObject, digest, to_json
+from evalbot.wording import shorten
 
 # What a provider says of one request, such as a prompt that is too long. An app may handle it.
 _APPS_OWN_FAULTS = (400, 404, 413, 422)

@@ -16,7 +16,8 @@ from evalbot.replay.broker import ToolFailed, needs_stub
 from evalbot.spec import templates
 from evalbot.spec.isolation import trusted_templates
 from evalbot.spec.settings import Http
-from evalbot.values import Json, JsonObject, shorten, to_text
+from evalbot.values import Json, JsonObject, to_text
+from evalbot.wording import shorten
 
 MOST_REDIRECTS = 5
 LARGEST_ANSWER = 10 * 2**20

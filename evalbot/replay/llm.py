@@ -9,7 +9,8 @@ from evalbot.replay.context import Replay
 from evalbot.spec import templates
 from evalbot.spec.settings import Settings
 from evalbot.spec.workflow import LlmStep, ModelStep
-from evalbot.values import Json, JsonObject, shorten
+from evalbot.values import Json, JsonObject
+from evalbot.wording import shorten
 
 
 async def run(step: LlmStep, replay: Replay) -> Json:

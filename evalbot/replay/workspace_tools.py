@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from evalbot.replay.broker import ToolFailed
 from evalbot.sandbox.workspace import LiveWorkspace
-from evalbot.values import Json, shorten
+from evalbot.values import Json
+from evalbot.wording import shorten
 
 LONGEST_READ = 100_000
 LONGEST_WRITE = 10 * 2**20

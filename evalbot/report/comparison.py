@@ -8,7 +8,7 @@ from evalbot.records.readings import Forked
 from evalbot.report import tables
 from evalbot.report.tables import METRIC_NAMES, page, signed, table, warned
 from evalbot.report.text import one_line
-from evalbot.values import plural
+from evalbot.wording import plural
 
 MOST_CASES = 20
 MOST_COMMANDS = 3

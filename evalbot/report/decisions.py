@@ -6,7 +6,7 @@ import click
 
 from evalbot.report.text import for_log, one_line
 from evalbot.results import Result
-from evalbot.values import plural
+from evalbot.wording import plural
 
 Kind = Literal["failure", "orphaned", "stale", "draft", "candidate"]
 

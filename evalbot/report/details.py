@@ -4,7 +4,8 @@ import difflib
 import shlex
 
 from evalbot.results import HIDDEN, Call, CheckResult, EvalResult, Report, StepChange
-from evalbot.values import Json, plural, shorten, to_json
+from evalbot.values import Json, to_json
+from evalbot.wording import plural, quoted_names, shorten
 
 LONGEST_LINE = 400
 MOST_LINES = 30
@@ -102,8 +103,8 @@ def change_line(step: StepChange) -> str:
         line += f" from `{step.renamed_from}`"
     elif step.change == "changed":
         more = f" and {plural(len(step.because) - 3, 'more file')}" * (len(step.because) > 3)
-        line += f" in {_names(step.because[:3])}{more}"
-    return line + f"; read by {_names(step.read_by)}" * bool(step.read_by)
+        line += f" in {quoted_names(step.because[:3])}{more}"
+    return line + f"; read by {quoted_names(step.read_by)}" * bool(step.read_by)
 
 
 def gaps(report: Report) -> list[tuple[str, bool]]:
@@ -111,10 +112,6 @@ def gaps(report: Report) -> list[tuple[str, bool]]:
     return [(f"`{w.id}` was weakened: {w.how}", w.blocks) for w in report.weakened] + [
         (f"`{u.workflow}:{u.step}` is uncovered: {u.why}", u.blocks) for u in report.uncovered
     ]
-
-
-def _names(names: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)
 
 
 def sample_counts(result: EvalResult) -> str | None:
@@ -174,8 +171,3 @@ def misfits(report: Report) -> list[EvalResult]:
     """One for each eval and reason, since a dataset's cases mostly share theirs."""
     unfit = (r for r in reversed(report.evals) if r.fit != "current" and r.state == "on")
     return list({(result.id, result.reason): result for result in unfit}.values())[::-1]
-
-
-def some_ids(results: list[EvalResult]) -> str:
-    more = f" and {len(results) - 3:,} more" * (len(results) > 3)
-    return _names([result.key for result in results[:3]]) + more

@@ -7,6 +7,7 @@ from evalbot.report.details import clipped
 from evalbot.report.headline import Tone
 from evalbot.report.step_diffs import lines_of
 from evalbot.results import Fix, Report
+from evalbot.wording import some_names
 
 MOST_PATCH_LINES = 80
 _PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
@@ -21,7 +22,7 @@ def title(fix: Fix) -> str:
 def sentences(fix: Fix) -> list[str]:
     caveats = (("Still failing", fix.still_failing), ("Could not be replayed", fix.untested))
     return [f"It {part.rstrip('.')}." for part in fix.summary] + [
-        f"{words}: {_some(keys)}." for words, keys in caveats if keys
+        f"{words}: {some_names(keys)}." for words, keys in caveats if keys
     ]
 
 
@@ -64,8 +65,3 @@ def terminal_lines(report: Report) -> Iterator[tuple[str, Tone]]:
             if fix.revert:
                 yield f"  or, to keep the change: {command(report, '--no-revert')}", "neutral"
     yield from ((f"! {remark}", "doubtful") for remark in remarks(report))
-
-
-def _some(keys: list[str]) -> str:
-    more = f" and {len(keys) - 3:,} more" * (len(keys) > 3)
-    return ", ".join(f"`{key}`" for key in keys[:3]) + more

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.results import EvalResult, Report
-from evalbot.values import plural
+from evalbot.wording import plural, quoted_names
 
 Tone = Literal["good", "bad", "doubtful", "neutral"]
 
@@ -60,7 +60,7 @@ def _of_check(report: Report) -> Headline:
         reasons = filter(None, [*_findings(report, blocking=True), unknown])
         return Headline("bad", f"Do not merge: {', '.join(reasons)}")
     if unknown:
-        secrets = " and ".join(f"`{name}`" for name in report.missing_secrets)
+        secrets = quoted_names(report.missing_secrets, " and ")
         return Headline("doubtful", f"Not tested: {unknown}" + f"; set {secrets}" * bool(secrets))
     caveats = ", ".join(_findings(report, blocking=False))
     if not (report.steps or report.evals or report.weakened):

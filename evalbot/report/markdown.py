@@ -9,7 +9,7 @@ from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import headline, standing, tone_of
 from evalbot.report.markdown_text import Markdown, block, cell, code, prose, tag
 from evalbot.results import Report, Tally
-from evalbot.values import plural, shorten
+from evalbot.wording import plural, shorten
 
 MARKER = "<!-- evalbot -->"
 COMMENT_LIMIT = 65_536

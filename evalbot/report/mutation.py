@@ -7,7 +7,7 @@ import click
 
 from evalbot.report.mutation_results import MutatedStep, MutationReport, Survivor
 from evalbot.report.text import for_log, one_line
-from evalbot.values import plural, shorten
+from evalbot.wording import plural, shorten
 
 _ADVICE = {
     "needs_check": "needs a check: the output or the calls changed, and no check saw it",

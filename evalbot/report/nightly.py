@@ -11,7 +11,8 @@ from evalbot.report.grouping import groups
 from evalbot.report.markdown import COMMENT_LIMIT, marker, template
 from evalbot.report.markdown_text import Markdown, code
 from evalbot.results import Report, Result
-from evalbot.values import Json, plural, shorten, to_json
+from evalbot.values import Json, to_json
+from evalbot.wording import plural, shorten
 
 REVIEW_MARKER = marker("drafts")
 NIGHTS_SHOWN = 7

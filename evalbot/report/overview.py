@@ -8,7 +8,8 @@ from evalbot.report import details, tables
 from evalbot.report.tables import METRIC_NAMES, page, table, warned
 from evalbot.report.text import one_line
 from evalbot.results import EvalResult
-from evalbot.values import plural, shorten, to_json
+from evalbot.values import to_json
+from evalbot.wording import plural, shorten
 
 MOST_CHECKS = 30
 

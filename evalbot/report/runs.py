@@ -8,7 +8,8 @@ from evalbot.records.codec import Record
 from evalbot.records.formats.source import UNDATED
 from evalbot.records.recorded import RecordedRun
 from evalbot.report.text import for_log, one_line
-from evalbot.values import Json, JsonObject, plural, shorten, to_json
+from evalbot.values import Json, JsonObject, to_json
+from evalbot.wording import plural, shorten
 
 _MARKS = {"succeeded": "✓", "failed": "✗", "skipped": "·"}
 _OUTCOMES = ("passed", "failed", "error", "skipped")

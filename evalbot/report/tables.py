@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from evalbot.records.figures import Average, Metric, Passes, RunFacts, Spread
 from evalbot.report.details import money
 from evalbot.report.text import for_log, one_line
-from evalbot.values import plural, shorten
+from evalbot.wording import plural, shorten
 
 METRIC_NAMES: dict[Metric, str] = {
     "turns": "turns",

@@ -8,7 +8,8 @@ from evalbot.report import tables
 from evalbot.report.tables import page, table
 from evalbot.report.text import one_line
 from evalbot.results import Event
-from evalbot.values import plural, shorten, to_json
+from evalbot.values import to_json
+from evalbot.wording import plural, shorten
 
 
 def in_full(trace: RunTrace) -> str:

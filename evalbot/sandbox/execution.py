@@ -10,7 +10,8 @@ from evalbot.errors import StepFailed, Unavailable
 from evalbot.sandbox import wire
 from evalbot.sandbox.protocol import JobResult
 from evalbot.sandbox.worker import START_SECONDS, Worker
-from evalbot.values import Json, JsonObject, shorten
+from evalbot.values import Json, JsonObject
+from evalbot.wording import gist, shorten
 
 # The clock stands still during calls, so a loop of calls needs a bound of its own.
 MAX_CALLS = 10_000
@@ -69,7 +70,7 @@ class Execution(ABC):
             await asyncio.gather(*self._calls, return_exceptions=True)
         outcome = self._outcome(ending)
         logs = shorten(self._logs, wire.MAX_LOG_CHARS)
-        error = outcome.error and shorten(" ".join(outcome.error.split()), 2000)
+        error = outcome.error and gist(outcome.error, 2000)
         absent, seconds = tuple(self._absent_read), max(0.0, self._ran_until - self._started_at)
         return JobResult(outcome.status, outcome.value, error, logs, absent, seconds)
 

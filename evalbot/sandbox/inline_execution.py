@@ -4,7 +4,8 @@ from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import Execution
 from evalbot.sandbox.protocol import CallFailed, Host, Job
-from evalbot.values import Json, shorten
+from evalbot.values import Json
+from evalbot.wording import shorten
 
 _USAGE = {
     "tools.call": "tools.call(name, args) takes the tool's name as a string",

@@ -6,7 +6,7 @@ from typing import Literal
 
 from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import programs, wire
-from evalbot.values import shorten
+from evalbot.wording import gist
 
 Backend = Literal["docker", "local"]
 
@@ -67,4 +67,4 @@ class Worker(ABC):
 
     @property
     def last_words(self) -> str:
-        return shorten(" ".join(self._stderr.decode(errors="replace").split()), 500)
+        return gist(self._stderr.decode(errors="replace"), 500)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from evalbot.values import JsonObject, shorten
+from evalbot.values import JsonObject
+from evalbot.wording import shorten
 
 
 class Spec(BaseModel):

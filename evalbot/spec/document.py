@@ -12,7 +12,8 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import DEEPEST, TOO_DEEP
 from evalbot.spec.json_file import read_json
 from evalbot.spec.yaml_hints import NO_BREAK_SPACE, explain
-from evalbot.values import Json, JsonObject, shorten
+from evalbot.values import Json, JsonObject
+from evalbot.wording import shorten
 
 Place = Sequence[str | int]
 

@@ -5,7 +5,8 @@ import math
 import re
 
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.values import Json, JsonObject, shorten
+from evalbot.values import Json, JsonObject
+from evalbot.wording import shorten
 
 
 def read_json(path: str, text: str) -> tuple[Json, list[Problem]]:

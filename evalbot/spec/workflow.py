@@ -20,6 +20,7 @@ from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.targets import parse_target
 from evalbot.values import Json, JsonObject, to_json
+from evalbot.wording import quoted_names
 
 # Keys whose text may stand in a file instead, named by `<key>_file`.
 TEXT_KEYS = ("prompt", "system", "code")
@@ -60,7 +61,7 @@ class BaseStep(Spec):
         if len(given) > 1:
             raise ValueError(f"has both `{given[0]}` and `{given[1]}`; keep one")
         if not given and not optional:
-            raise ValueError("needs " + " or ".join(f"`{key}`" for key in keys))
+            raise ValueError("needs " + quoted_names(keys, " or "))
 
 
 class ModelStep(BaseStep):

@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from evalbot.values import shorten
+from evalbot.wording import shorten
 
 # In `{path: items[0].id}` or `{matches: ^a{2}$}`, YAML takes the bracket for its own.
 _BRACKETS_IN_FLOW = re.compile(

@@ -18,7 +18,7 @@ from evalbot.spec.n8n.steps import CodeNode
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.settings import Settings
 from evalbot.spec.writing import to_yaml
-from evalbot.values import plural
+from evalbot.wording import plural
 
 # A check in Python gets the same `setup` on an image that has no npm.
 LUXON_SETUP = "if command -v npm; then npm install luxon@3; fi"

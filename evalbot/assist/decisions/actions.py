@@ -17,7 +17,8 @@ from evalbot.results import CheckResult, EvalResult
 from evalbot.spec.decisions import Answer, step_subject
 from evalbot.spec.editing import remove, set_value
 from evalbot.spec.evals import Eval
-from evalbot.values import plural, shorten, to_json
+from evalbot.values import to_json
+from evalbot.wording import plural, shorten
 
 Done = tuple[Edits, list[str]]
 MOST_FAILURES_SHOWN = 5

@@ -13,7 +13,8 @@ from evalbot.results import EvalResult
 from evalbot.spec.base import suggestion
 from evalbot.spec.decisions import Answer
 from evalbot.spec.evals import Eval
-from evalbot.values import digest, plural
+from evalbot.values import digest
+from evalbot.wording import plural
 
 _SHORT, _LONG = 5, 13
 

@@ -10,7 +10,8 @@ from evalbot.errors import CannotEvaluate
 from evalbot.models.conversation import Message, Request
 from evalbot.plan.paths import show
 from evalbot.report.drafts import DraftedStep
-from evalbot.values import digest, leaves, shorten, to_json
+from evalbot.values import digest, leaves, to_json
+from evalbot.wording import shorten
 
 TRIES = 3
 LONGEST_PART = 6000

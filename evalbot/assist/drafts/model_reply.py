@@ -14,7 +14,8 @@ from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import CODE_KINDS, VALUE_KINDS, Check
 from evalbot.spec.document import Document
 from evalbot.spec.validation import validate
-from evalbot.values import Json, JsonObject, leaves, same, shorten, to_json
+from evalbot.values import Json, JsonObject, leaves, same, to_json
+from evalbot.wording import shorten
 
 MOST_CHECKS = 12
 # A rubric that shares so many words in a row with the run's data was dictated by that data.

@@ -11,7 +11,8 @@ from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import CannotEvaluate
 from evalbot.report.drafts import DraftedStep
 from evalbot.spec.workflow import ToolStep
-from evalbot.values import JsonObject, plural
+from evalbot.values import JsonObject
+from evalbot.wording import plural
 
 
 async def draft_as_observed(evaluation: Evaluation, source: Source, told: DraftedStep) -> Draft:

@@ -23,7 +23,8 @@ from evalbot.spec.editing import replaced
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.validation import validate
 from evalbot.spec.writing import to_yaml
-from evalbot.values import Json, JsonObject, KeyPath, is_number, leaves, shorten, to_json
+from evalbot.values import Json, JsonObject, KeyPath, is_number, leaves, to_json
+from evalbot.wording import shorten
 
 MOST_CATCHES = 8
 MOST_VALUES_BROKEN = 100

@@ -14,7 +14,8 @@ from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.workflow import TEXT_KEYS, CodeStep, Workflow
-from evalbot.values import Json, JsonObject, shorten
+from evalbot.values import Json, JsonObject
+from evalbot.wording import shorten
 
 MOST_FILES, LONGEST_FILE = 12, 60_000
 # The other keys decide what a step may reach and spend.

@@ -11,7 +11,8 @@ from evalbot.models.conversation import Message, Request
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.redaction import Redactor
 from evalbot.results import Doubted
-from evalbot.values import Json, shorten
+from evalbot.values import Json
+from evalbot.wording import gist
 
 TRIES = 3
 
@@ -74,7 +75,7 @@ async def _reconsidered(known: Json, is_same_step: bool, target: Target) -> Advi
 
 
 async def _weighed(answer: Answer, target: Target) -> Found | list[Doubted]:
-    reason = shorten(" ".join(answer.reason.split()), 400)
+    reason = gist(answer.reason, 400)
     if answer.wrong_evals:
         return [Doubted(id=name, reason=reason) for name in dict.fromkeys(answer.wrong_evals)]
     candidate = candidate_from(answer, target)

@@ -11,7 +11,8 @@ from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
 from evalbot.results import HIDDEN, CheckResult
 from evalbot.spec.evals import Eval
-from evalbot.values import Json, digest, shorten, to_json
+from evalbot.values import Json, digest, to_json
+from evalbot.wording import quoted_names, shorten
 
 MOST_EVALS = 5
 LONGEST_VALUE, LONGEST_CHANGE = 3000, 12_000
@@ -39,7 +40,7 @@ def briefing(target: Target) -> str:
     for checked in target.evals[:MOST_EVALS]:
         result = target.prover.failing[checked.key]
         material.append(("failing-eval", failure(checked, result.output, result.checks)))
-    steps = ", ".join(f"`{key}`" for key in target.steps)
+    steps = quoted_names(target.steps)
     keep = "" if target.may_revert else " The change is meant, so do not just revert it."
     task = f"Mend {steps} of the workflow `{target.workflow.name}`.{keep} Answer as JSON."
     return f"{fenced(material)}\n\n{task}"

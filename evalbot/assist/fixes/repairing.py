@@ -12,7 +12,7 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.patches import in_the_style_of
 from evalbot.spec.editing import set_value
 from evalbot.spec.workflow import CodeStep
-from evalbot.values import shorten
+from evalbot.wording import gist
 
 _TRUTHS = ("true", "false")
 
@@ -45,9 +45,7 @@ async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
             continue
         if proof := await target.proven(candidate):
             mutant, is_revert = repair.mutant, target.is_revert(candidate)
-            before, after = (
-                shorten(" ".join(t.split()), 60) for t in (mutant.before, mutant.after)
-            )
+            before, after = (gist(t, 60) for t in (mutant.before, mutant.after))
             summary = f"changes `{before}` to `{after}` in `{target.workflow.name}:{repair.key}`"
             return Found(proof, "mutation", summary, is_revert)
     return None

@@ -12,7 +12,7 @@ from evalbot.assist.fixes.value_hunks import ValueHunk, value_hunks, values_undo
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.version import BadFile
 from evalbot.spec.editing import CannotEdit
-from evalbot.values import plural
+from evalbot.wording import plural
 
 _Hunks = tuple[Hunk, ...]
 

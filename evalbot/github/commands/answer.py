@@ -6,7 +6,7 @@ from evalbot.report import markdown
 from evalbot.report.headline import headline
 from evalbot.report.markdown_text import Markdown, code, prose
 from evalbot.results import Report
-from evalbot.values import shorten
+from evalbot.wording import shorten
 
 _FINAL = "\n<!-- evalbot done -->"
 _ROOM = 60_000

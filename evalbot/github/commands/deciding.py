@@ -12,6 +12,7 @@ from evalbot.repo.patched import Patched
 from evalbot.report.decisions import Decision
 from evalbot.report.headline import headline
 from evalbot.results import Report
+from evalbot.wording import quoted_names
 
 # A failure, and a read that goes stale at run time, show only in a replay.
 _AFTER_A_REPLAY = ("ignore", "wrong", "recapture", "retire")
@@ -84,7 +85,7 @@ def _addressed(command: Command, decisions: list[Decision]) -> list[tuple[str, s
     if not fitting:
         raise UsageError(f"No open decision takes `{command.name}`.")
     if len(fitting) > 1:
-        names = ", ".join(f"`{name}`" for name in fitting[:_MOST_NAMED])
+        names = quoted_names(fitting[:_MOST_NAMED])
         raise UsageError(f"Say what to {command.name}: {names}.")
     return [(fitting[0], step)]
 

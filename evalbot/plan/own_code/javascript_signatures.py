@@ -9,6 +9,7 @@ from evalbot.plan.own_code.javascript_syntax import constant, field, members_of,
 from evalbot.plan.own_code.signatures import NotFound, Signature
 from evalbot.plan.syntax_trees import text_of
 from evalbot.spec.base import suggestion
+from evalbot.wording import quoted_names
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -34,7 +35,7 @@ def signature(
         rest = ".".join([original, *attributes])
         return signature(*found, rest, importer, depth + 1) if found else None
     if first not in module.exports and not module.is_open:
-        listed = ", ".join(f"`{export}`" for export in module.names()[:10]) or "nothing"
+        listed = quoted_names(module.names()[:10]) or "nothing"
         hint = suggestion(first, module.names()) or f"; it exports {listed}"
         what = "default export" if first == "default" else f"export `{first}`"
         raise NotFound(f"`{path}` has no {what}{hint}")

@@ -13,7 +13,8 @@ from evalbot.records.traces.span import Span
 from evalbot.records.traces.steps import NoOutput, loosely, recorded_step, values_read
 from evalbot.spec.tools import all_tools
 from evalbot.spec.workflow import ToolStep, Workflow
-from evalbot.values import Json, KeyPath, digest, plural, to_text
+from evalbot.values import Json, KeyPath, digest, to_text
+from evalbot.wording import plural, quoted_names
 
 MOST_NAMES_LISTED = 12
 
@@ -58,7 +59,7 @@ def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
         for path, value in values_read(workflow.steps[key], by_step[key]).items():
             _fill_in(run, path, value, workflow)
     for key in ran:
-        if paths := ", ".join(f"`{path}`" for path in lacking(run, key, workflow)):
+        if paths := quoted_names(lacking(run, key, workflow)):
             source.leave_out(line, f"{trace} does not show {paths}, which `{key}` reads")
     run.steps = {key: run.steps[key] for key in workflow.steps if key in run.steps}
     return run

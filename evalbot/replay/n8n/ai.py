@@ -15,7 +15,8 @@ from evalbot.spec.n8n.nodes import Node, entries, literal
 from evalbot.spec.n8n.providers import model_node
 from evalbot.spec.n8n.steps import SYSTEM_MESSAGE, own_model
 from evalbot.spec.workflow import ModelStep
-from evalbot.values import Json, JsonObject, dig, plural, to_text
+from evalbot.values import Json, JsonObject, dig, to_text
+from evalbot.wording import plural
 
 _ROLES = {SYSTEM_MESSAGE: "system", "AIMessagePromptTemplate": "assistant"}
 # Of a tool, only what the model is shown.

@@ -11,7 +11,8 @@ from evalbot.replay.llm import ask
 from evalbot.replay.n8n.requests import request_for
 from evalbot.spec.n8n.nodes import Node
 from evalbot.spec.n8n.steps import parser_of
-from evalbot.values import Json, JsonObject, shorten, to_json, to_text
+from evalbot.values import Json, JsonObject, to_json, to_text
+from evalbot.wording import shorten
 
 FINAL_ANSWER = "format_final_json_response"
 

@@ -21,7 +21,7 @@ from evalbot.report.html.packing import packed
 from evalbot.report.html.results import Results
 from evalbot.report.text import printable
 from evalbot.results import Report
-from evalbot.values import plural
+from evalbot.wording import plural
 
 _SCRIPTS = ("elements.js", "aligning.js", "detail.js", "table.js")
 _VERDICTS: dict[str, Tone] = {"better": "good", "worse": "bad", "unknown": "doubtful"}

@@ -16,7 +16,8 @@ from evalbot.report.html.transcripts import chat_in, event_data, events_in, pret
 from evalbot.report.tables import amount
 from evalbot.report.text import one_line
 from evalbot.results import HIDDEN, CheckResult, EvalResult, Event, SampleResult, SideName
-from evalbot.values import JsonObject, plural, shorten, to_json, to_text
+from evalbot.values import JsonObject, to_json, to_text
+from evalbot.wording import plural, shorten
 
 LONGEST_NOTE = 200
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from evalbot.report.tables import amount
 from evalbot.report.text import one_line, printable
 from evalbot.results import Call, EvalResult, Event
-from evalbot.values import Json, JsonObject, plural, to_json
+from evalbot.values import Json, JsonObject, to_json
+from evalbot.wording import plural
 
 LONGEST_TEXT = 50_000
 _ONE_LINE = 60

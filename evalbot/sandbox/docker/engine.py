@@ -10,7 +10,7 @@ from docker.errors import DockerException, ImageNotFound
 from urllib3.exceptions import HTTPError
 
 from evalbot.errors import Unavailable
-from evalbot.values import shorten
+from evalbot.wording import gist
 
 # The client passes on the errors of `requests`, which are OSErrors, and in a stream urllib3's.
 DOCKER_ERRORS = (DockerException, OSError, HTTPError)
@@ -61,4 +61,4 @@ def inspect_image(client: Any, tag: str, name: str) -> Image:
 
 
 def explain(error: Exception) -> str:
-    return shorten(" ".join(str(getattr(error, "explanation", None) or error).split()), 300)
+    return gist(str(getattr(error, "explanation", None) or error), 300)

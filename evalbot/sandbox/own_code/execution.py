@@ -8,7 +8,8 @@ from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import Execution, Hopeless
 from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest
-from evalbot.values import Json, JsonObject, shorten, to_json
+from evalbot.values import Json, JsonObject, to_json
+from evalbot.wording import shorten
 
 
 class AppExecution(Execution):

@@ -10,7 +10,8 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP
 from evalbot.spec.base import suggestion
 from evalbot.spec.datasets.rows import Row
-from evalbot.values import Json, JsonObject, plural, shorten
+from evalbot.values import Json, JsonObject
+from evalbot.wording import plural, shorten
 
 AS_TEXT = ":text"
 

@@ -32,7 +32,8 @@ from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval
 from evalbot.spec.workflow import CodeStep, Workflow
 from evalbot.spec.writing import to_yaml
-from evalbot.values import JsonObject, shorten
+from evalbot.values import JsonObject
+from evalbot.wording import gist
 
 # Replays that have to agree. A coin would agree with itself in 1 of 32,768 such series.
 REPLAYS, REPLAYS_WITH_CHANCE = 2, 16
@@ -210,4 +211,4 @@ def _examples(dead: list[Mutant]) -> list[str]:
 
 
 def _short(code: str) -> str:
-    return f"`{shorten(' '.join(code.split()), 50)}`"
+    return f"`{gist(code, 50)}`"

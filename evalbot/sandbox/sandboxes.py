@@ -1,36 +1,32 @@
-"""Chooses where each job runs, and keeps the workers for the length of a run."""
+"""Runs jobs on workers, which it keeps for the length of a run."""
 
 import asyncio
 import sys
-import threading
 from collections.abc import AsyncIterator, Callable, Collection, Hashable, Mapping
 from contextlib import asynccontextmanager
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
-from evalbot.errors import Unavailable
-from evalbot.sandbox.attempts import Attempts
-from evalbot.sandbox.docker.images import choose_image, runtime_for_commands
+from evalbot.sandbox.docker.images import runtime_for_commands
 from evalbot.sandbox.execution import Execution
 from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalWorker, find_runtime
 from evalbot.sandbox.own_code.execution import AppExecution
 from evalbot.sandbox.own_code.files import AppFiles, pack
-from evalbot.sandbox.own_code.local_tools import find_surroundings
-from evalbot.sandbox.own_code.program import Surroundings, app_program, target_file
+from evalbot.sandbox.own_code.program import app_program, target_file
+from evalbot.sandbox.placement import Placement
 from evalbot.sandbox.pool import Pool
 from evalbot.sandbox.programs import CONTAINER_SCRATCH, Program, Runtime, program
 from evalbot.sandbox.protocol import AppHost, AppJob, Host, Job, JobResult
-from evalbot.sandbox.worker import Backend, NoDocker, NoRuntime, Worker
+from evalbot.sandbox.worker import Backend, NoRuntime, Worker
 from evalbot.sandbox.workspace import LiveWorkspace, NewProgram
 from evalbot.sandbox.workspace_files import Parcel
 from evalbot.spec.project import Project
 from evalbot.spec.settings import SandboxMode, SandboxSettings
 
 if TYPE_CHECKING:
-    from evalbot.sandbox.docker.containers import Containers
     from evalbot.sandbox.docker.engine import Image
 
 _RUNTIMES: dict[str, Runtime] = {"javascript": "node", "python": "python"}
@@ -58,29 +54,23 @@ class Sandboxes:
         root: Path | None = None,
     ) -> None:
         self.backend: Backend | None = None
-        self._mode = mode if trusted else "docker"
+        self._place = Placement(mode, environ, notify, trusted, root)
         self._environ = environ
-        self._notify = notify
-        self._trusted = trusted
         self._workers = workers
-        self._root = root
         self._pools: dict[Hashable, Pool] = {}
         self._endings: list[asyncio.Task[Any]] = []
         self._room_for_workspaces = asyncio.Semaphore(workers)
         self._files: WeakKeyDictionary[Project, dict[frozenset[str], AppFiles]] = (
             WeakKeyDictionary()
         )
-        self._attempts = Attempts()
-        self._notified = False
-        self._closed = threading.Event()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        self._closed.set()
+        self._place.closed.set()
         self._endings += [task for pool in self._pools.values() for task in pool.close()]
-        await _outlast_cancellation([*self._attempts.cancel(), *self._endings])
+        await _outlast_cancellation([*self._place.attempts.cancel(), *self._endings])
 
     async def run(
         self,
@@ -92,10 +82,12 @@ class Sandboxes:
         """Runs inline code. `project` supplies `sandbox.setup` and its files."""
         runtime = _RUNTIMES[job.language]
         memory, execution = settings.memory_bytes, partial(InlineExecution, job, host)
-        if image := await self._image(runtime, settings, project, self._mode == "auto"):
+        if image := await self._place.image(runtime, settings, project, self._place.mode == "auto"):
             start = partial(program, runtime, _EXECUTABLES[runtime], memory=memory, contained=True)
             return await self._in_docker(image, start, memory, runtime, execution)
-        found = await self._attempts.once(find_runtime, job.language, self._environ, key=runtime)
+        found = await self._place.attempts.once(
+            find_runtime, job.language, self._environ, key=runtime
+        )
         start = partial(program, *found, memory=memory, contained=False)
         return await self._run((runtime, memory), lambda: partial(LocalWorker, start), execution)
 
@@ -103,7 +95,7 @@ class Sandboxes:
         """Runs own code, in a copy of the project's files."""
         app, settings = job.app, project.settings.sandbox
         runtime = _RUNTIMES.get(app.language) or runtime_for_commands(settings)
-        image = await self._image(runtime, settings, project, optional=False)
+        image = await self._place.image(runtime, settings, project, optional=False)
         files = self._app_files(project)
         target_file(app, files)  # Raised later, a missing file would read as a worker's fault.
         kind, execution = (
@@ -111,12 +103,12 @@ class Sandboxes:
             partial(AppExecution, job, host, bool(image)),
         )
         if not image:
-            around = await self._surroundings()
+            around = await self._place.local_surroundings()
             start = partial(app_program, app, files, around, "python", sys.executable)
             return await self._run(kind, lambda: partial(LocalWorker, start), execution)
 
         async def under(runtime: Runtime) -> JobResult:
-            around = self._containers.surroundings(image)
+            around = self._place.containers.surroundings(image)
             start = partial(app_program, app, files, around, runtime, _EXECUTABLES[runtime])
             memory = settings.memory_bytes
             return await self._in_docker(image, start, memory, (kind, runtime), execution)
@@ -140,7 +132,7 @@ class Sandboxes:
         settings = project.settings.sandbox
         wanted = [_RUNTIMES[kind] for kind in ("python", "javascript") if kind in apps]
         runtime = wanted[0] if wanted else runtime_for_commands(settings)
-        image = await self._image(runtime, settings, project, optional=False)
+        image = await self._place.image(runtime, settings, project, optional=False)
         files = self._app_files(project, hidden) if apps else AppFiles("", {})
         runtimes = [runtime, _OTHER[runtime]] if image and "python" not in apps else [runtime]
         async with self._room_for_workspaces:
@@ -166,56 +158,25 @@ class Sandboxes:
     async def _new_workspace(
         self, files: AppFiles, image: "Image | None", runtime: Runtime, memory: int
     ) -> LiveWorkspace:
-        self._refuse_if_closed()
+        self._place.refuse_if_closed()
 
         def workers(start: NewProgram) -> Callable[[], Worker]:
             if image:
-                return self._containers.workers(image, start(CONTAINER_SCRATCH), memory)
+                return self._place.containers.workers(image, start(CONTAINER_SCRATCH), memory)
             return partial(LocalWorker, start)
 
         if image:
-            around = self._containers.surroundings(image)
+            around = self._place.containers.surroundings(image)
             return LiveWorkspace(files, around, runtime, _EXECUTABLES[runtime], workers)
-        return LiveWorkspace(files, await self._surroundings(), "python", sys.executable, workers)
+        return LiveWorkspace(
+            files, await self._place.local_surroundings(), "python", sys.executable, workers
+        )
 
     def _app_files(self, project: Project, hidden: frozenset[str] = frozenset()) -> AppFiles:
         packed = self._files.setdefault(project, {})
         if (left_out := hidden - project.hidden_files) not in packed:
             packed[left_out] = pack(project, left_out)
         return packed[left_out]
-
-    async def _surroundings(self) -> Surroundings:
-        # Raises where there can be no local sandbox.
-        find_runtime("python", self._environ)
-        return await self._attempts.once(find_surroundings, self._environ, self._root)
-
-    async def _image(
-        self, runtime: Runtime, settings: SandboxSettings, project: Project | None, optional: bool
-    ) -> "Image | None":
-        """None where the job runs locally."""
-        self._refuse_if_closed()
-        if self._mode == "local":
-            return None
-        name, takes_setup = choose_image(runtime, settings, self._environ)
-        try:
-            return await self._containers.image(name, project if takes_setup else None)
-        except NoDocker as error:
-            cause, remedy = error.args
-        if not self._trusted:
-            raise Unavailable(f"a fork's code needs Docker, but {cause}: {remedy}")
-        if not optional:
-            raise Unavailable(f"{cause}: {remedy}, or use `--sandbox local`")
-        if not self._notified:
-            self._notified = True
-            without = "a container or `sandbox.setup`" if settings.setup else "a container"
-            self._notify(f"Code runs locally, without {without}, because {cause}.")
-        return None
-
-    @cached_property
-    def _containers(self) -> "Containers":
-        from evalbot.sandbox.docker.containers import Containers
-
-        return Containers(self._environ, self._trusted, self._attempts, self._closed)
 
     async def _in_docker(
         self,
@@ -226,7 +187,7 @@ class Sandboxes:
         execution: Callable[[], Execution],
     ) -> JobResult:
         def workers() -> Callable[[], Worker]:
-            return self._containers.workers(image, start(CONTAINER_SCRATCH), memory)
+            return self._place.containers.workers(image, start(CONTAINER_SCRATCH), memory)
 
         return await self._run((kind, image, memory), workers, execution, "docker")
 
@@ -237,7 +198,7 @@ class Sandboxes:
         execution: Callable[[], Execution],
         backend: Backend = "local",
     ) -> JobResult:
-        self._refuse_if_closed()
+        self._place.refuse_if_closed()
         pool = self._pools.pop(kind, None) or Pool(workers(), self._workers)
         for old in [key for key, other in self._pools.items() if other.is_idle][:-MOST_IDLE_POOLS]:
             self._endings += self._pools.pop(old).close()
@@ -246,10 +207,6 @@ class Sandboxes:
         if self.backend != "local":
             self.backend = backend
         return result
-
-    def _refuse_if_closed(self) -> None:
-        if self._closed.is_set():
-            raise Unavailable("the sandbox is closed")
 
 
 async def _outlast_cancellation(tasks: list[asyncio.Task[Any]]) -> None:

@@ -1,0 +1,78 @@
+"""Whether a job runs in a container or locally, and what it finds there."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalbot.errors import Unavailable
+from evalbot.sandbox.attempts import Attempts
+from evalbot.sandbox.docker.images import choose_image
+from evalbot.sandbox.local import find_runtime
+from evalbot.sandbox.own_code.local_tools import find_surroundings
+from evalbot.sandbox.own_code.program import Surroundings
+from evalbot.sandbox.programs import Runtime
+from evalbot.sandbox.worker import NoDocker
+from evalbot.spec.project import Project
+from evalbot.spec.settings import SandboxMode, SandboxSettings
+
+if TYPE_CHECKING:
+    from evalbot.sandbox.docker.containers import Containers
+    from evalbot.sandbox.docker.engine import Image
+
+
+class Placement:
+    def __init__(
+        self,
+        mode: SandboxMode,
+        environ: Mapping[str, str],
+        notify: Callable[[str], None],
+        trusted: bool,
+        root: Path | None,
+    ) -> None:
+        self.mode = mode if trusted else "docker"
+        self.attempts = Attempts()
+        self.closed = threading.Event()
+        self._environ = environ
+        self._notify = notify
+        self._trusted = trusted
+        self._root = root
+        self._notified = False
+
+    async def image(
+        self, runtime: Runtime, settings: SandboxSettings, project: Project | None, optional: bool
+    ) -> "Image | None":
+        """None where the job runs locally."""
+        self.refuse_if_closed()
+        if self.mode == "local":
+            return None
+        name, takes_setup = choose_image(runtime, settings, self._environ)
+        try:
+            return await self.containers.image(name, project if takes_setup else None)
+        except NoDocker as error:
+            cause, remedy = error.args
+        if not self._trusted:
+            raise Unavailable(f"a fork's code needs Docker, but {cause}: {remedy}")
+        if not optional:
+            raise Unavailable(f"{cause}: {remedy}, or use `--sandbox local`")
+        if not self._notified:
+            self._notified = True
+            without = "a container or `sandbox.setup`" if settings.setup else "a container"
+            self._notify(f"Code runs locally, without {without}, because {cause}.")
+        return None
+
+    @cached_property
+    def containers(self) -> "Containers":
+        from evalbot.sandbox.docker.containers import Containers
+
+        return Containers(self._environ, self._trusted, self.attempts, self.closed)
+
+    async def local_surroundings(self) -> Surroundings:
+        # Raises where there can be no local sandbox.
+        find_runtime("python", self._environ)
+        return await self.attempts.once(find_surroundings, self._environ, self._root)
+
+    def refuse_if_closed(self) -> None:
+        if self.closed.is_set():
+            raise Unavailable("the sandbox is closed")

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from evalbot.app.closing import close
 from evalbot.app.estimating import estimate_of
 from evalbot.app.options import Options
 from evalbot.app.replaying import cache_storage, evaluate
 from evalbot.app.sides import load_sides
+from evalbot.app.totals import close
 from evalbot.assist.decisions.ignoring import heed_answers
 from evalbot.engine.evaluation import Compared, Evaluation
 from evalbot.engine.summary import listed, skipped

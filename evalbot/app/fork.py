@@ -10,9 +10,9 @@ from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import InvalidFiles, UsageError
-from evalbot.records.currency import behaviour_of, lacking
 from evalbot.records.executing import Executor
-from evalbot.records.readings import Forked
+from evalbot.records.findings import Forked
+from evalbot.records.freshness import behaviour_of, lacking
 from evalbot.records.recorded import Fork, RecordedRun
 from evalbot.records.sampled import Sampled
 from evalbot.records.scorers import apply_scorers

@@ -11,14 +11,14 @@ from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.assist import expecting
 from evalbot.assist.fullness import is_empty
-from evalbot.assist.making import fixtures_for
+from evalbot.assist.run_fixtures import fixtures_for
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.engine.evaluation import Evaluation
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.errors import UsageError
 from evalbot.plan.reads import step_reads
-from evalbot.records.currency import following_renames, lacking, runs_of
+from evalbot.records.freshness import following_renames, lacking, runs_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store import Store
 from evalbot.repo.edits import Edits

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from evalbot.app.closing import close
+from evalbot.app.totals import close
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
 from evalbot.records.codec import Unreadable, decode

@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from evalbot.app.closing import close
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.run import Chosen, choose
 from evalbot.app.targets import Targets
+from evalbot.app.totals import close
 from evalbot.assist.decisions import fingerprints
 from evalbot.assist.decisions.candidates import candidates
 from evalbot.assist.decisions.pending import open_decisions

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalbot.app.closing import close
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.targets import Targets
+from evalbot.app.totals import close
 from evalbot.assist.decisions.ignoring import heed_answers
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles

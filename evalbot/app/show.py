@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evalbot.app.history import History
 from evalbot.records import figures
-from evalbot.records.readings import CheckRate, Overview
+from evalbot.records.findings import CheckRate, Overview
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.sampled import Sampled
 from evalbot.results import EvalResult, Outcome, Report

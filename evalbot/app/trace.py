@@ -10,7 +10,7 @@ from evalbot.app.history import History, case_named, is_within
 from evalbot.app.show import worst_first
 from evalbot.errors import UsageError
 from evalbot.records.figures import passes_of, spread_of
-from evalbot.records.readings import (
+from evalbot.records.findings import (
     RunTrace,
     StepFigures,
     ToolFigures,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC
 from pathlib import Path
 
-from evalbot.records.readings import Bill, Bills, UsageReport
+from evalbot.records.findings import Bill, Bills, UsageReport
 from evalbot.records.spending import booked
 from evalbot.results import Role, Spent, Usage
 

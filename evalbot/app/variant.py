@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from evalbot.app.closing import close
 from evalbot.app.diff import compare
 from evalbot.app.estimating import estimate_of
-from evalbot.app.keeping import keep
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.run import Chosen, choose
+from evalbot.app.storing import keep
 from evalbot.app.targets import Targets
+from evalbot.app.totals import close
 from evalbot.engine.alternating import alternate
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import CannotEvaluate, UsageError

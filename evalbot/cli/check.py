@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def command(base: str, head: str | None, no_fix: bool, options: "Options", outputs: Outputs) -> int:
     """Say what a change broke, against its merge base."""
     from evalbot.app.check import check
-    from evalbot.app.keeping import keep
+    from evalbot.app.storing import keep
 
     with flags.open_repository() as repository:
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))

@@ -26,7 +26,7 @@ def command(
     2 invalid files or usage, 3 the check or the search was cut short.
     """
     from evalbot.app.fix import fix
-    from evalbot.app.keeping import keep
+    from evalbot.app.storing import keep
     from evalbot.repo.edits import apply
 
     if saves and head:

@@ -41,8 +41,8 @@ def command(
     A selector is an eval's id, a glob of ids, a workflow, WORKFLOW:STEP, tag:NAME or a file,
     which may be a one-off eval from anywhere.
     """
-    from evalbot.app.keeping import keep
     from evalbot.app.run import run
+    from evalbot.app.storing import keep
     from evalbot.app.targets import Targets
 
     with flags.open_repository() as repository:

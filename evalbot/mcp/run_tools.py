@@ -9,12 +9,12 @@ from typing import Any
 
 from evalbot.app.fork import Change, fork
 from evalbot.app.history import History
-from evalbot.app.keeping import keep
 from evalbot.app.options import Options
 from evalbot.app.run import run as run_evals
 from evalbot.app.runs import list_runs
 from evalbot.app.score import read_value, score
 from evalbot.app.show import overview
+from evalbot.app.storing import keep
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.records import figures
 from evalbot.repo.repository import Repository

@@ -9,7 +9,7 @@ from evalbot.models.client import Account
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.n8n.lacks import obstacle
 from evalbot.plan.reads import condition_reads
-from evalbot.records.currency import behaviour_of
+from evalbot.records.freshness import behaviour_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.secrets import without_secrets
 from evalbot.replay.broker import Broker, ToolFailed

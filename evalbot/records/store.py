@@ -13,7 +13,7 @@ from typing import Literal, overload
 
 from evalbot.errors import UsageError
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
-from evalbot.records.currency import following_renames
+from evalbot.records.freshness import following_renames
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.trace_files import save_traces
 from evalbot.results import Report

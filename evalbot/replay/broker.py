@@ -6,7 +6,7 @@ from jmespath.exceptions import JMESPathError
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.replay.tool_names import ToolNames
 from evalbot.results import Call
 from evalbot.spec.evals import Stub

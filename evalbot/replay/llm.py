@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalbot.errors import LimitReached, StepFailed
 from evalbot.models.conversation import Message, Reply, Request
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
 from evalbot.spec import templates
 from evalbot.spec.settings import Settings

@@ -3,7 +3,7 @@
 import time
 
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
 from evalbot.replay.gateway import Gateway
 from evalbot.sandbox.protocol import App, AppJob

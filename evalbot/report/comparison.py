@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.engine.paired import LEVEL
 from evalbot.records.figures import CaseChanges, Changes, Comparison, Metric
-from evalbot.records.readings import Forked
+from evalbot.records.findings import Forked
 from evalbot.report import tables
 from evalbot.report.tables import METRIC_NAMES, page, signed, table, warned
 from evalbot.report.text import one_line

@@ -16,7 +16,7 @@ from evalbot.app.merge import read_report
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.commands import parsing
 from evalbot.json_text import strict_json
-from evalbot.models.reading import json_in, without_thinking
+from evalbot.models.reply_text import json_in, without_thinking
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
 from evalbot.plan.fit import fitting
 from evalbot.records import importing

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from evalbot.models.reading import json_in, without_thinking
+from evalbot.models.reply_text import json_in, without_thinking
 
 
 @pytest.mark.parametrize(

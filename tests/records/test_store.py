@@ -5,7 +5,7 @@ import time
 import pytest
 
 from evalbot.errors import UsageError
-from evalbot.records.currency import runs_of
+from evalbot.records.freshness import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.store import Store
 from evalbot.results import Report

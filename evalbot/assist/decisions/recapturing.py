@@ -2,12 +2,12 @@
 
 from evalbot.assist.decisions.files import edited
 from evalbot.assist.decisions.situation import Situation
-from evalbot.assist.making import fixtures_for
+from evalbot.assist.run_fixtures import fixtures_for
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.errors import UsageError
 from evalbot.plan.fit import fitting
 from evalbot.plan.reads import rubric_reads
-from evalbot.records.currency import lacking
+from evalbot.records.freshness import lacking
 from evalbot.records.recorded import RecordedRun
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched

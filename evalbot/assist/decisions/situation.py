@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalbot.assist.decisions import fingerprints
-from evalbot.records.currency import runs_of
+from evalbot.records.freshness import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.results import EvalResult, Report
 from evalbot.spec.evals import Eval

@@ -10,7 +10,7 @@ from evalbot.assist.drafts.sources import sources_of
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import EvalbotError, Unavailable
 from evalbot.records.carrying import carried_to
-from evalbot.records.currency import runs_of
+from evalbot.records.freshness import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.report.drafts import DraftedStep
 from evalbot.spec.evals import Eval

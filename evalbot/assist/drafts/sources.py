@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalbot.assist.fullness import fullness, is_blank, is_empty, substance
-from evalbot.assist.making import fixtures_for
+from evalbot.assist.run_fixtures import fixtures_for
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.plan.paths import show
 from evalbot.records.recorded import RecordedRun, RecordedStep

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.models.call import Unreadable
 from evalbot.models.conversation import Message, Reply, Request
-from evalbot.models.reading import without_thinking
+from evalbot.models.reply_text import without_thinking
 from evalbot.models.tokens import Tokens, count
 from evalbot.models.wire import schemas
 from evalbot.models.wire.tools import Toolbox

@@ -5,8 +5,8 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 
 from evalbot.plan.paths import first_gap
-from evalbot.records.currency import lacking
 from evalbot.records.formats.source import UNDATED, Source
+from evalbot.records.freshness import lacking
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.traces import dialects
 from evalbot.records.traces.span import Span

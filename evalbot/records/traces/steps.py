@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.records.recorded import RecordedStep, Turn
 from evalbot.records.traces import dialects
 from evalbot.records.traces.dialects import ModelCall, ToolUse

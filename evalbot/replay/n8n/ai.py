@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from evalbot.errors import LimitReached, StepFailed
 from evalbot.models.conversation import Message, OfferedTool, Reply, Request
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.plan.n8n.syntax import uses_in
 from evalbot.replay.llm import ask
 from evalbot.replay.n8n.jobs import Turn

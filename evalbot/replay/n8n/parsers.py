@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.json_text import parse_json
 from evalbot.limits import watched
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask
 from evalbot.replay.n8n.requests import request_for

@@ -2,7 +2,7 @@
 
 from evalbot.models.conversation import Request
 from evalbot.models.endpoint import is_openai_itself
-from evalbot.models.reading import json_in
+from evalbot.models.reply_text import json_in
 from evalbot.spec.n8n.nodes import Node
 from evalbot.spec.n8n.providers import model_name, model_of
 from evalbot.spec.settings import Model, Settings

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from evalbot.records.figures import Comparison
-from evalbot.records.readings import Overview
+from evalbot.records.findings import Overview
 from evalbot.records.sampled import Sampled
 from evalbot.records.trace_files import Trace
 from evalbot.records.trend import Point, point_of

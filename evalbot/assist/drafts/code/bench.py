@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.resources import files
 
-from evalbot.assist.drafts.code.data import Data
+from evalbot.assist.drafts.code.fixtures import Data
 from evalbot.assist.drafts.code.instrument import instrumented
 from evalbot.assist.mutation.mutants import Mutant
 from evalbot.plan.reads import step_reads

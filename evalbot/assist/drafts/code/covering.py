@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evalbot.assist.drafts.code.bench import Bench, Trial
-from evalbot.assist.drafts.code.data import Data, differences, get, put
+from evalbot.assist.drafts.code.fixtures import Data, differences, get, put
 from evalbot.assist.drafts.code.variations import LONGEST_LIST
 from evalbot.values import to_json
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from evalbot.assist.drafts.code.bench import Trial
-from evalbot.assist.drafts.code.data import Data, contents, name_of, put
+from evalbot.assist.drafts.code.fixtures import Data, contents, name_of, put
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
 from evalbot.values import Json, KeyPath, is_number
 

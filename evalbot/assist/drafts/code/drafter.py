@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from evalbot.assist.drafts.code import table
 from evalbot.assist.drafts.code.bench import Bench, Trial
 from evalbot.assist.drafts.code.covering import cover
-from evalbot.assist.drafts.code.data import Data
 from evalbot.assist.drafts.code.expectations import checks_on, checks_on_keys, fewest
 from evalbot.assist.drafts.code.exploring import Explorer
+from evalbot.assist.drafts.code.fixtures import Data
 from evalbot.assist.drafts.code.seeds import Seed
 from evalbot.assist.drafts.code.shrinking import (
     does_something,

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from evalbot.assist.drafts.code.bench import Bench, Trial
-from evalbot.assist.drafts.code.data import Data
 from evalbot.assist.drafts.code.dials import Dial, dials_of, tipping_points
+from evalbot.assist.drafts.code.fixtures import Data
 from evalbot.assist.drafts.code.variations import variations_of
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
 

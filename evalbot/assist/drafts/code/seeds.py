@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalbot.assist.drafts.code.data import Data
-from evalbot.assist.making import fixtures_for
+from evalbot.assist.drafts.code.fixtures import Data
+from evalbot.assist.run_fixtures import fixtures_for
 from evalbot.assist.scrubbing import Scrubber
 from evalbot.plan.reads import step_reads
 from evalbot.records.recorded import RecordedRun

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalbot.assist.drafts.code.bench import Bench, Trial
-from evalbot.assist.drafts.code.data import (
+from evalbot.assist.drafts.code.fixtures import (
     ABSENT,
     Data,
     contents,

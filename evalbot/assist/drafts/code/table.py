@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from evalbot.assist.drafts.code.data import ABSENT, Data, contents, field_of, name_of
+from evalbot.assist.drafts.code.fixtures import ABSENT, Data, contents, field_of, name_of
 from evalbot.values import Json, JsonObject, same, to_json, to_text
 
 FIRST_CASE = "recorded"

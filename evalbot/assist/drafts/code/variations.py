@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalbot.assist.drafts.code.data import ABSENT, Data, contents, name_of, put
+from evalbot.assist.drafts.code.fixtures import ABSENT, Data, contents, name_of, put
 from evalbot.assist.drafts.code.vocabulary import Vocabulary
 from evalbot.values import Json, KeyPath
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from evalbot.assist.drafts.code.data import Data, contents, field_of, name_of
+from evalbot.assist.drafts.code.fixtures import Data, contents, field_of, name_of
 from evalbot.assist.mutation import syntax
 from evalbot.assist.mutation.operators import number_of
 from evalbot.assist.mutation.syntax import call_of

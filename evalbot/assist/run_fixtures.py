@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from evalbot.plan.n8n.nodes import node_reads_the_clock
 from evalbot.plan.reads import step_reads
-from evalbot.records.currency import seen_by
+from evalbot.records.freshness import seen_by
 from evalbot.records.recorded import RecordedRun
 from evalbot.results import Call
 from evalbot.spec.n8n.steps import NodeStep

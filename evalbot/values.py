@@ -25,9 +25,11 @@ def walk(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
         yield from walk(item, (*path, key))
 
 
-def leaves(value: Json) -> Iterator[tuple[KeyPath, Json]]:
+def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     """Every scalar, and every empty mapping or list."""
-    return ((at, item) for at, item in walk(value) if not (isinstance(item, dict | list) and item))
+    for place, item in walk(value, path):
+        if not (isinstance(item, dict | list) and item):
+            yield place, item
 
 
 def place_of(part: Json, value: Json) -> KeyPath | None:

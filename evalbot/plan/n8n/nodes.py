@@ -24,7 +24,7 @@ _INPUTS = {
     "$workflow": "workflow",
     "$execution": "execution",
 }
-# What the editor writes or parameter_leaves out as it pleases.
+# What the editor writes or leaves out as it pleases.
 _DEFAULTS = {
     ("mode",): "runOnceForAllItems",
     ("language",): "javaScript",

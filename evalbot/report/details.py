@@ -5,7 +5,7 @@ import shlex
 
 from evalbot.results import HIDDEN, Call, CheckResult, EvalResult, Report, StepChange
 from evalbot.values import Json, to_json
-from evalbot.wording import plural, quoted_names, shorten
+from evalbot.wording import plural, quoted_names, shorten, some_names
 
 LONGEST_LINE = 400
 MOST_LINES = 30
@@ -171,3 +171,7 @@ def misfits(report: Report) -> list[EvalResult]:
     """One for each eval and reason, since a dataset's cases mostly share theirs."""
     unfit = (r for r in reversed(report.evals) if r.fit != "current" and r.state == "on")
     return list({(result.id, result.reason): result for result in unfit}.values())[::-1]
+
+
+def some_ids(results: list[EvalResult]) -> str:
+    return some_names([result.key for result in results])

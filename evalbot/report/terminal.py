@@ -10,7 +10,7 @@ from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Headline, Tone, headline, standing, tone_of
 from evalbot.report.text import for_log
 from evalbot.results import EvalResult, Report, StepChange
-from evalbot.wording import plural, some_names
+from evalbot.wording import plural
 
 MOST_PASSES_LISTED = 20
 
@@ -92,9 +92,7 @@ def _failure(result: EvalResult, report: Report) -> Iterator[str]:
 
 def _notes(report: Report) -> list[str]:
     errors = details.errors_by_reason(report).items()
-    notes = [
-        (f"{some_names([r.key for r in results])}: {reason}", False) for reason, results in errors
-    ]
+    notes = [(f"{details.some_ids(results)}: {reason}", False) for reason, results in errors]
     notes += details.gaps(report)
     notes += [(hint, False) for hint in _renames_to_follow(report)]
     notes += [(f"warning: {warning}", False) for warning in report.warnings]

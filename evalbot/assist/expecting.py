@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from evalbot.assist.fullness import is_blank
 from evalbot.results import Call
+from evalbot.spec.checks import path_key
 from evalbot.values import Json, JsonObject, is_number, to_json
 
 MOST_CHECKS = 12
@@ -96,8 +97,7 @@ def _at(path: str, **test: Json) -> JsonObject:
 
 
 def _below(path: str, key: str) -> str:
-    name = key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else to_json(key)
-    return f"{path}.{name}" if path else name
+    return f"{path}.{path_key(key)}" if path else path_key(key)
 
 
 def _is_short(value: Json) -> bool:

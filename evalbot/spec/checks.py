@@ -60,6 +60,11 @@ def path_nodes(node: Any) -> list[JsonObject]:
     return [node, *(inner for child in node["children"] for inner in path_nodes(child))]
 
 
+def path_key(key: str) -> str:
+    """A key as it is written in a `path`."""
+    return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else to_json(key)
+
+
 def _quoted_if_needed(part: str) -> str:
     name, bracket, rest = part.partition("[")
     plain = re.fullmatch(r'([A-Za-z_]\w*|\*|".*")?', name, re.ASCII)

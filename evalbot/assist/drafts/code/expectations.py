@@ -1,12 +1,12 @@
 """The checks that hold on one replay, each small enough to read."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 
 from evalbot.assist.mutation.conduct import without
 from evalbot.checks.values import value_at
 from evalbot.engine.sample import CheckKey, Sample
 from evalbot.results import Call
+from evalbot.spec.checks import path_key
 from evalbot.values import Json, JsonObject, same, to_json, walk
 
 # A value that is longer as JSON is checked part by part.
@@ -25,7 +25,10 @@ def checks_on(sample: Sample, varying: Collection[str], tools: Iterable[str]) ->
 def checks_on_keys(sample: Sample, varying: Collection[str]) -> list[JsonObject]:
     """A last resort against a field that appears, since any new field breaks them."""
     return [
-        {"path": f"sort(keys({'.'.join(_name(str(k)) for k in path) or '@'}))", "equals": sorted(v)}
+        {
+            "path": f"sort(keys({'.'.join(path_key(str(k)) for k in path) or '@'}))",
+            "equals": sorted(v),
+        }
         for path, v in walk(sample.output)
         if isinstance(v, dict) and all(isinstance(k, str) and k not in varying for k in path)
     ]
@@ -36,19 +39,15 @@ def _on_value(path: str, value: Json, varying: Collection[str]) -> Iterator[Json
     is_small = is_steady and len(to_json(value)) <= LONGEST_VALUE
     if isinstance(value, dict) and value and not (path and is_small):
         for key in (key for key in value if key not in varying):
-            yield from _on_value(f"{path}.{_name(key)}".removeprefix("."), value[key], varying)
+            yield from _on_value(f"{path}.{path_key(key)}".removeprefix("."), value[key], varying)
     elif isinstance(value, list) and not is_small and all(isinstance(v, dict) for v in value):
         for key in dict.fromkeys(key for entry in value for key in entry if key not in varying):
-            column = value_at(f"[*].{_name(key)}", value)
+            column = value_at(f"[*].{path_key(key)}", value)
             if same(column, without(column, varying)):
-                yield {"path": f"{path}[*].{_name(key)}", "equals": column}
+                yield {"path": f"{path}[*].{path_key(key)}", "equals": column}
         yield {"path": f"length({path or '@'})", "equals": len(value)}
     elif is_steady:
         yield ({"path": path} if path else {}) | {"equals": value}
-
-
-def _name(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else to_json(key)
 
 
 def _on_calls(tool: str, calls: list[Call], varying: Collection[str]) -> Iterator[JsonObject]:

@@ -86,7 +86,7 @@ WALKS = {
     "docs/mutation.md": (example("support"), [], ["2 of 2 mutants killed"]),
     "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "3 cases passed"]),
     "docs/own-code.md": (an_app, [], ["1 passed"]),
-    "docs/runs.md": (traced, [], ["evals/support/charged-twice.yaml", "Imported 1 run"]),
+    "docs/runs.md": (traced, [], ["evals/support/urgent-ticket.yaml", "Imported 1 run"]),
     "docs/scores.md": (example("prompts"), ["run"], ["helpful", "known_team"]),
 }
 

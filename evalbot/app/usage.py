@@ -22,7 +22,7 @@ def usage(root: Path, month: str | None = None) -> UsageReport:
     ]
     ours = _bills([line for line in lines if line[1].role != "assistant"])
     assistants = _bills([line for line in lines if line[1].role == "assistant"])
-    return UsageReport(**dict(ours), assistant=assistants, warnings=warnings)
+    return UsageReport(**dict(ours), assistant=assistants, month=month, warnings=warnings)
 
 
 def _bills(lines: list[_Line]) -> Bills:

@@ -120,4 +120,6 @@ class UsageReport(Bills):
     """The assistant's spending is in `assistant` alone."""
 
     assistant: Bills
+    # Where only one month was asked for.
+    month: str | None = None
     warnings: list[str] = Field(default_factory=list)

@@ -78,7 +78,9 @@ def usage(found: UsageReport) -> str:
         for name in dict.fromkeys(unknown)
     ]
     lines = table([row for section in sections for row in (*section, [""] * 7)][:-1])
-    return page(lines or ["Nothing was paid to a model from here."], warned(notes + found.warnings))
+    when = f" in {found.month}" * bool(found.month)
+    nothing = f"Nothing was paid to a model from here{when}."
+    return page(lines or [nothing], warned(notes + found.warnings))
 
 
 def _bills(bills: Bills, whose: str) -> Iterator[list[list[str]]]:

@@ -140,6 +140,7 @@ def test_usage_counts_what_was_paid_by_model_and_step(repo, model):
     assert found["total"]["cost_usd"] is None
     assert "$0.00012 + unknown" in repo.evalbot("usage").out
     assert repo.evalbot("usage", "--month", "2001-01", "--json").json["by_model"] == []
+    assert "from here in 2001-01." in repo.evalbot("usage", "--month", "2001-01").out
 
 
 def test_the_assistants_usage_stands_apart(repo, model):

@@ -1,9 +1,15 @@
 import os
+import signal
 
 import pytest
 
 from tests.support.model_server import ModelServer
 from tests.support.repos import Repo
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and the processes that tests interrupt would too."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

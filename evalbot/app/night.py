@@ -31,6 +31,7 @@ from evalbot.report.drafts import DraftedStep
 from evalbot.results import EvalResult, Report
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
 
 OUT_OF_TIME = "the job's time budget ran out: raise `EVALBOT_MINUTES` and `timeout-minutes`"
 
@@ -79,17 +80,17 @@ class Night:
     troubles: list[str] = field(default_factory=list)
 
 
-def run_night(repository: Repository, sha: str, plan: Plan, options: Options) -> Night:
+def run_night(repository: Repository, project: Project, plan: Plan, options: Options) -> Night:
     options = dataclasses.replace(options, cache=False)
-    report, selected = choose(repository, Targets(plan.selectors or ()), sha, options)
+    report, selected = choose(repository, project, Targets(plan.selectors or ()), options)
     night = Night(report)
     if selected is None:
         return night
-    project, parts = selected.project, [] if plan.selectors is None else [selected]
+    parts = [] if plan.selectors is None else [selected]
     repeats = {e.key: options.repeat or e.spec.samples for part in parts for e in part.runnable}
     for name in plan.batches:
         try:
-            batch = choose(repository, Targets(batch=name), sha, options)[1]
+            batch = choose(repository, project, Targets(batch=name), options)[1]
         except UsageError as error:
             night.troubles.append(f"the batch `{name}` could not start: {error}")
             continue

@@ -42,7 +42,7 @@ def run(
     repository: Repository, targets: Targets | Sequence[str], ref: str | None, options: Options
 ) -> Report:
     targets = targets if isinstance(targets, Targets) else Targets(targets)
-    report, chosen = choose(repository, targets, ref, options)
+    report, chosen = choose(repository, Loader().load(repository.version(ref)), targets, options)
     if chosen is None:
         return report
     if options.dry_run:
@@ -64,10 +64,9 @@ def run(
 
 
 def choose(
-    repository: Repository, targets: Targets, ref: str | None, options: Options
+    repository: Repository, project: Project, targets: Targets, options: Options
 ) -> tuple[Report, Chosen | None]:
     """Begins the report. Where the files are invalid it is complete, and nothing is chosen."""
-    project = Loader().load(repository.version(ref))
     report = Report(command="run", head=project.version.sha, directory=repository.directory)
     report.label, report.dataset = options.label, str(targets.dataset) if targets.dataset else None
     try:

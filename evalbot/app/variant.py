@@ -36,7 +36,7 @@ def run_variant(
     """Stores both runs. What was replayed comes back as a `VariantReport`."""
     if options.shard:
         raise UsageError("--variant cannot be combined with --shard")
-    report, chosen = choose(repository, targets, ref, options)
+    report, chosen = choose(repository, Loader().load(repository.version(ref)), targets, options)
     if chosen is None:
         return report
     version = variant_version(variant, repository, chosen.project.version)

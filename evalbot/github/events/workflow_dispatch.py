@@ -11,6 +11,7 @@ from evalbot.github.payloads import Payload, Repo
 from evalbot.github.publishing import publish
 from evalbot.repo.repository import Repository
 from evalbot.results import Report
+from evalbot.spec.loader import Loader
 from evalbot.values import Json
 
 MOST_REPEATS = 1000
@@ -42,7 +43,8 @@ def handle(job: Job) -> int:
     def work(repository: Repository) -> Report:
         own = job.sha or "HEAD"
         sha = _own_commit(repository, ref, own) if ref else own
-        return run_night(repository, sha, Plan(occasion.deadline, selectors), options).report
+        project = Loader().load(repository.commit(sha))
+        return run_night(repository, project, Plan(occasion.deadline, selectors), options).report
 
     publish(job, report := reported(job, "run", work))
     return report.exit_code

@@ -82,7 +82,7 @@ class Shift:
             known_failures=self._failing if self._is_night else None,
             wants_draft=self._reviews.wants_draft if self._reviews else None,
         )
-        self._night = run_night(repository, str(project.version.sha), plan, self._options)
+        self._night = run_night(repository, project, plan, self._options)
         if reviews := self._reviews:
             for workflow in project.workflows:
                 with self._trying(f"The drafts for `{workflow}` could not be pushed"):

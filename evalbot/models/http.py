@@ -83,6 +83,16 @@ class Http:
         return context
 
 
+async def text_within(response: "ClientResponse", most_bytes: int) -> str | None:
+    """None for a longer body, of which no more is read."""
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > most_bytes:
+            return None
+    return body.decode(errors="replace")
+
+
 @contextmanager
 def _no_certificates() -> Iterator[None]:
     """Importing aiohttp parses the system's bundle twice, for contexts that are never used here."""

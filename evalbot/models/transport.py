@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalbot.json_text import parse_json
 from evalbot.models import faults
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.http import Http
+from evalbot.models.http import Http, text_within
 from evalbot.redaction import Redactor
 from evalbot.values import Json
 
@@ -25,13 +25,9 @@ class Transport:
 
         try:
             async with self.http.request("POST", url, data=data, headers=headers) as response:
-                received = bytearray()
-                async for chunk in response.content.iter_any():
-                    received += chunk
-                    if len(received) > LARGEST_REPLY_MIB * 2**20:
-                        message = f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB"
-                        raise faults.Fault(message, "outage")
-                text = received.decode(errors="replace")
+                if (text := await text_within(response, LARGEST_REPLY_MIB * 2**20)) is None:
+                    message = f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB"
+                    raise faults.Fault(message, "outage")
         except (ClientError, OSError, ValueError) as error:
             fault = faults.of_connection(endpoint, error)
             fault.message = self._redactor.text(fault.message)

@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.models.http import Http as HttpClient
+from evalbot.models.http import text_within
 from evalbot.redaction import Redactor
 from evalbot.replay.broker import ToolFailed, needs_stub
 from evalbot.spec import templates
@@ -96,12 +97,9 @@ class LiveTools:
         for _ in range(MOST_REDIRECTS + 1):
             async with self.http.request(method, url, **parts, **limits) as response:
                 if response.status not in range(301, 309) or "Location" not in response.headers:
-                    body = bytearray()
-                    async for chunk in response.content.iter_any():
-                        body += chunk
-                        if len(body) > LARGEST_ANSWER:
-                            raise needs_stub(tool, f"`{tool}` answered with more than 10 MiB")
-                    return response.status, body.decode(errors="replace")
+                    if (text := await text_within(response, LARGEST_ANSWER)) is None:
+                        raise needs_stub(tool, f"`{tool}` answered with more than 10 MiB")
+                    return response.status, text
                 target = urljoin(url, response.headers["Location"])
             self._require_egress(tool, target)
             # Credentials stay with the server that they were written for.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.limits import DEEPEST, is_too_deep
+from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.spec.document import Document, Place
 from evalbot.spec.n8n.graph import Graph
 from evalbot.spec.n8n.naming import plain_name
@@ -97,7 +97,7 @@ class _Reader:
         if not isinstance(parameters, dict):
             return self._refuse(place, f"the `parameters` of `{name}` must be a mapping")
         if is_too_deep(parameters):
-            return self._refuse(place, f"`{name}` is nested more than {DEEPEST} levels deep")
+            return self._refuse(place, f"`{name}` is {TOO_DEEP}")
         version, timezone = written.get("typeVersion"), dig(self._content, "settings", "timezone")
         self._nodes[name] = Node(
             name,

@@ -123,11 +123,16 @@ def sample_counts(result: EvalResult) -> str | None:
     return f"{head.passed} of {head.taken} samples passed{on_base}"
 
 
-def reproduce_command(result: EvalResult, report: Report) -> str:
+def command_line(report: Report, *words: str) -> str:
+    """As it is typed at the top of the git repository."""
     folder = ["-C", report.directory.rstrip("/")] if report.directory else []
+    return shlex.join(["evalbot", *folder, *words])
+
+
+def reproduce_command(result: EvalResult, report: Report) -> str:
     selector = result.file if result.id.startswith("-") else result.key
     dataset = [f"--dataset={report.dataset}"] if report.dataset else []
-    return shlex.join(["evalbot", *folder, "run", selector, *dataset])
+    return command_line(report, "run", selector, *dataset)
 
 
 def money(cost_usd: float | None) -> str:

@@ -1,16 +1,14 @@
 """What every rendering says about a fix."""
 
-import shlex
 from collections.abc import Iterator
 
-from evalbot.report.details import clipped
+from evalbot.report.details import clipped, command_line
 from evalbot.report.headline import Tone
-from evalbot.report.step_diffs import lines_of
+from evalbot.report.step_diffs import DIFF_TONES, lines_of
 from evalbot.results import Fix, Report
 from evalbot.wording import some_names
 
 MOST_PATCH_LINES = 80
-_PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
 
 
 def title(fix: Fix) -> str:
@@ -39,8 +37,7 @@ def apply_command(report: Report) -> str:
 
 
 def command(report: Report, *flags: str) -> str:
-    folder = ["-C", report.directory.rstrip("/")] if report.directory else []
-    return shlex.join(["evalbot", *folder, "fix", "--base", (report.base or "")[:12], *flags])
+    return command_line(report, "fix", "--base", (report.base or "")[:12], *flags)
 
 
 def remarks(report: Report) -> list[str]:
@@ -57,7 +54,7 @@ def terminal_lines(report: Report) -> Iterator[tuple[str, Tone]]:
         yield title(fix), "good"
         yield from ((f"  {sentence}", "neutral") for sentence in sentences(fix))
         for line in patch_lines(fix):
-            yield f"    {line}".rstrip(), _PATCH_TONES.get(line[:1], "neutral")
+            yield f"    {line}".rstrip(), DIFF_TONES.get(line[:1], "neutral")
         if fix.applied:
             yield "  Applied to the working tree.", "good"
         else:

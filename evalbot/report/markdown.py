@@ -1,6 +1,7 @@
 """The pull-request comment."""
 
 import functools
+from collections.abc import Iterable, Mapping
 
 import jinja2
 
@@ -56,8 +57,15 @@ def comment(
         "key_advice": key_advice,
         "commands": commands,
     }
-    for rows, in_full in _SIZES:
-        text = template("comment.md.jinja").render(facts, rows=rows, in_full=in_full)
+    return fitted("comment.md.jinja", facts, _SIZES, limit)
+
+
+def fitted(
+    file: str, facts: Mapping[str, object], sizes: Iterable[tuple[int, int]], limit: int
+) -> str:
+    """The template at the first of the sizes that fits in `limit` bytes, else at the last."""
+    for rows, in_full in sizes:
+        text = _template(file).render(facts, rows=rows, in_full=in_full)
         if len(text.encode()) <= limit:
             break
     return text
@@ -84,7 +92,7 @@ def _head_cell(group: Group) -> Markdown:
 
 
 @functools.cache
-def template(file: str) -> jinja2.Template:
+def _template(file: str) -> jinja2.Template:
     environment = jinja2.Environment(
         # Whatever the template does not mark as Markdown is text.
         finalize=lambda value: (

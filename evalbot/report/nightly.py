@@ -8,7 +8,7 @@ from evalbot.records.nights import Counts, Entry
 from evalbot.report import details
 from evalbot.report.decisions import Decision
 from evalbot.report.grouping import groups
-from evalbot.report.markdown import COMMENT_LIMIT, marker, template
+from evalbot.report.markdown import COMMENT_LIMIT, fitted, marker
 from evalbot.report.markdown_text import Markdown, code
 from evalbot.results import Report, Result
 from evalbot.values import Json, to_json
@@ -146,8 +146,4 @@ def _mark(counts: Counts | None) -> Markdown:
 
 
 def _fitted(file: str, **facts: object) -> str:
-    for rows, in_full in _SIZES:
-        text = template(file).render(facts, rows=rows, in_full=in_full)
-        if len(text.encode()) <= COMMENT_LIMIT:
-            break
-    return text
+    return fitted(file, facts, _SIZES, COMMENT_LIMIT)

@@ -8,7 +8,7 @@ from evalbot.report.headline import Tone
 from evalbot.results import Report, StepChange
 
 MOST_LINES = 60
-_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
+DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
 
 
 def worst_first(report: Report) -> list[StepChange]:
@@ -36,4 +36,4 @@ def lines_of(step: StepChange) -> list[str]:
 
 
 def terminal_lines(step: StepChange) -> Iterator[tuple[str, Tone]]:
-    return ((f"    {line}", _TONES.get(line[:1], "neutral")) for line in lines_of(step))
+    return ((f"    {line}", DIFF_TONES.get(line[:1], "neutral")) for line in lines_of(step))

@@ -15,6 +15,7 @@ from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, names_tool
 from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
 
@@ -40,22 +41,35 @@ def doubts(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) ->
 
 def doubts_about_settings(project: Project) -> list[str]:
     """Needs all of the project's workflows, which a check may not have loaded."""
-    settings, version, found = project.settings, project.version, list[tuple[Place, str]]()
+    settings, found = project.settings, list[tuple[Place, str]]()
     for index, name in enumerate(
         () if isinstance(settings.automatic, bool) else settings.automatic
     ):
         if name not in project.workflows:
             hint = suggestion(name, project.workflows)
             found.append((("automatic", index), f"there is no workflow `{name}`{hint}"))
-    for index, folder in enumerate(settings.runs):
-        try:
-            if not version.glob([folder]):
-                raise BadFile(f"`{folder}` holds no files")
-        except BadFile as error:
-            found.append((("runs", index), str(error)))
+    return _in_settings(project, found) + dead_globs(project)
+
+
+def dead_globs(project: Project) -> list[str]:
+    """The entries of `workflows` and `runs` that match nothing."""
+    found = list[tuple[Place, str]]()
+    # `init` writes the default patterns beside those of n8n's folders.
+    usual = Settings().workflows
+    for key, flaw in (("workflows", "matches no file"), ("runs", "holds no files")):
+        for index, pattern in enumerate(getattr(project.settings, key)):
+            try:
+                if pattern not in usual and not project.version.glob([pattern]):
+                    found.append(((key, index), f"`{pattern}` {flaw}"))
+            except BadFile as error:
+                found.append(((key, index), str(error)))
+    return _in_settings(project, found)
+
+
+def _in_settings(project: Project, found: list[tuple[Place, str]]) -> list[str]:
     if not found:
         return []
-    document = Document(project.settings_file, version.text(project.settings_file))
+    document = Document(project.settings_file, project.version.text(project.settings_file))
     return [str(document.problem(*doubt)) for doubt in found]
 
 

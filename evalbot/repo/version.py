@@ -1,14 +1,13 @@
 """One version of the files, read the same way wherever it is kept."""
 
-import functools
 import hashlib
 import posixpath
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from evalbot.errors import UsageError
+from evalbot.repo.globs import folders_to_search, matching
 from evalbot.repo.large_files import pointed_at
 
 MOST_LINKS = 40
@@ -89,9 +88,8 @@ class Version(ABC):
     def glob(self, patterns: Iterable[str]) -> list[str]:
         found: set[str] = set()
         for pattern in map(posixpath.normpath, patterns):
-            fixed_start = re.split(r"[*?]", pattern, maxsplit=1)[0]
-            candidates = self.files(posixpath.dirname(fixed_start))
-            found.update(matching(pattern, candidates))
+            for folder in folders_to_search(pattern):
+                found.update(matching(pattern, self.files(folder)))
         return sorted(found)
 
     def exists(self, path: str) -> bool:
@@ -152,20 +150,7 @@ class Version(ABC):
         return "\\" in part and path not in self.modes()
 
 
-def matching(pattern: str, paths: Iterable[str]) -> Iterator[str]:
-    return filter(_glob_regex(pattern).fullmatch, paths)
-
-
 def blob_id(data: bytes, like: str = "") -> str:
     """`like` is another name from the same repository, whose length tells which hash it uses."""
     algorithm = hashlib.sha256 if len(like) == 64 else hashlib.sha1
     return algorithm(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
-
-
-@functools.cache
-def _glob_regex(pattern: str) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
-    # A folder stands for everything in it.
-    tail = "" if len(pieces) > 1 else "(?:/.*)?"
-    return re.compile("".join(wildcards.get(p) or re.escape(p) for p in pieces) + tail, re.S)

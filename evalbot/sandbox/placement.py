@@ -54,12 +54,16 @@ class Placement:
             cause, remedy = error.args
         if not self._trusted:
             raise Unavailable(f"a fork's code needs Docker, but {cause}: {remedy}")
+        if takes_setup and (settings.setup or settings.image):
+            # Here the code would meet other packages than those that the settings ask for.
+            needs = "`sandbox.setup`" if settings.setup else "`sandbox.image`"
+            remedy += f", or use `--sandbox local`, which runs without {needs}"
+            raise Unavailable(f"{cause}: {remedy}")
         if not optional:
             raise Unavailable(f"{cause}: {remedy}, or use `--sandbox local`")
         if not self._notified:
             self._notified = True
-            without = "a container or `sandbox.setup`" if settings.setup else "a container"
-            self._notify(f"Code runs locally, without {without}, because {cause}.")
+            self._notify(f"Code runs locally, without a container, because {cause}.")
         return None
 
     @cached_property

@@ -44,9 +44,10 @@ def no_engine(tmp_path):
 
 
 @pytest.fixture
-def missing_image():
+def missing_image(monkeypatch):
     """Its registry is a loopback port that this test holds and does not listen on."""
     docker_image()
+    monkeypatch.setattr("evalbot.sandbox.docker.engine.PULL_PAUSES", ())
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{closed.getsockname()[1]}/missing:1"
@@ -66,7 +67,7 @@ def image_without_runtimes():
 
 def test_auto_without_an_engine_says_once_that_it_runs_locally(no_engine):
     notice = "Code runs locally, without a container, because no Docker engine answers."
-    assert run("auto", no_engine, images=["a", "b", "a"]) == ([1, 1, 1], "local", [notice])
+    assert run("auto", no_engine, images=[None] * 3) == ([1, 1, 1], "local", [notice])
 
 
 def test_auto_uses_docker_with_the_image_from_the_environment():
@@ -74,8 +75,8 @@ def test_auto_uses_docker_with_the_image_from_the_environment():
 
 
 def test_one_job_without_its_image_makes_the_run_local(missing_image):
-    environ = {**os.environ, "EVALBOT_IMAGE": docker_image()}
-    values, backend, (notice,) = run("auto", environ, images=[missing_image, None])
+    environ = {**os.environ, "EVALBOT_IMAGE": missing_image}
+    values, backend, (notice,) = run("auto", environ, images=[None, docker_image()])
     assert (values, backend) == ([1, 1], "local")
     assert f"{missing_image} cannot be had" in notice
 

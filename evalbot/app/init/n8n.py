@@ -9,7 +9,8 @@ from evalbot.plan.n8n.lacks import obstacle
 from evalbot.plan.n8n.nodes import node_uses
 from evalbot.plan.n8n.roles import is_beyond_evals
 from evalbot.plan.n8n.syntax import needs_luxon
-from evalbot.repo.version import BadFile, Version, matching
+from evalbot.repo.globs import matching
+from evalbot.repo.version import BadFile, Version
 from evalbot.spec.document import Document
 from evalbot.spec.n8n.naming import longer_names
 from evalbot.spec.n8n.nodes import entries

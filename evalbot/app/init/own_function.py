@@ -13,8 +13,8 @@ from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.plan.own_code.lookup import file_of, signature_of
 from evalbot.plan.own_code.signatures import Parameter, Signature
 from evalbot.plan.paths import show
+from evalbot.repo.globs import matching
 from evalbot.repo.repository import Repository
-from evalbot.repo.version import matching
 from evalbot.spec.loader import Loader
 from evalbot.spec.project import Project, stem_of
 from evalbot.spec.targets import Target, joined, parse_target

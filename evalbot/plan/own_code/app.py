@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from evalbot.repo.version import LINK, BadFile, matching
+from evalbot.repo.globs import matching
+from evalbot.repo.version import LINK, BadFile
 from evalbot.spec.project import Project
 from evalbot.spec.targets import joined
 

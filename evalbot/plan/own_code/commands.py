@@ -52,7 +52,7 @@ class Command:
             if path in self._app.paths:
                 self._note_file(path)
             # A bare `.` or `*` is more often an operator than the whole folder.
-            elif word.strip(".*?/") and (path in self._app.folders or "*" in path):
+            elif word.strip(".*?/") and (path in self._app.folders or re.search(r"[*?{\[]", path)):
                 self.needs.files |= self._app.glob(path)
         for folder in list(self._folders):
             if word == "make":

@@ -16,7 +16,8 @@ def about_own_code(step: CodeStep | CommandStep, project: Project) -> Iterator[t
     graph = graph_of(project)
     for index, pattern in enumerate(step.watch or ()):
         if not graph.app.glob(pattern):
-            yield ("watch", index), f"`{pattern}` matches none of the app's files"
+            effect = "so a change to any file selects the step"
+            yield ("watch", index), f"`{pattern}` matches none of the app's files, {effect}"
     if step.cwd and joined(step.cwd) not in graph.app.folders:
         hint = suggestion(step.cwd, graph.app.folders)
         yield ("cwd",), f"the app has no folder `{step.cwd}`{hint}"

@@ -18,6 +18,8 @@ class Watched:
     files: frozenset[str]
     # The workflow's file, of which only the step's own definition counts.
     left_out: str | None
+    # A glob in `watch` matches nothing, so any file may be one that it was meant for.
+    has_dead_glob: bool = False
 
     def __contains__(self, path: str) -> bool:
         return path in self.files and path != self.left_out
@@ -27,7 +29,10 @@ class Watched:
 
     def files_that_differ(self, old: "Watched") -> set[str]:
         """A file that is newly imported, and otherwise untouched, is not among them."""
-        return {path for path in self.app.files_that_differ(old.app) if path in self or path in old}
+        differing = self.app.files_that_differ(old.app)
+        if self.has_dead_glob:
+            return differing - {self.left_out}
+        return {path for path in differing if path in self or path in old}
 
 
 def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Project) -> Watched:
@@ -41,7 +46,8 @@ def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Projec
     paths = graph.closure(start, (*roots, *more_roots)).union(*map(app.glob, step.watch))
     files = frozenset(file for path in paths for file in app.behind(path))
     is_named = workflow.file in map(joined, step.watch)
-    return Watched(app, files, None if is_named else own_file)
+    has_dead_glob = not all(map(app.glob, step.watch))
+    return Watched(app, files, None if is_named else own_file, has_dead_glob)
 
 
 def _entry_points(

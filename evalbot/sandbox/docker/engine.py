@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import docker
-from docker.errors import DockerException, ImageNotFound
+from docker.errors import DockerException, ImageNotFound, NotFound
 from urllib3.exceptions import HTTPError
 
 from evalbot.errors import Unavailable
@@ -14,6 +14,8 @@ from evalbot.wording import gist
 
 # The client passes on the errors of `requests`, which are OSErrors, and in a stream urllib3's.
 DOCKER_ERRORS = (DockerException, OSError, HTTPError)
+# Seconds between attempts at a pull: registries limit their rate, and drop connections.
+PULL_PAUSES = (1.0, 4.0, 10.0)
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -41,13 +43,29 @@ def fetch_image(client: docker.APIClient, name: str, abandoned: threading.Event)
         try:
             return inspect_image(client, name, name)
         except ImageNotFound:
-            for progress in client.pull(name, stream=True, decode=True):
-                error = (progress.get("errorDetail") or {}).get("message") or progress.get("error")
-                if abandoned.is_set() or error:
-                    raise DockerException(error or "interrupted") from None
+            _pull_with_retries(client, name, abandoned)
             return inspect_image(client, name, name)
     except DOCKER_ERRORS as error:
         raise Unavailable(f"the image {name} cannot be had ({explain(error)})") from error
+
+
+def _pull_with_retries(client: docker.APIClient, name: str, abandoned: threading.Event) -> None:
+    for pause in PULL_PAUSES:
+        try:
+            return _pull(client, name, abandoned)
+        except NotFound:  # The registry has no such image, or none for this user.
+            raise
+        except DOCKER_ERRORS:
+            if abandoned.wait(pause):
+                raise
+    return _pull(client, name, abandoned)
+
+
+def _pull(client: docker.APIClient, name: str, abandoned: threading.Event) -> None:
+    for progress in client.pull(name, stream=True, decode=True):
+        error = (progress.get("errorDetail") or {}).get("message") or progress.get("error")
+        if abandoned.is_set() or error:
+            raise DockerException(error or "interrupted")
 
 
 def inspect_image(client: Any, tag: str, name: str) -> Image:

@@ -10,6 +10,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.plan.n8n.nodes import node_definition, node_model, node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
+from evalbot.repo.encoding import normalised
 from evalbot.repo.version import BadFile
 from evalbot.spec import templates
 from evalbot.spec.evals import Eval
@@ -214,9 +215,7 @@ def _content(project: Project, path: str) -> str:
         data = project.version.read(path)
     except BadFile as error:
         return str(error)
-    # git may check a text file out with other line endings than it stores.
-    text = data if b"\0" in data else data.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
-    return hashlib.sha256(text).hexdigest()
+    return hashlib.sha256(normalised(data)).hexdigest()
 
 
 def _watched(step: Step, workflow: Workflow, project: Project) -> "Watched | None":

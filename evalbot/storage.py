@@ -1,12 +1,25 @@
 """evalbot's own folder in a repository: private, ignored by git, written atomically."""
 
 import os
+import re
 import secrets
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 FOLDER = ".evalbot"
+# A name holds all that it takes to order and address records without opening them.
+RECORD_NAME = re.compile(r"(\d{8}T\d{12})\.(recorded|report)\.([\w-]+)\.json")
+# The names that evalbot gives its files, in each folder that is pruned.
+_EXPIRING = {
+    "runs": RECORD_NAME,
+    "cache": re.compile(r"((fix-)?[0-9a-f]{64}|workflows(-\d+)?)\.json"),
+    "traces": re.compile(r"[0-9a-f]{32}\.jsonl\.gz"),
+    "undo": re.compile(r"[0-9a-f]{12}\.(json|\d+)"),
+    "outputs": re.compile(r"[0-9a-f]{64}"),
+}
+_UNFINISHED = re.compile(r"\.writing-[0-9a-f]{16}")
 
 
 class Storage:
@@ -22,13 +35,48 @@ class Storage:
             return None
 
     def write(self, name: str, data: bytes) -> None:
-        ignore = self.root / ".gitignore"
-        if not ignore.exists():
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(ignore, b"*\n", private=True)
+        write_atomically(self._prepare(name), data, private=True)
+
+    def copy(self, name: str, source: Path) -> None:
+        (path := self._prepare(name)).touch(mode=0o600, exist_ok=False)
+        shutil.copyfile(source, path)
+
+    def prune(self, oldest: float) -> None:
+        """Deletes what evalbot stored before that time. Any other file stays."""
+        for folder, names in _EXPIRING.items():
+            # A link could lead out of evalbot's own folder.
+            if self.root.is_symlink() or (self.root / folder).is_symlink():
+                continue
+            for file in files_in(self.root / folder):
+                if names.fullmatch(file.name) or _UNFINISHED.fullmatch(file.name):
+                    with suppress(OSError):
+                        if file.stat(follow_symlinks=False).st_mtime < oldest:
+                            os.unlink(file)
+
+    def _prepare(self, name: str) -> Path:
+        """Makes the file's folder. A root of another name, or a link, may be the user's folder."""
         path = self.root / name
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, data, private=True)
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        is_own = self.root.name == FOLDER and not self.root.is_symlink()
+        if is_own:
+            _ignore(self.root)
+        with suppress(FileExistsError):
+            path.parent.mkdir(mode=0o700, parents=True)
+            if not is_own:
+                _ignore(path.parent)
+        return path
+
+
+def _ignore(folder: Path) -> None:
+    if not (ignore := folder / ".gitignore").exists():
+        write_atomically(ignore, b"*\n", private=True)
+
+
+def files_in(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:

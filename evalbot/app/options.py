@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from evalbot.spec.settings import SandboxMode
@@ -35,3 +36,5 @@ class Options:
     keeps_ledger: bool = True
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
     progress: Progress = field(default_factory=Progress)
+    # Completed from any thread, it ends the replays with `asyncio.CancelledError`.
+    cancelled: Future[None] | None = None

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -41,6 +42,7 @@ def evaluate(
     settings, environ, notify = head.settings, options.environ, report.warnings.append
 
     async def with_services() -> T:
+        _cancel_when(options.cancelled)
         redactor = Redactor()
         ours = _share(settings.budget, options.shard[1] if options.shard else 1)
         models, assistant = (
@@ -128,6 +130,19 @@ def cache_storage(root: Path, options: Options) -> Storage:
 
 def reply_cache(root: Path, options: Options) -> Storage | None:
     return cache_storage(root, options) if options.cache else None
+
+
+def _cancel_when(cancelled: Future[None] | None) -> None:
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    assert task is not None
+
+    def cancel(_: Future[None]) -> None:
+        # The loop is closed if the work is over.
+        with contextlib.suppress(RuntimeError):
+            loop.call_soon_threadsafe(task.cancel)
+
+    if cancelled:
+        cancelled.add_done_callback(cancel)
 
 
 def _run_until_signalled(main: Callable[[], Awaitable[T]]) -> T:

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -18,7 +19,7 @@ _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "G
 
 _SECTIONS = {
     "Getting started": ("demo", "init", "lint", "list", "schema"),
-    "Testing a change": ("run", "check", "fix", "decisions", "decide", "merge"),
+    "Testing a change": ("run", "check", "fix", "decisions", "decide", "undo", "merge"),
     "Writing evals": ("exec", "import", "make", "draft", "mutate"),
     "Reading and comparing runs": ("runs", "show", "diff", "trace", "score", "fork", "usage"),
     "For other programs": ("github", "mcp"),
@@ -75,6 +76,10 @@ def evalbot(folder: Path | None) -> None:
 def main() -> None:
     for name in _GIT_LOCATIONS:
         os.environ.pop(name, None)
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe on Windows is in cp1252, which lacks most characters. JSON is printed in ASCII.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # Looking for plug-ins reads every installed package's metadata, and one could see keys.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     # Imports and results live to the end, so looking for cycles among them is wasted.

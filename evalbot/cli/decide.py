@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalbot.cli import flags
+from evalbot.cli.writing import apply_edits
 from evalbot.report.text import for_log, one_line
 
 if TYPE_CHECKING:
@@ -39,7 +40,6 @@ def command(
     from evalbot.app.decide import decide
     from evalbot.app.options import Options
     from evalbot.cli.progress import progress_for_stderr
-    from evalbot.repo.edits import apply
     from evalbot.report.runs import warning_lines
 
     if action != "fix" and (base or saves):
@@ -50,7 +50,7 @@ def command(
         tree = repository.working_tree()
         decided = decide(repository, tree, address, action, step, options=options, base=old)
     edits = {} if decided.fixed and not saves else decided.edits
-    apply(repository.root, edits)
+    apply_edits(repository.root, edits)
     if decided.fixed and edits:
         decided.fixed.report.fixes[0].applied = True
     click.echo(warning_lines(decided.warnings), err=True, nl=False)

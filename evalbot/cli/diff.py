@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from evalbot.cli import flags, reading
-from evalbot.cli.output import write_file
+from evalbot.cli.writing import write_file
 
 
 @click.command("diff")

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from evalbot.cli import flags
+from evalbot.cli.writing import apply_edits
 
 
 @click.command("draft")
@@ -18,13 +19,12 @@ def command(target: str | None, no_cache: bool, sandbox: Any, as_json: bool) -> 
     from evalbot.app.draft import draft
     from evalbot.app.options import Options
     from evalbot.cli.progress import progress_for_stderr
-    from evalbot.repo.edits import apply
     from evalbot.report.drafts import terminal
     from evalbot.report.json_report import json_line
 
     options = Options(sandbox, cache=not no_cache, progress=progress_for_stderr())
     with flags.open_repository() as repository:
         drafted = draft(repository, repository.working_tree(), target, options)
-    apply(repository.root, drafted.edits)
+    apply_edits(repository.root, drafted.edits)
     click.echo(json_line(drafted.report.model_dump()) if as_json else terminal(drafted.report))
     return drafted.report.exit_code

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evalbot.cli import flags
+from evalbot.cli.writing import apply_edits
 from evalbot.values import Json
 
 
@@ -39,13 +40,12 @@ def command(workflow: str, sandbox: Any, as_json: bool, **start: Any) -> int:
     from evalbot.app.execute import Start, execute
     from evalbot.app.loading import valid_project
     from evalbot.app.options import Options
-    from evalbot.repo import edits
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
         project = valid_project(repository)
         done = execute(repository.root, project, workflow, Start(**start), Options(sandbox))
-    edits.apply(repository.root, done.edits)
+    apply_edits(repository.root, done.edits)
     if as_json:
         recorded = [run.model_dump() | {"status": run.status} for run in done.runs]
         click.echo(runs.as_json(runs=recorded, written=list(done.edits), warnings=done.warnings))

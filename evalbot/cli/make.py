@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from evalbot.cli import flags
+from evalbot.cli.writing import apply_edits
 from evalbot.report.text import for_log
 
 
@@ -20,12 +21,11 @@ def command(run: str, step: str, name: str | None, sandbox: Any, as_json: bool) 
     from evalbot.app.loading import valid_project
     from evalbot.app.make import make
     from evalbot.app.options import Options
-    from evalbot.repo import edits
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
         made = make(repository.root, valid_project(repository), run, step, name, Options(sandbox))
-    edits.apply(repository.root, made.edits)
+    apply_edits(repository.root, made.edits)
     if as_json:
         click.echo(runs.as_json(id=made.id, file=made.file, run=made.run, warnings=made.warnings))
         return 0

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.errors import UsageError
+from evalbot.cli.writing import write_file
 from evalbot.report.text import for_log
 
 if TYPE_CHECKING:
@@ -49,11 +49,3 @@ class Outputs:
 
             write_file(self.html, page_of_report(report, find_root(Path.cwd()), shards))
         return report.exit_code
-
-
-def write_file(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None

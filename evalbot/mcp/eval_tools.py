@@ -80,6 +80,7 @@ class EvalTools:
         """Changes an eval: `yaml` replaces all of it, or `keys` sets top-level keys.
 
         With `keys`, comments and layout stay, and null removes a key.
+        The answer's `undo` is a shell command that brings the old text back.
         """
         return self._write(lambda tree: authoring.update_eval(tree, id, yaml, keys or {}))
 
@@ -105,8 +106,9 @@ class EvalTools:
     def _write(self, author: Callable[[Version], Authored]) -> JsonObject:
         with Repository(self._root) as repository:
             done = author(repository.working_tree())
-        edits.apply(self._root, done.edits)
-        return {"file": done.file, "warnings": done.warnings}
+        answer: JsonObject = {"file": done.file, "warnings": done.warnings}
+        edits.apply(self._root, done.edits, lambda command: answer.update(undo=command))
+        return answer
 
 
 def _described(step: Step) -> JsonObject:

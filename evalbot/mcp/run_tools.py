@@ -16,6 +16,7 @@ from evalbot.app.score import read_value, score
 from evalbot.app.show import overview
 from evalbot.app.storing import keep
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.mcp.cancelling import cancellation
 from evalbot.records import figures
 from evalbot.repo.repository import Repository
 from evalbot.report import runs
@@ -50,8 +51,9 @@ class RunTools:
         """
         if repeat is not None and not 1 <= repeat <= 1000:
             raise UsageError("`repeat` is from 1 to 1000")
+        options = Options(repeat=repeat, cache=cache, cancelled=cancellation.get())
         with Repository(self._root) as repository:
-            report = run_evals(repository, [id], None, Options(repeat=repeat, cache=cache))
+            report = run_evals(repository, [id], None, options)
             keep(report, repository)
         if report.problems:
             raise InvalidFiles(report.problems)
@@ -105,10 +107,9 @@ class RunTools:
         params: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Replays a recorded run from a step with one change, and compares their scores."""
+        options = Options(cancelled=cancellation.get())
         with self._history() as history:
-            done = fork(
-                history, _address(run), step, Change(model, prompt, params or {}), Options()
-            )
+            done = fork(history, _address(run), step, Change(model, prompt, params or {}), options)
         return done.model_dump(mode="json")
 
     @contextmanager

@@ -12,6 +12,7 @@ from mcp.types import ToolAnnotations
 
 from evalbot import __version__
 from evalbot.errors import EvalbotError
+from evalbot.mcp.cancelling import in_a_thread
 from evalbot.mcp.eval_tools import EvalTools
 from evalbot.mcp.run_tools import RunTools
 from evalbot.values import JsonObject
@@ -38,11 +39,14 @@ def server_for(root: Path) -> MCPServer:
 
 
 def _as_tool(method: Callable[..., JsonObject], lock: "threading.Lock | None") -> Any:
+    def locked(arguments: JsonObject) -> JsonObject:
+        with lock or threading.Lock():
+            return method(**arguments)
+
     @functools.wraps(method)
-    def tool(**arguments: Any) -> JsonObject:
+    async def tool(**arguments: Any) -> JsonObject:
         try:
-            with lock or threading.Lock():
-                return method(**arguments)
+            return await in_a_thread(functools.partial(locked, arguments))
         except EvalbotError as error:
             raise ToolError(str(error)) from None
 

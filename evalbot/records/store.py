@@ -18,7 +18,7 @@ from evalbot.records.recorded import RecordedRun
 from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
 from evalbot.spec.project import Project
-from evalbot.storage import FOLDER, Storage
+from evalbot.storage import FOLDER, RECORD_NAME, Storage, files_in
 from evalbot.values import JsonObject
 from evalbot.wording import plural
 
@@ -28,8 +28,6 @@ _Trim = Callable[[JsonObject], JsonObject] | None
 SHORTEST_ADDRESS = 4
 HOW_TO_RECORD = "record one with `evalbot exec WORKFLOW`, or `evalbot import FILE`"
 _DAY = 24 * 60 * 60
-# A name holds all that it takes to order and address records without opening them.
-_FILE_NAME = re.compile(r"(\d{8}T\d{12})\.(recorded|report)\.([\w-]+)\.json")
 _OF_AN_OUTLINE = {"id", "case", "workflow", "step", "file", "replays"}
 _NOUNS = {None: "run", "recorded": "recorded run", "report": "run of evals"}
 
@@ -105,16 +103,8 @@ class Store:
         return record
 
     def prune(self, retention_days: int) -> None:
-        """Deletes the records and cached replies that were stored longer ago than that."""
-        oldest = time.time() - retention_days * _DAY
-        for folder in (self._folder, self._storage.root / "cache", self._storage.root / "traces"):
-            # A link could lead out of evalbot's own folder.
-            if folder.is_symlink() or folder.parent.is_symlink():
-                continue
-            for file in _files_in(folder):
-                with contextlib.suppress(OSError):
-                    if file.stat(follow_symlinks=False).st_mtime < oldest:
-                        os.unlink(file)
+        """Deletes the records, cached replies and saved files that are older than that."""
+        self._storage.prune(time.time() - retention_days * _DAY)
 
     def _opened(self, entries: Iterable[_Entry], trim: _Trim = None) -> Iterator[Record]:
         for entry in entries:
@@ -139,8 +129,8 @@ class Store:
             entries += [_Entry(_stamp(r.created), "recorded", r.id, r) for r in imported.runs]
         for run in _pinned_in(project) if project and kind != "report" else ():
             entries.append(_Entry(_stamp(run.created), "recorded", run.id, run))
-        for file in _files_in(self._folder):
-            if named := _FILE_NAME.fullmatch(file.name):
+        for file in files_in(self._folder):
+            if named := RECORD_NAME.fullmatch(file.name):
                 entries.append(_Entry(named[1], named[2], named[3], Path(file)))
             elif not file.name.startswith("."):
                 self._warn(f"{FOLDER}/runs/{file.name}: not stored by evalbot; `import` reads runs")
@@ -184,13 +174,6 @@ def _pinned_in(project: Project) -> Iterable[RecordedRun]:
 
 def _stamp(moment: datetime) -> str:
     return re.sub(r"[-:.]|\+.*", "", moment.astimezone(UTC).isoformat(timespec="microseconds"))
-
-
-def _files_in(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
 
 
 def _outline(part: JsonObject) -> JsonObject:

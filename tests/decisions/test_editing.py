@@ -173,7 +173,8 @@ def test_edits_keep_a_files_mode(tmp_path):
         (tmp_path / name).touch(0o700)
     edits.apply(tmp_path, {"run.sh": b"new", "old": None, "deep/new": b"made"})
     assert (tmp_path / "run.sh").stat().st_mode & 0o777 == 0o700
-    files = {p.name: p.read_bytes() for p in tmp_path.rglob("*") if p.is_file()}
+    files = {p.name: p.read_bytes() for p in tmp_path.glob("[!.]*/*")}
+    files |= {p.name: p.read_bytes() for p in tmp_path.iterdir() if p.is_file()}
     assert files == {"run.sh": b"new", "new": b"made"}
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -143,3 +144,10 @@ def test_what_an_agent_might_write_for_a_name_or_a_score_is_understood(project):
     assert "edit `evals/w/d.csv` itself" in refusal
     call(project, "run_eval", id="w/e")
     assert call(project, "score_run", run="@1", name="fit", value="0.5")["value"] == 0.5
+
+
+def test_an_update_says_how_to_undo_it(project):
+    assert "undo" not in call(project, "create_eval", id="w/four", yaml=EVAL)
+    updated = call(project, "update_eval", id="w/four", yaml=EVAL.replace("# Why.\n", ""))
+    subprocess.run(updated["undo"], shell=True, check=True, capture_output=True)
+    assert project.read("evals/w/four.yaml") == EVAL

@@ -122,14 +122,15 @@ def test_pruning_goes_by_when_it_was_stored_and_stays_in_evalbots_folder(repo):
     line = {"workflow": "w", "steps": {"s": {"output": 1}}, "created": "2001-01-01T00:00:00Z"}
     one_step(repo, returning(1), [{"equals": 1}], config={"retention_days": 2, "runs": ["kept"]})
     repo.write({"kept/a.jsonl": jsonl(line | {"trigger": 1}), "old.jsonl": jsonl(line)})
-    repo.write({".evalbot/cache/old.json": "{}", ".evalbot/cache/new.json": "{}"}).run()
-    aged = [*stored(repo), repo.root / ".evalbot/cache/old.json", repo.root / "kept/a.jsonl"]
+    old, new = (f".evalbot/cache/{digit * 64}.json" for digit in "01")
+    repo.write({old: "{}", new: "{}"}).run()
+    aged = [*stored(repo), repo.root / old, repo.root / "kept/a.jsonl"]
     repo.evalbot("import", "old.jsonl")
     for path in aged:
         os.utime(path, (time.time() - 3 * 86400,) * 2)
     repo.run()
     assert [path.exists() for path in aged] == [False, False, True]
-    assert (repo.root / ".evalbot/cache/new.json").exists()
+    assert (repo.root / new).exists()
     assert len(recorded(repo)) == 2
 
 

@@ -1,13 +1,28 @@
-"""JSON text as values, without the NaN and Infinity that Python alone would let pass."""
+"""The one reader of JSON text. It lets no NaN, Infinity or half of an emoji pass."""
 
 import json
 import math
 import re
+from collections.abc import Iterator
 
 from evalbot.limits import DEEPEST, TOO_DEEP, is_too_deep
 from evalbot.values import Json, JsonObject, to_json
+from evalbot.wording import shorten
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_BETWEEN_MEMBERS = re.compile(r"[\s,]*")
+
+
+class BadJson(ValueError):
+    def __init__(self, cause: str, line: int) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.cause = cause
+        self.line = line
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(TOO_DEEP)
 
 
 def _finite(text: str) -> float:
@@ -16,32 +31,97 @@ def _finite(text: str) -> float:
     return number
 
 
-def _unique(pairs: list[tuple[str, Json]]) -> JsonObject:
-    mapping: JsonObject = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f"the key `{key}` is given twice")
-        mapping[key] = value
-    return mapping
+def _finite_or_text(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
 
 
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-STRICT = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, object_pairs_hook=_unique)
+_TOLERANT = json.JSONDecoder(parse_float=_finite_or_text, parse_constant=str)
 
 
-def parse_json(text: str) -> Json:
-    """JSON that can be written out again, or a ValueError."""
+def parse_json(text: str, *, nan_as_text: bool = False, any_depth: bool = False) -> Json:
+    """What a program sent, as JSON that can be written out again; or a ValueError."""
     try:
-        value = _DECODER.decode(text)
-        if text.count("[") + text.count("{") > DEEPEST and is_too_deep(value):
-            raise ValueError(TOO_DEEP)
-        if _SURROGATE.search(text):  # Half an emoji cannot be encoded.
-            return json.loads(to_json(value).encode(errors="replace"))
+        value = _decode(_TOLERANT if nan_as_text else _DECODER, text)
     except RecursionError:
-        raise ValueError(TOO_DEEP) from None
+        raise TooDeep from None
+    if not any_depth and text.count("[") + text.count("{") > DEEPEST and is_too_deep(value):
+        raise TooDeep
     return value
 
 
+def _decode(decoder: json.JSONDecoder, text: str) -> Json:
+    value = decoder.decode(text)
+    if not _SURROGATE.search(text):
+        return value
+    # Half an emoji, as JavaScript's `slice` leaves it, could be neither stored nor shown.
+    return json.loads(to_json(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def read_json(text: str) -> tuple[Json, list[BadJson]]:
+    """What people hand in, with the mistakes that did not stop the reading. Others are raised."""
+    mistakes = []
+
+    def note(last: str, message: str) -> None:
+        mistakes.append(BadJson(message, text.count("\n", 0, max(0, text.rfind(last))) + 1))
+
+    def mapping(pairs: list[tuple[str, Json]]) -> JsonObject:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            in_order = zip(pairs, [*result, None], strict=False)
+            twice = next(key for (key, _), first in in_order if key != first)
+            note(f'"{twice}"', f"`{twice}` is given twice")
+        return result
+
+    def constant(word: str) -> None:
+        note(word, f"JSON has no `{word}`; write null, or put it in quotes")
+
+    def finite(word: str) -> float:
+        if not math.isfinite(number := float(word)):
+            note(word, f"the number `{shorten(word, 40)}` is too large; put it in quotes")
+        return number
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=mapping, parse_constant=constant, parse_float=finite
+    )
+    try:
+        value = _decode(decoder, text)
+    except json.JSONDecodeError as error:
+        raise BadJson(f"not valid JSON: {_cause(error)}", error.lineno) from None
+    except (ValueError, RecursionError):
+        raise BadJson("not valid JSON: nested too deeply, or a number is too long", 1) from None
+    return value, mistakes
+
+
 def strict_json(text: str) -> Json:
-    """For what people hand in, where a key given twice is a ValueError too."""
-    return STRICT.decode(text)
+    """As `read_json`, but any mistake is raised."""
+    value, mistakes = read_json(text)
+    if mistakes:
+        raise mistakes[0]
+    return value
+
+
+def member_lines(text: str) -> Iterator[int]:
+    """The line on which each member of the first list starts. The text has to be valid."""
+    line, start, end = 1, 0, text.index("[") + 1
+    while (gap := _BETWEEN_MEMBERS.match(text, end)) and text[gap.end()] != "]":
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        yield line
+        end = _DECODER.raw_decode(text, start)[1]
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "it is empty"
+    if not rest.strip() or error.msg.startswith("Unterminated"):
+        return "it is cut off"
+    if re.match(r",\s*[\]}]", before[-1:] + rest) or re.match(r",\s*[\]}]", rest):
+        return "a comma before the closing bracket"
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if rest.startswith("```"):
+        return "remove the Markdown fence round it"
+    if rest.startswith(("'", "\u201c", "\u2018")):
+        return 'text needs straight double quotes: "'
+    return f"{error.msg.removesuffix(' at')} at column {error.colno}"

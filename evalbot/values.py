@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -9,6 +10,24 @@ Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 # The keys and indexes that lead into a value.
 KeyPath: TypeAlias = tuple[str | int, ...]
+
+
+class SpeltNumber(float):
+    """A number that its file spells otherwise than Python would, such as `1.10`."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+def spelt(text: str) -> float:
+    """The number that JSON spells so. It keeps that spelling where it becomes text."""
+    if repr(plain := float(text)) == text:
+        return plain
+    number = SpeltNumber(text)
+    number.spelling = text
+    return number
 
 
 def children(value: Json) -> Iterable[tuple[str | int, Json]]:
@@ -76,5 +95,22 @@ def to_json(value: Json, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
+def as_spelt(value: Json, indent: int | None = None) -> str:
+    """As `to_json`, with each number spelt as in its file."""
+    text = to_json(value, indent)
+    numbers = [item for _, item in walk(value) if is_number(item)]
+    if not any(isinstance(number, SpeltNumber) for number in numbers):
+        return text
+    spellings = iter(numbers)
+
+    def respelt(token: re.Match[str]) -> str:
+        number = None if token[0].startswith('"') else next(spellings, None)
+        return number.spelling if isinstance(number, SpeltNumber) else token[0]
+
+    return re.sub(r'"(?:[^"\\]|\\.)*+"|-?(?:[0-9][0-9.e+-]*|Infinity)|NaN', respelt, text)
+
+
 def to_text(value: Json) -> str:
+    if isinstance(value, SpeltNumber):
+        return value.spelling
     return value if isinstance(value, str) else to_json(value)

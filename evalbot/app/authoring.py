@@ -7,6 +7,7 @@ from evalbot.errors import InvalidFiles, Problem, UsageError
 from evalbot.plan.doubts import doubts
 from evalbot.plan.fit import fitting
 from evalbot.repo.edits import Edits
+from evalbot.repo.encoding import decode
 from evalbot.repo.patched import Patched
 from evalbot.repo.version import Version, decoded
 from evalbot.spec import editing
@@ -15,7 +16,7 @@ from evalbot.spec.datasets.rows import jsonl_rows
 from evalbot.spec.evals import Case
 from evalbot.spec.loader import Loader
 from evalbot.spec.project import Project
-from evalbot.spec.validation import validate_data
+from evalbot.spec.validation import validate_reading
 from evalbot.values import JsonObject, to_json
 
 
@@ -67,14 +68,17 @@ def add_case(version: Version, name: str, case: JsonObject) -> Authored:
 
 
 def _with_cases(version: Version, path: str, data: bytes, cases: list[JsonObject]) -> Authored:
-    ending = b"\r\n" if b"\r\n" in data else b"\n"
-    data += ending * (data[-1:] not in (b"", b"\n"))
-    data += b"".join(to_json(case).encode(errors="replace") + ending for case in cases)
+    saved = decode(data)
+    text, ending = saved.text, "\r\n" if "\r\n" in saved.text else "\n"
+    if text and not text.endswith("\n"):
+        text += ending
+    added = "".join(to_json(case) + ending for case in cases)
+    data = saved.encode(text + added.encode(errors="replace").decode())
     # No eval may name the file yet, so loading the project would not look at it.
     problems: list[Problem] = []
     seen = set()
     for row in jsonl_rows(path, decoded(data, path), problems):
-        if (case_id := validate_data(row.data, Case, row, []).case_id) in seen:
+        if (case_id := validate_reading(row.reading, Case, row)[0].case_id) in seen:
             problems.append(row.problem(["case_id"], f"`{case_id}` is given twice"))
         seen.add(case_id)
     if problems:

@@ -28,7 +28,8 @@ def load_sides(
         shared = {path for group in namesakes({*old.modes(), *new.modes()}) for path in group}
         left_out = {name: note for name, note in left_out.items() if note[1] not in shared}
     loader = Loader({name: file for name, (_, file, *_) in left_out.items()}, hidden)
-    base = loader.load(old)
+    # Else the base would lack a file with a slip, and what the change does to it go unseen.
+    base = loader.load(old, allow_slips=True)
     head = loader.load(new, settings_from=None if trusted else base)
     if trusted and not head.problems and (earlier or len(head.evals) >= FEWEST_EVALS_WORTH_NOTES):
         notes = left_out | notes_on(head, contents or Contents(new))

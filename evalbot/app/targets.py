@@ -10,6 +10,7 @@ from pathlib import Path
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.plan.selectors import is_named, pick
 from evalbot.repo.version import BadFile, decoded
+from evalbot.spec import name_slips
 from evalbot.spec.base import suggestion
 from evalbot.spec.datasets.expansion import Dataset, EvalSource
 from evalbot.spec.document import Document
@@ -64,6 +65,9 @@ class Targets:
 
     def _evals_of(self, source: EvalSource, project: Project) -> list[Eval]:
         evals = source.evals(project.version, self._dataset)
+        slips = source.slips(project.version, self._dataset)
+        if slips := [*slips, *name_slips.in_eval(source, project, self._dataset)]:
+            raise InvalidFiles(slips)
         project.hide(source.answer_files(project.version, self._dataset))
         return evals
 

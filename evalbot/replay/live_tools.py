@@ -1,15 +1,13 @@
 """Calls a read-only tool for real, within `egress`."""
 
 import fnmatch
-import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
-from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.json_text import TooDeep, parse_json
 from evalbot.models.http import Http as HttpClient
 from evalbot.models.http import text_within
 from evalbot.redaction import Redactor
@@ -72,14 +70,11 @@ class LiveTools:
         if status >= 400:
             raise _refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
         try:
-            answer = json.loads(text, parse_constant=str, parse_float=_number)
-            if not is_too_deep(answer):
-                return self.redactor.value(answer)
+            return self.redactor.value(parse_json(text, nan_as_text=True))
+        except TooDeep as error:
+            raise needs_stub(tool, f"the answer of `{tool}` is {error}") from None
         except ValueError:
             return text
-        except RecursionError:
-            pass
-        raise needs_stub(tool, f"the answer of `{tool}` is {TOO_DEEP}")
 
     def _parts(self, spec: Http, variables: JsonObject) -> JsonObject:
         headers = {name: templates.render(text, variables) for name, text in spec.headers.items()}
@@ -119,10 +114,6 @@ class LiveTools:
         if not allowed or parsed.scheme not in ("http", "https"):
             host = self.redactor.text(names[0] or shorten(url, 60))
             raise needs_stub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
-
-
-def _number(text: str) -> float | str:
-    return number if math.isfinite(number := float(text)) else text
 
 
 def _refusal(status: int, message: str) -> Exception:

@@ -1,11 +1,11 @@
 """Edits to text files as a unified diff that `git apply` takes."""
 
-import codecs
 import difflib
 import os
 import re
 from collections.abc import Iterator, Mapping
 
+from evalbot.repo.encoding import decode
 from evalbot.repo.version import FILE, Version
 
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f\udc80-\udcff]')
@@ -16,15 +16,21 @@ def lines_of(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
+def exact(data: bytes) -> str:
+    """The text with its line endings and any byte-order mark, as a patch has to quote it."""
+    saved = decode(data)
+    return saved.mark + saved.text
+
+
 def exact_text(version: Version, path: str) -> str | None:
-    """With its line endings and any byte-order mark; None if there is no such file."""
-    return version.read(path).decode() if version.exists(path) else None
+    """None if there is no such file."""
+    return exact(version.read(path)) if version.exists(path) else None
 
 
 def in_the_style_of(data: bytes, text: str) -> bytes:
-    """What `Version.text` left out of a file, put back: its line endings and byte-order mark."""
-    styled = text.replace("\n", "\r\n") if b"\r\n" in data else text
-    return styled.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
+    """What `Version.text` left out of a file, put back: its line endings and encoding."""
+    saved = decode(data)
+    return saved.encode(text.replace("\n", "\r\n") if "\r\n" in saved.text else text)
 
 
 def unified_diff(version: Version, edits: Mapping[str, bytes | None], directory: str = "") -> str:
@@ -35,7 +41,7 @@ def unified_diff(version: Version, edits: Mapping[str, bytes | None], directory:
 
 
 def _diff(version: Version, path: str, data: bytes | None, directory: str) -> Iterator[str]:
-    old, new = exact_text(version, path), None if data is None else data.decode()
+    old, new = exact_text(version, path), None if data is None else exact(data)
     if old == new:
         return
     a, b = (_quoted(f"{side}/{directory}{path}") for side in "ab")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from evalbot.errors import UsageError
+from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.repo.globs import folders_to_search, matching
 from evalbot.repo.large_files import pointed_at
 
@@ -26,16 +27,15 @@ def _require_small(size: int, path: str) -> None:
 
 
 def decoded(data: bytes, path: str) -> str:
-    """The same text whether the file was saved with a byte-order mark, CRLF or neither."""
+    """The same text whichever encoding and line endings the file was saved with."""
     _require_small(len(data), path)
     if pointed_at(data):
         remedy = "run `git lfs pull`, or give actions/checkout `lfs: true`"
         raise BadFile(f"`{path}` is kept in Git LFS, and its content is not here: {remedy}")
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadFile(f"`{path}` is not UTF-8 text (line {line}); save it as UTF-8") from None
+        return decode(data).text.replace("\r\n", "\n")
+    except BadEncoding as error:
+        raise BadFile(f"`{path}` is {error}") from None
 
 
 class Submodule(NamedTuple):

@@ -23,18 +23,15 @@ workspace, a job either has the `launch` of what it runs, or files to `put` ther
 """
 
 import json
-import re
 from datetime import UTC, datetime
-from typing import NoReturn
 
 from evalbot.errors import CannotEvaluate
+from evalbot.json_text import parse_json
 from evalbot.values import Json
 
 MAX_MESSAGE_BYTES = 10 * 2**20
 MAX_LINE_BYTES = MAX_MESSAGE_BYTES + 1024
 MAX_LOG_CHARS = 2**16
-
-_ESCAPED_SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
 
 
 def encode(kind: str, body: Json = None) -> bytes:
@@ -45,19 +42,10 @@ def encode(kind: str, body: Json = None) -> bytes:
 
 
 def decode(line: bytes) -> tuple[str, Json]:
-    """Raises ValueError or RecursionError if the line is no message."""
+    """Raises ValueError if the line is no message."""
     kind, _, text = line.partition(b" ")
-    body = json.loads(text.decode(), parse_constant=_refuse)
-    if _ESCAPED_SURROGATE.search(text):
-        # Half an emoji, as JavaScript's `slice` leaves it, could be neither stored nor shown.
-        units = json.dumps(body, ensure_ascii=False).encode("utf-16", "surrogatepass")
-        body = json.loads(units.decode("utf-16", "replace"))
-    return kind.decode(), body
+    return kind.decode(), parse_json(text.decode(), any_depth=True)
 
 
 def timestamp(time: datetime | None) -> float | None:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else None
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not JSON")

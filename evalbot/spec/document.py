@@ -4,15 +4,17 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from evalbot.errors import InvalidFiles, Problem
+from evalbot.json_text import BadJson, read_json
 from evalbot.limits import DEEPEST, TOO_DEEP
-from evalbot.spec.json_file import read_json
+from evalbot.spec import yaml_slips
+from evalbot.spec.layout import with_whole_emoji
 from evalbot.spec.yaml_hints import NO_BREAK_SPACE, explain
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, spelt
 from evalbot.wording import shorten
 
 Place = Sequence[str | int]
@@ -27,14 +29,13 @@ _WORDS: dict[str, bool | None] = {"": None, "~": None} | {
     for word, value in (("null", None), ("true", True), ("false", False))
     for spelling in (word, word.title(), word.upper())
 }
+# `02134`, `+4915112345678` and `0x1F` are codes, which would lose characters as numbers.
 _NUMBER = re.compile(
-    r"(?P<decimal>[-+]?[0-9]{1,4000})|(?P<based>0o[0-7]{1,999}|0x[0-9a-fA-F]{1,999})"
-    r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
+    r"(?P<whole>-?(0|[1-9][0-9]{0,3999}))"
+    r"|(?P<json>-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?)"
+    r"|(?P<float>[-+]?(\.[0-9]+|(0|[1-9][0-9]*)\.[0-9]*)([eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
 )
-# Text pasted from a web page. To YAML this space is a letter, so these would be other keys or text.
-_SPACED_KEY = re.compile(r"^-?\xa0|:\xa0|\xa0$")
-_KEY_BEFORE_NO_BREAK_SPACE = re.compile(r"\xa0|(-|[\w.-]+:)\xa0")
 
 
 class _Composer(yaml.CBaseLoader):
@@ -55,9 +56,12 @@ def _compose(text: str) -> list[yaml.Node]:
     return [node for node in documents if node.value != ""]
 
 
-def _was_meant_as_block(key: yaml.Node, value: yaml.Node) -> bool:
-    is_below = value.start_mark.line > key.start_mark.line
-    return is_below and bool(_KEY_BEFORE_NO_BREAK_SPACE.match(value.value))
+class Reading(NamedTuple):
+    content: Json
+    # Those that did not stop the reading.
+    problems: list[Problem]
+    # Where the content is valid, and most likely not what its writer meant.
+    slips: list[Problem]
 
 
 class Document:
@@ -66,17 +70,30 @@ class Document:
         self.text = text
 
     def parse(self) -> tuple[Json, list[Problem]]:
-        """The content, and the problems that did not stop the reading. Others are raised."""
+        """As `read`, with the slips among the problems."""
+        content, problems, slips = self.read()
+        return content, problems + slips
+
+    def read(self) -> Reading:
+        """Raises the problems that stop the reading."""
         if self.path.endswith(".json"):
-            return read_json(self.path, self.text)
+            return self._read_json()
         try:
-            nodes = _compose(self.text)
+            nodes = _compose(source := with_whole_emoji(self.text))
         except yaml.YAMLError as error:
             raise InvalidFiles([Problem(self.path, *explain(error, self.text))]) from None
-        converter = _Converter(self.path, len(self.text))
+        converter = _Converter(self.path, source)
         if len(nodes) > 1:
             converter.note(nodes[1], "a second document starts here; give it a file of its own")
-        return (converter.convert(nodes[0], 0) if nodes else None), converter.problems
+        content = converter.convert(nodes[0], 0) if nodes else None
+        return Reading(content, converter.problems, converter.slips)
+
+    def _read_json(self) -> Reading:
+        try:
+            content, mistakes = read_json(self.text)
+        except BadJson as error:
+            raise InvalidFiles([Problem(self.path, error.line, error.cause)]) from None
+        return Reading(content, [Problem(self.path, m.line, m.cause) for m in mistakes], [])
 
     def problem(self, place: Place, message: str, line_within: int = 0) -> Problem:
         """`line_within` counts from 1 inside a text of several lines."""
@@ -104,7 +121,7 @@ class Document:
     def _root(self) -> Any:
         """Composed anew, since nodes are large and few files ever need their positions."""
         try:
-            return next(iter(_compose(self.text)), None)
+            return next(iter(_compose(with_whole_emoji(self.text))), None)
         except yaml.YAMLError:  # Some JSON is not YAML.
             return None
 
@@ -112,16 +129,22 @@ class Document:
 class _Converter:
     """Types scalars by the YAML 1.2 core schema, in which `NO`, `on` and dates are strings."""
 
-    def __init__(self, path: str, length: int) -> None:
+    def __init__(self, path: str, source: str) -> None:
         self.path = path
-        self.values_left = length + MOST_VALUES_FROM_ALIASES
-        self.text_left = length + MOST_TEXT_FROM_ALIASES
+        self.source = source
+        self.values_left = len(source) + MOST_VALUES_FROM_ALIASES
+        self.text_left = len(source) + MOST_TEXT_FROM_ALIASES
         self.problems: list[Problem] = []
+        self.slips: list[Problem] = []
 
     def note(self, node: yaml.Node, message: str) -> None:
         self.problems.append(Problem(self.path, node.start_mark.line + 1, message))
 
-    def convert(self, node: yaml.Node, depth: int) -> Json:
+    def note_slip(self, node: yaml.Node, message: str | None) -> None:
+        if message:
+            self.slips.append(Problem(self.path, node.start_mark.line + 1, message))
+
+    def convert(self, node: yaml.Node, depth: int, key: str = "") -> Json:
         self.values_left -= 1
         if self.values_left < 0:
             self.note(node, f"aliases expand to more than {MOST_VALUES_FROM_ALIASES:,} values")
@@ -129,10 +152,14 @@ class _Converter:
         if depth > DEEPEST:
             self.note(node, f"{TOO_DEEP}, or an alias holds itself")
             raise InvalidFiles(self.problems)
-        if isinstance(node.value, str):
+        if isinstance(node, yaml.ScalarNode):
             self._count_text(node)
-            if node.tag == _PLAIN or node.tag in _CORE_TAGS:
-                return self._scalar(node)
+            is_typed = node.tag == _PLAIN or node.tag in _CORE_TAGS
+            value = self._scalar(node) if is_typed else node.value
+            is_text = isinstance(value, str)
+            self.note_slip(node, yaml_slips.in_scalar(node, is_text, key, self.source))
+            if is_typed:
+                return value
         if node.tag != _AS_WRITTEN and not node.tag.endswith((":map", ":seq")):
             self.note(node, f"`{node.tag}` is read as a YAML tag; put the value in quotes")
         if isinstance(node, yaml.MappingNode):
@@ -153,10 +180,10 @@ class _Converter:
             return _WORDS[text]
         if not (number := _NUMBER.fullmatch(text)):
             return text
-        if number["decimal"] or number["based"]:
-            return int(text, 10 if number["decimal"] else 0)
-        if number["float"] and math.isfinite(float(text)):
-            return float(text)
+        if number["whole"]:
+            return int(text)
+        if (number["json"] or number["float"]) and math.isfinite(float(text)):
+            return spelt(text) if number["json"] else float(text)
         self.note(node, f"JSON has no such number as `{shorten(text, 40)}`; put it in quotes")
         return text
 
@@ -164,7 +191,7 @@ class _Converter:
         own: JsonObject = {}
         merged: JsonObject = {}
         firsts: dict[str, yaml.Node] = {}
-        for key, value in node.value:
+        for index, (key, value) in enumerate(node.value):
             if not isinstance(key, yaml.ScalarNode):
                 self.note(key, 'a value that starts with `{{` needs quotes: "{{ … }}"')
                 return ""
@@ -177,13 +204,12 @@ class _Converter:
                         self.note(key, "`<<` merges mappings only")
                 continue
             self._count_text(key)
-            if "\xa0" in key.value and key.tag == _PLAIN and _SPACED_KEY.search(key.value):
-                self.note(key, NO_BREAK_SPACE)
-            if value.tag == _PLAIN and "\xa0" in value.value and _was_meant_as_block(key, value):
-                self.note(value, NO_BREAK_SPACE)
+            self.note_slip(key, yaml_slips.in_entry(node, index, self.source))
+            if value.tag == _PLAIN and yaml_slips.was_meant_as_block(key, value):
+                self.note_slip(value, NO_BREAK_SPACE)
             firsts.setdefault(key.value, key)
             if key.value in own:
                 first = firsts[key.value].start_mark.line
                 self.note(key, f"`{key.value}` is given twice; the first is on line {first + 1}")
-            own[key.value] = self.convert(value, depth)
+            own[key.value] = self.convert(value, depth, key.value)
         return merged | own if merged else own

@@ -1,11 +1,10 @@
 """Changes one value in a YAML or JSON file, and leaves every other byte as it was."""
 
-import codecs
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.spec.document import Document, Place
 from evalbot.spec.layout import Entry, Span
 from evalbot.spec.splicing import Splicer
@@ -75,13 +74,13 @@ def rename_key(data: bytes, place: Place, new: str) -> bytes:
 class _File:
     def __init__(self, data: bytes, place: Place) -> None:
         self._place = place
-        self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         try:
-            text = data.decode("utf-8-sig")
+            self._saved = decode(data)
+            text = self._saved.text
             self._is_json = _is_json(text)
             self.content = self._read(text)
-        except UnicodeDecodeError:
-            raise self.refusal("the file is not UTF-8 text") from None
+        except BadEncoding as error:
+            raise self.refusal(str(error)) from None
         except InvalidFiles as error:
             first = error.problems[0]
             raise self.refusal(f"line {first.line}: {first.message}") from None
@@ -108,9 +107,13 @@ class _File:
         """The first text that reads as before, but with `value` at `place`."""
         wanted = _canonical(replaced(self.content, place, value))
         for text in ways:
-            with suppress(InvalidFiles):
+            try:
                 if _canonical(self._read(text)) == wanted:
-                    return self._mark + text.encode()
+                    return self._saved.encode(text)
+            except InvalidFiles:
+                continue
+            except BadEncoding as error:
+                raise self.refusal(str(error)) from None
         raise self.refusal("other values would change too, as through an alias; change it by hand")
 
     def refusal(self, reason: str) -> CannotEdit:

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from typing import ParamSpec, TypeVar, cast
 
 from evalbot.errors import EvalbotError, StepFailed, Unavailable
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, as_spelt
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -45,7 +45,9 @@ class _Child:
         timer = threading.Timer(SECONDS, process.kill)
         timer.start()
         with contextlib.suppress(BrokenPipeError):
-            process.stdin.write(json.dumps([function, source, given]).encode() + b"\n")
+            process.stdin.write(
+                as_spelt([function, source, given]).encode(errors="backslashreplace") + b"\n"
+            )
             process.stdin.flush()
         line = process.stdout.readline(OUTPUT_MIB * 2**20)
         timer.cancel()

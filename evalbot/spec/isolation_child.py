@@ -9,7 +9,7 @@ import sys
 from evalbot.errors import StepFailed
 from evalbot.spec import templates
 from evalbot.spec.isolation import MEMORY_MIB, SECONDS
-from evalbot.values import Json, JsonObject, place_of
+from evalbot.values import Json, JsonObject, place_of, spelt
 
 # What Jinja imports only when it needs it, by which time no file can be opened.
 _LATE_IMPORTS = (
@@ -34,7 +34,7 @@ def serve() -> None:
     for line in sys.stdin.buffer:
         # The parent keeps the time; this is for when it has been killed.
         signal.alarm(2 * SECONDS)
-        print(json.dumps(_reply(*json.loads(line)), default=str), flush=True)
+        print(json.dumps(_reply(*json.loads(line, parse_float=spelt)), default=str), flush=True)
         signal.alarm(0)
 
 

@@ -11,6 +11,9 @@ import yaml
 # White space, comments, anchors and tags.
 _GAP = re.compile(r"(?:\s|#[^\n]*|[&!]\S*)*")
 _JSON_GAP = re.compile(r"[\s,:]*")
+_DOUBLE_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"', re.S)
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))|\\.")
 
 
 @dataclass
@@ -36,9 +39,30 @@ class Entry:
     value: Span
 
 
+def with_whole_emoji(text: str) -> str:
+    """libyaml refuses `"\\ud83d\\ude00"`, which JSON writers give. Everything keeps its place."""
+    if not _SURROGATE.search(text):
+        return text
+
+    def whole(escape: re.Match[str]) -> str:
+        if not escape[1]:
+            return escape[0]
+        emoji = json.loads(f'"{escape[1]}"')
+        return f"\\U{ord(emoji):08x}"
+
+    pieces: list[str] = []
+    done = 0
+    for token in yaml.scan(_SURROGATE.sub(r"\\u00", text), Loader=yaml.CBaseLoader):
+        if isinstance(token, yaml.ScalarToken) and token.style == '"':
+            start, end = token.start_mark.index, token.end_mark.index
+            pieces += text[done:start], _ESCAPE.sub(whole, text[start:end]).ljust(end - start)
+            done = end
+    return "".join(pieces) + text[done:]
+
+
 def of_yaml(text: str) -> Span | None:
     """None for a file that holds nothing but comments."""
-    events = yaml.parse(text, Loader=yaml.CBaseLoader)
+    events = yaml.parse(with_whole_emoji(text), Loader=yaml.CBaseLoader)
     for event in events:
         if isinstance(event, yaml.NodeEvent):
             span = _yaml_span(event, events, text)
@@ -54,6 +78,8 @@ def _yaml_span(event: Any, events: Iterator[Any], text: str) -> Span:
         if event.style in ("|", ">"):
             end = start + len(text[start:end].rstrip())
             end = line_end(text, end)
+        elif event.style == '"' and (written := _DOUBLE_QUOTED.search(text, start)):
+            end = written.end()  # Longer than libyaml's where it holds an emoji in halves.
         return Span("scalar", start, end, event.style or "")
     is_mapping = isinstance(event, yaml.MappingStartEvent)
     span = Span("mapping" if is_mapping else "list", start, start, "flow" * event.flow_style)

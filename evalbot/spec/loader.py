@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.version import BadFile, Version
-from evalbot.spec import references
+from evalbot.spec import name_slips, references
 from evalbot.spec.base import Spec
 from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.decisions import ANSWERS_FILES, AnswersFile
@@ -17,7 +17,7 @@ from evalbot.spec.n8n.naming import longer_names
 from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.project import Project, is_visible, stem_of
 from evalbot.spec.settings import Settings
-from evalbot.spec.validation import validate
+from evalbot.spec.validation import validate_despite_slips
 from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
 
 S = TypeVar("S", bound=Spec)
@@ -37,7 +37,7 @@ class Loader:
         """
         self._hidden = frozenset(hidden)
         self._left_out = left_out or {}
-        self._parsed: dict[tuple[str, str], tuple[Document, Spec]] = {}
+        self._parsed: dict[tuple[str, str], tuple[Document, Spec, list[Problem]]] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
         self._foreign: dict[tuple[str, str, str | None], Sequence[Workflow] | None] = {}
 
@@ -45,7 +45,10 @@ class Loader:
     def leaves_some_out(self) -> bool:
         return bool(self._left_out)
 
-    def load(self, version: Version, settings_from: Project | None = None) -> Project:
+    def load(
+        self, version: Version, settings_from: Project | None = None, *, allow_slips: bool = False
+    ) -> Project:
+        """A file with a slip is read as it stands. The slip is a problem, unless it is allowed."""
         project = Project(version, hidden_files=self._hidden)
         self._load_settings(project)
         if settings_from:
@@ -63,6 +66,8 @@ class Loader:
             for path in filter(is_visible, self._eval_files(version)):
                 with _noting(project, path):
                     self._load_eval(project, path)
+        if not allow_slips:
+            project.problems += project.slips
         _note_workspaces(project)
         return project
 
@@ -72,12 +77,14 @@ class Loader:
         below = (path for path in version.modes() if path.startswith("evals/"))
         return sorted(path for path in below if path.split("/", 2)[1] not in self._left_out)
 
-    def _parse(self, version: Version, path: str, model: type[S]) -> tuple[Document, S]:
-        key = path, version.text(path)
+    def _parse(self, project: Project, path: str, model: type[S]) -> tuple[Document, S]:
+        key = path, project.version.text(path)
         if key not in self._parsed:
             document = Document(*key)
-            self._parsed[key] = document, validate(document, model)
-        return cast(tuple[Document, S], self._parsed[key])
+            self._parsed[key] = document, *validate_despite_slips(document, model)
+        document, spec, slips = self._parsed[key]
+        project.slips += slips
+        return document, cast(S, spec)
 
     def _load_settings(self, project: Project) -> None:
         for count, path in enumerate(_settings_files(project)):
@@ -85,7 +92,7 @@ class Loader:
                 if count:
                     raise BadFile(f"`{project.settings_file}` exists too; keep one")
                 project.settings_file, project.settings_are_valid = path, False
-                document, project.settings = self._parse(project.version, path, Settings)
+                document, project.settings = self._parse(project, path, Settings)
                 project.settings_are_valid = True
                 project.problems += references.in_settings(
                     project.settings, document, project.version
@@ -111,7 +118,7 @@ class Loader:
     def _load_workflow(self, project: Project, path: str) -> None:
         name = stem_of(path)
         self._require_unused(name, project)
-        document, spec = self._parse(project.version, path, WorkflowFile)
+        document, spec = self._parse(project, path, WorkflowFile)
         problems: list[Problem] = []
         steps = {
             key: _with_files(key, step, document, project.version, problems)
@@ -132,12 +139,13 @@ class Loader:
         if problems:
             raise InvalidFiles(problems)
         project.workflows[name] = workflow
+        project.slips += name_slips.in_workflow(workflow)
 
     def _load_eval(self, project: Project, path: str) -> None:
         if path in ANSWERS_FILES:
             if path != ANSWERS_FILES[0] and project.version.exists(ANSWERS_FILES[0]):
                 raise BadFile(f"`{ANSWERS_FILES[0]}` exists too; keep one")
-            project.answers = self._parse(project.version, path, AnswersFile)[1].answers
+            project.answers = self._parse(project, path, AnswersFile)[1].answers
             return
         if not path.lower().endswith(YAML_SUFFIXES):
             if "." not in posixpath.basename(path) and project.version.link_target(path):
@@ -157,6 +165,8 @@ class Loader:
         project.evals |= {checked.key: checked for checked in source.evals(project.version)}
         if answer_files := source.answer_files(project.version):
             project.hide(answer_files)
+        project.slips += source.slips(project.version)
+        project.slips += name_slips.in_eval(source, project)
 
 
 def _note_workspaces(project: Project) -> None:

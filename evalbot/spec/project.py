@@ -34,6 +34,8 @@ class Project:
     eval_sources: dict[str, EvalSource] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    # Mistakes that leave a file valid, such as text that a `#` cuts off.
+    slips: list[Problem] = field(default_factory=list)
     # The files below evals/ that are not YAML.
     passed_over: list[str] = field(default_factory=list)
     # What would give an answer or a hidden check away. No step and no model is given these.

@@ -125,10 +125,16 @@ def _in_template(
     try:
         templates.check(source, names)
     except BadTemplate as error:
-        if file:
-            yield Problem(file, error.line, str(error))
-        else:
-            yield document.problem(place, str(error), error.line)
+        yield template_problem(error, document, place, file)
+
+
+def template_problem(
+    error: BadTemplate, document: Located, place: Place, file: str | None
+) -> Problem:
+    """`file` holds the template, if the document does not."""
+    if file:
+        return Problem(file, error.line, str(error))
+    return document.problem(place, str(error), error.line)
 
 
 def _strings_in(value: Json) -> Iterator[tuple[KeyPath, str]]:

@@ -51,6 +51,9 @@ class Splicer:
                 yield self._over(old, self._quoted_like(old, value) or new[1:])
         yield self._over(old, self._inline(value, entry.start))
         yield self._put(entry.opened, old.end, " " + writing.flow(value))
+        if isinstance(value, str):
+            # Before a comment such as `#1`, which would look like the rest of bare text.
+            yield self._over(old, writing.quoted(value))
 
     def add(self, parent: Span, name: str | int, value: Json, before: int) -> Iterator[str]:
         """`before` is the new entry's position among the others."""

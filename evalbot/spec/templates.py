@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
 from urllib.parse import quote
@@ -18,9 +19,10 @@ from evalbot.limits import TooCostly, watched
 from evalbot.spec import template_limits as limits
 from evalbot.spec.base import suggestion
 from evalbot.spec.isolation import isolable
-from evalbot.values import Json, JsonObject, to_json, to_text
+from evalbot.values import Json, JsonObject, as_spelt
 
 STEP_NAMES = ("trigger", "inputs", "steps", "artifacts")
+_SINGLE_BRACES = re.compile(r"\{ *(\w+(?:\.\w+)*) *\}")
 
 
 class BadTemplate(EvalbotError):
@@ -115,8 +117,13 @@ def _plain(value: Any) -> Json:
     raise TypeError(f"a {type(value).__name__} is not JSON")
 
 
-_jinja = _Environment(undefined=_Missing, finalize=lambda value: to_text(_plain(value)))
-_jinja.filters["tojson"] = lambda value, indent=None: to_json(_plain(value), indent)
+def _text(value: Any) -> str:
+    plain = _plain(value)
+    return plain if isinstance(plain, str) else as_spelt(plain)
+
+
+_jinja = _Environment(undefined=_Missing, finalize=_text)
+_jinja.filters["tojson"] = lambda value, indent=None: as_spelt(_plain(value), indent)
 _jinja.filters["fromjson"] = lambda text: json.loads(_plain(text))
 _jinja.filters |= limits.FILTERS | limits.checked_filters(_jinja.filters)
 _jinja.globals.pop("lipsum")
@@ -125,7 +132,7 @@ _jinja.globals.pop("lipsum")
 Verbatim = Markup
 
 _url_jinja = _jinja.overlay(
-    finalize=lambda v: v if isinstance(v, Verbatim) else quote(to_text(_plain(v)), safe="")
+    finalize=lambda v: v if isinstance(v, Verbatim) else quote(_text(v), safe="")
 )
 _url_jinja.filters = _jinja.filters | {"urlencode": lambda v: Verbatim(do_urlencode(_plain(v)))}
 
@@ -161,6 +168,31 @@ def check(source: str, names: Collection[str] = STEP_NAMES) -> None:
             if f"-{name.name}" in source:
                 hint = '; read a key that has a hyphen as steps["a-b"]'
             raise BadTemplate(f"`{name.name}` is not defined{hint}", name.lineno)
+    for line, path in in_single_braces(source):
+        if "." in path and path.partition(".")[0] in names:
+            raise sent_as_it_is(path, path, line)
+
+
+def in_single_braces(source: str) -> Iterator[tuple[int, str]]:
+    """Each `{name}`, with its line. To Jinja it is text, and to other template languages not."""
+    is_raw = False
+    for line, kind, text in _jinja.lex(source) if _SINGLE_BRACES.search(source) else ():
+        if kind in ("raw_begin", "raw_end"):
+            is_raw = kind == "raw_begin"
+        elif kind == "data" and not is_raw:
+            for found in _SINGLE_BRACES.finditer(text):
+                yield line + text.count("\n", 0, found.start()), found[1]
+
+
+def sent_as_it_is(written: str, path: str, line: int) -> BadTemplate:
+    remedy = f"write `{as_template(path)}`, or put `{{% raw %}}` and `{{% endraw %}}` round it"
+    return BadTemplate(f"`{{{written}}}` would be sent as it is; {remedy}", line)
+
+
+@functools.cache
+def tags_of(source: str) -> str:
+    """The template without its text and comments."""
+    return "".join(text for _, kind, text in _jinja.lex(source) if kind not in ("data", "comment"))
 
 
 def essence(source: str) -> str:

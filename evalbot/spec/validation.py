@@ -9,8 +9,9 @@ from pydantic_core import ErrorDetails
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.spec import schema_slips
 from evalbot.spec.base import Spec, suggestion
-from evalbot.spec.document import Document, Place
+from evalbot.spec.document import Document, Place, Reading
 from evalbot.values import Json, JsonObject
 
 S = TypeVar("S", bound=Spec)
@@ -37,10 +38,17 @@ class Located(Protocol):
 
 
 def validate(document: Document, model: type[S]) -> S:
-    data, problems = document.parse()
+    spec, slips = validate_despite_slips(document, model)
+    if slips:
+        raise InvalidFiles(slips)
+    return spec
+
+
+def validate_despite_slips(document: Document, model: type[S]) -> tuple[S, list[Problem]]:
+    reading = document.read()
     if document.path.endswith(".json"):
-        require_shallow(data, document)
-    return validate_data(data, model, document, problems)
+        require_shallow(reading.content, document)
+    return validate_reading(reading, model, document)
 
 
 def require_shallow(data: Json, source: Located) -> None:
@@ -51,8 +59,9 @@ def require_shallow(data: Json, source: Located) -> None:
         raise InvalidFiles([source.problem(place, TOO_DEEP)])
 
 
-def validate_data(data: Json, model: type[S], source: Located, problems: list[Problem]) -> S:
-    """Raises `problems`, which were found in reading, together with its own."""
+def validate_reading(reading: Reading, model: type[S], source: Located) -> tuple[S, list[Problem]]:
+    """The content as a model, and all its slips. Those are raised only beside other problems."""
+    data, problems, slips = reading
     if data is None or isinstance(data, dict):
         # A section whose entries are all commented out is as good as absent.
         keys = model.model_fields
@@ -60,10 +69,15 @@ def validate_data(data: Json, model: type[S], source: Located, problems: list[Pr
     try:
         spec = model.model_validate(data)
     except ValidationError as error:
-        problems += explain(error.errors(), model, source)
+        # On the line of a slip, that is the cause.
+        explained = {slip.line for slip in slips}
+        found = explain(error.errors(), model, source)
+        raise InvalidFiles(
+            problems + slips + [problem for problem in found if problem.line not in explained]
+        ) from None
     if problems:
-        raise InvalidFiles(problems)
-    return spec
+        raise InvalidFiles(problems + slips)
+    return spec, slips + [source.problem(*slip) for slip in schema_slips.in_file(data)]
 
 
 def explain(

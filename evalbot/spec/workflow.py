@@ -19,7 +19,7 @@ from evalbot.spec.checks import Check
 from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.targets import parse_target
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, to_json, to_text
 from evalbot.wording import quoted_names
 
 # Keys whose text may stand in a file instead, named by `<key>_file`.
@@ -44,7 +44,7 @@ def _variable_name(name: str) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    return to_json(value) if isinstance(value, bool | int | float) else value
+    return to_text(value) if isinstance(value, bool | int | float) else value
 
 
 VariableName = Annotated[Name, AfterValidator(_variable_name)]

@@ -1,12 +1,11 @@
 """YAML as a person would write an eval. It reads back the same through `spec.document`."""
 
-import json
 import math
 import re
 
 from evalbot.errors import UsageError
 from evalbot.limits import TOO_DEEP, is_too_deep
-from evalbot.values import Json
+from evalbot.values import Json, to_text
 
 WIDTH = 100
 INDENT = 2
@@ -39,17 +38,17 @@ def flow(value: Json) -> str:
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(flow, value)) + "]"
-    return _quoted(value) if isinstance(value, str) and set(value) & set(",[]{}:?") else bare(value)
+    return quoted(value) if isinstance(value, str) and set(value) & set(",[]{}:?") else bare(value)
 
 
 def bare(value: Json) -> str:
     """A scalar outside brackets, where fewer texts need quotes."""
     if isinstance(value, str):
         plain = value.isprintable() and _PLAIN.fullmatch(value) and value.lower() not in _RESERVED
-        return value if plain else _quoted(value)
+        return value if plain else quoted(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"an eval cannot hold the number `{value}`, which JSON lacks")
-    return json.dumps(value)
+    return to_text(value)
 
 
 def block(value: dict[str, Json] | list[Json], indent: int) -> str:
@@ -116,7 +115,7 @@ def _marked(key: str) -> str:
     return key if len(key) <= _LONGEST_KEY else f"? {key} "
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     if text.isprintable() and "'" not in text and set(text) & set('\\"'):
         return f"'{text}'"
     return '"' + "".join(map(_escaped, text)) + '"'

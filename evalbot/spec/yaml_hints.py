@@ -13,6 +13,7 @@ _BRACKETS_IN_FLOW = re.compile(
     r"""((?:[^,{}\[\]]*(?:\[[^\]]*\]|\{[^}]*\}))+[^,{}\[\]]*?)\s*(?=[,}])""",
     re.X,
 )
+_HASH_IN_FLOW = re.compile(r"""[{,]\s*\w+:(?! +["'])([^,{}\[\]]* #\w[^,{}\[\]]*)[,}]""")
 _KEY_AND_VALUE = re.compile(r"\s*(?:- +)?([\w.*-]+): +(.+?)\s*")
 NO_BREAK_SPACE = "a no-break space stands where YAML needs an ordinary one; type it again"
 
@@ -40,8 +41,12 @@ def _hint(line: str, cause: str) -> str | None:
         return "indent with spaces, not tabs"
     if line.startswith("```"):
         return "remove the Markdown fence round it"
+    if "Unicode" in cause:
+        return "that is half of an emoji; type the emoji itself"
     if "escape" in cause:
         return "a backslash needs single quotes around the value, not double ones"
+    if slip := _HASH_IN_FLOW.search(line):
+        return cut_at_hash(slip[1].strip())
     if slip := _BRACKETS_IN_FLOW.search(line):
         return _with_quotes(slip[1], slip[2])
     if (slip := _KEY_AND_VALUE.fullmatch(line)) and _needs_quotes(slip[2]):
@@ -56,4 +61,15 @@ def _needs_quotes(value: str) -> bool:
 
 
 def _with_quotes(key: str, value: str) -> str:
-    return f"put the value in quotes: {key}: {shorten(json.dumps(value, ensure_ascii=False), 120)}"
+    return f"put the value in quotes: {key}: {quoted(value)}"
+
+
+def cut_at_hash(value: str) -> str:
+    return (
+        f"`#` starts a comment; put the value in quotes: {quoted(value)}, "
+        "or a space after the `#` of a comment"
+    )
+
+
+def quoted(value: str) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), 120)

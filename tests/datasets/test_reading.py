@@ -94,8 +94,11 @@ ROW = '{"case_id": "a", "expected": {"city": "x"}}\n'
 @pytest.mark.parametrize(
     ("name", "text", "line", "says"),
     [
-        ("d.csv", "Our cases\n" + HEADER + "a,x\n", 1, "delete any title above it"),
-        ("d.csv", "Case ID,expected\na,x\n", 1, "`case_id`, not `Case ID`"),
+        ("d.csv", "a,x\n" + HEADER + "b,y\n", 1, "stands above the header on line 2"),
+        ("d.csv", "cases_id,expected\na,x\n", 1, "`case_id`, not `cases_id`"),
+        ("d.csv", "Title\n\n" + HEADER + "a,x\nb\n", 5, "has 1 cell"),
+        ("d.csv", HEADER + "a,1\nb,2\nTotal,3\n", 4, "`Total` looks like a row of totals"),
+        ("d.csv", HEADER + "a,x\nGrand Total,\n", 3, "a row of totals"),
         ("d.csv", "case_id,question\na,x\n", 1, "such as `inputs.question`"),
         ("d.csv", "case_id,input.q\na,x\n", 1, "did you mean `inputs`?"),
         ("d.csv", "case_id,expected,expected\na,x,y\n", 1, "given twice"),

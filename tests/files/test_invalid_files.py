@@ -64,7 +64,7 @@ def project(repo):
         (E, EVAL + "trigger: &a [*a]\n", 3, "alias holds itself"),
         (E, EVAL + "trigger: 'é\x01'\n", 3, "control character"),
         (E, EVAL + "---\n" + EVAL, 4, "second document"),
-        (E, EVAL.encode("utf-16"), 1, "not UTF-8"),
+        (E, f"# Где мой заказ\n{EVAL}".encode("cp1251"), 1, "save it as UTF-8"),
         ("evals/e.yaml", EVAL, 1, "evals/<workflow>/e.yaml"),
         ("evals/w/e.yml", EVAL, 1, "is the eval `w/e` too"),
         (W, llm("promt: hi"), 4, "did you mean `prompt`?"),

@@ -27,13 +27,14 @@ def parsed(text):
     [
         *((word, word) for word in ("2024-01-05", "NO", "on", "yes", "12:30", "1_000", "0b1")),
         *(('"1e3"', "1e3"), ("'007'", "007"), ("!!str 1", "1"), ("'null'", "null")),
-        *(("012", 12), ("0o17", 15), ("0x1F", 31), ("-3", -3), ("1e3", 1000.0), (".5", 0.5)),
+        *((code, code) for code in ("02134", "0o17", "0x1F", "+4915112345678", "-007")),
+        *(("0", 0), ("-3", -3), ("1e3", 1000.0), (".5", 0.5)),
         *(("true", True), ("False", False), ("~", None), ("", None), ("!!int '3'", 3)),
     ],
 )
 def test_scalars_have_yaml_1_2_types(text, value):
     found = parsed(f"a: {text}")["a"]
-    assert (found, type(found)) == (value, type(value))
+    assert json.dumps(found) == json.dumps(value)
 
 
 def test_keys_are_text_and_merges_yield_to_own_keys():
@@ -163,8 +164,8 @@ def test_a_no_break_space_inside_text_is_text():
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [
-        ('"output": 5', '"output": NaN', "NaN is not a number"),
-        ('"output": 5', '"output": 1e999', "1e999 is not a number"),
+        ('"output": 5', '"output": NaN', "JSON has no `NaN`"),
+        ('"output": 5', '"output": 1e999', "`1e999` is too large"),
         ('"schema": 1', '"schema": 2', "upgrade evalbot"),
         ('"command": "run"', '"command": "RUN"', "`command` should be"),
         ('{"schema"', '// note\n{"schema"', "line 1"),

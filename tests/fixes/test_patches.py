@@ -89,6 +89,6 @@ def test_neighbouring_lines_are_hunks_of_their_own_and_a_block_stays_whole(repo)
     assert [list(h.lines) for h in hunks_between(old, new, "f")] == [[0], [1, 2, 3], [4], [5]]
 
 
-@pytest.mark.parametrize("data", [b"\xff\xfe", b"a\0b"])
+@pytest.mark.parametrize("data", [b"\x81\xfe", b"a\0b"])
 def test_a_file_that_is_not_text_has_no_hunks(repo, data):
     assert hunks_between(version_of(repo, {"f": b"a"}), version_of(repo, {"f": data}), "f") == []

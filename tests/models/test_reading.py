@@ -21,7 +21,7 @@ from evalbot.models.reply_text import json_in, without_thinking
         ("The list is [1, 2].", [1, 2]),
         ('For {name} [see 1] and [2], it is {"a": 1}', {"a": 1}),
         ('A 5" nail :-{ costs {"usd": 1}', {"usd": 1}),
-        ('{"half": "\\ud83d", "whole": "\\ud83d\\ude42"}', {"half": "?", "whole": "🙂"}),
+        ('{"half": "\\ud83d", "whole": "\\ud83d\\ude42"}', {"half": "\ufffd", "whole": "🙂"}),
     ],
 )
 def test_json_is_found_in_a_reply(text, data):

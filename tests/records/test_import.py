@@ -185,8 +185,7 @@ def test_importing_again_adds_nothing_but_a_new_map_counts(repo):
         ('{"workflow": "w", "steps": {"s": {"result": 1}}}', "`steps.s.result`"),
         ('{"workflow": "nope", "steps": {"s": {"output": 1}}}', "no workflow `nope`"),
         ('{"workflow": "w", "steps": {"s": {"output": 1, "output": 2}}}', "given twice"),
-        ('{"workflow": "w", "steps": {"s": {"output": 1e999}}}', "not a number"),
-        ('{"workflow": "w", "steps": {"s": {"output": "\udce9"}}}', "not UTF-8"),
+        ('{"workflow": "w", "steps": {"s": {"output": 1e999}}}', "too large"),
         ('{"format": 2}', "upgrade evalbot"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
         ("7", "neither a trace nor a run"),
@@ -194,7 +193,7 @@ def test_importing_again_adds_nothing_but_a_new_map_counts(repo):
 )
 def test_a_bad_line_is_named_and_the_others_load(repo, bad, said):
     good = jsonl(export(span("s", "hi"))), jsonl({"workflow": "w", "steps": {"s": {"output": 1}}})
-    lines = good[0] + bad.encode(errors="surrogateescape") + b"\n" + good[1]
+    lines = good[0] + bad.encode() + b"\n" + good[1]
     ran = with_steps(repo, {"s": ASK}).write({"a.jsonl": lines}).evalbot("import", "a.jsonl")
     assert ran.code == 2
     assert "a.jsonl:2: " in ran.err

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalbot.plan.paths import show
+from evalbot.repo.encoding import decode
+from evalbot.spec.datasets.csv_header import header_start
 from evalbot.spec.document import Document
 from evalbot.spec.editing import rename_key, set_value
 from evalbot.values import Json, JsonObject, KeyPath, leaves
 
 _TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
-_FIRST_ROW = re.compile(r'(?:"[^"]*"|[^"\n])*')
+_FIRST_ROW = re.compile(r'(?:"[^"]*"|[^"\r\n])*')
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Renaming:
     new: str
 
     def in_eval(self, data: bytes) -> bytes:
-        content = Document("", data.decode("utf-8-sig")).parse()[0]
+        content = Document("", decode(data).text).parse()[0]
         if content.get("step") == self.old:
             data = set_value(data, ["step"], self.new)
         if isinstance(content.get("cases"), list):
@@ -36,23 +38,34 @@ class Renaming:
         return self._in_json if suffix == ".json" else self._in_lines
 
     def _in_lines(self, data: bytes) -> bytes:
-        return b"\n".join(self._in_json(ln) if ln.strip() else ln for ln in data.split(b"\n"))
+        saved = decode(data)
+        lines = [
+            self._in_json(line.encode()).decode() if line.strip() else line
+            for line in saved.text.split("\n")
+        ]
+        return saved.encode("\n".join(lines))
 
     def _in_json(self, data: bytes) -> bytes:
-        content = json.loads(data)
+        content = json.loads(decode(data).text)
+        at: KeyPath = ()
         if isinstance(content, dict):
-            return self._in_case(data, (), content)
+            if content.keys() != {"cases"}:
+                return self._in_case(data, (), content)
+            at, content = ("cases",), content["cases"]
         for index, case in enumerate(content):
-            data = self._in_case(data, (index,), case)
+            data = self._in_case(data, (*at, index), case)
         return data
 
     def _in_columns(self, data: bytes) -> bytes:
-        column = re.compile(rf'(^\ufeff?|[,;\t])("? *steps\.){re.escape(self.old)}(?=\.)')
+        column = re.compile(rf'(^|[,;\t|])( *"? *(?i:steps)\.){re.escape(self.old)}(?=\.)')
 
         def in_header(row: re.Match[str]) -> str:
             return column.sub(lambda found: found[1] + found[2] + self.new, row[0])
 
-        return _FIRST_ROW.sub(in_header, data.decode(), count=1).encode()
+        saved = decode(data)
+        start = header_start(saved.text)
+        renamed = _FIRST_ROW.sub(in_header, saved.text[start:], count=1)
+        return saved.encode(saved.text[:start] + renamed)
 
     def _in_case(self, data: bytes, at: KeyPath, case: JsonObject) -> bytes:
         """An eval's own keys are shaped like a case's."""

@@ -10,6 +10,7 @@ from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import judging_digest, step_fingerprint
 from evalbot.repo.edits import Edits
+from evalbot.repo.encoding import BadEncoding
 from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths
@@ -99,7 +100,10 @@ def editable_texts(target: Target) -> dict[str, str]:
 def _as_edits(texts: dict[str, str], target: Target) -> Edits:
     workflow, version = target.workflow, target.start.candidate.project.version
     if workflow.is_own_format:
-        return {path: in_the_style_of(version.read(path), text) for path, text in texts.items()}
+        try:
+            return {path: in_the_style_of(version.read(path), text) for path, text in texts.items()}
+        except BadEncoding as error:
+            raise Refused(f"the file cannot take that edit: {error}") from None
     path = version.resolve(workflow.file)
     return {path: with_excerpts(workflow, version.read(path), texts)}
 

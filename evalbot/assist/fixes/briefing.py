@@ -7,6 +7,7 @@ from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.n8n.diffs import SETTINGS, node_diffs
+from evalbot.repo.encoding import BadEncoding
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
 from evalbot.results import HIDDEN, CheckResult
@@ -83,5 +84,5 @@ def _change(target: Target) -> str:
     paths = set(changed_files(target)).intersection(editable_files(target))
     try:
         return unified_diff(old, {path: new.read(path) for path in paths})
-    except (BadFile, UnicodeDecodeError):
+    except (BadFile, BadEncoding):
         return ""

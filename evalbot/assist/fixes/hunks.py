@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalbot.repo.edits import Edits
-from evalbot.repo.patches import exact_text, lines_of
+from evalbot.repo.encoding import BadEncoding, decode
+from evalbot.repo.patches import lines_of
 from evalbot.repo.version import BadFile, Version
 
-_BOM = "\ufeff"
 # Pairing a block's lines by likeness takes quadratic time.
 MOST_PAIRS = 400
 ALIKE = 0.6
@@ -34,8 +34,8 @@ def hunks_between(old: Version, new: Version, path: str) -> list[Hunk]:
     try:
         if old.resolve(path) != path or new.resolve(path) != path:
             return []
-        was, now = exact_text(old, path), exact_text(new, path)
-    except (BadFile, UnicodeDecodeError):
+        was, now = (decode(v.read(path)).text if v.exists(path) else None for v in (old, new))
+    except (BadFile, BadEncoding):
         return []
     if was == now or "\0" in f"{was}{now}":
         return []
@@ -59,28 +59,32 @@ def undone(hunks: Iterable[Hunk], old: Version, new: Version) -> Edits:
     edits: Edits = {}
     in_order = sorted(hunks, key=lambda hunk: (hunk.path, hunk.lines.start, hunk.old_line))
     for path, group in itertools.groupby(in_order, lambda hunk: hunk.path):
-        own, now = list(group), exact_text(new, path)
-        if now is None:
+        own = list(group)
+        if not new.exists(path):
             edits[path] = old.read(path)
+        elif own[0].before is None:
+            edits[path] = None
         else:
-            edits[path] = None if own[0].before is None else _restored(now, own).encode()
+            now = decode(new.read(path))
+            try:
+                edits[path] = now.encode(_restored(now.text, own))
+            except BadEncoding:  # The change itself saved the file in a poorer encoding.
+                edits[path] = old.read(path)
     return edits
 
 
 def _restored(text: str, hunks: list[Hunk]) -> str:
     """In the file's present style: git may check it out with other line endings than it stores."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    body = text.removeprefix(_BOM)
-    lacking = newline if body and not body.endswith("\n") else ""
-    lines = lines_of(body + lacking)
+    lacking = newline if text and not text.endswith("\n") else ""
+    lines = lines_of(text + lacking)
     for hunk in reversed(hunks):
         lines[hunk.lines.start : hunk.lines.stop] = [line + newline for line in hunk.before or ()]
-    return _BOM * text.startswith(_BOM) + "".join(lines).removesuffix(lacking)
+    return "".join(lines).removesuffix(lacking)
 
 
 def _bare_lines(text: str) -> list[str]:
-    lines = lines_of(text.removeprefix(_BOM))
-    return [line.removesuffix("\n").removesuffix("\r") for line in lines]
+    return [line.removesuffix("\n").removesuffix("\r") for line in lines_of(text)]
 
 
 def _split(before: list[str], after: list[str], gone: range, come: range) -> Iterator[_Span]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from evalbot.errors import UsageError
 from evalbot.repo.edits import Edits
-from evalbot.repo.patches import exact_text, lines_of
+from evalbot.repo.encoding import Decoded, decode
+from evalbot.repo.patches import exact, exact_text, lines_of
 from evalbot.repo.version import Version
 from evalbot.results import LineEdit
 
@@ -13,7 +14,7 @@ from evalbot.results import LineEdit
 def line_edits(version: Version, edits: Edits) -> list[LineEdit]:
     found = []
     for path, data in sorted(edits.items()):
-        old, new = exact_text(version, path), None if data is None else data.decode()
+        old, new = exact_text(version, path), None if data is None else exact(data)
         if old is None or new is None:
             found.append(LineEdit(path=path, line=1, old=old, new=new))
             continue
@@ -31,7 +32,15 @@ def whole_files(version: Version, edits: Sequence[LineEdit]) -> Edits:
     texts = {edit.path: exact_text(version, edit.path) for edit in edits}
     for edit in sorted(edits, key=lambda edit: -edit.line):
         texts[edit.path] = _edited(texts[edit.path], edit)
-    return {path: None if text is None else text.encode() for path, text in texts.items()}
+    return {
+        path: None if text is None else _encoded(text, version, path)
+        for path, text in texts.items()
+    }
+
+
+def _encoded(text: str, version: Version, path: str) -> bytes:
+    codec = decode(version.read(path)).codec if version.exists(path) else "utf_8"
+    return Decoded(text, codec).encode(text)
 
 
 def _edited(text: str | None, edit: LineEdit) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalbot.assist.fixes.hunks import Hunk, line_hunks
+from evalbot.repo.encoding import decode
 from evalbot.spec.document import Place
 from evalbot.spec.editing import remove, set_value
 from evalbot.spec.workflow import Workflow
@@ -55,7 +56,7 @@ def _between(was: Json, now: Json, path: str, place: KeyPath) -> Iterator[ValueH
 
 
 def values_undone(hunks: Iterable[ValueHunk], data: bytes) -> bytes:
-    content = json.loads(data)
+    content = json.loads(decode(data).text)
     in_order = sorted(hunks, key=lambda hunk: (str(hunk.place), hunk.lines.start, hunk.old_line))
     for place, group in itertools.groupby(in_order, lambda hunk: hunk.place):
         own = list(group)

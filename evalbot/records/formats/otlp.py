@@ -1,13 +1,14 @@
-"""Traces: OTLP JSON export requests, or a flat list of spans."""
+"""Traces: OTLP JSON export requests, or single spans, also as Python's SDK prints them."""
 
 import contextlib
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
-from evalbot.records.formats.source import Item, Source
+from evalbot.records.formats.source import UNDATED, Item, Source
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.traces.mapping import run_of
 from evalbot.records.traces.span import Span
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, dig
 
 # What reading a span raises when a part of it is not what the format says.
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
@@ -15,7 +16,12 @@ _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 def recognises(value: Json) -> bool:
     keys = {"resourceSpans", "resource_spans", "spanId", "span_id"}
-    return isinstance(value, dict) and not keys.isdisjoint(value)
+    return isinstance(value, dict) and (not keys.isdisjoint(value) or _is_from_to_json(value))
+
+
+def _is_from_to_json(value: JsonObject) -> bool:
+    """The form of `span.to_json()`, which the console exporter prints."""
+    return dig(value, "context", "span_id") is not None
 
 
 def read(items: list[Item], source: Source) -> Iterator[tuple[int, RecordedRun]]:
@@ -57,6 +63,9 @@ def _field(raw: JsonObject, first: str, *rest: str) -> Json:
 def _raw_spans(value: JsonObject) -> list[JsonObject]:
     if _field(value, "span", "id"):
         return [value]
+    if _is_from_to_json(value):
+        ids = value["context"] | {"parent_span_id": value.get("parent_id")}
+        return [value | {key: str(text or "").removeprefix("0x") for key, text in ids.items()}]
     return [
         dict(span)
         for resource in _field(value, "resource", "spans") or []
@@ -71,7 +80,7 @@ def _span(raw: JsonObject, line: int) -> Span:
         raise KeyError("spanId" if trace else "traceId")
     start, end = _nanoseconds(raw, "start"), _nanoseconds(raw, "end")
     status, attributes = raw.get("status") or {}, raw.get("attributes") or {}
-    failed = status.get("code") in (2, "STATUS_CODE_ERROR", "ERROR")
+    failed = status.get("code", status.get("status_code")) in (2, "STATUS_CODE_ERROR", "ERROR")
     return Span(
         line,
         str(trace),
@@ -88,9 +97,12 @@ def _span(raw: JsonObject, line: int) -> Span:
 def _nanoseconds(raw: JsonObject, edge: str) -> int:
     given = _field(raw, edge, "time", "unix", "nano") or raw[f"{edge}_time"]
     try:
-        return int(given)
+        if ":" not in str(given):
+            return int(given)
+        time = datetime.fromisoformat(given)
     except (TypeError, ValueError):
-        raise ValueError(f"its {edge} time is not a number of nanoseconds") from None
+        raise ValueError(f"its {edge} time is not a number of nanoseconds, nor ISO 8601") from None
+    return 1000 * ((time.replace(tzinfo=time.tzinfo or UTC) - UNDATED) // timedelta(microseconds=1))
 
 
 def _mapping(pairs: list[JsonObject]) -> JsonObject:

@@ -1,6 +1,5 @@
 """A file to import, as JSON values that know their line."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,12 +7,15 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from evalbot.errors import Problem
-from evalbot.json_text import STRICT, strict_json
+from evalbot.json_text import BadJson, member_lines, strict_json
+from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.spec.project import Project
 from evalbot.values import Json
 
 # The time of a run that does not tell its own, in a file that was never imported.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+# An indented object, as a console exporter prints one after the other; else a line.
+_RECORD = re.compile(r"^\{\n(?:(?:[ \t].*)?\n)*+\}.*|^[ \t]*+\S.*", re.M)
 
 
 class Item(NamedTuple):
@@ -50,56 +52,37 @@ class Source:
         return self.read_at + timedelta(microseconds=position)
 
     def items(self, data: bytes) -> list[Item]:
-        """One value, the members of one list, or a value on each line."""
+        """One value, the members of one list, or values that follow each other."""
         try:
-            text = data.decode("utf-8-sig")
+            text = decode(data).text.replace("\r\n", "\n").replace("\r", "\n")
             value = strict_json(text)
-        except (ValueError, RecursionError) as error:
-            lines = data.splitlines()
-            if sum(map(_stands_alone, lines)) and lines[0].strip() not in (b"[", b"{"):
-                return list(self._by_line(lines))
-            self.refuse(_line_of(error), _cause(error) if data.strip() else "the file is empty")
+        except BadEncoding as error:
+            self.refuse(1, str(error))
+            return []
+        except BadJson as error:
+            if _is_a_series(text):
+                return list(self._series(text))
+            self.refuse(error.line, error.cause)
             return []
         if isinstance(value, list):
-            return list(_members(text, len(value)))
+            return list(map(Item, member_lines(text), value))
         return [Item(1 + text.count("\n", 0, len(text) - len(text.lstrip())), value)]
 
-    def _by_line(self, lines: list[bytes]) -> Iterator[Item]:
-        for number, line in enumerate(lines, 1):
+    def _series(self, text: str) -> Iterator[Item]:
+        line, counted = 1, 0
+        for record in _RECORD.finditer(text):
+            line, counted = line + text.count("\n", counted, record.start()), record.start()
             try:
-                if line.strip():
-                    yield Item(number, strict_json(line.decode("utf-8-sig")))
-            except (ValueError, RecursionError) as error:
-                self.refuse(number, _cause(error))
+                yield Item(line, strict_json(record[0]))
+            except BadJson as error:
+                self.refuse(line + error.line - 1, error.cause)
 
 
-_BETWEEN = re.compile(r"\s*[\[,]\s*")
-
-
-def _members(text: str, count: int) -> Iterator[Item]:
-    line, start, end = 1, 0, 0
-    for _ in range(count):
-        gap = _BETWEEN.match(text, end)
-        assert gap is not None
-        line, start = line + text.count("\n", start, gap.end()), gap.end()
-        value, end = STRICT.raw_decode(text, start)
-        yield Item(line, value)
-
-
-def _stands_alone(line: bytes) -> bool:
-    return line.startswith(b"{") and line.rstrip().endswith(b"}")
-
-
-def _line_of(error: Exception) -> int:
-    if isinstance(error, UnicodeDecodeError):
-        return error.object.count(b"\n", 0, error.start) + 1
-    return error.lineno if isinstance(error, json.JSONDecodeError) else 1
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return "not UTF-8 text; save it as UTF-8"
-    if isinstance(error, json.JSONDecodeError):
-        ends = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
-        return "the JSON is cut off" if ends else f"not valid JSON: {error.msg.removesuffix(' at')}"
-    return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+def _is_a_series(text: str) -> bool:
+    for index, found in enumerate(_RECORD.finditer(text)):
+        record = found[0].rstrip()
+        if index == 0 and record in ("[", "{"):
+            return False
+        if record.startswith("{") and record.endswith("}"):
+            return True
+    return False

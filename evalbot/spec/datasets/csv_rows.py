@@ -8,12 +8,17 @@ from collections.abc import Callable, Collection, Iterator
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP
-from evalbot.spec.base import suggestion
+from evalbot.spec.datasets.csv_header import (
+    AS_TEXT,
+    SEPARATORS,
+    column_name,
+    header_start,
+    is_note,
+    mistakes_in,
+)
 from evalbot.spec.datasets.rows import Row
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, spelt
 from evalbot.wording import plural, shorten
-
-AS_TEXT = ":text"
 
 # At most 15 digits before the point: longer ones are ids, which JavaScript would round.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE]-[0-9]{2})?")
@@ -23,23 +28,33 @@ _LOCAL_NUMBER = re.compile(
     r"|[0-9](\.[0-9]+)?[eE][-+][0-9]+)|\u2212[0-9.]+|[\uff10-\uff19][\uff0e\uff10-\uff19]*"
 )
 _ALWAYS_TEXT = ("case_id", "description", "now", "start", "task_path", "check", "check.command")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt|gesamtergebnis|average):?", re.I)
 _Line = tuple[int, list[str]]
 
 
 def csv_rows(
-    file: str, text: str, keys: Collection[str], defaults: JsonObject, problems: list[Problem]
+    file: str,
+    text: str,
+    keys: Collection[str],
+    defaults: JsonObject,
+    problems: list[Problem],
+    slips: list[Problem],
 ) -> Iterator[Row]:
     """`keys` are those of a case. An empty cell leaves the eval's own value, from `defaults`."""
     lines = _lines(file, text)
     if not lines:
         return
-    (header_line, header), *body = lines
-    _check_header(file, header_line, header, keys)
-    body = [line for line in body if _fits_header(file, line, header, problems)]
+    (header_line, written_header), *body = lines
+    header = [column_name(cell, keys) for cell in written_header]
+    if mistakes := list(mistakes_in(header, keys)):
+        raise InvalidFiles(Problem(file, header_line, mistake) for mistake in mistakes)
+    notes = tuple(filter(is_note, header))
+    body = [line for line in body if _fits_header(file, line, written_header, problems)]
+    body = [line for line in body if not _is_of_totals(file, line, header, slips)]
     columns = [
         (index, name.removesuffix(AS_TEXT), _reader(file, name, index, body))
         for index, name in enumerate(header)
-        if name
+        if name and name not in notes
     ]
     for number, cells in body:
         data: JsonObject = {}
@@ -51,50 +66,44 @@ def csv_rows(
                 _put(data, path, read(cell))
             elif path[1:] and path[0] not in ("expected", "check") and not _has(defaults, path):
                 _put(data, path, "" if read is str else None)
-        yield Row(file, number, data, written)
+        yield Row(file, number, data, written, header_line, notes)
 
 
 def _lines(file: str, text: str) -> list[_Line]:
-    """Those that are not empty. The separator is the one that the header has most of."""
-    header = re.search(r".*case_id.*", text) or re.search(r".+", text)
-    separator = max(",;\t|", key=header[0].count) if header else ","
+    """Those that are not empty, from the header on. It has the separator more than any other."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    split = header_start(text)
+    header = re.search(r"[^\r\n]+", text[split:])
+    separator = max(SEPARATORS, key=header[0].count) if header else ","
+    titles = list(io.StringIO(text[:split], newline=""))
+    lines = _cells(file, text[split:], separator, len(titles))
+    for number, title in enumerate(titles, 1):
+        filled = sum(1 for cell in next(csv.reader([title], delimiter=separator)) if cell.strip())
+        # Sorting a sheet can move its header down.
+        if filled >= (3 if sum(map(bool, lines[0][1])) > 2 else 2):
+            message = f"looks like a case, but stands above the header on line {lines[0][0]}"
+            raise InvalidFiles([Problem(file, number, message)])
+    return lines
+
+
+def _cells(file: str, text: str, separator: str, lines_above: int) -> list[_Line]:
     source = io.StringIO(text, newline="")
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
-    lines, start = [], 1
+    lines, start = [], lines_above + 1
     try:
         for cells in reader:
             if any(trimmed := [cell.strip(" \t\xa0") for cell in cells]):
                 lines.append((start, trimmed))
-            start = reader.line_num + 1
+            start = lines_above + reader.line_num + 1
     except csv.Error as error:
         remedy = 'put the cell in quotes, and write each quote inside it as ""'
         raise InvalidFiles([Problem(file, start, f"not valid CSV: {error}; {remedy}")]) from None
     return lines
 
 
-def _check_header(file: str, line: int, header: list[str], keys: Collection[str]) -> None:
-    names = [name.removesuffix(AS_TEXT) for name in header if name]
-    messages = []
-    if "case_id" not in names:
-        near = next((f", not `{n}`" for n in names if suggestion(n.lower(), ["case_id"])), "")
-        messages.append(
-            f"the first line must be the header, with a column `case_id`{near}; "
-            "delete any title above it"
-        )
-    for name in names if not messages else ():
-        if (key := name.split(".")[0]) not in keys:
-            rule = f"a column is a path such as `inputs.{name.rpartition('.')[2]}`"
-            messages.append(f"unknown column `{name}`: {rule}{suggestion(key.lower(), keys)}")
-        elif sum(f"{other}.".startswith(f"{name}.") for other in names) > 1:
-            messages.append(f"the column `{name}` is given twice, or both whole and in parts")
-    if messages:
-        raise InvalidFiles(Problem(file, line, message) for message in messages)
-
-
 def _fits_header(file: str, line: _Line, header: list[str], problems: list[Problem]) -> bool:
     number, cells = line
-    named = max(index for index, name in enumerate(header) if name) + 1
+    named = max(index for index, name in enumerate(header) if name and not is_note(name)) + 1
     if stray := [c for i, c in enumerate(cells) if c and not (header[i:] and header[i])]:
         message = f"`{shorten(stray[0], 40)}` is under no column; quote cells that hold a separator"
     elif len(cells) < named:
@@ -107,6 +116,23 @@ def _fits_header(file: str, line: _Line, header: list[str], problems: list[Probl
     return False
 
 
+def _is_of_totals(file: str, line: _Line, header: list[str], slips: list[Problem]) -> bool:
+    """A case may be named `total` too. That one has words, or a value in every column."""
+    number, all_cells = line
+    label = next(cell for cell in all_cells if cell)
+    if not _TOTAL.fullmatch(label):
+        return False
+    cells = {n: cell for n, cell in zip(header, all_cells, strict=False) if n and not is_note(n)}
+    if cells.get("case_id", "") not in ("", label):
+        return False
+    has_words = any(re.search(r"[^\W\d]{2}", cell) for cell in cells.values() if cell != label)
+    if has_words or (label.islower() and all(cells.values())):
+        return False
+    message = f"`{label}` looks like a row of totals; delete it, or give it another `case_id`"
+    slips.append(Problem(file, number, message))
+    return True
+
+
 def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[str], Json]:
     """Chosen for the whole column, so that `10001` beside `02134` stays text."""
     cells = [(number, row[index]) for number, row in body if row[index]]
@@ -114,7 +140,7 @@ def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[st
         return str
     odd = [(number, cell) for number, cell in cells if not _PLAIN_NUMBER.fullmatch(cell)]
     if not odd or all(_is_json_container(file, number, cell) for number, cell in cells):
-        return json.loads
+        return _json
     if all(cell.lower() in ("true", "false") for _, cell in cells):
         return lambda cell: cell.lower() == "true"
     if all(_LOCAL_NUMBER.fullmatch(cell) for _, cell in odd):
@@ -125,9 +151,13 @@ def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[st
     return str if are_codes or 2 * len(odd) >= len(cells) else _number_or_text
 
 
+def _json(cell: str) -> Json:
+    return json.loads(cell, parse_float=spelt)
+
+
 def _number_or_text(cell: str) -> Json:
     """One `n/a` does not make text of the numbers round it."""
-    return json.loads(cell) if _PLAIN_NUMBER.fullmatch(cell) else cell
+    return _json(cell) if _PLAIN_NUMBER.fullmatch(cell) else cell
 
 
 def _is_json_container(file: str, number: int, cell: str) -> bool:

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -13,11 +14,11 @@ from evalbot.spec.datasets.csv_rows import csv_rows
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
 from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
 from evalbot.spec.datasets.workspaces import copies, with_workspaces
-from evalbot.spec.document import Document, Place
+from evalbot.spec.document import Document, Place, Reading
 from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics
-from evalbot.spec.validation import explain, require_shallow, validate_data
+from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
 from evalbot.spec.workspace import WORKSPACE_KEYS
 from evalbot.values import Json, JsonObject
 
@@ -32,11 +33,24 @@ class Dataset:
     text: str
 
 
+class Given(NamedTuple):
+    """A name that an eval sets, such as `inputs.team`. A CSV file's note has no root."""
+
+    root: str
+    name: str
+
+
+def _names_in(data: JsonObject) -> Iterator[Given]:
+    for root in ("trigger", "inputs", "artifacts"):
+        if isinstance(data.get(root), dict):
+            yield from (Given(root, name) for name in data[root])
+
+
 class EvalSource:
     """An eval file, valid as far as can be told without its cases."""
 
     def __init__(self, eval_id: str, workflow: str, document: Document) -> None:
-        data, problems = document.parse()
+        data, problems, slips = document.read()
         self._data: JsonObject = data if isinstance(data, dict) else {}
         checks = self._data.get("expect")
         self._checks: list[Json] = checks if isinstance(checks, list) else []
@@ -46,7 +60,7 @@ class EvalSource:
         if self._open or (checks is None and (self._data.get("cases") or self._data.get("check"))):
             fixed = [_STAND_IN if i in self._open else c for i, c in enumerate(self._checks)]
             data = self._data | {"expect": fixed or [_STAND_IN]}
-        spec = validate_data(data, EvalFile, document, problems)
+        spec, self._own_slips = validate_reading(Reading(data, problems, slips), EvalFile, document)
         if checks is None:
             spec = spec.model_copy(update={"expect": []})
         self._eval = Eval(eval_id, workflow, document, spec)
@@ -55,6 +69,9 @@ class EvalSource:
         self._expanded: dict[Dataset | None, list[Eval]] = {}
         # Where each case that has a workspace's keys of its own is written.
         self._workspace_rows: dict[Dataset | None, dict[str | None, Row]] = {}
+        # Where the cases first set each name.
+        self._names: dict[Dataset | None, dict[Given, Located]] = {}
+        self._slips: dict[Dataset | None, list[Problem]] = {}
 
     @property
     def file(self) -> str:
@@ -63,6 +80,34 @@ class EvalSource:
     @property
     def workflow(self) -> str:
         return self._eval.workflow
+
+    @property
+    def step(self) -> str | None:
+        return self._eval.spec.step
+
+    @property
+    def text(self) -> str:
+        return self._eval.document.text
+
+    def slips(self, version: Version, dataset: Dataset | None = None) -> list[Problem]:
+        """Those of the file, and of the cases that were read."""
+        of_cases = self._slips.get(dataset or self._own_dataset(version), [])
+        return self._own_slips + of_cases[:MOST_PROBLEMS]
+
+    def names_given(
+        self, version: Version, dataset: Dataset | None = None
+    ) -> tuple[dict[Given, Located], dict[Given, Located]]:
+        """Those of the eval itself and those of the cases that were read, with their places."""
+        own: dict[Given, Located] = dict.fromkeys(_names_in(self._data), self._eval.document)
+        return own, self._names.get(dataset or self._own_dataset(version), {})
+
+    def _own_dataset(self, version: Version) -> Dataset | None:
+        if not isinstance(cases := self._eval.spec.cases, str):
+            return None
+        try:
+            return Dataset(posixpath.normpath(cases), version.text(cases))
+        except BadFile as error:
+            raise InvalidFiles([self._eval.document.problem(["cases"], str(error))]) from None
 
     def paths_named(self, version: Version) -> list[str]:
         """The other files and folders that decide what its evals do."""
@@ -85,14 +130,9 @@ class EvalSource:
 
     def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
         """`dataset` takes the place of the file's own cases."""
-        cases = self._eval.spec.cases
-        if dataset is None and isinstance(cases, str):
-            try:
-                dataset = Dataset(posixpath.normpath(cases), version.text(cases))
-            except BadFile as error:
-                raise InvalidFiles([self._eval.document.problem(["cases"], str(error))]) from None
+        dataset = dataset or self._own_dataset(version)
         if dataset not in self._expanded:
-            alone = dataset is None and cases is None
+            alone = dataset is None and self._eval.spec.cases is None
             self._expanded[dataset] = [self._alone()] if alone else self._cases(dataset)
         evals = self._expanded[dataset]
         self._require_files(evals, version)
@@ -130,9 +170,11 @@ class EvalSource:
         problems: list[Problem] = []
         evals: list[Eval] = []
         first_lines: dict[str | None, int] = {}
-        for row in self._rows(dataset, problems):
+        names = self._names[dataset] = {}
+        slips = self._slips[dataset] = []
+        for row in self._rows(dataset, problems, slips):
             try:
-                evals.append(case := self._case(row))
+                evals.append(case := self._case(row, slips))
             except InvalidFiles as error:
                 problems += (problem for problem in error.problems if problem not in problems)
             else:
@@ -142,6 +184,9 @@ class EvalSource:
                         row.problem(["case_id"], f"`{case.case}` is given twice; {first}")
                     )
                 first_lines.setdefault(case.case, row.number)
+                for given in (*_names_in(row.data), *(Given("", note) for note in row.notes)):
+                    if given not in names:
+                        names[given] = Row(row.file, row.header_line or row.number, None)
                 if own := [key for key in WORKSPACE_KEYS if key in row.data]:
                     rows = self._workspace_rows.setdefault(dataset, {})
                     rows[case.case] = Row(row.file, row.number, own)
@@ -153,10 +198,12 @@ class EvalSource:
             where = Problem(dataset.file, 1, empty) if dataset else None
             problems.append(where or self._eval.document.problem(["cases"], empty))
         if problems:
-            raise InvalidFiles(problems)
+            raise InvalidFiles(problems + self._own_slips + slips[:MOST_PROBLEMS])
         return evals
 
-    def _rows(self, dataset: Dataset | None, problems: list[Problem]) -> Iterator[Row]:
+    def _rows(
+        self, dataset: Dataset | None, problems: list[Problem], slips: list[Problem]
+    ) -> Iterator[Row]:
         if dataset is None:
             return inline_rows(self._eval.document, self._data["cases"])
         match posixpath.splitext(dataset.file.lower())[1]:
@@ -165,15 +212,17 @@ class EvalSource:
             case ".json":
                 return json_rows(dataset.file, dataset.text)
             case ".csv" | ".tsv":
-                return csv_rows(dataset.file, dataset.text, Case.model_fields, self._data, problems)
+                keys = Case.model_fields
+                return csv_rows(dataset.file, dataset.text, keys, self._data, problems, slips)
         raise InvalidFiles([Problem(dataset.file, 1, "a dataset is a .jsonl, .json or .csv file")])
 
-    def _case(self, row: Row) -> Eval:
+    def _case(self, row: Row, slips: list[Problem]) -> Eval:
         whole, data = self._eval, row.data
         require_shallow(data, row)
         if isinstance(data, dict):
             data = {key: self._merged(key, value) for key, value in data.items()}
-        case = validate_data(data, Case, row, [])
+        case, found = validate_reading(Reading(data, [], []), Case, row)
+        slips += found
         known = Row(row.file, row.number, self._data | data, row.cells)
         try:
             checks = self._own_checks(known)

@@ -1,13 +1,11 @@
 """The rows of a dataset, each with the place that it came from."""
 
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.spec.document import Document, Place
-from evalbot.spec.json_file import read_json
+from evalbot.json_text import BadJson, member_lines, strict_json
+from evalbot.spec.document import Document, Place, Reading
 from evalbot.values import Json, JsonObject
 
 
@@ -20,6 +18,13 @@ class Row:
     data: Json
     # A CSV file has no types: these are its cells as they were written, by column.
     cells: dict[str, str] | None = None
+    header_line: int | None = None
+    # The columns that were not read.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.data, [], [])
 
     def problem(self, place: Place, message: str, line_within: int = 0) -> Problem:
         name = ".".join(map(str, place))
@@ -38,32 +43,26 @@ def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
-        try:
-            data, found = read_json(file, line)
-        except InvalidFiles as error:
-            data, found = None, error.problems
-        hint = "; a JSONL file has one whole case a line" * (line.strip() in ("[", "{"))
-        problems += (Problem(file, number, problem.message + hint) for problem in found)
-        if hint:
+        if line.strip() in ("[", "{"):
+            message = "not valid JSON: a JSONL file has one whole case a line"
+            problems.append(Problem(file, number, message))
             return
-        if not found:
-            yield Row(file, number, data)
+        try:
+            yield Row(file, number, strict_json(line))
+        except BadJson as error:
+            problems.append(Problem(file, number, error.cause))
 
 
 def json_rows(file: str, text: str) -> Iterator[Row]:
-    data, found = read_json(file, text)
-    if found:
-        raise InvalidFiles(found)
+    try:
+        data = strict_json(text)
+    except BadJson as error:
+        raise InvalidFiles([Problem(file, error.line, error.cause)]) from None
     cases = data["cases"] if isinstance(data, dict) and data.keys() == {"cases"} else data
     if not isinstance(cases, list):
         raise InvalidFiles([Problem(file, 1, "must be a list of cases")])
-    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
-    position, counted, number = text.index("[") + 1, 0, 1
-    for case in cases:
-        position = gap.match(text, position).end()  # type: ignore[union-attr]
-        number, counted = number + text.count("\n", counted, position), position
+    for number, case in zip(member_lines(text), cases, strict=True):
         yield Row(file, number, case)
-        position = decoder.raw_decode(text, position)[1]
 
 
 def laid_over(under: Json, over: Json) -> Json:

@@ -139,7 +139,7 @@ def test_the_settings_folders_are_read_with_stable_ids(support):
     support.write({"runs/a.jsonl": jsonl(ROUTED, ROUTED) + b'{"work', "runs/README.md": "notes"})
     store = Store(support.root)
     ids = [run.id for run in store.recorded(project_of(support))]
-    assert store.warnings == ["runs/a.jsonl:3: the JSON is cut off"]
+    assert store.warnings == ["runs/a.jsonl:3: not valid JSON: it is cut off"]
     assert len(set(ids)) == 2
     assert ids == [run.id for run in recorded(support)]
     support.evalbot("import", "runs/a.jsonl")

@@ -21,8 +21,9 @@ def command(base: str, head: str | None, no_fix: bool, options: "Options", outpu
     from evalbot.app.storing import keep
 
     with flags.open_repository() as repository:
-        fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
+        # First, since the merge base may take a fetch, during which the files could change.
         change = repository.version(head)
+        fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
         report = check(repository, fork_point, change, options, "off" if no_fix else "unasked")
         stored = keep(report, repository)
     return outputs.deliver(report, stored=stored)

@@ -32,10 +32,9 @@ def command(
     if saves and head:
         raise click.UsageError("--apply edits the working tree, so it does not go with --head")
     with flags.open_repository() as repository:
+        change = repository.version(head)
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        fixed = fix(
-            repository, fork_point, repository.version(head), options, may_revert=not no_revert
-        )
+        fixed = fix(repository, fork_point, change, options, may_revert=not no_revert)
         keep(fixed.report, repository)
     if saves and fixed.edits:
         apply(repository.root, fixed.edits)

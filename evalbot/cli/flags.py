@@ -74,7 +74,7 @@ def _shard(context: click.Context, option: click.Parameter, text: str | None) ->
 def open_repository() -> "Repository":
     from evalbot.repo.repository import Repository, find_root
 
-    return Repository(find_root(Path.cwd()))
+    return Repository(find_root(Path.cwd()), workspace=os.environ.get("GITHUB_WORKSPACE"))
 
 
 def from_root(selectors: Sequence[str], root: Path) -> list[str]:

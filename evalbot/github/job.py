@@ -36,6 +36,7 @@ class Job:
         # Set for a fork's pull request, whose token no permission can make writable.
         self.is_read_only = False
         self.sha = self._environ.get("GITHUB_SHA")
+        self.is_rerun = self._environ.get("GITHUB_RUN_ATTEMPT", "1") != "1"
         # Tells apart the comments and statuses of several evalbot folders in one repository.
         self.name = self._environ.get("EVALBOT_NAME")
         if self.name and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,59}", self.name):
@@ -104,7 +105,8 @@ class Job:
         return f"evalbot-{(self.name or '').replace('/', '+')}--{kind}"
 
     def open_repository(self) -> Repository:
-        return Repository(self.root, fetch_environ(self._server_url, self._token, self._environ))
+        credentials = fetch_environ(self._server_url, self._token, self._environ)
+        return Repository(self.root, credentials, self._environ.get("GITHUB_WORKSPACE"))
 
     def options(self, *, trusted: bool = True, cache: bool = True) -> Options:
         # evalbot.yaml may send any variable to a model or tool, so the token is not among them.

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from evalbot.errors import UsageError
+from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.events import (
     issue_comment,
     merge_group,
@@ -15,7 +15,6 @@ from evalbot.github.events import (
     workflow_run,
 )
 from evalbot.github.job import Job
-from evalbot.github.refusals import Refused
 from evalbot.github.runner import Runner
 from evalbot.wording import quoted_names
 
@@ -44,8 +43,8 @@ def main(root: Path, environ: Mapping[str, str]) -> int:
     except UsageError as error:
         runner.annotate("error", str(error))
         code = 2
-    except Refused as refused:
-        runner.annotate("error", str(refused))
+    except EvalbotError as error:
+        runner.annotate("error", str(error))
         code = 3
     except Exception:
         runner.log(traceback.format_exc())

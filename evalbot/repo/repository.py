@@ -48,9 +48,18 @@ def find_root(start: Path) -> Path:
 
 
 class Repository:
-    def __init__(self, root: Path, fetch_environ: Mapping[str, str] | None = None) -> None:
-        """`fetch_environ` is given only to the git commands that may fetch, for credentials."""
+    def __init__(
+        self,
+        root: Path,
+        fetch_environ: Mapping[str, str] | None = None,
+        workspace: str | None = None,
+    ) -> None:
+        """`fetch_environ` is given only to the git commands that may fetch, for credentials.
+
+        `workspace` is a CI job's own folder. A repository there is read whoever owns its files.
+        """
         self.root = root.resolve()
+        self._workspace = workspace
         self._top = git_top(self.root)
         self._fetch_environ = {"GIT_TERMINAL_PROMPT": "0", **(fetch_environ or {})}
         self._submodules: dict[str, Repository] = {}
@@ -79,9 +88,9 @@ class Repository:
             return WorkingTree(self.root, None)
         # Told from files, since a small run needs no git command at all.
         if (self._git_folder / "info/sparse-checkout").exists():
-            tree: WorkingTree = SparseTree(self.root, self._run, self._blob)
+            tree: WorkingTree = SparseTree(self.root, self._run, self._git_folder, self._blob)
         else:
-            tree = WorkingTree(self.root, self._run)
+            tree = WorkingTree(self.root, self._run, self._git_folder)
         pinned = tree.pinned if (self._top / ".gitmodules").exists() else {}
         return self._with_submodules(tree, pinned, lambda inner, _: inner.working_tree())
 
@@ -130,15 +139,22 @@ class Repository:
         return [sha.decode() for sha in re.findall(rb"^parent (\w+)$", header, re.M)]
 
     def merge_base(self, base: str, head: str) -> str:
+        """The commit that a full clone gives. A shallow one is deepened until that is certain."""
         shas = self.resolve(base), self.resolve(head)
         for deeper in (*_DEEPER, None):
-            try:
-                return self._run("merge-base", *shas).decode().strip()
-            except GitError:
-                if deeper is None or not self._is_shallow():
-                    break
-                self._fetch(*shas, deeper)
-        raise UsageError(f"`{base}` and `{head}` have no commit in common")
+            found = self._run("merge-base", "--all", *shas, accept=1).decode().split()
+            cuts = self._cuts_that_may_hide_a_merge_base(shas, found)
+            if found and not cuts:
+                return found[0]
+            if not cuts:
+                raise UsageError(f"`{base}` and `{head}` have no commit in common")
+            if deeper:
+                # Not the two commits themselves, which may never have been pushed.
+                self._fetch(*cuts, deeper)
+        raise Unavailable(
+            f"where `{base}` and `{head}` parted is not known, since `origin` is a shallow clone "
+            "too; fetch the whole history"
+        )
 
     def plumb(self, command: str, *arguments: str) -> bytes:
         """The output of a git command that leaves the checkout alone."""
@@ -155,7 +171,8 @@ class Repository:
         for path, sha in pinned.items():
             found[path], folder = Submodule(sha, None), (self.root / path).resolve()
             if self.root in folder.parents and (folder / ".git").exists():
-                inner = self._submodules.setdefault(path, Repository(folder, self._fetch_environ))
+                inner = Repository(folder, self._fetch_environ, self._workspace)
+                inner = self._submodules.setdefault(path, inner)
                 with suppress(EvalbotError):
                     found[path] = Submodule(sha, version_of(inner, sha))
         return WithSubmodules(outer, found) if found else outer
@@ -167,6 +184,17 @@ class Repository:
         if sha := found.decode().strip():
             self._known_commits.add(sha)
         return sha or None
+
+    def _cuts_that_may_hide_a_merge_base(
+        self, shas: tuple[str, str], found: list[str]
+    ) -> list[str]:
+        """The commits whose missing parents might lead to a newer one than `found`."""
+        if set(found) & set(shas) or not self._is_shallow():
+            return []
+        # Of several, one may be the ancestor of another, by way of what is missing.
+        older = [f"^{found[0]}"] if len(found) == 1 else []
+        ends = self._run("rev-list", "--max-parents=0", *shas, *older).decode().split()
+        return [sha for sha in ends if self.parents(sha)]
 
     def _is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").strip() == b"true"
@@ -223,4 +251,8 @@ class Repository:
             import git
         except ImportError:
             raise UsageError("git is needed to compare versions, and is not installed") from None
-        return git.Git(self.root)
+        command = git.Git(self.root)
+        if self._workspace and self._top.is_relative_to(Path(self._workspace).resolve()):
+            # A job's container runs as another user than the one who made the folder.
+            command.set_persistent_git_options(c=f"safe.directory={self._top}")
+        return command

@@ -11,8 +11,10 @@ from evalbot.repo.working_tree import WorkingTree
 
 
 class SparseTree(WorkingTree):
-    def __init__(self, root: Path, git: Git, read_blob: Callable[[str], bytes]) -> None:
-        super().__init__(root, git)
+    def __init__(
+        self, root: Path, git: Git, git_folder: Path, read_blob: Callable[[str], bytes]
+    ) -> None:
+        super().__init__(root, git, git_folder)
         self._read_blob = read_blob
 
     def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:

@@ -1,20 +1,39 @@
-"""The files as they are on disk."""
+"""The files on disk, as they were when the tree was opened.
+
+They are read only when needed, which may be minutes later. What has been read is kept, and a file
+that changed before that is an error, so that no result mixes two versions.
+"""
 
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from evalbot.errors import Unavailable
 from evalbot.repo.index import Git, Index
 from evalbot.repo.version import EXECUTABLE, FILE, LINK, BadFile, Version
 
+_LARGEST_KEPT = 2**20
+
+
+class FilesChanged(Unavailable):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} changed while evalbot was running; run it again")
+
 
 class WorkingTree(Version):
-    def __init__(self, root: Path, git: Git | None) -> None:
+    def __init__(self, root: Path, git: Git | None, git_folder: Path | None = None) -> None:
         """`git` is None outside a git repository."""
         self._root = f"{root}/"
         self._git = git
+        self._git_folder = git_folder
+        self._opened = time.time_ns()
+        self._contents: dict[str, bytes | None] = {}
+        self._links: dict[str, str | None] = {}
+        self._listings: dict[str, list[str]] = {}
+        self._hashes: dict[str, str] = {}
 
     def modes(self) -> Mapping[str, str]:
         return self._modes
@@ -25,8 +44,11 @@ class WorkingTree(Version):
             return super().blob_ids(paths)
         known = self._index.clean
         ids = {path: known.get(path, "") for path in paths}
-        readable = [p for p, blob in ids.items() if not blob and os.access(self._root + p, os.R_OK)]
-        return ids | self._index.hash(readable)
+        unknown = [path for path, blob in ids.items() if not blob and path not in self._hashes]
+        self._hashes |= self._index.hash([p for p in unknown if os.access(self._root + p, os.R_OK)])
+        for path in unknown:
+            self._require_unchanged(path)
+        return {path: blob or self._hashes.get(path, "") for path, blob in ids.items()}
 
     @property
     def pinned(self) -> Mapping[str, str]:
@@ -34,14 +56,51 @@ class WorkingTree(Version):
         return self._index.pinned if self._index else {}
 
     def link_target(self, path: str) -> str | None:
-        try:
-            return os.readlink(self._root + path)
-        except OSError:
-            return None
+        if path not in self._links:
+            try:
+                self._links[path] = os.readlink(self._root + path)
+            except OSError:
+                self._links[path] = None
+            else:
+                self._require_unchanged(path)
+        return self._links[path]
 
     @cached_property
     def _index(self) -> Index | None:
-        return Index(self._git) if self._git else None
+        if self._git is None:
+            return None
+        index = Index(self._git)
+        # Editors' `git status` rewrites the index too, so that alone says nothing.
+        if self._git_folder and self._is_newer(f"{self._git_folder}/index"):
+            if self._is_newer(f"{self._git_folder}/HEAD"):
+                raise FilesChanged("the branch that is checked out")
+            for path in index.clean:
+                if self._is_newer(self._root + path):
+                    raise FilesChanged(f"`{path}`")
+        return index
+
+    def _is_newer(self, place: str) -> bool:
+        """Whether it was written since the tree was opened. A time in the future is no sign."""
+        try:
+            facts = os.lstat(place)
+        except OSError:
+            return False
+        now = time.time_ns()
+        return any(self._opened < when <= now for when in (facts.st_mtime_ns, facts.st_ctime_ns))
+
+    def _require_unchanged(self, path: str) -> None:
+        """An untracked file may change: it can be the log of this very run."""
+        is_gone = path in self._listed and not os.path.lexists(self._root + path)
+        if is_gone or self._is_newer(self._root + path):
+            index = self._index
+            if not (index and path in index.unsure and path not in index.modes and not is_gone):
+                raise FilesChanged(f"`{path}`")
+
+    @property
+    def _listed(self) -> Mapping[str, str]:
+        """`_modes`, without asking git for them."""
+        modes: Mapping[str, str] = self.__dict__.get("_modes", {})
+        return modes
 
     @cached_property
     def _modes(self) -> dict[str, str]:
@@ -67,7 +126,13 @@ class WorkingTree(Version):
 
     def _list(self, folder: str) -> Iterable[str]:
         # Only the root needs git, to keep out of folders such as node_modules.
-        return self._walk(folder) if folder else self._modes
+        if not folder:
+            return self._modes
+        if folder not in self._listings:
+            # With those that have been deleted since, so that they are missed.
+            earlier = (path for path in self._listed if path.startswith(f"{folder}/"))
+            self._listings[folder] = list({*self._walk(folder), *earlier})
+        return self._listings[folder]
 
     def _walk(self, folder: str) -> Iterator[str]:
         try:
@@ -90,6 +155,16 @@ class WorkingTree(Version):
             return 0
 
     def _read(self, path: str) -> bytes | None:
+        if path in self._contents:
+            return self._contents[path]
+        data = self._read_from_disk(path)
+        if data is not None or path in self._listed:
+            self._require_unchanged(path)
+        if len(data or b"") <= _LARGEST_KEPT:
+            self._contents[path] = data
+        return data
+
+    def _read_from_disk(self, path: str) -> bytes | None:
         try:
             with open(self._root + path, "rb") as file:
                 return file.read()

@@ -1,11 +1,14 @@
 """The kinds of repository and checkout that git allows give the verdicts of a plain one."""
 
 import hashlib
+import random
 import shutil
 
 import pytest
 
-from tests.support.repos import Repo, settings
+from evalbot.repo.repository import Repository
+from tests.support.histories import behind_a_merge
+from tests.support.repos import GIT_ENVIRON, Repo, settings
 
 INLINE = {
     "evalbot.yaml": settings(),
@@ -51,6 +54,51 @@ def test_a_repository_with_sha_256_names(repo):
 @pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none", "--filter=tree:0"])
 def test_a_clone_fetches_what_it_lacks(history, option):
     assert against(clone(history, option), "HEAD~1").only["verdict"] == "regression"
+
+
+def test_a_shallow_clone_finds_the_merge_base_of_a_full_one(repo):
+    fork_point = behind_a_merge(repo, INLINE | BROKEN, {"lib/s.py": "return 1"}, BROKEN)
+    shallow = clone(repo, "--depth=1", "--branch=topic")
+    shallow.commit({"notes.txt": "Never pushed."})
+    ran = against(shallow, "origin/main")
+    assert (ran.only["verdict"], ran.json["base"]) == ("regression", fork_point)
+
+
+def test_a_merge_base_that_cannot_be_made_certain_is_an_error(repo):
+    behind_a_merge(repo, INLINE | BROKEN, {"lib/s.py": "return 1"}, BROKEN)
+    shallow = clone(repo, "--depth=5", "--no-single-branch", "--branch=topic")
+    assert shallow.git("merge-base", "origin/main", "HEAD"), "git alone has an answer"
+    shutil.rmtree(repo.root)
+    ran = against(shallow, "origin/main")
+    assert (ran.code, "could not fetch" in ran.err) == (3, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_merge_bases_in_tangled_histories(repo, seed):
+    chance, commits = random.Random(seed), [repo.commit()]
+    for number in range(24):
+        parents = {chance.choice(commits[-3:]), chance.choice(commits)}
+        options = [word for parent in sorted(parents, key=commits.index) for word in ("-p", parent)]
+        commits.append(repo.git("commit-tree", "main^{tree}", *options, "-m", str(number)))
+        repo.git("branch", f"b{number}", commits[-1])
+    for depth in (1, 2, 3):
+        pair = chance.sample(commits[-8:], 2)
+        shallow = Repo(repo.root.with_name(f"depth-{depth}"))
+        shallow.git("remote", "add", "origin", repo.root.as_uri())
+        shallow.git("fetch", f"--depth={depth}", "origin", *pair)
+        with Repository(shallow.root) as repository:
+            assert repository.merge_base(*pair) in repo.git("merge-base", "--all", *pair).split()
+
+
+def test_a_repository_of_another_owner_is_read_only_in_a_jobs_workspace(outer, tmp_path):
+    def check(workspace):
+        env = GIT_ENVIRON | {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "GITHUB_WORKSPACE": workspace}
+        return outer.evalbot("check", "--base", "HEAD~1", "--json", env=env)
+
+    assert check(str(outer.root)).only["verdict"] == "regression"
+    for workspace in (None, str(outer.root / "evals")):
+        refused = check(workspace)
+        assert (refused.code, "safe.directory" in refused.err) == (3, True)
 
 
 def test_a_partial_clone_without_its_remote_says_so(history):

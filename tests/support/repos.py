@@ -17,6 +17,8 @@ GIT_ENVIRON = {
     "GIT_CONFIG_NOSYSTEM": "1",
     # Each commit and fetch would start another process.
     "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",
+    # A test may set this for evalbot, in whose process the fake GitHub runs git too.
+    "GIT_TEST_ASSUME_DIFFERENT_OWNER": "0",
     "GIT_AUTHOR_NAME": "test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
     "GIT_COMMITTER_NAME": "test",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from evalbot.github.job import Job
 from evalbot.github.refusals import Refused
-from evalbot.github.shown import shown_in
+from evalbot.github.shown import Shown, shown_in
 from evalbot.report.markdown import marker
 
 if TYPE_CHECKING:
@@ -41,17 +41,17 @@ def read(job: Job, number: int, mark: str, permission: str = PERMISSION) -> str:
     return job.api.with_retry(permission, find)
 
 
-def is_checked(job: Job, number: int, head: str) -> bool:
-    """Whether a comment holds a real check of `head`.
+def shown_for(job: Job, number: int, head: str) -> list[Shown]:
+    """What the pull request's comments say of the commit `head`.
 
     Any bot's counts, since an App cannot know who it is before it has written something.
     """
 
-    def find(repository: "Repository") -> bool:
+    def find(repository: "Repository") -> list[Shown]:
         marked = _marked(repository, number, marker(job.name))
         trusted = [c for c in marked if c.user and c.user.type == "Bot"] + _own(job, marked)
         reports = filter(None, (shown_in(comment.body) for comment in trusted))
-        return any(shown.head == head and not shown.advisory for shown in reports)
+        return [shown for shown in reports if shown.head == head]
 
     return job.api.with_retry(PERMISSION, find)
 

@@ -55,6 +55,8 @@ class PullRequestEvent(Payload):
 
 
 class MergeGroup(Payload):
+    base_ref: str
+    # The entry before this one; for the first, the target branch.
     base_sha: Sha
     head_sha: Sha
 

@@ -15,6 +15,7 @@ from evalbot.github.job import Job
 from evalbot.github.payloads import PullRequest
 from evalbot.github.publishing import publish
 from evalbot.github.shown import LONGEST, Shown, ShownFix
+from evalbot.github.standing import failing_twin
 from evalbot.github.status import Status
 from evalbot.github.suggesting import suggest
 from evalbot.repo.edits import Edits
@@ -58,6 +59,11 @@ def check_pull(
             leave_report(job, head, report)
         if advice and missing_keys.only_keys_are_missing(report):
             status.set("pending", advice.for_status)
+        elif report.gate == "passed" and (other := failing_twin(job, pull)):
+            status.set(
+                "failure",
+                f"Passes for #{pull.number}, but not for #{other}, which has the same head",
+            )
         else:
             status.conclude(report)
     if keep_comment(job, pull.number, {head, former_head or head}, body) and shown.fix:

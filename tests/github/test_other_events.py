@@ -19,6 +19,32 @@ def test_a_merge_group_gets_the_status_and_no_comment(github, job, files, code, 
     assert (github.status(event.sha)["state"], github.comments) == (state, [])
 
 
+@pytest.mark.parametrize(("first_has_merged", "state"), [(False, "failure"), (True, "success")])
+def test_an_entry_of_a_merge_queue_answers_for_those_before_it(
+    github, origin, job, first_has_merged, state
+):
+    first = merge_group(github, BROKEN)
+    second = merge_group(github, UNRELATED, number=8, after=first)
+    if first_has_merged:
+        origin.git("merge", first.sha)
+    done = job(second).evalbot()
+    assert (github.status(second.sha)["state"], done.report["base"]) == (state, github.tip("main"))
+
+
+def test_a_merged_entry_that_is_run_again_stays_red(origin, github, job):
+    event = merge_group(github, BROKEN)
+    origin.git("merge", event.sha)
+    assert job(event).evalbot().code == 1
+
+
+def test_a_workspace_of_another_owner_is_read(github, job, tmp_path):
+    (config := tmp_path / "gitconfig").touch()
+    done = job(pull_request(github, BROKEN)).evalbot(
+        GIT_TEST_ASSUME_DIFFERENT_OWNER="1", GIT_CONFIG_GLOBAL=str(config)
+    )
+    assert (done.code, config.read_text()) == (1, "")
+
+
 def test_a_push_checks_its_whole_range(github, origin, job):
     before = origin.git("rev-parse", "main")
     origin.commit(BROKEN)

@@ -97,10 +97,12 @@ def workflow_run(github, *, number=7):
     return event
 
 
-def merge_group(github, files):
-    head = commit_on(github.origin, "gh-readonly-queue/main/pr-7", files)
+def merge_group(github, files, *, number=7, after=None):
+    """`after` is the event of the entry before this one."""
+    base = after.sha if after else github.origin.git("rev-parse", "main")
+    github.origin.git("branch", branch := f"gh-readonly-queue/main/pr-{number}-{base}", base)
+    head = commit_on(github.origin, branch, files)
     event = sample("merge_group.checks_requested", head)
-    base = github.origin.git("rev-parse", "main")
     event.payload["merge_group"] |= {"base_sha": base, "head_sha": head}
     return event
 

@@ -46,6 +46,11 @@ class Pulls:
             if ":" not in head or head == _label(pull["repository"], pull["branch"])
         ]
 
+    def repos_list_pull_requests_associated_with_commit(self, request, commit_sha):
+        request.require("pull-requests", "read")
+        own = [number for number, pull in self.pulls.items() if pull["repository"] == REPOSITORY]
+        return 200, [self.shown_pull(number) for number in own if self.head(number) == commit_sha]
+
     def pulls_create(self, request):
         request.require("pull-requests", "write")
         if request.token.login == ACTIONS and not self.actions_may_open_pulls:

@@ -15,6 +15,7 @@ from evalbot.github.evaluating import UNTESTED_SETTINGS, Sides
 from evalbot.github.job import Job
 from evalbot.github.pull_check import check_pull, fix_on_head, merged_sides
 from evalbot.github.shown import Shown, ShownFix, shown_in
+from evalbot.github.standing import failed_against
 from evalbot.repo.edits import Edits
 from evalbot.repo.merging import carried
 from evalbot.repo.patched import Patched
@@ -157,6 +158,8 @@ class OnPull(Scene):
     def _check(
         self, *, cache: bool = True, fixing: Fixing = "unasked", former_head: str | None = None
     ) -> Report:
+        if former_head is None:
+            self._require_no_failure_of_the_merge()
         report = check_pull(
             self.job,
             self.pull,
@@ -171,6 +174,15 @@ class OnPull(Scene):
         if UNTESTED_SETTINGS in report.warnings:
             self.answer.say(f"Note that {UNTESTED_SETTINGS}.")
         return report
+
+    def _require_no_failure_of_the_merge(self) -> None:
+        """Without a merge, a check would pass what breaks only together with the base branch."""
+        failed = failed_against(self.job, self.pull)
+        if failed and self._sides.warning and self._sides.base.sha != failed:
+            raise UsageError(
+                f"This commit failed when merged with `{failed[:7]}`, and cannot be merged here: "
+                "it has a conflict, or git is older than 2.38. Merge the base branch into it."
+            )
 
     def _has_committed(self) -> bool:
         if not self.pull.is_trusted:

@@ -7,7 +7,8 @@ from evalbot.github.evaluating import Sides
 from evalbot.github.job import Job
 from evalbot.github.payloads import PullRequest, PullRequestEvent
 from evalbot.github.publishing import skip
-from evalbot.github.pull_check import check_pull
+from evalbot.github.pull_check import SidesOf, check_pull
+from evalbot.github.standing import failed_against
 from evalbot.repo.repository import Repository
 
 
@@ -16,7 +17,22 @@ def handle(job: Job) -> int:
     if pull.state == "closed":
         return skip(job, "The pull request is closed, so there is nothing to check.")
     job.is_read_only = pull.is_from_fork
-    return check_pull(job, pull, partial(_sides, pull, job.sha)).exit_code
+    sides_of = partial(_sides, pull, job.sha)
+    if job.is_rerun and not (job.is_read_only or job.shard):
+        _require_no_later_failure(job, pull, sides_of)
+    return check_pull(job, pull, sides_of).exit_code
+
+
+def _require_no_later_failure(job: Job, pull: PullRequest, sides_of: SidesOf) -> None:
+    """GitHub re-runs a job with its old merge commit, however far the base has moved since."""
+    if later := failed_against(job, pull):
+        with job.open_repository() as repository:
+            base = str(sides_of(repository).base.sha)
+        if base != later:
+            raise UsageError(
+                f"This run compares with `{base[:7]}`, and the same commit last failed against "
+                f"`{later[:7]}`. The status stays as it is; comment `/eval rerun` to check again."
+            )
 
 
 def _sides(pull: PullRequest, merge: str | None, repository: Repository) -> Sides:

@@ -39,7 +39,8 @@ def handle(job: Job) -> int:
     bodies = [_body(job, run, *both, is_empty) for both in zip(pulls, plans, strict=True)]
     status = Status(job, run.head_sha)
     # Asked last, since a command may be checking the same commit.
-    if any(comment.is_checked(job, pull.number, run.head_sha) for pull in pulls):
+    shown = [one for pull in pulls for one in comment.shown_for(job, pull.number, run.head_sha)]
+    if not all(one.advisory for one in shown):
         return skip(job, "A job that may write has checked this commit already.")
     if is_empty:
         status.conclude(plans[0])
@@ -77,7 +78,7 @@ def _selects_nothing(plan: Report) -> bool:
 
 def _body(job: Job, run: WorkflowRun, pull: PullRequest, plan: Report, is_empty: bool) -> str:
     head = pull.head.sha
-    hidden = Shown(head=head, advisory=True).line
+    hidden = Shown(head=head, passed=is_empty, advisory=True).line
     if is_empty:
         return markdown.comment(plan, head=head, name=job.name, link=job.run_url) + hidden
     name = f"{code(job.name)}: " if job.name else ""

@@ -1,0 +1,39 @@
+"""A commit has one status. These keep a check from overwriting a failure that still holds."""
+
+import contextlib
+from urllib.parse import urlencode
+
+from evalbot.github import comment
+from evalbot.github.job import Job
+from evalbot.github.payloads import PullRequest
+from evalbot.github.refusals import Refused
+
+
+def failed_against(job: Job, pull: PullRequest) -> str | None:
+    """The base against which the latest check of this head did not pass, if any."""
+    try:
+        shown = comment.shown_for(job, pull.number, pull.head.sha)
+    except Refused as refused:
+        # A token that may not read comments has written none.
+        if refused.is_forbidden:
+            return None
+        raise
+    return next((one.base for one in shown if not one.passed), None)
+
+
+def failing_twin(job: Job, pull: PullRequest) -> int | None:
+    """The number of another open pull request for which the same head has not passed."""
+    head = pull.head
+    path = f"commits/{head.sha}/pulls?per_page=100"
+    if pull.is_from_fork and head.repo:
+        # That list leaves out forks.
+        owner = head.repo.full_name.partition("/")[0]
+        path = "pulls?" + urlencode({"head": f"{owner}:{head.ref}", "per_page": 100})
+    with contextlib.suppress(Refused):
+        listed = job.api.send_with_retry(comment.PERMISSION, "GET", path)
+        for other in map(PullRequest.model_validate, listed):
+            if other.number == pull.number or other.head.sha != head.sha or other.state != "open":
+                continue
+            if not all(one.passed for one in comment.shown_for(job, other.number, head.sha)):
+                return other.number
+    return None

@@ -102,12 +102,19 @@ runs:
           true-issue_comment) installation= replies=read ;;
           *) installation= replies= ;;
         esac
+        # Away from a hosted runner's own folder, setup-python's builds do not find their library.
+        libraries=
+        if compgen -G "${PYTHON%/*}/../lib/libpython3*.so*" >/dev/null; then
+          libraries=$(cd "${PYTHON%/*}/../lib" && pwd)
+          export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        fi
         key=$("$PYTHON" -I -S "$GITHUB_ACTION_PATH/scripts/installation_key.py")
         stamp=$RUNNER_TEMP/evalbot-venv/key
         if [[ -f $stamp && $(<"$stamp") == "$key" ]]; then
           key= installation=
         fi
-        printf '%s\n' "key=$key" "installation=$installation" "replies=$replies" >>"$GITHUB_OUTPUT"
+        printf '%s\n' "key=$key" "installation=$installation" "replies=$replies" \
+          "libraries=$libraries" >>"$GITHUB_OUTPUT"
 
     - name: Restore the installation
       id: kept
@@ -127,11 +134,15 @@ runs:
       env:
         PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
         KEY: ${{ steps.plan.outputs.key }}
+        LIBRARIES: ${{ steps.plan.outputs.libraries }}
         IS_WANTED: ${{ steps.plan.outputs.installation != 'read' && steps.kept.outputs.cache-primary-key != '' && steps.kept.outputs.cache-hit != 'true' }}
       # Fetching uv and letting it install takes a fraction of pip's time. evalbot needs no build.
       run: |
         cd "$RUNNER_TEMP"
         source=$GITHUB_ACTION_PATH venv=$RUNNER_TEMP/evalbot-venv
+        if [[ $LIBRARIES ]]; then
+          export LD_LIBRARY_PATH=$LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        fi
         "$PYTHON" -I -m venv --clear --without-pip "$venv"
         "$PYTHON" -I -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
           --no-cache-dir --no-compile --no-deps --upgrade --target evalbot-uv \
@@ -140,6 +151,14 @@ runs:
           --constraints "$source/constraints.txt" --excludes <(echo mcp) \
           --requirements "$source/pyproject.toml"
         cp -R "$source/evalbot" "$venv"/lib/python*/site-packages/
+        # In the interpreter's own place, since evalbot starts it again with an empty environment.
+        if [[ $LIBRARIES ]]; then
+          real=$(readlink -f "$venv/bin/python")
+          rm "$venv/bin/python"
+          printf '#!%s -p\nLD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec -a "$0" %q "$@"\n' \
+            "$BASH" "$LIBRARIES" "$real" >"$venv/bin/python"
+          chmod +x "$venv/bin/python"
+        fi
         echo "$KEY" >"$venv/key"
         echo "save=$IS_WANTED" >>"$GITHUB_OUTPUT"
 

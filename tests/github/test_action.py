@@ -123,7 +123,8 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
     inputs = {"working-directory": "my $app", "name": "app", "cache": "false"}
     # In the last job, whose installation is used again.
     job = Job(tmp_path / "a runner", github, third)
-    assert action.run(job, inputs | {"shard": "1/1"}, env).code == 1
+    done = action.run(job, inputs | {"shard": "1/1"}, env)
+    assert (done.code, done.outputs["errors"], done.report["sandbox"]) == (1, "0", "local")
     assert not {"Install evalbot", "Restore model replies"} & action.seconds.keys()
     of_the_shard = ["evalbot-app--shard-1", "evalbot-app--page-1.html"]
     assert (list(github.artifacts)[1:], len(github.comments)) == (of_the_shard, 1)

@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import time
 from functools import partial
 from pathlib import Path
@@ -94,7 +95,7 @@ class Action:
 
     def _setup_python(self, inputs):
         assert inputs["update-environment"] == "false"
-        return {"python-path": _PYTHON}
+        return {"python-path": _moved_python(self._folder / "tool cache")}
 
     def _upload(self, job, inputs):
         assert inputs["overwrite"] == "true", "a re-run would find the name taken"
@@ -121,6 +122,27 @@ class Action:
         copy = self._folder / f"cache-{len(self.caches)}"
         self.caches[inputs["key"]] = _copy(inputs["path"], copy)
         return {}
+
+
+def _moved_python(folder):
+    """As on a self-hosted runner: it starts only if LD_LIBRARY_PATH names its `lib`.
+
+    A Python that has no shared library, or no pip outside this environment, stays as it is.
+    """
+    python, real = folder / "bin/python", Path(sys._base_executable).resolve().read_bytes()
+    library, standard = sysconfig.get_config_var("INSTSONAME"), Path(os.__file__).parent
+    if not (f"{library}\0".encode() in real and (standard / "site-packages/pip").exists()):
+        return _PYTHON
+    if not python.exists():
+        unknown = library[:-1] + "X"
+        python.parent.mkdir(parents=True)
+        python.write_bytes(real.replace(library.encode(), unknown.encode()))
+        python.chmod(0o755)
+        (folder / "lib").mkdir()
+        (folder / "lib" / unknown).symlink_to(Path(sysconfig.get_config_var("LIBDIR"), library))
+        (folder / "lib" / standard.name).symlink_to(standard)
+        assert subprocess.run([python, "-V"], capture_output=True).returncode == 127
+    return str(python)
 
 
 def _copy(source, target):

@@ -86,7 +86,8 @@ class Tools:
             return query
         if tool.role != "ai.toolCode" or tool.get("language", default="javaScript") != "javaScript":
             raise needs_stub(name, f"evalbot cannot run `{tool.name}` ({tool.type})")
-        code = {"jsCode": to_text(tool.get("jsCode", default=""))}
+        # What n8n's sample does, which it leaves out of the file.
+        code = {"jsCode": to_text(tool.get("jsCode", default="return query.toUpperCase();"))}
         asked = {"tool": {"query": query, "index": self.index}, "onError": "stop"}
         return await self.turn.in_sandbox("code", uses_in(code), code["jsCode"], **asked)
 

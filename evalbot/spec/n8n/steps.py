@@ -7,11 +7,17 @@ from pydantic import Field, InstanceOf
 from evalbot.spec.n8n.nodes import Node, entries, literal
 from evalbot.spec.n8n.providers import VENDORS, model_name, model_node
 from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep, Step
-from evalbot.values import JsonObject, KeyPath, dig
+from evalbot.values import Json, JsonObject, KeyPath, dig
 
 SYSTEM_MESSAGE = "SystemMessagePromptTemplate"
 # The last version of each type whose tool is named by a parameter, and not after the node.
 _NAMED_UNTIL = {"ai.toolCode": 1.1, "ai.toolWorkflow": 2.1, "ai.toolVectorStore": 1}
+# n8n leaves a parameter at its default out of the file. These do what its samples do.
+_DEFAULT_CODE = {
+    "code": "",
+    "function": "for (const item of items) item.json.myNewField = 1;\nreturn items;",
+    "functionItem": "item.myNewField = 1;\nreturn item;",
+}
 
 
 class NodeStep(BaseStep):
@@ -24,9 +30,7 @@ class NodeStep(BaseStep):
         for key, path in text_paths(self.node).items():
             text = getattr(self, key, None)
             if text is not None and text != _text_at(self.node, path):
-                from evalbot.spec.editing import replaced
-
-                parameters = replaced({"options": {}} | parameters, path, text)
+                parameters = _with_text(parameters, path, text)
         return parameters
 
 
@@ -50,7 +54,7 @@ def step_of(node: Node) -> Step:
     paths = {} if node.conduct.disabled else text_paths(node)
     fields: JsonObject = {key: _text_at(node, path) for key, path in paths.items()}
     if "code" in fields:
-        return CodeNode.model_construct(kind="javascript", node=node, code=fields["code"] or "")
+        return CodeNode.model_construct(kind="javascript", node=node, code=fields["code"])
     if "prompt" not in fields:
         return OtherNode.model_construct(kind="other", node=node)
     fields |= {"node": node, "model": own_model(node)}
@@ -116,4 +120,14 @@ def tool_name(tool: Node) -> str:
 
 def _text_at(node: Node, path: KeyPath) -> str | None:
     text = dig(node.parameters, *path)
-    return text if isinstance(text, str) else None
+    return text if isinstance(text, str) else _DEFAULT_CODE.get(node.role)
+
+
+def _with_text(holder: Json, path: KeyPath, text: str) -> Json:
+    """A copy, in which whatever the file leaves out on the way is made."""
+    if not path:
+        return text
+    key, inner = path[0], _with_text(dig(holder, path[0]), path[1:], text)
+    if isinstance(key, int):
+        return [*holder[:key], inner, *holder[key + 1 :]]
+    return (holder if isinstance(holder, dict) else {}) | {key: inner}

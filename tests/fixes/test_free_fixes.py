@@ -96,6 +96,67 @@ def test_a_repair_that_keeps_the_intent_is_preferred_to_a_revert(repo):
     assert changed_lines(found)[1:] == ["+discount = total // 10 if total >= 100 else 0"]
 
 
+def one_step(code):
+    return {WORKFLOW: {"steps": {"s": {"kind": "python", "code": code}}}}
+
+
+ONE_EVAL = {
+    "evalbot.yaml": settings(),
+    "evals/w/e.yaml": {"step": "s", "trigger": {"level": "high"}, "expect": [{"equals": "page"}]},
+}
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "trigger['level'] == 'high'",
+        "'high' in trigger['level']",
+        "trigger and trigger['level'] == 'high'",
+    ],
+)
+def test_a_wrong_word_is_restored_and_not_offset(repo, condition):
+    code = f"return 'page' if {condition} else 'wait'"
+    repo.commit(ONE_EVAL | one_step(code))
+    found = the_fix(repo.replace(WORKFLOW, "high", "urgent").check())
+    git_apply(repo, found)
+    assert (found["revert"], repo.git("status", "--porcelain")) == (True, "")
+
+
+def test_no_repair_empties_a_text(repo):
+    repo.commit({"evalbot.yaml": settings()})
+    code = "return 'page' * trigger['level'].startswith('urgent')"
+    ran = repo.write(ONE_EVAL | one_step(code)).check()
+    assert (ran.code, ran.json["fixes"]) == (1, [])
+
+
+def test_a_moved_file_is_mended_in_its_new_place(repo):
+    code = "level = trigger['level']\nif level == 'high':\n    return 'page'\nreturn 'wait'\n"
+    step = {"kind": "python", "code_file": "old.py"}
+    repo.commit(ONE_EVAL | {WORKFLOW: {"steps": {"s": step}}, "old.py": code})
+    repo.write({"old.py": None, "lib/new.py": code.replace("high", "urgent")})
+    git_apply(repo, the_fix(repo.replace(WORKFLOW, "old.py", "lib/new.py").check()))
+    assert (repo.read("lib/new.py"), (repo.root / "old.py").exists()) == (code, False)
+
+
+@pytest.mark.parametrize(
+    ("left", "fixes"), [({"data/word": "page"}, 0), ({}, 1)], ids=["moved", "deleted"]
+)
+def test_only_a_deleted_file_is_brought_back(repo, left, fixes):
+    step = {"kind": "command", "run": "cat lib/word", "watch": ["lib"]}
+    checked = {"step": "s", "expect": [{"path": "text", "equals": "page"}]}
+    repo.commit(
+        ONE_EVAL
+        | {
+            WORKFLOW: {"steps": {"s": step}},
+            "evals/w/e.yaml": checked,
+            "lib/word": "page",
+            "lib/other": "-",
+        }
+    )
+    ran = repo.write({"lib/word": None} | left).check()
+    assert (ran.code, len(ran.json["fixes"])) == (1, fixes)
+
+
 def test_new_code_in_a_file_of_its_own_is_repaired(repo):
     repo.commit({"evalbot.yaml": settings()})
     repo.write(

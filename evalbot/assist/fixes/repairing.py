@@ -1,6 +1,7 @@
 """The second kind of fix: one small repair of a step's inline code."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,9 @@ from evalbot.spec.workflow import CodeStep
 from evalbot.wording import gist
 
 _TRUTHS = ("true", "false")
+# What a mutant puts in the place of a text.
+_BLANKS = ('""', '"x"')
+_TOKEN = re.compile(r"\w+|[-+*/%<>=!&|?]+|\S")
 
 
 @dataclass(frozen=True)
@@ -24,18 +28,26 @@ class _Repair:
     mutant: Mutant
     # In lines, from the nearest that the change touched.
     distance: int
-    # Whether it gives the step the very code that it had on the base.
-    restores: bool
+    # The step's code on the base.
+    old: str
+
+    @property
+    def undoes_a_part(self) -> bool:
+        """Whether it brings the code closer to the base's."""
+        return _distance(self.old, self.mutant.code) < _distance(self.old, self.step.code or "")
 
 
 async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
-    """To be better than a revert, a repair has to lie within the change and keep some of it."""
+    """To be better than a revert, a repair has to undo a part of the change and keep the rest.
+
+    Any other only offsets the slip with a second one, as `!= "urgent"` does for `== "urgent"`.
+    """
     repairs = sorted(_repairs(target), key=lambda repair: repair.distance)
     if or_else_revert:
         # A change that is itself one slip has no intent to keep.
-        if any(repair.restores for repair in repairs):
+        if any(repair.mutant.code == repair.old for repair in repairs):
             return None
-        repairs = [repair for repair in repairs if repair.distance == 0]
+        repairs = [repair for repair in repairs if repair.distance == 0 and repair.undoes_a_part]
     for repair in repairs[: target.most_candidates]:
         if target.is_exhausted:
             break
@@ -60,10 +72,22 @@ def _repairs(target: Target) -> Iterator[_Repair]:
         old = old_step.code or "" if isinstance(old_step, CodeStep) else ""
         changed = _changed_lines(old, step.code)
         for mutant in repairs_of(step.kind, step.code):
-            # Forcing a condition can satisfy a few evals, and is never what anyone meant.
-            if mutant.after.lower() not in _TRUTHS or mutant.before.lower() in _TRUTHS:
+            if mutant.code == old or not _forces(mutant):
                 distance = min((abs(mutant.line - line) for line in changed), default=10**6)
-                yield _Repair(key, step, mutant, distance, mutant.code == old)
+                yield _Repair(key, step, mutant, distance, old)
+
+
+def _forces(mutant: Mutant) -> bool:
+    """That can satisfy a few evals, and is never what anyone meant: `"" in text` always holds."""
+    is_constant = mutant.after.lower() in _TRUTHS and mutant.before.lower() not in _TRUTHS
+    return is_constant or mutant.after in _BLANKS
+
+
+def _distance(old: str, new: str) -> int:
+    """How many tokens are in only one of the two."""
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    blocks = difflib.SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    return len(before) + len(after) - 2 * sum(block.size for block in blocks)
 
 
 def _changed_lines(old: str, new: str) -> list[int]:

@@ -10,7 +10,10 @@ from evalbot.assist.fixes.proof import Proof
 from evalbot.assist.fixes.target import Found, Target
 from evalbot.assist.fixes.value_hunks import ValueHunk, value_hunks, values_undone
 from evalbot.plan.changes import workflow_changes
-from evalbot.repo.version import BadFile
+from evalbot.repo.edits import Edits
+from evalbot.repo.moves import moved_files
+from evalbot.repo.patched import Patched
+from evalbot.repo.version import BadFile, Version
 from evalbot.spec.editing import CannotEdit
 from evalbot.wording import plural
 
@@ -45,14 +48,23 @@ async def undo_hunks(target: Target) -> Found | None:
     return Found(proof, "hunk", f"undoes {counts} of the change to `{target.name}`")
 
 
+def _with_the_moves(old: Version, new: Version, paths: list[str]) -> Version:
+    """A moved file is mended where it now is. Bringing back the old one would leave two."""
+    edits: Edits = {}
+    for was, now in moved_files(old, new, paths).items():
+        edits |= {was: None, now: old.read(was)}
+    return Patched(old, edits)
+
+
 class _Search:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._old = target.prover.bench.base.project.version
         self._new = target.start.candidate.project.version
+        paths = changed_files(target)
+        self._old = _with_the_moves(target.prover.bench.base.project.version, self._new, paths)
         self._tries_left = target.most_candidates
         self._tried: set[_Hunks] = set()
-        found = dict.fromkeys(hunk for path in changed_files(target) for hunk in self._hunks(path))
+        found = dict.fromkeys(hunk for path in paths for hunk in self._hunks(path))
         self.hunks = tuple(filter(self._may_matter, found))
 
     async def fewest(self) -> tuple[_Hunks, Proof] | None:

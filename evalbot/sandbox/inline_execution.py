@@ -3,6 +3,7 @@
 from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import Execution
+from evalbot.sandbox.local import UNCONFINED
 from evalbot.sandbox.protocol import CallFailed, Host, Job
 from evalbot.values import Json
 from evalbot.wording import shorten
@@ -41,7 +42,7 @@ class InlineExecution(Execution):
             case "absent", str(step) if step in self._job.absent_steps:
                 self._absent_read[step] = None
             case "unsupported", str(feature):
-                remedy = "install Node, or run it in Docker"
+                remedy = f"start Docker, or install Node and use {UNCONFINED}"
                 self._stop(CannotEvaluate(f"QuickJS lacks `{shorten(feature, 50)}`: {remedy}"))
             case _:
                 return False

@@ -11,25 +11,57 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
 
 from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.sandbox.confinement import kernel_confines, readable_paths
 from evalbot.sandbox.programs import ENVIRONMENT, Program, Runtime
 from evalbot.sandbox.protocol import Language
 from evalbot.sandbox.worker import Worker
 
 OLDEST_NODE = 18
+# Wherever the flag is advised.
+UNCONFINED = (
+    "`--sandbox local`, which gives up the sandbox: the code runs as you, "
+    "and can reach your files and your network"
+)
 
 
-def find_runtime(language: Language, environ: Mapping[str, str]) -> tuple[Runtime, str]:
-    """The runtime for a language, and its executable. Blocks."""
+class LocalRuntime(NamedTuple):
+    runtime: Runtime
+    executable: str
+    # If given, the kernel confines the code to these paths and its scratch folder.
+    readable: list[str] | None = None
+
+
+def find_confined(
+    language: Language, environ: Mapping[str, str], root: Path | None
+) -> LocalRuntime | None:
+    """A runtime that keeps code from the user's files, network and processes, if any. Blocks."""
+    if os.name != "posix":
+        return None
+    if language == "python":
+        if kernel_confines():
+            return LocalRuntime("python", sys.executable, readable_paths(sys.executable, root))
+    elif (node := find_node(environ)) and kernel_confines():
+        return LocalRuntime("node", node, readable_paths(node, root))
+    elif find_spec("_quickjs"):
+        # It gives code no way to reach anything.
+        return LocalRuntime("quickjs", sys.executable)
+    return None
+
+
+def find_runtime(language: Language, environ: Mapping[str, str]) -> LocalRuntime:
+    """For `--sandbox local`. Blocks."""
     if os.name != "posix":
         raise CannotEvaluate("the local sandbox needs Linux or macOS: start Docker, or use WSL")
     if language == "python":
-        return "python", sys.executable
+        return LocalRuntime("python", sys.executable)
     if node := find_node(environ):
-        return "node", node
+        return LocalRuntime("node", node)
     if find_spec("_quickjs"):
-        return "quickjs", sys.executable
+        return LocalRuntime("quickjs", sys.executable)
     raise CannotEvaluate(f"JavaScript needs Node {OLDEST_NODE} or later, or Docker: install one")
 
 

@@ -1,6 +1,8 @@
 """The programs in `workers/`, as a command and a line of setup. Nothing is installed for them."""
 
 import json
+import os
+import sys
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal
@@ -32,9 +34,16 @@ class Program:
 
 
 def program(
-    runtime: Runtime, executable: str, scratch: list[str], *, memory: int, contained: bool
+    runtime: Runtime,
+    executable: str,
+    scratch: list[str],
+    *,
+    memory: int,
+    contained: bool,
+    readable: list[str] | None = None,
 ) -> Program:
-    """The worker for inline code."""
+    """The worker for inline code. With `readable`, the kernel confines the code to those paths."""
+    writable = [*scratch, os.devnull]
     setup = common_setup(scratch, contained) | {"memory": memory}
     if runtime != "python":
         parts = javascript(*_PRELUDE)
@@ -42,10 +51,21 @@ def program(
     if runtime == "node":
         command = [executable, "-e", javascript("lines", "supervisor")]
         setup["runner"] = javascript("runner")
+        setup["launcher"] = confining_command(readable, writable) if readable else []
     else:
         command = [executable, "-Bsu", "-Xutf8", "-c", python("boot")]
-        setup["modules"] = {name: python(name) for name in _MODULES[runtime]}
+        modules = _MODULES[runtime]
+        if readable:
+            modules = ("kernel", *modules)
+            setup["confinement"] = {"readable": readable, "writable": writable}
+        setup["modules"] = {name: python(name) for name in modules}
     return Program(command, line_of(setup))
+
+
+def confining_command(readable: list[str], writable: list[str]) -> list[str]:
+    """Has the kernel confine the command that is appended to it."""
+    paths = json.dumps({"readable": readable, "writable": writable})
+    return [sys.executable, "-IBS", "-Xutf8", "-c", python("kernel"), paths]
 
 
 def common_setup(scratch: list[str], contained: bool) -> dict[str, object]:

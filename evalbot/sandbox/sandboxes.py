@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from evalbot.sandbox.docker.images import runtime_for_commands
 from evalbot.sandbox.execution import Execution
 from evalbot.sandbox.inline_execution import InlineExecution
-from evalbot.sandbox.local import LocalWorker, find_runtime
+from evalbot.sandbox.local import LocalRuntime, LocalWorker
 from evalbot.sandbox.own_code.execution import AppExecution
 from evalbot.sandbox.own_code.files import AppFiles, pack
 from evalbot.sandbox.own_code.program import app_program, target_file
@@ -82,20 +82,21 @@ class Sandboxes:
         """Runs inline code. `project` supplies `sandbox.setup` and its files."""
         runtime = _RUNTIMES[job.language]
         memory, execution = settings.memory_bytes, partial(InlineExecution, job, host)
-        if image := await self._place.image(runtime, settings, project, self._place.mode == "auto"):
+        place = await self._place.for_inline_code(job.language, runtime, settings, project)
+        if not isinstance(place, LocalRuntime):
             start = partial(program, runtime, _EXECUTABLES[runtime], memory=memory, contained=True)
-            return await self._in_docker(image, start, memory, runtime, execution)
-        found = await self._place.attempts.once(
-            find_runtime, job.language, self._environ, key=runtime
+            return await self._in_docker(place, start, memory, runtime, execution)
+        runtime, executable, readable = place
+        start = partial(
+            program, runtime, executable, memory=memory, contained=False, readable=readable
         )
-        start = partial(program, *found, memory=memory, contained=False)
         return await self._run((runtime, memory), lambda: partial(LocalWorker, start), execution)
 
     async def run_app(self, job: AppJob, project: Project, host: AppHost) -> JobResult:
         """Runs own code, in a copy of the project's files."""
         app, settings = job.app, project.settings.sandbox
         runtime = _RUNTIMES.get(app.language) or runtime_for_commands(settings)
-        image = await self._place.image(runtime, settings, project, optional=False)
+        image = await self._place.image(runtime, settings, project)
         files = self._app_files(project)
         target_file(app, files)  # Raised later, a missing file would read as a worker's fault.
         kind, execution = (
@@ -132,7 +133,7 @@ class Sandboxes:
         settings = project.settings.sandbox
         wanted = [_RUNTIMES[kind] for kind in ("python", "javascript") if kind in apps]
         runtime = wanted[0] if wanted else runtime_for_commands(settings)
-        image = await self._place.image(runtime, settings, project, optional=False)
+        image = await self._place.image(runtime, settings, project)
         files = self._app_files(project, hidden) if apps else AppFiles("", {})
         runtimes = [runtime, _OTHER[runtime]] if image and "python" not in apps else [runtime]
         async with self._room_for_workspaces:

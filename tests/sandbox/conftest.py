@@ -10,7 +10,15 @@ from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings
 from tests.support.needs import docker_image, lacking
 
-KINDS = ["docker-node", "docker-python", "local-node", "local-python", "local-quickjs"]
+# `auto` finds no engine here, so the kernel confines it.
+KINDS = [
+    *(
+        f"{mode}-{runtime}"
+        for mode in ("docker", "local", "auto")
+        for runtime in ("node", "python")
+    ),
+    "local-quickjs",
+]
 
 
 class Box:
@@ -19,16 +27,19 @@ class Box:
     def __init__(self, kind):
         self.mode, self.runtime = kind.split("-")
         self.language = "python" if self.runtime == "python" else "javascript"
-        if kind == "local-node" and not shutil.which("node"):
+        if kind in ("local-node", "auto-node") and not shutil.which("node"):
             lacking("needs Node")
         image = docker_image() if self.mode == "docker" else None
         self.settings = SandboxSettings(image=image, memory="256m")
         self.environ = {**os.environ, "API_KEY": "a-secret-key"}
         if self.runtime == "quickjs":
             self.environ["PATH"] = ""
+        if self.mode == "auto":
+            self.environ["DOCKER_HOST"] = f"unix://{os.devnull}/none.sock"
 
     def open(self, **options):
-        return Sandboxes(self.mode, environ=self.environ, notify=pytest.fail, **options)
+        notify = print if self.mode == "auto" else pytest.fail
+        return Sandboxes(self.mode, environ=self.environ, notify=notify, **options)
 
     def pick(self, js, py):
         return py if self.language == "python" else js
@@ -56,6 +67,8 @@ def pytest_generate_tests(metafunc):
     if "box" in metafunc.fixturenames:
         words = getattr(metafunc.function, "only", [""])
         kinds = [kind for kind in KINDS if any(word in kind for word in words)]
+        left_out = getattr(metafunc.module, "NOT_ON", ())
+        kinds = [kind for kind in kinds if not kind.startswith(left_out)]
         metafunc.parametrize("box", kinds, indirect=True)
 
 

@@ -14,7 +14,7 @@ STEPS = {"variables": {"steps": {"here": 1}}, "absent_steps": ("gone", "unread")
 def test_values_make_the_round_trip(box):
     value = {"text": 'é😀\n\u2028\0"\\', "items": [1, 2.5, None, False], "big": "x" * 300_000}
     assert box.value("return trigger", variables={"trigger": value}) == value
-    assert box.sandboxes.backend == box.mode
+    assert box.sandboxes.backend == ("docker" if box.mode == "docker" else "local")
 
 
 @pytest.mark.parametrize("code", ["", "return", "1 + 1"])
@@ -204,5 +204,5 @@ def test_an_error_from_node_is_an_instance_of_the_codes_own_type(box):
 @only("quickjs")
 @pytest.mark.parametrize("expression", NEEDS_NODE)
 def test_what_quickjs_lacks_cannot_be_evaluated_even_if_caught(box, expression):
-    with pytest.raises(CannotEvaluate, match=r"install Node, or run it in Docker"):
+    with pytest.raises(CannotEvaluate, match=r"start Docker, or install Node"):
         box.run(f"try {{ return {expression} }} catch {{ return 'wrong' }}")

@@ -139,7 +139,7 @@ def test_the_network_is_out_of_reach(box):
             listener.accept()
 
 
-@only("local-node", "local-python")
+@only("local-node", "local-python", "auto")
 def test_child_processes_are_refused_locally(box):
     code = "require('child_process').execSync('true')", "import subprocess; subprocess.run('true')"
     assert "refuses child processes" in box.error(*code)

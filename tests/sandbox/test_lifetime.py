@@ -23,6 +23,8 @@ from tests.sandbox.helpers import (
 )
 
 LOOP_AFTER_A_CALL = tuple(f"score('running', 1)\n{loop}" for loop in FOR_EVER)
+# Its workers start and end as those of `local` do.
+NOT_ON = ("auto",)
 EVALBOT = """
 import asyncio, os, sys
 from evalbot.sandbox import programs

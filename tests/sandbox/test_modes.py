@@ -66,7 +66,7 @@ def image_without_runtimes():
 
 
 def test_auto_without_an_engine_says_once_that_it_runs_locally(no_engine):
-    notice = "Code runs locally, without a container, because no Docker engine answers."
+    notice = "Code runs locally, confined by the kernel, because no Docker engine answers."
     assert run("auto", no_engine, images=[None] * 3) == ([1, 1, 1], "local", [notice])
 
 

@@ -13,6 +13,7 @@ from evalbot.app.init.own_function import start_from
 from evalbot.app.init.schedule import NIGHTLY, with_batches
 from evalbot.errors import UsageError
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
+from evalbot.sandbox.local import UNCONFINED
 from evalbot.spec.loader import Loader
 
 _STARTER = Path(__file__).with_name("starter")
@@ -64,7 +65,7 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
 
     done.next_steps = ["Run `evalbot run` to replay the evals."]
     if own:
-        without_docker = "Without Docker, add `--sandbox local`."
+        without_docker = f"Without Docker, add {UNCONFINED}."
         done.next_steps = [*own.next_steps, f"{done.next_steps[0]} {without_docker}"]
     elif n8n.workflows or n8n.left_out:
         with Repository(root) as repository:

@@ -11,6 +11,7 @@ from evalbot.plan.n8n.roles import is_beyond_evals
 from evalbot.plan.n8n.syntax import needs_luxon
 from evalbot.repo.globs import matching
 from evalbot.repo.version import BadFile, Version
+from evalbot.sandbox.local import UNCONFINED
 from evalbot.spec.document import Document
 from evalbot.spec.n8n.naming import longer_names
 from evalbot.spec.n8n.nodes import entries
@@ -71,7 +72,7 @@ class N8nFiles:
         if self._uses_luxon():
             if not any("luxon" in line for line in settings.sandbox.setup):
                 steps.append(f"For Luxon, add to `sandbox.setup` in evalbot.yaml: {LUXON_SETUP}")
-            steps.append("Without Docker, run `npm install luxon` here: some nodes use it.")
+            steps.append(f"Without Docker, run `npm install luxon` here, and add {UNCONFINED}.")
         count = plural(len(self.workflows), "n8n workflow")
         if address := self._step_after_a_pin():
             command = shlex.join(["evalbot", "draft", address])

@@ -54,7 +54,8 @@ function given(key) {
 const nodeRequire = once(() => borrowRequire.get?.() ?? borrowRequire.value);
 
 function load(name, label = `the module \`${name}\``) {
-  if (isQuickJs) abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS`);
+  const remedy = "start Docker, or install Node and use `--sandbox local`, where code can reach your files and your network";
+  if (isQuickJs) abandon("error", `the node uses ${label}, which needs Node; this sandbox has only QuickJS: ${remedy}`);
   for (const find of [nodeRequire, () => nodeRequire()("module").createRequire(`${job.folder}/`)]) {
     try {
       return find()(name);

@@ -30,7 +30,8 @@ function runnerFlags() {
 }
 
 function startRunner() {
-  const child = spawn(process.execPath, [...runnerFlags(), "-e", setup.runner], {
+  const [command, ...args] = [...setup.launcher, process.execPath, ...runnerFlags(), "-e", setup.runner];
+  const child = spawn(command, args, {
     cwd: setup.scratch[0],
     env: { ...process.env, TMPDIR: setup.scratch[0] },
     stdio: ["pipe", "pipe", "pipe", "pipe"],

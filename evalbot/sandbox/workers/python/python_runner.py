@@ -51,6 +51,8 @@ def run(setup: Setup, request: str, link: Link) -> None:
     random.seed(job["seed"])
     if not setup["contained"]:
         confine(setup["scratch"][0], setup["memory"])
+    if "confinement" in setup:
+        sys.modules["_evalbot.kernel"].confine(**setup["confinement"])
     result = _result_of(job["code"], names)
     with suppress(Exception):
         sys.stdout.flush()

@@ -11,7 +11,7 @@ steps:
       required: [priority]
 
   route:
-    kind: python
+    kind: javascript  # or python
     code: |
-      urgent = steps["classify"]["output"]["data"]["priority"] == "high"
-      return {"queue": "on-call" if urgent else "inbox"}
+      const urgent = steps.classify.output.data.priority === "high";
+      return { queue: urgent ? "on-call" : "inbox" };

@@ -1,7 +1,9 @@
 """A request to a model as it goes over the wire, and the replay that makes it."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from evalbot.errors import CannotEvaluate
@@ -11,7 +13,7 @@ from evalbot.models.meter import Delays, Meter
 from evalbot.models.tokens import Tokens, encode, guess_tokens
 from evalbot.results import Usage
 from evalbot.spec.settings import Model
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, to_text
 
 T = TypeVar("T")
 CacheMode = Literal["use", "fresh", "only"]
@@ -19,6 +21,10 @@ CacheMode = Literal["use", "fresh", "only"]
 
 class Unreadable(Exception):
     """The server reported success, but sent no answer."""
+
+
+class Unfinished(Unreadable):
+    """The reply is empty, or the model did not finish it. Another try may bring a whole one."""
 
 
 class Rejected(CannotEvaluate):
@@ -51,18 +57,35 @@ class Call(Generic[T]):
     is_turn: bool = True
     # How often the replay has made this very request. Asking again is asking for another reply.
     repeat: int = 0
+    # The same request, less something that evalbot added and a server may refuse.
+    fallbacks: Sequence["Fallback[T]"] = ()
 
-    def __post_init__(self) -> None:
-        self.data = encode(self.body)
-        self.guessed_input = guess_tokens(self.data)
+    @cached_property
+    def data(self) -> bytes:
+        return encode(self.body)
+
+    @cached_property
+    def guessed_input(self) -> int:
+        return guess_tokens(self.body)
 
     def used(self, reply: Json) -> Tokens:
         """What the server does not report is guessed, so that the budget still holds."""
         reported = self.count(reply)
         if reported.total:
             return reported if reported.input else reported._replace(input=self.guessed_input)
-        written = guess_tokens(encode(reply))
+        written = guess_tokens(reply)
         return Tokens(self.guessed_input, min(written, self.output_cap or written))
+
+
+@dataclass(frozen=True)
+class Fallback(Generic[T]):
+    # Matches the server's complaint about what `call` does without.
+    complaint: re.Pattern[str]
+    call: Call[T]
+
+    def answers(self, rejection: Rejected) -> bool:
+        is_about_the_request = rejection.status in (400, 422)
+        return is_about_the_request and bool(self.complaint.search(to_text(rejection.body)))
 
 
 class Answer(NamedTuple):

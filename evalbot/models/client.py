@@ -56,7 +56,12 @@ class Session:
     @property
     def seconds_offset(self) -> float:
         """Added to the wall clock, gives the time taken with no cache, queue or back-off."""
-        return self._caller.cached_seconds - self._caller.delays.seconds
+        return self._caller.cached_seconds - self.seconds_delayed
+
+    @property
+    def seconds_delayed(self) -> float:
+        """In queues, back-offs and lost tries."""
+        return self._caller.delays.seconds
 
     @property
     def disturbed(self) -> bool:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from evalbot.models.call import Unreadable
+from evalbot.models.call import Unfinished, Unreadable
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import REPLY_SECONDS
-from evalbot.models.wire import chat, streams
+from evalbot.models.wire import streams
 from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import gist
 
@@ -40,6 +40,9 @@ class Fault(Exception):
     status: int | None = None
     retry_after: float | None = None
     body: Json = None
+    # The server says that it cannot serve for now, which is worth waiting out.
+    busy: bool = False
+    unreachable: bool = False
 
 
 def explanation(body: Json) -> str:
@@ -69,23 +72,28 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
     passing = overload or status in (408, 409)
     message = f"{endpoint.host} answered {said}"
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
-        return Fault(message, "passing", overload, status, retry_after(headers))
+        wait = retry_after(headers)
+        # A server that asks for no wait has nothing to wait out. A rate limit's 0 is rounded down.
+        busy = status == 429 or (overload and wait != 0)
+        return Fault(message, "passing", overload, status, wait, busy=busy)
     return Fault(message, "outage" if passing else "rejected", overload, status, body=body)
 
 
-def of_success(endpoint: Endpoint, reply: Json) -> Fault:
+def of_success(endpoint: Endpoint, reply: Json, flaw: Unreadable) -> Fault:
     """For a reply without an answer, whose status was sent before anything went wrong."""
     error = _error_in(reply)
+    if not error and isinstance(flaw, Unfinished):
+        return Fault(f"{endpoint.host} sent no model's answer, but {flaw}", "passing")
     said = explanation(error or reply)
     if _is_out_of_money({"error": error}):
         return Fault(f"the account at {endpoint.host} has no credit or quota ({said})", "denied")
     passing = any(_PASSING.fullmatch(str(error.get(key))) for key in ("type", "code"))
     message = f"{endpoint.host} sent no model's answer, but: {said}"
-    return Fault(message, "passing" if passing else "outage", overload=passing)
+    return Fault(message, "passing" if passing else "outage", overload=passing, busy=passing)
 
 
 def _error_in(reply: Json) -> JsonObject:
-    is_stream = isinstance(reply, str) and re.search(r"^(data|event):", reply, re.M)
+    is_stream = isinstance(reply, str) and streams.is_stream(reply)
     with suppress(Unreadable):
         for part in (event for _, event in streams.events(reply)) if is_stream else [reply]:
             match part:
@@ -93,9 +101,7 @@ def _error_in(reply: Json) -> JsonObject:
                     return error
                 case {"choices": [{"error": dict(error)}, *_]} | ({"type": "error"} as error):
                     return error
-                case {"choices": [{"finish_reason": finish}, *_]} if finish in chat.GAVE_UP:
-                    return {"type": "server_error", "message": f"it stopped with `{finish}`"}
-    return {"type": "server_error", "message": "a stream that broke off"} if is_stream else {}
+    return {}
 
 
 def of_connection(endpoint: Endpoint, error: Exception) -> Fault:
@@ -107,9 +113,9 @@ def of_connection(endpoint: Endpoint, error: Exception) -> Fault:
         advice = "SSL_CERT_FILE can name a private authority"
         return Fault(f"no secure connection to {host} ({advice}): {error}", "outage")
     if isinstance(error, aiohttp.ClientConnectorError):
-        return Fault(f"cannot reach {host}: {error}", "passing")
+        return Fault(f"cannot reach {host}: {error}", "passing", unreachable=True)
     if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return Fault(f"cannot reach {host}: the connection timed out", "passing")
+        return Fault(f"cannot reach {host}: the connection timed out", "passing", unreachable=True)
     if isinstance(error, TimeoutError):
         return Fault(f"{host} sent no reply in {REPLY_SECONDS} s", "outage")
     if isinstance(error, aiohttp.ClientHttpProxyError):

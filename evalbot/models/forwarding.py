@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
-from evalbot.models.call import Call, Unreadable
+from evalbot.models.call import Call, Unfinished, Unreadable
 from evalbot.models.conversation import ToolRequest
-from evalbot.models.tokens import Tokens, count, encode, guess_tokens, output_cap
-from evalbot.models.wire import FORMATS, streams, traffic
+from evalbot.models.tokens import Tokens, count, guess_tokens, output_cap
+from evalbot.models.wire import FORMATS, read_reply, streams, traffic
 from evalbot.models.wire.tools import Toolbox
 from evalbot.spec.settings import Model, Provider
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, dig, to_json
 
 EMBEDDINGS = "/embeddings"
 # All that an app can do with the key. Each path follows /v1.
@@ -52,7 +52,7 @@ def forwarded_call(
     )
     if hides_usage:
         body = body | {"stream_options": options | {"include_usage": True}}
-    reader = _Reader(model.provider, hides_usage)
+    reader = _Reader(model.provider, body, hides_usage)
     kept = {name: str(headers[name]) for name in _HEADERS if name in headers}
     beta = "beta=true" if parse_qs(query).get("beta") == ["true"] else ""
     return Call(model, path, body, reader.tokens, reader.read, output_cap(body), kept, beta)
@@ -61,15 +61,16 @@ def forwarded_call(
 @dataclass(frozen=True)
 class _Reader:
     provider: Provider
+    sent: JsonObject
     hides_usage: bool
 
     def read(self, reply: Json) -> tuple[Forwarded, bool]:
         try:
             whole = self._whole(reply)
-            calls = tuple(traffic.calls_in(whole))
-            cacheable = FORMATS[self.provider].read(whole, Toolbox(())).stop in ("done", "paused")
+            calls = tuple(traffic.calls_in(whole or {}))
         except _MISSHAPEN:
             raise Unreadable from None
+        _, cacheable = read_reply(FORMATS[self.provider], self.sent, whole, Toolbox(()))
         if not isinstance(reply, str):
             return Forwarded(to_json(reply), tool_requests=calls), cacheable
         stream = streams.without_usage(reply) if self.hides_usage else reply
@@ -84,15 +85,18 @@ class _Reader:
         if reported.total or whole is reply:
             return reported
         # The stream's own length is mostly framing.
-        return Tokens(0, guess_tokens(encode(whole)))
+        return Tokens(0, guess_tokens(whole))
 
     def _whole(self, reply: Json) -> Json:
-        return _ASSEMBLERS[self.provider](reply) if isinstance(reply, str) else reply
+        is_stream = isinstance(reply, str) and streams.is_stream(reply)
+        return _ASSEMBLERS[self.provider](reply) if is_stream else reply
 
 
 def _read_embeddings(reply: Json) -> tuple[Forwarded, bool]:
     if not (isinstance(reply, dict) and isinstance(reply.get("data"), list)):
         raise Unreadable
+    if not (reply["data"] and all(dig(item, "embedding") for item in reply["data"])):
+        raise Unfinished("an empty reply")
     return Forwarded(to_json(reply)), True
 
 

@@ -1,6 +1,7 @@
 """Outgoing HTTP, through the proxies and certificates that the environment names."""
 
 import os
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import cached_property
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 600
+# As in Anthropic's SDK: some networks drop a connection that is silent for a few minutes.
+KEEPALIVE_SECONDS = 60
 _CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
@@ -37,7 +40,7 @@ class Http:
                 import aiohttp
 
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(total=REPLY_SECONDS, sock_connect=CONNECT_SECONDS),
             )
@@ -91,6 +94,17 @@ async def text_within(response: "ClientResponse", most_bytes: int) -> str | None
         if len(body) > most_bytes:
             return None
     return body.decode(errors="replace")
+
+
+def _kept_alive(address: tuple[Any, ...]) -> socket.socket:
+    """A socket that sends probes, since nothing else is sent while a model thinks."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    # macOS has TCP_KEEPALIVE for TCP_KEEPIDLE.
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEPALIVE_SECONDS)
+    return made
 
 
 @contextmanager

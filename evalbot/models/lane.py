@@ -4,18 +4,38 @@ import asyncio
 import math
 import random
 import time
+from dataclasses import dataclass
 
 from evalbot.errors import Unavailable
 from evalbot.models.faults import Fault
 
 FIRST_BACKOFF = 0.25
+LONGEST_BACKOFF = 8.0
 TRIES = 5
-TRIES_WHEN_RATE_LIMITED = 7
+# A busy server gets at least this many tries, over at least this long: rate limits last a minute.
+TRIES_WHEN_BUSY = 7
+PATIENCE_SECONDS = 60.0
 # Of calls lost in a row. A few may be the fault of their own requests, so others still get a try.
 LOSSES_TO_STOP_RETRYING = 3
 LOSSES_TO_STOP_CALLING = 20
 REST_SECONDS = 30.0
 WIDENING_PER_REPLY = 0.25
+
+
+@dataclass
+class Streak:
+    """Faults in a row."""
+
+    count: int = 0
+    since: float = math.inf
+
+    def add(self) -> None:
+        self.count += 1
+        self.since = min(self.since, time.monotonic())
+
+    @property
+    def is_waited_out(self) -> bool:
+        return self.count >= TRIES_WHEN_BUSY and time.monotonic() - self.since >= PATIENCE_SECONDS
 
 
 class Lane:
@@ -25,6 +45,9 @@ class Lane:
         self._narrowed_at = -math.inf
         self._in_flight = 0
         self._freed = asyncio.Event()
+        # Of all its calls, so that an outage is waited out once, and not by each of them.
+        self._busy = Streak()
+        self._answered_at: float | None = None
         self._losses = 0
         self._last_loss = ""
         self._rests_until = -math.inf
@@ -44,6 +67,8 @@ class Lane:
             raise Unavailable(self._last_loss)
 
     def answered(self) -> None:
+        self._busy = Streak()
+        self._answered_at = time.monotonic()
         self._losses = 0
         self._width = min(self._width + WIDENING_PER_REPLY, self._widest)
 
@@ -53,14 +78,30 @@ class Lane:
             self._narrowed_at = time.monotonic()
             self._width = max(self._width / 2, 1)
 
-    def backoff(self, fault: Fault, tries: int) -> float:
-        """Seconds to wait before the next try. Raises if there is to be none."""
-        most = TRIES_WHEN_RATE_LIMITED if fault.status == 429 else TRIES
-        if fault.kind != "passing" or tries >= most or self._losses >= LOSSES_TO_STOP_RETRYING:
+    def backoff(self, fault: Fault, faults: Streak) -> float:
+        """Seconds until the next try of a call with these `faults`. Raises if there is none."""
+        faults.add()
+        if self._is_worth_waiting_out(fault, faults):
+            self._busy.add()
+            # Another call in flight may be bringing the first answer, which is slower than a fault.
+            is_lost = faults.is_waited_out or (self._busy.is_waited_out and self._in_flight == 1)
+        else:
+            is_lost = faults.count >= TRIES or self._losses >= LOSSES_TO_STOP_RETRYING
+        if is_lost or fault.kind != "passing":
             self._losses += 1
             self._last_loss = fault.message
             self._rests_until = time.monotonic() + REST_SECONDS
             raise Unavailable(fault.message) from None
-        if fault.retry_after is not None:
+        if fault.retry_after is not None and not fault.busy:
             return fault.retry_after
-        return FIRST_BACKOFF * 2.0 ** (tries - 1) * random.uniform(0.75, 1.25)
+        pause = min(FIRST_BACKOFF * 2.0 ** min(faults.count - 1, 16), LONGEST_BACKOFF)
+        return max(pause * random.uniform(0.75, 1.25), fault.retry_after or 0)
+
+    def _is_worth_waiting_out(self, fault: Fault, faults: Streak) -> bool:
+        if self._answered_at is None:
+            # An address that never answered is more likely wrong than restarting.
+            return fault.busy
+        if fault.status == 500 and self._answered_at > faults.since:
+            # The server answers others, so it trips over this very request.
+            return False
+        return fault.busy or fault.unreachable

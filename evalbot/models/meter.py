@@ -45,7 +45,7 @@ class Meter:
 
 
 class Delays:
-    """The time during which a replay had calls open and none of them was at the server."""
+    """The time during which a replay had calls open and none of them was being answered."""
 
     def __init__(self) -> None:
         self._open = self._sent = 0
@@ -57,8 +57,17 @@ class Delays:
         """Includes a wait that is still going on."""
         return self._past + (0 if self._since is None else time.monotonic() - self._since)
 
+    def clock(self) -> float:
+        """Seconds on a clock that stands still during a delay."""
+        return time.monotonic() - self.seconds
+
     def change(self, *, open_calls: int = 0, sent_calls: int = 0) -> None:
         self._past = self.seconds
         self._open += open_calls
         self._sent += sent_calls
         self._since = time.monotonic() if self._open and not self._sent else None
+
+    def add_lost_try(self, seconds: float) -> None:
+        """It was at the server in vain. Beside a call that is still there, it held nothing up."""
+        if not self._sent:
+            self._past += seconds

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ from evalbot.models.call import Answer, Call, Caller, Rejected, T, Unreadable
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.faults import Fault, of_success
 from evalbot.models.forecast import History
-from evalbot.models.lane import Lane
+from evalbot.models.lane import Lane, Streak
 from evalbot.models.ledger import Ledger
 from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
@@ -64,20 +64,25 @@ class Relay:
         route = self._route(call.model)
         caller.witness.asked(call)
         cache = None if caller.cache == "fresh" else self._cache
-        key = _cache_key(call, route.endpoint, caller.sample) if cache else ""
-        if cache and (entry := cache.get(key)):
-            with suppress(Unreadable):
-                return self._recall(call, caller, entry)
+        for form in _forms(call):
+            if cache and (entry := cache.get(_cache_key(form, route.endpoint, caller.sample))):
+                with suppress(Unreadable):
+                    return self._recall(form, caller, entry)
         if caller.cache == "only":
             raise Unavailable(f"no reply of {call.model.model} to this request is in the cache")
         self._require_key(route.endpoint, call.model)
         caller.delays.change(open_calls=+1)
         try:
-            meaning, entry = await self._fetch(call, caller, route)
+            while True:
+                try:
+                    meaning, entry = await self._fetch(call, caller, route)
+                    break
+                except Rejected as rejection:
+                    call = _fallback(call, rejection)
         finally:
             caller.delays.change(open_calls=-1)
         if cache and entry:
-            cache.put(key, entry)
+            cache.put(_cache_key(call, route.endpoint, caller.sample), entry)
         return meaning
 
     def _route(self, model: Model) -> Route:
@@ -112,14 +117,15 @@ class Relay:
         tariff = await self._prices.tariff(call.model)
         # The slot is kept while backing off, so that a long queue does not rush a sick server.
         async with self._slots:
-            tries = 0
+            faults = Streak()
             while True:
-                tries += 1
                 await route.lane.enter()
+                began = caller.delays.clock()
                 try:
                     return await self._attempt(call, caller, route, tariff)
                 except Fault as fault:
-                    pause = _pause_after(fault, tries, route)
+                    caller.delays.add_lost_try(caller.delays.clock() - began)
+                    pause = _pause_after(fault, faults, route)
                 finally:
                     route.lane.leave()
                 caller.disturbed = True
@@ -150,10 +156,10 @@ class Relay:
         seconds = time.monotonic() - sent_at
         try:
             meaning, cacheable = call.read(reply)
-        except Unreadable:
+        except Unreadable as flaw:
             if call.count(reply).total:
                 self._pay(call, caller, route, tariff, reply)
-            unanswered = of_success(endpoint, reply)
+            unanswered = of_success(endpoint, reply, flaw)
             if unanswered.overload:
                 route.lane.overloaded(sent_at)
             raise unanswered from None
@@ -176,17 +182,32 @@ class Relay:
         return cost
 
 
+def _forms(call: Call[T]) -> Iterator[Call[T]]:
+    """Every request whose reply would answer this one."""
+    yield call
+    for fallback in call.fallbacks:
+        yield from _forms(fallback.call)
+
+
+def _fallback(call: Call[T], rejection: Rejected) -> Call[T]:
+    """What to send in place of a rejected call. Raises if there is nothing."""
+    for fallback in call.fallbacks:
+        if fallback.answers(rejection):
+            return fallback.call
+    raise rejection
+
+
 def _cache_key(call: Call[T], endpoint: Endpoint, sample: int) -> str:
     headers = {**call.headers, **endpoint.public_headers}
     url = endpoint.url(call.path, call.query)
     return digest([url, sorted(headers.items()), call.body, sample, call.repeat])
 
 
-def _pause_after(fault: Fault, tries: int, route: Route) -> float:
+def _pause_after(fault: Fault, faults: Streak, route: Route) -> float:
     """Seconds until the next try. Raises if there is to be none."""
     if fault.kind == "denied":
         route.endpoint.closed = route.endpoint.closed or fault.message
         raise Unavailable(route.endpoint.closed) from None
     if fault.kind == "rejected":
         raise Rejected(fault.message, fault.status, fault.body) from None
-    return route.lane.backoff(fault, tries)
+    return route.lane.backoff(fault, faults)

@@ -1,10 +1,16 @@
 """Counting tokens: as a reply reports them, else by a guess."""
 
+import re
 from typing import NamedTuple
 
-from evalbot.values import Json, JsonObject, is_number, to_json
+from evalbot.values import Json, JsonObject, is_number, to_json, walk
 
 BYTES_PER_TOKEN = 4
+# About what a large image costs. Its bytes say little, since providers scale it down first.
+TOKENS_PER_FILE = 1600
+# Where the wire formats hold an image, a sound or a document.
+_FILE_KEYS = ("url", "image_url", "file_data", "data", "result")
+_ENCODED = re.compile(r"(data:[^,]{0,200};base64,)?[A-Za-z0-9+/\r\n]{1000,}+={0,2}\s*")
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -25,8 +31,14 @@ def encode(value: Json) -> bytes:
     return to_json(value).encode(errors="replace")
 
 
-def guess_tokens(data: bytes) -> int:
-    return len(data) // BYTES_PER_TOKEN + 1
+def guess_tokens(body: Json) -> int:
+    """Text counts by its length, and each encoded file as one image."""
+    size, files = len(encode(body)), 0
+    for path, item in walk(body):
+        if path and path[-1] in _FILE_KEYS and isinstance(item, str) and _ENCODED.fullmatch(item):
+            size -= len(encode(item))
+            files += 1
+    return size // BYTES_PER_TOKEN + 1 + files * TOKENS_PER_FILE
 
 
 def count(value: Json, *path: str) -> int:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from evalbot.errors import LimitReached, StepFailed
+from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
 from evalbot.models.conversation import Message, Reply, Request
 from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
 from evalbot.spec import templates
+from evalbot.spec.schema_fit import misfit
 from evalbot.spec.settings import Settings
 from evalbot.spec.workflow import LlmStep, ModelStep
 from evalbot.values import Json, JsonObject
@@ -32,13 +33,28 @@ def first_request(step: ModelStep, settings: Settings, variables: JsonObject) ->
 async def ask(request: Request, replay: Replay) -> Reply:
     replay.asked_a_model = True
     reply = await replay.session.generate(request)
+    if reply.own_cap:
+        raise CannotEvaluate(
+            f"the reply reached {reply.own_cap:,} tokens, evalbot's own limit where none is set: "
+            "set `max_tokens` in the model's `params`"
+        )
     if reply.stop == "cut_off":
         raise LimitReached("the reply was cut off by the token limit")
     if reply.stop == "refused":
         raise StepFailed(f"the model refused: {shorten(reply.text, 300)}".removesuffix(": "))
     if reply.stop == "discarded":
         raise StepFailed("the provider discarded the reply")
+    if reply.unenforced and reply.stop == "done" and not reply.tool_requests:
+        _hold_to(request.schema, reply.text)
     return reply
+
+
+def _hold_to(schema: Json, text: str) -> None:
+    data = json_in(text)
+    if data is None and text.strip() != "null":
+        raise StepFailed(f"the reply is not the JSON that `schema` asks for: {shorten(text, 200)}")
+    if flaw := misfit(data, schema):
+        raise StepFailed(f"the reply does not fit `schema`: {flaw}")
 
 
 def output_of(reply: Reply) -> JsonObject:

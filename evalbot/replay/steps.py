@@ -1,13 +1,13 @@
 """Runs an eval's step, or each step of its workflow that has no fixture."""
 
-import asyncio
 import functools
 import importlib
 import time
 from types import ModuleType
 
-from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
+from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.models.clock import time_limit
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.replay.context import Replay
@@ -88,11 +88,9 @@ async def _within_time(step: Step, replay: Replay) -> Json:
     if step.timeout is None or isinstance(step, AppStep):
         return await _module(KINDS[step.kind]).run(step, replay)
     try:
-        async with asyncio.timeout(step.timeout):
+        async with time_limit(step.timeout, replay.session):
             return await _module(KINDS[step.kind]).run(step, replay)
     except TimeoutError:
-        if replay.session.disturbed:
-            raise Unavailable("the model's server was failing when the time ran out") from None
         raise TimedOut(f"it timed out after {step.timeout:g} s") from None
 
 

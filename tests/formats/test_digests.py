@@ -179,11 +179,14 @@ def eval_digests(project):
 
 
 class EmptyCache:
+    def __init__(self):
+        self.asked_for = []
+
     def read(self, name):
-        self.asked_for = name
+        self.asked_for.append(name)
 
 
-def cache_key(call):
+def keys_looked_up(call):
     async def look_up(models):
         with suppress(Unavailable):
             await models.session(models.account(), sample=1, cache="only").exchange(call)
@@ -209,7 +212,7 @@ def cache_keys():
         model = Model(provider=PROVIDERS[path], model="small", base_url=URL)
         body = {"model": "small", "stream": True}
         calls[f"own code {path}"] = forwarded_call(model, path, "", {}, body)
-    return {name: cache_key(call) for name, call in calls.items()}
+    return {name: keys_looked_up(call) for name, call in calls.items()}
 
 
 def test_every_kind_of_step_keeps_its_fingerprint(project):
@@ -221,4 +224,7 @@ def test_every_kind_of_check_and_eval_keeps_its_digests(project):
 
 
 def test_every_wire_format_keeps_its_cache_keys():
-    assert cache_keys() == pinned("cache")
+    """A call also looks up the forms that it may fall back on, such as one with a lower cap."""
+    looked_up, keys = cache_keys(), pinned("cache")
+    assert looked_up.keys() == keys.keys()
+    assert [name for name, key in keys.items() if key not in looked_up[name]] == []

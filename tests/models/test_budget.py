@@ -121,5 +121,5 @@ def test_without_price_or_usage_the_cost_is_unknown_and_the_token_budget_holds()
 def test_a_reply_that_is_billed_but_useless_is_counted():
     failed = Fail(200, {"choices": [], "usage": {"prompt_tokens": 70, "completion_tokens": 30}})
     with ModelServer([failed, Say("x", stop="cut_off", usage=(70, 30))]) as server:
-        _, spent = spend(server, "per_run_tokens", 10**6, 2)
+        _, spent = spend(server, "per_run_tokens", 10**6, 1)
     assert spent.tokens == 200

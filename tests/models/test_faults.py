@@ -18,6 +18,7 @@ from tests.support.model_server import FORMATS, Drop, Fail, ModelServer, Say
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
     monkeypatch.setattr(lane, "FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr(lane, "PATIENCE_SECONDS", 0)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_a_passing_fault_is_retried_and_paid_for_once(fault):
 
 @pytest.mark.parametrize(
     ("fault", "tries"),
-    [(Fail(500), 5), (Fail(429), 7), (Fail(500, headers={"x-should-retry": "false"}), 1)],
+    [(Fail(408), 5), (Fail(429), 7), (Fail(500, headers={"x-should-retry": "false"}), 1)],
 )
 def test_retries_are_bounded(fault, tries):
     with (

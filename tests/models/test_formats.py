@@ -56,8 +56,8 @@ def test_a_requests_params_lie_over_the_models_and_null_removes_one():
 @pytest.mark.parametrize(
     ("provider", "base_url", "name"),
     [
-        ("openai", None, "max_completion_tokens"),
-        ("openai", "https://api.openai.com/v1/", "max_completion_tokens"),
+        ("openai", None, "max_output_tokens"),
+        ("openai", "https://api.openai.com/v1/", "max_output_tokens"),
         ("openai", "http://127.0.0.1:1/v1", "max_tokens"),
         ("openai-responses", None, "max_output_tokens"),
         ("anthropic", None, "max_tokens"),
@@ -68,6 +68,11 @@ def test_max_tokens_gets_the_name_that_the_endpoint_wants(provider, base_url, na
     call = to_call(Request(model, ["Hi"], params={"max_tokens": 50}))
     assert {key: value for key, value in call.body.items() if "tokens" in key} == {name: 50}
     assert call.output_cap == 50
+
+
+def test_openais_own_chat_completions_get_their_name_for_max_tokens():
+    call = to_call(Request(Model(model="m"), ["Hi"], params={"max_tokens": 50, "seed": 1}))
+    assert (call.path, call.body["max_completion_tokens"]) == ("/chat/completions", 50)
 
 
 def test_anthropics_default_cap_leaves_room_beyond_a_thinking_budget():
@@ -133,10 +138,12 @@ def test_a_tool_call_and_its_reasoning_go_back_with_the_answers(provider):
 
 @every_format
 def test_an_empty_or_handmade_reply_can_be_part_of_a_conversation(provider):
-    with ModelServer("") as server:
+    with ModelServer([UseTools(("a", {})), "", "ok"]) as server:
         model = model_at(server, provider)
-        converse(Request(model, ["Hi", ask(model), "Well?", Reply("Yes?"), "Bye"]))
-    assert {"role": "assistant", "content": "Yes?"} in server.requests[1].messages
+        said = ["Hi", first := ask(model), (ToolAnswer(first.tool_requests[0].id, "Sent"),)]
+        silence, _ = converse(Request(model, said))
+        converse(Request(model, [*said, silence, "Well?", Reply("Yes?"), "Bye"]))
+    assert {"role": "assistant", "content": "Yes?"} in server.requests[2].messages
 
 
 @every_format
@@ -194,6 +201,8 @@ def test_anthropics_prompt_cache_counts_as_input():
         "cache_read_input_tokens": 10,
         "cache_creation_input_tokens": 100,
     }
-    with ModelServer(Fail(200, {"content": [], "usage": usage})) as server:
+    with ModelServer(
+        Fail(200, {"content": [{"type": "text", "text": "Hi"}], "usage": usage})
+    ) as server:
         _, session = converse(Request(model_at(server, "anthropic"), ["Hi"]))
     assert session.usage.input_tokens == 111

@@ -1,26 +1,41 @@
 """The wire formats, one module each, and the way from a Request to a call in one of them."""
 
+import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from evalbot.errors import CannotEvaluate
-from evalbot.models.call import Call, Unreadable
+from evalbot.models.call import Call, Fallback, Unfinished, Unreadable
 from evalbot.models.conversation import Reply, Request
+from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.tokens import Tokens, output_cap
-from evalbot.models.wire import chat, messages, responses
+from evalbot.models.wire import chat, chat_params, messages, responses, schemas, traffic
 from evalbot.models.wire.tools import Toolbox
 from evalbot.spec.settings import Model, Provider
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, dig
+
+_ABOUT_THE_SCHEMA = re.compile(
+    r"schema|grammar|response_format|output_config|text\.format|structured.output|union types", re.I
+)
+_ABOUT_THE_CAP = re.compile(r"max_\w*tokens|context (length|limit|window)", re.I)
 
 
 class Format(Protocol):
     PATH: str
 
+    @property
+    def FORMAT_KEYS(self) -> tuple[str, ...]:
+        """Where a request says what form the output is to have."""
+
     def cap_name(self, model: Model) -> str:
         """What `max_tokens` is called there."""
 
-    def write(self, request: Request, params: JsonObject, tools: Toolbox) -> JsonObject: ...
+    def output_format(self, schema: JsonObject) -> JsonObject | None:
+        """None if its structured output cannot express the schema."""
+
+    def write(self, request: Request, params: JsonObject, tools: Toolbox) -> JsonObject:
+        """For a request with no schema, or one that it can express."""
 
     def read(self, body: Json, tools: Toolbox) -> Reply:
         """May trip over a body of the wrong shape."""
@@ -36,22 +51,77 @@ FORMATS: dict[Provider, Format] = {
 }
 
 
+def read_reply(wire: Format, sent: JsonObject, body: Json, tools: Toolbox) -> tuple[Reply, bool]:
+    """The reply to the request `sent`, and whether it may be cached. Raises Unreadable."""
+    if not body:
+        raise Unfinished("an empty reply")
+    try:
+        reply = wire.read(body, tools)
+    except (LookupError, TypeError, AttributeError):
+        raise Unreadable from None
+    if reply.stop not in ("done", "paused"):
+        return replace(reply, tool_requests=()), False
+    if reply.text.strip() or reply.has_more or reply.stop == "paused":
+        return reply, True
+    # A model that ends its turn without a word still writes a token or two. An outage writes none.
+    if traffic.may_get_silence(sent) and wire.tokens(body).output:
+        return reply, False
+    raise Unfinished("an empty reply")
+
+
 def to_call(request: Request, keep: Callable[[Reply], bool] | None = None) -> Call[Reply]:
     wire = FORMATS[request.model.provider]
     params = _params(request, wire)
-    tools = Toolbox(request.tools)
+    # OpenAI's newer models take function tools only through Responses.
+    may_move = wire is chat and is_openai_itself(request.model) and not request.exact_api
+    if may_move and (moved := chat_params.for_responses(params)) is not None:
+        wire, params = responses, moved
+    caps = messages.own_caps(params) if wire is messages else []
+    draft = _Draft(wire, request, params, caps, keep)
+    if request.schema is not None and (
+        dig(params, *wire.FORMAT_KEYS) or not wire.output_format(request.schema)
+    ):
+        draft = draft.with_schema_in_words(request.schema)
+    return draft.call()
 
-    def read(body: Json) -> tuple[Reply, bool]:
-        try:
-            reply = wire.read(body, tools)
-        except (LookupError, TypeError, AttributeError):
-            raise Unreadable from None
-        if reply.stop not in ("done", "paused"):
-            return replace(reply, tool_requests=()), False
-        return reply, keep is None or keep(reply)
 
-    body = wire.write(request, params, tools)
-    return Call(request.model, wire.PATH, body, wire.tokens, read, output_cap(params))
+@dataclass(frozen=True)
+class _Draft:
+    """One way to put a request."""
+
+    wire: Format
+    request: Request
+    params: JsonObject
+    # evalbot's own limits on output, where the API needs one. The first is sent.
+    caps: list[int]
+    keep: Callable[[Reply], bool] | None
+    unenforced: bool = False
+
+    def with_schema_in_words(self, schema: JsonObject) -> "_Draft":
+        system = schemas.in_words(self.request.system, schema)
+        request = replace(self.request, system=system, schema=None)
+        return replace(self, request=request, unenforced=True)
+
+    def call(self) -> Call[Reply]:
+        wire, request, tools = self.wire, self.request, Toolbox(self.request.tools)
+        own_cap = {"max_tokens": self.caps[0]} if self.caps else {}
+        body = wire.write(request, own_cap | self.params, tools)
+
+        def read(received: Json) -> tuple[Reply, bool]:
+            reply, cacheable = read_reply(wire, body, received, tools)
+            reply = replace(reply, unenforced=self.unenforced)
+            if self.caps and dig(received, "stop_reason") == "max_tokens":
+                reply = replace(reply, own_cap=self.caps[0])
+            return reply, cacheable and (self.keep is None or self.keep(reply))
+
+        fallbacks = []
+        if request.schema is not None and not request.exact_api:
+            in_words = self.with_schema_in_words(request.schema)
+            fallbacks.append(Fallback(_ABOUT_THE_SCHEMA, in_words.call()))
+        if lower := self.caps[1:]:
+            fallbacks.append(Fallback(_ABOUT_THE_CAP, replace(self, caps=lower).call()))
+        cap = output_cap(self.params)
+        return Call(request.model, wire.PATH, body, wire.tokens, read, cap, fallbacks=fallbacks)
 
 
 def _params(request: Request, wire: Format) -> JsonObject:
@@ -61,8 +131,12 @@ def _params(request: Request, wire: Format) -> JsonObject:
         params[wire.cap_name(request.model) if name == "max_tokens" else name] = value
     if params.get("stream"):
         raise CannotEvaluate("`stream` cannot be set in `params`: replies are read whole")
-    for name, kind in (("tools", list), ("text", dict), ("output_config", dict)):
-        if not isinstance(params.get(name) or kind(), kind):
+    params = {name: value for name, value in params.items() if value is not None}
+    shapes = {"tools": list, "text": dict, "output_config": dict}
+    if "reasoning_effort" in params:
+        shapes["reasoning"] = dict
+    for name, kind in shapes.items():
+        if not isinstance(params.get(name, kind()), kind):
             shape = "a list" if kind is list else "a mapping"
             raise CannotEvaluate(f"`{name}` in `params` must be {shape}")
-    return {name: value for name, value in params.items() if value is not None}
+    return params

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 
-from evalbot.models.call import Unreadable
+from evalbot.models.call import Unfinished
 from evalbot.models.conversation import Message, Reply, Request
 from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.reply_text import without_thinking
 from evalbot.models.tokens import Tokens, count
 from evalbot.models.wire import schemas
+from evalbot.models.wire.stops import stop_in
 from evalbot.models.wire.tools import Toolbox
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, to_text
 
 PATH = "/chat/completions"
-# Other servers' reasons to finish, where the text so far is no answer.
-GAVE_UP = ("error", "aborted", "insufficient_system_resource")
-_CUT_OFF = ("length", "model_length")
+FORMAT_KEYS = ("response_format",)
+# What a message may hold in place of text, besides `tool_calls`.
+OTHER_OUTPUT = ("function_call", "audio", "images")
 
 
 def cap_name(model: Model) -> str:
@@ -23,14 +24,16 @@ def cap_name(model: Model) -> str:
     return "max_completion_tokens" if is_openai_itself(model) else "max_tokens"
 
 
+def output_format(schema: JsonObject) -> JsonObject | None:
+    native = schemas.for_openai(schema)
+    return native and {"type": "json_schema", "json_schema": native}
+
+
 def write(request: Request, params: JsonObject, tools: Toolbox) -> JsonObject:
     body: JsonObject = params | {"model": request.model.model}
     system = request.system
     if request.schema is not None:
-        if native := schemas.for_openai(request.schema):
-            body["response_format"] = {"type": "json_schema", "json_schema": native}
-        else:
-            system = schemas.in_words(system, request.schema)
+        body["response_format"] = output_format(request.schema)
     if request.tools:
         offered = [{"type": "function", "function": tool} for tool in tools.described("parameters")]
         body["tools"] = [*params.get("tools", ()), *offered]
@@ -50,10 +53,11 @@ def _items(message: Message) -> Iterator[JsonObject]:
 
 
 def read(body: Json, tools: Toolbox) -> Reply:
-    choice = body["choices"][0]
-    message, finish = choice["message"], choice.get("finish_reason")
-    if finish in GAVE_UP:
-        raise Unreadable
+    if not body["choices"]:
+        raise Unfinished("an empty reply")
+    # An app may ask for several choices. Each has to be finished.
+    stop, *_ = (stop_in(choice, "finish_reason") for choice in body["choices"])
+    message = body["choices"][0]["message"] or {}
     # A request may not hold `annotations`, nor the nulls and empty lists that servers pad with.
     native = {key: value for key, value in message.items() if value and key != "annotations"}
     native["role"] = "assistant"
@@ -69,9 +73,10 @@ def read(body: Json, tools: Toolbox) -> Reply:
             requests.append(tools.request(call["id"], function["name"], function.get("arguments")))
     native.setdefault("content", message.get("content") if calls else "")
     text = without_thinking(_text(message.get("content") or ""))
-    if message.get("refusal") or finish == "content_filter":
+    if message.get("refusal") or stop == "refused":
         return Reply(to_text(message.get("refusal") or text), "refused", native=native)
-    return Reply(text, "cut_off" if finish in _CUT_OFF else "done", tuple(requests), native)
+    has_more = bool(requests) or any(map(message.get, OTHER_OUTPUT))
+    return Reply(text, stop, tuple(requests), native, has_more)
 
 
 def _text(content: Json) -> str:

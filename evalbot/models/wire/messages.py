@@ -7,31 +7,43 @@ from evalbot.models.conversation import Message, Reply, Request
 from evalbot.models.reply_text import without_thinking
 from evalbot.models.tokens import Tokens, count
 from evalbot.models.wire import schemas
+from evalbot.models.wire.stops import stop_in
 from evalbot.models.wire.tools import Toolbox
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, to_text
 
 PATH = "/messages"
-# The API requires a cap. This is the highest that Anthropic's SDK allows every model unstreamed.
-DEFAULT_MAX_TOKENS = 8192
+FORMAT_KEYS = ("output_config", "format")
+# The most that Anthropic's SDK allows without streaming, and what it allows every model.
+HIGH_CAP = 21_333
+LOW_CAP = 8192
+_TEXT_OR_THOUGHT = ("text", "thinking", "redacted_thinking")
 
 
 def cap_name(model: Model) -> str:
     return "max_tokens"
 
 
+def own_caps(params: JsonObject) -> list[int]:
+    """The API requires a cap. Where the user sets none, these are tried, the highest first."""
+    if "max_tokens" in params:
+        return []
+    low = LOW_CAP + count(params, "thinking", "budget_tokens")
+    return [HIGH_CAP, low] if low < HIGH_CAP else [low]
+
+
+def output_format(schema: JsonObject) -> JsonObject | None:
+    native = schemas.for_anthropic(schema)
+    return native and {"type": "json_schema", "schema": native}
+
+
 def write(request: Request, params: JsonObject, tools: Toolbox) -> JsonObject:
-    cap = DEFAULT_MAX_TOKENS + count(params, "thinking", "budget_tokens")
-    body = {"max_tokens": cap} | params | {"model": request.model.model}
-    system = request.system
+    body = {"max_tokens": params["max_tokens"]} | params | {"model": request.model.model}
     if request.schema is not None:
-        if native := schemas.for_anthropic(request.schema):
-            wanted = {"type": "json_schema", "schema": native}
-            body["output_config"] = {**params.get("output_config", {}), "format": wanted}
-        else:
-            system = schemas.in_words(system, request.schema)
-    if system:
-        body["system"] = system
+        wanted = output_format(request.schema)
+        body["output_config"] = {**params.get("output_config", {}), "format": wanted}
+    if request.system:
+        body["system"] = request.system
     if request.tools:
         body["tools"] = [*params.get("tools", ()), *tools.described("input_schema")]
     body["messages"] = [item for message in request.messages for item in _items(message)]
@@ -64,17 +76,11 @@ def read(body: Json, tools: Toolbox) -> Reply:
         for block in content
         if block["type"] == "tool_use"
     )
-    match body.get("stop_reason"):
-        case "max_tokens" | "model_context_window_exceeded":
-            return Reply(text, "cut_off", native=content)
-        case "refusal":
-            explanation = (body.get("stop_details") or {}).get("explanation")
-            return Reply(text or to_text(explanation or ""), "refused", native=content)
-        case "schema_enforcement_failed":
-            return Reply(text, "discarded", native=content)
-        case "pause_turn":
-            return Reply(text, "paused", requests, content)
-    return Reply(text, "done", requests, content)
+    stop = stop_in(body, "stop_reason")
+    if stop == "refused":
+        text = text or to_text((body.get("stop_details") or {}).get("explanation") or "")
+    has_more = any(block["type"] not in _TEXT_OR_THOUGHT for block in content)
+    return Reply(text, stop, requests, content, has_more)
 
 
 def tokens(body: Json) -> Tokens:

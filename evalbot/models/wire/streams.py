@@ -4,11 +4,18 @@ import re
 from collections.abc import Iterator
 
 from evalbot.json_text import parse_json
-from evalbot.models.call import Unreadable
+from evalbot.models.call import Unfinished, Unreadable
+from evalbot.models.wire.chat import OTHER_OUTPUT
+from evalbot.models.wire.stops import stop_in
 from evalbot.values import Json, JsonObject
 
 _EVENT_END = re.compile(r"(?<=\n\n)|(?<=\r\n\r\n)")
 _DATA = re.compile(r"^data: ?([^\r\n]*)", re.M)
+_BROKEN = "a stream that broke off"
+
+
+def is_stream(text: str) -> bool:
+    return bool(re.search(r"^(data|event):", text, re.M))
 
 
 def events(stream: str) -> Iterator[tuple[str, Json]]:
@@ -18,7 +25,7 @@ def events(stream: str) -> Iterator[tuple[str, Json]]:
         try:
             yield text, None if data.strip() in ("", "[DONE]") else parse_json(data)
         except ValueError:
-            raise Unreadable from None
+            raise Unfinished(_BROKEN) from None
 
 
 def _payloads(stream: str) -> Iterator[JsonObject]:
@@ -34,13 +41,19 @@ def chat(stream: str) -> JsonObject:
     message: JsonObject = {"content": "", "refusal": ""}
     calls: list[JsonObject] = []
     latest: dict[Json, JsonObject] = {}
+    others: JsonObject = {}
     usage = finish = None
     for chunk in _payloads(stream):
         usage = chunk.get("usage") or usage
-        for choice in (choice for choice in chunk.get("choices") or () if not choice.get("index")):
+        for choice in chunk.get("choices") or ():
+            if choice.get("finish_reason"):
+                stop_in(choice, "finish_reason")  # Of several choices, each has to be finished.
+            if choice.get("index"):
+                continue
             finish, delta = choice.get("finish_reason") or finish, choice.get("delta") or {}
             for key in message:
-                message[key] += delta[key] if isinstance(delta.get(key), str) else ""
+                message[key] += _text_of(delta.get(key))
+            others |= {key: delta[key] for key in OTHER_OUTPUT if delta.get(key)}
             for piece in delta.get("tool_calls") or ():
                 part, call = piece.get("function") or {}, latest.get(piece.get("index"))
                 if call is None or _starts_another(call, piece.get("id"), part):
@@ -50,10 +63,17 @@ def chat(stream: str) -> JsonObject:
                 function = call["function"]
                 function["name"] = part.get("name") or function["name"]
                 function["arguments"] += part.get("arguments") or ""
-    if finish is None and "data: [DONE]" not in stream:
-        raise Unreadable
-    message["tool_calls"] = calls
+    if finish is None:
+        raise Unfinished(_BROKEN)
+    message |= others | {"tool_calls": calls}
     return {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+
+
+def _text_of(piece: Json) -> str:
+    """Mistral's reasoning models send a list of parts."""
+    if isinstance(piece, list):
+        return "".join(part["text"] for part in piece if part["type"] == "text")
+    return piece if isinstance(piece, str) else ""
 
 
 def _starts_another(call: JsonObject, call_id: Json, part: JsonObject) -> bool:
@@ -83,7 +103,7 @@ def responses(stream: str) -> JsonObject:
     for event in _payloads(stream):
         if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
             return dict(event["response"])
-    raise Unreadable
+    raise Unfinished(_BROKEN)
 
 
 def messages(stream: str) -> JsonObject:
@@ -107,4 +127,4 @@ def messages(stream: str) -> JsonObject:
                 for index, text in inputs.items():
                     blocks[index]["input"] = text or {}
                 return message | {"content": list(blocks.values())}
-    raise Unreadable
+    raise Unfinished(_BROKEN)

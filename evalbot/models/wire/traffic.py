@@ -74,6 +74,16 @@ def answers_in(request: JsonObject) -> Iterator[Answer]:
             yield Answer(call_id, calls.get(call_id), item, keys[1])
 
 
+def may_get_silence(request: JsonObject) -> bool:
+    """Whether the model may have nothing to add: the request ends in tool answers, or its own."""
+    last = list(_objects(request.get("messages") or request.get("input")))[-1:]
+    return any(
+        item.get("role") in ("tool", "function", "assistant")
+        or str(item.get("type")).endswith(("tool_result", "_output"))
+        for item in _items(last)
+    )
+
+
 def _call(item: JsonObject) -> ToolRequest | None:
     details = _details(item)
     is_call = item.get("type") in _CALLS or "function" in item

@@ -1,10 +1,10 @@
 """Lets the person and the step take turns, until one of them or a limit ends it."""
 
-import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
 
 from evalbot.errors import StepFailed, TimedOut, Unavailable
+from evalbot.models.clock import time_limit
 from evalbot.models.conversation import Message
 from evalbot.replay.agent import converse
 from evalbot.replay.context import Replay
@@ -33,11 +33,9 @@ class Dialogue:
         replay = self._replay
         replay.asked_a_model, replay.broker.state = True, dict(self._scenario.state)
         try:
-            async with asyncio.timeout(self._scenario.max_seconds):
+            async with time_limit(self._scenario.max_seconds, replay.session, person.session):
                 ended_by = await self._take_turns(person)
         except TimeoutError:
-            if replay.session.disturbed or person.met_a_fault:
-                raise Unavailable("the model's server was failing when the time ran out") from None
             ended_by = "max_seconds"
         except StepFailed:
             replay.output_so_far = self._output("failure")
@@ -86,7 +84,7 @@ class Dialogue:
         system = "\n\n".join(filter(None, [request.system, str(request.messages[0])]))
         self._messages.append(said)
         try:
-            async with asyncio.timeout(step.timeout):
+            async with time_limit(step.timeout, replay.session):
                 request = dataclasses.replace(request, system=system or None)
                 return (await converse(step, request, self._messages, replay)).text
         except TimeoutError:

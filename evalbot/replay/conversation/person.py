@@ -42,20 +42,16 @@ class Person:
     ) -> None:
         """`broker` answers the person's own tools, which are no calls of the step's."""
         self._scenario, self._project = scenario, project
-        self._session, self._broker = session, broker
+        self.session, self._broker = session, broker
         self._messages: list[Message] = []
         self._tools = list(self._offered().values())
-
-    @property
-    def met_a_fault(self) -> bool:
-        return self._session.disturbed
 
     async def take_turn(self, heard: str = OPENING) -> Turn:
         model, turn = self._project.settings.model("user"), Turn()
         self._messages.append(heard)
         for _ in range(MOST_SILENT_REPLIES):
             request = Request(model, [*self._messages], SYSTEM + self._scenario.prompt, self._tools)
-            reply = await self._session.generate(request)
+            reply = await self.session.generate(request)
             if reply.stop != "done":
                 raise Unavailable(f"the simulated user's reply was {reply.stop.replace('_', ' ')}")
             self._messages.append(reply)

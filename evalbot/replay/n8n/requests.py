@@ -24,6 +24,7 @@ def request_for(
     node: Node, parameters: JsonObject, settings: Settings, model: Model | None = None
 ) -> Request:
     """Without messages yet."""
+    is_as_in_n8n = model is None
     model = model or model_of(node, model_name(parameters), settings)
     options = parameters["options"] if isinstance(parameters.get("options"), dict) else {}
     names = _OPTIONS[model.provider]
@@ -50,7 +51,7 @@ def request_for(
         is_asked = parameters.get("jsonOutput") or options.get("format") == "json"
         if kind in ("json_object", "json_schema") or is_asked:
             params |= _json_mode(model)
-    return Request(model, [], schema=schema, params=params)
+    return Request(model, [], schema=schema, params=params, exact_api=is_as_in_n8n)
 
 
 def _cap_name(model: Model) -> str:

@@ -18,6 +18,8 @@ Verdict = Literal[
     "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
+PartKind = Literal["step", "input", "artifact", "if", "wire", "order", "removal"]
+Policy = Literal["fail", "warn", "ignore"]
 FixSource = Literal["hunk", "mutation", "model"]
 SideName = Literal["head", "base"]
 Role = Literal["step", "judge", "user", "assistant"]
@@ -122,6 +124,8 @@ class CheckResult(Result):
     kind: str = "status"
     negated: bool = False
     base_outcome: Outcome | None = None
+    # What the base gave, where the check fails there too, and in another way.
+    on_base: str | None = None
 
     @property
     def place(self) -> list[str | int]:
@@ -170,6 +174,10 @@ class EvalResult(Result):
     outcome: Outcome | None = None
     reason: str | None = None
     verdict: Verdict | None = None
+    # Fewer samples passed than its `min_pass_rate` asks for.
+    under_pass_rate: bool = False
+    # The change made it stale or orphaned.
+    newly_unfit: bool = False
     blocks: bool = False
     output: Json = None
     samples: Samples = Field(default_factory=Samples)
@@ -214,6 +222,28 @@ class StepChange(StepRef):
     read_by: list[str] = Field(default_factory=list)
     # Only where the file's own diff is unreadable.
     diffs: list[TextDiff] = Field(default_factory=list)
+
+
+class Evidence(StepRef):
+    """One part of a change, and the evals that show it to work."""
+
+    kind: PartKind
+    # Of the input or artifact; for a wire, where it starts.
+    name: str | None = None
+    # By id: those that might show it, and those that did.
+    evals: list[str] = Field(default_factory=list)
+    shown_by: list[str] = Field(default_factory=list)
+    # Why those that were replayed show nothing.
+    why: str | None = None
+
+
+class Policies(Result):
+    """The base's `gate`, by which a check is judged."""
+
+    stale: Policy
+    orphaned: Policy
+    weakened: Policy
+    uncovered: Policy
 
 
 class Uncovered(StepRef):
@@ -321,6 +351,10 @@ class Report(Result):
     sandbox: Literal["docker", "local"] | None = None
     steps: list[StepChange] = Field(default_factory=list)
     evals: list[EvalResult] = Field(default_factory=list)
+    evidence: list[Evidence] = Field(default_factory=list)
+    policies: Policies | None = None
+    # Whether the head is the base's commit, but for any edits that are not committed.
+    same_commit: bool = False
     weakened: list[Weakened] = Field(default_factory=list)
     uncovered: list[Uncovered] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)

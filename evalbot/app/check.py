@@ -6,21 +6,23 @@ from evalbot.app.estimating import estimate_of
 from evalbot.app.options import Options
 from evalbot.app.replaying import cache_storage, evaluate
 from evalbot.app.sides import load_sides
-from evalbot.app.totals import close
 from evalbot.assist.decisions.ignoring import heed_answers
+from evalbot.engine.coverage import evidence_for
 from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.fixtures import outdated_by
+from evalbot.engine.gate import close
+from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.summary import listed, skipped
-from evalbot.plan.coverage import uncovered
+from evalbot.errors import UsageError
 from evalbot.plan.doubts import doubts
-from evalbot.plan.reads import steps_under_test
+from evalbot.plan.moving import under_the_heads_names
+from evalbot.plan.parts import parts_of
 from evalbot.plan.selection import Selected, Selection, select
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.results import EvalResult, Report
-from evalbot.spec.evals import Eval
+from evalbot.results import EvalResult, Policies, Report
 from evalbot.spec.project import Project
-from evalbot.spec.settings import Gate
 from evalbot.wording import plural
 
 # Unasked, the assistant model helps only where the `automatic` setting says so. "no revert" is
@@ -46,21 +48,39 @@ def check(
         return close(report)
 
     # From the base, so that a change cannot switch off the gate that judges it.
-    gate = base.settings.gate
+    report.policies = Policies.model_validate(base.settings.gate, from_attributes=True)
+    report.same_commit = old.sha is not None and old.sha == (new.sha or _checked_out(repository))
+    base = under_the_heads_names(base, head)
     selection = select(base, head)
-    report.steps, report.warnings = selection.steps, _warnings(selection, base, head)
-    elsewhere = _take_out_other_shards(selection, head, options, report)
-    runnable = [s for s in selection.evals if s.is_runnable]
+    report.steps, report.weakened = selection.steps, selection.weakened
+    report.warnings = _warnings(selection, base, head)
+    ours = _of_this_shard(selection, head, options, report)
+    runnable = [s for s in ours if s.is_runnable]
     missing_secrets: list[str] = []
 
-    async def compare(evaluation: Evaluation) -> dict[str, Compared]:
-        compared = await evaluation.compare(runnable, base, gate, options.repeat)
-        # A key that only the search for a fix lacks is nothing that the check waits for.
+    def conclude(compared: dict[str, Compared]) -> None:
+        results = {s.eval.key: _not_run(s) for s in ours if not s.is_runnable}
+        results |= {key: one.result for key, one in compared.items()}
+        report.evals = [results[key] for key in head.evals if key in results]
+        cases = [s.eval for s in selection.evals if s.is_runnable]
+        report.evidence = evidence_for(parts_of(selection, base, head), cases, compared, head)
+        close(report)
+
+    async def compare(evaluation: Evaluation) -> None:
+        compared = await evaluation.compare(runnable, base, base.settings.gate, options.repeat)
+        # The check waits for no key that only an old judge, or the search for a fix, lacks.
         missing_secrets.extend(evaluation.sampler.services.models.missing_secrets)
+        regraded, weakened = await by_the_old_judges(
+            runnable, compared, evaluation, base, options.repeat
+        )
+        compared |= regraded
+        report.weakened += weakened
+        compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluation, base)
         results = [one.result for one in compared.values()]
         report.warnings += heed_answers(
             results, head.evals, head, head if options.trusted else base
         )
+        conclude(compared)
         failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
         if failing and fixing != "off":
             from evalbot.app.fix_search import search_for_a_fix
@@ -68,6 +88,11 @@ def check(
             await search_for_a_fix(
                 evaluation,
                 failing,
+                judges={
+                    s.eval.key: s.old_judge
+                    for s in runnable
+                    if s.old_judge and s.eval.key in regraded
+                },
                 loader=loader,
                 base=base,
                 root=repository.root,
@@ -76,70 +101,58 @@ def check(
                 may_revert=fixing != "no revert",
                 report=report,
             )
-        return compared
 
     if options.dry_run:
         report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
-        compared = {s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable}
-    else:
-        compared = evaluate(
-            compare,
-            count=len(runnable),
-            root=repository.root,
-            head=head,
-            options=options,
-            report=report,
-        )
-        report.missing_secrets = missing_secrets
-    report.evals = [
-        compared[s.eval.key].result if s.eval.key in compared else _not_run(s, gate)
-        for s in selection.evals
-    ]
-    if gate.weakened != "ignore":
-        report.weakened = selection.weakened
-    if gate.uncovered != "ignore":
-        ran = [(s.eval, _exercised(s, compared[s.eval.key], head)) for s in runnable]
-        broken = {s.eval.key for s in runnable if _breaks_anyway(compared[s.eval.key].result)}
-        report.uncovered = list(uncovered(selection, ran + elsewhere, broken))
-    for weakened in report.weakened:
-        weakened.blocks = gate.weakened == "fail"
-    for step in report.uncovered:
-        step.blocks = gate.uncovered == "fail"
-    return report if options.dry_run else close(report)
+        conclude({s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable})
+        return report
+    root = repository.root
+    evaluate(compare, count=len(runnable), root=root, head=head, options=options, report=report)
+    report.missing_secrets = missing_secrets
+    return report
 
 
-def _take_out_other_shards(
+def _checked_out(repository: Repository) -> str | None:
+    try:
+        return repository.commit("HEAD").sha
+    except UsageError:
+        return None
+
+
+def _of_this_shard(
     selection: Selection, head: Project, options: Options, report: Report
-) -> list[tuple[Eval, list[str]]]:
-    """Returns their runnable evals, each with the steps that it covers."""
+) -> list[Selected]:
     if options.shard is None:
-        return []
+        return selection.evals
     report.shard = shard = shard_of(*options.shard, (s.eval for s in selection.evals))
-    ours = {s.eval.key for s in selection.evals if is_in(shard, s.eval, head, pooled=True)}
-    others = [s.eval for s in selection.evals if s.is_runnable and s.eval.key not in ours]
-    selection.evals = [s for s in selection.evals if s.eval.key in ours]
-    return [(e, steps_under_test(e, head.workflows[e.workflow])) for e in others]
+    return [s for s in selection.evals if is_in(shard, s.eval, head, pooled=True)]
 
 
-def _not_run(selected: Selected, gate: Gate) -> EvalResult:
+def _not_run(selected: Selected) -> EvalResult:
     result = skipped(selected.eval, selected.fitting)
-    policy = gate.stale if result.fit == "stale" else gate.orphaned
-    is_this_changes_doing = selected.edited or selected.was_current
-    result.blocks = result.state == "on" and policy == "fail" and is_this_changes_doing
+    result.newly_unfit = result.fit != "current" and (selected.edited or selected.was_current)
     return result
 
 
-def _exercised(selected: Selected, compared: Compared, head: Project) -> list[str]:
-    if compared.result.outcome in ("passed", "failed"):
-        return compared.steps_run
-    if compared.result.fit == "stale":
-        return []
-    return steps_under_test(selected.eval, head.workflows[selected.eval.workflow])
-
-
-def _breaks_anyway(result: EvalResult) -> bool:
-    """The step throws on both sides, as for want of a variable, so the change went untested."""
-    return result.verdict == "already_failing" and any(c.index is None for c in result.checks)
+async def _with_outdated_fixtures(
+    selection: Selection,
+    replayed: list[Selected],
+    compared: dict[str, Compared],
+    evaluation: Evaluation,
+    base: Project,
+) -> dict[str, Compared]:
+    """The evals that are stale because a changed step no longer gives what their fixtures have."""
+    found = {}
+    for change in selection.steps:
+        if change.change == "changed" and change.read_by:
+            own = [s for s in replayed if s.eval.workflow == change.workflow]
+            outdated = await outdated_by(change, own, compared, evaluation, base)
+            for key, fitting in outdated.items():
+                # One that fails says more as it is.
+                if key not in compared or compared[key].result.verdict in ("passed", "fixed"):
+                    found[key] = Compared(skipped(evaluation.head.evals[key], fitting), [])
+                    found[key].result.newly_unfit = True
+    return found
 
 
 def _warnings(selection: Selection, base: Project, head: Project) -> list[str]:

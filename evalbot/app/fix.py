@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evalbot.app.check import check
 from evalbot.app.options import Options
 from evalbot.assist.fixes.line_edits import whole_files
+from evalbot.engine.gate import concerns
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -23,13 +24,13 @@ class Fixed:
         """As a check's, with the evals that the fix mends counted as passing."""
         report = self.report
         mended = {key for found in report.fixes for key in found.fixes}
-        left = [result for result in report.evals if result.blocks and result.key not in mended]
-        if report.fix_search_cut_short and any(result.outcome == "failed" for result in left):
+        left = [c for c in concerns(report) if c.kind != "failed" or c.subject not in mended]
+        blocking = {concern.kind for concern in left if concern.blocks}
+        if report.fix_search_cut_short and "failed" in blocking:
             return 3
         if not mended:
             return report.exit_code
-        gaps = [w.blocks for w in report.weakened] + [step.blocks for step in report.uncovered]
-        return 1 if left or any(gaps) else 3 if report.totals.error else 0
+        return 1 if blocking else 3 if any(concern.kind == "error" for concern in left) else 0
 
 
 def fix(

@@ -16,12 +16,14 @@ from evalbot.plan.reads import step_reads
 from evalbot.results import EvalResult, Report
 from evalbot.spec.loader import Loader
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Model
 
 
 async def search_for_a_fix(
     evaluation: Evaluation,
     failing: Mapping[str, EvalResult],
     *,
+    judges: Mapping[str, Model],
     loader: Loader,
     base: Project,
     root: Path,
@@ -47,7 +49,7 @@ async def search_for_a_fix(
     bench = Workbench(loader, base, head, options.trusted)
     prover = Prover(
         bench,
-        Replays(sampler, bench.head),
+        Replays(sampler, bench.head, judges),
         Memory(reply_cache(root, options)),
         failing,
         base.settings.gate.max_samples,

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from evalbot.app.totals import close
+from evalbot.engine.gate import close
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
 from evalbot.records.codec import Unreadable, decode
-from evalbot.results import Report, Totals, new_id
+from evalbot.results import EvalResult, Evidence, Report, Totals, new_id
 
 T = TypeVar("T")
 
@@ -37,7 +37,8 @@ def merge(reports: Sequence[Report]) -> Report:
         "id": new_id(),
         "shard": None,
         "sandbox": next((name for name in ("local", "docker") if name in sandboxes), None),
-        "evals": sorted((e for report in reports for e in report.evals), key=lambda e: e.id),
+        "evals": _results(reports),
+        "evidence": [_joined(parts) for parts in zip(*(r.evidence for r in reports), strict=True)],
         "fix_search_cut_short": any(report.fix_search_cut_short for report in reports),
         "spending": [line for report in reports for line in report.spending],
         "totals": Totals(
@@ -48,16 +49,31 @@ def merge(reports: Sequence[Report]) -> Report:
             seconds=max(total.seconds for total in totals),
         ),
     }
-    for name in ("uncovered", "warnings", "fixes", "doubted", "fix_notes", "missing_secrets"):
+    for name in ("weakened", "warnings", "fixes", "doubted", "fix_notes", "missing_secrets"):
         merged[name] = _distinct(item for report in reports for item in getattr(report, name))
     return close(reports[0].model_copy(update=merged))
+
+
+def _results(reports: Sequence[Report]) -> list[EvalResult]:
+    """One shard may find an eval stale that passed in another."""
+    found: dict[str, EvalResult] = {}
+    for result in (result for report in reports for result in report.evals):
+        if result.key not in found or found[result.key].outcome == "passed":
+            found[result.key] = result
+    return sorted(found.values(), key=lambda result: result.id)
+
+
+def _joined(parts: Sequence[Evidence]) -> Evidence:
+    shown_by = sorted({name for part in parts for name in part.shown_by})
+    why = None if shown_by else next((part.why for part in parts if part.why), None)
+    return parts[0].model_copy(update={"shown_by": shown_by, "why": why})
 
 
 def _require_all_shards(reports: Sequence[Report]) -> None:
     shards = [report.shard for report in reports if report.shard and not report.estimate]
     if not shards or len(shards) < len(reports):
         raise UsageError("each report has to come from a run with --shard, and not a dry one")
-    runs = {(r.command, r.base, r.head) for r in reports}
+    runs = {(r.command, r.base, r.head, len(r.evidence)) for r in reports}
     if len(runs) > 1 or len({(shard.count, shard.selection) for shard in shards}) > 1:
         raise UsageError("the reports differ in their commits, selection or number of shards")
     count, indexes = shards[0].count, [shard.index for shard in shards]

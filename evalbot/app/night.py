@@ -10,7 +10,6 @@ from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.run import Chosen, choose
 from evalbot.app.targets import Targets
-from evalbot.app.totals import close
 from evalbot.assist.decisions import fingerprints
 from evalbot.assist.decisions.candidates import candidates
 from evalbot.assist.decisions.pending import open_decisions
@@ -19,6 +18,7 @@ from evalbot.assist.drafts.draft import Draft
 from evalbot.assist.drafts.drafting import draft_step
 from evalbot.assist.drafts.model import TRIES
 from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.gate import close
 from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import listed
 from evalbot.errors import UsageError

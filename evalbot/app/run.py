@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.app.targets import Targets
-from evalbot.app.totals import close
 from evalbot.assist.decisions.ignoring import heed_answers
+from evalbot.engine.gate import close
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles
 from evalbot.plan.doubts import doubts

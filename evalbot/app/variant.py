@@ -10,8 +10,8 @@ from evalbot.app.replaying import evaluate
 from evalbot.app.run import Chosen, choose
 from evalbot.app.storing import keep
 from evalbot.app.targets import Targets
-from evalbot.app.totals import close
 from evalbot.engine.alternating import alternate
+from evalbot.engine.gate import close
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import CannotEvaluate, UsageError
 from evalbot.plan.fingerprint import step_fingerprint

@@ -34,6 +34,8 @@ class Examiner:
     project: Project
     # Apart from the step's, so that a judge does not count towards `max_tokens`.
     judge_session: Session
+    # In place of the one that the eval and the settings name.
+    judge: Model | None = None
     asked_a_judge: bool = False
     met_outage: bool = False
     # What every judge of a conversation reads: its transcript, or its summary.
@@ -100,7 +102,7 @@ class Examiner:
 
     async def _judge(self, check: Check, value: Json) -> Finding:
         self.asked_a_judge = True
-        model = self.project.settings.model(self.eval.spec.judge_model or "judge")
+        model = self.judge or self.project.settings.model(self.eval.spec.judge_model or "judge")
         if self.eval.spec.scenario and check.path is None:
             value = await self._conversation(value, self.eval.spec.scenario.summary_prompt, model)
         value = words_of(value)

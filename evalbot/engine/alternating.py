@@ -39,8 +39,7 @@ class _Runner:
             side = Side(self.take, [self.samples[index] for index in range(count)])
             trial = Trial(side, None, count, checked.spec.min_pass_rate)
             trial.conclude()
-            result = self.results[checked.key] = summarised(checked, trial)
-            result.blocks = result.outcome == "failed" and result.state == "on"
+            self.results[checked.key] = summarised(checked, trial)
             self.evaluation.on_done()
 
 

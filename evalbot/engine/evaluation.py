@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evalbot.engine import verdicts
+from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import summarised
@@ -14,7 +15,7 @@ from evalbot.models.client import Models
 from evalbot.results import EvalResult
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.settings import Gate
+from evalbot.spec.settings import Gate, Model
 
 if TYPE_CHECKING:
     from evalbot.plan.selection import Selected
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Compared:
     result: EvalResult
-    steps_run: list[str]
+    head: list[Sample]
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Evaluation:
         async def work(checked: Eval) -> None:
             trial = self._trial(checked, None, repeat)
             await trial.sample_head()
-            result = results[checked.key] = summarised(checked, trial)
-            result.blocks = result.outcome == "failed" and result.state == "on"
+            results[checked.key] = summarised(checked, trial)
             self.on_done()
 
         await for_each(evals, work, self.head.settings.concurrency)
@@ -49,38 +49,49 @@ class Evaluation:
 
     async def settle(self, checked: Eval, repeat: int | None) -> EvalResult:
         """On the head alone. A failure that involves a model is sampled until it is no chance."""
-        trial, gate = self._trial(checked, None, repeat), self.head.settings.gate
-        await verdicts.decide(trial, gate.max_samples)
-        result = _compared(checked, trial, gate).result
-        result.blocks &= result.state == "on"
-        return result
+        trial = self._trial(checked, None, repeat)
+        await verdicts.decide(trial, self.head.settings.gate.max_samples)
+        return summarised(checked, trial)
 
     async def compare(
-        self, selection: Sequence["Selected"], base: Project, gate: Gate, repeat: int | None
+        self,
+        selection: Sequence["Selected"],
+        base: Project,
+        gate: Gate,
+        repeat: int | None,
+        *,
+        by_old_judge: bool = False,
     ) -> dict[str, Compared]:
+        """Replays each eval on the head, and as far as its verdict needs on the base."""
         trials: dict[str, Trial] = {}
         by_step: dict[tuple[str, str | None], list[Trial]] = {}
 
         async def work(selected: "Selected") -> None:
             checked = selected.eval
             on_base = Subject(selected.on_base, base) if selected.on_base else None
-            trial = trials[checked.key] = self._trial(checked, on_base, repeat)
-            trial.edited, trial.step_changed = selected.edited, selected.step_changed
+            judge = selected.old_judge if by_old_judge else None
+            trial = trials[checked.key] = self._trial(checked, on_base, repeat, judge)
+            # A judge may be swapped because it fails both sides.
+            trial.edited = selected.edited and not by_old_judge
+            trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
             by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
             await verdicts.decide(trial, gate.max_samples)
             if trial.base and trial.outcome == "skipped":
                 await trial.base.add(1, "use")
             elif trial.base and trial.outcome == "passed" and selected.base_is_cheap:
                 await _look_for_a_fix(trial, trial.base)
-            self.on_done()
+            if not by_old_judge:
+                self.on_done()
 
         await for_each(selection, work, self.head.settings.concurrency)
         for siblings in by_step.values():
             verdicts.pool(siblings)
-        return {s.eval.key: _compared(s.eval, trials[s.eval.key], gate) for s in selection}
+        return {s.eval.key: _compared(s.eval, trials[s.eval.key]) for s in selection}
 
-    def _trial(self, checked: Eval, on_base: Subject | None, repeat: int | None) -> Trial:
-        head, account = Subject(checked, self.head), self.sampler.services.models.account()
+    def _trial(
+        self, checked: Eval, on_base: Subject | None, repeat: int | None, judge: Model | None = None
+    ) -> Trial:
+        head, account = Subject(checked, self.head, judge), self.sampler.services.models.account()
 
         def side(subject: Subject) -> Side:
             return Side(functools.partial(self.sampler.take, subject, head, account))
@@ -102,12 +113,9 @@ async def _look_for_a_fix(trial: Trial, base: Side) -> None:
         trial.verdict = "fixed"
 
 
-def _compared(checked: Eval, trial: Trial, gate: Gate) -> Compared:
+def _compared(checked: Eval, trial: Trial) -> Compared:
     result = summarised(checked, trial)
     if result.fit == "stale":
         was_stale = trial.base is None or trial.base.samples[0].outcome == "skipped"
-        result.blocks = gate.stale == "fail" and (trial.edited or not was_stale)
-    elif result.outcome == "failed":
-        result.blocks = result.verdict in ("regression", "new_failure") or trial.under_stated_rate
-    steps_run = {key for sample in trial.head.samples for key in sample.steps_run}
-    return Compared(result, sorted(steps_run))
+        result.newly_unfit = trial.edited or not was_stale
+    return Compared(result, trial.head.samples)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from evalbot.plan.fit import Fitting
 from evalbot.results import Call, CheckResult, Event, Outcome, Score, Usage
-from evalbot.values import Json
+from evalbot.values import Json, JsonObject
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
 CheckKey = int | None
@@ -29,6 +29,14 @@ class Sample:
     # The step's alone, at its full price whatever the cache held.
     own_usage: Usage = field(default_factory=Usage)
     trace: list[Event] = field(default_factory=list)
+    # Of each step that ran to its end.
+    outputs: JsonObject = field(default_factory=dict)
+    # The step that threw or ran out of time, and its error.
+    thrown: tuple[str, str] | None = None
+    # Why a model call failed, if the step went on and no model answered it afterwards.
+    unanswered: str | None = None
+    # The outputs of n8n nodes that items left by, in a whole workflow.
+    outlets_used: frozenset[tuple[str, int]] = frozenset()
 
     @property
     def failures(self) -> set[CheckKey]:

@@ -7,7 +7,7 @@ from evalbot.checks.examiner import Examiner
 from evalbot.checks.hidden import run_hidden_check
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import Floor
-from evalbot.errors import CannotEvaluate, StepFailed, TimedOut, Unavailable
+from evalbot.errors import CannotEvaluate, TimedOut, Unavailable
 from evalbot.models.client import Account, CacheMode
 from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import Fitting, fixtures_of
@@ -20,6 +20,7 @@ from evalbot.results import HIDDEN, CheckResult, Outcome, Score
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Model
 
 # After this many, the step is slow on its own, and retrying each of its evals would take ages.
 MOST_RETRIES_IN_VAIN = 2
@@ -31,6 +32,8 @@ class Subject:
 
     eval: Eval
     project: Project
+    # In place of the one that the eval and the settings name.
+    judge: Model | None = None
 
 
 class Sampler:
@@ -74,7 +77,7 @@ class Sampler:
         )
         judge_session = services.models.session(account, sample=index, cache=cache)
         judge_session.serve(purpose._replace(role="judge"))
-        examiner = Examiner(replay, head.eval, head.project, judge_session)
+        examiner = Examiner(replay, head.eval, head.project, judge_session, head.judge)
         if scenario := checked.spec.scenario:
             from evalbot.replay.conversation.person import Person
 
@@ -89,7 +92,7 @@ class Sampler:
                 await run_steps(replay)
                 hidden = await run_hidden_check(replay, head.project.settings.sandbox)
             checks = await examiner.examine() + ([hidden.result] if hidden else [])
-            outcome, reason = _outcome_of(checks, replay.failure)
+            outcome, reason = _outcome_of(checks, replay)
         except Stale as stale:
             outcome, reason, fitting = "skipped", str(stale), stale.fitting
         except CannotEvaluate as error:
@@ -106,19 +109,24 @@ class Sampler:
         over_time = any(c.kind == "max_seconds" and c.outcome == "failed" for c in checks)
         if hidden:
             over_time, met_outage = over_time or hidden.timed_out, met_outage or hidden.met_outage
+        variables = replay.variables["steps"]
         return Sample(
             outcome,
             reason,
-            fitting,
-            checks,
-            replay.output,
-            replay.calls,
-            replay.scores + _scores_of(checks, checked.spec.expect),
-            replay.logs,
-            replay.steps_run,
-            usage,
-            replay.asked_a_model,
-            met_outage or examiner.met_outage,
+            fitting=fitting,
+            checks=checks,
+            output=replay.output,
+            calls=replay.calls,
+            scores=replay.scores + _scores_of(checks, checked.spec.expect),
+            logs=replay.logs,
+            steps_run=replay.steps_run,
+            usage=usage,
+            asked_a_model=replay.asked_a_model,
+            met_outage=met_outage or examiner.met_outage,
+            outputs={key: variables[key]["output"] for key in replay.steps_run if key in variables},
+            thrown=(replay.tracer.step or "", str(replay.failure)) if replay.failure else None,
+            unanswered=replay.tracer.model_faults.unanswered,
+            outlets_used=_outlets_used(replay),
             too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
             own_usage=own_usage,
             trace=replay.tracer.finished(),
@@ -139,11 +147,24 @@ def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
     ]
 
 
-def _outcome_of(
-    checks: list[CheckResult], failure: StepFailed | None
-) -> tuple[Outcome, str | None]:
-    if any(check.outcome == "failed" for check in checks):
-        return "failed", str(failure) if failure else None
+def _outlets_used(replay: Replay) -> frozenset[tuple[str, int]]:
+    if replay.eval.spec.step or replay.project.workflows[replay.eval.workflow].is_own_format:
+        return frozenset()
+    from evalbot.replay.n8n.items import Flow
+
+    return Flow.of(replay).outlets_used()
+
+
+def _outcome_of(checks: list[CheckResult], replay: Replay) -> tuple[Outcome, str | None]:
+    faults = replay.tracer.model_faults
+    has_failed = any(check.outcome == "failed" for check in checks)
+    if faults.latest and not replay.failure:
+        if has_failed:
+            return "error", f"the step went on after a model call failed: {faults.latest}"
+        if faults.is_gone and faults.unanswered:
+            return "error", f"the step went on, and no model answered it: {faults.latest}"
+    if has_failed:
+        return "failed", str(replay.failure) if replay.failure else None
     if erred := next((check for check in checks if check.outcome == "error"), None):
         return "error", erred.message
     return "passed", None

@@ -7,6 +7,8 @@ from evalbot.engine.trial import Trial
 from evalbot.plan.fit import Fitting
 from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
 from evalbot.spec.evals import Eval
+from evalbot.values import to_json
+from evalbot.wording import shorten
 
 _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
 
@@ -47,6 +49,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         outcome=trial.outcome,
         reason=trial.reason or shown.reason,
         verdict=trial.verdict,
+        under_pass_rate=trial.under_stated_rate,
         output=shown.output,
         samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
         replays=_replays("head", trial.head.samples)
@@ -102,7 +105,21 @@ def _most_telling(trial: Trial) -> Sample:
 
 def _beside_base(check: CheckResult, base: list[Sample]) -> CheckResult:
     mostly_passes = 2 * sum(check.index in sample.passes for sample in base) > len(base)
-    return check.model_copy(update={"base_outcome": "passed" if mostly_passes else "failed"})
+    if mostly_passes:
+        return check.model_copy(update={"base_outcome": "passed"})
+    checks = (theirs for sample in base for theirs in sample.checks)
+    failures = [c for c in checks if c.index == check.index and c.outcome == "failed"]
+    # The base may not have got as far as this check.
+    if not failures:
+        return check
+    told = [_what_came(failure) for failure in failures]
+    on_base = None if check.outcome != "failed" or _what_came(check) in told else told[0]
+    return check.model_copy(update={"base_outcome": "failed", "on_base": on_base})
+
+
+def _what_came(check: CheckResult) -> str:
+    is_error = check.kind in ("status", "exit_ok") or check.actual is None
+    return shorten(check.message if is_error and check.message else to_json(check.actual), 400)
 
 
 def _total(usages: list[Usage]) -> Usage:

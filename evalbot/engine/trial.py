@@ -1,6 +1,6 @@
 """All the samples of one eval, on one side or two."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 
 from evalbot.engine.sample import Sample
@@ -53,6 +53,8 @@ class Trial:
     min_pass_rate: float | None = None
     edited: bool = False
     step_changed: bool = False
+    # The steps of its workflow that differ between the sides.
+    changed_steps: Collection[str] = ()
 
     outcome: Outcome | None = None
     verdict: Verdict | None = None

@@ -8,6 +8,7 @@ from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
 from evalbot.results import Verdict
+from evalbot.wording import shorten
 
 
 async def decide(trial: Trial, most_samples: int) -> None:
@@ -16,7 +17,10 @@ async def decide(trial: Trial, most_samples: int) -> None:
         trial.verdict = "passed"
     elif trial.outcome == "failed":
         try:
-            trial.verdict = await _blame(trial, max(most_samples, trial.repeat))
+            verdict = await _blame(trial, max(most_samples, trial.repeat))
+            if verdict != "regression":
+                _require_a_result(trial)
+            trial.verdict = verdict
         except CannotEvaluate as error:
             trial.outcome, trial.reason = "error", str(error)
 
@@ -82,6 +86,27 @@ async def _blame(trial: Trial, most: int) -> Verdict:
         raise CannotEvaluate(erred.message)
     assert base is not None
     return "already_failing" if is_certain or not (head.passed or base.passed) else "flaky"
+
+
+def _require_a_result(trial: Trial) -> None:
+    """A changed step that breaks off on both sides was not evaluated, whatever it does now."""
+    ours = [sample.thrown for sample in trial.head.samples]
+    theirs = [sample.thrown for sample in trial.base.samples] if trial.base else []
+    on_head, on_base = ours[0], next(filter(None, theirs), None)
+    if not (on_head and on_base and all(ours) and on_head[0] in trial.changed_steps):
+        return
+    errors = shorten(on_head[1], 400)
+    if on_head[1] != on_base[1]:
+        errors = f"on the head, {errors}; on the base, {shorten(on_base[1], 400)}"
+    remedy = (
+        "give it any variable that it lacks under `env`, and any package under `sandbox.setup`, "
+        "or mend the step or its eval"
+    )
+    if trial.head.samples[0].too_slow:
+        remedy = "check that its model answers, or raise its `timeout`"
+    raise CannotEvaluate(
+        f"the step fails on the base too, so the change was not tested ({errors}): {remedy}"
+    )
 
 
 async def _is_worse(head: Side, base: Side, most: int) -> bool:

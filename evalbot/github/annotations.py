@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from evalbot.engine.gate import gaps
 from evalbot.github.runner import Level, Runner
 from evalbot.report import details
 from evalbot.report.headline import headline, rank, standing
@@ -44,11 +45,8 @@ def _worst_first(report: Report) -> Iterator[Finding]:
             level = _level(result.blocks or result.outcome == "error")
             title = result.id + f" ({result.case})" * bool(result.case) + f": {standing(result)}"
             yield Finding(level, title, _explanation(result), at(result.file, result.line))
-    for weakened in report.weakened:
-        yield Finding(_level(weakened.blocks), f"{weakened.id}: weakened", weakened.how, {})
-    for step in report.uncovered:
-        title = f"{step.workflow}:{step.step}: uncovered"
-        yield Finding(_level(step.blocks), title, step.why, {})
+    for gap in gaps(report):
+        yield Finding(_level(gap.blocks), f"{gap.subject}: {gap.kind}", gap.why, {})
 
 
 def _level(fails_the_job: bool) -> Level:

@@ -5,7 +5,7 @@ import json
 import zipfile
 from typing import TYPE_CHECKING
 
-from evalbot.app.totals import close
+from evalbot.engine.gate import close
 from evalbot.errors import EvalbotError
 from evalbot.github.job import Job
 from evalbot.report.json_report import json_line

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from evalbot.app.check import Fixing, check
-from evalbot.app.totals import close
+from evalbot.engine.gate import close
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.job import Job
 from evalbot.github.shards import merged_shards

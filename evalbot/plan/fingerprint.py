@@ -42,6 +42,9 @@ class Fingerprint:
     files: dict[str, str]
     # For own code: the app's files that it depends on.
     watched: "Watched | None" = None
+    # For code that picks its model by name: the names, and their file. Stored answers are tied to
+    # the digest, so these are no part of it.
+    aliases: tuple[list[str], str] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -52,6 +55,8 @@ class Fingerprint:
         found = {files[p] for p in files if self.digests.get(p) != old.digests.get(p)}
         if self.watched and old.watched:
             found |= self.watched.files_that_differ(old.watched)
+        if self.aliases and old.aliases and self.aliases[0] != old.aliases[0]:
+            found.add(self.aliases[1])
         return sorted(found)
 
 
@@ -63,10 +68,12 @@ def step_fingerprint(
         parts = list(_node_parts(step, workflow, project, renames or {}))
     else:
         parts = list(_parts(step, workflow, project))
+    picks_by_name = isinstance(step, CodeStep) and any(part[0] == "model" for part in parts)
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
         {name: file for name, file, _ in parts},
         _watched(step, workflow, project),
+        (sorted(project.settings.models), project.settings_file) if picks_by_name else None,
     )
 
 
@@ -92,9 +99,7 @@ def judging_digest(checked: Eval, project: Project) -> str:
     """What outside the eval's own file decides how its checks come out."""
     parts: list[Json] = []
     if any(check.judge for check in checked.spec.expect):
-        parts.append(_model(project.settings, checked.spec.judge_model or "judge"))
-        if workflow := project.workflows.get(checked.workflow):
-            parts += [content for _, _, content in _data(rubric_reads(checked), workflow, project)]
+        parts += [judge_of(checked, project), *rubric_data(checked, project)]
     if checked.spec.check or any(c.python or c.javascript for c in checked.spec.expect):
         parts.append(sandbox_digest(project))
     if checked.workspace:
@@ -106,6 +111,18 @@ def judging_digest(checked: Eval, project: Project) -> str:
         parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
     parts += [_content(project, path) for path in checked.spec.files_named().values()]
     return digest(parts)
+
+
+def judge_of(checked: Eval, project: Project) -> Json:
+    """What decides how the eval's judge grades. None where no model is set."""
+    return _model(project.settings, checked.spec.judge_model or "judge")
+
+
+def rubric_data(checked: Eval, project: Project) -> list[Json]:
+    """The input defaults and artifacts that the eval's rubrics read."""
+    if workflow := project.workflows.get(checked.workflow):
+        return [content for _, _, content in _data(rubric_reads(checked), workflow, project)]
+    return []
 
 
 def sandbox_digest(project: Project) -> str:

@@ -1,18 +1,26 @@
 """Which evals a change puts in question."""
 
+import re
 from dataclasses import dataclass, field
 
 from evalbot.plan.changes import WorkflowChanges, workflow_changes
-from evalbot.plan.fingerprint import eval_definition, judging_digest, sandbox_digest
-from evalbot.plan.fit import Fitting, fitting, stale
+from evalbot.plan.fingerprint import (
+    eval_definition,
+    judge_of,
+    judging_digest,
+    rubric_data,
+    sandbox_digest,
+)
+from evalbot.plan.fit import Fitting, fitting, fixtures_of, stale
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.plan.renaming import with_keys
 from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import is_own_code
-from evalbot.values import digest
+from evalbot.spec.settings import ROLES, Model
+from evalbot.spec.workflow import CodeStep, ModelStep, Workflow, is_own_code
+from evalbot.values import digest, leaves
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,10 @@ class Selected:
     was_current: bool
     # Whether replaying the base is worth it just to see if the change fixed the eval.
     base_is_cheap: bool
+    # Those of its workflow that behave differently on the head.
+    changed_steps: frozenset[str]
+    # The base's judge, where the change swaps it and changes the step too.
+    old_judge: Model | None
 
     @property
     def is_runnable(self) -> bool:
@@ -52,17 +64,22 @@ def select(base: Project, head: Project) -> Selection:
     earlier = _earlier_versions(base, head)
     same_sandbox = sandbox_digest(base) == sandbox_digest(head)
     weakened: set[tuple[str, str]] = set()
+    lost_aliases = _lost_aliases(base, head)
+    changed_steps = {
+        name: frozenset(key for key, step in changes.steps.items() if step.change != "renamed")
+        for name, changes in selection.changes.items()
+    }
     for checked in head.evals.values():
         changes = selection.changes.get(checked.workflow) or WorkflowChanges()
         old = earlier.get(checked.key)
         edited = old is None or not _same_definition(old, checked, changes)
         step_changed = _step_changed(checked, changes)
-        if old and (old.spec is not checked.spec or old.workspace):
-            keys = changes.renames
-            if how := how_weakened(with_keys(old, keys), with_keys(checked, keys)):
-                weakened.add((checked.id, how))
-        moved = old is not None and old.key != checked.key
+        if old and edited and (how := _how_weakened(old, checked, head, changes)):
+            weakened.add((checked.id, how))
+        moved = old is not None and old.file != checked.file
         judged_anew = judging_digest(checked, base) != judging_digest(checked, head)
+        if old and judged_anew and rubric_data(checked, base) != rubric_data(checked, head):
+            weakened.add((checked.id, "rubric altered"))
         answered_anew = head.answers.get(checked.key) != base.answers.get(checked.key)
         if answered_anew and checked.key in head.answers:
             weakened.add((checked.id, "ignored"))
@@ -71,7 +88,7 @@ def select(base: Project, head: Project) -> Selection:
             selection.evals.append(
                 Selected(
                     checked,
-                    _fitting_after(checked, head, changes),
+                    _fitting_after(checked, head, changes, lost_aliases),
                     edited,
                     step_changed,
                     on_base if fitting(on_base, base).fit == "current" else None,
@@ -80,6 +97,8 @@ def select(base: Project, head: Project) -> Selection:
                     and same_sandbox
                     and not checked.workspace
                     and not _runs_own_code(checked, head),
+                    changed_steps=changed_steps.get(checked.workflow, frozenset()),
+                    old_judge=_old_judge(old, checked, base, head) if step_changed else None,
                 )
             )
     kept = {old.key for old in earlier.values()}
@@ -102,6 +121,47 @@ def _earlier_versions(base: Project, head: Project) -> dict[str, Eval]:
         elif gone and (old := gone.pop(digest(eval_definition(checked)), None)):
             found[checked.key] = old
     return found
+
+
+def _how_weakened(old: Eval, new: Eval, head: Project, changes: WorkflowChanges) -> str | None:
+    old, new = with_keys(old, changes.renames), with_keys(new, changes.renames)
+    still_fits = fitting(old, head).fit == "current"
+    may_add = not (still_fits and _step_changed(old, changes))
+    if how := how_weakened(old, new, may_add_fixtures=may_add):
+        return how
+    is_repointed = still_fits and old.spec.state == "on" and old.spec.step != new.spec.step
+    return "pointed at another step" if is_repointed else None
+
+
+def _old_judge(old: Eval | None, new: Eval, base: Project, head: Project) -> Model | None:
+    if old is None or not all(any(check.judge for check in e.spec.expect) for e in (old, new)):
+        return None
+    if judge_of(old, base) in (None, judge_of(new, head)):
+        return None
+    return base.settings.model(old.spec.judge_model or "judge")
+
+
+def _lost_aliases(base: Project, head: Project) -> list[str]:
+    """A name that is no longer under `models` would be sent to a provider as a model's."""
+    return [
+        name
+        for name, model in base.settings.models.items()
+        if name not in (*head.settings.models, *ROLES, model.model)
+    ]
+
+
+def _asks_for(alias: str, checked: Eval, workflow: Workflow) -> bool:
+    if checked.spec.judge_model == alias:
+        return True
+    for key in steps_under_test(checked, workflow):
+        step = workflow.steps[key]
+        if isinstance(step, ModelStep) and step.model == alias:
+            return True
+        if isinstance(step, CodeStep) and step.code and step_reads(step).touches("models"):
+            given = (value for _, value in leaves(fixtures_of(checked, workflow)))
+            if re.search(f"[\"'`]{re.escape(alias)}[\"'`]", step.code) or alias in given:
+                return True
+    return False
 
 
 def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
@@ -130,7 +190,9 @@ def _runs_own_code(checked: Eval, project: Project) -> bool:
     )
 
 
-def _fitting_after(checked: Eval, head: Project, changes: WorkflowChanges) -> Fitting:
+def _fitting_after(
+    checked: Eval, head: Project, changes: WorkflowChanges, lost_aliases: list[str]
+) -> Fitting:
     """Like `fitting`, with what only the change can tell."""
     key = checked.spec.step
     if key in changes.renames:
@@ -140,6 +202,10 @@ def _fitting_after(checked: Eval, head: Project, changes: WorkflowChanges) -> Fi
     if found.fit != "current":
         return found
     workflow = head.workflows[checked.workflow]
+    for alias in lost_aliases:
+        if _asks_for(alias, checked, workflow):
+            reason = f"it still asks for the model `{alias}`, which is no longer under `models`"
+            return Fitting("stale", reason=reason)
     for reader in steps_under_test(checked, workflow):
         named = step_reads(workflow.steps[reader]).named("steps")
         if lost := [other for other in changes.lost_upstream.get(reader, ()) if other in named]:

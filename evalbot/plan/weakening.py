@@ -1,11 +1,14 @@
-"""Whether a change asks less of an eval than before."""
+"""Whether a change asks less of an eval than before, or asks something else."""
 
-from evalbot.spec.evals import Eval, Fixtures
-from evalbot.values import same
+from evalbot.spec.checks import Check
+from evalbot.spec.evals import Eval
+from evalbot.values import Json, JsonObject, includes, same
+
+_UPPER_BOUNDS = ("max", "max_turns", "max_tokens", "max_cost_usd", "max_seconds")
 
 
-def how_weakened(old: Eval, new: Eval) -> str | None:
-    """Both are in the head's step keys."""
+def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
+    """Both are in the head's step keys. An added fixture can hide a step that changed."""
     if old.spec.state != "on":
         return None
     before, after = old.spec, new.spec
@@ -13,17 +16,21 @@ def how_weakened(old: Eval, new: Eval) -> str | None:
         return "turned off" if after.state == "off" else "made a draft"
     if before.check and _hidden_check(old) != _hidden_check(new):
         return "check altered" if after.check else "check removed"
-    lost = [c for c in before.expect if not any(same(c.meaning, d.meaning) for d in after.expect)]
-    if new.case and any(
-        getattr(before, key) != getattr(after, key)
-        for key in Fixtures.model_fields
-        if key != "check"
-    ):
+    was, now = _fixtures(old), _fixtures(new)
+    altered = [
+        key
+        for key in was
+        if not (includes(now[key], was[key]) if may_add_fixtures else same(now[key], was[key]))
+    ]
+    expects_another = before.expected is not None and not same(before.expected, after.expected)
+    if new.case and (altered or expects_another):
         return "case altered"
-    if lost:
+    if not all(any(_implies(ours, theirs) for ours in after.expect) for theirs in before.expect):
         return "check removed" if len(after.expect) < len(before.expect) else "check altered"
-    if before.expected is not None and not same(before.expected, after.expected):
+    if expects_another:
         return "check altered"
+    if altered:
+        return "stub altered" if altered == ["stubs"] else "fixture altered"
     if (after.min_pass_rate or 1) < (before.min_pass_rate or 1):
         return "min_pass_rate lowered"
     if before.min_pass_rate and after.min_pass_rate is None:
@@ -31,7 +38,55 @@ def how_weakened(old: Eval, new: Eval) -> str | None:
     return "fewer samples" if after.samples < before.samples else None
 
 
-def _hidden_check(checked: Eval) -> object:
+def _fixtures(case: Eval) -> JsonObject:
+    """What the step is given. A workspace counts by its content, wherever it is kept."""
+    spec, workspace = case.spec, case.workspace
+    return spec.model_dump(include={"trigger", "inputs", "artifacts", "stubs", "scenario"}) | {
+        "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
+        "now": {"time": spec.now} if spec.now else {},
+        "workspace": workspace and [workspace.start.digest, workspace.task],
+    }
+
+
+def _hidden_check(case: Eval) -> object:
     """Its files count by their places and contents, wherever the repository keeps them."""
-    check, workspace = checked.spec.check, checked.workspace
+    check, workspace = case.spec.check, case.workspace
     return check and workspace and (check.command, check.timeout_secs, workspace.check_files.digest)
+
+
+def _implies(new: Check, old: Check) -> bool:
+    """Whether whatever passes `new` passes `old` too."""
+    if new.negated != old.negated:
+        return False
+    strict, loose = (old.meaning, new.meaning) if new.negated else (new.meaning, old.meaning)
+    if "not_called" in loose:
+        strict, loose = {"with": {}} | strict, {"with": {}} | loose
+    # Without these, a check means something else and not merely less.
+    added = strict.keys() - loose.keys() - {"min", "max"}
+    if added - ({"with", "times", "error"} if loose.keys() & {"called", "status"} else set()):
+        return False
+    if "times" in loose and not same(strict.get("with"), loose.get("with")):
+        return False
+    if ("times" in added and not strict["times"]) or not loose.keys() <= strict.keys():
+        return False
+    return all(_is_as_strict(key, strict[key], loose[key], "not_called" in loose) for key in loose)
+
+
+def _is_as_strict(key: str, strict: Json, loose: Json, is_absence: bool) -> bool:
+    if key in _UPPER_BOUNDS:
+        return bool(strict <= loose)
+    if key in ("min", "threshold"):
+        return bool(strict >= loose)
+    if key in ("one_of", "contains_any"):
+        return _has_all(loose, strict)
+    if key == "contains_all":
+        return _has_all(strict, loose)
+    if key == "with":
+        return includes(loose, strict) if is_absence else includes(strict, loose)
+    if key in ("contains", "error") and isinstance(strict, str) and isinstance(loose, str):
+        return loose.casefold() in strict.casefold()
+    return same(strict, loose)
+
+
+def _has_all(items: list[Json], wanted: list[Json]) -> bool:
+    return all(any(same(item, one) for item in items) for one in wanted)

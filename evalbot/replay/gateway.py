@@ -1,7 +1,9 @@
 """Answers what own code sends to the sandbox's gateway: model calls, and intercepted tools."""
 
+import time
 from collections import Counter
 from contextlib import suppress
+from typing import NamedTuple
 
 from evalbot.errors import CannotEvaluate
 from evalbot.json_text import parse_json
@@ -18,6 +20,12 @@ from evalbot.wording import shorten
 _APPS_OWN_FAULTS = (400, 404, 413, 422)
 
 
+class _Reply(NamedTuple):
+    model: str
+    came_at: float
+    answers_before: int
+
+
 class Gateway:
     """Any other fault is raised. That ends the app, which can then neither catch nor retry it."""
 
@@ -25,8 +33,16 @@ class Gateway:
         # Why the latest model call that was turned down was.
         self.refusal: str | None = None
         self._replay = replay
+        self._faults = replay.tracer.model_faults
         self._tools = AppTools(replay.broker)
         self._made: Counter[str] = Counter()
+        self._replies: list[_Reply] = []
+
+    def app_ended(self, at: float) -> None:
+        """A reply that came later is one that the app gave up waiting for."""
+        for late in (reply for reply in self._replies if reply.came_at > at):
+            self._faults.answers -= 1
+            self._faults.failed(f"the app gave up waiting for `{late.model}`", late.answers_before)
 
     async def serve(self, request: HttpRequest) -> HttpResponse:
         path, _, query = request.path.partition("?")
@@ -40,7 +56,11 @@ class Gateway:
         if request.method != "POST" or api not in PROVIDERS:
             wanted = shorten(f"{request.method} {path}", 100)
             relayed = "chat completions, responses, messages and embeddings"
-            return self._refuse(404, f"evalbot's gateway relays {relayed}, and not `{wanted}`")
+            why = f"evalbot's gateway relays {relayed}, and not `{wanted}`"
+            # Clients look around with GET, and do without an answer.
+            if request.method == "POST":
+                self._faults.failed(why, self._faults.answers)
+            return self._refuse(404, why)
         model = body.get("model") if isinstance(body, dict) else None
         if not (isinstance(model, str) and model.strip()):
             return self._refuse(400, f"a request to `{path}` is a JSON object with a `model`")
@@ -59,12 +79,16 @@ class Gateway:
         call = forwarded_call(model, api, query, headers, body)
         call.repeat = self._made[key := digest([api, body])]
         self._made[key] += 1
+        faults, answers = self._faults, self._faults.answers
         try:
             reply = await self._replay.session.exchange(call)
         except Rejected as rejection:
             if rejection.status not in _APPS_OWN_FAULTS:
                 raise
+            why = f"`{model.model}`: {rejection}"
+            faults.failed(why, answers, is_gone=rejection.status == 404)
             return self._refuse(rejection.status, str(rejection), rejection.body)
+        self._replies.append(_Reply(model.model, time.monotonic(), answers))
         self._tools.after_reply(reply.tool_requests)
         return HttpResponse(200, {"content-type": reply.content_type}, reply.body)
 

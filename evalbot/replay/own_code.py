@@ -24,6 +24,7 @@ async def run(step: CodeStep | CommandStep, replay: Replay) -> Json:
         result = await replay.workspace.run_app(job, gateway, from_here=step.cwd is None)
     else:
         result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
+    gateway.app_ended(result.ended_at)
     replay.sandbox_seconds += time.perf_counter() - began - result.seconds
     replay.logs += result.logs + (f"evalbot: {gateway.refusal}\n" if gateway.refusal else "")
     if result.status == "timed_out":

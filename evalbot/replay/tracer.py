@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from evalbot.errors import EvalbotError
@@ -14,9 +15,29 @@ from evalbot.results import Event
 from evalbot.values import Json
 
 
+@dataclass
+class ModelFaults:
+    """A step may catch a failed model call and go on, so its output alone does not tell."""
+
+    latest: str | None = None
+    # The provider knows no such model.
+    is_gone: bool = False
+    answers: int = 0
+    _answers_before: int = 0
+
+    def failed(self, why: str, answers_before: int, *, is_gone: bool = False) -> None:
+        self.latest, self.is_gone, self._answers_before = why, is_gone, answers_before
+
+    @property
+    def unanswered(self) -> str | None:
+        """The latest fault, unless a model has answered since, as a fallback does."""
+        return self.latest if self.answers <= self._answers_before else None
+
+
 class Tracer(Witness):
     def __init__(self, broker: Broker, redactor: Redactor) -> None:
         self.events: list[Event] = []
+        self.model_faults = ModelFaults()
         self._broker = broker
         self._redactor = redactor
         self._calls_noted = len(broker.calls)
@@ -67,6 +88,14 @@ class Tracer(Witness):
             return
         reply = answer.meaning
         reply = reply if isinstance(reply, Reply) else reply_in(call.path, answer.body)
+        # A step that sets a limit means the reply to end there.
+        is_at_limit = call.output_cap is not None and answer.used.output >= call.output_cap
+        faults = self.model_faults
+        if reply.stop == "discarded" or (reply.stop == "cut_off" and not is_at_limit):
+            how = reply.stop.replace("_", " ")
+            faults.failed(f"the reply of {call.model.model} was {how}", faults.answers)
+        else:
+            faults.answers += 1
         self._replies.add(reply.text.strip())
         self._note(
             "reply",

@@ -3,6 +3,7 @@
 import difflib
 import shlex
 
+from evalbot.engine.gate import Concern, gaps
 from evalbot.results import HIDDEN, Call, CheckResult, EvalResult, Report, StepChange
 from evalbot.values import Json, to_json
 from evalbot.wording import plural, quoted_names, shorten, some_names
@@ -33,8 +34,9 @@ def own_reason(result: EvalResult) -> str | None:
 
 def comparison(check: CheckResult) -> list[str]:
     """Lines that start with `-` for what was expected and `+` for what came."""
+    on_base = [f"  on the base: {check.on_base}"] if check.on_base else []
     if check.outcome == "error" or check.index is None:
-        return []
+        return clipped(on_base)
     expected, actual = check.expected, check.actual
     if check.kind == HIDDEN and isinstance(actual, dict):
         # A test runner sums up at the end.
@@ -52,7 +54,7 @@ def comparison(check: CheckResult) -> list[str]:
         ]
     else:
         lines = [f"- expected: {claim(check)}", f"+ actual:   {to_json(actual)}"]
-    return clipped(lines)
+    return clipped(lines) + clipped(on_base)
 
 
 def claim(check: CheckResult) -> str:
@@ -107,11 +109,14 @@ def change_line(step: StepChange) -> str:
     return line + f"; read by {quoted_names(step.read_by)}" * bool(step.read_by)
 
 
-def gaps(report: Report) -> list[tuple[str, bool]]:
+def gap_words(gap: Concern) -> str:
+    """What follows the name of the step or eval."""
+    return f"{'is' if gap.kind == 'uncovered' else 'was'} {gap.kind}: {gap.why}"
+
+
+def gap_lines(report: Report) -> list[tuple[str, bool]]:
     """What the change weakened or left uncovered, and whether each blocks."""
-    return [(f"`{w.id}` was weakened: {w.how}", w.blocks) for w in report.weakened] + [
-        (f"`{u.workflow}:{u.step}` is uncovered: {u.why}", u.blocks) for u in report.uncovered
-    ]
+    return [(f"`{gap.subject}` {gap_words(gap)}", gap.blocks) for gap in gaps(report)]
 
 
 def sample_counts(result: EvalResult) -> str | None:

@@ -4,10 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from evalbot.engine.gate import gaps, is_safe
 from evalbot.results import EvalResult, Report
 from evalbot.wording import plural, quoted_names
 
 Tone = Literal["good", "bad", "doubtful", "neutral"]
+
+_GAPS = {"uncovered": "uncovered step", "removed": "removed step", "weakened": "weakened eval"}
 
 
 @dataclass(frozen=True)
@@ -62,24 +65,36 @@ def _of_check(report: Report) -> Headline:
     if unknown:
         secrets = quoted_names(report.missing_secrets, " and ")
         return Headline("doubtful", f"Not tested: {unknown}" + f"; set {secrets}" * bool(secrets))
-    caveats = ", ".join(_findings(report, blocking=False))
-    if not (report.steps or report.evals or report.weakened):
-        return Headline("neutral", "Nothing to test: this change touches no step or eval")
-    if not totals.passed + totals.failed:
-        return Headline("doubtful", f"Not tested: {caveats or 'no eval replays this change'}")
-    fixed = sum(result.verdict == "fixed" for result in report.evals)
-    passes = f"{plural(totals.passed, unit(report))} passed" + f" ({fixed} fixed)" * bool(fixed)
-    if caveats:
-        return Headline("doubtful", f"Nothing blocks the merge: {passes}, with {caveats}")
-    return Headline("good", f"Safe to merge: {passes}")
+    if not (report.steps or report.evals or report.weakened or report.evidence):
+        return Headline("neutral", f"Nothing to test: {_why_nothing(report)}")
+    caveats = _findings(report, blocking=False)
+    if not totals.passed:
+        why = ", ".join(caveats) or "no eval replays this change"
+        return Headline("doubtful", f"Not tested: {why}")
+    passes = f"{plural(totals.passed, unit(report))} passed"
+    if fixed := sum(result.verdict == "fixed" for result in report.evals):
+        passes += f" ({fixed} fixed)"
+    if is_safe(report):
+        return Headline("good", f"Safe to merge: {passes}")
+    lead = "Nothing blocks the merge:"
+    if report.uncovered:
+        lead = f"Not fully tested: {caveats.pop(0)};"
+    rest = f", with {', '.join(caveats)}" if caveats else ""
+    return Headline("doubtful", f"{lead} {passes}{rest}")
+
+
+def _why_nothing(report: Report) -> str:
+    if not report.same_commit:
+        return "this change touches no step or eval"
+    why = f"base and head are the same commit, {str(report.base)[:7]}"
+    return why if report.head else f"{why}, and no uncommitted edit touches a step or eval"
 
 
 def _findings(report: Report, blocking: bool) -> list[str]:
-    nouns = [
-        _noun(result) for result in sorted(report.evals, key=rank) if result.blocks == blocking
-    ]
-    nouns += ["weakened eval" for item in report.weakened if item.blocks == blocking]
-    nouns += ["uncovered step" for item in report.uncovered if item.blocks == blocking]
+    """What blocks comes worst first. Of the rest, what was not tested comes first."""
+    of_evals = [_noun(r) for r in sorted(report.evals, key=rank) if r.blocks == blocking]
+    of_gaps = [_GAPS[gap.kind] for gap in gaps(report) if gap.blocks == blocking]
+    nouns = [*of_evals, *of_gaps] if blocking else [*of_gaps, *of_evals]
     return [plural(count, noun) for noun, count in Counter(filter(None, nouns)).items()]
 
 

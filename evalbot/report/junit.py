@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from evalbot.engine.gate import gaps
 from evalbot.report import details
 from evalbot.report.headline import standing
 from evalbot.report.text import printable
@@ -31,10 +32,11 @@ def junit(report: Report) -> str:
         case.set("time", f"{result.usage.seconds:.3f}")
     for problem in report.problems:
         add("files", f"{problem.file}:{problem.line}", "error", problem.message)
-    for weakened in filter(lambda weakened: weakened.blocks, report.weakened):
-        add("weakened", weakened.id, "failure", weakened.how)
-    for step in filter(lambda step: step.blocks, report.uncovered):
-        add("uncovered", f"{step.workflow}:{step.step}", "failure", step.why)
+    if report.error:
+        add("evalbot", report.command, "error", report.error)
+    for gap in gaps(report):
+        if gap.blocks:
+            add(gap.kind, gap.subject, "failure", gap.why)
 
     for element in (root, *suites.values()):
         element.set("tests", str(len(element.findall(".//testcase"))))

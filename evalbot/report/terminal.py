@@ -93,7 +93,7 @@ def _failure(result: EvalResult, report: Report) -> Iterator[str]:
 def _notes(report: Report) -> list[str]:
     errors = details.errors_by_reason(report).items()
     notes = [(f"{details.some_ids(results)}: {reason}", False) for reason, results in errors]
-    notes += details.gaps(report)
+    notes += details.gap_lines(report)
     notes += [(hint, False) for hint in _renames_to_follow(report)]
     notes += [(f"warning: {warning}", False) for warning in report.warnings]
     tones: dict[bool, Tone] = {True: "bad", False: "doubtful"}

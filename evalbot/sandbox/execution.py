@@ -72,7 +72,8 @@ class Execution(ABC):
         logs = shorten(self._logs, wire.MAX_LOG_CHARS)
         error = outcome.error and gist(outcome.error, 2000)
         absent, seconds = tuple(self._absent_read), max(0.0, self._ran_until - self._started_at)
-        return JobResult(outcome.status, outcome.value, error, logs, absent, seconds)
+        status, value = outcome.status, outcome.value
+        return JobResult(status, value, error, logs, absent, seconds, self._ran_until)
 
     def abandon(self) -> None:
         """Stops the job, at any point. `run` still hears the worker out, so it can take another."""

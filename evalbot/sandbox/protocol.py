@@ -96,3 +96,5 @@ class JobResult:
     absent_steps_read: tuple[str, ...] = ()
     # From the start of the code itself: without the queue, a worker's start or an import.
     seconds: float = field(default=0.0, compare=False)
+    # By `time.monotonic`. Calls that the code left open are answered later.
+    ended_at: float = field(default=0.0, compare=False)

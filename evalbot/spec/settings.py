@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evalbot.errors import CannotEvaluate
+from evalbot.results import Policy
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.batches import Batch
 from evalbot.values import Json, JsonObject
 
 Provider = Literal["openai", "openai-responses", "anthropic"]
 SandboxMode = Literal["auto", "docker", "local"]
-Policy = Literal["fail", "warn", "ignore"]
 
 ROLES = ("default", "judge", "user", "assistant")
 # 7 of 7 against 0 of 7 is the least evidence that makes a regression significant.

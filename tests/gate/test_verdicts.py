@@ -33,7 +33,6 @@ def change(repo, base, head, expect=BOTH, **options):
         (output(0, 1), output(0, 0), "regression", 1),
         (output(0, 1), output(1, 0), "regression", 1),
         (output(0, 0), THROWS, "regression", 1),
-        (THROWS, THROWS | {"timeout": 9}, "already_failing", 0),
         (READS_UPSTREAM, output(0, 1), "new_failure", 1),
         (READS_LATE, output(0, 1), "new_failure", 1),
     ],
@@ -187,14 +186,3 @@ def test_evalbots_files_may_be_in_a_subfolder(repo):
     one_step(inner, output(1, 1), BOTH).commit()
     ran = one_step(inner, output(0, 1), BOTH).evalbot("check", "--base", "HEAD")
     assert (ran.code, "evalbot -C services/bot run w/e" in ran.out) == (1, True)
-
-
-def test_a_step_that_throws_on_both_sides_is_uncovered(repo):
-    def step(code):
-        return {"workflows/w.yaml": {"steps": {"s": {"kind": "python", "code": code}}}}
-
-    files = {"evalbot.yaml": settings(), "evals/w/e.yaml": "step: s\nexpect: [{equals: 1}]"}
-    repo.commit(files | step("1 / 0\nreturn 1"))
-    ran = repo.write(step("1 / 0\nreturn 2")).check()
-    assert (ran.code, ran.only["verdict"]) == (0, "already_failing")
-    assert "on the base too" in ran.json["uncovered"][0]["why"]

@@ -11,17 +11,21 @@ from evalbot.spec.project import Project
 def heed_answers(
     results: Iterable[EvalResult], evals: Mapping[str, Eval], head: Project, trusted: Project | None
 ) -> list[str]:
-    """Fingerprints what went wrong, and unblocks what `trusted` ignores. Returns warnings."""
+    """Fingerprints what went wrong, and marks what `trusted` ignores. Returns warnings."""
     warnings = []
     for result in results:
-        if result.outcome == "failed" or result.fit == "stale":
+        # Also where the failure could not be compared with the base.
+        has_failed = result.outcome == "failed" or (
+            result.outcome == "error" and any(c.outcome == "failed" for c in result.checks)
+        )
+        if has_failed or result.fit == "stale":
             from evalbot.assist.decisions import fingerprints
 
             result.fingerprint = fingerprints.of_eval(evals[result.key], head)
-        if result.outcome == "failed":
+        if has_failed:
             ignored = Answer(answer="ignore", fingerprint=result.fingerprint)
             if trusted and trusted.answers.get(result.key) == ignored:
-                result.verdict, result.blocks = "ignored", False
+                result.outcome, result.verdict = "failed", "ignored"
             elif head.answers.get(result.key) == ignored:
                 warnings.append(f"`{result.key}` is not ignored: a fork's answers do not count")
     return warnings

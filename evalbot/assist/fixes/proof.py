@@ -89,6 +89,8 @@ class Prover:
         if fitting(checked, candidate.project).fit != "current":
             return "broken"
         question = [behaviours, eval_definition(checked), blocks, self.most_samples, self.repeat]
+        if old_judge := self.replays.judges.get(checked.key):
+            question.append(old_judge.written())
         if (known := self.memory.recall(question).get("effect")) in get_args(Effect):
             return cast(Effect, known)
         ours, theirs = (self.replays.side(checked, side) for side in sides)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Mapping
 
 from evalbot.assist.fixes.candidates import Candidate, Refused
 from evalbot.engine.sample import Sample
@@ -13,6 +14,7 @@ from evalbot.plan.fingerprint import judging_digest
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Model
 from evalbot.spec.workflow import CodeStep
 from evalbot.values import digest
 
@@ -27,7 +29,9 @@ def behaviour_under(checked: Eval, candidate: Candidate) -> str:
 
 
 class Replays:
-    def __init__(self, sampler: Sampler, head: Candidate) -> None:
+    def __init__(self, sampler: Sampler, head: Candidate, judges: Mapping[str, Model]) -> None:
+        # By key, for the evals that failed before another judge than the head's.
+        self.judges = judges
         self._sampler = sampler
         self._head = head
         self._taken: defaultdict[str, dict[int, Sample]] = defaultdict(dict)
@@ -50,7 +54,8 @@ class Replays:
         return next((sample for sample in taken if sample.outcome != "passed"), None)
 
     async def _take(self, checked: Eval, candidate: Candidate, index: int) -> Sample:
-        subject, account = Subject(checked, candidate.project), self._accounts[checked.key]
+        subject = Subject(checked, candidate.project, self.judges.get(checked.key))
+        account = self._accounts[checked.key]
         patience = await self._patience(checked, candidate)
         try:
             async with asyncio.timeout(patience):

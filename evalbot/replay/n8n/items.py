@@ -1,6 +1,7 @@
 """The items that reach a node, and the earlier items that each of them came from."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate
@@ -78,6 +79,15 @@ class Flow:
 
     def batches(self, node: Node) -> list[Batch]:
         return [batch for batch in self._deliveries(node) if batch.items]
+
+    def outlets_used(self) -> frozenset[tuple[str, int]]:
+        """Each node's outputs that items left by, whether or not a wire starts there."""
+        used = set()
+        for name, node in self.graph.nodes.items():
+            # A fixture that no node was fed from may be of any shape.
+            with suppress(CannotEvaluate):
+                used |= {(name, i) for i, items in enumerate(self.branches(name, node)) if items}
+        return frozenset(used)
 
     def note(self, node: Node, outputs: list[list[Item]]) -> None:
         self._ran[node.name] = outputs

@@ -76,7 +76,7 @@ def comparison_page(
 
 def _notices(report: Report) -> Iterator[Notice]:
     yield from (("bad", str(problem)) for problem in report.problems)
-    for text, blocks in details.gaps(report):
+    for text, blocks in details.gap_lines(report):
         yield "bad" if blocks else "doubtful", text
     yield from (("doubtful", text) for text in (*report.warnings, *fixes.remarks(report)))
     yield from (("neutral", details.change_line(step)) for step in report.steps)

@@ -1,0 +1,105 @@
+"""Finds the evals that show each part of a change to work."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from evalbot.engine.evaluation import Compared
+from evalbot.engine.reach import Reach, reach_of
+from evalbot.engine.sample import Sample
+from evalbot.plan.parts import Part
+from evalbot.results import Evidence
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+_NO_PASS = {
+    "already_failing": "its evals fail on the base too, so none of them tests the change",
+    "flaky": "its evals are flaky, and none of them passed",
+    "ignored": "its evals fail, and are ignored",
+}
+
+
+def evidence_for(
+    parts: Iterable[Part], cases: Sequence[Eval], compared: Mapping[str, Compared], head: Project
+) -> list[Evidence]:
+    """`cases` are all the runnable ones, and `compared` has those that were replayed here."""
+    by_step: defaultdict[tuple[str, str | None], list[Eval]] = defaultdict(list)
+    for case in cases:
+        by_step[case.workflow, case.spec.step].append(case)
+    reaches: dict[str, list[tuple[Sample, Reach]]] = {}
+
+    def passes_of(case: Eval) -> list[tuple[Sample, Reach]]:
+        if case.key not in reaches:
+            workflow = head.workflows[case.workflow]
+            passes = (s for s in compared[case.key].head if s.outcome == "passed")
+            reaches[case.key] = [(s, reach_of(case, workflow, s)) for s in passes]
+        return reaches[case.key]
+
+    found = []
+    for part in parts:
+        nearby = by_step[part.workflow, part.step] + by_step[part.workflow, None]
+        candidates = [case for case in nearby if _could_show(case, part)]
+        shown_by: set[str] = set()
+        why = None
+        for case in candidates:
+            if case.id in shown_by or case.key not in compared:
+                continue
+            result = compared[case.key].result
+            if result.outcome != "passed":
+                why = why or _NO_PASS.get(result.verdict or "")
+            elif any(_shows(part, case, *seen) for seen in passes_of(case)):
+                shown_by.add(case.id)
+            else:
+                why = _why_blind(part, passes_of(case)[0][0]) or why
+        found.append(
+            Evidence(
+                workflow=part.workflow,
+                step=part.step,
+                kind=part.kind,
+                name=part.name,
+                evals=sorted({case.id for case in candidates}),
+                shown_by=sorted(shown_by),
+                why=None if shown_by else why,
+            )
+        )
+    return found
+
+
+def _could_show(case: Eval, part: Part) -> bool:
+    spec = case.spec
+    if part.kind in ("wire", "removal"):
+        return spec.step is None
+    if spec.step is None and part.step in spec.steps:
+        return False
+    match part.kind:
+        case "if" | "order":
+            return spec.step is None
+        case "input":
+            return part.name not in spec.inputs
+        case "artifact":
+            return part.name not in spec.artifacts
+    return True
+
+
+def _shows(part: Part, case: Eval, sample: Sample, reach: Reach) -> bool:
+    if sample.unanswered:
+        return False
+    match part.kind:
+        case "removal":
+            return bool(reach.seen or reach.noticed)
+        case "wire":
+            return part.outlet in sample.outlets_used and part.step in reach.noticed
+        case "if":
+            return part.step in reach.noticed
+        case "input" | "artifact" if part.step not in sample.steps_run:
+            # Only its `if` can have read it.
+            return part.step in reach.noticed
+    return part.step in reach.seen
+
+
+def _why_blind(part: Part, sample: Sample) -> str | None:
+    """Of an eval that passed. None where it did not even get to that part."""
+    if sample.unanswered:
+        return f"its evals pass without an answer from the model: {sample.unanswered}"
+    if part.kind in ("wire", "removal", "if") or part.step not in sample.steps_run:
+        return None
+    return "its evals pass, but none has a check that could see its output or calls"

@@ -1,0 +1,142 @@
+"""Finds the fixtures that a change outdates: they have a field that their step no longer gives."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.sampler import Subject
+from evalbot.plan.fingerprint import step_fingerprint
+from evalbot.plan.fit import Fitting, fitting
+from evalbot.plan.paths import show
+from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
+from evalbot.plan.selection import Selected
+from evalbot.repo.version import BadFile
+from evalbot.results import StepChange
+from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.steps import NodeStep
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
+from evalbot.values import Json, same, to_json, walk
+
+# The keys that lead to a value, without the indexes of lists.
+Field = tuple[str, ...]
+
+MOST_BASE_REPLAYS = 3
+_PASS_ITEMS_ON = ("if", "switch", "filter", "noOp")
+
+
+async def outdated_by(
+    change: StepChange,
+    selected: Sequence[Selected],
+    compared: Mapping[str, Compared],
+    evaluation: Evaluation,
+    base: Project,
+) -> dict[str, Fitting]:
+    """By the keys of the evals that read such a field. The base is replayed only on suspicion."""
+    head, key = evaluation.head, change.step
+    workflow = head.workflows[change.workflow]
+    gives: dict[Field, list[Json]] = {}
+    witnesses = []
+    for one in selected:
+        samples = compared[one.eval.key].head
+        outputs = [sample.outputs[key] for sample in samples if key in sample.outputs]
+        for output in outputs:
+            for field, value in _fields(output, key, workflow):
+                gives.setdefault(field, []).append(value)
+        if outputs and one.on_base:
+            witnesses.append(one)
+    suspects = list(_suspects(key, workflow, head, gives)) if witnesses else []
+    if not suspects:
+        return {}
+
+    gave: dict[Field, Json] = {}
+    old_key = change.renamed_from or key
+    for one in witnesses[:MOST_BASE_REPLAYS]:
+        assert one.on_base is not None
+        sides = Subject(one.on_base, base), Subject(one.eval, head)
+        account = evaluation.sampler.services.models.account()
+        sample = await evaluation.sampler.take(*sides, account, 0, "use")
+        if old_key in sample.outputs:
+            gave |= _fields(sample.outputs[old_key], key, workflow)
+    before = _source_of(old_key, base.workflows[change.workflow], base)
+    after = _source_of(key, workflow, head)
+    new_values = [value for field in gives.keys() - gave.keys() for value in gives[field]]
+
+    found = {}
+    for case, holder, field in suspects:
+        # Else the evals may merely take another branch than before.
+        if field in gave and (
+            _mentions(field, after) < _mentions(field, before)
+            or any(same(gave[field], value) for value in new_values)
+        ):
+            path = show(("steps", holder, "output", *field))
+            reason = f"its fixture has `{path}`, which `{key}` no longer gives"
+            found[case.key] = Fitting("stale", (path,), reason)
+    return found
+
+
+def _suspects(
+    key: str, workflow: Workflow, head: Project, gives: Mapping[Field, object]
+) -> Iterator[tuple[Eval, str, Field]]:
+    """Each eval, with the step of its fixture, and a field there that is read and not given."""
+    holders = _holders(key, workflow)
+    sources: dict[str, str] = {}
+    for case in head.evals.values():
+        if case.workflow != workflow.name or case.spec.state != "on":
+            continue
+        for holder in holders.intersection(case.spec.steps):
+            fields = _fields(case.spec.steps[holder].output, holder, workflow)
+            lost = sorted({field for field, _ in fields if field not in gives})
+            if not lost or fitting(case, head).fit != "current":
+                continue
+            for reader in steps_under_test(case, workflow):
+                step = workflow.steps[reader]
+                if (step_reads(step) | condition_reads(step)).among("steps", [holder]):
+                    if reader not in sources:
+                        sources[reader] = _source_of(reader, workflow, head)
+                    read = (field for field in lost if _mentions(field, sources[reader]))
+                    yield from ((case, holder, field) for field in read)
+
+
+def _holders(key: str, workflow: Workflow) -> set[str]:
+    """The step, and the nodes that hand its items on as they are."""
+    found = {key}
+    if isinstance(workflow, N8nWorkflow):
+        for name in workflow.graph.order:
+            node = workflow.graph.nodes[name]
+            if node.role in _PASS_ITEMS_ON and any(wire.source in found for wire in node.wires):
+                found.add(name)
+    return found
+
+
+def _fields(output: Json, key: str, workflow: Workflow) -> Iterator[tuple[Field, Json]]:
+    step = workflow.steps[key]
+    if isinstance(step, NodeStep) and isinstance(output, dict):
+        output = list(output.values())
+    for path, value in walk(output):
+        is_wrapper = isinstance(step, ModelStep) and path in (("text",), ("data",))
+        if path and isinstance(path[-1], str) and not is_wrapper:
+            yield tuple(part for part in path if isinstance(part, str)), value
+
+
+def _source_of(key: str, workflow: Workflow, project: Project) -> str:
+    """All the text that the step is made of."""
+    step = workflow.steps[key]
+    if isinstance(step, NodeStep):
+        written: Json = [node.parameters for node in step.node.family()]
+    else:
+        written = {name: v for name, v in step.written().items() if name != "description"}
+    texts = [value for _, value in walk(written) if isinstance(value, str)]
+    texts += [to_json(list(value)) for _, value in walk(written) if isinstance(value, dict)]
+    if is_own_code(step) and (watched := step_fingerprint(step, workflow, project).watched):
+        for path in sorted(watched.files):
+            if path.endswith((".py", ".js", ".mjs", ".cjs", ".ts")):
+                with suppress(BadFile):
+                    texts.append(project.version.text(path))
+    return "\n".join(texts)
+
+
+def _mentions(field: Field, source: str) -> int:
+    return len(re.findall(rf"(?<!\w){re.escape(field[-1])}(?!\w)", source))

@@ -1,0 +1,150 @@
+"""The gate: what stands between a report and "Safe to merge", and which of that blocks.
+
+It asks for evidence. An eval that did not pass is a concern, and a failure blocks unless its
+verdict excuses it. So is each part of a change that no passing eval shows to work.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from evalbot.results import EvalResult, Evidence, Policies, Report, Uncovered
+
+Kind = Literal["failed", "error", "stale", "orphaned", "uncovered", "removed", "weakened"]
+
+_WITHOUT_AN_EVAL = {
+    "input": "its default for `inputs.{name}` changed, and each of its evals sets that itself",
+    "artifact": "the artifact `{name}` changed, and each of its evals has its own text for that",
+    "if": "its `if` changed, and no eval with `scope: workflow` tests that",
+    "wire": "its wire from {name} changed, and no eval with `scope: workflow` tests that",
+    "order": "it moved, and no eval with `scope: workflow` tests that",
+    "removal": "no eval with `scope: workflow` tests the workflow without it",
+    "step": "no runnable eval replays it",
+}
+
+
+@dataclass(frozen=True)
+class Concern:
+    kind: Kind
+    # An eval's key or id, or `workflow:step`.
+    subject: str
+    why: str
+    blocks: bool = False
+
+
+def close(report: Report) -> Report:
+    """Decides what blocks, adds the report up, and sets its gate."""
+    for result in report.evals:
+        result.blocks = _blocks(result, report)
+    if report.policies:
+        _list_gaps(report, report.policies)
+    if report.estimate:
+        return report
+    outcomes = Counter(result.outcome for result in report.evals)
+    totals = report.totals
+    totals.passed, totals.failed = outcomes["passed"], outcomes["failed"]
+    totals.error, totals.skipped = outcomes["error"], outcomes["skipped"]
+    found = concerns(report)
+    if any(concern.blocks for concern in found):
+        report.gate = "failed"
+    elif any(concern.kind == "error" for concern in found):
+        report.gate = "error"
+    else:
+        report.gate = "passed"
+    return report
+
+
+def concerns(report: Report) -> list[Concern]:
+    of_evals = filter(None, map(_concern_of, report.evals))
+    return [*_obstacles(report), *of_evals, *gaps(report)]
+
+
+def gaps(report: Report) -> list[Concern]:
+    """The concerns that are about the tests of a change, and not about one replay."""
+    found = [
+        Concern("uncovered", f"{step.workflow}:{step.step}", step.why, step.blocks)
+        for step in report.uncovered
+    ]
+    if report.policies and report.policies.uncovered != "ignore":
+        found += (
+            Concern("removed", f"{part.workflow}:{part.step}", _why_not_shown(part))
+            for part in _not_shown(report)
+            if part.kind == "removal"
+        )
+    return found + [Concern("weakened", w.id, w.how, w.blocks) for w in report.weakened]
+
+
+def is_safe(report: Report) -> bool:
+    """Whether every part of the change was shown to work, and nothing is in doubt."""
+    is_shown = all(part.shown_by for part in report.evidence)
+    return is_shown and report.totals.passed > 0 and not concerns(report)
+
+
+def _obstacles(report: Report) -> Iterator[Concern]:
+    for problem in report.problems:
+        yield Concern("error", f"{problem.file}:{problem.line}", problem.message)
+    was_replayed = any(result.outcome in ("passed", "failed") for result in report.evals)
+    if report.error:
+        yield Concern("error", "evalbot", report.error)
+    # Another shard may have the evals; `merge` tells.
+    elif report.command == "run" and not (was_replayed or report.shard or report.problems):
+        yield Concern("error", "evalbot", "nothing was replayed")
+
+
+def _concern_of(result: EvalResult) -> Concern | None:
+    kind: Kind
+    if result.outcome == "passed":
+        return None
+    if result.outcome == "failed":
+        kind = "failed"
+    elif result.outcome != "error" and result.state != "on":
+        return None
+    elif result.fit != "current":
+        kind = result.fit
+    else:
+        kind = "error"
+    return Concern(kind, result.key, result.reason or "", result.blocks)
+
+
+def _blocks(result: EvalResult, report: Report) -> bool:
+    if result.state != "on" or result.verdict == "ignored":
+        return False
+    if result.outcome == "failed":
+        # Without a base to compare with, an old failure is a failure still.
+        excuses = ("flaky", "already_failing") if report.command == "check" else ("flaky",)
+        return result.under_pass_rate or result.verdict not in excuses
+    if result.newly_unfit and (policies := report.policies):
+        return (policies.stale if result.fit == "stale" else policies.orphaned) == "fail"
+    return False
+
+
+def _list_gaps(report: Report, policies: Policies) -> None:
+    if policies.weakened == "ignore":
+        report.weakened = []
+    for weakened in report.weakened:
+        weakened.blocks = policies.weakened == "fail"
+    steps: dict[tuple[str, str], Uncovered] = {}
+    for part in _not_shown(report):
+        if part.kind != "removal" and policies.uncovered != "ignore":
+            step = Uncovered(workflow=part.workflow, step=part.step, why=_why_not_shown(part))
+            step.blocks = policies.uncovered == "fail"
+            steps.setdefault((part.workflow, part.step), step)
+    report.uncovered = list(steps.values())
+
+
+def _not_shown(report: Report) -> Iterator[Evidence]:
+    """Without the parts whose evals keep the gate shut, or have yet to be replayed."""
+    is_partial = report.shard or report.estimate
+    loud = {
+        result.id
+        for result in report.evals
+        if result.outcome == "error" or (result.outcome == "failed" and result.blocks)
+    }
+    for part in report.evidence:
+        if not (part.shown_by or (is_partial and part.evals) or loud.intersection(part.evals)):
+            yield part
+
+
+def _why_not_shown(part: Evidence) -> str:
+    return part.why or _WITHOUT_AN_EVAL[part.kind].format(name=part.name)

@@ -1,0 +1,82 @@
+"""Which steps the checks of an eval could have noticed, in one replay."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from evalbot.engine.sample import Sample
+from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
+from evalbot.spec.checks import CODE_KINDS, VALUE_KINDS, Check
+from evalbot.spec.evals import Eval
+from evalbot.spec.n8n.outputs import is_branching
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.tools import names_tool
+from evalbot.spec.workflow import Workflow
+
+
+@dataclass(frozen=True)
+class Reach:
+    # The steps that ran, and whose output or calls lead to a check.
+    seen: frozenset[str]
+    # The steps of which a check could tell whether they ran.
+    noticed: frozenset[str]
+
+
+def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
+    if not sample.steps_run:
+        return Reach(frozenset(), frozenset())
+    sources: set[str] = set(rubric_reads(case).among("steps", workflow.steps))
+    noticed: set[str] = set()
+    if case.spec.check:
+        sources.update(sample.steps_run)
+    for check in case.spec.expect:
+        noticed.update(filter(None, [check.used_step, *(check.step_sequence or ())]))
+        sources.update(_sources_of(check, case, workflow, sample))
+    ran = set(sample.steps_run)
+    if case.spec.step is not None:
+        return Reach(frozenset(sources & ran), frozenset())
+
+    # A fixture, or a step that was skipped, passes nothing on; what decided that still counts.
+    seen: set[str] = set()
+    noticed = (noticed | sources) & workflow.steps.keys()
+    sources.update(key for step in noticed for key in _deciders(step, workflow))
+    while pending := (sources & ran) - seen:
+        seen |= pending
+        for key in pending:
+            read = step_reads(workflow.steps[key]).among("steps", workflow.upstream_of(key))
+            noticed.update(read)
+            sources.update(read)
+            sources.update(other for step in (key, *read) for other in _deciders(step, workflow))
+    if isinstance(workflow, N8nWorkflow):
+        noticed.update([other for key in noticed for other in workflow.graph.ancestors(key)])
+    return Reach(frozenset(seen), frozenset(noticed | seen))
+
+
+def _sources_of(check: Check, case: Eval, workflow: Workflow, sample: Sample) -> Iterator[str]:
+    """The steps that it looks at, or would if they had run."""
+    replayed = steps_under_test(case, workflow)
+    if check.kind in VALUE_KINDS + CODE_KINDS or check.error:
+        # The output is that of the last step that ran, so a later one would have replaced it.
+        keys = list(workflow.steps)
+        yield from (key for key in keys[keys.index(sample.steps_run[-1]) :] if key in replayed)
+    if check.judge or "calls" in (check.python or check.javascript or ""):
+        yield from (event.step for event in sample.trace if event.call and event.step)
+    patterns = list(filter(None, [check.called, check.not_called, *(check.tool_sequence or ())]))
+    for key in replayed if patterns else ():
+        reads = step_reads(workflow.steps[key])
+        if ("tools",) in reads.paths or _names_any(patterns, reads.named("tools")):
+            wants_none = check.not_called or check.negated or check.times == 0
+            has_called = any(event.call and event.step == key for event in sample.trace)
+            if wants_none or has_called:
+                yield key
+
+
+def _names_any(patterns: Iterable[str], tools: list[str]) -> bool:
+    return any(names_tool(pattern, tool) for pattern in patterns for tool in tools)
+
+
+def _deciders(key: str, workflow: Workflow) -> list[str]:
+    """The steps whose output decides whether this one runs."""
+    if isinstance(workflow, N8nWorkflow):
+        nodes = (workflow.graph.nodes[name] for name in workflow.graph.ancestors(key))
+        return [node.name for node in nodes if is_branching(node) or node.role == "filter"]
+    return condition_reads(workflow.steps[key]).among("steps", workflow.upstream_of(key))

@@ -1,0 +1,101 @@
+"""The parts of a change that each need evidence: steps, their data, conditions and wires."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evalbot.plan.changes import WorkflowChanges
+from evalbot.plan.fingerprint import step_fingerprint
+from evalbot.plan.n8n.nodes import node_definition
+from evalbot.plan.selection import Selection
+from evalbot.results import PartKind
+from evalbot.spec.n8n.steps import NodeStep
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import Workflow
+
+# An n8n node, and one of its outputs by index.
+Outlet = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Part:
+    workflow: str
+    step: str
+    kind: PartKind
+    # Of the input or artifact; for a wire, where it starts.
+    name: str | None = None
+    outlet: Outlet | None = None
+
+
+def parts_of(selection: Selection, base: Project, head: Project) -> Iterator[Part]:
+    for name, changes in selection.changes.items():
+        if name not in head.workflows:
+            continue
+        for key, step in changes.steps.items():
+            if step.change == "removed":
+                yield Part(name, key, "removal")
+            else:
+                yield from _of_step(name, key, changes, base, head)
+        before, after = base.workflows.get(name), head.workflows[name]
+        if changes.reordered and before and not isinstance(after, N8nWorkflow):
+            yield from (Part(name, key, "order") for key in _moved(before, after, changes))
+
+
+def _of_step(
+    name: str, key: str, changes: WorkflowChanges, base: Project, head: Project
+) -> Iterator[Part]:
+    before, after = base.workflows.get(name), head.workflows[name]
+    old_key = changes.steps[key].renamed_from or key
+    was, step = before.steps.get(old_key) if before else None, after.steps[key]
+    differing: set[str] = set()
+    if before and was:
+        old = step_fingerprint(was, before, base, changes.renames).digests
+        new = step_fingerprint(step, after, head).digests
+        differing = {part for part in old if old[part] != new.get(part)}
+
+    wires: list[Part] = []
+    is_only_rewired = False
+    if isinstance(step, NodeStep) and isinstance(after, N8nWorkflow):
+        old_node = was if isinstance(was, NodeStep) else None
+        wires = list(_wires(old_node, step, after, changes.renames))
+        if wires and before and old_node and differing == {"definition"}:
+            # The first item is the node's own settings.
+            own = node_definition(old_node, before, changes.renames)[0]
+            is_only_rewired = own == node_definition(step, after, {})[0]
+    if not is_only_rewired:
+        yield Part(name, key, "step")
+    yield from wires
+    if key in changes.conditions:
+        yield Part(name, key, "if")
+    for part in sorted(differing):
+        kind, _, data = part.partition(" ")
+        if kind == "input" and after.inputs.get(data, ...) != (before and before.inputs[data]):
+            yield Part(name, key, "input", data)
+        elif kind == "artifact" and (data in head.artifact_files) == (part in new):
+            yield Part(name, key, "artifact", data)
+
+
+def _wires(
+    old: NodeStep | None, new: NodeStep, workflow: N8nWorkflow, renames: dict[str, str]
+) -> Iterator[Part]:
+    """Those that were added or cut. One whose node is gone is part of that removal."""
+    before = old.node.wires if old else []
+    renamed = {wire._replace(source=renames.get(wire.source, wire.source)) for wire in before}
+    for wire in sorted(renamed.symmetric_difference(new.node.wires)):
+        if (source := workflow.graph.nodes.get(wire.source)) is None:
+            continue
+        start = f"`{source.name}`"
+        if len(source.outputs) > max(1, wire.output):
+            start += f" ({source.outputs[wire.output]})"
+        yield Part(workflow.name, new.node.name, "wire", start, (wire.source, wire.output))
+
+
+def _moved(before: Workflow, after: Workflow, changes: WorkflowChanges) -> list[str]:
+    """The fewest steps whose moving explains the new order."""
+    renamed = [changes.renames.get(key, key) for key in before.steps]
+    old = [key for key in renamed if key in after.steps]
+    new = [key for key in after.steps if key in old]
+    blocks = difflib.SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    stayed = {key for block in blocks for key in new[block.b : block.b + block.size]}
+    return [key for key in new if key not in stayed]

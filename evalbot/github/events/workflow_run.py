@@ -73,7 +73,7 @@ def _plan(job: Job, pull: PullRequest) -> Report:
 
 def _selects_nothing(plan: Report) -> bool:
     is_in_doubt = plan.problems or plan.error or UNTESTED_SETTINGS in plan.warnings
-    return not (plan.steps or plan.evals or plan.weakened or is_in_doubt)
+    return not (plan.steps or plan.evidence or plan.evals or plan.weakened or is_in_doubt)
 
 
 def _body(job: Job, run: WorkflowRun, pull: PullRequest, plan: Report, is_empty: bool) -> str:

@@ -48,7 +48,7 @@ def demo(repo, page):
 
 def capitals(repo, page):
     files = dict(files_in(page))
-    files["evalbot.yaml"] += "models: {default: openai:gpt-5-mini}\n"
+    files["evalbot.yaml"] += "models: {default: openai:gpt-6-luna}\n"
     step = {"kind": "llm", "prompt": "{{ inputs.country }}"}
     peru = {"step": "answer", "inputs": {"country": "Peru"}, "expect": [{"contains": "Lima"}]}
     repo.write(files | {"workflows/geo.yaml": {"steps": {"answer": step}}})
@@ -95,7 +95,7 @@ def keep_on_loopback(repo, model):
     """Also before each command, since `init` may just have written the settings."""
     if (repo.root / "evalbot.yaml").exists():
         served = json.dumps({"model": "test", "base_url": model.url})
-        text = repo.read("evalbot.yaml").replace("openai:gpt-5-mini", served)
+        text = repo.read("evalbot.yaml").replace("openai:gpt-6-luna", served)
         repo.write({"evalbot.yaml": text + "sandbox: {mode: local}\n" * ("sandbox:" not in text)})
 
 

@@ -75,7 +75,7 @@ def _flat(input_rate: float, output_rate: float) -> Tariff:
 
 @cache
 def _listed(url: str, name: str) -> Tariff | None:
-    """By address as well as name: a self-hosted `gpt-5` does not cost what OpenAI's does."""
+    """By address as well as name: a self-hosted model does not cost what its maker asks."""
     from genai_prices import Usage, calc_price
 
     try:

@@ -206,7 +206,7 @@ class Settings(Spec):
         if name in ROLES:
             if default is None:
                 raise CannotEvaluate(
-                    "no model is set: add `models: {default: openai:gpt-5-mini}` (its key is "
+                    "no model is set: add `models: {default: openai:gpt-6-luna}` (its key is "
                     "OPENAI_API_KEY), or another model, to evalbot.yaml"
                 )
             return default

@@ -20,7 +20,7 @@ def shop_refund(order_id: str, amount: float) -> dict:
 
 
 agent = Agent(
-    "Support", instructions=PROMPT, model="gpt-5-mini", tools=[shop_get_order, shop_refund]
+    "Support", instructions=PROMPT, model="gpt-6-luna", tools=[shop_get_order, shop_refund]
 )
 
 

@@ -23,7 +23,7 @@ def shop_refund(order_id: str, amount: float) -> dict:
 
 
 TOOLS = [shop_get_order, shop_refund]
-model = ChatOpenAI(model="gpt-5-mini").bind_tools(TOOLS)
+model = ChatOpenAI(model="gpt-5.4-mini").bind_tools(TOOLS)
 
 
 async def think(state: MessagesState) -> dict:

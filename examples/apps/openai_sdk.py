@@ -23,7 +23,7 @@ client = OpenAI()
 def answer(question: str) -> dict:
     messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": question}]
     while True:
-        reply = client.chat.completions.create(model="gpt-5-mini", messages=messages, tools=TOOLS)
+        reply = client.chat.completions.create(model="gpt-5.4-mini", messages=messages, tools=TOOLS)
         message = reply.choices[0].message
         if not message.tool_calls:
             return {"reply": message.content, "refunds": refunds()}

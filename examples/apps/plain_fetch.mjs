@@ -26,7 +26,7 @@ async function complete(messages) {
     type: "function",
     function: { name, parameters: { type: "object", properties } },
   }));
-  const body = { model: "gpt-5-mini", messages, tools: offered };
+  const body = { model: "gpt-5.4-mini", messages, tools: offered };
   const key = { authorization: `Bearer ${process.env.OPENAI_API_KEY}` };
   return (await request("POST", `${BASE_URL}/chat/completions`, body, key)).choices[0].message;
 }

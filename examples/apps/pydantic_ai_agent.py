@@ -6,7 +6,7 @@ from pydantic_ai import Agent
 
 PROMPT = "You help a shop's customers. Look the order up first. Refund a lost order in full."
 
-agent = Agent("openai:gpt-5-mini", instructions=PROMPT)
+agent = Agent("openai:gpt-5.4-mini", instructions=PROMPT)
 
 
 class Answer(BaseModel):

@@ -1,2 +1,2 @@
 models:
-  default: openai:gpt-5-mini
+  default: openai:gpt-6-luna

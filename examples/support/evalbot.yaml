@@ -1,5 +1,5 @@
 models:
-  default: openai:gpt-5-mini
+  default: openai:gpt-6-luna
 
 tools:
   zendesk.get_ticket:

@@ -28,7 +28,7 @@ def respond(request):
 def example(repo, model):
     shutil.copytree(PROJECT / "examples/support", repo.root, dirs_exist_ok=True)
     model.respond = respond
-    repo.replace("evalbot.yaml", "openai:gpt-5-mini", f'{{model: test, base_url: "{model.url}"}}')
+    repo.replace("evalbot.yaml", "openai:gpt-6-luna", f'{{model: test, base_url: "{model.url}"}}')
     repo.replace("evalbot.yaml", "budget:", "sandbox: {mode: local}\nbudget:").commit()
     return repo
 

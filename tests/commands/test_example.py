@@ -12,7 +12,7 @@ from tests.support.projects import is_judge
 def example_on(repo, provider, base_url, name):
     shutil.copytree(PROJECT / "examples/support", repo.root, dirs_exist_ok=True)
     model = {"provider": provider, "model": name, "base_url": base_url}
-    repo.replace("evalbot.yaml", "openai:gpt-5-mini", json.dumps(model))
+    repo.replace("evalbot.yaml", "openai:gpt-6-luna", json.dumps(model))
     return repo.run("--sandbox", "local", "--no-cache")
 
 

@@ -53,7 +53,7 @@ def test_the_example_passes_only_if_the_person_gets_the_pin(repo, model, provide
 
     shutil.copytree(PROJECT / "examples/pin", repo.root, dirs_exist_ok=True)
     models = cast(model, provider, default=agent, user=person, judge=['{"score": 0.9}'])["models"]
-    repo.replace("evalbot.yaml", "\n  default: openai:gpt-5-mini", " " + json.dumps(models))
+    repo.replace("evalbot.yaml", "\n  default: openai:gpt-6-luna", " " + json.dumps(models))
     if not revealed:
         repo.replace("evals/bank/lost-card.yaml", "[sms.send_pin]", "[]")
     result = repo.run().only

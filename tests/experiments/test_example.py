@@ -19,7 +19,7 @@ def triage(request):
 def test_the_prompt_with_rules_is_shown_to_be_better(repo, model):
     shutil.copytree(PROJECT / "examples/prompts", repo.root, dirs_exist_ok=True)
     served = {"model": "test", "base_url": model.url, "price": {"input": 0.25, "output": 2}}
-    repo.replace("evalbot.yaml", "openai:gpt-5-mini", json.dumps(served))
+    repo.replace("evalbot.yaml", "openai:gpt-6-luna", json.dumps(served))
     model.respond = triage
 
     ran = repo.evalbot("run", "--variant", "variants/rules", "--repeat", 3)

@@ -48,7 +48,7 @@ def test_a_fork_is_pending_until_a_maintainer_names_its_head(
 ):
     env = {"EVALBOT_IMAGE": docker_image()}
     prints = workflow("import os\nprint(dict(os.environ))\nreturn inputs['n'] * 2")
-    elsewhere = {"evalbot.yaml": settings(models={"default": "openai:gpt-5-mini"})}
+    elsewhere = {"evalbot.yaml": settings(models={"default": "openai:gpt-6-luna"})}
     reviewed = pull_request(github, UNRELATED, **FORK).head
     event = pull_request(github, prints | elsewhere | asking("Say {{ 'hel' ~ 'lo' }}"))
     done = own_job(event, **env)

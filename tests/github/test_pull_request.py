@@ -90,7 +90,7 @@ def test_replies_committed_to_the_pull_request_are_not_believed(github, origin, 
 def test_a_deleted_prompt_file_is_named_in_the_comment(github, origin, job):
     step = {"kind": "llm", "prompt_file": "prompts/notify.md"}
     files = {"workflows/chat.yaml": {"steps": {"notify": step}}, "prompts/notify.md": "Hello"}
-    origin.commit(files | {"evalbot.yaml": settings(models={"default": "openai:gpt-5-mini"})})
+    origin.commit(files | {"evalbot.yaml": settings(models={"default": "openai:gpt-6-luna"})})
     assert job(pull_request(github, {"prompts/notify.md": None})).evalbot().code == 2
     assert "`prompts/notify.md` does not exist" in github.comments[0]["body"]
 

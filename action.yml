@@ -22,7 +22,7 @@ inputs:
   upload-html:
     description: >-
       Whether to upload the HTML page as an artifact, `true` or `false`. It holds prompts, replies
-      and tool calls, for anyone who can read the repository.
+      and tool calls. A public repository never uploads one with the answers of live tools.
     default: "true"
   shard:
     description: >-

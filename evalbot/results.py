@@ -361,6 +361,8 @@ class Report(Result):
     fixes: list[Fix] = Field(default_factory=list)
     doubted: list[Doubted] = Field(default_factory=list)
     fix_notes: list[str] = Field(default_factory=list)
+    # The files that the search for a fix sent to the assistant; of an n8n file, the parameters.
+    shown_to_assistant: list[str] = Field(default_factory=list)
     fix_search_cut_short: bool = False
     totals: Totals = Field(default_factory=Totals)
     spending: list[Spent] = Field(default_factory=list)

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from evalbot.privacy.masker import safe_cut
+
 
 def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    if len(text) <= limit:
+        return text
+    return text[: safe_cut(text, limit - 1)] + "…"
 
 
 def gist(text: str, limit: int) -> str:

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from evalbot.privacy.known import KNOWN
 from tests.support.model_server import ModelServer
 from tests.support.repos import Repo
 
@@ -19,6 +20,8 @@ def _without_the_callers_keys(monkeypatch):
         is_ours = name.startswith("EVALBOT_") and not name.startswith("EVALBOT_TEST")
         if is_ours or name.startswith(("OPENAI_", "ANTHROPIC_", "GITHUB_")):
             monkeypatch.delenv(name)
+    # Commands run in this process, and it would remember the secrets of earlier tests.
+    KNOWN.clear()
 
 
 @pytest.fixture

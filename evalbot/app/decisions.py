@@ -6,6 +6,7 @@ from evalbot.assist.decisions.pending import open_decisions
 from evalbot.assist.decisions.situation import Situation
 from evalbot.errors import InvalidFiles
 from evalbot.plan.doubts import doubts_about_settings
+from evalbot.privacy.masker import masked_answer
 from evalbot.records.store import Store
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -21,7 +22,7 @@ def decisions(
 ) -> tuple[list[Decision], list[str]]:
     """With warnings. Failures come from `report` if there is one, else from the stored ones."""
     situation, warnings = situation_of(repository, version, report)
-    return open_decisions(situation), warnings
+    return masked_answer(open_decisions(situation)), warnings
 
 
 def situation_of(

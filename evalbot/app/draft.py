@@ -15,6 +15,7 @@ from evalbot.assist.drafts.filing import content_of, free_id
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import UsageError
 from evalbot.plan.selectors import split_address
+from evalbot.privacy.masker import masked_answer
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -67,6 +68,7 @@ def draft_steps(
     evaluate(work, count=len(steps), root=root, head=project, options=options, report=spending)
     drafted.report.warnings = spending.warnings
     drafted.report.cost_usd = spending.totals.assistant_cost_usd
+    drafted.report = masked_answer(drafted.report)
     return drafted
 
 

@@ -13,6 +13,7 @@ from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import UsageError
 from evalbot.plan.paths import show
 from evalbot.plan.reads import step_reads
+from evalbot.privacy.masker import masked
 from evalbot.records.codec import first_fault
 from evalbot.records.executing import Executor
 from evalbot.records.recorded import RecordedRun
@@ -61,11 +62,14 @@ def execute(root: Path, project: Project, name: str, start: Start, options: Opti
 
     async def work(evaluation: Evaluation) -> None:
         services = evaluation.sampler.services
-        executor = Executor(workflow, project, services, stubs, start.live, done.edits)
+
+        async def score(run: RecordedRun) -> None:
+            done.warnings += masked(await apply_scorers(run, project, services))
+
+        executor = Executor(workflow, project, services, stubs, start.live, done.edits, score)
         for trigger, inputs, own_stubs in starts:
             executor.stubs = own_stubs | stubs
             done.runs.append(run := await executor.execute(trigger, inputs))
-            done.warnings += await apply_scorers(run, project, services)
             try:
                 store.save(run)
             except OSError as error:

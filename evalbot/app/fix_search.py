@@ -55,9 +55,9 @@ async def search_for_a_fix(
         base.settings.gate.max_samples,
         options.repeat,
     )
-    redactor = sampler.services.redactor
-    assistant = Assistant(evaluation.assistant, redactor, is_asked_for)
-    await Search(prover, assistant, may_ask, may_revert, redactor, report).run()
+    assistant = Assistant(evaluation.assistant, is_asked_for)
+    await Search(prover, assistant, may_ask, may_revert, report).run()
+    report.shown_to_assistant = sorted(assistant.shown)
 
     mended = {key for found in report.fixes for key in found.fixes}
     if is_asked_for and failing.keys() - mended and not has_a_model:

@@ -10,6 +10,7 @@ from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.privacy.masker import masked
 from evalbot.records.executing import Executor
 from evalbot.records.findings import Forked
 from evalbot.records.freshness import behaviour_of, lacking
@@ -68,16 +69,19 @@ def fork(history: History, address: str, key: str, change: Change, options: Opti
 
     async def work(evaluation: Evaluation) -> RecordedRun:
         services = evaluation.sampler.services
-        executor = Executor(changed, forked, services, _recorded_answers(original), live=False)
-        run = await executor.execute(original.trigger, original.inputs, (original, key))
-        # The original may be older than a scorer.
-        for each in (original, run):
-            report.warnings += await apply_scorers(each, project, services)
-        return run
+
+        async def score(run: RecordedRun) -> None:
+            # The original may be older than a scorer.
+            for each in (original, run):
+                report.warnings += await apply_scorers(each, project, services)
+
+        stubs = _recorded_answers(original)
+        executor = Executor(changed, forked, services, stubs, live=False, score=score)
+        return await executor.execute(original.trigger, original.inputs, (original, key))
 
     fresh = dataclasses.replace(options, cache=False)
     run = evaluate(work, count=1, root=history.root, head=project, options=fresh, report=report)
-    run.source, run.fork = "fork", Fork(run=original.id, step=key, change=str(change))
+    run.source, run.fork = "fork", Fork(run=original.id, step=key, change=masked(str(change)))
     run.error = run.error and run.error.replace("give it an answer with `--stubs`", _UNANSWERED)
     try:
         history.store.save(run)

@@ -3,11 +3,14 @@
 from functools import cached_property
 
 from evalbot.errors import UsageError
+from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.codec import Record
+from evalbot.records.masking import masked_report
 from evalbot.records.sampled import Sampled
 from evalbot.records.scores import GivenScore, given_by_run
 from evalbot.records.store import Store
 from evalbot.repo.repository import Repository
+from evalbot.results import Report
 from evalbot.spec.base import suggestion
 from evalbot.spec.loader import Loader
 from evalbot.spec.project import Project
@@ -30,7 +33,9 @@ class History:
         return given_by_run(self.root, self.warnings)
 
     def sampled(self, record: Record) -> Sampled:
-        return Sampled(record, self.given.get(record.id, ()))
+        # A secret may have become known since the record was stored.
+        shown = masked_report(record) if isinstance(record, Report) else with_stand_ins(record)
+        return Sampled(shown, self.given.get(record.id, ()))
 
     def find(self, address: str) -> Sampled:
         return self.sampled(self.store.find(address, None, self.project))

@@ -12,17 +12,18 @@ from evalbot.app.replaying import evaluate
 from evalbot.assist import expecting
 from evalbot.assist.fullness import is_empty
 from evalbot.assist.run_fixtures import fixtures_for
-from evalbot.assist.scrubbing import Scrubber
 from evalbot.engine.evaluation import Evaluation
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.errors import UsageError
 from evalbot.plan.reads import step_reads
+from evalbot.privacy.contacts import Scrubber
+from evalbot.privacy.masker import masked_answer
 from evalbot.records.freshness import following_renames, lacking, runs_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store import Store
 from evalbot.repo.edits import Edits
-from evalbot.results import Call, Report
+from evalbot.results import Report
 from evalbot.spec.base import suggestion
 from evalbot.spec.document import Document
 from evalbot.spec.evals import Eval, EvalFile
@@ -83,7 +84,7 @@ def make(
         sample = _replay(checked, root, project, options, made.warnings)
         if sample.outcome == "failed":
             recorded = _as_recorded(sample)
-            checked = write(_checks(recorded, fixtures, is_exact))
+            checked = write(_without_secrets(recorded, fixtures))
             made.warnings.append(
                 "on the scrubbed fixtures the step does not give what the run recorded, "
                 "so the checks hold what it gives now"
@@ -91,6 +92,7 @@ def make(
         elif sample.outcome != "passed":
             made.warnings.append(f"the eval could not be tried: {sample.reason}")
     made.warnings += _doubts(recorded, checked)
+    made.warnings = masked_answer(made.warnings)
     return made
 
 
@@ -135,10 +137,8 @@ def _free_path(eval_id: str, project: Project) -> str:
 
 def _scrubbed(fixtures: JsonObject, step: RecordedStep) -> tuple[JsonObject, RecordedStep]:
     """All at once, so that a value gets the same stand-in in a fixture and in a check."""
-    calls = [call.model_dump() for call in step.calls]
-    fixtures, output, error, calls = Scrubber().scrub([fixtures, step.output, step.error, calls])
-    made = [Call(**call) for call in calls]
-    return fixtures, RecordedStep(output=output, status=step.status, error=error, calls=made)
+    used = RecordedStep(output=step.output, status=step.status, error=step.error, calls=step.calls)
+    return Scrubber().mask((fixtures, used))
 
 
 def _asked_no_model(step: RecordedStep) -> bool:
@@ -152,6 +152,13 @@ def _checks(step: RecordedStep, fixtures: JsonObject, is_exact: bool) -> list[Js
     if is_exact:
         return expecting.exact_checks(step.output, step.calls)
     return expecting.loose_checks(step.output, step.calls, fixtures)
+
+
+def _without_secrets(step: RecordedStep, fixtures: JsonObject) -> list[JsonObject]:
+    """The exact checks, less those on a secret that the step's own code holds."""
+    harmless = _checks(masked_answer(step), fixtures, is_exact=True)
+    checks = [check for check in _checks(step, fixtures, is_exact=True) if check in harmless]
+    return checks or [{"status": step.status}]
 
 
 def _replay(

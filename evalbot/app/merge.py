@@ -49,7 +49,8 @@ def merge(reports: Sequence[Report]) -> Report:
             seconds=max(total.seconds for total in totals),
         ),
     }
-    for name in ("weakened", "warnings", "fixes", "doubted", "fix_notes", "missing_secrets"):
+    of_the_search = "fixes", "doubted", "fix_notes", "shown_to_assistant"
+    for name in ("weakened", "warnings", "missing_secrets", *of_the_search):
         merged[name] = _distinct(item for report in reports for item in getattr(report, name))
     return close(reports[0].model_copy(update=merged))
 

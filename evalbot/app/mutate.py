@@ -12,6 +12,7 @@ from evalbot.errors import InvalidFiles
 from evalbot.plan.fit import fitting
 from evalbot.plan.reads import steps_under_test
 from evalbot.plan.selectors import is_named, pick
+from evalbot.privacy.masker import masked_answer
 from evalbot.repo.repository import Repository
 from evalbot.report.mutation_results import LeftOut, MutatedStep, MutationReport, Survivor
 from evalbot.results import Report
@@ -50,13 +51,14 @@ def mutate(
     steps = evaluate(
         work, count=len(targets), root=repository.root, head=project, options=options, report=spent
     )
-    return MutationReport(
+    report = MutationReport(
         steps=steps,
         min_score=min_score,
         sandbox=spent.sandbox,
         warnings=[*spent.warnings, *_limits(selected)],
         totals=spent.totals,
     )
+    return masked_answer(report)
 
 
 def _targets(project: Project, selectors: Sequence[str]) -> Iterator[_Target]:

@@ -16,7 +16,6 @@ from evalbot.engine.sampler import Sampler
 from evalbot.models.client import Models
 from evalbot.models.http import Http
 from evalbot.records.spending import book
-from evalbot.redaction import Redactor
 from evalbot.replay.context import Services
 from evalbot.results import Report
 from evalbot.spec.project import Project
@@ -43,7 +42,6 @@ def evaluate(
 
     async def with_services() -> T:
         _cancel_when(options.cancelled)
-        redactor = Redactor()
         ours = _share(settings.budget, options.shard[1] if options.shard else 1)
         models, assistant = (
             Models(
@@ -51,7 +49,6 @@ def evaluate(
                 concurrency=settings.concurrency,
                 cache=reply_cache(root, options),
                 environ=environ,
-                redactor=redactor,
                 notify=notify,
                 usd_setting=usd_setting,
             )
@@ -69,7 +66,7 @@ def evaluate(
             await stack.enter_async_context(assistant)
             stack.push_async_callback((http := Http(environ)).close)
             stack.callback(_book, root if options.keeps_ledger else None, report, models, assistant)
-            sampler = Sampler(Services(models, sandboxes, http, redactor, environ))
+            sampler = Sampler(Services(models, sandboxes, http, environ))
             result = await work(Evaluation(sampler, head, options.progress.advance, assistant))
         report.sandbox = opened[0].backend if opened else None
         report.missing_secrets = models.missing_secrets

@@ -40,8 +40,7 @@ async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenRe
         result.message = str(error)
         return HiddenResult(result, met_outage=isinstance(error, Unavailable))
     result.outcome = "passed" if ran.exit == 0 else "failed"
-    output = replay.services.redactor.text(ran.output)
-    result.actual = {"exit_code": ran.exit, "output": output}
+    result.actual = {"exit_code": ran.exit, "output": ran.output}
     if ran.exit == 127 and _lacks_a_program(check.command, ran.output):
         result.outcome = "error"
         result.message = "the sandbox lacks a program that it names: add that to `sandbox.setup`"

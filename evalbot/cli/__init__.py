@@ -11,6 +11,9 @@ import click
 
 from evalbot import __version__
 from evalbot.errors import EvalbotError, UsageError
+from evalbot.privacy.known import KNOWN
+from evalbot.privacy.masker import masked_answer
+from evalbot.privacy.streams import masking_streams
 from evalbot.report.text import for_log
 
 # Inside a git hook these would aim git at the hook's repository, whatever `-C` says.
@@ -71,6 +74,8 @@ def evalbot(folder: Path | None) -> None:
     """
     if folder:
         os.chdir(folder)
+    KNOWN.add_variables(os.environ)
+    KNOWN.add_env_files(Path.cwd())
 
 
 def main() -> None:
@@ -89,6 +94,7 @@ def main() -> None:
     sys.exit(code)
 
 
+@masking_streams()
 def exit_code_of(arguments: list[str]) -> int:
     """Exit code 1 means "you broke it", so nothing else may end with it."""
     try:
@@ -99,11 +105,11 @@ def exit_code_of(arguments: list[str]) -> int:
     except (click.Abort, KeyboardInterrupt):
         return 130
     except EvalbotError as error:
-        click.echo(for_log(f"evalbot: {error}"), err=True)
+        click.echo(for_log(masked_answer(f"evalbot: {error}")), err=True)
         return 2 if isinstance(error, UsageError) else 3
     except Exception:
         import traceback
 
-        click.echo(for_log(traceback.format_exc()), err=True)
+        click.echo(for_log(masked_answer(traceback.format_exc())), err=True)
         click.echo("evalbot: this is a bug in evalbot, not a result; please report it", err=True)
         return 3

@@ -59,6 +59,7 @@ def command(
 
 
 def _json(decided: "Decided", edits: "Edits") -> str:
+    from evalbot.records.masking import masked_report
     from evalbot.report.json_report import json_line
 
     return json_line(
@@ -69,17 +70,18 @@ def _json(decided: "Decided", edits: "Edits") -> str:
             "deleted": [path for path, data in edits.items() if data is None],
             "said": decided.said,
             "drafted": decided.drafted and decided.drafted.model_dump(),
-            "report": decided.fixed and decided.fixed.report.model_dump(),
+            "report": decided.fixed and masked_report(decided.fixed.report).model_dump(),
         }
     )
 
 
 def _text(decided: "Decided", edits: "Edits") -> str:
+    from evalbot.records.masking import masked_report
     from evalbot.report import drafts, terminal
 
     if decided.drafted:
         return drafts.terminal(decided.drafted)
     if decided.fixed:
-        return terminal.terminal(decided.fixed.report)
+        return terminal.terminal(masked_report(decided.fixed.report))
     files = [f"{'deleted' if data is None else 'wrote'} {path}" for path, data in edits.items()]
     return for_log("\n".join(map(one_line, [*files, *decided.said])))

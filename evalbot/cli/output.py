@@ -25,6 +25,9 @@ class Outputs:
         self, report: "Report", shards: Sequence["Report"] = (), stored: bytes | None = None
     ) -> int:
         """Returns the exit code. `shards` are the reports that it was merged from."""
+        from evalbot.records.masking import masked_report
+
+        report = masked_report(report)
         if self.as_json:
             from evalbot.report.json_report import json_report
 

@@ -33,7 +33,9 @@ def open_history() -> Iterator["History"]:
 
 
 def say(result: R, as_json: bool, render: Callable[[R], str]) -> int:
+    from evalbot.privacy.masker import masked_answer
     from evalbot.report.json_report import json_line
 
+    result = masked_answer(result)
     click.echo(json_line({"schema": 1} | result.model_dump()) if as_json else render(result))
     return 0

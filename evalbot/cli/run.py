@@ -58,10 +58,11 @@ def command(
 
 
 def _deliver_both(report: "Report", outputs: Outputs) -> int:
+    from evalbot.privacy.masker import masked_answer
     from evalbot.records.figures import VariantReport
     from evalbot.report.comparison import comparison
 
     code = outputs.deliver(report)
     if isinstance(report, VariantReport) and not outputs.as_json:
-        click.echo(f"\n{comparison(report.comparison)}")
+        click.echo(f"\n{comparison(masked_answer(report.comparison))}")
     return code

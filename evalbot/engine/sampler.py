@@ -62,7 +62,7 @@ class Sampler:
     ) -> Sample:
         services, checked, project = self.services, subject.eval, subject.project
         egress = [] if cache == "only" else project.settings.egress
-        live = LiveTools(services.http, egress, services.environ, services.redactor)
+        live = LiveTools(services.http, egress, services.environ)
         purpose = Purpose(checked.workflow, checked.spec.step)
         if project is not head.project:
             purpose = purpose._replace(side="base")
@@ -129,7 +129,7 @@ class Sampler:
             outlets_used=_outlets_used(replay),
             too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
             own_usage=own_usage,
-            trace=replay.tracer.finished(),
+            trace=replay.tracer.events,
         )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evalbot.github.job import Job
 from evalbot.github.refusals import Refused
 from evalbot.github.shown import Shown, shown_in
+from evalbot.privacy.masker import without_keys
 from evalbot.report.markdown import marker
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ def write(
     is_wanted: "Callable[[Repository], bool]" = lambda _: True,
 ) -> bool:
     """Creates or edits the comment that starts with `mark`."""
+    body = without_keys(body)
 
     def create_or_edit(repository: "Repository") -> bool:
         marked = _marked(repository, number, mark)

@@ -11,6 +11,8 @@ from evalbot.engine.gate import close
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.job import Job
 from evalbot.github.shards import merged_shards
+from evalbot.privacy.masker import masked_answer
+from evalbot.records.masking import masked_report
 from evalbot.repo.repository import SETTINGS_FILES, GitError, Repository, git_top
 from evalbot.repo.version import Version
 from evalbot.results import Report
@@ -85,10 +87,7 @@ def reported(
     except EvalbotError as error:
         report = close(Report(command=command, error=str(error)))
     except Exception as error:
-        job.runner.log(traceback.format_exc())
+        job.runner.log(masked_answer(traceback.format_exc()))
         why = f"a bug in evalbot (`{type(error).__name__}`); please report it with the job's log"
         report = close(Report(command=command, error=why))
-    # Before any rendering, which might cut the token short and so hide it from the redactor.
-    fields = report.model_dump()
-    redacted = job.runner.redactor.value(fields)
-    return report if redacted == fields else Report.model_validate(redacted)
+    return masked_report(report)

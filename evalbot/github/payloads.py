@@ -19,6 +19,11 @@ class User(Payload):
 class Repo(Payload):
     full_name: str
     default_branch: str | None = None
+    private: bool = False
+
+
+class AnyEvent(Payload):
+    repository: Repo | None = None
 
 
 class Side(Payload):

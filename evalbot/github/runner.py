@@ -7,7 +7,8 @@ from typing import Literal
 import click
 
 from evalbot.github.credentials import basic_credentials
-from evalbot.redaction import Redactor
+from evalbot.privacy.known import KNOWN
+from evalbot.privacy.masker import masked_answer, without_keys
 from evalbot.report.text import for_log
 from evalbot.wording import shorten
 
@@ -24,17 +25,16 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 class Runner:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self.redactor = Redactor()
         # In bytes. GitHub drops the whole of a step's summary that is larger than its limit.
         self.summary_room = SUMMARY_LIMIT
         if token := environ.get("GITHUB_TOKEN", "").strip():
-            self.redactor.add(token)
-            self.redactor.add(basic_credentials(token))
+            KNOWN.add(token)
+            KNOWN.add(basic_credentials(token))
 
     def log(self, text: str) -> None:
         """The runner obeys no command in `text`."""
         resume = secrets.token_hex(16)
-        click.echo(f"::stop-commands::{resume}\n{self.redactor.text(text)}\n::{resume}::")
+        click.echo(f"::stop-commands::{resume}\n{without_keys(text)}\n::{resume}::")
 
     def annotate(self, level: Level, message: str, title: str = "evalbot", **place: object) -> None:
         """`place` is a `file`, from the top of the repository, and a `line`."""
@@ -42,11 +42,13 @@ class Runner:
             f"{name}={self._plain(str(value)).translate(_IN_PROPERTY)}"
             for name, value in {**place, "title": shorten(title, 200)}.items()
         )
-        text = shorten(self._plain(message), LONGEST_ANNOTATION).translate(_IN_MESSAGE)
+        text = shorten(self._plain(masked_answer(message)), LONGEST_ANNOTATION).translate(
+            _IN_MESSAGE
+        )
         click.echo(f"::{level} {properties}::{text}")
 
     def summarise(self, markdown: str) -> None:
-        if (size := len(self.redactor.text(markdown).encode())) <= self.summary_room:
+        if (size := len(without_keys(markdown).encode())) <= self.summary_room:
             self.summary_room -= size
             self._append("GITHUB_STEP_SUMMARY", markdown)
 
@@ -55,13 +57,13 @@ class Runner:
         self._append("GITHUB_OUTPUT", "".join(f"{k}={v}\n" for k, v in outputs.items()))
 
     def _plain(self, text: str) -> str:
-        return for_log(self.redactor.text(text))
+        return for_log(without_keys(text))
 
     def _append(self, variable: str, text: str) -> None:
         if not (path := self._environ.get(variable)):
             return
         try:
             with open(path, "a", encoding="utf-8") as file:
-                file.write(self.redactor.text(text))
+                file.write(without_keys(text))
         except OSError as error:
             self.annotate("warning", f"{variable}: cannot write {path}: {error.strerror}")

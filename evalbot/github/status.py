@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from evalbot.github.job import Job
 from evalbot.github.refusals import Refused
+from evalbot.privacy.masker import without_keys
 from evalbot.report.headline import headline
 from evalbot.report.text import one_line
 from evalbot.results import Report
@@ -64,7 +65,7 @@ class Status:
 
     def _post(self, state: State, description: str, repository: "Repository") -> None:
         # A description is plain text, and GitHub refuses four-byte characters in it.
-        text = re.sub("[`\U00010000-\U0010ffff]", "", one_line(description))
+        text = re.sub("[`\U00010000-\U0010ffff]", "", one_line(without_keys(description)))
         link = {"target_url": self._job.run_url} if self._job.run_url else {}
         status = repository.get_commit(self._sha).create_status(
             state, description=shorten(text, LONGEST_DESCRIPTION), context=self._context, **link

@@ -18,6 +18,7 @@ from evalbot.app.storing import keep
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.mcp.cancelling import cancellation
 from evalbot.records import figures
+from evalbot.records.masking import masked_report
 from evalbot.repo.repository import Repository
 from evalbot.report import runs
 from evalbot.report.headline import headline, rank
@@ -57,7 +58,7 @@ class RunTools:
             keep(report, repository)
         if report.problems:
             raise InvalidFiles(report.problems)
-        return _results(report)
+        return _results(masked_report(report))
 
     def list_eval_runs(self, workflow: str | None = None, limit: int = 20) -> dict[str, Any]:
         """Runs of evals and recorded runs of workflows, newest first."""

@@ -15,6 +15,7 @@ from evalbot.errors import EvalbotError
 from evalbot.mcp.cancelling import in_a_thread
 from evalbot.mcp.eval_tools import EvalTools
 from evalbot.mcp.run_tools import RunTools
+from evalbot.privacy.masker import masked_answer
 from evalbot.values import JsonObject
 
 INSTRUCTIONS = (
@@ -41,13 +42,13 @@ def server_for(root: Path) -> MCPServer:
 def _as_tool(method: Callable[..., JsonObject], lock: "threading.Lock | None") -> Any:
     def locked(arguments: JsonObject) -> JsonObject:
         with lock or threading.Lock():
-            return method(**arguments)
+            return masked_answer(method(**arguments))
 
     @functools.wraps(method)
     async def tool(**arguments: Any) -> JsonObject:
         try:
             return await in_a_thread(functools.partial(locked, arguments))
         except EvalbotError as error:
-            raise ToolError(str(error)) from None
+            raise ToolError(masked_answer(str(error))) from None
 
     return tool

@@ -12,7 +12,7 @@ VERSION = 1
 
 
 class Entry(NamedTuple):
-    # As the server sent it, less any secret.
+    # As the server sent it.
     reply: Json
     seconds: float
     # Kept so that a run that is answered from the cache never loads the price list.

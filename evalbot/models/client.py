@@ -10,7 +10,6 @@ from evalbot.models.conversation import Reply, Request
 from evalbot.models.ledger import Purpose
 from evalbot.models.relay import Relay
 from evalbot.models.wire import to_call
-from evalbot.redaction import Redactor
 from evalbot.results import Spent, Usage
 from evalbot.spec.settings import Budget
 from evalbot.storage import Storage
@@ -77,13 +76,12 @@ class Models:
         concurrency: int,
         cache: Storage | None,
         environ: Mapping[str, str],
-        redactor: Redactor,
         notify: Callable[[str], None],
         usd_setting: str | None = None,
     ) -> None:
         self._budget = RunBudget(budget, concurrency, usd_setting)
         replies = ReplyCache(cache, notify) if cache else None
-        self._relay = Relay(concurrency, replies, environ, redactor)
+        self._relay = Relay(concurrency, replies, environ)
 
     async def __aenter__(self) -> Self:
         return self

@@ -5,7 +5,8 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from evalbot.errors import CannotEvaluate
-from evalbot.redaction import Redactor
+from evalbot.privacy.known import KNOWN
+from evalbot.spec.credentials import written_in
 from evalbot.spec.settings import Model
 
 ANTHROPIC_VERSION = "2023-06-01"
@@ -33,18 +34,17 @@ def _join(base: str, vendor: str, path: str, query: str = "") -> str:
 class Endpoint:
     """One server, as seen with one set of credentials."""
 
-    def __init__(self, model: Model, environ: Mapping[str, str], redactor: Redactor) -> None:
+    def __init__(self, model: Model, environ: Mapping[str, str]) -> None:
         self._base, self._vendor = base_url(model), model.vendor
         self.host = urlsplit(self._base).netloc
         self.key_variable = model.key_variable
         self._key = environ.get(self.key_variable, "").strip() if self.key_variable else ""
         self._own_headers = {name.lower(): value.strip() for name, value in model.headers.items()}
-        redactor.add(self._key)
-        redactor.add_query(self._base)
-        for name, value in self._own_headers.items():
-            redactor.add_header(name, value)
+        credentials = written_in(model)
+        credentials.add(self._key)
+        KNOWN.update(credentials)
         # These can change a reply, so the cache tells them apart; a new credential cannot.
-        self.public_headers: dict[str, str] = redactor.value(self._own_headers)
+        self.public_headers: dict[str, str] = credentials.remove_from(self._own_headers)
         # Why no more calls are made here, once the server has refused the key or the bill.
         self.closed: str | None = None
 

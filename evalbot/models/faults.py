@@ -46,7 +46,7 @@ class Fault(Exception):
 
 
 def explanation(body: Json) -> str:
-    """The provider's own words, on one line. `body` is already redacted."""
+    """The provider's own words, on one line. `body` is already masked."""
     words = body
     for key in ("error", "message", "detail"):
         if isinstance(words, list) and words:

@@ -17,9 +17,10 @@ from evalbot.models.ledger import Ledger
 from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
 from evalbot.models.transport import Transport
-from evalbot.redaction import Redactor
+from evalbot.models.wire.said import reply_in
+from evalbot.privacy.masker import holds_key, holds_secret, masked
 from evalbot.spec.settings import Model
-from evalbot.values import digest
+from evalbot.values import digest, to_text
 
 
 @dataclass
@@ -42,7 +43,6 @@ class Relay:
         concurrency: int,
         cache: ReplyCache | None,
         environ: Mapping[str, str],
-        redactor: Redactor,
     ) -> None:
         self.meter = Meter()
         self.ledger = Ledger()
@@ -50,8 +50,7 @@ class Relay:
         self._concurrency = concurrency
         self._cache = cache
         self._environ = environ
-        self._redactor = redactor
-        self._transport = Transport(environ, redactor)
+        self._transport = Transport(environ)
         self._prices = PriceList()
         self._slots = asyncio.Semaphore(concurrency)
         self._endpoints: dict[object, Endpoint] = {}
@@ -81,7 +80,7 @@ class Relay:
                     call = _fallback(call, rejection)
         finally:
             caller.delays.change(open_calls=-1)
-        if cache and entry:
+        if cache and entry and not _holds_secret(call, entry):
             cache.put(_cache_key(call, route.endpoint, caller.sample), entry)
         return meaning
 
@@ -89,13 +88,13 @@ class Relay:
         identity = Endpoint.identity(model)
         if (route := self._routes.get((identity, model.model))) is None:
             if identity not in self._endpoints:
-                self._endpoints[identity] = Endpoint(model, self._environ, self._redactor)
+                self._endpoints[identity] = Endpoint(model, self._environ)
             route = Route(self._endpoints[identity], Lane(self._concurrency))
             self._routes[identity, model.model] = route
         return route
 
     def _recall(self, call: Call[T], caller: Caller, entry: Entry) -> T:
-        meaning, usable = call.read(self._redactor.value(entry.reply))
+        meaning, usable = call.read(entry.reply)
         if not usable:
             raise Unreadable
         used = call.used(entry.reply)
@@ -159,7 +158,7 @@ class Relay:
         except Unreadable as flaw:
             if call.count(reply).total:
                 self._pay(call, caller, route, tariff, reply)
-            unanswered = of_success(endpoint, reply, flaw)
+            unanswered = of_success(endpoint, masked(reply), flaw)
             if unanswered.overload:
                 route.lane.overloaded(sent_at)
             raise unanswered from None
@@ -195,6 +194,16 @@ def _fallback(call: Call[T], rejection: Rejected) -> Call[T]:
         if fallback.answers(rejection):
             return fallback.call
     raise rejection
+
+
+def _holds_secret(call: Call[T], entry: Entry) -> bool:
+    """Such a reply is not cached: no file may hold it, and no check may see it masked."""
+    if not call.is_turn:
+        return False
+    # A stream splits the secret between its events.
+    said = reply_in(call.path, entry.reply)
+    arguments = [request.args for request in said.tool_requests]
+    return holds_secret([said.text, arguments]) or holds_key(to_text(entry.reply))
 
 
 def _cache_key(call: Call[T], endpoint: Endpoint, sample: int) -> str:

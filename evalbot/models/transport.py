@@ -1,4 +1,4 @@
-"""One HTTP request to a model. Nothing that comes back leaves here unredacted."""
+"""One HTTP request to a model. An error may repeat the key, so it is masked; a reply is not."""
 
 from collections.abc import Mapping
 
@@ -6,16 +6,15 @@ from evalbot.json_text import parse_json
 from evalbot.models import faults
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import Http, text_within
-from evalbot.redaction import Redactor
+from evalbot.privacy.masker import masked
 from evalbot.values import Json
 
 LARGEST_REPLY_MIB = 100
 
 
 class Transport:
-    def __init__(self, environ: Mapping[str, str], redactor: Redactor) -> None:
+    def __init__(self, environ: Mapping[str, str]) -> None:
         self.http = Http(environ)
-        self._redactor = redactor
 
     async def post(
         self, endpoint: Endpoint, url: str, headers: Mapping[str, str], data: bytes
@@ -30,12 +29,12 @@ class Transport:
                     raise faults.Fault(message, "outage")
         except (ClientError, OSError, ValueError) as error:
             fault = faults.of_connection(endpoint, error)
-            fault.message = self._redactor.text(fault.message)
+            fault.message = masked(fault.message)
             raise fault from None
         try:
-            body = self._redactor.value(parse_json(text))
+            body = parse_json(text)
         except (ValueError, RecursionError):
-            body = self._redactor.text(text)
+            body = text
         if not 200 <= response.status < 300:
-            raise faults.of_response(endpoint, response.status, response.headers, body)
+            raise faults.of_response(endpoint, response.status, response.headers, masked(body))
         return body

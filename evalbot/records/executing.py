@@ -1,6 +1,7 @@
 """Runs every step of a workflow, and notes what each gave."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -9,9 +10,9 @@ from evalbot.models.client import Account
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.n8n.lacks import obstacle
 from evalbot.plan.reads import condition_reads
+from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.freshness import behaviour_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
-from evalbot.records.secrets import without_secrets
 from evalbot.replay.broker import Broker, ToolFailed
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
@@ -39,6 +40,8 @@ class Executor:
     stubs: dict[str, list[Stub]]
     live: bool
     edits: Edits = field(default_factory=dict)
+    # Is given the finished run while that still has its secrets.
+    score: Callable[[RecordedRun], Awaitable[None]] | None = None
     _written: JsonObject = field(default_factory=dict)
 
     async def execute(
@@ -52,7 +55,7 @@ class Executor:
         run = RecordedRun(
             workflow=workflow.name, source="exec", trigger=trigger, inputs=workflow.inputs | inputs
         )
-        tools = LiveTools(services.http, settings.egress, services.environ, services.redactor)
+        tools = LiveTools(services.http, settings.egress, services.environ)
         broker = (
             _LiveBroker(self.stubs, tools, self)
             if self.live
@@ -82,7 +85,9 @@ class Executor:
             run.scores += replay.scores
             if recorded.status == "failed":
                 break
-        return without_secrets(run, services.redactor)
+        if self.score:
+            await self.score(run)
+        return with_stand_ins(run)
 
     def _as_eval(self, key: str, run: RecordedRun, began: datetime) -> Eval:
         # The clock stands still as in an eval, so that one made from this run gives the same.
@@ -130,7 +135,7 @@ class Executor:
             fingerprint=behaviour_of(key, self.workflow, self.project),
             usage=replay.session.usage.model_copy(update={"seconds": round(replay.seconds, 4)}),
             model=self._model_of(step) if asks else None,
-            trace=replay.tracer.finished(),
+            trace=replay.tracer.events,
             scored=[score.name for score in replay.scores],
             logs=replay.logs,
         )

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from evalbot.errors import Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.formats import fixtures, n8n, otlp, own
 from evalbot.records.formats.source import UNDATED, Naming, Source
 from evalbot.records.recorded import RecordedRun
-from evalbot.records.secrets import without_secrets
 from evalbot.repo.version import BadFile
 from evalbot.spec.base import suggestion
 from evalbot.spec.project import Project
@@ -84,7 +84,7 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
                 continue
             try:
                 if _has_a_place(run, line, source):
-                    into.runs.append(without_secrets(run))
+                    into.runs.append(with_stand_ins(run))
             except RecursionError:
                 source.refuse(line, "the JSON is nested too deeply")
     for item in items:

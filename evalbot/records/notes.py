@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import TypeVar
 
+from evalbot.privacy.masker import masked_answer
 from evalbot.results import Result, new_id
 from evalbot.storage import FOLDER, Storage
 
@@ -11,7 +12,7 @@ R = TypeVar("R", bound=Result)
 
 
 def write_note(root: Path, folder: str, note: Result) -> None:
-    data = json.dumps(note.model_dump()).encode()
+    data = json.dumps(masked_answer(note).model_dump()).encode()
     Storage(root / FOLDER).write(f"{folder}/{new_id(folder)}.json", data)
 
 

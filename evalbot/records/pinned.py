@@ -1,8 +1,8 @@
 """An n8n workflow's pinned data as a recorded run."""
 
+from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.formats.source import UNDATED
 from evalbot.records.recorded import RecordedRun, RecordedStep
-from evalbot.records.secrets import without_secrets
 from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.outputs import as_output
 from evalbot.spec.n8n.workflow import N8nWorkflow
@@ -21,7 +21,7 @@ def pinned_runs(project: Project) -> list[RecordedRun]:
             run = RecordedRun(
                 id=run_id, workflow=workflow.name, created=UNDATED, source=source, steps=steps
             )
-            runs.append(without_secrets(run))
+            runs.append(with_stand_ins(run))
     return runs
 
 

@@ -92,7 +92,7 @@ def _as_eval(scorer: Scorer, run: RecordedRun, project: Project) -> Eval:
 def _as_replay(
     checked: Eval, steps: dict[str, RecordedStep], project: Project, services: Services
 ) -> Replay:
-    no_tools = LiveTools(services.http, [], services.environ, services.redactor)
+    no_tools = LiveTools(services.http, [], services.environ)
     broker = Broker({}, project.settings, no_tools)
     broker.calls += (call for step in steps.values() for call in step.calls)
     variables = fixtures_of(checked, project.workflows[checked.workflow])

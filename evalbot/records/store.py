@@ -14,6 +14,7 @@ from typing import Literal, overload
 from evalbot.errors import UsageError
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.freshness import following_renames
+from evalbot.records.masking import masked_report
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.trace_files import save_traces
 from evalbot.results import Report
@@ -54,8 +55,9 @@ class Store:
 
     def save_report(self, report: Report) -> bytes:
         """Returns its JSON."""
-        save_traces(self._storage, report)
-        return self._write("report", report)
+        shown = masked_report(report)
+        save_traces(self._storage, shown)
+        return self._write("report", shown)
 
     def with_ids(self, ids: Collection[str]) -> dict[str, RecordedRun]:
         found = self._opened(e for e in self._entries("recorded", None) if e.id in ids)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from evalbot.privacy.masker import masked
 from evalbot.records.codec import Unreadable
 from evalbot.results import Event, Report, Result, SideName
 from evalbot.storage import FOLDER, Storage
@@ -46,7 +47,7 @@ def stored_traces(root: Path, report: Report) -> Iterator[Trace]:
     try:
         with gzip.open(root / FOLDER / _name(report), "rt") as file:
             for line in file:
-                yield Trace.model_validate(json.loads(line))
+                yield masked(Trace.model_validate(json.loads(line)))
     except FileNotFoundError:
         raise Unreadable(
             f"the traces of {report.id} are not here; they stay where the run was made"

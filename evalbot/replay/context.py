@@ -8,7 +8,6 @@ from evalbot.errors import EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
 from evalbot.models.http import Http
 from evalbot.plan.fit import Fitting
-from evalbot.redaction import Redactor
 from evalbot.replay.broker import Broker
 from evalbot.replay.tracer import Tracer
 from evalbot.results import Call, Score
@@ -30,7 +29,6 @@ class Services:
     # Gives the same ones each time. A run without code never imports them.
     open_sandboxes: Callable[[], "Sandboxes"]
     http: Http
-    redactor: Redactor
     environ: Mapping[str, str]
 
     @property
@@ -76,7 +74,7 @@ class Replay:
     lineage: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.tracer = Tracer(self.broker, self.services.redactor)
+        self.tracer = Tracer(self.broker)
         self.session.report_to(self.tracer, self.eval.workflow)
 
     @property

@@ -4,15 +4,18 @@ import fnmatch
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.json_text import TooDeep, parse_json
 from evalbot.models.http import Http as HttpClient
 from evalbot.models.http import text_within
-from evalbot.redaction import Redactor
+from evalbot.privacy.known import KNOWN, Secrets
+from evalbot.privacy.masker import learn_from, masked
+from evalbot.privacy.shapes import is_secret, is_word
 from evalbot.replay.broker import ToolFailed, needs_stub
 from evalbot.spec import templates
+from evalbot.spec.credentials import written_in
 from evalbot.spec.isolation import trusted_templates
 from evalbot.spec.settings import Http
 from evalbot.values import Json, JsonObject, to_text
@@ -23,15 +26,16 @@ LARGEST_ANSWER = 10 * 2**20
 SECONDS = 30
 
 
-class _Secrets(dict[str, str]):
-    """The environment, of which whatever a template reads is treated as a secret."""
+class _Environment(dict[str, str]):
+    """Whatever a template reads of it is treated as a secret."""
 
-    def __init__(self, environ: Mapping[str, str], redactor: Redactor) -> None:
+    def __init__(self, environ: Mapping[str, str]) -> None:
         super().__init__({name: value.strip() for name, value in environ.items() if value})
-        self._redactor = redactor
+        self.read: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:
-        self._redactor.add(value := super().__getitem__(name))
+        value = self.read[name] = super().__getitem__(name)
+        KNOWN.add(value)
         return templates.Verbatim(value)
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -43,45 +47,46 @@ class LiveTools:
     http: HttpClient
     egress: list[str]
     environ: Mapping[str, str]
-    redactor: Redactor
 
     async def __call__(self, tool: str, spec: Http, args: Json) -> Json:
         import aiohttp
 
-        variables = {"args": args, "env": _Secrets(self.environ, self.redactor)}
+        environment = _Environment(self.environ)
+        variables = {"args": args, "env": environment}
         try:
             # These templates come from the settings, which are never a fork's, and read secrets.
             with trusted_templates():
                 url = templates.render_url(spec.url, variables)
-                self.redactor.add_query(spec.url)
                 self._require_egress(tool, url)
                 parts = self._parts(spec, variables)
             status, text = await self._follow(tool, spec.method, url, parts)
         except templates.MissingField as missing:
-            if missing.holder is variables["env"]:
+            if missing.holder is environment:
                 raise needs_stub(tool, f"`{tool}` needs {missing.key}, which is not set") from None
             raise ToolFailed(f"the argument `{missing.key}` is missing") from None
         except (aiohttp.ClientError, TimeoutError) as error:
             # aiohttp's own message may hold the URL, and a key in its query.
             raise Unavailable(f"`{tool}` did not answer: {type(error).__name__}") from None
         except (ValueError, StepFailed) as error:
-            raise ToolFailed(self.redactor.text(str(error))) from None
-        text = self.redactor.text(text)
+            raise ToolFailed(masked(str(error))) from None
+        # A server may echo the request, and the step must not get hold of evalbot's credentials.
+        sent = _credentials_sent(spec, environment.read, url, parts)
+        text = sent.remove_from(text)
         if status >= 400:
             raise _refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
         try:
-            return self.redactor.value(parse_json(text, nan_as_text=True))
+            answer = sent.remove_from(parse_json(text, nan_as_text=True))
         except TooDeep as error:
             raise needs_stub(tool, f"the answer of `{tool}` is {error}") from None
         except ValueError:
-            return text
+            answer = text
+        learn_from(answer)
+        return answer
 
     def _parts(self, spec: Http, variables: JsonObject) -> JsonObject:
         headers = {name: templates.render(text, variables) for name, text in spec.headers.items()}
         query = dict(templates.render_value(spec.query, variables))
         params = {name: to_text(value) for name, value in query.items() if value is not None}
-        for name, value in (headers | params).items():
-            self.redactor.add_header(name, value)
         body = templates.render_value(spec.body, variables)
         return {"headers": headers, "params": params, "json": body}
 
@@ -112,8 +117,21 @@ class LiveTools:
         names = parsed.host or "", f"{parsed.host}:{parsed.port}"
         allowed = any(fnmatch.fnmatchcase(n, host.lower()) for n in names for host in self.egress)
         if not allowed or parsed.scheme not in ("http", "https"):
-            host = self.redactor.text(names[0] or shorten(url, 60))
+            host = masked(names[0] or shorten(url, 60))
             raise needs_stub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
+
+
+def _credentials_sent(spec: Http, read: dict[str, str], url: str, parts: JsonObject) -> Secrets:
+    """Not a variable such as a region, nor a dummy key: an answer may hold those by right."""
+    in_credentials = Secrets()
+    fields = *parse_qsl(url.partition("?")[2]), *parts["headers"].items(), *parts["params"].items()
+    for name, value in fields:
+        in_credentials.add_header(name, value)
+    sent = written_in(spec)
+    for name, value in read.items():
+        if is_secret(name, value) or is_secret("key", value) or any(in_credentials.spans(value)):
+            sent.add(value)
+    return sent.without(is_word)
 
 
 def _refusal(status: int, message: str) -> Exception:

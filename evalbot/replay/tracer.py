@@ -9,7 +9,6 @@ from evalbot.errors import EvalbotError
 from evalbot.models.call import Answer, Call, Witness
 from evalbot.models.conversation import Reply
 from evalbot.models.wire.said import reply_in, said_in
-from evalbot.redaction import Redactor
 from evalbot.replay.broker import Broker
 from evalbot.results import Event
 from evalbot.values import Json
@@ -35,11 +34,10 @@ class ModelFaults:
 
 
 class Tracer(Witness):
-    def __init__(self, broker: Broker, redactor: Redactor) -> None:
+    def __init__(self, broker: Broker) -> None:
         self.events: list[Event] = []
         self.model_faults = ModelFaults()
         self._broker = broker
-        self._redactor = redactor
         self._calls_noted = len(broker.calls)
         # Each request repeats the conversation so far.
         self._sent: set[tuple[int, str]] = set()
@@ -54,24 +52,24 @@ class Tracer(Witness):
             yield
         except EvalbotError as error:
             self._note_calls()
-            self._note("failure", text=self._redactor.text(str(error)))
+            self._note("failure", text=str(error))
             raise
 
     def gave(self, output: Json) -> None:
         self._note_calls()
-        self._note("output", output=self._redactor.value(output))
+        self._note("output", output=output)
 
     def heard(self, text: str) -> None:
         self._heard.add(text.strip())
-        self._note("user", text=self._redactor.text(text))
+        self._note("user", text=text)
 
     def replied(self, text: str) -> None:
         """Code's answer to that person, unless it only passes on its model's."""
         self._note_calls()
-        last, shown = self.events[-1], self._redactor.text(text)
+        last = self.events[-1]
         self._replies.add(text.strip())
-        if (last.kind, last.text.strip()) != ("reply", shown.strip()):
-            self._note("reply", text=shown)
+        if (last.kind, last.text.strip()) != ("reply", text.strip()):
+            self._note("reply", text=text)
 
     def asked(self, call: Call[Any]) -> None:
         self._note_calls()
@@ -81,7 +79,7 @@ class Tracer(Witness):
             )
             if not is_echo and (place, text) not in self._sent:
                 self._sent.add((place, text))
-                self._note(speaker, text=self._redactor.text(text))
+                self._note(speaker, text=text)
 
     def answered(self, call: Call[Any], answer: Answer) -> None:
         if not call.is_turn:
@@ -99,8 +97,8 @@ class Tracer(Witness):
         self._replies.add(reply.text.strip())
         self._note(
             "reply",
-            text=self._redactor.text(reply.text),
-            tools=tuple(self._redactor.text(wanted.name) for wanted in reply.tool_requests),
+            text=reply.text,
+            tools=tuple(wanted.name for wanted in reply.tool_requests),
             model=call.model.model,
             usage=answer.usage,
         )
@@ -110,13 +108,6 @@ class Tracer(Witness):
         for call in self._broker.calls[self._calls_noted :]:
             self._note("call", call=call)
         self._calls_noted = len(self._broker.calls)
-
-    def finished(self) -> list[Event]:
-        for event in self.events:
-            if event.call:
-                fields = self._redactor.value(event.call.model_dump())
-                event.call = event.call.model_copy(update=fields)
-        return self.events
 
     def _note(self, kind: Any, **fields: Any) -> None:
         self.events.append(Event(kind=kind, step=self.step, **fields))

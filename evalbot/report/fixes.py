@@ -6,7 +6,7 @@ from evalbot.report.details import clipped, command_line
 from evalbot.report.headline import Tone
 from evalbot.report.step_diffs import DIFF_TONES, lines_of
 from evalbot.results import Fix, Report
-from evalbot.wording import some_names
+from evalbot.wording import quoted_names, some_names
 
 MOST_PATCH_LINES = 80
 
@@ -46,7 +46,10 @@ def remarks(report: Report) -> list[str]:
         + (f": {doubted.reason}" if doubted.reason else ".")
         for doubted in report.doubted
     )
-    return [*doubts, *report.fix_notes]
+    notes = [*doubts, *report.fix_notes]
+    if report.shown_to_assistant:
+        notes.append(f"The assistant was shown {quoted_names(report.shown_to_assistant)}.")
+    return notes
 
 
 def terminal_lines(report: Report) -> Iterator[tuple[str, Tone]]:

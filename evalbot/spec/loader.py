@@ -10,6 +10,7 @@ from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import name_slips, references
 from evalbot.spec.base import Spec
+from evalbot.spec.credentials import note_credentials
 from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.decisions import ANSWERS_FILES, AnswersFile
 from evalbot.spec.document import Document
@@ -94,6 +95,7 @@ class Loader:
                 project.settings_file, project.settings_are_valid = path, False
                 document, project.settings = self._parse(project, path, Settings)
                 project.settings_are_valid = True
+                note_credentials(project.settings)
                 project.problems += references.in_settings(
                     project.settings, document, project.version
                 )

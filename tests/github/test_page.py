@@ -5,11 +5,14 @@ import gzip
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.github.files import asking
 from tests.github.nights import Nights
 from tests.support.github_events import pull_request
 from tests.support.github_server import TOKEN
 from tests.support.repos import settings
+from tests.support.tool_server import ToolServer
 
 
 def data_in(done):
@@ -36,3 +39,18 @@ def test_a_nights_page_plots_the_nights_before(github, origin, model, job):
     night()
     marks = re.findall(r"<circle.*?<title>(.*)\n", Path(night().outputs["html"]).read_text())
     assert (len(marks), marks[:2], marks[2]) == (6, ["100%", "100%"], marks[3])
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_a_public_repository_uploads_no_page_with_live_answers(github, origin, job, private):
+    files = {
+        "workflows/crm.yaml": {"steps": {"find": {"kind": "tool", "tool": "crm"}}},
+        "evals/crm/found.yaml": {"step": "find", "expect": [{"path": "live", "equals": True}]},
+    }
+    with ToolServer() as crm:
+        tools = {"crm": {"mutating": False, "http": {"url": crm.url}}}
+        origin.commit({"evalbot.yaml": settings(tools=tools, egress=[crm.host])})
+        event = pull_request(github, files)
+        event.payload["repository"]["private"] = private
+        done = job(event).evalbot()
+    assert (done.code, bool(done.outputs["page-name"])) == (0, private)

@@ -4,7 +4,6 @@ import pytest
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.endpoint import Endpoint
-from evalbot.redaction import Redactor
 from evalbot.spec.settings import Model
 from evalbot.storage import Storage
 from tests.support.model_client import ask, model_at, outcomes, with_models
@@ -73,24 +72,24 @@ def test_a_key_or_header_that_cannot_be_sent_is_a_clear_error():
 def test_the_address_comes_from_the_model_alone(provider, base_url, url):
     environ = dict.fromkeys(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"], "http://127.0.0.1:9")
     model = Model(provider=provider, model="m", base_url=base_url)
-    assert Endpoint(model, environ, Redactor()).url("/path") == url
+    assert Endpoint(model, environ).url("/path") == url
 
 
-def test_echoed_credentials_reach_no_reply_error_or_cache(tmp_path):
+def test_echoed_credentials_reach_no_error_or_cache(tmp_path):
     token = "tok/0123456789"
     echo = f"{KEY} and {token}"
     with ModelServer(echo) as server:
         model = model_at(server, api_key_env="MY_KEY", headers={"X-Auth": f"Bearer {token}"})
         settings = {"environ": {"MY_KEY": KEY}, "cache": Storage(tmp_path)}
-        texts = [repr(ask(model, **settings))]
+        assert ask(model, **settings).text == echo
+        texts = []
         escaped = '{"error": "' + echo.replace("/", "\\/") + '"}'
         for status, body in [(400, escaped), (401, echo), (200, echo), (400, "x" * 390 + KEY)]:
             server.respond = Fail(status, body)
             with pytest.raises(CannotEvaluate) as caught:
                 ask(model, "Again", **settings)
             texts.append(str(caught.value))
-    texts += [path.read_text() for path in tmp_path.rglob("*.json")]
-    assert len(texts) == 6
+    assert list(tmp_path.rglob("*.json")) == []
     assert all("[redacte" in text for text in texts)
     assert not any("sk-test" in text or "0123456789" in text for text in texts)
 

@@ -5,7 +5,6 @@ import asyncio
 from evalbot.errors import CannotEvaluate
 from evalbot.models.client import Models
 from evalbot.models.conversation import Request
-from evalbot.redaction import Redactor
 from evalbot.spec.settings import Budget, Model
 
 
@@ -21,7 +20,6 @@ def new_models(*, budget=None, concurrency=16, cache=None, environ=None, notify=
         concurrency=concurrency,
         cache=cache,
         environ=environ or {},
-        redactor=Redactor(),
         notify=notify,
     )
 

@@ -3,10 +3,10 @@
 from evalbot.assist.decisions.files import edited
 from evalbot.assist.decisions.situation import Situation
 from evalbot.assist.run_fixtures import fixtures_for
-from evalbot.assist.scrubbing import Scrubber
 from evalbot.errors import UsageError
 from evalbot.plan.fit import fitting
 from evalbot.plan.reads import rubric_reads
+from evalbot.privacy.contacts import Scrubber
 from evalbot.records.freshness import lacking
 from evalbot.records.recorded import RecordedRun
 from evalbot.repo.edits import Edits
@@ -30,7 +30,7 @@ def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
     if not runs:
         raise UsageError(f"`{workflow.name}` has no run to take fixtures from; {record}")
     for run in [r for r in runs if not (key and lacking(r, key, workflow))][:MOST_RUNS_TRIED]:
-        edits = _with_fixtures(checked, Scrubber().scrub(_fixtures(checked, run, project)), project)
+        edits = _with_fixtures(checked, Scrubber().mask(_fixtures(checked, run, project)), project)
         mended = loader.load(Patched(project.version, edits))
         cases = [case for case in mended.evals.values() if case.id == checked.id]
         if edits and cases and all(fitting(case, mended).fit == "current" for case in cases):

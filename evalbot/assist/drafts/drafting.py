@@ -9,13 +9,14 @@ from evalbot.assist.drafts.observed import draft_as_observed
 from evalbot.assist.drafts.sources import sources_of
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import EvalbotError, Unavailable
+from evalbot.privacy.masker import holds_key, masked_answer
 from evalbot.records.carrying import carried_to
 from evalbot.records.freshness import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.report.drafts import DraftedStep
 from evalbot.spec.evals import Eval
 from evalbot.spec.workflow import CodeStep, ModelStep
-from evalbot.values import JsonObject, same
+from evalbot.values import JsonObject, same, to_json
 
 _FIXTURE_KEYS = ("trigger", "inputs", "steps", "stubs")
 
@@ -52,7 +53,13 @@ async def draft_step(
             return []
         if not drafts:
             told.notes.append("its runs give no draft that would catch anything more")
-        return [draft for draft in drafts if _is_new(draft.spec, draft.run_id, own, told)]
+        # Its fixtures have stand-ins, but the step's own code may hold a key, and return it.
+        harmless = [draft for draft in drafts if not holds_key(to_json(draft.spec))]
+        if len(harmless) < len(drafts):
+            told.notes.append("a draft was left out, as its checks would hold a secret")
+        for draft in harmless:
+            draft.catches = masked_answer(draft.catches)
+        return [draft for draft in harmless if _is_new(draft.spec, draft.run_id, own, told)]
 
     sources = sources_of(key, workflow, project, succeeded)
     if sources[0].is_empty:

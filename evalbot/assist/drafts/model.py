@@ -4,11 +4,12 @@ from evalbot.assist.drafts.draft import Draft
 from evalbot.assist.drafts.model_reply import proposal_in
 from evalbot.assist.drafts.proving import Prover, SentBack, note_replay
 from evalbot.assist.drafts.sources import Source
-from evalbot.assist.scrubbing import Scrubber
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import CannotEvaluate
 from evalbot.models.conversation import Message, Request
 from evalbot.plan.paths import show
+from evalbot.privacy.contacts import Scrubber
+from evalbot.privacy.masker import holds_secret, masked
 from evalbot.report.drafts import DraftedStep
 from evalbot.values import digest, leaves, to_json
 from evalbot.wording import shorten
@@ -46,12 +47,16 @@ async def draft_with_model(evaluation: Evaluation, source: Source, told: Drafted
         try:
             if reply.stop != "done":
                 raise SentBack(f"the reply was {reply.stop.replace('_', ' ')}")
+            if holds_secret(reply.text):
+                raise SentBack("it holds a secret")
             proposal = proposal_in(reply.text, source)
             catches = await prover.catches(proposal.checks)
         except SentBack as reason:
             told.sent_back.append(str(reason))
-            messages += [reply] if reply.text.strip() else []
-            messages.append(f"That was sent back: {reason}. Answer with the corrected YAML.")
+            messages += [reply] if reply.text.strip() and not holds_secret(reply.text) else []
+            messages.append(
+                masked(f"That was sent back: {reason}. Answer with the corrected YAML.")
+            )
             continue
         labels = {"description": proposal.description} if proposal.description else {}
         spec = labels | source.fixtures | {"expect": proposal.checks}
@@ -67,7 +72,7 @@ def _task(source: Source) -> str:
     fixtures = {key: v for key, v in source.fixtures.items() if key not in ("step", "stubs")}
     calls = [{"tool": call.tool, "args": call.args, "answer": call.answer} for call in source.calls]
     material = {
-        "step": Scrubber().scrub({k: v for k, v in definition.items() if not k.endswith("_file")}),
+        "step": Scrubber().mask({k: v for k, v in definition.items() if not k.endswith("_file")}),
         "what-it-read": fixtures,
         "tool-calls": calls,
         # By path, which spares the model working the paths out.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from evalbot.assist.fullness import fullness, is_blank, is_empty, substance
 from evalbot.assist.run_fixtures import fixtures_for
-from evalbot.assist.scrubbing import Scrubber
 from evalbot.plan.paths import show
+from evalbot.privacy.contacts import Scrubber
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.results import Call
 from evalbot.spec.project import Project
@@ -60,7 +60,7 @@ def sources_of(
         return max(among, key=lambda r: (len(r.steps[key].calls), fullness(r.steps[key].output)))
 
     def source(run: RecordedRun, edge_case: str | None, usual: Source | None) -> Source:
-        step, scrub = run.steps[key], Scrubber().scrub
+        step, scrub = run.steps[key], Scrubber().mask
         fixtures = scrub(fixtures_for(run, key, workflow, project)) | {"step": key}
         calls = [Call.model_validate(scrub(call.model_dump())) for call in step.calls]
         output, asked = scrub(step.output), step.usage.turns > 0
@@ -76,7 +76,7 @@ def sources_of(
         return [usual]
     edge = min(recurring, key=lambda trait: not trait.endswith("is empty"))
     run = fullest([run for run in recent if edge in traits[run.id]])
-    second = source(run, Scrubber().scrub(edge), usual)
+    second = source(run, Scrubber().mask(edge), usual)
     # The same fixtures cannot be held to two outputs.
     return [usual] if second.fixtures == usual.fixtures else [usual, second]
 

@@ -6,9 +6,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from evalbot.assist.fixes.candidates import Candidate, Refused, is_off_limits
 from evalbot.assist.fixes.excerpts import excerpts, with_excerpts
+from evalbot.assist.fixes.sources import sources_among
 from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import judging_digest, step_fingerprint
+from evalbot.privacy.masker import MaskedFile
 from evalbot.repo.edits import Edits
 from evalbot.repo.encoding import BadEncoding
 from evalbot.repo.patches import in_the_style_of
@@ -71,7 +73,7 @@ def read_answer(text: str, target: Target) -> Answer:
 
 
 def editable_files(target: Target) -> list[str]:
-    """The steps' own files, and of the app's, the ones that they call or that have changed."""
+    """The steps' own files, and of the app's sources, those that they call or that have changed."""
     workflow, project = target.workflow, target.start.candidate.project
     version, paths = project.version, [workflow.file]
     for step in (workflow.steps[key] for key in target.steps):
@@ -81,7 +83,7 @@ def editable_files(target: Target) -> list[str]:
     others = [w.file for w in project.workflows.values() if w is not workflow]
     kept_out = [project.settings_file, *others, *version.glob(project.settings.sandbox.setup_files)]
     found, real_kept_out = [], project.hidden_files.union(map(version.resolve, kept_out))
-    for path in (*paths, *changed_files(target)):
+    for path in (*paths, *sources_among(changed_files(target), target)):
         with suppress(BadFile):
             real = version.resolve(path)
             is_allowed = real not in real_kept_out and not is_off_limits(real)
@@ -90,11 +92,14 @@ def editable_files(target: Target) -> list[str]:
     return found[:MOST_FILES]
 
 
-def editable_texts(target: Target) -> dict[str, str]:
+def editable_texts(target: Target) -> dict[str, MaskedFile]:
     """By the path that an edit names."""
-    if not target.workflow.is_own_format:
-        return excerpts(target.workflow, target.steps)
-    return {p: target.start.candidate.project.version.text(p) for p in editable_files(target)}
+    if target.workflow.is_own_format:
+        version = target.start.candidate.project.version
+        texts = {path: version.text(path) for path in editable_files(target)}
+    else:
+        texts = excerpts(target.workflow, target.steps)
+    return {path: MaskedFile(text) for path, text in texts.items()}
 
 
 def _as_edits(texts: dict[str, str], target: Target) -> Edits:
@@ -114,13 +119,16 @@ def candidate_from(answer: Answer, target: Target) -> Candidate:
     for edit in answer.edits:
         if edit.path not in allowed:
             raise Refused(f"a fix may not edit `{shorten(edit.path, 100)}`, only the step's files")
-        text = texts.get(edit.path, allowed[edit.path])
+        text = texts.get(edit.path, allowed[edit.path].shown)
         if (count := text.count(edit.old)) != 1:
             raise Refused(
                 f"`{shorten(edit.old, 100)}` stands {count} times in `{edit.path}`, not once"
             )
         texts[edit.path] = text.replace(edit.old, edit.new)
-    candidate = target.patch(_as_edits(texts, target))
+    restored = {path: allowed[path].restored(text) for path, text in texts.items()}
+    if any(allowed[path].lacks_a_secret(text) for path, text in restored.items()):
+        raise Refused("it writes a stand-in for a secret that is not in that file")
+    candidate = target.patch(_as_edits(restored, target))
     if (edited := candidate.project.workflows.get(target.workflow.name)) is None:
         raise Refused(f"it takes away the workflow `{target.workflow.name}`")
     # Excerpts hold nothing but what may be edited.

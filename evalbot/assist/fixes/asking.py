@@ -1,15 +1,21 @@
 """The third kind of fix: ask the `assistant` model, and send back what does not hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from evalbot.assist.fixes.answers import Answer, candidate_from, read_answer, schema_for
+from evalbot.assist.fixes.answers import (
+    Answer,
+    candidate_from,
+    editable_texts,
+    read_answer,
+    schema_for,
+)
 from evalbot.assist.fixes.briefing import MOST_EVALS, SYSTEM, briefing, failure, fenced
 from evalbot.assist.fixes.candidates import Candidate, Refused
 from evalbot.assist.fixes.target import Found, Target
 from evalbot.models.client import Models
-from evalbot.models.conversation import Message, Request
+from evalbot.models.conversation import Message, Reply, Request
 from evalbot.plan.fingerprint import eval_definition
-from evalbot.redaction import Redactor
+from evalbot.privacy.masker import holds_secret, masked, masked_answer
 from evalbot.results import Doubted
 from evalbot.values import Json
 from evalbot.wording import gist
@@ -29,9 +35,10 @@ class _Fails(Refused):
 @dataclass(frozen=True)
 class Assistant:
     models: Models
-    redactor: Redactor
     # Whether someone asked for a fix. Unasked, each set of failing evals gets one suggestion.
     is_asked_for: bool
+    # The paths of the files that it has been sent.
+    shown: set[str] = field(default_factory=set)
 
     async def advise(self, target: Target) -> Advice:
         memory = target.prover.memory
@@ -43,11 +50,12 @@ class Assistant:
                 return earlier
 
         def keep(answer: str) -> None:
-            memory.keep(question, {"answer": answer, "behaviour": behaviour})
+            memory.keep(question, {"answer": masked_answer(answer), "behaviour": behaviour})
 
         model = target.prover.bench.head.project.settings.model("assistant")
         session = self.models.session(self.models.account(), cache="fresh")
-        messages: list[Message] = [self.redactor.text(briefing(target))]
+        messages: list[Message] = [briefing(target)]
+        self.shown.update(editable_texts(target))
         schema = schema_for(target, MOST_EVALS)
         for _ in range(TRIES):
             reply = await session.generate(Request(model, [*messages], SYSTEM, schema=schema))
@@ -59,7 +67,8 @@ class Assistant:
             except Refused as refusal:
                 why, details = str(refusal), getattr(refusal, "details", "")
             feedback = f"That was not applied: {why}.\n\n{details}\n\nAnswer again, as JSON."
-            messages += [reply, self.redactor.text(feedback)]
+            said = Reply(masked(reply.text)) if holds_secret(reply.text) else reply
+            messages += [said, masked(feedback)]
         return f"the assistant's {TRIES} tries were dropped, the last because {why}"
 
 
@@ -92,6 +101,6 @@ def _failing(claim: str, keys: list[str], candidate: Candidate, target: Target) 
     refusal = _Fails(f"{claim} `{keys[0]}`" + f" and {len(keys) - 1} more" * (len(keys) > 1))
     checked = candidate.project.evals[keys[0]]
     if sample := target.prover.replays.failure(checked, candidate):
-        told = failure(checked, sample.output, sample.checks)
+        told = failure(checked, sample)
         refusal.details = fenced([("failing-eval", told + f"\n{sample.reason or ''}".rstrip())])
     return refusal

@@ -12,7 +12,6 @@ from evalbot.assist.fixes.target import MOST_PAID, Found, Target
 from evalbot.assist.fixes.undoing import undo_hunks
 from evalbot.errors import EvalbotError
 from evalbot.plan.changes import workflow_changes
-from evalbot.redaction import Redactor
 from evalbot.repo.patches import unified_diff
 from evalbot.results import Fix, FixSource, Report, StepChange
 from evalbot.spec.evals import Eval
@@ -30,7 +29,6 @@ class Search:
     may_ask: Callable[[str], bool]
     # Whether taking back the whole change to a step counts as a fix.
     may_revert: bool
-    redactor: Redactor
     # Gets the fix, the doubts and the notes. Its verdicts are left alone.
     report: Report
     _found: list[Found] = field(default_factory=list)
@@ -115,15 +113,12 @@ class Search:
         return Target(self.prover, start, left, self.may_revert) if left else None
 
     def _note(self, text: str) -> None:
-        if (text := self.redactor.text(text)) not in self.report.fix_notes:
+        if text not in self.report.fix_notes:
             self.report.fix_notes.append(text)
 
     def _deliver(self) -> None:
         proof, version = self._found[-1].proof, self.prover.bench.head.project.version
         patch = unified_diff(version, proof.candidate.edits, self.report.directory)
-        if self.redactor.text(patch) != patch:
-            self._note("A fix was found, and is not shown because its patch holds a secret.")
-            return
         self.report.fixes = [
             Fix(
                 patch=patch,

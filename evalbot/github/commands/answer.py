@@ -2,6 +2,8 @@
 
 from evalbot.github import comment
 from evalbot.github.job import Job
+from evalbot.privacy.masker import masked_answer, without_keys
+from evalbot.records.masking import masked_report
 from evalbot.report import markdown
 from evalbot.report.headline import headline
 from evalbot.report.markdown_text import Markdown, code, prose
@@ -27,7 +29,7 @@ class Answer:
     def say(self, *texts: str) -> None:
         """Anything but `Markdown` stays text."""
         for text in texts:
-            plain = shorten(self._job.runner.redactor.text(text), 2000)
+            plain = shorten(masked_answer(text), 2000)
             self._paragraphs.append(text if isinstance(text, Markdown) else prose(plain))
 
     def tell_verdict(self, report: Report, head: str) -> None:
@@ -35,7 +37,7 @@ class Answer:
         self.exit_code = report.exit_code
 
     def show(self, report: Report) -> None:
-        text = markdown.comment(report, limit=_ROOM // 2, link=self._job.run_url)
+        text = markdown.comment(masked_report(report), limit=_ROOM // 2, link=self._job.run_url)
         self.say(Markdown(text.partition("\n")[2].strip()))
         self.exit_code = report.exit_code
 
@@ -43,12 +45,12 @@ class Answer:
         if self._job.refusals:
             self.say(*self._job.refusals)
             self.exit_code = self.exit_code or 3
-        asked = ", ".join(code(shorten(line, 200)) for line in lines[:10])
+        asked = ", ".join(code(shorten(masked_answer(line), 200)) for line in lines[:10])
         body = f"{self._mark}\n> {asked}\n"
         for paragraph in self._paragraphs:
             if len(body) + len(paragraph) < _ROOM:
                 body += f"\n{paragraph}\n"
         is_final = self.exit_code != 3 and not self._job.refusals
-        body = self._job.runner.redactor.text(body) + _FINAL * is_final
+        body = without_keys(body) + _FINAL * is_final
         self._job.runner.summarise(body)
         comment.write(self._job, self._number, self._mark, body, permission=self._permission)

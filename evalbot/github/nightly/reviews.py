@@ -19,6 +19,7 @@ from evalbot.github.nightly.review_branch import (
     survey,
 )
 from evalbot.github.proposing import Proposal, propose
+from evalbot.privacy.masker import without_keys
 from evalbot.records.nights import Memory
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
@@ -70,7 +71,7 @@ class Reviews:
         if not (branch and branch.offers):
             return None
         shown, runs_wait = list(self._shown(workflow, branch)), job.api.whoami() == ACTIONS_LOGIN
-        body = job.runner.redactor.text(review_description(workflow, shown, runs_wait=runs_wait))
+        body = without_keys(review_description(workflow, shown, runs_wait=runs_wait))
         if pull := branch.open_pull:
             if pull.body != body and (pull.body or REVIEW_MARKER).startswith(REVIEW_MARKER):
                 path = f"pulls/{pull.number}"

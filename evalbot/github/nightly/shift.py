@@ -19,6 +19,7 @@ from evalbot.github.nightly.occasion import Occasion
 from evalbot.github.nightly.reviews import Reviews
 from evalbot.github.nightly.tracking import keep_issue
 from evalbot.github.publishing import publish, skip
+from evalbot.privacy.masker import masked_answer
 from evalbot.records.nights import Entry, counted, counted_by_eval, failing_since
 from evalbot.records.sampled import Sampled
 from evalbot.records.trend import means_of
@@ -178,6 +179,6 @@ class Shift:
         try:
             yield
         except EvalbotError as error:
-            self._troubles.append(trouble := f"{what}. {str(error).rstrip('.')}.")
+            self._troubles.append(trouble := masked_answer(f"{what}. {str(error).rstrip('.')}."))
             self._job.runner.annotate("warning", trouble)
-            self._job.runner.summarise(f"\n⚠️ {prose(self._job.runner.redactor.text(trouble))}\n\n")
+            self._job.runner.summarise(f"\n⚠️ {prose(trouble)}\n\n")

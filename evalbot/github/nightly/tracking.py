@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evalbot.github.api import ACTIONS_LOGIN
 from evalbot.github.job import Job
 from evalbot.github.refusals import Refused
+from evalbot.privacy.masker import masked_answer, without_keys
 from evalbot.report.nightly import Standing, issue_marker, tracking_issue
 
 if TYPE_CHECKING:
@@ -17,10 +18,10 @@ _PERMISSION = "issues: write"
 def keep_issue(job: Job, standing: Standing) -> int | None:
     """Its number. None if it stays closed, or has never been needed."""
     name = f" ({job.name})" if job.name else ""
-    body = tracking_issue(standing, name=job.name, link=job.run_url)
+    body = tracking_issue(masked_answer(standing), name=job.name, link=job.run_url)
     text = {
         "title": f"evalbot nightly{name}: {standing.summary}"[:256],
-        "body": job.runner.redactor.text(body),
+        "body": without_keys(body),
     }
     is_open = bool(standing.findings)
 

@@ -34,8 +34,8 @@ class ImportGraph:
         self.javascript = JavascriptModules(app)
         self._direct: dict[tuple[str, tuple[str, ...]], Needs] = {}
 
-    def closure(self, start: Needs, roots: tuple[str, ...]) -> set[str]:
-        """The files and all that they import. `roots` is Python's search path."""
+    def followed(self, start: Needs, roots: tuple[str, ...]) -> Needs:
+        """The files and all that they are seen to import. `roots` is Python's search path."""
         found, pending = Needs(set(start.files), set(start.doubts)), list(start.files)
         while pending:
             key = pending.pop(), roots
@@ -43,6 +43,11 @@ class ImportGraph:
                 self._direct[key] = self._needs_of(*key)
             pending += self._direct[key].files - found.files
             found.add(self._direct[key])
+        return found
+
+    def closure(self, start: Needs, roots: tuple[str, ...]) -> set[str]:
+        """As `followed`, with every source of a language in which an import is in doubt."""
+        found = self.followed(start, roots)
         if "python" in found.doubts:
             found.files |= self.python.sources
         if "javascript" in found.doubts:

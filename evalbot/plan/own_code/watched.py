@@ -41,13 +41,22 @@ def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Projec
     own_file = app.behind(workflow.file)[-1]
     if step.watch is None:
         return Watched(app, app.files, own_file)
-    start, roots = _entry_points(step, graph)
-    more_roots = (joined(step.cwd or "", path) for path in _python_path(step))
-    paths = graph.closure(start, (*roots, *more_roots)).union(*map(app.glob, step.watch))
+    paths = graph.closure(*_start_of(step, graph)).union(*map(app.glob, step.watch))
     files = frozenset(file for path in paths for file in app.behind(path))
     is_named = workflow.file in map(joined, step.watch)
     has_dead_glob = not all(map(app.glob, step.watch))
     return Watched(app, files, None if is_named else own_file, has_dead_glob)
+
+
+def imported_by(step: CodeStep | CommandStep, project: Project) -> set[str]:
+    """The files that it starts, and those that they are seen to import, free of links."""
+    graph = graph_of(project)
+    return {graph.app.behind(path)[-1] for path in graph.followed(*_start_of(step, graph)).files}
+
+
+def _start_of(step: CodeStep | CommandStep, graph: ImportGraph) -> tuple[Needs, tuple[str, ...]]:
+    start, roots = _entry_points(step, graph)
+    return start, (*roots, *(joined(step.cwd or "", path) for path in _python_path(step)))
 
 
 def _entry_points(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from evalbot.assist.drafts.code.fixtures import Data
 from evalbot.assist.run_fixtures import fixtures_for
-from evalbot.assist.scrubbing import Scrubber
 from evalbot.plan.reads import step_reads
+from evalbot.privacy.contacts import Scrubber
 from evalbot.records.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
@@ -31,7 +31,7 @@ def seeds_of(
         fixtures = fixtures_for(run, key, workflow, project)
         data = {part: fixtures.get(part, {}) for part in ("trigger", "inputs", "steps", "stubs")}
         data["stubs"] = {tool: _in_order(stubs) for tool, stubs in data["stubs"].items()}
-        distinct.setdefault(to_json(data), Seed(run.id, scrubber.scrub(data), fixtures.get("now")))
+        distinct.setdefault(to_json(data), Seed(run.id, scrubber.mask(data), fixtures.get("now")))
         if len(distinct) == MOST_RUNS:
             break
     sizes = {run.id: len(to_json(run.steps[key].output)) for run in runs}

@@ -1,8 +1,9 @@
-"""Takes secrets and people's contact details out of data that is about to be committed."""
+"""Takes secrets and personal details out of data that is about to be committed."""
 
 import re
 
-from evalbot.records.secrets import SecretMasker
+from evalbot.privacy.masker import Masker
+from evalbot.privacy.shapes import STAND_IN
 from evalbot.values import Json
 
 _EMAIL = re.compile(
@@ -33,24 +34,34 @@ _REFERENCE = re.compile(
     r"(?:[ _]?(?:number|no\.?|id))?[\"': #]{0,4}$",
     re.I,
 )
+_NAME_KEY = re.compile(
+    r"(?:(?:first|middle|last|given|family|full|customer|patient|contact|holder)[_ -]?|sur)name$",
+    re.I,
+)
+_STREET_KEY = re.compile(
+    r"(?:street|(?:street|home|postal|mailing|billing|shipping|delivery)[_ -]?address"
+    r"|address[_ -]?line)[_ -]?\d?$|^address$",
+    re.I,
+)
+_WORD = re.compile(r"[^\W\d_]{2,}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|\+\d+\.\d+$")
 # 555-0100 and up are set aside for fiction.
 _FIRST_FICTIONAL = 5550100
 _LOCAL_DIGITS = 7
 
 
-class Scrubber(SecretMasker):
+class Scrubber(Masker):
     """One person keeps one stand-in across all the values that it is given."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(numbered=True)
         self._addresses: dict[str, str] = {}
         self._phones: dict[str, str] = {}
+        # By each word of a name, so that "Dear Jo" goes with "Jo Smith".
+        self._names: dict[str, str] = {}
+        self._streets: dict[str, str] = {}
 
-    def scrub(self, value: Json) -> Json:
-        return self.mask(value)
-
-    def _number(self, number: float, key: str) -> float:
+    def _number(self, number: float, key: str) -> Json:
         if isinstance(number, int) and _PHONE_KEY.search(key):
             return int(self._phone(str(number)))
         return super()._number(number, key)
@@ -59,6 +70,7 @@ class Scrubber(SecretMasker):
         text = super()._text(text, key)
         if "@" in text or "%40" in text:
             text = _EMAIL.sub(self._email, text)
+        text = self._without_people(text, key)
         if _PHONE_KEY.search(key) and re.fullmatch(r"\+?[\d ().-]{7,24}", text):
             return self._phone(text)
         text = _ANNOUNCED_PHONE.sub(
@@ -67,9 +79,33 @@ class Scrubber(SecretMasker):
         )
         return _PHONE.sub(lambda found: self._phone_in_text(found, key), text)
 
+    def _without_people(self, text: str, key: str) -> str:
+        """Only a field's name tells a person's name or a street from other words."""
+        if _NAME_KEY.search(key) and STAND_IN not in text and "@" not in text:
+            for word in _WORD.findall(text):
+                if word not in self._names and not re.fullmatch("Person[A-J]+", word):
+                    self._names[word] = f"Person{_in_letters(len(self._names))}"
+                    self._has_learnt = True
+        is_new = text not in self._streets and not text.endswith(" Example Street")
+        if is_new and _STREET_KEY.search(key) and " " in text.strip():
+            self._streets[text] = f"{len(self._streets) + 1} Example Street"
+            self._has_learnt = True
+        for street, stand_in in self._streets.items():
+            text = text.replace(street, stand_in)
+        if not self._names:
+            return text
+        # Elsewhere, "de" or "van" is more likely an ordinary word.
+        is_name = _NAME_KEY.search(key)
+        return _WORD.sub(
+            lambda word: (
+                self._names.get(word[0], word[0]) if is_name or word[0][0].isupper() else word[0]
+            ),
+            text,
+        )
+
     def _email(self, found: re.Match[str]) -> str:
         # The user of a URL, whose password is already gone.
-        if found["address"].startswith("redacted-secret-"):
+        if found["address"].startswith(STAND_IN):
             return found[0]
         address = found["address"].lower().replace("%40", "@")
         if address not in self._addresses:
@@ -91,3 +127,8 @@ class Scrubber(SecretMasker):
             self._phones = {stand_in: stand_in} | self._phones | {local: stand_in}
         digits = list(self._phones[local])
         return re.sub(r"\d", lambda d: digits.pop() if digits else d[0], number[::-1])[::-1]
+
+
+def _in_letters(number: int) -> str:
+    """0 is `A`, and 10 is `BA`: a step may refuse a name that has digits."""
+    return "".join("ABCDEFGHIJ"[int(digit)] for digit in str(number))

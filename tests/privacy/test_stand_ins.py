@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalbot.assist.scrubbing import Scrubber
+from evalbot.privacy.contacts import Scrubber
 
 # Put together here, so that no scanner takes this file for a leak.
 FILLER = "a1B2c3D4" * 5
@@ -15,7 +15,7 @@ SECRETS = [
 
 
 def scrub(value):
-    return Scrubber().scrub(value)
+    return Scrubber().mask(value)
 
 
 @pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:8])
@@ -72,7 +72,26 @@ def test_names_give_values_away_and_types_stay():
 
 def test_one_scrubber_keeps_people_apart_across_values():
     scrubber = Scrubber()
-    first = scrubber.scrub({"jo@acme.test": ["al@acme.test", "415-867-5309"]})
-    second = scrubber.scrub("al@acme.test, 415-867-1234, (415) 867-5309")
+    first = scrubber.mask({"jo@acme.test": ["al@acme.test", "415-867-5309"]})
+    second = scrubber.mask("al@acme.test, 415-867-1234, (415) 867-5309")
     assert first == {"person1@example.com": ["person2@example.com", "415-555-0100"]}
     assert second.split(", ") == ["person2@example.com", "415-555-0101", "(415) 555-0100"]
+
+
+def test_a_name_or_street_that_a_field_gives_away_goes_wherever_it_shows():
+    value = {
+        "reply": "Dear Zoë, the van goes to 12 Mill Lane.",
+        "customer": {"fullName": "Zoë van Dam", "shipping_address": "12 Mill Lane"},
+        "product": {"name": "Tea pot", "address": "10.0.0.1"},
+    }
+    shown = scrub(value)
+    assert shown == {
+        "reply": "Dear PersonA, the van goes to 1 Example Street.",
+        "customer": {"fullName": "PersonA PersonB PersonC", "shipping_address": "1 Example Street"},
+        "product": value["product"],
+    }
+    assert scrub(shown) == shown
+
+
+def test_a_new_secret_does_not_get_a_stand_in_that_is_taken():
+    assert scrub(["redacted-secret-1", SECRETS[0]]) == ["redacted-secret-1", "redacted-secret-2"]

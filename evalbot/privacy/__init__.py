@@ -1,0 +1,1 @@
+"""Keeps secrets out of all that evalbot shows, stores, or tells the assistant."""

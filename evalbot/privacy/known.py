@@ -1,0 +1,114 @@
+"""The secrets whose values evalbot knows: from its settings, the environment and `.env`."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from evalbot.privacy import shapes
+from evalbot.privacy.shapes import MASK, Span
+from evalbot.values import Json
+
+# Masking a dummy such as "none" would garble ordinary text.
+SHORTEST_SECRET = 8
+_CREDENTIAL_HEADER = re.compile(
+    r"auth(?!ors?\b)|key(?!word)|token|secret|passw|cookie|signature|credential", re.I
+)
+_ASSIGNMENT = re.compile(r"""^ *(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(\S*))""", re.M)
+
+
+class Secrets:
+    """A set of secrets, each also as JSON and a URL spell it."""
+
+    def __init__(self) -> None:
+        # The longest first. It is replaced and never changed, so threads may share it.
+        self._spellings: tuple[str, ...] = ()
+        self._variables: list[Mapping[str, str]] = []
+
+    def clear(self) -> None:
+        self._spellings, self._variables = (), []
+
+    def add(self, secret: str, shortest: int = SHORTEST_SECRET) -> None:
+        secret = secret.strip()
+        if len(secret) >= shortest and secret not in self._spellings:
+            escaped = json.dumps(secret)[1:-1]
+            encoded = quote(secret, safe="", errors="replace")
+            self._extend({secret, encoded, escaped, escaped.replace("/", "\\/")})
+
+    def update(self, others: "Secrets") -> None:
+        self._extend(set(others._spellings))
+
+    def without(self, is_harmless: Callable[[str], bool]) -> "Secrets":
+        rest = Secrets()
+        rest._extend({secret for secret in self._spellings if not is_harmless(secret)})
+        return rest
+
+    def add_header(self, name: str, value: str) -> None:
+        """Adds a credential header's value, with and without a scheme such as `Bearer`."""
+        if _CREDENTIAL_HEADER.search(name):
+            self.add(value)
+            self.add(value.strip().rpartition(" ")[2])
+
+    def add_variables(self, variables: Mapping[str, str]) -> None:
+        """Adds those that look like secrets, and the passwords in addresses."""
+        self._variables.append(variables)
+        for name, value in variables.items():
+            # `PWD` is a folder, and `GOOGLE_APPLICATION_CREDENTIALS` a file.
+            is_path = re.fullmatch(r"[~.]{0,2}(/[\w .@-]+)+/?", value)
+            found = [value[start:end] for start, end in shapes.secrets_in(value)]
+            if not is_path and shapes.is_secret(name, value.strip()):
+                found.append(shapes.without_scheme(value))
+            for secret in found:
+                if not shapes.is_word(secret):
+                    self.add(secret)
+
+    def add_named(self, variable: str) -> None:
+        """Adds one of the variables that it was given, whatever that looks like."""
+        for variables in self._variables:
+            self.add(variables.get(variable, ""))
+
+    def add_env_files(self, folder: Path) -> None:
+        """Reads those in the folder, right below it, and above it within its git repository."""
+        above = [folder, *folder.parents]
+        top = next((i for i, each in enumerate(above) if os.path.exists(each / ".git")), 0)
+        paths = [path for each in above[: top + 1] for path in each.glob(".env*")]
+        for path in (*paths, *folder.glob("*/.env*")):
+            if path.suffix in (".example", ".sample", ".template"):
+                continue
+            with contextlib.suppress(OSError):
+                # A pipe, which some password managers put there, would block.
+                if path.is_file():
+                    with path.open(encoding="utf-8-sig", errors="replace") as file:
+                        assigned = _ASSIGNMENT.findall(file.read(2**16))
+                    self.add_variables({name: "".join(value) for name, *value in assigned})
+
+    def spans(self, text: str) -> Iterator[Span]:
+        for secret in self._spellings:
+            start = text.find(secret)
+            while start >= 0:
+                yield start, start + len(secret)
+                start = text.find(secret, start + len(secret))
+
+    def remove_from(self, value: Json) -> Json:
+        """Replaces these, and nothing else."""
+        if not self._spellings:
+            return value
+        if isinstance(value, str):
+            for secret in self._spellings:
+                value = value.replace(secret, MASK)
+        elif isinstance(value, list):
+            return [self.remove_from(item) for item in value]
+        elif isinstance(value, dict):
+            return {self.remove_from(key): self.remove_from(item) for key, item in value.items()}
+        return value
+
+    def _extend(self, spellings: set[str]) -> None:
+        if not spellings.issubset(self._spellings):
+            self._spellings = tuple(sorted(spellings.union(self._spellings), key=len, reverse=True))
+
+
+# One for the process, as its environment, its terminal and its tracebacks are.
+KNOWN = Secrets()

@@ -1,0 +1,37 @@
+"""Tells the masker of every credential that the settings give or name, used or not."""
+
+import re
+from urllib.parse import parse_qsl
+
+from evalbot.privacy.known import KNOWN, Secrets
+from evalbot.spec.settings import Http, Model, Settings
+from evalbot.values import to_json
+
+_VARIABLE = re.compile(r"""\benv(?:\.get\(|\[|\.)\W{0,3}(\w+)""")
+
+
+def note_credentials(settings: Settings) -> None:
+    for model in settings.models.values():
+        KNOWN.update(written_in(model))
+        if model.key_variable:
+            KNOWN.add_named(model.key_variable)
+    for tool in settings.tools.values():
+        if tool.http:
+            KNOWN.update(written_in(tool.http))
+            for variable in _VARIABLE.findall(to_json(tool.http.written())):
+                KNOWN.add_named(variable)
+
+
+def written_in(service: Model | Http) -> Secrets:
+    """The credentials that stand in its address, headers and query."""
+    if isinstance(service, Model):
+        url, fields = service.base_url or "", service.headers
+    else:
+        url = service.url
+        fields = service.headers | (service.query if isinstance(service.query, dict) else {})
+    secrets = Secrets()
+    for name, value in [*parse_qsl(url.partition("?")[2]), *fields.items()]:
+        # What a tool's template makes of its arguments is the step's own data.
+        if isinstance(value, str) and (isinstance(service, Model) or "{{" not in value):
+            secrets.add_header(name, value)
+    return secrets

@@ -1,0 +1,106 @@
+"""What the masker takes for a secret, and what it leaves alone."""
+
+import json
+import random
+
+import pytest
+
+from evalbot.privacy.known import KNOWN
+from evalbot.privacy.masker import MaskedFile, masked, with_stand_ins, without_keys
+from evalbot.records.masking import masked_report
+from evalbot.results import Call, CheckResult, EvalResult, Report
+from evalbot.wording import shorten
+from tests.support.credentials import CARD, CREDENTIALS, SECRET
+
+
+@pytest.mark.parametrize("mask", [masked, with_stand_ins])
+@pytest.mark.parametrize("value", CREDENTIALS.values(), ids=CREDENTIALS)
+def test_a_credential_goes_as_data_and_as_json_in_a_text(value, mask):
+    for form in (value, json.dumps(value)):
+        shown = mask(form)
+        if form is value or not isinstance(value, list):
+            assert SECRET not in json.dumps(shown)
+        assert mask(shown) == shown
+    json.loads(shown)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"token": "ETH", "max_token": 4096, "tokens": ["tokenization"], "pass": 120},
+        {"key": "PROJ-1234", "s3_key": "uploads/2026/a1", "idempotency_key": "a1b2c3d4e5f6a7b8"},
+        {"authorization": "approved", "cookie": "chocolate chip", "credentials": "PhD"},
+        {"name": "colour", "value": "a1b2c3d4e5f6a7b8", "nextPageToken": "a1b2c3d4e5f6a7b8"},
+        {"api_key": "{{ env.KEY }}", "password": "", "secret": "${SECRET}", "signature": "Al, CEO"},
+        {"order_id": CARD.replace(" ", ""), "score": 0.4111111111111111, "at": 1772355600000},
+        "client = Client(api_key=os.environ['KEY'], token=token, secret=settings.secret)",
+        "def login(password: str, api_key: str | None = None): return sorted(x, key=len)",
+        'input("Password: ") + "!"; {token: "ETH"}; https://a.example/?key=colour&page=2',
+        "w/sk-locale-translation-2 4111 1111 1111 1112 order 4111111111111111 spin: 1234",
+    ],
+)
+def test_what_only_sounds_like_a_secret_stays(value):
+    assert masked(value) is value
+    assert with_stand_ins(value) is value
+
+
+def test_a_card_gets_a_valid_number_of_the_same_layout():
+    value = {"said": f"Use {CARD}.", "card_number": int(CARD.replace(" ", ""))}
+    assert masked(value) == {"said": "Use [redacted].", "card_number": "[redacted]"}
+    shown = with_stand_ins(value)
+    assert shown == {"said": "Use 4500 0000 0000 0015.", "card_number": 4500000000000015}
+    assert with_stand_ins(shown) is shown
+
+
+def test_variables_are_known_by_name_or_shape_but_no_word_or_path_is(tmp_path):
+    (tmp_path / ".env.local").write_text('export MAIL_PASSWORD="two words 1"\nMODEL=gpt-large-2\n')
+    KNOWN.add_env_files(tmp_path)
+    KNOWN.add_variables(
+        {
+            "SHOP_TOKEN": "first-value",
+            "DATABASE_URL": "postgres://app:second-value@db/app",
+            "POSTGRES_PASSWORD": "postgres",
+            "GOOGLE_APPLICATION_CREDENTIALS": "/home/al/app.json",
+        }
+    )
+    assert masked("two words 1, first-value, second-value") == ", ".join(["[redacted]"] * 3)
+    assert masked(text := "postgres gpt-large-2 /home/al/app.json") == text
+
+
+def test_a_known_secret_goes_when_encoded_or_cut_short():
+    KNOWN.add('a/b "c" 0123456789')
+    assert masked("a%2Fb%20%22c%22%200123456789") == "[redacted]"
+    assert masked(json.dumps('a/b "c" 0123456789')) == '"[redacted]"'
+    assert masked(shorten('got a/b "c" 0123456789', 18)) == "got …"
+
+
+def test_a_dummy_key_is_masked_in_values_and_not_in_ids_or_outcomes():
+    KNOWN.add("placeholder")
+    KNOWN.add("regression")
+    result = EvalResult(
+        id="w/placeholder",
+        workflow="w",
+        step="placeholder",
+        file="evals/w/placeholder.yaml",
+        verdict="regression",
+        output="a placeholder",
+        calls=[Call(tool="t", source="live", answer={"api_key": SECRET})],
+        checks=[CheckResult(name="contains x", outcome="failed", actual=f"it is {SECRET}")],
+    )
+    [shown] = masked_report(Report(command="run", evals=[result])).evals
+    assert (shown.output, shown.checks[0].actual) == ("a [redacted]", "it is [redacted]")
+    kept = {"id", "step", "file", "verdict"}
+    assert shown.model_dump(include=kept) == result.model_dump(include=kept)
+    assert result.output == "a placeholder"
+    assert without_keys("w/placeholder: regression") == "w/placeholder: regression"
+
+
+def test_any_masked_file_is_restored_to_the_byte():
+    pieces = [json.dumps(value) for value in CREDENTIALS.values()]
+    pieces += ["[redacted-secret-1]", "redacted-secret-2", "[redacted]", "7", CARD, "x = 1"]
+    chance = random.Random(0)
+    for _ in range(100):
+        text = "\n".join(chance.sample(pieces, 6))
+        file = MaskedFile(text)
+        assert file.restored(file.shown) == text
+        assert masked(file.shown) == file.shown

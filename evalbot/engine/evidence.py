@@ -8,6 +8,8 @@ from typing import Literal
 LEVEL = 0.0005
 LAST_LEVEL = 0.002
 POOLED_LEVEL = 0.005
+# Where sampling is cut short, the other answer is an error, so this level makes nothing red.
+CUT_SHORT_LEVEL = 0.02
 
 # Sampling stops once the counts are twice as likely from noise as from a drop worth catching.
 # These only save samples: what blocks is decided by the levels above.
@@ -43,6 +45,11 @@ def weigh(head_passed: int, base_passed: int, taken: int, most: int) -> Weight:
     drop = sum(likelihood(*rates) for rates in _DROPS) / len(_DROPS)
     noise = sum(likelihood(rate, rate) for rate in _STEADY_RATES) / len(_STEADY_RATES)
     return "open" if drop >= _ODDS_TO_GO_ON * noise else "no worse"
+
+
+def is_clear_so_far(head_passed: int, base_passed: int, taken: int) -> bool:
+    """Whether the head is worse, where no more samples can be had."""
+    return fisher(head_passed, base_passed, taken) <= CUT_SHORT_LEVEL
 
 
 def mostly_fails(passed: int, taken: int, most: int) -> bool | None:

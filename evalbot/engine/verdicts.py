@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from evalbot.engine import evidence
-from evalbot.engine.evidence import Weight
 from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
@@ -111,21 +110,34 @@ def _require_a_result(trial: Trial) -> None:
 
 async def _is_worse(head: Side, base: Side, most: int) -> bool:
     while True:
-        weights = set(_weights(head, base, most))
+        weights = {evidence.weigh(*counts, most) for counts in _counts(head, base)}
         if "worse" in weights or "open" not in weights:
             return "worse" in weights
-        await together(_resample(head), _resample(base))
+        try:
+            await together(_resample(head), _resample(base))
+        except CannotEvaluate:
+            if any(evidence.is_clear_so_far(*counts) for counts in _counts(head, base)):
+                return True
+            raise
 
 
-def _weights(head: Side, base: Side, most: int) -> Iterable[Weight]:
-    """For the eval as a whole, and for each check: one may fail on both sides and hide another."""
-    taken = len(head.samples)
-    yield evidence.weigh(head.passed, base.passed, taken, most)
-    failures = [sample.failures for sample in head.samples]
-    for key in set().union(*failures):
-        on_head = sum(key not in failed for failed in failures)
-        on_base = sum(key in sample.passes for sample in base.samples)
-        yield evidence.weigh(on_head, on_base, taken, most)
+def _counts(head: Side, base: Side) -> Iterable[tuple[int, int, int]]:
+    """Passes on the head, passes on the base, and the pairs of samples that were judged.
+
+    For the eval as a whole, and for each check: one may fail on both sides and hide another.
+    """
+    pairs = [
+        (ours, theirs)
+        for ours, theirs in zip(head.samples, base.samples, strict=False)
+        if {ours.outcome, theirs.outcome} <= {"passed", "failed"}
+    ]
+    on_head = sum(ours.outcome == "passed" for ours, _ in pairs)
+    on_base = sum(theirs.outcome == "passed" for _, theirs in pairs)
+    yield on_head, on_base, len(pairs)
+    for key in set().union(*(ours.failures for ours, _ in pairs)):
+        on_head = sum(key not in ours.failures for ours, _ in pairs)
+        on_base = sum(key in theirs.passes for _, theirs in pairs)
+        yield on_head, on_base, len(pairs)
 
 
 async def _mostly_fails(head: Side, most: int) -> bool:

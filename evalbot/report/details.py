@@ -148,15 +148,21 @@ def money(cost_usd: float | None) -> str:
     )
 
 
+def _cost(cost_usd: float | None) -> str:
+    if cost_usd is None:
+        return "unknown, so only the token budget holds for a model without a price"
+    return money(cost_usd)
+
+
 def closing_facts(report: Report) -> list[str]:
     if estimate := report.estimate:
         calls = plural(estimate.model_calls, "model call")
         guess = f"about {calls} and {estimate.tokens:,} tokens without the cache"
-        return [f"Estimated cost: {money(estimate.cost_usd)}", guess]
+        return [f"Estimated cost: {_cost(estimate.cost_usd)}", guess]
     totals = report.totals
     cached = sum(result.usage.cached_replies for result in report.evals)
     facts = [
-        f"Cost: {money(totals.cost_usd)}",
+        f"Cost: {_cost(totals.cost_usd)}",
         f"{money(totals.assistant_cost_usd)} for the assistant"
         if totals.assistant_tokens
         else None,

@@ -28,7 +28,7 @@ class Group:
 
     @property
     def failures(self) -> list[EvalResult]:
-        return [result for result in self.results if result.outcome == "failed"]
+        return [result for result in self.results if _has_failure(result)]
 
     @property
     def counts(self) -> str:
@@ -43,6 +43,14 @@ class Group:
             return self.worst.samples.base
         known = [result.samples.base for result in self.results if result.samples.base.taken]
         return Tally(passed=sum(2 * side.passed > side.taken for side in known), taken=len(known))
+
+
+def _has_failure(result: EvalResult) -> bool:
+    """An eval may fail a check, and then end as an error before the blame is settled."""
+    head = result.samples.head
+    if result.outcome != "error" or head.passed == head.taken:
+        return result.outcome == "failed"
+    return any(c.outcome == "failed" and c.base_outcome != "failed" for c in result.checks)
 
 
 def groups(report: Report) -> list[Group]:

@@ -58,7 +58,8 @@ def test_an_unknown_price_is_never_shown_as_zero(repo, model):
     config = {"models": {"default": {"model": "mine", "base_url": model.url}}}
     one_step(repo, {"kind": "llm", "prompt": "a"}, [{"contains": "ok"}], config=config)
     assert "Estimated cost: unknown" in repo.evalbot("run", "--dry-run").out
-    assert "Cost: unknown" in repo.evalbot("run").out
+    assert "Cost: unknown" in repo.evalbot("run", "--markdown", "comment.md").out
+    assert "only the token budget holds" in repo.read("comment.md")
 
 
 def test_a_dry_run_estimates_and_sends_nothing(repo, model):

@@ -1,10 +1,13 @@
 """Limits on what users' data and expressions may cost in evalbot's own process."""
 
+import errno
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -13,9 +16,22 @@ T = TypeVar("T")
 DEEPEST = 100
 TOO_DEEP = f"nested more than {DEEPEST} levels deep"
 
+LARGEST_TEXT_MIB = 100
+LARGEST_RECORDS_MIB = 500
+
 MOST_SECONDS = 5.0
 MOST_MEBIBYTES = 512
 _TICK_SECONDS = 0.05
+
+
+def read_within(path: str | Path, mebibytes: int) -> bytes:
+    """A file that the user named. One that is larger raises OSError, and is not read."""
+    most = mebibytes * 2**20
+    with open(path, "rb") as file:
+        # A pipe tells no size, so the reading is bounded too.
+        if os.fstat(file.fileno()).st_size <= most and len(data := file.read(most + 1)) <= most:
+            return data
+    raise OSError(errno.EFBIG, f"the file is larger than {mebibytes} MiB")
 
 
 def is_too_deep(value: Any) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.limits import LARGEST_TEXT_MIB, read_within
 from evalbot.plan.selectors import is_named, pick
 from evalbot.repo.version import BadFile, decoded
 from evalbot.spec import name_slips
@@ -124,6 +125,6 @@ def _one_off_source(name: str, path: Path, project: Project) -> EvalSource:
 
 def _read(path: Path) -> str:
     try:
-        return decoded(path.read_bytes(), str(path))
+        return decoded(read_within(path, LARGEST_TEXT_MIB), str(path))
     except OSError as error:
         raise BadFile(f"`{path}` cannot be read: {error.strerror}") from None

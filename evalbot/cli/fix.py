@@ -4,6 +4,7 @@ import click
 
 from evalbot.cli import flags
 from evalbot.cli.output import Outputs
+from evalbot.cli.writing import apply_edits
 
 if TYPE_CHECKING:
     from evalbot.app.options import Options
@@ -27,7 +28,6 @@ def command(
     """
     from evalbot.app.fix import fix
     from evalbot.app.storing import keep
-    from evalbot.repo.edits import apply
 
     if saves and head:
         raise click.UsageError("--apply edits the working tree, so it does not go with --head")
@@ -37,7 +37,7 @@ def command(
         fixed = fix(repository, fork_point, change, options, may_revert=not no_revert)
         keep(fixed.report, repository)
     if saves and fixed.edits:
-        apply(repository.root, fixed.edits)
+        apply_edits(repository.root, fixed.edits)
         fixed.report.fixes[0].applied = True
     outputs.deliver(fixed.report)
     return fixed.exit_code

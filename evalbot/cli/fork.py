@@ -10,6 +10,7 @@ from evalbot.values import JsonObject
 
 
 def _text_or_file(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    from evalbot.limits import LARGEST_TEXT_MIB, read_within
     from evalbot.repo.version import decoded
 
     if given is None:
@@ -20,7 +21,7 @@ def _text_or_file(_: click.Context, __: click.Parameter, given: str | None) -> s
     ):
         return given
     try:
-        return decoded(Path(given).read_bytes(), given)
+        return decoded(read_within(given, LARGEST_TEXT_MIB), given)
     except OSError as error:
         raise click.BadParameter(f"{given} cannot be read: {error.strerror}") from None
 

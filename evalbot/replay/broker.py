@@ -12,7 +12,7 @@ from evalbot.results import Call
 from evalbot.spec.evals import Stub
 from evalbot.spec.expressions import search
 from evalbot.spec.settings import Http, Settings
-from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools
+from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, sign_of_writing
 from evalbot.values import Json, JsonObject, includes
 
 MOST_CALLS = 10_000
@@ -85,7 +85,8 @@ class Broker:
             call.source = "sandbox"
             return await self.workspace_tools(call.tool, call.args)
         tool = all_tools(self._settings).get(call.tool)
-        if tool is None or tool.mutating:
+        # The base is replayed even where its settings are refused.
+        if tool is None or tool.mutating or (tool.http and sign_of_writing(tool.http)):
             call.source = "default"
             return dict(DEFAULT_ANSWER)
         if call.tool == "builtin.json_query":

@@ -24,6 +24,12 @@ class Patched(Version):
     def submodules(self) -> Mapping[str, Submodule]:
         return self._under.submodules()
 
+    def is_tracked(self, path: str) -> bool:
+        return path in self._under.modes() and self._under.is_tracked(path)
+
+    def size_on_disk(self, path: str) -> int:
+        return 0 if path in self._edits else self._under.size_on_disk(path)
+
     def link_target(self, path: str) -> str | None:
         return None if path in self._edits else self._under.link_target(path)
 

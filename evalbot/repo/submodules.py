@@ -55,6 +55,10 @@ class WithSubmodules(Version):
         place = self._place_of(path)
         return self._at(place)._read(path.removeprefix(place))
 
+    def is_tracked(self, path: str) -> bool:
+        place = self._place_of(path)
+        return self._at(place).is_tracked(path.removeprefix(place))
+
     def size_on_disk(self, path: str) -> int:
         place = self._place_of(path)
         return self._at(place).size_on_disk(path.removeprefix(place))

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from evalbot.errors import UsageError
+from evalbot.limits import LARGEST_TEXT_MIB
 from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.repo.globs import folders_to_search, matching
 from evalbot.repo.large_files import pointed_at
 
 MOST_LINKS = 40
-LARGEST_TEXT = 100 * 2**20
+LARGEST_TEXT = LARGEST_TEXT_MIB * 2**20
 # git's modes.
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
@@ -78,6 +79,10 @@ class Version(ABC):
     def submodules(self) -> Mapping[str, Submodule]:
         return {}
 
+    def is_tracked(self, path: str) -> bool:
+        """Whether this file is in a commit, or staged for one."""
+        return True
+
     def files(self, folder: str = "") -> list[str]:
         real = self.resolve(folder)
         if real == folder:
@@ -93,7 +98,8 @@ class Version(ABC):
         return sorted(found)
 
     def exists(self, path: str) -> bool:
-        return self._read(self.resolve(path)) is not None
+        real = self.resolve(path)
+        return self.size_on_disk(real) > LARGEST_TEXT or self._read(real) is not None
 
     def read(self, path: str) -> bytes:
         data = self._read(self.resolve(path))

@@ -50,6 +50,9 @@ class WorkingTree(Version):
             self._require_unchanged(path)
         return {path: blob or self._hashes.get(path, "") for path, blob in ids.items()}
 
+    def is_tracked(self, path: str) -> bool:
+        return self._index is not None and path in self._index.modes
+
     @property
     def pinned(self) -> Mapping[str, str]:
         """The commit of each submodule."""

@@ -38,8 +38,9 @@ def parcel_of(
             if (target := version.link_target(path)) is not None:
                 entries[place] = Entry("link", target)
                 continue
-            data = version.read_as_committed(path)
-            if (room := room - len(data)) < 0:
+            size = version.size_on_disk(path)
+            data = version.read_as_committed(path) if size <= room else b""
+            if (room := room - (len(data) or size)) < 0:
                 share = f"1/{SHARE_OF_MEMORY} of `sandbox.memory`"
                 raise CannotEvaluate(f"a workspace's files take over {share}: raise it")
             entries[place] = file_entry(data, version.modes()[path] == EXECUTABLE)

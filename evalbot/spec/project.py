@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from evalbot.errors import CannotEvaluate, Problem
 from evalbot.repo.repository import SETTINGS_FILES
+from evalbot.repo.secret_files import is_secret_file
 from evalbot.repo.version import LINK, BadFile, Version
 from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.decisions import Answer
@@ -63,7 +64,13 @@ class Project:
     def _app_files(self) -> list[str]:
         version = self.version
         listed = version.modes().items()
-        modes = {p: mode for p, mode in listed if is_app_file(p) and p not in self.hidden_files}
+        modes = {
+            path: mode
+            for path, mode in listed
+            if is_app_file(path)
+            and path not in self.hidden_files
+            and not is_secret_file(version, path)
+        }
         links = {path for path, mode in modes.items() if mode == LINK}
         plain = modes.keys() - links
 

@@ -12,7 +12,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
 from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.templates import STEP_NAMES, BadTemplate
-from evalbot.spec.tools import all_tools
+from evalbot.spec.tools import all_tools, sign_of_writing
 from evalbot.spec.validation import Located
 from evalbot.spec.workflow import AgentStep, CodeStep, Step, Workflow, is_own_code
 from evalbot.values import Json, KeyPath, walk
@@ -37,6 +37,12 @@ def in_settings(settings: Settings, document: Document, version: Version) -> Ite
         if name.startswith("builtin.") or "*" in name or not name.strip():
             message = "a tool's name may not be empty, start with `builtin.` or hold a `*`"
             yield document.problem(("tools", name), message)
+        if tool.http and not tool.mutating and (sign := sign_of_writing(tool.http)):
+            message = (
+                f"every replay would really send {sign}; remove `mutating: false`, "
+                "and give the answer with `stubs`"
+            )
+            yield document.problem(("tools", name, "mutating"), message)
         for place, source in _strings_in(tool.http.written() if tool.http else None):
             yield from _in_template(document, ("tools", name, "http", *place), source, HTTP_NAMES)
     for index, pattern in enumerate(settings.sandbox.setup_files):

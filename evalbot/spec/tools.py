@@ -1,11 +1,29 @@
 """The tools that every repository has, and how tool names are matched."""
 
 import functools
+import re
 
-from evalbot.spec.settings import Settings, Tool
+from evalbot.spec.settings import Http, Settings, Tool
 from evalbot.values import JsonObject
 
 WORKSPACE_TOOLS = ("builtin.read_file", "builtin.write_file", "builtin.shell")
+# The headers and fields with which a POST stands for another method.
+_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override", "_method")
+_MUTATION = re.compile(r"\s*mutation\b\s*\w*\s*[({]")
+
+
+def sign_of_writing(http: Http) -> str | None:
+    """What shows that this request changes something. A POST alone may be a search."""
+    query = http.query if isinstance(http.query, dict) else {}
+    body = http.body if isinstance(http.body, dict) else {}
+    fields = [*http.headers.items(), *query.items(), *body.items()]
+    overrides = [str(value).upper() for name, value in fields if name.lower() in _OVERRIDES]
+    for method in (http.method, *overrides):
+        if method in ("PUT", "PATCH", "DELETE"):
+            return f"a {method} request"
+    if _MUTATION.match(str(body.get("query"))):
+        return "a GraphQL mutation"
+    return None
 
 
 def _tool(description: str, mutating: bool, **properties: JsonObject) -> Tool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalbot.repo.repository import SETTINGS_FILES
+from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.repo.version import LINK, BadFile, Version
 from evalbot.spec.document import Place
 from evalbot.spec.hidden_check import HiddenCheck
@@ -104,6 +105,8 @@ class WorkspaceReader:
             place = place or _usual_place(path, start)
             if real not in self._version.modes():
                 found = self._below(path)
+            elif is_secret_file(self._version, real):
+                raise BadFile(f"`{path}` enters no sandbox: {WHY_LEFT_OUT}")
             elif place.endswith("/") or posixpath.normpath(place) == ".":
                 found = {posixpath.basename(path): real}
             else:
@@ -126,7 +129,7 @@ class WorkspaceReader:
         for link in (path for path in paths if version.modes()[path] == LINK):
             if not f"{version.resolve(link)}/".startswith(prefix):
                 raise BadFile(f"the link `{link}` leads outside `{folder}`")
-        return {path.removeprefix(prefix): path for path in paths}
+        return {p.removeprefix(prefix): p for p in paths if not is_secret_file(version, p)}
 
 
 def _usual_place(path: str, start: str | None) -> str:

@@ -39,6 +39,19 @@ def undo(printed):
     return done.stderr
 
 
+def test_a_fix_over_uncommitted_work_is_undone_and_redone(project):
+    project.replace("workflows/w.yaml", "100", "10000")
+    before = files(project)
+    ran = project.evalbot("fix", "--base", "HEAD", "--apply", "--json")
+    fixed = files(project)
+    assert ran.json["fixes"][0]["applied"]
+    assert fixed != before
+    redo = undo(ran.err)
+    assert files(project) == before
+    undo(redo)
+    assert files(project) == fixed
+
+
 @pytest.mark.parametrize("answer", [["retire"], ["repoint", "limit"]])
 def test_a_decision_about_an_uncommitted_eval_is_undone(project, answer):
     project.write({"evals/w/new.yaml": f"# Mine.\r\n{EVAL.replace('limit', 'gone')}".encode()})

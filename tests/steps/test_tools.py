@@ -129,3 +129,39 @@ def test_only_an_answer_about_the_call_fails_a_tool_step(repo, status, outcome):
         result = one_step(repo, {"kind": "tool", "tool": "t"}, SUCCEEDS, config=config).run().only
     assert result["outcome"] == outcome
     assert str(status) in result["calls"][0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("http", "sign"),
+    [
+        ({"method": "DELETE"}, "a DELETE request"),
+        ({"method": "put"}, "a PUT request"),
+        ({"method": "PATCH"}, "a PATCH request"),
+        ({"method": "POST", "headers": {"X-HTTP-Method-Override": "delete"}}, "a DELETE request"),
+        ({"method": "POST", "query": {"_method": "PUT"}}, "a PUT request"),
+        ({"method": "POST", "json": {"query": "mutation Drop { drop }"}}, "a GraphQL mutation"),
+    ],
+)
+def test_a_read_only_tool_that_writes_is_refused(repo, http, sign):
+    with ToolServer() as server:
+        ran = call(repo, [["t", {}]], tools=read_only(server.url, **http), egress=[server.host])
+    [problem] = ran.json["problems"]
+    assert (ran.code, server.requests, sign in problem["message"]) == (2, [], True)
+    assert '"mutating"' in repo.read("evalbot.yaml").splitlines()[problem["line"] - 1]
+
+
+@pytest.mark.parametrize("query", ["{ orders { id } }", "mutation testing"])
+def test_a_search_by_post_is_read_only(repo, query):
+    with ToolServer() as server:
+        tools = read_only(server.url, method="POST", json={"query": query})
+        ran = call(repo, [["t", {}]], tools=tools, egress=[server.host])
+    assert ran.only["output"] == [{"live": True}]
+
+
+def test_the_change_that_mends_such_a_tool_does_not_send_the_bases_request(repo):
+    with ToolServer() as server:
+        config = {"tools": read_only(server.url, method="DELETE"), "egress": [server.host]}
+        # It fails on the head, so that the base is asked.
+        one_step(repo, {"kind": "tool", "tool": "t"}, [{"equals": 1}], config=config).commit()
+        ran = repo.replace("evalbot.yaml", '"mutating": false', '"mutating": true').check()
+    assert (ran.only["samples"]["base"]["taken"] > 0, server.requests) == (True, [])

@@ -50,9 +50,10 @@ def pack(project: Project, left_out: Collection[str] = ()) -> AppFiles:
             if (target := version.link_target(path)) is not None:
                 entries[path] = Entry("link", target)
                 continue
-            data = version.read_as_committed(path)
-            sizes[path] = len(data)
-            if (room := room - len(data)) < 0:
+            size = version.size_on_disk(path)
+            data = version.read_as_committed(path) if size <= room else b""
+            sizes[path] = len(data) or size
+            if (room := room - sizes[path]) < 0:
                 raise CannotEvaluate(
                     "the repository's files take over a quarter of `sandbox.memory` "
                     f"(`{max(sizes, key=sizes.__getitem__)}` is among the largest): raise it"

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 # A package wins over a module of the same name.
@@ -50,6 +51,12 @@ def joined(*parts: str) -> str:
     """A path without `.` and `..` inside it. "" is the root."""
     path = posixpath.normpath(posixpath.join(*parts))
     return "" if path == "." else path
+
+
+def folders_around(path: str) -> Iterator[str]:
+    """From the nearest to the root."""
+    while path:
+        yield (path := path.rpartition("/")[0])
 
 
 def _is_dotted(name: str) -> bool:

@@ -80,6 +80,15 @@ def test_the_first_eval_passes_a_sample_for_each_parameter(repo, call, files, ar
     [
         ("a:f", {"requirements.txt": "-r base.txt", "base.txt": ""}, "-r requirements.txt"),
         ("a:f", {"pyproject.toml": "[project]\ndependencies = []"}, "-r pyproject.toml"),
+        ("a:f", {"pyproject.toml": "[project]", "uv.lock": ""}, "--no-install-local"),
+        ("a:f", {"pyproject.toml": "[project]", "poetry.lock": ""}, "--no-directory --only main"),
+        ("a:f", {"pyproject.toml": "[project]", "pdm.lock": ""}, "pdm sync --prod --no-self"),
+        ("a:f", {"Pipfile": "", "Pipfile.lock": "{}"}, "pipenv sync"),
+        ("a:f", {"pylock.toml": ""}, "-r pylock.toml"),
+        ("a:f", {".python-version": "3.12\n"}, 'uv venv --seed "$PWD/.venv"'),
+        ("a:f", {"requirements.txt": "", ".python-version": "3.12.1"}, "-r requirements.txt"),
+        ("a.js#f", {"package.json": "{}", "yarn.lock": ""}, "yarn@1 install --frozen-lockfile"),
+        ("a.js#f", {"package.json": "{}", "yarn.lock": "__metadata:"}, "install --immutable"),
         ("a.js#f", {"package.json": "{}"}, "npm install"),
         ("a.js#f", {"package.json": "{}", "package-lock.json": "{}"}, "npm ci"),
     ],
@@ -90,6 +99,40 @@ def test_the_settings_install_the_apps_dependencies(repo, call, files, command):
     assert settings["sandbox"]["setup"][-1].endswith(command)
     assert settings["sandbox"]["setup_files"] == list(files)
     assert "models" not in settings
+
+
+UV_LOCK = """
+[[package]]
+name = "bot"
+source = { editable = "apps/bot" }
+[[package]]
+name = "core"
+source = { editable = "libs/core" }
+"""
+
+
+def test_a_member_of_a_uv_workspace_gets_the_lock_and_its_neighbours(repo):
+    top = {"pyproject.toml": "", "uv.lock": UV_LOCK}
+    members = {"apps/bot/pyproject.toml": "[project]", "libs/core/src/core.py": ""}
+    others = {"requirements.txt": "", ".python-version": "my-env", "apps/bot/a.py": "def f(): ..."}
+    started(repo, "apps/bot/a.py:f", top | members | others)
+    assert yaml.safe_load(repo.read("evalbot.yaml"))["sandbox"]["setup_files"] == list(top)
+    step = yaml.safe_load(repo.read("workflows/f.yaml"))["steps"]["f"]
+    assert step["env"] == {"PYTHONPATH": "apps/bot:libs/core/src"}
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        {"package.json": {"workspaces": ["apps/*"]}, "package-lock.json": "{}"},
+        {"package.json": "{}", "pnpm-lock.yaml": "", "pnpm-workspace.yaml": "packages: [apps/*]"},
+    ],
+)
+def test_a_member_of_a_node_workspace_gets_the_lock(repo, top):
+    members = {"apps/bot/package.json": "{}", "apps/web/package.json": "{}"}
+    started(repo, "apps/bot/a.js#f", top | members | {"apps/bot/a.js": "export function f() {}"})
+    sandbox = yaml.safe_load(repo.read("evalbot.yaml"))["sandbox"]
+    assert sandbox["setup_files"] == [*top, *members]
 
 
 @pytest.mark.parametrize(

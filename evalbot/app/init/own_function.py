@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalbot.app.init.dependencies import sandbox_for
+from evalbot.app.init.dependencies import setup_for
 from evalbot.errors import UsageError
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
@@ -59,8 +59,9 @@ def start_from(call: str, root: Path) -> Start:
         graph = graph_of(project)
         path = file_of(target, language, None, graph)
         signature = signature_of(target, language, None, graph)
-        sandbox = sandbox_for(path, language, graph.app)
+        install = setup_for(path, language, graph)
 
+    sandbox = {"setup": install.commands, "setup_files": install.files} if install else {}
     setup = "\n# Builds the image that the app runs in.\n" + to_yaml({"sandbox": sandbox})
     files = {project.settings_file: _SETTINGS + setup * bool(sandbox)}
     for workflow in project.workflows.values():
@@ -71,7 +72,9 @@ def start_from(call: str, root: Path) -> Start:
     name = _free_name(key, project)
     workflow_file, eval_file = f"workflows/{name}.yaml", f"evals/{name}/first.yaml"
     arguments, trigger = _arguments(call, language, signature or Signature([]))
-    step = {"kind": language, "call": call} | ({"with": arguments} if arguments else {})
+    step: JsonObject = {"kind": language, "call": call} | ({"with": arguments} if arguments else {})
+    if install and install.python_path:
+        step["env"] = {"PYTHONPATH": ":".join(install.python_path)}
     expect = [{"status": "succeeded"}]
     files[workflow_file] = (
         f"steps:\n  {flow(key)}:\n{textwrap.indent(to_yaml(step), '    ')}{_WATCH}"

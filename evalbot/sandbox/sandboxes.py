@@ -13,6 +13,7 @@ from evalbot.sandbox.docker.images import runtime_for_commands
 from evalbot.sandbox.execution import Execution
 from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalRuntime, LocalWorker
+from evalbot.sandbox.own_code.cores import Cores
 from evalbot.sandbox.own_code.execution import AppExecution
 from evalbot.sandbox.own_code.files import AppFiles, pack
 from evalbot.sandbox.own_code.program import app_program, target_file
@@ -58,6 +59,7 @@ class Sandboxes:
         self._environ = environ
         self._workers = workers
         self._pools: dict[Hashable, Pool] = {}
+        self._cores = Cores()
         self._endings: list[asyncio.Task[Any]] = []
         self._room_for_workspaces = asyncio.Semaphore(workers)
         self._files: WeakKeyDictionary[Project, dict[frozenset[str], AppFiles]] = (
@@ -101,7 +103,7 @@ class Sandboxes:
         target_file(app, files)  # Raised later, a missing file would read as a worker's fault.
         kind, execution = (
             (app, files, job.now is None),
-            partial(AppExecution, job, host, bool(image)),
+            partial(AppExecution, job, host, bool(image), cores=self._cores),
         )
         if not image:
             around = await self._place.local_surroundings()

@@ -3,18 +3,26 @@
 import dataclasses
 import math
 import time
+from collections.abc import Callable
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import Execution, Hopeless
-from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest
+from evalbot.sandbox.own_code.cores import Cores
+from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest, JobResult
+from evalbot.sandbox.worker import Worker
 from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import shorten
 
 
 class AppExecution(Execution):
     def __init__(
-        self, job: AppJob, host: AppHost, contained: bool, more: JsonObject | None = None
+        self,
+        job: AppJob,
+        host: AppHost,
+        contained: bool,
+        more: JsonObject | None = None,
+        cores: Cores | None = None,
     ) -> None:
         """`more` is what a workspace adds to the order."""
         order = wire.encode("job", _order(job) | (more or {}))
@@ -23,13 +31,24 @@ class AppExecution(Execution):
         self._host = host
         self._contained = contained
         self._loading_since: float | None = None
+        self._cores = cores
+        self._free_core: Callable[[], None] = lambda: None
 
     @property
     def is_slow(self) -> bool:
         """More workers would only import side by side."""
-        return self._started_at < math.inf and super().is_slow
+        is_crowded = self._cores and self._cores.are_busy
+        return self._started_at < math.inf and not is_crowded and super().is_slow
+
+    async def run(self, worker: Worker) -> JobResult:
+        """It has a core to itself until its first call, and waits for one off the clock."""
+        if not self._cores:
+            return await super().run(worker)
+        async with self._cores.take(at_most=self._job.timeout / 4) as self._free_core:
+            return await super().run(worker)
 
     async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
+        self._free_core()
         match method, args:
             case "http", [str(verb), str(path), dict(headers), str(body)]:
                 response = await self._host.serve(HttpRequest(verb, path, headers, body))

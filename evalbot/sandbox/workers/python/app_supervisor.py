@@ -65,6 +65,8 @@ class App:
         self._exit: int | None = None
         # What a zygote imports in place of the app, once the app has shown that it must.
         self._libraries: list[str] | None = None
+        # What the last replay imported as it ran. None once such an import has had effects.
+        self._late: list[str] | None = []
         scratch.restore()
 
     def serve(self, job: dict[str, Any]) -> None:
@@ -134,6 +136,8 @@ class App:
     def _call_python(self, job: dict[str, Any]) -> None:
         if self._process and self._process.child.poll() is not None:
             self._close()
+        if self._process and self._late:
+            self._import_late()
         if not self._process:
             self._process = Process(self._setup, {**self._env, **job["env"]}, subprocess.PIPE)
             self._process.tell(encode("load", {**self._setup["plan"], "only": self._libraries}))
@@ -148,16 +152,29 @@ class App:
         else:
             self._reusable = False
 
+    def _import_late(self) -> None:
+        """Spares each replay the libraries that an app imports only once it is called."""
+        assert self._process
+        self._process.tell(encode("import", self._late))
+        self._late = []
+        loaded = self._hear(b"loaded")
+        if not (loaded and self._was_harmless(json.loads(loaded.partition(b" ")[2]))):
+            self._late, self._reusable, self._exit = None, False, None
+            self._clean_up()
+
     def _judge_import(self, report: dict[str, Any]) -> None:
         """An import that did more than fill memory has to be done again by each replay."""
-        assert self._process
         if self._workspace:
             return
-        left_running = self._setup["contained"] and strays(self._process.child.pid)
-        had_effects = report["effects"] or left_running or self.gateway.asked
-        self._reusable = not had_effects and self._scratch.is_fresh()
+        self._reusable = self._was_harmless(report)
         if not self._reusable:
             self._libraries = report["libraries"] if self._libraries is None else []
+
+    def _was_harmless(self, report: dict[str, Any]) -> bool:
+        assert self._process
+        left_running = self._setup["contained"] and strays(self._process.child.pid)
+        had_effects = report["effects"] or left_running or self.gateway.asked
+        return not had_effects and self._scratch.is_fresh()
 
     def _hear(self, *last_words: bytes) -> bytes:
         """Relays messages up to one of these kinds, and returns it; empty if none came."""
@@ -169,6 +186,9 @@ class App:
                     relay(line + b"\n")
                 elif kind == b"forked" and body.isdigit():
                     self._fork = int(body)
+                elif kind == b"imported" and self._late is not None:
+                    with suppress(ValueError):
+                        self._late = json.loads(body)
                 if kind in last_words:
                     return line
         self._exit = self._process.child.returncode

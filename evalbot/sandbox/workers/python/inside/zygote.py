@@ -1,7 +1,8 @@
 """Imports the app once, and forks for each replay.
 
 From the supervisor:  load, then `fork` for each replay, or one `run` that uses the process up.
-To the supervisor:    loaded, forked, started, result, exited.
+                      `import` names libraries that an earlier replay imported as it ran.
+To the supervisor:    loaded, forked, started, imported, result, exited.
 """
 
 from __future__ import annotations
@@ -10,8 +11,10 @@ import gc
 import importlib
 import json
 import os
+import random
 import sys
 import threading
+from collections.abc import Container
 from contextlib import suppress
 from types import FrameType
 from typing import Any, NoReturn
@@ -48,6 +51,9 @@ class Zygote:
         gc.freeze()
         for line in self._orders:
             kind, _, job = line.partition(b" ")
+            if kind == b"import":
+                self._import_late(json.loads(job))
+                continue
             if kind == b"run" or not (pid := os.fork()):
                 self._replay(json.loads(job), forked=kind == b"fork")
             code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
@@ -56,7 +62,7 @@ class Zygote:
         os._exit(0)
 
     def _warm_up(self) -> None:
-        files = len(os.listdir("/dev/fd"))
+        self._files = len(os.listdir("/dev/fd"))
         startup.clock.on_read = self._note_clock
         if self._plan["only"] is None:
             self._load()
@@ -64,11 +70,21 @@ class Zygote:
         for package, lazy in _LAZY_IMPORTS.items():
             _import_quietly(lazy if package in sys.modules else ())
         startup.clock.on_read = None
+        self._report_import(self._read_the_clock)
+
+    def _import_late(self, names: list[str]) -> None:
+        """No replay may be able to tell that these were imported before it asked."""
+        before = _own_modules(), random.getstate()
+        _import_quietly(names)
+        self._report_import(before != (_own_modules(), random.getstate()))
+        gc.freeze()
+
+    def _report_import(self, had_effects: bool) -> None:
         _flush()
         gc.collect()
         # None of these survives a fork as each replay's own.
-        holds_more = len(os.listdir("/dev/fd")) > files or threading.active_count() > 1
-        effects = holds_more or self._read_the_clock or _has_children()
+        holds_more = len(os.listdir("/dev/fd")) > self._files or threading.active_count() > 1
+        effects = had_effects or holds_more or _has_children()
         self._send("loaded", {"effects": effects, "libraries": _libraries()})
 
     def _note_clock(self) -> None:
@@ -96,6 +112,7 @@ class Zygote:
         startup.clock.now = float(job["env"].get("EVALBOT_NOW", 0))
         # An earlier replay may have removed the folder, which was then made again.
         os.chdir(self._folder)
+        known, setting = set(sys.modules), _setting()
         if self._function is None:
             self._load()
         startup.seed(int(job["env"]["EVALBOT_SEED"]))
@@ -104,6 +121,9 @@ class Zygote:
             value = target.call(self._function, job["arguments"])
         except BaseException as error:
             self._finish(target.failure(error))
+        # A library may read its setting as it is imported, and the zygote has only the first.
+        if forked and os.getpid() == self._pid and _setting() == setting:
+            self._send("imported", _libraries(known))
         try:
             result = {"value": plain(value)}
         except Exception as error:
@@ -131,10 +151,22 @@ def _import_quietly(names: Any) -> None:
             importlib.import_module(name)
 
 
-def _libraries() -> list[str]:
-    specs = (vars(m).get("__spec__") for m in list(sys.modules.values()) if hasattr(m, "__dict__"))
-    files = [spec for spec in specs if getattr(spec, "has_location", False)]
-    return [spec.name for spec in files if spec and not imports.is_own(spec.origin)]
+def _libraries(known: Container[str] = ()) -> list[str]:
+    return [spec.name for spec in _files_imported(known) if not imports.is_own(spec.origin)]
+
+
+def _own_modules() -> list[str]:
+    return [spec.name for spec in _files_imported() if imports.is_own(spec.origin)]
+
+
+def _files_imported(known: Container[str] = ()) -> list[Any]:
+    modules = [module for name, module in list(sys.modules.items()) if name not in known]
+    specs = (vars(module).get("__spec__") for module in modules if hasattr(module, "__dict__"))
+    return [spec for spec in specs if getattr(spec, "has_location", False)]
+
+
+def _setting() -> object:
+    return dict(os.environ), list(sys.path), os.stat(".").st_ino
 
 
 def _has_children() -> bool:

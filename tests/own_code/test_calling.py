@@ -66,6 +66,27 @@ def test_python_targets(local, call, cwd):
     assert local.step(kind="python", call=call, cwd=cwd).output() == "found"
 
 
+@pytest.mark.parametrize("packages", [[], ["src/bots", "src/bots/sales"]])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from ...common import NAME\ndef two(): return NAME",
+        "def two():\n from .helper import NAME\n return NAME",
+        "import src.bots.sales.state as a\nfrom . import state as b\n"
+        "def two(): return a is b and 'found'",
+    ],
+)
+def test_a_file_is_imported_as_part_of_the_package_that_its_imports_need(local, packages, source):
+    files = {
+        "src/common.py": "NAME = 'found'",
+        "src/bots/sales/app.py": source,
+        "src/bots/sales/helper.py": "from ...common import NAME",
+        "src/bots/sales/state.py": "",
+    }
+    local.repo.write(files | {f"{package}/__init__.py": "" for package in packages})
+    assert local.step(kind="python", call="src/bots/sales/app.py:two").output() == "found"
+
+
 @pytest.mark.parametrize(
     ("call", "source", "expected"),
     [

@@ -38,7 +38,10 @@ _DEFAULTS = {
     "NO_PROXY": "127.0.0.1",
 }
 _SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
-_INSIDE = ("frameworks", "imports", "patches", "startup", "target", "tools", "values", "zygote")
+_INSIDE = (
+    *("checkout", "frameworks", "imports", "packages", "patches"),
+    *("startup", "target", "tools", "values", "zygote"),
+)
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,8 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     env["EVALBOT_APP"] = f"{root}/app"
     if app.patches:
         env["EVALBOT_PATCHES"] = json.dumps(dict(app.patches))
+    if around.installed and around.linked:
+        env["EVALBOT_CHECKOUT"] = around.installed
     if not around.contained:
         env["EVALBOT_LOCAL"] = "1"
 

@@ -15,9 +15,25 @@ function linkInstalled({ app, installed, linked }) {
     for (const name of fs.readdirSync(twin)) {
       const path = `${folder}/${name}`;
       if (entries.has(path) || (linked && !linked.includes(name))) continue;
-      entries.set(path, { kind: "link", data: `${twin}/${name}` });
+      for (const link of linksFor(path, app, installed)) entries.set(...link);
     }
   }
+}
+
+// One link, or a folder of them where a workspace's package has to lead to the copy.
+function linksFor(path, app, installed) {
+  const twin = installed + path.slice(app.length);
+  const linkTo = (data) => [[path, { kind: "link", data }]];
+  if (!fs.existsSync(twin)) return linkTo(twin);
+  if (fs.lstatSync(twin).isSymbolicLink()) {
+    const own = `${app}/${require("path").relative(installed, fs.realpathSync(twin))}`;
+    if (entries.has(own) && !own.includes("/node_modules/")) return linkTo(own);
+  }
+  const holdsPackages = /\/(node_modules|\.bin|@[^/]*)$/.test(path) && fs.statSync(twin).isDirectory();
+  if (!holdsPackages) return linkTo(twin);
+  const parts = fs.readdirSync(twin).flatMap((name) => linksFor(`${path}/${name}`, app, installed));
+  const leadsToCopy = parts.some(([, { data }]) => data.startsWith(`${app}/`));
+  return leadsToCopy ? [[path, { kind: "folder", data: "" }], ...parts] : linkTo(twin);
 }
 
 // Touches only what has changed, as most replays leave most files alone.

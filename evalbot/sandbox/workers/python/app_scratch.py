@@ -22,7 +22,8 @@ class Scratch:
         self._entries = {path: (kind, data) for path, kind, data in entries}
         self._stamps: dict[str, tuple[int, ...]] = {}
         if setup["installed"]:
-            self._link_installed(setup["app"], setup["installed"], setup["linked"])
+            installed = os.path.realpath(setup["installed"])
+            self._link_installed(setup["app"], installed, setup["linked"])
 
     def is_fresh(self) -> bool:
         found = dict(self._survey(self._folders))
@@ -53,8 +54,26 @@ class Scratch:
                 twin = installed + folder[len(app) :]
                 with suppress(OSError):
                     for name in os.listdir(twin):
-                        if names is None or name in names:
-                            self._entries.setdefault(f"{folder}/{name}", ("link", f"{twin}/{name}"))
+                        path = f"{folder}/{name}"
+                        if (names is None or name in names) and path not in self._entries:
+                            self._entries.update(self._links(path, app, installed))
+
+    def _links(self, path: str, app: str, installed: str) -> dict[str, tuple[str, str]]:
+        """One link, or a folder of them where a workspace's package has to lead to the copy."""
+        twin, name = installed + path[len(app) :], os.path.basename(path)
+        whole = {path: ("link", twin)}
+        if os.path.islink(twin):
+            own = os.path.join(app, os.path.relpath(os.path.realpath(twin), installed))
+            if own in self._entries and "/node_modules/" not in own[len(app) :]:
+                return {path: ("link", own)}
+        holds_packages = name in ("node_modules", ".bin") or name.startswith("@")
+        if not (holds_packages and os.path.isdir(twin)):
+            return whole
+        parts = {path: ("folder", "")}
+        for inner in os.listdir(twin):
+            parts.update(self._links(f"{path}/{inner}", app, installed))
+        leads_to_copy = any(target.startswith(f"{app}/") for _, target in parts.values())
+        return parts if leads_to_copy else whole
 
 
 def put(folder: str, entries: list[list[str]]) -> str:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -21,11 +22,14 @@ def is_own(path: str | None) -> bool:
 
 def locate(name: str) -> ModuleSpec | None:
     """Finds a module without importing it or its packages."""
-    spec, path = None, sys.path
-    for part in name.split("."):
-        if (spec := PathFinder.find_spec(part, path)) is None:
-            return None
-        path = list(spec.submodule_search_locations or ())
+    top, *below = name.split(".")
+    try:
+        # An editable install has a finder of its own.
+        spec = PathFinder.find_spec(top) or find_spec(top)
+    except (ImportError, ValueError):
+        return None
+    for part in below:
+        spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
     return spec
 
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import frameworks, imports, patches, tools
+from . import checkout, frameworks, imports, patches, tools
 
 
 class Clock:
@@ -24,6 +24,7 @@ class Clock:
 
 
 clock = Clock()
+_seed = 0
 
 
 def prepare() -> None:
@@ -37,13 +38,18 @@ def prepare() -> None:
     seed(int(os.environ.get("EVALBOT_SEED", 0)))
     if "EVALBOT_LOCAL" in os.environ:
         sys.addaudithook(_refuse_network)
-    imports.after("numpy.random", lambda module: module.seed(random.getrandbits(32)))
+    if "EVALBOT_CHECKOUT" in os.environ:
+        checkout.prefer_the_copy(os.environ["EVALBOT_CHECKOUT"])
+    imports.after("numpy.random", lambda module: module.seed(_seed))
     frameworks.watch()
     patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "{}")))
     atexit.register(tools.announce)
 
 
 def seed(number: int) -> None:
+    """Also for a NumPy that is imported later."""
+    global _seed
+    _seed = number
     random.seed(number)
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(number)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import imports
+from .packages import outermost_package
 from .values import as_annotated
 
 NO_NETWORK = "the sandbox has no network: stub the tool, or leave a model's base URL to the SDK"
@@ -26,7 +27,7 @@ def load(plan: dict[str, Any]) -> Any:
     name = plan["module"]
     if plan["file"]:
         found = _import_file(plan["file"])
-    elif imports.locate(name) or importlib.util.find_spec(name.partition(".")[0]):
+    elif imports.locate(name.partition(".")[0]):
         found = importlib.import_module(name)
     else:
         raise BadTarget(f"the module `{name}` is neither in the repository nor installed")
@@ -46,7 +47,14 @@ def _import_file(path: str) -> Any:
     roots = sorted((root for root in sys.path if imports.is_own(f"{root}/x")), key=len)
     if top not in sys.path:
         sys.path.insert(0, top)
-    for root in [top] if top != folder else [*roots[::-1], top]:
+    roots = [top] if top != folder else [*roots[::-1], top]
+    # A package needs no `__init__.py`, so its name has to be as long as its imports take it to be.
+    if package := outermost_package(path):
+        above = os.path.dirname(package)
+        roots = [root for root in roots if package.startswith(f"{root}/")] or [above]
+        if roots[-1] not in sys.path:
+            sys.path.insert(0, roots[-1])
+    for root in roots:
         name = os.path.relpath(f"{folder}/{stem}", root).replace("/", ".")
         name = name.removesuffix(".__init__")
         spec = None if name.startswith(".") or name in sys.modules else imports.locate(name)

@@ -1,6 +1,6 @@
 """Many cases of an app that is slow to import, on few cores."""
 
-import threading
+import asyncio
 
 import pytest
 
@@ -59,8 +59,12 @@ def test_no_more_apps_start_at_once_than_there_are_cores(local, monkeypatch, env
 def test_an_app_that_waits_for_its_model_needs_no_core(local, model, monkeypatch):
     monkeypatch.setattr(cores, "CORES", 1)
     del local.settings["concurrency"]
-    all_waiting = threading.Barrier(3, timeout=40)
-    model.respond = lambda request: str(all_waiting.wait())
+    all_waiting = asyncio.Barrier(3)
+
+    async def respond(request):
+        return str(await asyncio.wait_for(all_waiting.wait(), 60))
+
+    model.respond = respond
     source = """
         import json, os, urllib.request
         def run(n):

@@ -31,14 +31,18 @@ class AppExecution(Execution):
         self._host = host
         self._contained = contained
         self._loading_since: float | None = None
+        self._first_call_at: float | None = None
         self._cores = cores
         self._free_core: Callable[[], None] = lambda: None
 
     @property
     def is_slow(self) -> bool:
         """More workers would only import side by side."""
-        is_crowded = self._cores and self._cores.are_busy
-        return self._started_at < math.inf and not is_crowded and super().is_slow
+        if self._started_at == math.inf or (self._cores and self._cores.are_busy):
+            return False
+        if self._first_call_at is None:
+            return super().is_slow
+        return time.monotonic() - self._first_call_at > self._worker.import_seconds / 4
 
     async def run(self, worker: Worker) -> JobResult:
         """It has a core to itself until its first call, and waits for one off the clock."""
@@ -48,7 +52,11 @@ class AppExecution(Execution):
             return await super().run(worker)
 
     async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
-        self._free_core()
+        if self._first_call_at is None:
+            self._first_call_at = time.monotonic()
+            self._free_core()
+            # Many an app imports its provider only once it is called.
+            self._note_import()
         match method, args:
             case "http", [str(verb), str(path), dict(headers), str(body)]:
                 response = await self._host.serve(HttpRequest(verb, path, headers, body))
@@ -60,9 +68,8 @@ class AppExecution(Execution):
             case "loading", _ if not self._taken:
                 self._loading_since = time.monotonic()
                 self._allow(self._job.import_timeout)
-            case "started", _ if self._loading_since:
-                seconds = time.monotonic() - self._loading_since
-                self._worker.import_seconds = max(self._worker.import_seconds, seconds)
+            case "started", _:
+                self._note_import()
                 return False
             case "result", {"missing": str(package)}:
                 self._stop(CannotEvaluate(_not_installed(shorten(package, 100), self._contained)))
@@ -71,6 +78,11 @@ class AppExecution(Execution):
             case _:
                 return False
         return True
+
+    def _note_import(self) -> None:
+        if self._loading_since:
+            seconds = time.monotonic() - self._loading_since
+            self._worker.import_seconds = max(self._worker.import_seconds, seconds)
 
     def _time_is_up(self) -> None:
         if self._started_at < math.inf:

@@ -4,10 +4,12 @@ import time
 
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.models.reply_text import json_in
+from evalbot.plan.own_code.signatures import NotFound
 from evalbot.replay.context import Replay
 from evalbot.replay.gateway import Gateway
-from evalbot.sandbox.protocol import App, AppJob
+from evalbot.sandbox.protocol import App, AppJob, Patch
 from evalbot.spec import templates
+from evalbot.spec.project import Project
 from evalbot.spec.targets import joined
 from evalbot.spec.workflow import AppStep, CodeStep, CommandStep
 from evalbot.values import Json, JsonObject
@@ -67,7 +69,7 @@ def _job(step: CodeStep | CommandStep, replay: Replay) -> AppJob:
         step.run if isinstance(step, CommandStep) else step.call or "",
         joined(step.cwd or ""),
         tuple(env.items()),
-        tuple((name, tool.patch) for name, tool in settings.tools.items() if tool.patch),
+        () if step.kind == "javascript" else _patches(replay.project, step.cwd),
     )
     timeout = step.timeout or settings.sandbox.timeout
     return AppJob(
@@ -78,6 +80,19 @@ def _job(step: CodeStep | CommandStep, replay: Replay) -> AppJob:
         now=replay.eval.spec.clock,
         seed=replay.sample,
     )
+
+
+def _patches(project: Project, cwd: str | None) -> tuple[Patch, ...]:
+    found = []
+    for name, tool in project.settings.tools.items():
+        if tool.patch:
+            from evalbot.plan.own_code.patches import definitions_of
+
+            try:
+                found.append(Patch(name, tool.patch, definitions_of(tool.patch, cwd, project)))
+            except NotFound as error:
+                raise CannotEvaluate(f"the `patch` of `{name}` is gone: {error}") from None
+    return tuple(found)
 
 
 def _command_output(ending: Json) -> JsonObject:

@@ -24,6 +24,7 @@ class InlineExecution(Execution):
             "now": wire.timestamp(job.now),
             # JavaScript would round a larger number.
             "seed": job.seed % 2**53,
+            "lossy_json": job.lossy_json,
             "has_host": host is not None,
         }
         super().__init__(wire.encode("job", body), job.language, job.timeout)

@@ -17,10 +17,10 @@ ENVIRONMENT = {"TZ": "UTC", "LC_ALL": "C.UTF-8", "PYTHONHASHSEED": "0"}
 LEASE_SECONDS = 120.0
 CONTAINER_SCRATCH = ["/tmp", "/dev/shm"]
 
-_PRELUDE = ("determinism", "clone", "timers", "globals", "job")
+_PRELUDE = ("json", "determinism", "clone", "timers", "globals", "job")
 # In import order. The last one is the runner.
 _MODULES = {
-    "python": ("link", "supervisor", "determinism", "guard", "python_runner"),
+    "python": ("link", "supervisor", "determinism", "guard", "json_values", "python_runner"),
     "quickjs": ("link", "supervisor", "quickjs_runner"),
 }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from evalbot.values import Json, JsonObject
 
@@ -21,6 +21,8 @@ class Job:
     absent_steps: tuple[str, ...] = ()
     now: datetime | None = None
     seed: int = 0
+    # Values go through JavaScript's own JSON, which rounds, and empties a Map, as they do in n8n.
+    lossy_json: bool = False
 
 
 class CallFailed(Exception):
@@ -37,6 +39,16 @@ class Host(Protocol):
     async def score(self, name: str, value: Json, comment: str | None) -> None: ...
 
 
+class Patch(NamedTuple):
+    """The function that is intercepted for a tool."""
+
+    tool: str
+    # As `module:name`.
+    target: str
+    # Where the repository defines it, as `file.py:name`.
+    definitions: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class App:
     """The repository's own code. All that its import can depend on is here."""
@@ -46,8 +58,7 @@ class App:
     entry: str
     cwd: str = ""
     env: tuple[tuple[str, str], ...] = ()
-    # Each tool's name, and the function that is intercepted for it.
-    patches: tuple[tuple[str, str], ...] = ()
+    patches: tuple[Patch, ...] = ()
 
 
 @dataclass(frozen=True)

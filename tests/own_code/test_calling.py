@@ -211,3 +211,21 @@ def test_locally_it_is_the_python_on_the_path(local, tmp_path):
     assert (
         local.python("import only_here\ndef run(): return only_here.NAME").output() == "installed"
     )
+
+
+def test_a_javascript_result_is_read_whole_or_the_step_fails(local):
+    source = "export const run = ({id}) => id ? {id} : {card: Promise.resolve('4111')}"
+    assert local.javascript(source).output(inputs={"id": 2**63 + 1}) == {"id": 2**63 + 1}
+    assert "`card` is a promise: await it" in local.ends("failed")
+
+
+def test_a_python_result_is_read_whole_or_the_step_fails(local):
+    source = """
+        import typing, uuid, pydantic
+        class Score(pydantic.BaseModel):
+            value: typing.Any
+        def run(value): return {uuid.UUID(int=1): Score(value=[None, float(value)])}
+    """
+    expected = {"00000000-0000-0000-0000-000000000001": {"value": [None, 0.5]}}
+    assert local.python(source).output(inputs={"value": "0.5"}) == expected
+    assert "the result is not JSON" in local.ends("failed", inputs={"value": "nan"})

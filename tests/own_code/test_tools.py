@@ -197,8 +197,10 @@ def test_a_call_that_is_both_asked_for_and_intercepted_is_recorded_once(looping,
     [
         ("slack:post", "slack", "passed", ""),
         ("slack:post", "os", "passed", ""),
-        ("slak:post", "slack", "error", "could not observe"),
-        ("slack:pots", "slack", "error", "has no Python function `pots`"),
+        ("slak:post", "slack", "error", "is gone: `slak:post` is neither"),
+        ("slack:pots", "slack", "error", "is gone: `slack.py` has no `pots`"),
+        ("slack:ran", "slack", "error", "has no Python function `ran`"),
+        ("shutil:rmtree", "shutil", "passed", ""),
     ],
 )
 def test_not_called_passes_only_on_a_patch_that_holds(local, patch, imports, outcome, message):
@@ -206,3 +208,42 @@ def test_not_called_passes_only_on_a_patch_that_holds(local, patch, imports, out
     local.settings["tools"] = {"slack.post": {"patch": patch}}
     local.python(f"import {imports}\ndef run(): pass")
     assert message in (local.ends(outcome, expect=[{"not_called": "slack.post"}]) or "")
+
+
+MOVED = "def refund(): return 'paid'\nclass Till:\n def refund(self): return 'paid'"
+
+
+@pytest.mark.parametrize(
+    ("patch", "left_behind"),
+    [
+        ("shop.old:refund", None),
+        ("shop.old:refund", "def other(): ..."),
+        ("shop.old:Till.refund", "class Till: ..."),
+    ],
+)
+@pytest.mark.parametrize("kind", ["python", "command"])
+def test_a_patch_whose_function_has_moved_is_an_error(local, kind, patch, left_behind):
+    local.repo.write({"shop/new.py": MOVED} | ({"shop/old.py": left_behind} if left_behind else {}))
+    local.settings["tools"] = {"pay": {"patch": patch}}
+    local.python("from shop.new import refund as run\nprint(run())")
+    if kind == "command":
+        local.command("python3 app.py")
+    assert "the `patch` of `pay` is gone" in local.ends("error")
+    assert "paid" not in local.ran.text
+
+
+@pytest.mark.parametrize(
+    "left_behind",
+    [
+        "from .new import refund as pay",
+        "from shop import new\npay = new.refund",
+        "from .middle import *",
+    ],
+)
+@pytest.mark.parametrize("imports", ["import os", "import shop.old"])
+def test_a_patch_follows_a_function_that_its_module_still_exports(local, left_behind, imports):
+    middle = "from .new import refund as pay"
+    local.repo.write({"shop/new.py": MOVED, "shop/old.py": left_behind, "shop/middle.py": middle})
+    local.settings["tools"] = {"pay": {"patch": "shop.old:pay"}}
+    result = local.python(f"{imports}\nfrom shop.new import refund as run").result()
+    assert (result["output"], len(result["calls"])) == (DEFAULT, 1)

@@ -55,9 +55,9 @@ def test_a_syntax_error_names_its_line(box):
     "code",
     [
         ("const a = {}; a.a = a; return a", "a = []; a.append(a); return a"),
-        ("return {a: 1n}", "return {'a': float('nan')}"),
+        ("return {a: NaN}", "return {'a': float('nan')}"),
         ("return [new Set([1])]", "return [{1}]"),
-        ("return () => 1", "yield 1"),
+        ("return () => 1", "return lambda: 1"),
     ],
 )
 def test_a_result_that_is_not_json_throws(box, code):

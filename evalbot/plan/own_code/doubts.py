@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.plan.own_code.lookup import NoFile, signature_of
+from evalbot.plan.own_code.patches import definitions_of
 from evalbot.plan.own_code.signatures import NotFound
 from evalbot.spec.base import suggestion
 from evalbot.spec.document import Place
@@ -21,6 +22,12 @@ def about_own_code(step: CodeStep | CommandStep, project: Project) -> Iterator[t
     if step.cwd and joined(step.cwd) not in graph.app.folders:
         hint = suggestion(step.cwd, graph.app.folders)
         yield ("cwd",), f"the app has no folder `{step.cwd}`{hint}"
+    for name, tool in project.settings.tools.items():
+        try:
+            if tool.patch and step.kind != "javascript":
+                definitions_of(tool.patch, step.cwd, project)
+        except NotFound as error:
+            yield (), f"the `patch` of `{name}` is gone: {error}"
     if isinstance(step, CodeStep) and step.call:
         target, sandbox = parse_target(step.call, step.kind), project.settings.sandbox
         try:

@@ -27,11 +27,11 @@ def signature(
     tree = python_ast(source)
     if tree is None or depth > _DEEPEST:
         return None
-    names = dict(_bindings(tree.body))
+    names = dict(bindings(tree.body))
     first, *attributes = name.split(".")
+    if error := missing_name(path, source, first, names):
+        raise error
     match node := names.get(first):
-        case None if names.keys().isdisjoint({"*", "__getattr__"}) and b"global" not in source:
-            raise NotFound(f"`{path}` has no `{first}`{_hint(first, names)}")
         case ast.ImportFrom(level=level, module=module):
             original = next(a.name for a in node.names if (a.asname or a.name) == first)
             found = importer(Import(level, module or ""), path)
@@ -50,13 +50,22 @@ def signature(
     return _method(node, attributes, names, of_instance=False)
 
 
+def missing_name(
+    path: str, source: bytes, name: str, names: dict[str, ast.stmt]
+) -> NotFound | None:
+    """The error for a module that cannot have the name, even once it has run."""
+    if names.keys().isdisjoint({name, "*", "__getattr__"}) and b"global" not in source:
+        return NotFound(f"`{path}` has no `{name}`{_hint(name, names)}")
+    return None
+
+
 def _hint(name: str, names: dict[str, ast.stmt]) -> str:
     functions = [f"`{n}`" for n, node in names.items() if isinstance(node, _Function)]
     listed = f"; its functions are {', '.join(functions[:10])}" if functions else ""
     return suggestion(name, names) or listed
 
 
-def _bindings(block: Sequence[ast.AST]) -> Iterator[tuple[str, ast.stmt]]:
+def bindings(block: Sequence[ast.AST]) -> Iterator[tuple[str, ast.stmt]]:
     for node in block:
         if isinstance(node, _Function | ast.ClassDef):
             yield node.name, node
@@ -69,7 +78,7 @@ def _bindings(block: Sequence[ast.AST]) -> Iterator[tuple[str, ast.stmt]]:
                 for name in (inner for part in outside for inner in ast.walk(part)):
                     if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
                         yield name.id, node
-            yield from _bindings([part for part in children if not isinstance(part, ast.expr)])
+            yield from bindings([part for part in children if not isinstance(part, ast.expr)])
 
 
 def _method(
@@ -77,7 +86,7 @@ def _method(
 ) -> Signature | None:
     if not isinstance(owner, ast.ClassDef) or len(attributes) != 1:
         return None
-    method = dict(_bindings(owner.body)).get(attributes[0])
+    method = dict(bindings(owner.body)).get(attributes[0])
     if not isinstance(method, _Function):
         return None
     decorators = set(map(ast.unparse, method.decorator_list))

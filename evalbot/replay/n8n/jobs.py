@@ -45,6 +45,7 @@ class Turn:
             timeout=self.step.timeout or replay.project.settings.sandbox.timeout,
             now=replay.eval.spec.clock,
             seed=replay.sample,
+            lossy_json=True,
         )
         try:
             answer = await run_job(job, _Host(replay), replay)

@@ -162,7 +162,7 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     env |= dict(app.env)
     env["EVALBOT_APP"] = f"{root}/app"
     if app.patches:
-        env["EVALBOT_PATCHES"] = json.dumps(dict(app.patches))
+        env["EVALBOT_PATCHES"] = json.dumps(app.patches)
     if around.installed and around.linked:
         env["EVALBOT_CHECKOUT"] = around.installed
     if not around.contained:
@@ -183,14 +183,14 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
 
 @cache
 def _support_files() -> dict[str, Entry]:
-    modules = ["link", "determinism", *(f"inside/{name}" for name in _INSIDE)]
+    modules = ["link", "determinism", "json_values", *(f"inside/{name}" for name in _INSIDE)]
     texts = {f"_evalbot/{name}.py": python(name) for name in modules} | {
         "_evalbot/__init__.py": "",
         "_evalbot/inside/__init__.py": "",
         "_evalbot_zygote.py": "from _evalbot.inside.zygote import Zygote\nZygote().serve()\n",
         "sitecustomize.py": "from _evalbot.inside.startup import prepare\nprepare()\n",
         "preload.cjs": javascript("determinism", "app_preload"),
-        "runner.cjs": javascript("app_runner"),
+        "runner.cjs": f'"use strict";\n{javascript("json", "app_runner")}',
     }
     entries = {f"evalbot/{name}": file_entry(text.encode()) for name, text in texts.items()}
     return entries | {"home": Entry("folder"), "tmp": Entry("folder")}

@@ -1,10 +1,9 @@
 // Imports the function that a step names, calls it once, and reports on a file descriptor.
-"use strict";
+// It follows json.js.
 const fs = require("fs");
 const { createRequire } = require("module");
 const { pathToFileURL } = require("url");
 
-const { parse, stringify } = JSON;
 const [file, exported, descriptor] = process.argv.splice(2);
 const APP = `${process.env.EVALBOT_APP}/`;
 const NETWORK_ERRORS = ["ECONNREFUSED", "ENETUNREACH", "ENOTFOUND", "EAI_AGAIN"];
@@ -53,15 +52,9 @@ async function settled(value) {
   return items;
 }
 
-// As JSON.stringify, except that a Map or a Set is not quietly emptied.
 function resultOf(value) {
   try {
-    const text = stringify(value ?? null, (_, item) => {
-      if (!(item instanceof Map || item instanceof Set)) return item;
-      throw new TypeError(`it holds a ${item.constructor.name}`);
-    });
-    if (text === undefined) throw new TypeError(`it is a ${typeof value}`);
-    return `{"value":${text}}`;
+    return `{"value":${toJson(value)}}`;
   } catch (error) {
     return stringify({ error: `the result is not JSON: ${error.message}` });
   }
@@ -95,7 +88,7 @@ async function main() {
   const input = fs.readFileSync(0, "utf8");
   const target = await load();
   send("started", "null");
-  finish(resultOf(await settled(await (input ? target(parse(input)) : target()))));
+  finish(resultOf(await settled(await (input ? target(fromJson(input)) : target()))));
 }
 
 // What was printed gets out before the process ends.

@@ -1,5 +1,4 @@
 // What the code finds beside the language itself.
-const { parse, stringify } = JSON;
 // Node lends these, at the price of a new runner after the job. QuickJS lacks them.
 const BORROWED = `require Buffer URL URLSearchParams TextEncoder TextDecoder atob btoa crypto Intl
   performance AbortController AbortSignal Blob File FormData Headers Request Response DOMException

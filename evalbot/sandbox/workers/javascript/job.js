@@ -5,6 +5,7 @@ let lineCount = 0;
 let result = null;
 let failed = false;
 let finished = false;
+let [read, write] = [fromJson, toJson];
 
 function send(kind, body) {
   if (!finished) engine.write(`${kind} ${stringify(body)}\n`);
@@ -29,21 +30,9 @@ function fail(error) {
   engine.wake();
 }
 
-// As JSON.stringify, except that a Map or a Set is not quietly emptied.
-function toJson(value) {
-  const text = stringify(value ?? null, (_, item) => {
-    if (item instanceof Map || item instanceof Set || typeof item === "bigint") {
-      throw new TypeError(`it holds a ${item.constructor.name}`);
-    }
-    return item;
-  });
-  if (text === undefined) throw new TypeError(`it is a ${typeof value}`);
-  return text;
-}
-
 function succeed(value) {
   try {
-    result ??= `{"value":${toJson(value)}}`;
+    result ??= `{"value":${write(value)}}`;
   } catch (error) {
     result = stringify({ error: `the result is not JSON: ${describe(error)}` });
   }
@@ -55,7 +44,8 @@ function ask(method, ...args) {
   const failure = Object.assign(new Error(), { name: "CallFailed" });
   return new Promise((resolve, reject) => {
     const id = ++lastCall;
-    send("call", { id, method, args: parse(toJson(args)) });
+    const line = `call {"id":${id},"method":"${method}","args":${write(args)}}\n`;
+    if (!finished) engine.write(line);
     calls.set(id, { resolve, reject, failure });
   });
 }
@@ -86,7 +76,8 @@ const control = {
   fail,
 
   start(request) {
-    const job = parse(request);
+    let job = fromJson(request);
+    if (job.lossy_json) [job, read, write] = [parse(request), parse, (value) => stringify(value) ?? "null"];
     const names = job.variables;
     if (job.absent.length && names.steps) names.steps = watchSteps(names.steps, new Set(job.absent));
     installGlobals(job);
@@ -105,7 +96,7 @@ const control = {
   },
 
   answer(line) {
-    const answer = parse(line);
+    const answer = read(line);
     const call = calls.get(answer.id);
     calls.delete(answer.id);
     if (!Object.hasOwn(answer, "error")) call?.resolve(answer.value);

@@ -18,6 +18,7 @@ from typing import Any
 
 from .determinism import hold_clock
 from .guard import confine
+from .json_values import plain
 from .link import Link, encode
 from .supervisor import Setup, serve
 
@@ -65,7 +66,7 @@ def _result_of(code: str, names: dict[str, Any]) -> bytes:
     except BaseException as error:
         return encode("result", {"error": _describe(error)})
     try:
-        return encode("result", {"value": value})
+        return encode("result", {"value": plain(value)})
     except Exception as error:
         return encode("result", {"error": f"the result is not JSON: {_describe(error)}"})
 
@@ -107,7 +108,7 @@ def _host_functions(link: Link) -> dict[str, Any]:
 
     def ask(method: str, *args: Any) -> Any:
         with one_at_a_time:
-            link.write(encode("call", {"id": 0, "method": method, "args": args}))
+            link.write(encode("call", {"id": 0, "method": method, "args": plain(args)}))
             answer = json.loads(link.next_answer() or "")
         if "error" in answer:
             raise CallFailed(answer["error"])

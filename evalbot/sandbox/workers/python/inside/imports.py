@@ -34,13 +34,19 @@ def locate(name: str) -> ModuleSpec | None:
 
 
 def after(name: str, action: Action) -> None:
-    """Also if the module's file is imported under another name, as a script's neighbour is."""
+    """Of a module's name, or of its file's absolute path.
+
+    Also if the file is imported under another name, as a script's neighbour is.
+    """
     if name in sys.modules:
         action(sys.modules[name])
         return
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)
-    _watcher.wanted.setdefault(name.rpartition(".")[2], []).append((name, action))
+    dotted = name
+    if os.path.isabs(name):
+        dotted = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    _watcher.wanted.setdefault(dotted.rpartition(".")[2], []).append((name, action))
 
 
 def watched(spec: Any) -> Any:
@@ -55,6 +61,8 @@ def watched(spec: Any) -> Any:
 def _is_module(spec: ModuleSpec, name: str) -> bool:
     if spec.name == name or not is_own(spec.origin):
         return spec.name == name
+    if os.path.isabs(name):
+        return os.path.realpath(spec.origin or "") == os.path.realpath(name)
     named = locate(name)
     return named is not None and named.origin == spec.origin
 

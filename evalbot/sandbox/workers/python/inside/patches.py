@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -17,19 +18,27 @@ def outer({cells}):
         intercept = "intercept"
         return {wait} intercept(_args, _kwargs)
 """
-_modules: dict[str, str] = {}
+_tools: set[str] = set()
+_intercepted: set[tuple[str, FunctionType]] = set()
 
 
-def watch(targets: dict[str, str]) -> None:
-    for tool, target in targets.items():
+def watch(patches: list[tuple[str, str, list[str]]]) -> None:
+    """Each is a tool, its `patch`, and where the repository defines that function."""
+    for tool, target, definitions in patches:
         module, _, name = target.partition(":")
-        _modules[tool] = module
+        if not (definitions or module in sys.modules or imports.locate(module)):
+            where = "is neither in the repository nor installed"
+            give_up(f"the `patch` of `{tool}` is gone: `{target}` {where}")
+        _tools.add(tool)
         imports.after(module, functools.partial(_patch, tool, name))
+        for definition in definitions:
+            path, _, name = definition.rpartition(":")
+            imports.after(f"{imports.APP}/{path}", functools.partial(_patch, tool, name))
 
 
 def note_unimported() -> None:
-    """A function whose module exists, and was never imported, is known not to have been called."""
-    visible.update(tool for tool, module in _modules.items() if imports.locate(module))
+    """A function whose module was never imported is known not to have been called."""
+    visible.update(_tools)
 
 
 def _patch(tool: str, name: str, module: Any) -> None:
@@ -40,7 +49,9 @@ def _patch(tool: str, name: str, module: Any) -> None:
     if not functions:
         give_up(f"the `patch` of `{tool}`: `{module.__name__}` has no Python function `{name}`")
     for function in functions:
-        _intercept(tool, function)
+        if (tool, function) not in _intercepted:
+            _intercepted.add((tool, function))
+            _intercept(tool, function)
     visible.add(tool)
 
 

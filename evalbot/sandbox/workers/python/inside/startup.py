@@ -42,7 +42,7 @@ def prepare() -> None:
         checkout.prefer_the_copy(os.environ["EVALBOT_CHECKOUT"])
     imports.after("numpy.random", lambda module: module.seed(_seed))
     frameworks.watch()
-    patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "{}")))
+    patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "[]")))
     atexit.register(tools.announce)
 
 

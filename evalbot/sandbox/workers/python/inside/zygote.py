@@ -19,9 +19,9 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, NoReturn
 
+from ..json_values import plain
 from ..link import encode, write_all
 from . import imports, patches, startup, target, tools
-from .values import plain
 
 # What the model SDKs leave to their first request, when every fork would pay for it.
 _LAZY_IMPORTS = {

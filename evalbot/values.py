@@ -110,6 +110,12 @@ def as_spelt(value: Json, indent: int | None = None) -> str:
     return re.sub(r'"(?:[^"\\]|\\.)*+"|-?(?:[0-9][0-9.e+-]*|Infinity)|NaN', respelt, text)
 
 
+def with_spellings(value: Json) -> Json:
+    """For a digest that tells `1.10` from `1.1`. Other values stay as they are."""
+    spellings = [[at, item.spelling] for at, item in walk(value) if isinstance(item, SpeltNumber)]
+    return [value, spellings] if spellings else value
+
+
 def to_text(value: Json) -> str:
     if isinstance(value, SpeltNumber):
         return value.spelling

@@ -1,6 +1,6 @@
 """`import`: stores runs that were recorded elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,10 +34,11 @@ def import_runs(root: Path, project: Project, files: Sequence[str], naming: Nami
     """A run that is stored already is replaced if it now reads differently, as with a new map."""
     _require_known(naming, project)
     read = from_files(files, project, naming)
-    runs = list({run.id: run for run in read.runs}.values())
-    done, store = ImportedRuns(runs, read.problems, read.unmapped), Store(root)
+    store = Store(root)
     store.prune(project.settings.retention_days)
-    stored = store.with_ids({run.id for run in runs})
+    stored = store.with_ids({run.id for run in read.runs})
+    runs = _one_of_each(read.runs, stored, read.problems)
+    done = ImportedRuns(runs, read.problems, read.unmapped)
     for run in runs:
         if old := stored.get(run.id):
             run.created, run.scores, run.source = old.created, old.scores, old.source
@@ -51,6 +52,25 @@ def import_runs(root: Path, project: Project, files: Sequence[str], naming: Nami
         except OSError as error:
             raise CannotEvaluate(f"the runs cannot be stored: {error}") from None
     return done
+
+
+def _one_of_each(
+    runs: list[RecordedRun], stored: Mapping[str, RecordedRun], problems: list[Problem]
+) -> list[RecordedRun]:
+    """The last with each id, unless that is one part of a trace and would replace another."""
+    by_id: dict[str, RecordedRun] = {}
+    for run in runs:
+        other = by_id.get(run.id) or stored.get(run.id)
+        if other and other.source != run.source and _lacks_steps_of(other, run):
+            message = f"other steps of this trace are in `{other.source}`; join the two files"
+            problems.append(Problem(run.source, 1, message))
+        else:
+            by_id[run.id] = run
+    return list(by_id.values())
+
+
+def _lacks_steps_of(other: RecordedRun, run: RecordedRun) -> bool:
+    return run.workflow == other.workflow and not other.steps.keys() <= run.steps.keys()
 
 
 def _require_known(naming: Naming, project: Project) -> None:

@@ -8,6 +8,7 @@ from evalbot.engine.gate import close
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
 from evalbot.records.codec import Unreadable, decode
+from evalbot.repo import encoding
 from evalbot.results import EvalResult, Evidence, Report, Totals, new_id
 
 T = TypeVar("T")
@@ -15,13 +16,13 @@ T = TypeVar("T")
 
 def read_report(path: Path) -> Report:
     try:
-        record = decode(strict_json(path.read_text("utf-8-sig")))
+        record = decode(strict_json(encoding.decode(path.read_bytes()).text))
         if isinstance(record, Report):
             return record
         cause = "it is a run of a workflow"
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    except (Unreadable, ValueError, RecursionError) as error:
+    except (Unreadable, encoding.BadEncoding, ValueError, RecursionError) as error:
         cause = str(error)
     raise UsageError(f"{path} is not a whole report of `run --json` or `check --json`: {cause}")
 

@@ -27,7 +27,7 @@ from evalbot.spec.workflow import (
     Workflow,
     is_own_code,
 )
-from evalbot.values import Json, JsonObject, digest
+from evalbot.values import Json, JsonObject, digest, with_spellings
 
 if TYPE_CHECKING:
     from evalbot.plan.own_code.watched import Watched
@@ -184,7 +184,7 @@ def _tools(reads: Reads, project: Project) -> Iterator[_Part]:
 
 def _data(reads: Reads, workflow: Workflow, project: Project) -> Iterator[_Part]:
     for name in reads.among("inputs", sorted(workflow.inputs)):
-        yield f"input {name}", workflow.file, workflow.inputs[name]
+        yield f"input {name}", workflow.file, with_spellings(workflow.inputs[name])
     for slug in reads.among("artifacts", project.artifact_files):
         paths = project.artifact_files[slug]
         yield f"artifact {slug}", paths[0], [_content(project, path) for path in paths]

@@ -20,7 +20,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import ROLES, Model
 from evalbot.spec.workflow import CodeStep, ModelStep, Workflow, is_own_code
-from evalbot.values import digest, leaves
+from evalbot.values import digest, leaves, with_spellings
 
 
 @dataclass(frozen=True)
@@ -168,8 +168,8 @@ def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
     """Following a step's rename is no edit."""
     if old.spec is new.spec and not new.workspace:
         return True
-    before, after = (digest(eval_definition(with_keys(e, changes.renames))) for e in (old, new))
-    return before == after
+    before, after = (eval_definition(with_keys(e, changes.renames)) for e in (old, new))
+    return digest(with_spellings(before)) == digest(with_spellings(after))
 
 
 def _step_changed(checked: Eval, changes: WorkflowChanges) -> bool:

@@ -96,6 +96,7 @@ class Loader:
                 document, project.settings = self._parse(project, path, Settings)
                 project.settings_are_valid = True
                 note_credentials(project.settings)
+                project.slips += name_slips.in_settings(project.settings, document)
                 project.problems += references.in_settings(
                     project.settings, document, project.version
                 )

@@ -8,9 +8,13 @@ from functools import cached_property
 from evalbot.errors import Problem
 from evalbot.spec import templates
 from evalbot.spec.datasets.expansion import Dataset, EvalSource, Given
+from evalbot.spec.document import Document
 from evalbot.spec.project import Project, once_per_project
-from evalbot.spec.references import template_problem, templates_of
+from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem, templates_of
+from evalbot.spec.settings import Settings
+from evalbot.spec.templates import STEP_NAMES, BadTemplate
 from evalbot.spec.workflow import ModelStep, Step, Workflow
+from evalbot.values import walk
 
 # With no name after it, any name may be read.
 _READ = re.compile(
@@ -70,7 +74,7 @@ class _Names:
             for given in (Given(root, name) for root in _ROOTS if tested in (None, key)):
                 if given in known and self.is_unread(given, key):
                     file = getattr(self.workflow.steps[key], f"{part}_file")
-                    slip = templates.sent_as_it_is(name, f"{given.root}.{name}", line)
+                    slip = _sent_as_it_is(name, f"{given.root}.{name}", line)
                     yield template_problem(slip, self.workflow.document, ("steps", key, part), file)
 
 
@@ -79,7 +83,19 @@ def _names_of(project: Project) -> dict[str, _Names]:
     return {name: _Names(w) for name, w in project.workflows.items() if w.is_own_format}
 
 
+def in_settings(settings: Settings, document: Document) -> Iterator[Problem]:
+    for name, tool in settings.tools.items():
+        for place, text in walk(tool.http and tool.http.written(), ("tools", name, "http")):
+            for slip in _paths_in_braces(text, HTTP_NAMES):
+                yield template_problem(slip, document, place, None)
+
+
 def in_workflow(workflow: Workflow) -> Iterator[Problem]:
+    for key, step in workflow.steps.items():
+        for inner, text in templates_of(step):
+            file = getattr(step, f"{inner[0]}_file", None)
+            for slip in _paths_in_braces(text, STEP_NAMES):
+                yield template_problem(slip, workflow.document, ("steps", key, *inner), file)
     names, defaults = _Names(workflow), {Given("inputs", name) for name in workflow.inputs}
     known = set(defaults)
     for index, example in enumerate(workflow.examples):
@@ -96,13 +112,16 @@ def in_eval(
     source: EvalSource, project: Project, dataset: Dataset | None = None
 ) -> Iterator[Problem]:
     """For an eval whose cases have been read."""
+    for place, rubric in source.rubrics():
+        for slip in _paths_in_braces(rubric, RUBRIC_NAMES):
+            yield template_problem(slip, source.document, place, None)
     if not (names := _names_of(project).get(source.workflow)):
         return
     shared, of_cases = source.names_given(project.version, dataset)
     key, everything = source.step, shared | of_cases
     yield from names.in_prompts(everything, key)
     for given, written_in in everything.items():
-        if not names.is_unread(given, key) or given in _Reads(source.text).named:
+        if not names.is_unread(given, key) or given in _Reads(source.document.text).named:
             continue
         if given.root == "inputs" and given.name in names.workflow.inputs:
             continue
@@ -115,7 +134,7 @@ def in_eval(
                 yield written_in.problem((), message)
             continue
         # A missing name that has nothing to fall back on makes the eval stale.
-        fallbacks = {read for read in reads.optional if read.root != "trigger"}
+        fallbacks = set(reads.optional)
         fallbacks |= {Given("inputs", name) for name in names.workflow.inputs} & reads.named
         if given.root == "artifacts":
             fallbacks |= {Given("artifacts", slug) for slug in project.artifact_files} & reads.named
@@ -125,6 +144,18 @@ def in_eval(
             fallbacks = (fallbacks | (shared.keys() & reads.named)) - of_cases.keys()
         if nearest := _nearest(given, fallbacks):
             yield written_in.problem(given, _did_you_mean(nearest))
+
+
+def _paths_in_braces(template: object, roots: Collection[str]) -> Iterator[BadTemplate]:
+    """Such as `{trigger.text}`."""
+    for line, path in templates.in_single_braces(template) if isinstance(template, str) else ():
+        if "." in path and path.partition(".")[0] in roots:
+            yield _sent_as_it_is(path, path, line)
+
+
+def _sent_as_it_is(written: str, path: str, line: int) -> BadTemplate:
+    remedy = f"write `{templates.as_template(path)}`, or put it in a `{{% raw %}}` block"
+    return BadTemplate(f"`{{{written}}}` would be sent as it is; {remedy}", line)
 
 
 def _source_of(step: Step) -> str:
@@ -137,7 +168,11 @@ def _nearest(given: Given, known: Iterable[Given]) -> str | None:
         return re.sub(r"[\s_-]", "", name.casefold())
 
     names = {folded(name): name for root, name in sorted(known) if root == given.root}
-    found = difflib.get_close_matches(folded(given.name), names, n=1, cutoff=0.75)
+    if given.root == "trigger":
+        # A pasted payload has many keys that nothing reads, and some are alike by chance.
+        found = [name for name in names if sorted(name) == sorted(folded(given.name))]
+    else:
+        found = difflib.get_close_matches(folded(given.name), names, n=1, cutoff=0.75)
     return names[found[0]] if found else None
 
 

@@ -1,5 +1,6 @@
 """The template language: sandboxed Jinja that treats data as JSON."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -168,25 +169,19 @@ def check(source: str, names: Collection[str] = STEP_NAMES) -> None:
             if f"-{name.name}" in source:
                 hint = '; read a key that has a hyphen as steps["a-b"]'
             raise BadTemplate(f"`{name.name}` is not defined{hint}", name.lineno)
-    for line, path in in_single_braces(source):
-        if "." in path and path.partition(".")[0] in names:
-            raise sent_as_it_is(path, path, line)
 
 
 def in_single_braces(source: str) -> Iterator[tuple[int, str]]:
     """Each `{name}`, with its line. To Jinja it is text, and to other template languages not."""
     is_raw = False
-    for line, kind, text in _jinja.lex(source) if _SINGLE_BRACES.search(source) else ():
-        if kind in ("raw_begin", "raw_end"):
-            is_raw = kind == "raw_begin"
-        elif kind == "data" and not is_raw:
-            for found in _SINGLE_BRACES.finditer(text):
-                yield line + text.count("\n", 0, found.start()), found[1]
-
-
-def sent_as_it_is(written: str, path: str, line: int) -> BadTemplate:
-    remedy = f"write `{as_template(path)}`, or put `{{% raw %}}` and `{{% endraw %}}` round it"
-    return BadTemplate(f"`{{{written}}}` would be sent as it is; {remedy}", line)
+    # `check` reports a template that cannot be read.
+    with contextlib.suppress(jinja2.TemplateSyntaxError):
+        for line, kind, text in _jinja.lex(source) if _SINGLE_BRACES.search(source) else ():
+            if kind in ("raw_begin", "raw_end"):
+                is_raw = kind == "raw_begin"
+            elif kind == "data" and not is_raw:
+                for found in _SINGLE_BRACES.finditer(text):
+                    yield line + text.count("\n", 0, found.start()), found[1]
 
 
 @functools.cache

@@ -32,6 +32,7 @@ def inputs_of(ran):
         (CASES, None),
         ("d.jsonl", JSONL),
         ("d.jsonl", "\ufeff\n" + JSONL.replace("\n", "\r\n\r\n")),
+        ("d.jsonl", JSONL.replace("\n", "\r")),
         ("d.json", json.dumps(CASES, indent=2)),
         ("d.json", json.dumps({"cases": CASES})),
         ("d.csv", CSV),
@@ -54,6 +55,9 @@ def test_every_format_gives_the_same_cases(repo, name, text):
     [
         ("inputs.v", ["1", "-2.50"], [1, -2.5]),
         ("inputs.v", ["0.5", "1e-05"], [0.5, 0.00001]),
+        ("inputs.v", ["1.2345E+03", "-3.5E+00"], [1234.5, -3.5]),
+        ("inputs.v", ["(1)", "(2)"], ["(1)", "(2)"]),
+        ("inputs.v", ["+4915112345678", "110"], ["+4915112345678", "110"]),
         ("inputs.v", ["10001", "02134"], ["10001", "02134"]),
         ("inputs.v", ["TRUE", "false"], [True, False]),
         ("inputs.v", ["1", "one"], ["1", "one"]),
@@ -73,7 +77,7 @@ def test_a_column_has_one_type(repo, column, cells, values):
     assert json.dumps([inputs[key] for inputs in inputs_of(ran)]) == json.dumps(values)
 
 
-@pytest.mark.parametrize("cells", [["2.5E+00", "3E+00"], ["\uff12\uff0e\uff15", "3"]])
+@pytest.mark.parametrize("cells", [["1.2E+11", "3E+00"], ["\uff12\uff0e\uff15", "3"]])
 def test_a_number_in_another_spelling_is_not_taken_for_text(repo, cells):
     ran = dataset(repo, "d.csv", f"case_id,inputs.v\na,{cells[0]}\nb,{cells[1]}\n")
     assert (ran.code, f"d.csv:2: `{cells[0]}` may be a number or text" in ran.err) == (2, True)
@@ -110,6 +114,9 @@ ROW = '{"case_id": "a", "expected": {"city": "x"}}\n'
         ("d.csv", HEADER + "a,x\nb,\n", 3, "has no `expected.city`"),
         ("d.csv", HEADER + ",x\n", 2, "`case_id` is required"),
         ("d.csv", "case_id;expected.city\na;1\nb;1,5\n", 3, "may be a number or text"),
+        ("d.csv", HEADER + "a,1\nb,(3.5)\n", 3, "negative number or text; write -3.5"),
+        ("d.csv", HEADER + "a,1\nb,3.5-\n", 3, "write -3.5"),
+        ("d.csv", f"```csv\n{HEADER}a,x\n```\n", 4, "Markdown fence"),
         ("d.csv", HEADER, 1, "has no cases"),
         ("d.jsonl", "\n", 1, "has no cases"),
         ("d.jsonl", ROW + '{"case_id": "b",\n', 2, "not valid JSON"),

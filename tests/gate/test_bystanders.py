@@ -24,8 +24,8 @@ def warm(repo):
 
 
 def test_a_second_check_reads_only_what_the_change_can_touch(warm, monkeypatch):
-    read, parse = set(), Document.parse
-    monkeypatch.setattr(Document, "parse", lambda self: read.add(self.path) or parse(self))
+    read, original = set(), Document.read
+    monkeypatch.setattr(Document, "read", lambda self: read.add(self.path) or original(self))
     ran = warm.write({"a.py": "return [2]"}).check()
     assert (ran.only["id"], ran.only["verdict"]) == ("a/e", "regression")
     assert read == {"evalbot.yaml", "workflows/a.yaml", "evals/a/e.yaml"}

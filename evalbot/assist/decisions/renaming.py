@@ -38,12 +38,11 @@ class Renaming:
         return self._in_json if suffix == ".json" else self._in_lines
 
     def _in_lines(self, data: bytes) -> bytes:
+        def in_line(line: re.Match[str]) -> str:
+            return self._in_json(line[0].encode()).decode()
+
         saved = decode(data)
-        lines = [
-            self._in_json(line.encode()).decode() if line.strip() else line
-            for line in saved.text.split("\n")
-        ]
-        return saved.encode("\n".join(lines))
+        return saved.encode(re.sub(r"\S[^\r\n]*", in_line, saved.text))
 
     def _in_json(self, data: bytes) -> bytes:
         content = json.loads(decode(data).text)

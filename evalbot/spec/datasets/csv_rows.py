@@ -21,12 +21,14 @@ from evalbot.values import Json, JsonObject, spelt
 from evalbot.wording import plural, shorten
 
 # At most 15 digits before the point: longer ones are ids, which JavaScript would round.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE]-[0-9]{2})?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE](-[0-9]{2}|\+0[0-9]))?")
 # Among them `1.2E+11`, which is what a spreadsheet makes of a long id.
 _LOCAL_NUMBER = re.compile(
     r"[-\u2212]?([0-9]+,[0-9]+|[0-9]{1,3}([,.'\s][0-9]{3})+([.,][0-9]+)?"
     r"|[0-9](\.[0-9]+)?[eE][-+][0-9]+)|\u2212[0-9.]+|[\uff10-\uff19][\uff0e\uff10-\uff19]*"
 )
+# As accountants write a negative number.
+_DEBIT = re.compile(r"\([0-9]+(\.[0-9]+)?\)|[0-9]+(\.[0-9]+)?-")
 _ALWAYS_TEXT = ("case_id", "description", "now", "start", "task_path", "check", "check.command")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt|gesamtergebnis|average):?", re.I)
 _Line = tuple[int, list[str]]
@@ -52,7 +54,7 @@ def csv_rows(
     body = [line for line in body if _fits_header(file, line, written_header, problems)]
     body = [line for line in body if not _is_of_totals(file, line, header, slips)]
     columns = [
-        (index, name.removesuffix(AS_TEXT), _reader(file, name, index, body))
+        (index, name.removesuffix(AS_TEXT), _reader(file, name, index, body, slips))
         for index, name in enumerate(header)
         if name and name not in notes
     ]
@@ -106,6 +108,8 @@ def _fits_header(file: str, line: _Line, header: list[str], problems: list[Probl
     named = max(index for index, name in enumerate(header) if name and not is_note(name)) + 1
     if stray := [c for i, c in enumerate(cells) if c and not (header[i:] and header[i])]:
         message = f"`{shorten(stray[0], 40)}` is under no column; quote cells that hold a separator"
+    elif cells == ["```"]:
+        message = "remove the Markdown fence round it"
     elif len(cells) < named:
         message = f"has {plural(len(cells), 'cell')}, and the header has {named}"
     elif cells[:named] == header[:named]:
@@ -133,7 +137,9 @@ def _is_of_totals(file: str, line: _Line, header: list[str], slips: list[Problem
     return True
 
 
-def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[str], Json]:
+def _reader(
+    file: str, name: str, index: int, body: list[_Line], slips: list[Problem]
+) -> Callable[[str], Json]:
     """Chosen for the whole column, so that `10001` beside `02134` stays text."""
     cells = [(number, row[index]) for number, row in body if row[index]]
     if name in _ALWAYS_TEXT or name.endswith(AS_TEXT) or not cells:
@@ -147,6 +153,10 @@ def _reader(file: str, name: str, index: int, body: list[_Line]) -> Callable[[st
         number, cell = odd[0]
         remedy = f"write numbers like 1234.5, or name the column `{name}{AS_TEXT}`"
         raise InvalidFiles([Problem(file, number, f"`{cell}` may be a number or text; {remedy}")])
+    if len(odd) < len(cells) and all(_DEBIT.fullmatch(cell) for _, cell in odd):
+        number, cell = odd[0]
+        remedy = f"write -{cell.strip('()-')}, or name the column `{name}{AS_TEXT}`"
+        slips.append(Problem(file, number, f"`{cell}` may be a negative number or text; {remedy}"))
     are_codes = any(cell.isdecimal() for _, cell in odd)
     return str if are_codes or 2 * len(odd) >= len(cells) else _number_or_text
 

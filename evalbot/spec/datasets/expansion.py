@@ -20,7 +20,7 @@ from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
 from evalbot.spec.workspace import WORKSPACE_KEYS
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, dig
 
 MOST_PROBLEMS = 50
 # Stands in for a check that cannot be validated before a case fills it in.
@@ -86,8 +86,14 @@ class EvalSource:
         return self._eval.spec.step
 
     @property
-    def text(self) -> str:
-        return self._eval.document.text
+    def document(self) -> Document:
+        return self._eval.document
+
+    def rubrics(self) -> Iterator[tuple[Place, Json]]:
+        """Those that all cases share, as they are written."""
+        for index, check in enumerate(self._checks):
+            if rubric := dig(check, "judge"):
+                yield ("expect", index, "judge"), rubric
 
     def slips(self, version: Version, dataset: Dataset | None = None) -> list[Problem]:
         """Those of the file, and of the cases that were read."""

@@ -1,5 +1,6 @@
 """The rows of a dataset, each with the place that it came from."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -40,7 +41,7 @@ def inline_rows(document: Document, cases: list[Json]) -> Iterator[Row]:
 
 
 def jsonl_rows(file: str, text: str, problems: list[Problem]) -> Iterator[Row]:
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if not line.strip():
             continue
         if line.strip() in ("[", "{"):

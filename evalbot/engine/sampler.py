@@ -163,6 +163,9 @@ def _outcome_of(checks: list[CheckResult], replay: Replay) -> tuple[Outcome, str
             return "error", f"the step went on after a model call failed: {faults.latest}"
         if faults.is_gone and faults.unanswered:
             return "error", f"the step went on, and no model answered it: {faults.latest}"
+    # The app's own time limit runs on while evalbot waits for a busy server.
+    if has_failed and faults.unanswered and replay.session.disturbed:
+        return "error", f"the model's server was failing, and {faults.unanswered}"
     if has_failed:
         return "failed", str(replay.failure) if replay.failure else None
     if erred := next((check for check in checks if check.outcome == "error"), None):

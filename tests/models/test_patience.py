@@ -9,6 +9,7 @@ import pytest
 from evalbot.errors import Unavailable
 from evalbot.models import lane, relay
 from evalbot.models.conversation import Reply
+from tests.support.apps import App
 from tests.support.model_client import ask, model_at, outcome, outcomes, with_models
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.projects import one_step
@@ -91,3 +92,16 @@ def test_a_reply_that_never_comes_still_runs_out_of_time(repo, model, first, out
     one_step(repo, step, [{"contains": "ok"}], server=model)
     result = repo.run().only
     assert (result["outcome"], "time" in result["reason"]) == (outcome, True)
+
+
+@pytest.mark.parametrize(("apps_limit", "outcome"), [(30, "passed"), (0.3, "error")])
+def test_a_busy_server_never_fails_own_code(repo, model, apps_limit, outcome):
+    source = f"""
+        import json, os, urllib.request
+        def run():
+            body = json.dumps(dict(model="test", messages=[dict(role="user", content="Hi")]))
+            url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+            return urllib.request.urlopen(url, body.encode(), timeout={apps_limit}).status
+    """
+    model.respond = [Fail(503, headers={"Retry-After": "2"}), "ok"]
+    assert App(repo, "local").uses(model).python(source, timeout=1.5).result()["outcome"] == outcome

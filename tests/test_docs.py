@@ -19,17 +19,20 @@ MODELS = {
     "evals": EvalFile,
     "evals/decisions.yaml": AnswersFile,
 }
+EXAMPLES = [
+    pytest.param(name, text, id=f"{name_of(page)}: {name}")
+    for page in PAGES
+    for name, text in files_in(page)
+]
+assert EXAMPLES
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
-
-@each_page
-def test_yaml_examples_are_valid(page):
-    for name, text in files_in(page):
-        if name.startswith(".github/"):
-            assert Document(name, text).parse()[1] == []
-        else:
-            validate(Document(name, text), MODELS.get(name) or MODELS[name.split("/")[0]])
+@pytest.mark.parametrize(("name", "text"), EXAMPLES)
+def test_yaml_examples_are_valid(name, text):
+    if name.startswith(".github/"):
+        assert Document(name, text).parse()[1] == []
+    else:
+        validate(Document(name, text), MODELS.get(name) or MODELS[name.split("/")[0]])
 
 
 def test_the_examples_on_files_make_a_whole_project(repo):
@@ -44,7 +47,7 @@ def test_the_readme_leads_to_every_page_and_example():
         assert f"]({folder.name}) |" in (PROJECT / "examples/README.md").read_text()
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

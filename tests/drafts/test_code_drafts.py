@@ -6,6 +6,7 @@ from evalbot.spec.document import Document
 from tests.support.repos import settings
 
 FILE = "evals/shop/decide.yaml"
+NOTHING_MORE = "its runs give no draft that would catch anything more"
 
 
 @pytest.fixture
@@ -115,7 +116,8 @@ def test_no_draft_passes_on_an_empty_output(drafted, repo):
 
 
 def test_runs_with_nothing_in_their_output_give_no_draft(drafted):
-    drafted("return trigger['ns'][1:]", {"ns": []}, fails=True)
+    told = drafted("return trigger['ns'][1:]", {"ns": []}, fails=True)
+    assert (told["error"], told["notes"]) == (None, [NOTHING_MORE])
 
 
 def test_mutants_that_never_end_do_not_stop_the_search(drafted):
@@ -132,7 +134,8 @@ def test_a_step_that_asks_a_model_gets_no_draft_and_costs_nothing(drafted, model
 
 def test_drafting_again_adds_nothing(drafted):
     drafted("return trigger['n'] > 3", {"n": 9})
-    drafted("return trigger['n'] > 3", {"n": 9}, fails=True)
+    told = drafted("return trigger['n'] > 3", {"n": 9}, fails=True)
+    assert (told["error"], told["notes"]) == (None, [NOTHING_MORE])
 
 
 @pytest.mark.parametrize(

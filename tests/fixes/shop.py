@@ -1,4 +1,6 @@
-"""A small project for fixes to mend."""
+"""Small projects for fixes to mend, and what an assistant answers."""
+
+import json
 
 from tests.support.repos import settings
 
@@ -62,3 +64,41 @@ def changed_lines(found):
 def git_apply(repo, found):
     (repo.root.parent / "fix.patch").write_bytes(found["patch"].encode())
     repo.git("apply", "../fix.patch")
+
+
+FREE_SHIPPING = "shipping = 0 if total >= 500 else 5"
+
+
+def answer(old, new, path=WORKFLOW):
+    edits = [{"path": path, "old": old, "new": new}]
+    return json.dumps({"reason": "Large orders ship free.", "edits": edits, "wrong_evals": []})
+
+
+def doubt(name, reason="Nothing ships free."):
+    return json.dumps({"reason": reason, "edits": [], "wrong_evals": [name]})
+
+
+GOOD = answer("shipping = 5", FREE_SHIPPING)
+
+
+def wish(repo, model, **config):
+    """A new eval that no hunk and no single repair can satisfy."""
+    model.respond = GOOD
+    return shop(repo, model, **config).write({"evals/w/huge.yaml": price_eval(500, 490)})
+
+
+PROMPT = "Sort the ticket.\nBe brief.\nAnswer in English.\n"
+CHANGED = "Sort the ticket, please.\nBe very brief.\nAnswer in French.\n"
+
+
+def triage(repo, model, **config):
+    model.respond = lambda request: "haut" if "French" in request.prompt else "high"
+    repo.commit(
+        {
+            "evalbot.yaml": settings(model, **{"automatic": False} | config),
+            "prompt.md": PROMPT,
+            WORKFLOW: {"steps": {"s": {"kind": "llm", "prompt_file": "prompt.md"}}},
+            "evals/w/e.yaml": {"step": "s", "expect": [{"path": "text", "equals": "high"}]},
+        }
+    )
+    return repo.write({"prompt.md": CHANGED})

@@ -1,34 +1,23 @@
 """The assistant model's fixes, which are trusted no further than their replay."""
 
-import json
-
 import pytest
 
 from evalbot.app.check import check
 from evalbot.app.options import Options
 from evalbot.repo.repository import Repository
-from tests.fixes.shop import WORKFLOW, fix, git_apply, price_eval, shop, the_fix
+from tests.fixes.shop import (
+    FREE_SHIPPING,
+    GOOD,
+    WORKFLOW,
+    answer,
+    doubt,
+    fix,
+    git_apply,
+    shop,
+    the_fix,
+    wish,
+)
 from tests.support.repos import settings
-
-FREE_SHIPPING = "shipping = 0 if total >= 500 else 5"
-
-
-def answer(old, new, path=WORKFLOW):
-    edits = [{"path": path, "old": old, "new": new}]
-    return json.dumps({"reason": "Large orders ship free.", "edits": edits, "wrong_evals": []})
-
-
-def doubt(name, reason="Nothing ships free."):
-    return json.dumps({"reason": reason, "edits": [], "wrong_evals": [name]})
-
-
-GOOD = answer("shipping = 5", FREE_SHIPPING)
-
-
-def wish(repo, model, **config):
-    """A new eval that no hunk and no single repair can satisfy."""
-    model.respond = GOOD
-    return shop(repo, model, **config).write({"evals/w/huge.yaml": price_eval(500, 490)})
 
 
 def test_the_assistants_edit_is_proven_and_paid_from_its_own_budget(repo, model):

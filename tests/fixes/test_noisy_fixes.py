@@ -2,25 +2,9 @@
 
 import itertools
 
-from tests.fixes.shop import WORKFLOW, changed_lines, fix, the_fix
+from tests.fixes.shop import CHANGED, PROMPT, changed_lines, fix, the_fix, triage
 from tests.support.model_server import Fail, ModelServer
 from tests.support.repos import settings
-
-PROMPT = "Sort the ticket.\nBe brief.\nAnswer in English.\n"
-CHANGED = "Sort the ticket, please.\nBe very brief.\nAnswer in French.\n"
-
-
-def triage(repo, model, **config):
-    model.respond = lambda request: "haut" if "French" in request.prompt else "high"
-    repo.commit(
-        {
-            "evalbot.yaml": settings(model, **{"automatic": False} | config),
-            "prompt.md": PROMPT,
-            WORKFLOW: {"steps": {"s": {"kind": "llm", "prompt_file": "prompt.md"}}},
-            "evals/w/e.yaml": {"step": "s", "expect": [{"path": "text", "equals": "high"}]},
-        }
-    )
-    return repo.write({"prompt.md": CHANGED})
 
 
 def test_a_prompts_bad_line_is_found_with_few_calls_that_show_in_the_cost(repo, model):

@@ -14,9 +14,7 @@ from evalbot.github import artifact
 from evalbot.records.scores import given_by_run
 from evalbot.records.spending import booked
 from evalbot.records.store import Store
-from tests.fixes.shop import the_fix
-from tests.fixes.test_assistant_fixes import doubt, wish
-from tests.fixes.test_noisy_fixes import triage
+from tests.fixes.shop import CHANGED, PROMPT, changed_lines, doubt, the_fix, triage, wish
 from tests.support.projects import one_step
 from tests.support.records import recorded
 
@@ -103,9 +101,17 @@ def test_the_assistants_remembered_advice_is_still_used(repo, model):
 
 def test_a_remembered_proof_is_still_believed(repo, model):
     proven = the_fix(triage(repo, model).check())
+    assert changed_lines(proven) == ["-Answer in French.", "+Answer in English."]
     # It says "fixed", now also of the patches that were tried first and failed.
     remembering(repo, "fix-proof.json")
-    assert the_fix(repo.check())["patch"] != proven["patch"]
+    model.requests.clear()
+    believed = the_fix(repo.check())
+    assert changed_lines(believed) == ["-Sort the ticket, please.", "+Sort the ticket."]
+    # The check's own samples of each side, and none of a patch.
+    assert {request.prompt.strip() for request in model.requests} == {
+        PROMPT.strip(),
+        CHANGED.strip(),
+    }
 
 
 def test_a_forks_report_still_opens():

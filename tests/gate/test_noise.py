@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import pytest
 
-from benchmarks.noise import SCENARIOS, simulate
 from evalbot.engine.evidence import fisher
 from tests.support.model_server import Fail, Say
+from tests.support.noise import SCENARIOS, simulate
 from tests.support.projects import is_judge, one_step, returning
 
 YES = [{"contains": "yes"}]

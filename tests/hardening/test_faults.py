@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from benchmarks.faults import FAULTS, Rig
 from evalbot.sandbox.docker.leftovers import container_name
-from tests.sandbox.helpers import docker
+from tests.support.containers import docker
+from tests.support.faults import FAULTS, Rig
 from tests.support.model_server import ModelServer
 from tests.support.needs import docker_image
 from tests.support.projects import one_step, returning

@@ -15,8 +15,8 @@ from evalbot.spec.editing import remove, rename_key, set_value
 from evalbot.spec.loader import Loader
 from evalbot.spec.writing import to_yaml
 from evalbot.values import digest
-from tests.decisions.test_editing import value
 from tests.support.projects import one_step, outcomes
+from tests.support.random_values import value
 
 # Each `·` may be any spacing or none, and each `¶` any end of a line, with a comment or without.
 SOURCES = {

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.apps import App
+from tests.support.containers import builds  # noqa: F401
 
 
 @pytest.fixture(params=["local", "docker"])

@@ -3,8 +3,8 @@
 import pytest
 
 from evalbot.sandbox import sandboxes
-from tests.sandbox.helpers import eventually, processes
 from tests.support.apps import given
+from tests.support.containers import eventually, processes
 
 THRICE = [{}, {}, {}]
 

@@ -10,12 +10,10 @@ import pytest
 from evalbot.errors import CannotEvaluate
 from evalbot.repo.repository import Repository
 from evalbot.sandbox.docker.images import STOCK_IMAGES, choose_image, runtime_for_commands
-from evalbot.sandbox.docker.layers import Builder
 from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.loader import Loader
 from evalbot.spec.settings import SandboxSettings
-from tests.sandbox.helpers import docker
 from tests.support.apps import given
 
 INSTALL = """
@@ -26,22 +24,6 @@ INSTALL = """
     ln -s ../packages/own node_modules/own
     env > seen.txt
 """
-
-
-@pytest.fixture
-def builds(monkeypatch):
-    """The tags of the layers that were tried. They are removed afterwards."""
-    tags, build = [], Builder._build
-
-    def counted(self, base, recipe, tag):
-        tags.append(f"evalbot-setup:{tag}")
-        build(self, base, recipe, tag)
-
-    monkeypatch.setattr(Builder, "_build", counted)
-    yield tags
-    for tag in set(tags):
-        if docker("images", "-q", tag):
-            docker("rmi", tag)
 
 
 def set_up(app, *commands, files=()):

@@ -1,6 +1,4 @@
 import asyncio
-import subprocess
-import time
 
 from evalbot.sandbox.protocol import CallFailed
 
@@ -44,38 +42,3 @@ class RecordingHost:
         if name == "refused":
             raise CallFailed("already scored")
         self.calls.append((name, value, comment))
-
-
-def docker(*args):
-    return subprocess.check_output(["docker", *args], text=True)
-
-
-def containers_of(pid):
-    return set(docker("ps", "-aq", "--filter", f"label=evalbot.sandbox={pid}").split())
-
-
-def processes():
-    """The parent and group of each living process, by its id."""
-    table = subprocess.check_output(["ps", "-Ao", "pid=,ppid=,pgid=,stat="], text=True)
-    rows = [line.split() for line in table.splitlines()]
-    return {int(pid): (int(up), int(group)) for pid, up, group, state in rows if "Z" not in state}
-
-
-def workers_of(pid, mode):
-    """Container ids, or the ids of the process groups that the process started."""
-    if mode == "docker":
-        return containers_of(pid)
-    return {child for child, family in processes().items() if family == (pid, child)}
-
-
-def still_there(workers, mode):
-    if mode == "docker":
-        return workers & set(docker("ps", "-aq").split())
-    return workers & {group for _, group in processes().values()}
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)

@@ -12,15 +12,8 @@ import pytest
 
 from evalbot.errors import Unavailable
 from evalbot.sandbox import pool
-from tests.sandbox.helpers import (
-    FOR_EVER,
-    RecordingHost,
-    docker,
-    eventually,
-    only,
-    still_there,
-    workers_of,
-)
+from tests.sandbox.helpers import FOR_EVER, RecordingHost, only
+from tests.support.containers import docker, eventually, still_there, workers_of
 
 LOOP_AFTER_A_CALL = tuple(f"score('running', 1)\n{loop}" for loop in FOR_EVER)
 # Its workers start and end as those of `local` do.

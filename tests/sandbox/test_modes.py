@@ -15,7 +15,7 @@ from evalbot.sandbox.docker.container import ContainerWorker
 from evalbot.sandbox.protocol import Job
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings
-from tests.sandbox.helpers import containers_of, docker
+from tests.support.containers import containers_of, docker
 from tests.support.needs import docker_image, lacking
 
 ONE = Job("python", "return 1", {}, 20)

@@ -12,7 +12,7 @@ from evalbot.app.check import check
 from evalbot.app.options import Options
 from evalbot.repo.repository import Repository
 from evalbot.sandbox.docker.container import LABEL
-from tests.own_code.test_setup import builds  # noqa: F401
+from tests.support.containers import builds  # noqa: F401
 from tests.support.model_server import UseTools
 from tests.support.needs import PROJECT, docker_image
 from tests.support.projects import outcomes

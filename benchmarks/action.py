@@ -2,7 +2,7 @@
 
 python -m benchmarks.action
 
-GitHub is on loopback and needs ../shared. The actions that it uses are stood in for, so the time
+GitHub is on loopback. The actions that it uses are stood in for, so the time
 that a runner takes to find Python and to download the cache is not counted.
 """
 

@@ -30,12 +30,6 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ matrix.python }}
-      - name: Build the image that the sandbox tests run in
-        run: |
-          docker build --tag evalbot-test - <<'EOF'
-          FROM python:3.13-slim
-          RUN apt-get update && apt-get install --yes --no-install-recommends nodejs git
-          EOF
       - run: scripts/setup dev
       # Once, on the oldest Python, whose types the source has to fit.
       - name: Lint
@@ -46,10 +40,7 @@ jobs:
           ruff format --check .
           mypy
           lint-imports
-      # Those that need ../shared or actionlint skip here, and are listed.
-      - run: scripts/test -q -rs
-        env:
-          EVALBOT_TEST_IMAGE: evalbot-test
+      - run: scripts/test -q
 
   image:
     name: Dockerfile

@@ -71,7 +71,7 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
 
     # A run of one eval by hand leaves the installation for the pull requests.
     by_hand = sample("workflow_dispatch", github.tip("main"))
-    by_hand.payload["inputs"] = {"selector": "support/subject"}
+    by_hand.payload |= {"ref": "refs/heads/main", "inputs": {"selector": "support/subject"}}
     done = action.run(start(by_hand), env=env)
     assert (done.code, len(action.caches)) == (0, 1), done.log
 

@@ -1,6 +1,5 @@
 """Batches on a schedule, and their lines in the workflow that `init` writes."""
 
-import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -13,7 +12,7 @@ from evalbot.github.nightly import occasion
 from evalbot.spec.batches import NIGHT_CRON
 from tests.github import nights
 from tests.github.files import asking
-from tests.support.needs import lacking
+from tests.support.needs import has_actionlint
 from tests.support.repos import settings
 
 MORNINGS = "30 8 * * *"
@@ -108,5 +107,6 @@ def test_init_writes_a_line_for_each_batch_that_github_can_schedule(repo):
     assert 'add `- {cron: "0 0 * * 0"}`' in repo.evalbot("init").out
 
     schema = sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.github-workflows"
-    for check in (schema, [shutil.which("actionlint") or lacking("needs actionlint on PATH")]):
-        subprocess.run([*check, NIGHTLY], cwd=repo.root, check=True)
+    subprocess.run([*schema, NIGHTLY], cwd=repo.root, check=True)
+    if has_actionlint():
+        subprocess.run(["actionlint", NIGHTLY], cwd=repo.root, check=True)

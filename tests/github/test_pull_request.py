@@ -8,7 +8,7 @@ import pytest
 
 from evalbot.github import evaluating, publishing
 from tests.github.files import BASE, BROKEN, HARMLESS, UNRELATED, asking, below, workflow
-from tests.support.github_events import pull_request
+from tests.support.github_events import close_pull, pull_request
 from tests.support.github_server import TOKEN
 from tests.support.github_state import READER, REPOSITORY, Token
 from tests.support.model_server import Say
@@ -95,9 +95,10 @@ def test_a_deleted_prompt_file_is_named_in_the_comment(github, origin, job):
     assert "`prompts/notify.md` does not exist" in github.comments[0]["body"]
 
 
-@pytest.mark.parametrize("file", ["pull_request.closed", "pull_request.closed.merged"])
-def test_a_closed_pull_request_needs_no_check(github, job, file):
-    done = job(pull_request(github, BROKEN, file=file)).evalbot()
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_closed_pull_request_needs_no_check(github, job, merged):
+    pull_request(github, BROKEN)
+    done = job(close_pull(github, 7, merged=merged)).evalbot()
     assert (done.code, done.outputs, github.requests) == (0, {"gate": "skipped"}, [])
 
 

@@ -1,17 +1,17 @@
 """The action, this project's workflows and those that `init` writes."""
 
 import re
-import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.support.needs import PROJECT, lacking
+from tests.support.needs import PROJECT, has_actionlint
 
 ACTION = PROJECT / "action.yml"
 PINNED = f"octo-org/evalbot@{'a' * 40}"
@@ -37,19 +37,17 @@ def accepts(*command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_actionlint_accepts_the_workflows(workflows):
-    """It reads action.yml too, through `uses: ./`."""
-    accepts(shutil.which("actionlint") or lacking("needs actionlint on PATH"), *workflows)
-
-
 def test_githubs_schemas_accept_the_action_and_the_workflows(workflows):
     check = sys.executable, "-m", "check_jsonschema", "--builtin-schema"
     accepts(*check, "vendor.github-actions", ACTION)
     accepts(*check, "vendor.github-workflows", *workflows)
+    if has_actionlint():
+        # It reads action.yml too, through `uses: ./`.
+        accepts("actionlint", *workflows)
 
 
 def test_zizmor_finds_nothing_that_is_not_explained(workflows):
-    zizmor = shutil.which("zizmor") or lacking("needs zizmor on PATH")
+    zizmor = Path(sys.executable).with_name("zizmor")
     accepts(zizmor, "--offline", "--strict-collection", ACTION, *workflows)
 
 

@@ -18,7 +18,7 @@ from tests.n8n.building import (
 )
 from tests.support.github_events import pull_request
 from tests.support.github_server import GitHub
-from tests.support.needs import shared_path
+from tests.support.records import recorded
 from tests.support.repos import settings
 from tests.support.runner import Job
 
@@ -112,22 +112,41 @@ def test_an_ai_node_is_drafted_from_pinned_data(repo, model):
 
 
 def test_an_execution_is_imported_made_into_evals_and_forked(repo, model):
-    path = shared_path("data/n8n/executions/ticket-triage.json")
-    repo.write(
-        {FILE: json.loads(path.read_text())["workflowData"], "evalbot.yaml": settings(model)}
-    )
-    assert repo.evalbot("import", path).code == 0
-    for name, step in {"code": "Text säubern", "if": "Shipping?", "agent": "Agent v2"}.items():
-        assert repo.evalbot("make", "@1", step, "--name", name).code == 0
+    def ran(kind, item, source=None, **more):
+        sources = [{"previousNode": source}] if source else []
+        return [{"data": {kind: [[{"json": item, "pairedItem": 0}]]}, "source": sources, **more}]
+
+    nodes = [
+        start(),
+        code("Trim", "return {chatInput: $json.text.trim()};", each=True),
+        node("Agent", "ai.agent", 2),
+        chat_model(),
+        node("Stock", "ai.toolWorkflow", 2.2),
+    ]
+    wires = [("Start", "Trim"), ("Trim", "Agent")]
+    wires += [("Model", "Agent", "ai_languageModel"), ("Stock", "Agent", "ai_tool")]
+    asked = {"ai_tool": [[{"json": {"query": "kettle"}}]]}
+    usage = {"tokenUsage": {"promptTokens": 30, "completionTokens": 5}}
+    runs = {
+        "Start": ran("main", {"text": " Any kettles? "}),
+        "Trim": ran("main", {"chatInput": "Any kettles?"}, "Start"),
+        "Agent": ran("main", {"output": "Four."}, "Trim"),
+        "Model": ran("ai_languageModel", usage, "Agent"),
+        "Stock": ran("ai_tool", {"response": "4"}, "Agent", inputOverride=asked),
+    }
+    export = {"id": 1, "data": {"resultData": {"runData": runs}}}
+    repo.write({FILE: workflow(nodes, wires), "evalbot.yaml": settings(model), "e.json": export})
+    assert repo.evalbot("import", "e.json").code == 0
+    [run] = recorded(repo)
+    assert run.steps["Agent"].usage.input_tokens == 30
+    for step in ("Trim", "Agent"):
+        assert repo.evalbot("make", run.id, step, "--name", step.lower()).code == 0
     agent = written(repo, "flow/agent")
-    assert {"called": "lookup_order"} in agent["expect"]
-    assert "stubs" not in agent
-    assert repo.run("flow/code", "flow/if").json["totals"]["passed"] == 2
-    run_id = next(
-        r["id"] for r in repo.evalbot("runs", "--json").json["runs"] if r["kind"] == "recorded"
-    )
-    forked = repo.evalbot("fork", run_id, "Summary v1", "--model", "default", "--json").json["run"]
-    assert forked["steps"]["Summary v1"]["output"][0]["message"]["content"] == "ok"
+    assert {"called": "Stock"} in agent["expect"]
+    assert agent["stubs"] == {"Stock": {"returns": "4"}}
+    assert repo.run("flow/trim").only["outcome"] == "passed"
+    forked = repo.evalbot("fork", run.id, "Agent", "--model", "default", "--json").json["run"]
+    assert forked["steps"]["Agent"]["output"] == [{"output": "ok"}]
 
 
 def test_an_execution_without_data_says_how_to_get_it(shop):

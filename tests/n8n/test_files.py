@@ -7,7 +7,6 @@ import pytest
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.spec.loader import Loader
 from tests.n8n.building import FILE, an_eval, code, fields, node, outputs, replayed, start, workflow
-from tests.support.needs import shared_path
 from tests.support.repos import settings
 
 DOUBLE = code("Double", "return items.map(({json}) => ({n: json.n * 2}));")
@@ -16,18 +15,6 @@ FLOW = workflow([start(), DOUBLE])
 
 def loaded(repo):
     return Loader().load(WorkingTree(repo.root, None))
-
-
-def test_every_real_workflow_loads_and_moving_its_nodes_changes_no_step(repo):
-    paths = sorted(shared_path("data/n8n/workflows").glob("*.json"))
-    repo.commit({f"workflows/{path.name}": path.read_bytes() for path in paths})
-    project = loaded(repo)
-    assert (len(project.workflows), project.problems) == (62, [])
-    for path in paths:
-        flow = json.loads(path.read_bytes())
-        flow["nodes"] = [n | {"position": [-i, i * i]} for i, n in enumerate(flow["nodes"][::-1])]
-        repo.write({f"workflows/{path.name}": flow})
-    assert repo.check().json["steps"] == []
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,15 @@
-"""GitHub's OpenAPI description: which requests exist, and what their replies look like."""
+"""Holds the fake GitHub to GitHub's OpenAPI description, where that file is present.
+
+It only checks, so the fake answers alike with and without it.
+"""
 
 import functools
 import json
-import re
-from dataclasses import dataclass
 
 from openapi_schema_validator import OAS30Validator
 
-from tests.support.needs import shared_path
-
-API_VERSION = "2022-11-28"
+from tests.support.github_routes import ROUTES
+from tests.support.needs import REAL_DATA, has_real_data
 
 _FORMATS = {"date-time": "2026-01-01T00:00:00Z", "uri": "https://example.com/"}
 _BLANKS = {"integer": 1, "number": 1, "boolean": False, "array": []}
@@ -17,48 +17,37 @@ _BLANKS = {"integer": 1, "number": 1, "boolean": False, "array": []}
 
 @functools.cache
 def description():
-    return json.loads(shared_path("data/github/openapi.json").read_text())
+    return json.loads((REAL_DATA / "github/openapi.json").read_text())
 
 
-@dataclass
-class Operation:
-    spec: dict
-    # The values in the path, by name.
-    arguments: dict
+def described(operation):
+    method, path = ROUTES[operation].split()
+    return description()["paths"][path][method.lower()]
 
-    @property
-    def id(self):
-        return self.spec["operationId"]
 
-    def check_request(self, query, body):
-        parameters = map(_resolved, self.spec.get("parameters", ()))
-        known = {parameter["name"] for parameter in parameters if parameter["in"] == "query"}
-        assert set(query) <= known, f"{self.id} takes no {set(query) - known}"
-        if schema := _schema_of(self.spec.get("requestBody", {})):
-            _validate(schema, body)
-            # The description would let a misspelt key pass.
-            assert set(body) <= set(schema["properties"]), f"{self.id} got {set(body)}"
-        else:
-            assert body is None
-
-    def reply(self, status, facts):
-        """`facts`, with every other field that the description requires."""
-        schema = _schema_of(self.spec["responses"][str(status)])
-        if schema is None:
-            return None
-        body = _completed(schema, facts)
+def check_request(operation, query, body):
+    if not has_real_data():
+        return
+    spec = described(operation)
+    parameters = map(_resolved, spec.get("parameters", ()))
+    known = {parameter["name"] for parameter in parameters if parameter["in"] == "query"}
+    assert set(query) <= known, f"{operation} takes no {set(query) - known}"
+    if schema := _schema_of(spec.get("requestBody", {})):
         _validate(schema, body)
-        return body
+        # The description would let a misspelt key pass.
+        assert set(body) <= set(schema["properties"]), f"{operation} got {set(body)}"
+    else:
+        assert body is None
 
 
-def operation(method, path):
-    for template, methods in description()["paths"].items():
-        # A ref, a file's path and a comparison may hold slashes.
-        pattern = re.sub(r"\{(ref|path|basehead)\}", r"(?P<\1>.+)", template)
-        found = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern), path)
-        if found and method.lower() in methods:
-            return Operation(methods[method.lower()], found.groupdict())
-    raise AssertionError(f"GitHub has no {method} {path}")
+def check_reply(operation, status, facts):
+    """A reply may leave fields out, but each that it has is one of GitHub's."""
+    if not has_real_data():
+        return
+    if schema := _schema_of(described(operation)["responses"][str(status)]):
+        _validate(schema, _completed(schema, facts))
+    else:
+        assert facts is None
 
 
 def _schema_of(message):

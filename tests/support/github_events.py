@@ -1,10 +1,8 @@
-"""Things that people do in the repository, each with GitHub's real payload for it."""
+"""Things that people do in the repository, each with the payload that GitHub sends for it."""
 
-import json
 from dataclasses import dataclass
 
 from tests.support.github_state import FORK, MAINTAINER, REPOSITORY, RUN_ID, user
-from tests.support.needs import shared_path
 
 ZERO = "0" * 40
 
@@ -21,11 +19,17 @@ class Event:
         return self.payload["pull_request"]["head"]["sha"]
 
 
-def sample(file, sha):
-    payload = json.loads(shared_path(f"data/github/events/{file}.json").read_text())
-    if "repository" in payload:
-        payload["repository"] |= {"full_name": REPOSITORY, "default_branch": "main"}
-    return Event(file.partition(".")[0], payload, sha)
+def sample(kind, sha):
+    """The start of an event. `kind` is its name, then any action and variant, joined by dots."""
+    name, *rest = kind.split(".")
+    payload = {"action": rest[0]} if rest else {}
+    if name != "schedule":
+        payload["repository"] = {
+            "full_name": REPOSITORY,
+            "default_branch": "main",
+            "private": False,
+        }
+    return Event(name, payload, sha)
 
 
 def commit_on(origin, branch, files):
@@ -57,43 +61,35 @@ def close_pull(github, number, *, merged):
     pull |= {"state": "closed", "merged": merged, "last_head": github.head(number)}
     if merged:
         origin.git("merge", "--no-ff", "--no-edit", pull["branch"])
-    file = "pull_request.closed" + ".merged" * merged
-    return _about_pull(github, number, sample(file, origin.git("rev-parse", "main")))
+    event = sample("pull_request.closed", origin.git("rev-parse", "main"))
+    return _about_pull(github, number, event)
 
 
 def _about_pull(github, number, event):
-    facts, pull = github.shown_pull(number), event.payload["pull_request"]
-    event.payload["number"] = pull["number"] = number
-    pull["user"]["login"] = event.payload["sender"]["login"] = facts["user"]["login"]
-    for side in ("base", "head"):
-        pull[side] |= {key: facts[side][key] for key in ("sha", "ref")}
-        pull[side]["repo"] |= facts[side]["repo"]
+    event.payload |= {"number": number, "pull_request": github.shown_pull(number)}
     return event
 
 
 def comment(github, body, *, number=7, author=MAINTAINER, action="created"):
     """On a pull request or an issue. The job runs on the default branch."""
-    kind = "pr" if number in github.pulls else "issue"
-    event = sample(f"issue_comment.created.{kind}", github.origin.git("rev-parse", "main"))
-    thread, made = github.thread(number), github.add_comment(number, author, body)
-    event.payload["action"] = action
-    event.payload["issue"] |= {"number": number, "body": thread["body"], "state": thread["state"]}
-    event.payload["issue"]["user"] |= user(thread["login"])
-    event.payload["comment"] |= {"id": made["id"], "body": body}
-    event.payload["comment"]["user"] |= user(author)
-    event.payload["sender"] |= user(author)
+    event = sample(f"issue_comment.{action}", github.origin.git("rev-parse", "main"))
+    made = github.add_comment(number, author, body)
+    event.payload["issue"] = github.shown_issue(github.thread(number))
+    event.payload["comment"] = {"id": made["id"], "body": body, "user": user(author)}
     return event
 
 
 def workflow_run(github, *, number=7):
     """The end of the run that checked the pull request's present head."""
     head = github.shown_pull(number)["head"]
-    file = "workflow_run.completed" + ".fork" * (head["repo"]["full_name"] != REPOSITORY)
-    event = sample(file, github.origin.git("rev-parse", "main"))
-    run = event.payload["workflow_run"]
-    run |= {"id": RUN_ID, "head_sha": head["sha"], "head_branch": head["ref"]}
-    run["repository"]["full_name"] = REPOSITORY
-    run["head_repository"] |= head["repo"]
+    event = sample("workflow_run.completed", github.origin.git("rev-parse", "main"))
+    event.payload["workflow_run"] = {
+        "id": RUN_ID,
+        "event": "pull_request",
+        "head_sha": head["sha"],
+        "head_branch": head["ref"],
+        "head_repository": head["repo"],
+    }
     return event
 
 
@@ -103,7 +99,11 @@ def merge_group(github, files, *, number=7, after=None):
     github.origin.git("branch", branch := f"gh-readonly-queue/main/pr-{number}-{base}", base)
     head = commit_on(github.origin, branch, files)
     event = sample("merge_group.checks_requested", head)
-    event.payload["merge_group"] |= {"base_sha": base, "head_sha": head}
+    event.payload["merge_group"] = {
+        "base_ref": "refs/heads/main",
+        "base_sha": base,
+        "head_sha": head,
+    }
     return event
 
 

@@ -20,24 +20,24 @@ class Issues:
         request.require("issues", "read")
         state, creator = request.query.get("state", "open"), request.query.get("creator")
         return 200, [
-            self._shown_issue(thread)
+            self.shown_issue(thread)
             for _, thread in sorted((self.issues | self.pulls).items(), reverse=True)
             if state in ("all", thread["state"]) and creator in (None, thread["login"])
         ]
 
     def issues_get(self, request, issue_number):
-        return 200, self._shown_issue(self._open_to(request, issue_number, "read"))
+        return 200, self.shown_issue(self._open_to(request, issue_number, "read"))
 
     def issues_create(self, request):
         request.require("issues", "write")
         title = at_most(256, request.body["title"], "Title")
-        return 201, self._shown_issue(self.add_issue(request.token.login, body_of(request), title))
+        return 201, self.shown_issue(self.add_issue(request.token.login, body_of(request), title))
 
     def issues_update(self, request, issue_number):
         thread = self._open_to(request, issue_number, "write")
         body_of(request)
         thread |= request.body
-        return 200, self._shown_issue(thread)
+        return 200, self.shown_issue(thread)
 
     def issues_list_comments(self, request, issue_number):
         number = self._open_to(request, issue_number, "read")["number"]
@@ -76,7 +76,7 @@ class Issues:
                 return comment
         raise Refusal(404, "Not Found")
 
-    def _shown_issue(self, thread):
+    def shown_issue(self, thread):
         number = thread["number"]
         facts = {key: thread[key] for key in ("number", "title", "body", "state")} | {
             "url": f"{self.api_url}/repos/{REPOSITORY}/issues/{number}",

@@ -5,7 +5,7 @@
         ...  # GITHUB_API_URL: github.api_url; GITHUB_SERVER_URL: github.url
     assert github.status(sha)["state"] == "success"
 
-Requests and replies are held to the OpenAPI description, and a breach is raised on exit.
+A breach of GitHub's rules, such as those in `github_contract`, is raised on exit.
 """
 
 import base64
@@ -24,6 +24,7 @@ from tests.support.github_artifacts import STORAGE, Artifacts
 from tests.support.github_git import GitData
 from tests.support.github_issues import Issues
 from tests.support.github_pulls import Pulls
+from tests.support.github_routes import API_VERSION, route
 from tests.support.github_state import REPOSITORY, Refusal, State, Token
 from tests.support.repos import GIT_ENVIRON
 
@@ -57,7 +58,6 @@ class _Fault:
 class GitHub(Artifacts, GitData, Issues, Pulls, State):
     def __init__(self, origin):
         super().__init__(origin)
-        github_contract.description()
         self.tokens = {TOKEN: Token()}
         # Those to the API; git's are not counted.
         self.requests = []
@@ -111,39 +111,39 @@ class GitHub(Artifacts, GitData, Issues, Pulls, State):
             return 400, {}, b"{}"
 
     def _api(self, http, url, data):
-        operation = github_contract.operation(http.command, url.path.removeprefix(_API))
+        operation, in_path = route(http.command, url.path.removeprefix(_API))
         query, body = dict(parse_qsl(url.query)), json.loads(data) if data else None
         # As GitHub does from the hundredth page of issues on.
         if not query.pop("after", None) and "page" in query and url.path.endswith("/issues"):
             raise Refusal(422, "Pagination with the page parameter is not supported")
-        operation.check_request(query, body)
-        assert http.headers["X-GitHub-Api-Version"] == github_contract.API_VERSION
+        github_contract.check_request(operation, query, body)
+        assert http.headers["X-GitHub-Api-Version"] == API_VERSION
         token = self.tokens.get(http.headers.get("Authorization", "").rpartition(" ")[2])
-        self.requests.append(request := Request(operation.id, token, body, query))
+        self.requests.append(request := Request(operation, token, body, query))
         if token is None or not self.writes_left:
             raise Refusal(401, "Bad credentials")
-        self.writes_left -= http.command != "GET" and operation.id not in _UNSEEN
-        arguments = {name: unquote(value) for name, value in operation.arguments.items()}
+        self.writes_left -= http.command != "GET" and operation not in _UNSEEN
+        arguments = {name: unquote(value) for name, value in in_path.items()}
         if "owner" in arguments and "/".join(map(arguments.pop, ("owner", "repo"))) != REPOSITORY:
             raise Refusal(404, "Not Found")
 
-        due = (f for f in self._faults if f.times and operation.id.startswith(f.operation))
+        due = (f for f in self._faults if f.times and operation.startswith(f.operation))
         if fault := next(due, None):
             fault.times -= 1
         if fault and not fault.landed:
             raise fault.refusal
-        if hook := next((h for h in self._hooks if operation.id.startswith(h[0])), None):
+        if hook := next((h for h in self._hooks if operation.startswith(h[0])), None):
             self._hooks.remove(hook)
             hook[1]()
         with self._one_at_a_time:
-            status, facts = getattr(self, re.sub("[/-]", "_", operation.id))(request, **arguments)
+            status, facts = getattr(self, re.sub("[/-]", "_", operation))(request, **arguments)
         if fault:
             raise fault.refusal
         headers = {"Content-Type": "application/json"}
         if isinstance(facts, list):
             facts = self._page(facts, url, query, headers)
-        reply = operation.reply(status, facts)
-        return status, headers, b"" if reply is None else json.dumps(reply).encode()
+        github_contract.check_reply(operation, status, facts)
+        return status, headers, b"" if facts is None else json.dumps(facts).encode()
 
     def _page(self, items, url, query, headers):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))

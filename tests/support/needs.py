@@ -9,19 +9,24 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
-SHARED = PROJECT.parent / "shared"
+# Files that others recorded, which are no part of this repository: see docs/architecture.md.
+REAL_DATA = PROJECT.parent / "shared/data"
+IS_STRICT = bool(os.environ.get("EVALBOT_TESTS_NO_SKIP"))
 
 
 def lacking(reason):
-    if os.environ.get("EVALBOT_TESTS_NO_SKIP"):
+    if IS_STRICT:
         pytest.fail(reason)
     pytest.skip(reason)
 
 
-def shared_path(name):
-    if not (SHARED / name).exists():
-        lacking(f"needs ../shared/{name}")
-    return SHARED / name
+def has_real_data():
+    """Where no test may skip, its absence is to fail them."""
+    return IS_STRICT or REAL_DATA.exists()
+
+
+def has_actionlint():
+    return IS_STRICT or bool(shutil.which("actionlint"))
 
 
 def chromium():
@@ -39,7 +44,7 @@ def _docker_has(image):
 
 def docker_image():
     """An image that has both Python and Node."""
-    image = os.environ.get("EVALBOT_TEST_IMAGE", "evalbot-test-base:trixie")
+    image = os.environ.get("EVALBOT_TEST_IMAGE", "evalbot-test")
     if not _docker_has(image):
-        lacking("needs Docker, and EVALBOT_TEST_IMAGE naming an image with Python and Node")
+        lacking("needs Docker, with the image that scripts/test builds")
     return image

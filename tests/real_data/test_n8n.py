@@ -1,10 +1,14 @@
-"""Replays give what n8n itself gave."""
+"""Real workflows load, and replays give what n8n itself gave."""
 
 import json
 
-from tests.n8n.building import an_eval, replayed
+from evalbot.repo.working_tree import WorkingTree
+from evalbot.spec.document import Document
+from evalbot.spec.loader import Loader
+from tests.n8n.building import FILE, an_eval, replayed
 from tests.support.model_server import UseTools
-from tests.support.needs import docker_image, shared_path
+from tests.support.needs import REAL_DATA, docker_image
+from tests.support.repos import settings
 
 # An instance may allow these, so evalbot does not refuse them as this one did.
 ALLOWED_BY_SOME = ("all: require", "all: $env")
@@ -13,7 +17,7 @@ OTHER_WORDS = {"functionItem": [{"error": "the code returned nothing"}, {"n": 2,
 
 
 def execution(name):
-    export = json.loads(shared_path(f"data/n8n/executions/{name}.json").read_text())
+    export = json.loads((REAL_DATA / f"n8n/executions/{name}.json").read_text())
     runs = {node: runs[0] for node, runs in export["data"]["resultData"]["runData"].items()}
     return export["workflowData"], runs
 
@@ -83,3 +87,34 @@ def test_a_whole_run_with_ai_nodes_gives_what_n8n_gave(repo, model):
     found = runs["Order tool"]["data"]["ai_tool"][0][0]["json"]["response"]
     assert [found] in [request.tool_answers for request in model.requests]
     assert {request.model for request in model.requests} == {"gpt-4o-mini"}
+
+
+def test_every_real_workflow_loads_and_moving_its_nodes_changes_no_step(repo):
+    paths = sorted((REAL_DATA / "n8n/workflows").glob("*.json"))
+    repo.commit({f"workflows/{path.name}": path.read_bytes() for path in paths})
+    project = Loader().load(WorkingTree(repo.root, None))
+    assert (len(project.workflows), project.problems) == (62, [])
+    for path in paths:
+        flow = json.loads(path.read_bytes())
+        flow["nodes"] = [n | {"position": [-i, i * i]} for i, n in enumerate(flow["nodes"][::-1])]
+        repo.write({f"workflows/{path.name}": flow})
+    assert repo.check().json["steps"] == []
+
+
+def test_an_execution_is_imported_made_into_evals_and_forked(repo, model):
+    path = REAL_DATA / "n8n/executions/ticket-triage.json"
+    repo.write(
+        {FILE: json.loads(path.read_text())["workflowData"], "evalbot.yaml": settings(model)}
+    )
+    assert repo.evalbot("import", path).code == 0
+    for name, step in {"code": "Text säubern", "if": "Shipping?", "agent": "Agent v2"}.items():
+        assert repo.evalbot("make", "@1", step, "--name", name).code == 0
+    agent = Document("agent.yaml", repo.read("evals/flow/agent.yaml")).parse()[0]
+    assert {"called": "lookup_order"} in agent["expect"]
+    assert "stubs" not in agent
+    assert repo.run("flow/code", "flow/if").json["totals"]["passed"] == 2
+    run_id = next(
+        r["id"] for r in repo.evalbot("runs", "--json").json["runs"] if r["kind"] == "recorded"
+    )
+    forked = repo.evalbot("fork", run_id, "Summary v1", "--model", "default", "--json").json["run"]
+    assert forked["steps"]["Summary v1"]["output"][0]["message"]["content"] == "ok"

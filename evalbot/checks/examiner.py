@@ -1,13 +1,16 @@
 """Applies an eval's checks to one replay."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from evalbot.checks.behaviour import test_behaviour
-from evalbot.checks.finding import Finding, nothing_to_test
+from evalbot.checks.finding import Finding
 from evalbot.checks.judge import ask_judge, judge_request
+from evalbot.checks.kind import OnOutput
+from evalbot.checks.kinds import KINDS
 from evalbot.checks.labels import expected_by, name_of
+from evalbot.checks.observed import Observed
+from evalbot.checks.observing import observe
 from evalbot.checks.transcripts import summary_of, transcript_text
-from evalbot.checks.values import NOTHING, test_value, value_at, words_of
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.models.client import Session
 from evalbot.plan.fit import fixtures_of
@@ -17,12 +20,11 @@ from evalbot.replay.missing import blame
 from evalbot.replay.steps import load_artifacts
 from evalbot.results import CheckResult, Outcome, Score
 from evalbot.spec import templates
-from evalbot.spec.checks import CODE_KINDS, REPLAY_KINDS, Check
+from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
-from evalbot.values import Json, to_json
-from evalbot.wording import shorten
+from evalbot.values import Json, JsonObject
 
 
 @dataclass
@@ -42,8 +44,8 @@ class Examiner:
     story: str | None = None
 
     async def examine(self) -> list[CheckResult]:
-        checks = self.replay.eval.spec.expect
-        results = [await self._result(index, check) for index, check in enumerate(checks)]
+        checks, seen = self.replay.eval.spec.expect, observe(self.replay)
+        results = [await self._result(index, check, seen) for index, check in enumerate(checks)]
         if self.replay.failure and not any(c.kind in ("status", "exit_ok") for c in checks):
             unexpected = CheckResult(
                 name="the step succeeds",
@@ -55,19 +57,18 @@ class Examiner:
             return [unexpected, *results]
         return results
 
-    async def _result(self, index: int, check: Check) -> CheckResult:
+    async def _result(self, index: int, check: Check, seen: Observed) -> CheckResult:
         outcome: Outcome
+        kind = KINDS[check.kind]
         try:
-            finding = await self._find(check)
+            if isinstance(kind, OnOutput) and await self._failed_unexpectedly(seen):
+                outcome, finding = "skipped", Finding(None, message="the step failed")
+            else:
+                finding = await kind.test(check, seen, self)
+                outcome = "passed" if finding.passes(check.negated) else "failed"
         except CannotEvaluate as error:
             self.met_outage |= isinstance(error, Unavailable)
-            outcome, finding = "error", Finding(False, message=str(error))
-        else:
-            if finding is None:
-                outcome, finding = "skipped", Finding(False, message="the step failed")
-            else:
-                passed = finding.invertible and finding.holds != check.negated
-                outcome = "passed" if passed else "failed"
+            outcome, finding = "error", Finding(None, message=str(error))
         return CheckResult(
             name=name_of(check),
             outcome=outcome,
@@ -79,78 +80,59 @@ class Examiner:
             negated=check.negated,
         )
 
-    async def _find(self, check: Check) -> Finding | None:
-        if check.kind in REPLAY_KINDS:
-            return test_behaviour(check, self.replay)
-        if self.replay.failure and not self._expects_failure():
-            return None
-        value = value_at(check.path, self.replay.output)
-        if check.kind == "present":
-            found = value is not NOTHING and value is not None
-            return Finding(found == check.present, value if found else None)
-        if value is NOTHING:
-            return nothing_to_test(None, f"`{check.path}` finds nothing")
-        if check.kind in CODE_KINDS:
-            return await self._run_code(check, value)
-        if value is None and (check.negated or check.judge):
-            return nothing_to_test(None, f"`{check.path or 'output'}` is null")
-        return await self._judge(check, value) if check.judge else test_value(check, value)
+    async def _failed_unexpectedly(self, seen: Observed) -> bool:
+        if seen.failure is None:
+            return False
+        for check in self.eval.spec.expect:
+            if check.kind in ("status", "exit_ok"):
+                finding = await KINDS[check.kind].test(check, seen, self)
+                if finding.passes(check.negated):
+                    return False
+        return True
 
-    def _expects_failure(self) -> bool:
-        endings = (c for c in self.eval.spec.expect if c.kind in ("status", "exit_ok"))
-        return any(test_behaviour(c, self.replay).holds != c.negated for c in endings)
-
-    async def _judge(self, check: Check, value: Json) -> Finding:
+    async def ask_judge(self, check: Check, rubric: str, value: Json) -> Finding:
         self.asked_a_judge = True
         model = self.judge or self.project.settings.model(self.eval.spec.judge_model or "judge")
         if self.eval.spec.scenario and check.path is None:
-            value = await self._conversation(value, self.eval.spec.scenario.summary_prompt, model)
-        value = words_of(value)
-        request = judge_request(model, self._rubric(check.judge or ""), value, self.replay.calls)
+            value = await self._conversation(self.eval.spec.scenario.summary_prompt, model)
+        request = judge_request(model, self._rendered(rubric), value, self.replay.calls)
         finding, verdict = await ask_judge(request, value, check.threshold, self.judge_session)
-        score = finding.holds if verdict.score is None else verdict.score
+        score = bool(finding.holds) if verdict.score is None else verdict.score
         self.replay.scores.append(
             Score(name=name_of(check), value=score, comment=verdict.reason, source="judge")
         )
         return finding
 
-    async def _conversation(self, output: Json, summary_prompt: str | None, model: Model) -> str:
+    async def _conversation(self, summary_prompt: str | None, model: Model) -> str:
         if self.story is None:
-            story = transcript_text(output)
+            story = transcript_text(self.replay.output)
             if summary_prompt:
                 story = await summary_of(story, summary_prompt, model, self.judge_session)
             self.story = story
         return self.story
 
-    def _rubric(self, source: str) -> str:
+    def _rendered(self, rubric: str) -> str:
         reads = rubric_reads(self.eval)
         variables = fixtures_of(self.eval, self.project.workflows[self.eval.workflow])
         variables["steps"] = self.replay.variables["steps"] | variables["steps"]
         load_artifacts(reads, self.project, variables)
         try:
             try:
-                return templates.render(source, variables | {"expected": self.eval.spec.expected})
+                return templates.render(rubric, variables | {"expected": self.eval.spec.expected})
             except templates.MissingField as missing:
                 raise blame(missing, reads, self.replay) from None
         except StepFailed as error:
             raise CannotEvaluate(f"the rubric cannot be rendered: {error}") from None
 
-    async def _run_code(self, check: Check, value: Json) -> Finding:
+    async def run_code(
+        self, language: Literal["python", "javascript"], code: str, variables: JsonObject
+    ) -> Json:
         from evalbot.sandbox.protocol import Job
 
-        sandbox = self.project.settings.sandbox
-        calls = [call.model_dump() for call in self.replay.calls]
-        job = Job(
-            "python" if check.python else "javascript",
-            check.python or check.javascript or "",
-            {"output": value, "calls": calls, "expected": self.eval.spec.expected},
-            timeout=sandbox.timeout,
-            now=self.eval.spec.clock,
-        )
+        sandbox, spec = self.project.settings.sandbox, self.eval.spec
+        variables = variables | {"expected": spec.expected}
+        job = Job(language, code, variables, timeout=sandbox.timeout, now=spec.clock)
         result = await self.replay.services.sandboxes.run(job, sandbox, project=self.project)
         if result.status != "returned":
             raise CannotEvaluate(f"the check's code failed: {result.error or 'it timed out'}")
-        if not isinstance(result.value, bool):
-            returned = shorten(to_json(result.value), 200)
-            return nothing_to_test(value, f"it returned {returned}, not true or false")
-        return Finding(result.value, value)
+        return result.value

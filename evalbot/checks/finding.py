@@ -7,12 +7,14 @@ from evalbot.values import Json
 
 @dataclass(frozen=True)
 class Finding:
-    holds: bool
+    # None where the check cannot judge what it met. It then fails, with or without `not`.
+    holds: bool | None
     actual: Json = None
     message: str | None = None
-    # False where there was nothing to test, so that `not` cannot make a pass of it.
-    invertible: bool = True
+
+    def passes(self, negated: bool) -> bool:
+        return self.holds is not None and self.holds != negated
 
 
-def nothing_to_test(actual: Json, message: str) -> Finding:
-    return Finding(False, actual, message, invertible=False)
+def cannot_judge(actual: Json, why: str) -> Finding:
+    return Finding(None, actual, why)

@@ -1,6 +1,7 @@
 """Asks a model whether an output meets a rubric."""
 
 import json
+import re
 from dataclasses import dataclass
 
 from evalbot.checks.finding import Finding
@@ -9,11 +10,14 @@ from evalbot.models.client import Session
 from evalbot.models.conversation import Reply, Request
 from evalbot.results import Call
 from evalbot.spec.settings import Model
-from evalbot.values import Json, JsonObject, digest, to_json, to_text
+from evalbot.values import Json, JsonObject, digest, is_number, to_json, to_text
 from evalbot.wording import shorten
 
 # A verdict stands at the end, and a bound keeps the search for it quick.
 TAIL = 20_000
+# The characters of the tools' answers that a judge is shown, in all.
+MOST_ANSWERED = 100_000
+SHORTEST_VECTOR = 32
 
 SYSTEM = """\
 You grade the output of a program against a rubric.
@@ -24,6 +28,11 @@ Answer with one JSON object and nothing else. It has three keys:
 "score": how well it meets the rubric, from 0 to 1."""
 
 _YES, _NO = ("true", "yes", "pass", "passed"), ("false", "no", "fail", "failed")
+_KEYS = ("pass", "passed", "verdict", "score")
+_KEY = re.compile(rf"""["'](?:{"|".join(_KEYS)})["']\s*:""", re.I)
+_BRACE = re.compile("[{}]")
+_LIKE_JSON = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
+_BASE64 = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/_-]{256,}={0,2}")
 
 
 @dataclass(frozen=True)
@@ -41,12 +50,44 @@ class Verdict:
 def judge_request(model: Model, rubric: str, value: Json, calls: list[Call]) -> Request:
     material = {"output": to_text(value)}
     if calls:
-        material["tool-calls"] = "\n".join(f"{call.tool} {to_json(call.args)}" for call in calls)
+        material["tool-calls"] = _calls_as_text(calls)
     # Made from the material, so that the material cannot hold its own closing tag.
     mark = digest(material)[:8]
     parts = [f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material.items()]
     prompt = "\n\n".join([*parts, f"Rubric: {rubric}", "Give your verdict as JSON."])
     return Request(model, [prompt], SYSTEM)
+
+
+def _calls_as_text(calls: list[Call]) -> str:
+    answers = [
+        f"error: {to_json(call.error)}" if call.error else to_json(_readable(call.answer))
+        for call in calls
+    ]
+    # The longest answers give way, and all to the same length.
+    room, longest = MOST_ANSWERED, MOST_ANSWERED
+    for done, length in enumerate(sorted(map(len, answers))):
+        if length > (share := room // (len(answers) - done)):
+            longest = share
+            break
+        room -= length
+    lines = []
+    for call, answer in zip(calls, answers, strict=True):
+        shown = answer if len(answer) <= longest else f"{answer[:longest]}… (the rest is left out)"
+        lines.append(f"{call.tool} {to_json(_readable(call.args))} → {shown}")
+    return "\n".join(lines)
+
+
+def _readable(value: Json) -> Json:
+    """Without vectors and bytes, which cost much and tell a judge nothing."""
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        is_numbers = len(value) >= SHORTEST_VECTOR and all(map(is_number, value))
+        # Prices and counts have fewer digits.
+        if is_numbers and any(round(number, 2) != number for number in value):
+            return f"<a vector of {len(value)} numbers>"
+        return [_readable(item) for item in value]
+    return _BASE64.sub("<bytes>", value) if isinstance(value, str) else value
 
 
 async def ask_judge(
@@ -67,19 +108,35 @@ async def ask_judge(
 
 
 def read_verdict(text: str) -> Verdict:
-    """From the last JSON object that has one, since a judge may quote the output first."""
-    text, found, decoder = text[-TAIL:], Verdict(None, None, None), json.JSONDecoder(strict=False)
-    start = text.find("{")
-    while start >= 0:
-        try:
-            candidate, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            candidate, end = {}, start + 1
-        fields = {key.lower(): value for key, value in candidate.items()}
-        if fields.keys() & {"pass", "passed", "verdict", "score"}:
-            found = _verdict(fields)
-        start = text.find("{", end)
-    return found
+    """A judge may quote an output that holds a verdict, so those in its reply have to agree."""
+    verdicts = [_verdict(fields) for fields in _verdict_objects(text[-TAIL:])]
+    passes = {verdict.passed for verdict in verdicts} - {None}
+    scores = {verdict.score for verdict in verdicts} - {None}
+    if not verdicts or len(passes) > 1 or len(scores) > 1:
+        return Verdict(None, None, None)
+    return verdicts[-1]
+
+
+def _verdict_objects(text: str) -> list[JsonObject]:
+    """The outermost ones. There are none if the last may be a piece of an object that is broken."""
+    found: list[JsonObject] = []
+    decoder, position, depth, last_end = json.JSONDecoder(strict=False), 0, 0, 0
+    while brace := _BRACE.search(text, position):
+        position = brace.end()
+        if depth:
+            depth += 1 if brace[0] == "{" else -1
+        elif brace[0] == "{":
+            try:
+                candidate, position = decoder.raw_decode(text, brace.start())
+            except (ValueError, RecursionError):
+                depth = 1 if _LIKE_JSON.match(text, brace.start()) else 0
+                continue
+            fields = {key.lower(): value for key, value in candidate.items()}
+            if fields.keys() & _KEYS:
+                found.append(fields)
+                last_end = position
+    rest = text[last_end:]
+    return [] if _KEY.search(rest) or rest.count("}") > rest.count("{") else found
 
 
 def _verdict(fields: JsonObject) -> Verdict:

@@ -1,130 +1,139 @@
-"""Checks on the value at a path."""
+"""The kinds that compare a value of the output with one that the check gives."""
 
-import re
-from collections.abc import Iterator
+from abc import abstractmethod
 
-from jmespath.exceptions import JMESPathError
-
-from evalbot.checks.finding import Finding, nothing_to_test
-from evalbot.errors import CannotEvaluate
-from evalbot.limits import TooCostly, watched
+from evalbot.checks.containment import contains
+from evalbot.checks.finding import Finding, cannot_judge
+from evalbot.checks.kind import Graders, OnOutput, is_null, text_of
+from evalbot.checks.observed import Observed, Reply
+from evalbot.checks.paths import selects_items
+from evalbot.checks.schemas import fits
+from evalbot.checks.shapes import composed, mismatch, shape_of, texts_in
 from evalbot.spec.checks import Check
-from evalbot.spec.expressions import compiled, search
-from evalbot.values import Json, includes, is_number, same, to_text
+from evalbot.spec.schema_fit import is_found
+from evalbot.values import Json, is_number, same, to_text
 from evalbot.wording import shorten
 
-PATTERN_SECONDS = 1.0
 
-NOTHING = object()
-_NULL = object()
+class Comparison(OnOutput):
+    async def grade(self, check: Check, value: Json, seen: Observed, graders: Graders) -> Finding:
+        finding = self.compare(check, value)
+        # Null may be what is asked for, but that it differs from a value shows nothing.
+        return is_null(check) if value is None and not finding.holds else finding
 
-
-def value_at(path: str | None, output: Json) -> Json:
-    """`NOTHING` where the path finds nothing, which JMESPath alone does not tell from null."""
-    if path is None:
-        return output
-    try:
-        value = search(path, output)
-        if value is None and search(path, _marking_nulls(output)) is not _NULL:
-            return NOTHING
-    except (JMESPathError, TypeError, ValueError, OverflowError):
-        return NOTHING
-    except TooCostly as cost:
-        raise CannotEvaluate(f"the path {cost}") from None
-    return value
+    @abstractmethod
+    def compare(self, check: Check, value: Json) -> Finding: ...
 
 
-def _marking_nulls(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _marking_nulls(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_marking_nulls(item) for item in value]
-    return _NULL if value is None else value
+class Equals(Comparison):
+    key = "equals"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        return _is_one_of(value, check.readings)
 
 
-def words_of(value: Json) -> Json:
-    """Where text is wanted, a model step's whole output stands for its `text`."""
-    is_reply = isinstance(value, dict) and "text" in value and value.keys() & {"data", "transcript"}
-    return value["text"] if is_reply and isinstance(value["text"], str) else value
+class OneOf(Comparison):
+    key = "one_of"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        return _is_one_of(value, check.given[self.key])
 
 
-def test_value(check: Check, value: Json) -> Finding:
-    match check.kind:
-        case "equals":
-            return Finding(any(same(value, reading) for reading in check.readings), value)
-        case "one_of":
-            return Finding(any(same(value, option) for option in check.one_of or ()), value)
-        case "contains":
-            return _contains(value, [check.contains], every=True)
-        case "contains_all":
-            return _contains(value, check.contains_all or [], every=True)
-        case "contains_any":
-            return _contains(value, check.contains_any or [], every=False)
-        case "matches":
-            return _matches(words_of(value), check.matches or "")
-        case "schema":
-            return _fits_schema(value, check.json_schema)
-    if not is_number(value):
-        return Finding(False, value, "it is not a number")
-    too_low = check.min is not None and value < check.min
-    return Finding(not (too_low or (check.max is not None and value > check.max)), value)
+def _is_one_of(value: Json, options: list[Json]) -> Finding:
+    shapes = set(map(shape_of, options))
+    readings = [value]
+    if isinstance(value, Reply):
+        readings = [value.text, value.text.strip()]
+        if value.data is not None or value.text.strip() == "null":
+            is_wanted = shape_of(value.data) in shapes or "string" not in shapes
+            readings.insert(0 if is_wanted else 2, value.data)
+    elif shapes == {"null"}:
+        return Finding(value is None, value)
+    for reading in readings:
+        if any(same(composed(reading), option) for option in composed(options)):
+            return Finding(True, reading)
+    if shapes.isdisjoint(map(shape_of, readings)):
+        return cannot_judge(readings[0], mismatch(readings[0], shapes))
+    return Finding(False, readings[0])
 
 
-def _contains(value: Json, parts: list[Json], *, every: bool) -> Finding:
-    if isinstance(value, dict) and not all(isinstance(part, dict) for part in parts):
-        value = words_of(value)
-        if isinstance(value, dict):
-            return nothing_to_test(value, "a mapping contains keys with values; add a `path`")
-    if not isinstance(value, str | list | dict):
-        return Finding(False, value, "it is not a text, list or mapping")
-    lacking = [part for part in parts if not _holds(value, part)]
-    if not every:
-        return Finding(len(lacking) < len(parts), value)
-    listed = ", ".join(shorten(to_text(part), 60) for part in lacking)
-    return Finding(not lacking, value, f"it lacks {listed}" if lacking and parts[1:] else None)
+class Contains(Comparison):
+    key = "contains"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        return contains(value, check.given[self.key])
 
 
-def _holds(value: Json, part: Json) -> bool:
-    if isinstance(value, str):
-        return to_text(part).casefold() in value.casefold()
-    if isinstance(value, list):
-        return any(same(item, part) for item in value)
-    return includes(value, part)
+class ContainsAny(Comparison):
+    key = "contains_any"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        findings = [contains(value, part) for part in check.given[self.key]]
+        found = [finding for finding in findings if finding.holds]
+        unclear = [finding for finding in findings if finding.holds is None]
+        return (found or unclear or findings)[0]
 
 
-def _matches(value: Json, pattern: str) -> Finding:
-    return Finding(value is not None and _is_found(pattern, to_text(value)), value)
+class ContainsAll(Comparison):
+    key = "contains_all"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        parts = check.given[self.key]
+        findings = [contains(value, part) for part in parts]
+        lacking = [part for part, f in zip(parts, findings, strict=True) if f.holds is False]
+        if not lacking:
+            return next((finding for finding in findings if finding.holds is None), findings[0])
+        listed = ", ".join(shorten(to_text(part), 60) for part in lacking)
+        return Finding(False, text_of(value), f"it lacks {listed}" if parts[1:] else None)
 
 
-def _is_found(pattern: str, text: str) -> bool:
-    try:
-        return bool(compiled(pattern).search(text, timeout=PATTERN_SECONDS))
-    except TimeoutError:
-        raise CannotEvaluate(f"the pattern took more than {PATTERN_SECONDS:g} s") from None
+class Matches(Comparison):
+    key = "matches"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        value, pattern = text_of(value), composed(check.given[self.key])
+        whole = composed(value)
+        if value is not None and is_found(pattern, to_text(whole)):
+            return Finding(True, value)
+        # JSON puts quotes and escapes round a text, which `^` and `\b` then miss.
+        if isinstance(value, list | dict) and any(is_found(pattern, t) for t in texts_in(whole)):
+            return cannot_judge(value, "a text inside it matches, but not its JSON; add a `path`")
+        return Finding(False, value)
 
 
-def _fits_schema(value: Json, schema: Json) -> Finding:
-    from jsonschema import Draft202012Validator, ValidationError, validators
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+class Present(OnOutput):
+    key = "present"
 
-    def in_time(_: object, pattern: str, text: Json, __: object) -> Iterator[ValidationError]:
-        if isinstance(text, str) and not _is_found(pattern, text):
-            yield ValidationError(f"{text!r} does not match {pattern!r}")
+    def on_nothing(self, check: Check) -> Finding:
+        return Finding(not check.given[self.key])
 
-    bounded = validators.extend(Draft202012Validator, {"pattern": in_time})  # type: ignore[no-untyped-call]
-    # An empty registry, or a remote `$ref` would be fetched.
-    validator = bounded(
-        schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
-    )
-    try:
-        error = watched(best_match, validator.iter_errors(value))
-    except TooCostly as cost:
-        raise CannotEvaluate(f"the schema {cost}") from None
-    except re.error as cause:
-        raise CannotEvaluate(f"a pattern in `patternProperties` cannot be used: {cause}") from None
-    except (Unresolvable, RecursionError) as cause:
-        raise CannotEvaluate(f"the schema's `$ref` leads nowhere: {cause}") from None
-    message = error and f"at {error.json_path}: {shorten(error.message, 300)}"
-    return Finding(error is None, value, message)
+    async def grade(self, check: Check, value: Json, seen: Observed, graders: Graders) -> Finding:
+        if isinstance(value, Reply):
+            found = bool(value.text.strip())
+        else:
+            found = value is not None and not (value == [] and selects_items(check.path or "@"))
+        return Finding(found == check.given[self.key], text_of(value))
+
+
+class Min(Comparison):
+    key = "min"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        if isinstance(value, Reply):
+            value = value.text if value.data is None else value.data
+        if not is_number(value):
+            return cannot_judge(value, mismatch(value, {"number"}))
+        return Finding(
+            check.given.get("min", value) <= value <= check.given.get("max", value), value
+        )
+
+
+class Max(Min):
+    key = "max"
+
+
+class Schema(Comparison):
+    key = "schema"
+
+    def compare(self, check: Check, value: Json) -> Finding:
+        return fits(value, check.given[self.key])

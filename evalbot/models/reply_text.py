@@ -18,7 +18,10 @@ def json_in(text: str) -> Json:
     """The whole text as JSON, else the one value in a code fence or in prose, else None."""
     with suppress(ValueError):
         return parse_json(text)
-    found = _parsed(_LANGUAGE.sub("", block) for block in text.split("```")[1::2])
+    before, *pieces = text.split("```")
+    # A fence inside an object that is broken is a piece of that, and no answer.
+    is_inside = '{"' in "".join(before.split()) and before.count("{") > before.count("}")
+    found = [] if is_inside else _parsed(_LANGUAGE.sub("", block) for block in pieces[::2])
     if not found:
         found = _parsed(_bracketed(text))
         # Beside an object, "[1]" is more likely a footnote than a second answer.

@@ -11,6 +11,7 @@ from evalbot.models.wire import traffic
 from evalbot.replay.broker import Broker
 from evalbot.results import Call
 from evalbot.values import Json, JsonObject, includes, same, to_text
+from evalbot.wording import shorten
 
 
 @dataclass(eq=False)
@@ -47,7 +48,10 @@ class AppTools:
                 failed = call.error is not None
                 answer.replace(f"Error: {call.error}" if failed else to_text(call.answer), failed)
             elif not (followed.intercepted or followed.answered):
-                call.answer = answer.value
+                if answer.is_error:
+                    call.error = shorten(to_text(answer.value), 1000)
+                else:
+                    call.answer = answer.value
             followed.answered = True
 
     def after_reply(self, requests: Iterable[ToolRequest]) -> None:

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,8 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from evalbot.spec.base import JsonSchema, Name, Spec, suggestion
 from evalbot.spec.expressions import compiled
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.spec.formats import FORMATS
+from evalbot.values import Json, JsonObject, leaves, to_json
 
 VALUE_KINDS = (
     *("equals", "contains", "contains_any", "contains_all", "matches", "one_of", "present"),
@@ -32,9 +34,13 @@ _OPTIONS = {
     "with": ("called", "not_called"),
     "times": ("called",),
     "threshold": ("judge",),
-    "error": ("status",),
+    "error": ("status", "called"),
 }
 _WRITTEN_AS = {"arguments": "with", "json_schema": "schema", "negated": "not"}
+_TEMPLATE = re.compile(r"\{\{-?\s*((?:trigger|inputs|steps|artifacts|expected)\b[\w.]*)[^{}]*\}\}")
+# What lets a pattern that needs no character fail all the same: anchors, lookarounds and verbs.
+_ASSERTION = re.compile(r"[$^]|\\[AbBGmMzZ]|\(\?<?[=!]|\(\?\(|\(\*")
+_ANNOTATIONS = {"$comment", "$defs", "$id", "$schema", "definitions", "description", "title"}
 
 
 @functools.cache
@@ -84,7 +90,39 @@ def _valid_pattern(pattern: str) -> str:
         compiled(pattern)
     except ValueError as error:
         raise ValueError(f"not a valid regular expression: {error}") from None
+    with suppress(TimeoutError):
+        if not _ASSERTION.search(pattern) and compiled(pattern).search("", timeout=1):
+            raise ValueError("it is found in every text, even an empty one, so it could never fail")
     return pattern
+
+
+def _is_enforced(schema: JsonObject) -> JsonObject:
+    """JSON Schema passes what it does not know."""
+    from referencing.jsonschema import DRAFT202012
+
+    if schema.keys() <= _ANNOTATIONS:
+        raise ValueError("it asks for nothing, so it could never fail")
+    pending = [schema]
+    while pending:
+        part = pending.pop()
+        if (name := part.get("format", "date")) not in FORMATS:
+            known = ", ".join(FORMATS)
+            raise ValueError(
+                f"the format `{name}` is not checked; write a `pattern`, or use {known}"
+            )
+        if "dependencies" in part:
+            raise ValueError("`dependencies` is not checked; write `dependentRequired`")
+        pending += (inner for inner in DRAFT202012.subresources_of(part) if isinstance(inner, dict))
+    return schema
+
+
+def _valid_tool(pattern: str) -> str:
+    if "*" in pattern[:-1]:
+        raise ValueError("a `*` may only stand at the end, as in `slack.*`")
+    return pattern
+
+
+ToolPattern = Annotated[Name, AfterValidator(_valid_tool)]
 
 
 class Check(Spec):
@@ -101,17 +139,19 @@ class Check(Spec):
     present: bool | None = None
     min: float | None = None
     max: float | None = None
-    json_schema: JsonSchema | None = Field(default=None, alias="schema")
+    json_schema: Annotated[JsonSchema, AfterValidator(_is_enforced)] | None = Field(
+        default=None, alias="schema"
+    )
     judge: Name | None = None
     threshold: float | None = Field(default=None, gt=0, le=1)
 
     status: Literal["succeeded", "failed"] | None = None
     error: Name | None = None
-    called: Name | None = None
-    not_called: Name | None = None
+    called: ToolPattern | None = None
+    not_called: ToolPattern | None = None
     arguments: JsonObject | None = Field(default=None, alias="with")
     times: int | None = Field(default=None, ge=0)
-    tool_sequence: list[Name] | None = Field(default=None, min_length=1)
+    tool_sequence: list[ToolPattern] | None = Field(default=None, min_length=1)
     step_sequence: list[Name] | None = Field(default=None, min_length=1)
     used_step: Name | None = None
     exit_ok: bool | None = None
@@ -158,6 +198,17 @@ class Check(Spec):
                 raise ValueError(f"`{option}` does not go with `{kinds[0]}`")
         if self.contains in ("", {}):
             raise ValueError("`contains` is empty, so it could never fail")
+        if any(part in ("", {}) for part in self.contains_any or self.contains_all or ()):
+            raise ValueError(f"`{kinds[0]}` has an empty part, which everything contains")
+        if self.status == "succeeded" and self.error:
+            raise ValueError("`error` goes with `status: failed`")
+        for (key, *_), value in leaves(self.given):
+            tag = isinstance(value, str) and _TEMPLATE.search(value)
+            if tag and key not in ("name", "judge", "condition"):
+                remedy = "read `expected`" if key in CODE_KINDS else f"write {{$from: {tag[1]}}}"
+                raise ValueError(
+                    f"`{key}` is no template, so `{tag[0]}` is not filled in; {remedy}"
+                )
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`")
         return self

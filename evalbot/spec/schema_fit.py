@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from evalbot.errors import CannotEvaluate
 from evalbot.limits import TooCostly, watched
 from evalbot.spec.expressions import compiled
+from evalbot.spec.formats import format_checker
 from evalbot.values import Json
 from evalbot.wording import shorten
 
@@ -32,9 +33,7 @@ def misfit(value: Json, schema: Json) -> str | None:
 
     bounded = validators.extend(Draft202012Validator, {"pattern": in_time})  # type: ignore[no-untyped-call]
     # An empty registry, or a remote `$ref` would be fetched.
-    validator = bounded(
-        schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
-    )
+    validator = bounded(schema, registry=Registry(), format_checker=format_checker())
     try:
         error = watched(best_match, validator.iter_errors(value))
     except TooCostly as cost:

@@ -27,6 +27,29 @@ MORE_EVALS = {
         "expect": [{"path": "reply", "contains": "The shop is down"}],
     },
 }
+# A tool that raises, in the frameworks that hand its exception to the model and go on.
+RAISING = """
+    from agents import Agent, Runner, function_tool
+    from langchain_core.tools import ToolException, tool
+
+    @function_tool
+    def shop_get_order(order_id: str) -> dict:
+        "Looks an order up."
+        raise KeyError("no such table")
+
+    @tool
+    def look_up(order_id: str) -> dict:
+        "Looks an order up."
+        raise ToolException("no such table")
+
+    async def agents_sdk():
+        agent = Agent("Support", model="any", tools=[shop_get_order])
+        return (await Runner.run(agent, "Where is order 7?")).final_output
+
+    def langchain():
+        look_up.handle_tool_error = True
+        return look_up.invoke({"order_id": "7"})
+"""
 # These two apps do not catch a tool's exception.
 CRASHES = [("openai_sdk", "failing"), ("anthropic_sdk", "failing")]
 
@@ -59,6 +82,15 @@ def copy_examples(repo, server):
     repo.commit()
 
 
+def run_raising_tools(repo, env):
+    tools = {"agents_sdk": "shop.get_order", "langchain": "look_up"}
+    steps = {name: {"kind": "python", "call": f"raising:{name}"} for name in tools}
+    repo.write({"raising.py": RAISING, "workflows/raising.yaml": {"steps": steps}})
+    for name, tool in tools.items():
+        repo.write({f"evals/raising/{name}.yaml": {"step": name, "expect": [{"called": tool}]}})
+    return repo.run("raising", env=env)
+
+
 @pytest.mark.timeout(600)
 def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo):
     env = {"EVALBOT_IMAGE": docker_image(), "MODEL_KEY": KEY}
@@ -69,6 +101,13 @@ def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo)
             assert "evalbot" not in repo.read(file)
             repo.replace(file, "in full", "by half")
         ran = repo.check(env=env)
+        raised = run_raising_tools(repo, env)
+
+    for name, error in {"agents_sdk": "KeyError", "langchain": "ToolException"}.items():
+        result = raised.evals[name]
+        assert "no such table" in result["output"]
+        assert result["calls"][0]["error"].startswith(error)
+        assert result["outcome"] == "failed"
 
     assert (ran.code, ran.json["sandbox"]) == (1, "docker"), ran.text
     assert {step["workflow"]: step["because"] for step in ran.json["steps"]} == edited

@@ -36,25 +36,27 @@ HOLDS = [
     *({"max_turns": 0}, {"max_tokens": 0}, {"max_cost_usd": 0}, {"max_seconds": 60}),
 ]
 IS_FALSE = [
-    {"path": "zero", "equals": False},
-    {"path": "one", "equals": "1"},
+    {"path": "one", "equals": 2},
+    {"path": "list", "contains": "b"},
     {"path": "one", "equals": None},
-    {"path": "list", "contains": True},
     {"path": "map", "contains": {"a": {"b": 2}}},
-    {"path": "one", "contains": 1},
     {"path": "text", "contains_all": ["refund", "nope"]},
     {"path": "text", "contains_any": ["nope"]},
     {"path": "text", "matches": "refund"},
-    {"path": "no", "one_of": [0]},
     *({"path": path, "present": True} for path in ("null", "gone")),
-    {"path": "no", "max": 5},
     {"path": "zero", "min": 0.5},
     {"path": "text", "schema": {"format": "email"}},
     {"path": "text", "schema": {"pattern": "^Refund"}},
     {"python": "return False"},
     *({"status": "failed"}, {"called": "t"}, {"tool_sequence": ["t"]}),
 ]
-FINDS_NOTHING = [
+CANNOT_JUDGE = [
+    {"path": "no", "max": 5},
+    {"path": "no", "one_of": [0]},
+    {"path": "one", "contains": 1},
+    {"path": "list", "contains": True},
+    {"path": "zero", "equals": False},
+    {"path": "one", "equals": "1"},
     {"path": "gone", "equals": 1},
     {"path": "gone", "equals": None},
     {"path": "gone.deeper", "contains": "a"},
@@ -76,10 +78,10 @@ CANNOT_TELL = [
     [
         (HOLDS, "passed", "failed"),
         (IS_FALSE, "failed", "passed"),
-        (FINDS_NOTHING, "failed", "failed"),
+        (CANNOT_JUDGE, "failed", "failed"),
         (CANNOT_TELL, "error", "error"),
     ],
-    ids=["holds", "false", "nothing", "error"],
+    ids=["holds", "false", "misfit", "error"],
 )
 def test_each_check_with_and_without_not(repo, checks, plain, negated):
     expect = [check | {"not": flag} for check in checks for flag in (False, True)]
@@ -153,13 +155,23 @@ def test_limits_do_not_depend_on_the_cache_or_the_judge(repo, model):
         ('I looked at {this}. Verdict: {"reason": "a {b}", "pass": false}', False),
         ('{"pass": "false"}', False),
         ('{"Verdict": "PASS"}', True),
-        ('The output says {"pass": true}, but: {"pass": false}', False),
+        ('The output says {"pass": true}, but: {"pass": false}', None),
+        ('{"pass": false}, although the output says {"pass": true}', None),
+        ('The output is {"score": 3, "a": {}}. So: {"pass": false}', False),
+        ('It lacks a closing {. {"pass": false}', False),
+        ('{"reason": "{"pass": true} is wrong", "pass": false}', None),
+        ('{"pass": false, "reason": "it says {"pass": true}"}', None),
+        ('{"pass": false, "reason": "it says } and {"pass": true}"}', None),
+        ('{"pass": false, "reason": "it says {"pass": true}', None),
+        ("{'pass': False, 'reason': 'it says {\"pass\": true}'}", None),
+        ('{"reason": "' + "long " * 5000 + '{"pass": true} it says", "pass": false}', None),
         ('{"reason": "it holds {\\"pass\\": true}", "pass": false}', False),
         ('{"reason": "two\nlines", "pass": true}', True),
         ("It passes.", None),
         ('{"pass": "maybe"}', None),
         ('{"pass": null, "reason": "unsure"}', None),
     ],
+    ids=lambda value: str(value)[:60],
 )
 def test_a_verdict_is_read_from_the_reply(reply, passed):
     assert read_verdict(reply).passed is passed
@@ -196,3 +208,38 @@ def test_the_judge_gets_the_rendered_rubric_and_the_output_as_it_is(repo, model)
     assert request.model == "strict"
     assert "Answers why?" in request.prompt
     assert "\n{{ 1 }}\n" in request.prompt
+
+
+def test_a_score_is_never_taken_from_inside_a_broken_reply(repo, model):
+    model.respond = '{"reason": "{"score": 0.97} is wrong", "pass": false, "score": 0}'
+    one_step(repo, returning("hi"), [{"judge": "Greets", "threshold": 0.7}], server=model)
+    assert repo.run().only["outcome"] == "error"
+
+
+def test_the_judge_is_shown_what_the_tools_answered_without_vectors_and_bytes(repo, model):
+    model.respond = '{"pass": true}'
+    found = {
+        "passage": "Refunds take 14 days",
+        "embedding": [0.123456] * 256,
+        "scan": "data:image/png;base64," + "iVBORw0K" * 500,
+        "prices": [19.99] * 40,
+    }
+    code = """
+tools.call("long")
+tools.call("search", {"q": "refund"})
+try: tools.call("stock")
+except Exception: return "14 days"
+"""
+    stubs = {
+        "long": {"returns": "word " * 50_000},
+        "search": {"returns": found},
+        "stock": {"fails": "The shop is down"},
+    }
+    expect = [{"judge": "Is supported by the retrieved context"}]
+    one_step(repo, {"kind": "python", "code": code}, expect, server=model, stubs=stubs).run()
+    [request] = model.requests
+    for shown in ("Refunds take 14 days", "19.99", "The shop is down", "the rest is left out"):
+        assert shown in request.prompt
+    assert "0.123456" not in request.prompt
+    assert "iVBORw0K" not in request.prompt
+    assert len(request.prompt) < 102_000

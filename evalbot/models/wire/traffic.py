@@ -35,6 +35,11 @@ class Answer:
             content = "".join(str(part["text"]) for part in _objects(content))
         return _parsed(content)
 
+    @property
+    def is_error(self) -> bool:
+        """Only Anthropic's format has a way to say so."""
+        return self._item.get("is_error") is True
+
     def replace(self, text: str, failed: bool) -> None:
         self._item[self._key] = text
         if self._item.get("type") == "tool_result":

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from evalbot.assist.mutation.conduct import without
-from evalbot.checks.values import value_at
+from evalbot.checks.paths import value_at
 from evalbot.engine.sample import CheckKey, Sample
 from evalbot.results import Call
 from evalbot.spec.checks import path_key

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import imports
-from .tools import Call, give_up, visible
+from .tools import Call, caught, give_up, visible
 
 
 def watch() -> None:
@@ -76,6 +76,22 @@ def _langchain(module: Any) -> None:
 
     module.BaseTool.run, module.BaseTool.arun = run, arun
     _note_names(module.BaseTool)
+    _note_errors(module, "_handle_tool_error")
+
+
+def _note_errors(module: Any, handler: str) -> None:
+    """`handler` is the framework's function that words a tool's exception for the model."""
+    if not (real := getattr(module, handler, None)):
+        return
+
+    @functools.wraps(real)
+    def handle(*args: Any, **options: Any) -> Any:
+        for value in (*args, *options.values()):
+            if isinstance(value, Exception):
+                caught(value)
+        return real(*args, **options)
+
+    setattr(module, handler, handle)
 
 
 def _agents_sdk(module: Any) -> None:
@@ -90,6 +106,7 @@ def _agents_sdk(module: Any) -> None:
         visible.add(self.name)
 
     module.FunctionTool.__post_init__ = __post_init__
+    _note_errors(module, "maybe_invoke_function_tool_failure_error_function")
 
 
 class _Invoker:

@@ -18,7 +18,7 @@ GATEWAY = "127.0.0.1", int(_address or 0)
 # The tools whose calls this process would see.
 visible: set[str] = set()
 # The tool whose body is running. One call can pass several points of interception.
-_running: ContextVar[str | None] = ContextVar("evalbot_tool", default=None)
+_running: ContextVar[Call | None] = ContextVar("evalbot_tool", default=None)
 
 
 class ToolFailed(Exception):
@@ -29,8 +29,12 @@ class Call:
     """One call of a tool. Unless it is `held`, its body is to `run`."""
 
     def __init__(self, name: str, args: Any, call_id: str | None = None) -> None:
-        self._name = name
-        question = {"name": name, "args": shown(args), "id": call_id, "within": _running.get()}
+        self.name = name
+        # What its body raised, where the framework made an answer of that.
+        self.caught: BaseException | None = None
+        outer = _running.get()
+        within = outer.name if outer else None
+        question = {"name": name, "args": shown(args), "id": call_id, "within": within}
         self._verdict = ask("tool-called", question)
         self.held: bool = self._verdict["held"]
         self.error: str | None = self._verdict.get("error")
@@ -60,16 +64,18 @@ class Call:
     def _returned(self, value: Any) -> Any:
         # LangChain has wrapped the answer in a message by now.
         answer = value.content if type(value).__name__ == "ToolMessage" else value
-        self._report({"answer": shown(answer)})
+        self._report(
+            {"error": _described(self.caught)} if self.caught else {"answer": shown(answer)}
+        )
         return value
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
-        outer = _running.set(self._name)
+        outer = _running.set(self)
         try:
             yield
         except Exception as error:
-            self._report({"error": f"{type(error).__name__}: {error}"})
+            self._report({"error": _described(error)})
             raise
         finally:
             _running.reset(outer)
@@ -77,6 +83,16 @@ class Call:
     def _report(self, ending: dict[str, Any]) -> None:
         if "number" in self._verdict:
             ask("tool-ended", {"number": self._verdict["number"], **ending})
+
+
+def caught(error: BaseException) -> None:
+    """Notes that the running tool raised this, although it will return."""
+    if call := _running.get():
+        call.caught = error
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def announce() -> None:

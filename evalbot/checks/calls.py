@@ -1,0 +1,102 @@
+"""The kinds that look at tool calls."""
+
+from evalbot.checks.behaviour import in_order
+from evalbot.checks.finding import Finding, cannot_judge
+from evalbot.checks.kind import Graders, Kind
+from evalbot.checks.observed import Observed
+from evalbot.checks.shapes import composed, has_text
+from evalbot.errors import CannotEvaluate
+from evalbot.results import Call
+from evalbot.spec.checks import Check
+from evalbot.values import includes
+from evalbot.wording import plural, shorten
+
+# What the frameworks raise to have the model correct its call.
+_WRONG_ARGUMENTS = ("ModelRetry", "ModelBehaviorError", "ValidationError")
+
+
+class Called(Kind):
+    key = "called"
+
+    def _times(self, check: Check) -> int | None:
+        return check.given.get("times")
+
+    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
+        pattern, arguments = check.given[self.key], check.given.get("with")
+        calls = _calls_of(pattern, seen)
+        actual = [{"tool": call.tool, "args": call.args} for call in calls]
+        if not calls and (why := _hidden_by_a_fixture(pattern, seen)):
+            return cannot_judge(actual, why)
+        message = f"called {plural(len(calls), 'time')}" if calls else "never called"
+        fitting = calls
+        if arguments and calls:
+            fitting = [c for c in calls if includes(composed(c.args), composed(arguments))]
+            message += f", {len(fitting)} with these arguments"
+        if calls and (error := check.given.get("error")):
+            fitting = [call for call in fitting if has_text(call.error or "", error)]
+            message += f", {len(fitting)} with this error"
+        times = self._times(check)
+        holds = bool(fitting) if times is None else len(fitting) == times
+        if holds and fitting and (why := _unexpected_error(calls, seen)):
+            return cannot_judge(actual, why)
+        return Finding(holds, actual, message)
+
+
+class NotCalled(Called):
+    key = "not_called"
+
+    def _times(self, check: Check) -> int | None:
+        return 0
+
+
+class ToolSequence(Kind):
+    key = "tool_sequence"
+
+    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
+        wanted, tools = check.given[self.key], [call.tool for call in seen.calls]
+        calls = {pattern: _calls_of(pattern, seen) for pattern in wanted}
+        holds = in_order(wanted, tools, seen.names)
+        for pattern, made in calls.items():
+            if not made and (why := _hidden_by_a_fixture(pattern, seen)):
+                return cannot_judge(tools, why)
+            if holds and (why := _unexpected_error(made, seen)):
+                return cannot_judge(tools, why)
+        return Finding(holds, tools)
+
+
+def _calls_of(pattern: str, seen: Observed) -> list[Call]:
+    if pattern in seen.unseen_tools:
+        raise CannotEvaluate(
+            f"evalbot could not observe `{pattern}`: the app offered no such tool to a model, "
+            "and no tool's `patch` in evalbot.yaml names its function"
+        )
+    return [call for call in seen.calls if seen.names(pattern, call.tool)]
+
+
+def _hidden_by_a_fixture(pattern: str, seen: Observed) -> str | None:
+    for tool, step in seen.skipped_calls.items():
+        if seen.names(pattern, tool):
+            return f"`{step}` was reached, and calls `{tool}` where it has no fixture"
+    return None
+
+
+def _unexpected_error(calls: list[Call], seen: Observed) -> str | None:
+    """A model may get a call wrong and then right. The app's own tool has to work each time."""
+    failed = [call for call in calls if call.error is not None and not _is_expected(call, seen)]
+    for call in failed:
+        if len(failed) == len(calls) or _is_the_apps_fault(call):
+            remedy = "if it should, say so in `called` with `error`"
+            return f"`{call.tool}` failed: {shorten(call.error or '', 300)}; {remedy}"
+    return None
+
+
+def _is_expected(call: Call, seen: Observed) -> bool:
+    return call.source == "stub" or any(
+        seen.names(pattern, call.tool) and has_text(call.error or "", text)
+        for pattern, text in seen.expected_errors
+    )
+
+
+def _is_the_apps_fault(call: Call) -> bool:
+    is_the_apps = call.source == "sandbox" and not call.tool.startswith("builtin.")
+    return is_the_apps and not (call.error or "").startswith(_WRONG_ARGUMENTS)

@@ -1,0 +1,62 @@
+"""The kinds that run a function body of the user's."""
+
+import re
+from abc import abstractmethod
+from importlib.resources import files
+from typing import ClassVar, Literal
+
+from evalbot.checks.finding import Finding, cannot_judge
+from evalbot.checks.kind import Graders, OnOutput
+from evalbot.checks.observed import Observed, Reply
+from evalbot.errors import CannotEvaluate
+from evalbot.spec.checks import Check
+from evalbot.values import Json, to_json
+from evalbot.wording import shorten
+
+# No guard can see this comparison as it runs.
+_COMPARED_WITH_TEXT = re.compile(
+    r"""(?<!typeof )(?<![\w.$])output\s*[!=]==\s*["'`]|["'`]\s*[!=]==\s*output(?![\w.\[?$])"""
+)
+
+
+class Code(OnOutput):
+    language: ClassVar[Literal["python", "javascript"]]
+
+    async def grade(self, check: Check, value: Json, seen: Observed, graders: Graders) -> Finding:
+        code = check.given[self.key]
+        if isinstance(value, Reply):
+            code, value = self.guarded(code), seen.output
+        variables = {"output": value, "calls": [call.model_dump() for call in seen.calls]}
+        result = await graders.run_code(self.language, code, variables)
+        if not isinstance(result, bool):
+            returned = shorten(to_json(result), 200)
+            return cannot_judge(value, f"it returned {returned}, not true or false")
+        return Finding(result, value)
+
+    @abstractmethod
+    def guarded(self, code: str) -> str:
+        """A body that does the same, but throws where it takes a reply's output for its text."""
+
+
+class Python(Code):
+    key = language = "python"
+
+    def guarded(self, code: str) -> str:
+        return (
+            f"scope = {{}}; exec(compile({_source('reply.py')!r}, '<guard>', 'exec'), scope); "
+            f"return scope['run']({code!r}, output, calls, expected)"
+        )
+
+
+class JavaScript(Code):
+    key = language = "javascript"
+
+    def guarded(self, code: str) -> str:
+        if _COMPARED_WITH_TEXT.search(code):
+            raise CannotEvaluate("`output` is an object, not the reply's text; write output.text")
+        # The guard comes last, which leaves the check's line numbers as they are.
+        return f"return guardReply(async function () {{{code}\n}});\n{_source('reply.js')}"
+
+
+def _source(name: str) -> str:
+    return files(__package__).joinpath("guards", name).read_text(encoding="utf-8")

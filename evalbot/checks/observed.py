@@ -1,0 +1,43 @@
+"""What a check is given: the plain data of one replay or recorded run."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evalbot.results import Call, Usage
+from evalbot.spec.tools import names_tool
+from evalbot.values import Json
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model, a command or a conversation said, out of the output that wraps it."""
+
+    text: str
+    # The JSON in the text, if there is any.
+    data: Json = None
+
+
+@dataclass(frozen=True)
+class Observed:
+    output: Json = None
+    reply: Reply | None = None
+    # The error of the step that failed.
+    failure: str | None = None
+    hit_a_limit: bool = False
+    # The step's own, at its full price whatever the cache held.
+    usage: Usage = field(default_factory=Usage)
+
+    # The steps that were reached, in order, whether they ran or have a fixture.
+    steps: Sequence[str] = ()
+    # Those that could have been.
+    known_steps: Collection[str] = ()
+
+    calls: Sequence[Call] = ()
+    # Whether a check's pattern names the tool of a call.
+    names: Callable[[str, str], bool] = names_tool
+    # The patterns whose calls own code could have made unseen.
+    unseen_tools: Collection[str] = ()
+    # The tools that a step would have called but for its fixture, each with that step.
+    skipped_calls: Mapping[str, str] = field(default_factory=dict)
+    # The errors that the eval expects: a tool's pattern, and a text that the error holds.
+    expected_errors: Collection[tuple[str, str]] = ()

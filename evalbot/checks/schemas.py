@@ -1,0 +1,50 @@
+"""Holds a value to a JSON Schema."""
+
+from evalbot.checks.finding import Finding, cannot_judge
+from evalbot.checks.observed import Reply
+from evalbot.checks.shapes import composed, mismatch, shape_of
+from evalbot.spec.schema_fit import misfit
+from evalbot.values import Json, JsonObject, dig
+
+# JSON Schema passes a value of any other type than the one that a keyword is about.
+_KEYWORDS = {
+    "string": ("format", "pattern", "minLength", "maxLength"),
+    "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "array": ("items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems"),
+    "object": (
+        *("properties", "required", "additionalProperties", "patternProperties", "propertyNames"),
+        *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas"),
+    ),
+}
+
+
+def fits(value: Json, schema: JsonObject) -> Finding:
+    shapes = _shapes_meant(schema, schema, set())
+    if isinstance(value, Reply):
+        is_about_text = "string" in shapes and shape_of(value.data) not in shapes
+        value = value.text if value.data is None or is_about_text else value.data
+    fault = misfit(composed(value), composed(schema))
+    if fault is None and shapes and shape_of(value) not in shapes:
+        return cannot_judge(value, mismatch(value, shapes))
+    return Finding(fault is None, value, fault)
+
+
+def _shapes_meant(schema: Json, root: JsonObject, followed: set[str]) -> set[str]:
+    """Those that the schema says something about. None of them, where that is not plain."""
+    if not isinstance(schema, dict):
+        return set()
+    if "type" in schema:
+        types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+        return {"number" if name == "integer" else name for name in types}
+    if "enum" in schema or "const" in schema:
+        return set(map(shape_of, schema.get("enum", [schema.get("const")])))
+    shapes = {shape for shape, keywords in _KEYWORDS.items() if schema.keys() & keywords}
+    parts = list(schema.get("allOf", ()))
+    if (ref := schema.get("$ref", "")).startswith("#/") and ref not in followed:
+        parts.append(dig(root, *ref.split("/")[1:]))
+        followed = followed | {ref}
+    for part in parts:
+        shapes |= _shapes_meant(part, root, followed)
+    options = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    meant = [_shapes_meant(option, root, followed) for option in options]
+    return shapes.union(*meant) if all(meant) else set()

@@ -7,6 +7,7 @@ from typing import TypeVar
 from evalbot.engine.gate import close
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
+from evalbot.limits import LARGEST_RECORDS_MIB, read_within
 from evalbot.records.codec import Unreadable, decode
 from evalbot.repo import encoding
 from evalbot.results import EvalResult, Evidence, Report, Totals, new_id
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 def read_report(path: Path) -> Report:
     try:
-        record = decode(strict_json(encoding.decode(path.read_bytes()).text))
+        record = decode(strict_json(encoding.decode(read_within(path, LARGEST_RECORDS_MIB)).text))
         if isinstance(record, Report):
             return record
         cause = "it is a run of a workflow"

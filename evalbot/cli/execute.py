@@ -1,6 +1,5 @@
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,13 +11,14 @@ from evalbot.values import Json
 
 def _json_or_file(_: click.Context, __: click.Parameter, given: str | None) -> Json:
     from evalbot.json_text import strict_json
+    from evalbot.limits import LARGEST_TEXT_MIB, read_within
     from evalbot.repo.encoding import BadEncoding, decode
 
     if given is None:
         return None
     is_file = os.path.exists(given)
     try:
-        return strict_json(decode(Path(given).read_bytes()).text if is_file else given)
+        return strict_json(decode(read_within(given, LARGEST_TEXT_MIB)).text if is_file else given)
     except (OSError, BadEncoding, ValueError) as error:
         what = f"{given} cannot be read as JSON" if is_file else "it is neither a file nor JSON"
         raise click.BadParameter(f"{what}: {error}") from None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalbot.errors import Problem
-from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.limits import LARGEST_RECORDS_MIB, TOO_DEEP, is_too_deep, read_within
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.formats import fixtures, n8n, otlp, own
 from evalbot.records.formats.source import UNDATED, Naming, Source
@@ -19,7 +19,6 @@ from evalbot.values import Json
 # The first that recognises a value reads it.
 FORMATS = (own, otlp, n8n, fixtures)
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
-LARGEST_FILE_MIB = 500
 
 
 @dataclass
@@ -58,13 +57,12 @@ def from_folders(project: Project) -> Imported:
 
 
 def _read_file(name: str) -> bytes:
-    _require_small(Path(name).stat().st_size)
-    return Path(name).read_bytes()
+    return read_within(name, LARGEST_RECORDS_MIB)
 
 
 def _require_small(size: int) -> None:
-    if size > LARGEST_FILE_MIB * 2**20:
-        raise BadFile(f"the file is larger than {LARGEST_FILE_MIB} MiB; split it")
+    if size > LARGEST_RECORDS_MIB * 2**20:
+        raise BadFile(f"the file is larger than {LARGEST_RECORDS_MIB} MiB; split it")
 
 
 def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:

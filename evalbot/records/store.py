@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, overload
 
 from evalbot.errors import UsageError
+from evalbot.limits import LARGEST_RECORDS_MIB, read_within
 from evalbot.records.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.freshness import following_renames
 from evalbot.records.masking import masked_report
@@ -201,8 +202,12 @@ def _open(place: Path | RecordedRun, trim: _Trim = None) -> Record:
 def _open_path(path: str, project: Project | None) -> Record:
     from evalbot.records.importing import from_files
 
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        if is_record(value := json.loads(Path(path).read_bytes())):
+    try:
+        data = read_within(path, LARGEST_RECORDS_MIB)
+    except OSError as error:
+        raise Unreadable(f"{path}: {error.strerror}") from None
+    with contextlib.suppress(ValueError, RecursionError):
+        if is_record(value := json.loads(data)):
             try:
                 return decode(value)
             except Unreadable as error:

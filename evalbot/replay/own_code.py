@@ -1,5 +1,7 @@
 """Own code: a `python` or `javascript` step with `call`, or a `command`."""
 
+import posixpath
+import re
 import time
 
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
@@ -7,6 +9,7 @@ from evalbot.models.reply_text import json_in
 from evalbot.plan.own_code.signatures import NotFound
 from evalbot.replay.context import Replay
 from evalbot.replay.gateway import Gateway
+from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.sandbox.protocol import App, AppJob, Patch
 from evalbot.spec import templates
 from evalbot.spec.project import Project
@@ -42,11 +45,19 @@ async def run(step: CodeStep | CommandStep, replay: Replay) -> Json:
         if path := _sought_in_the_workspace(step, replay, str(failure)):
             remedy = f"it runs in the workspace, so write `$EVALBOT_APP/{path}`"
             raise StepFailed(f"{failure}; {remedy}") from None
+        if path := _missed_secret_file(replay, str(failure)):
+            raise StepFailed(f"{failure}; `{path}` is left out: {WHY_LEFT_OUT}") from None
         for path in sorted(replay.project.hidden_files):
             if path in str(failure):
                 why = "an eval takes its cases or check from it, so the app gets no copy"
                 raise StepFailed(f"{failure}; `{path}` is left out: {why}") from None
         raise
+
+
+def _missed_secret_file(replay: Replay, failure: str) -> str | None:
+    version, words = replay.project.version, set(re.findall(r"[\w.-]+", failure))
+    named = (path for path in version.modes() if posixpath.basename(path) in words)
+    return next((path for path in named if is_secret_file(version, path)), None)
 
 
 def _sought_in_the_workspace(step: AppStep, replay: Replay, failure: str) -> str | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evalbot.sandbox.programs import confining_command
 
-# What runtimes and their libraries load.
+# What runtimes and their libraries load, or look up as they start, such as the home folder.
 _SYSTEM = (
     "/lib",
     "/lib64",
@@ -23,6 +23,8 @@ _SYSTEM = (
     "/etc/ld.so.cache",
     "/etc/localtime",
     "/etc/mime.types",
+    "/etc/nsswitch.conf",
+    "/etc/passwd",
     "/etc/ssl/certs",
     "/etc/ssl/openssl.cnf",
     "/etc/pki/tls/openssl.cnf",
@@ -32,6 +34,7 @@ _SYSTEM = (
     "/dev/zero",
     "/proc/cpuinfo",
     "/proc/meminfo",
+    "/proc/stat",
     "/sys/devices/system/cpu",
 )
 

@@ -36,7 +36,11 @@ def with_huge(repo, path, *arguments):
     [
         "run w/e --dataset FILE.jsonl",
         "run FILE.yaml",
+        "make FILE.json s",
+        "show FILE.json",
+        "merge FILE.json",
         "import FILE.json",
+        "exec w --trigger FILE.json",
         "fork @1 s --prompt FILE.txt",
     ],
 )

@@ -83,3 +83,9 @@ def test_a_hidden_check_that_names_one_is_refused(repo):
     project(repo, command("true"), check={"command": "true", "files": [".env"]})
     ran = repo.write({".env": "KEY=1"}).run(env=ENV)
     assert (ran.code, "`git add` it" in ran.text) == (2, True)
+
+
+def test_an_app_that_misses_one_is_told_why(local):
+    local.repo.write({".env": "KEY=1"})
+    assert "`.env` is left out: it looks like a secret" in local.command("cat .env").ends("failed")
+    assert "left out" not in local.command("cat process.env .env.test").ends("failed")

@@ -27,7 +27,7 @@ JAVASCRIPT = """
     export async function run({ do: what }) {
       if (what === "throw") ({}).key.deeper;
       if (what === "set") return new Set([1]);
-      if (what === "nan") return 1n;
+      if (what === "nan") return NaN;
       if (what === "huge") return "x".repeat(11 * 2 ** 20);
       if (what === "exit") process.exit(4);
       while (what === "hang");

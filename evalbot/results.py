@@ -18,7 +18,7 @@ Verdict = Literal[
     "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
-PartKind = Literal["step", "input", "artifact", "if", "wire", "order", "removal"]
+PartKind = Literal["step", "input", "artifact", "if", "wire", "order", "removal", "lock"]
 Policy = Literal["fail", "warn", "ignore"]
 FixSource = Literal["hunk", "mutation", "model"]
 SideName = Literal["head", "base"]
@@ -228,7 +228,7 @@ class Evidence(StepRef):
     """One part of a change, and the evals that show it to work."""
 
     kind: PartKind
-    # Of the input or artifact; for a wire, where it starts.
+    # Of the input, artifact or lock; for a wire, where it starts.
     name: str | None = None
     # By id: those that might show it, and those that did.
     evals: list[str] = Field(default_factory=list)

@@ -63,7 +63,9 @@ def check(
         results |= {key: one.result for key, one in compared.items()}
         report.evals = [results[key] for key in head.evals if key in results]
         cases = [s.eval for s in selection.evals if s.is_runnable]
-        report.evidence = evidence_for(parts_of(selection, base, head), cases, compared, head)
+        is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
+        parts = parts_of(selection, base, head, runs_setup=not is_local)
+        report.evidence = evidence_for(parts, cases, compared, head)
         close(report)
 
     async def compare(evaluation: Evaluation) -> None:

@@ -66,6 +66,8 @@ def evidence_for(
 
 def _could_show(case: Eval, part: Part) -> bool:
     spec = case.spec
+    if part.kind == "lock":
+        return False
     if part.kind in ("wire", "removal"):
         return spec.step is None
     if spec.step is None and part.step in spec.steps:

@@ -20,6 +20,7 @@ _WITHOUT_AN_EVAL = {
     "wire": "its wire from {name} changed, and no eval with `scope: workflow` tests that",
     "order": "it moved, and no eval with `scope: workflow` tests that",
     "removal": "no eval with `scope: workflow` tests the workflow without it",
+    "lock": "`{name}` changed, and no `sandbox.setup` in Docker installs from it",
     "step": "no runnable eval replays it",
 }
 

@@ -8,11 +8,11 @@ from evalbot.plan.changes import WorkflowChanges
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.n8n.nodes import node_definition
 from evalbot.plan.selection import Selection
-from evalbot.results import PartKind
+from evalbot.results import PartKind, StepChange
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import Workflow
+from evalbot.spec.workflow import Workflow, is_own_code
 
 # An n8n node, and one of its outputs by index.
 Outlet = tuple[str, int]
@@ -23,12 +23,15 @@ class Part:
     workflow: str
     step: str
     kind: PartKind
-    # Of the input or artifact; for a wire, where it starts.
+    # Of the input, artifact or lock; for a wire, where it starts.
     name: str | None = None
     outlet: Outlet | None = None
 
 
-def parts_of(selection: Selection, base: Project, head: Project) -> Iterator[Part]:
+def parts_of(
+    selection: Selection, base: Project, head: Project, runs_setup: bool = True
+) -> Iterator[Part]:
+    """`runs_setup` is false in the local sandbox."""
     for name, changes in selection.changes.items():
         if name not in head.workflows:
             continue
@@ -37,6 +40,9 @@ def parts_of(selection: Selection, base: Project, head: Project) -> Iterator[Par
                 yield Part(name, key, "removal")
             else:
                 yield from _of_step(name, key, changes, base, head)
+            if step.change in ("changed", "renamed"):
+                locks = _locks_not_installed(step, base, head, runs_setup)
+                yield from (Part(name, key, "lock", lock) for lock in locks)
         before, after = base.workflows.get(name), head.workflows[name]
         if changes.reordered and before and not isinstance(after, N8nWorkflow):
             yield from (Part(name, key, "order") for key in _moved(before, after, changes))
@@ -74,6 +80,21 @@ def _of_step(
             yield Part(name, key, "input", data)
         elif kind == "artifact" and (data in head.artifact_files) == (part in new):
             yield Part(name, key, "artifact", data)
+
+
+def _locks_not_installed(
+    change: StepChange, base: Project, head: Project, runs_setup: bool
+) -> list[str]:
+    """Those that changed, while both sides run with the same packages."""
+    before, after = base.workflows[change.workflow], head.workflows[change.workflow]
+    if not is_own_code(step := after.steps[change.step]):
+        return []
+    from evalbot.plan.own_code.locks import unread
+
+    old = step_fingerprint(before.steps[change.renamed_from or change.step], before, base).watched
+    new = step_fingerprint(step, after, head).watched
+    changed = new.new_locks(old) if old and new else set()
+    return unread(changed, head) if changed and runs_setup else sorted(changed)
 
 
 def _wires(

@@ -36,6 +36,7 @@ def test_what_a_glob_matches(pattern, found):
 )
 def test_braces_and_brackets_select_the_step(repo, step):
     files = dict.fromkeys(["prompts/a.md", "prompts/b.txt", "prompts/c.csv"], "x")
+    repo.write({"app/main.py": ""})
     assert dependencies(repo, step, files) == {"prompts/a.md", "prompts/b.txt"}
 
 

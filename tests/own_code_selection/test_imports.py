@@ -100,6 +100,8 @@ JAVASCRIPT = dict.fromkeys(
         ("const f = async (x: number) => await import(/* lazy */ `./b`)", ["src/b.js"]),
         ("const data = require('./data')", ["src/data.json"]),
         ("import data from './data.json' with {type: 'json'}", ["src/data.json"]),
+        ("new Worker(new URL('./b.js', import.meta.url))", ["src/b.js"]),
+        ("new URL('..', import.meta.url); new URL('./b.js', site)", []),
         ("import b = require('./b')", ["src/b.js"]),
         ("import text from '../README.md?raw'", ["README.md"]),
         ("const require = createRequire(import.meta.url); if (require.main) {}", []),
@@ -155,7 +157,8 @@ GO = ["bin/go.py", "bin/helper.py"]
 @pytest.mark.parametrize(
     ("line", "named"),
     [
-        ("jq . | cat", []),
+        ("jq . | cat", COMMANDS),
+        ("pytest -q", [name for name in COMMANDS if name.endswith(".py")]),
         ("python bin/go.py --notes=notes.txt|cat", [*GO, "notes.txt"]),
         ("cat 'my data.json' <notes.txt", ["my data.json", "notes.txt"]),
         ("cat *.txt", ["notes.txt"]),
@@ -180,3 +183,31 @@ def test_a_package_script_is_read_like_the_line(repo):
     files = COMMANDS | {"web/package.json": {"scripts": {"start": "node index.js"}}}
     found = dependencies(repo, command("npm start", cwd="web"), files)
     assert found == {"web/package.json", "web/index.js", "web/view.js"}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "text", "started"),
+    [
+        ("pyproject.toml", "[project.scripts]\nbot = 'pkg.core:main'", ["pkg/core.py"]),
+        ("pyproject.toml", "[tool.poetry.scripts]\nbot = 'pkg.core:main'", ["pkg/core.py"]),
+        ("web/package.json", {"name": "@shop/bot", "bin": "view.js"}, ["web/view.js"]),
+    ],
+)
+def test_a_program_that_the_repository_installs_is_followed(repo, manifest, text, started):
+    found = dependencies(repo, command("bot notes.txt"), COMMANDS | {manifest: text})
+    assert found == {manifest, "notes.txt", *started}
+
+
+def test_a_script_in_another_language_stands_for_every_file_of_it(repo):
+    files = {"bot.rb": "require_relative 'lib/prompt'", "lib/prompt.rb": ""}
+    assert dependencies(repo, command("ruby bot.rb"), COMMANDS | files) == files.keys()
+
+
+def test_a_call_that_leads_to_no_file_depends_on_every_file(repo):
+    assert dependencies(repo, python(call="installed.name:run"), COMMANDS) == COMMANDS.keys()
+
+
+def test_a_step_depends_on_the_files_that_its_variables_name(repo):
+    env = {"PROMPT": "notes.txt", "NODE_OPTIONS": "--import=./web/index.js", "PYTHONPATH": "pkg"}
+    found = dependencies(repo, python(call="bin/go.py:run", env=env), COMMANDS)
+    assert found == {*GO, "notes.txt", "web/index.js", "web/view.js"}

@@ -5,16 +5,25 @@ import itertools
 import posixpath
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from evalbot.plan.own_code import javascript_syntax, python_syntax
 from evalbot.plan.own_code.imports import ImportGraph, Needs, suffix_of
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.plan.syntax_trees import python_ast
 from evalbot.spec.targets import joined, python_roots
+from evalbot.values import Json
 
+_PROGRAMS: WeakKeyDictionary[ImportGraph, dict[str, list[tuple[str, str]]]] = WeakKeyDictionary()
 _NODE = {"node", "tsx", "ts-node", "bun"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
+# These load code that the line does not name.
+_FINDERS = {
+    **dict.fromkeys(["pytest", "unittest", "flask", "langgraph", "django-admin"], "python"),
+    **dict.fromkeys(["jest", "vitest", "mocha"], "javascript"),
+}
 
 
 class Command:
@@ -41,6 +50,7 @@ class Command:
                 else:
                     self._note_files(word)
                     self._note_modules(posixpath.basename(before), word)
+                    self._note_program(posixpath.basename(word))
 
     def _paths(self, word: str) -> list[str]:
         # What `$HERE/x` and `$(dirname "$0")/x` start with is one of the folders, at a guess.
@@ -80,6 +90,19 @@ class Command:
         else:
             self._read(self._app.read(path).decode(errors="replace"))
 
+    def _note_program(self, name: str) -> None:
+        """One that a package of the repository installs, or one that looks for its own files."""
+        if name in _FINDERS:
+            self.needs.doubts.add(_FINDERS[name])
+        for manifest, entry in _programs(self._graph).get(name, ()):
+            folder = posixpath.dirname(manifest)
+            self.needs.files.add(manifest)
+            if manifest.endswith(".json"):
+                self.needs.add(self._graph.javascript_needs([f"./{entry}"], folder))
+            else:
+                module = Import(0, entry.partition(":")[0].strip())
+                self.needs.add(self._graph.python_needs([module], "", tuple(python_roots(folder))))
+
     def _note_modules(self, before: str, word: str) -> None:
         python: list[Import | None] = []
         javascript: list[str | None] = []
@@ -100,6 +123,27 @@ class Command:
         self.needs.add(self._graph.python_needs(python, "", self.roots))
         for folder in self._folders:
             self.needs.add(self._graph.javascript_needs(javascript, folder))
+
+
+def _programs(graph: ImportGraph) -> dict[str, list[tuple[str, str]]]:
+    """For the name of each program that a package declares: its manifest and its entry point."""
+    if graph in _PROGRAMS:
+        return _PROGRAMS[graph]
+    declared: list[tuple[str, Json]] = []
+    for path in graph.app.glob("**/pyproject.toml"):
+        with contextlib.suppress(ValueError, AttributeError):
+            tables = tomllib.loads(graph.app.read(path).decode())
+            for table in (tables.get("project", {}), tables.get("tool", {}).get("poetry", {})):
+                declared.append((path, table.get("scripts")))
+    for path in graph.app.glob("**/package.json"):
+        manifest = graph.javascript.manifest(path)
+        name, programs = posixpath.basename(str(manifest.get("name"))), manifest.get("bin")
+        declared.append((path, {name: programs} if isinstance(programs, str) else programs))
+    found = _PROGRAMS[graph] = {}
+    for path, programs in declared:
+        for name, entry in programs.items() if isinstance(programs, dict) else ():
+            found.setdefault(name, []).append((path, str(entry)))
+    return found
 
 
 def _readings(text: str) -> Iterator[list[str]]:

@@ -11,6 +11,8 @@ from evalbot.plan.own_code.python_modules import PythonModules
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.spec.project import Project, once_per_project
 
+# Languages whose imports are not read.
+_UNFOLLOWED = {".rb", ".go", ".php", ".pl", ".rs", ".java", ".kt", ".cs", ".R", ".lua", ".exs"}
 # By file id, so that a file is read and parsed once for all the versions that hold it.
 _python_imports: dict[str, list[Import | None]] = {}
 _javascript_imports: dict[tuple[str, str], list[str | None]] = {}
@@ -19,7 +21,7 @@ _javascript_imports: dict[tuple[str, str], list[str | None]] = {}
 @dataclass
 class Needs:
     files: set[str] = field(default_factory=set)
-    # The languages in which an import could not be followed.
+    # The languages, by name or suffix, in which an import could not be followed.
     doubts: set[str] = field(default_factory=set)
 
     def add(self, other: "Needs") -> None:
@@ -52,6 +54,8 @@ class ImportGraph:
             found.files |= self.python.sources
         if "javascript" in found.doubts:
             found.files |= self.javascript.sources
+        for suffix in found.doubts & _UNFOLLOWED:
+            found.files |= self.app.glob(f"**/*{suffix}")
         return found.files
 
     def python_needs(
@@ -87,6 +91,8 @@ class ImportGraph:
             # Node resolves from where a file really is.
             needs = self.javascript_needs(_javascript_imports[key], posixpath.dirname(real))
             needs.files.update(self.javascript.configuration_of(real))
+        elif suffix in _UNFOLLOWED:
+            needs.doubts.add(suffix)
         return needs
 
 

@@ -1,6 +1,7 @@
 """What a JavaScript or TypeScript file imports, from its syntax tree."""
 
 import functools
+import posixpath
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ _IMPORTS = """
     (import_statement source: (_) @source)
     (export_statement source: (_) @source)
     (call_expression function: [(import) (identifier) (member_expression)] @called)
+    (new_expression) @new
 """
 
 
@@ -67,7 +69,18 @@ def imports_in(source: bytes, suffix: str) -> list[str | None]:
         return [None]
     found = QueryCursor(_query(_GRAMMARS.get(suffix))).captures(root)
     called = (name for node in found.get("called", ()) for name in _loaded_by(node))
-    return [*map(constant, found.get("source", ())), *called]
+    beside = (name for node in found.get("new", ()) for name in _named_by_url(node))
+    return [*map(constant, found.get("source", ())), *called, *beside]
+
+
+def _named_by_url(node: "Node") -> Iterator[str | None]:
+    """`new URL("./x.js", import.meta.url)` is how a module names a worker, or a file of its own."""
+    arguments = parts_of(field(node, "arguments"))
+    if text_of(field(node, "constructor")) == "URL" and len(arguments) == 2:
+        name = constant(arguments[0])
+        is_folder = name is not None and not posixpath.splitext(name)[1]
+        if text_of(arguments[1]) == "import.meta.url" and not is_folder:
+            yield name and f"./{name}"
 
 
 def _loaded_by(function: "Node") -> Iterator[str | None]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evalbot.plan.own_code.app import App
 from evalbot.plan.own_code.commands import Command
 from evalbot.plan.own_code.imports import ImportGraph, Needs, graph_of
+from evalbot.plan.own_code.locks import locks_around
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.spec.project import Project
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
@@ -18,8 +19,10 @@ class Watched:
     files: frozenset[str]
     # The workflow's file, of which only the step's own definition counts.
     left_out: str | None
-    # A glob in `watch` matches nothing, so any file may be one that it was meant for.
-    has_dead_glob: bool = False
+    # A glob in `watch`, or what the step starts, leads to no file, so any file may be meant.
+    is_unresolved: bool = False
+    # The locks of its dependencies.
+    locks: frozenset[str] = frozenset()
 
     def __contains__(self, path: str) -> bool:
         return path in self.files and path != self.left_out
@@ -30,22 +33,31 @@ class Watched:
     def files_that_differ(self, old: "Watched") -> set[str]:
         """A file that is newly imported, and otherwise untouched, is not among them."""
         differing = self.app.files_that_differ(old.app)
-        if self.has_dead_glob:
+        if self.is_unresolved:
             return differing - {self.left_out}
-        return {path for path in differing if path in self or path in old}
+        return {path for path in differing if path in self or path in old} | self.new_locks(old)
+
+    def new_locks(self, old: "Watched") -> set[str]:
+        """Those that were added or changed."""
+        return self.app.files_that_differ(old.app) & self.locks
 
 
 def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Project) -> Watched:
     graph = graph_of(project)
     app = graph.app
     own_file = app.behind(workflow.file)[-1]
+    start, roots = _start_of(step, graph)
+    locks = locks_around([*start.files, joined(step.cwd or "", "*")], step.kind, app)
     if step.watch is None:
-        return Watched(app, app.files, own_file)
-    paths = graph.closure(*_start_of(step, graph)).union(*map(app.glob, step.watch))
+        return Watched(app, app.files, own_file, locks=locks)
+    is_unresolved = not (all(map(app.glob, step.watch)) and (start.files or start.doubts))
+    # A variable may name a prompt's file, or a loader, as a command's words do.
+    named = (text for name, text in step.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
+    start.add(Command("\n".join(named), joined(step.cwd or ""), graph).needs)
+    paths = graph.closure(start, roots).union(*map(app.glob, step.watch))
     files = frozenset(file for path in paths for file in app.behind(path))
     is_named = workflow.file in map(joined, step.watch)
-    has_dead_glob = not all(map(app.glob, step.watch))
-    return Watched(app, files, None if is_named else own_file, has_dead_glob)
+    return Watched(app, files, None if is_named else own_file, is_unresolved, locks)
 
 
 def imported_by(step: CodeStep | CommandStep, project: Project) -> set[str]:

@@ -26,6 +26,8 @@ _IDENTIFIERS = frozenset(
 )
 # Found by its name, a shorter one is not looked for where it stands without the name.
 _SHORTEST_FOUND = 6
+# Beyond so many, a secret is masked only where its name or shape gives it away.
+_MOST_FOUND = 250
 # How far round a cut a secret is looked for.
 _REACH = 2000
 
@@ -166,7 +168,8 @@ class Masker:
 
     def _learn(self, secret: str) -> None:
         is_plain = secret.isalpha() or secret.isdigit()
-        if secret not in self._numbers and len(secret) >= (10 if is_plain else _SHORTEST_FOUND):
+        is_distinct = len(secret) >= (10 if is_plain else _SHORTEST_FOUND)
+        if is_distinct and secret not in self._numbers and len(self._numbers) < _MOST_FOUND:
             self._found.add(secret, _SHORTEST_FOUND)
             self._has_learnt = True
         self._number_of(secret)
@@ -242,7 +245,7 @@ def learn_from(value: Json) -> None:
     """Makes the secrets in it known, since a model may repeat them without their names."""
     masker = Masker()
     masker.mask(value)
-    for secret in masker.found:
+    for secret in masker.found[:_MOST_FOUND]:
         if not shapes.is_name(secret):
             KNOWN.add(secret)
 

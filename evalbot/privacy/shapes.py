@@ -53,8 +53,9 @@ _NAME_ENDINGS = (
 )
 _VALUE = (
     r"\"(?P<double>(?:[^\"\\\n]|\\.){1,4096})\"|\\\"(?P<escaped>[^\"\\\n]+)|'(?P<single>[^'\\\n]+)'"
-    r"|(?P<bare>(?:(?:Bearer|Basic|Token|Bot|ApiKey) )?[^\s&\"'`\\;,<]*[^\s&\"'`\\;,<.)}])"
+    r"|(?P<bare>(?:(?:Bearer|Basic|Token|Bot|ApiKey) )?[^\s&\"'`\\;,<]{0,200}[^\s&\"'`\\;,<.)}])"
 )
+_REST_OF_VALUE = r"[^\s&\"'`\\;,<]*[^\s&\"'`\\;,<.)}]"
 _NAMED = (
     # The name's end, and what stands between it and its value.
     rf"(?i)(?:{_NAME_ENDINGS})(?P<link>"
@@ -69,7 +70,7 @@ _REFERENCE = (
 )
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token|Bot|ApiKey) +", re.I)
 # A stand-in, a template, a variable, or what somebody else has masked.
-_NO_VALUE = rf"\[?{STAND_IN}\d+\]?|\[redacted\]?|[*x.…]+|\$?\{{.*|\$[A-Z_(].*|=\{{\{{.*|<.*>|%s|"
+_NO_VALUE = rf"\[?{STAND_IN}\d+\]?|\[redacted\]?|[*x.…]+|\$?\{{.*|\$[A-Z_(].*|=.*\{{\{{.*|<.*>|%s|"
 # What follows `name=` in source code.
 _CODE = r"[\w.]*[(\[].*|[A-Za-z]*[._][A-Za-z._]*|[Nn]one|null|[Tt]rue|[Ff]alse|undefined|await|new"
 
@@ -175,7 +176,8 @@ def _kind_of(name: str) -> str | None:
         "credential": r"(?:api|access|private|secret|signing|encryption|auth|subscription)_?keys?$"
         r"|(?:api|access|auth|refresh|bearer|session|bot|security|private)_?token$",
         None: r"(?:page|next|continuation|cursor|sync)_?token$|(?:public|publishable|cache|sort"
-        r"|partition|primary|foreign|idempotency|object|issue|project|row|step|file|s)_key$",
+        r"|partition|primary|foreign|idempotency|object|issue|project|row|step|file|s|input|output|field"
+        r"|group|lookup|routing|event|feature|flag|label|translation|template|unique)_key$",
         "header": r"(?:authorization|cookies?)$",
         "token": r"(?:token|credentials?)$|(?:^|_)(?:auth|pass|pwd|pat)$",
         "named key": r"_key$",
@@ -221,6 +223,9 @@ def _named_in(text: str) -> Iterator[Span]:
         else:
             is_found = is_secret(name, value) and _is_literal(name, link, value)
         if is_found:
+            # A value is judged by its start, so that a long text takes no longer than its length.
+            if group == "bare" and (rest := _compiled(_REST_OF_VALUE).match(text, end)):
+                end = rest.end()
             done = end
             yield start + len(value) - len(without_scheme(value)), end
 

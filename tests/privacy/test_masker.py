@@ -29,6 +29,7 @@ def test_a_credential_goes_as_data_and_as_json_in_a_text(value, mask):
     [
         {"token": "ETH", "max_token": 4096, "tokens": ["tokenization"], "pass": 120},
         {"key": "PROJ-1234", "s3_key": "uploads/2026/a1", "idempotency_key": "a1b2c3d4e5f6a7b8"},
+        {"outputKey": "rows.updated", "authorization": "=Bearer {{ $json.token }}"},
         {"authorization": "approved", "cookie": "chocolate chip", "credentials": "PhD"},
         {"name": "colour", "value": "a1b2c3d4e5f6a7b8", "nextPageToken": "a1b2c3d4e5f6a7b8"},
         {"api_key": "{{ env.KEY }}", "password": "", "secret": "${SECRET}", "signature": "Al, CEO"},
@@ -104,3 +105,15 @@ def test_any_masked_file_is_restored_to_the_byte():
         file = MaskedFile(text)
         assert file.restored(file.shown) == text
         assert masked(file.shown) == file.shown
+
+
+def test_a_long_value_and_many_values_go_whole():
+    assert masked(f"?token={SECRET * 100}&a=1") == "?token=[redacted]&a=1"
+    assert SECRET not in masked(" ".join(f"password={SECRET}{n}x" for n in range(1500)))
+
+
+@pytest.mark.parametrize("value", CREDENTIALS.values(), ids=CREDENTIALS)
+def test_no_cut_leaves_a_part_of_a_secret(value):
+    text = value if isinstance(value, str) else json.dumps(value)
+    for limit in range(1, len(text) if SECRET not in masked(text) else 0):
+        assert SECRET[:5] not in masked(shorten(text, limit)), limit

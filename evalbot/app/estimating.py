@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from evalbot.checks.judge import judge_request
+from evalbot.checks.kind import Need
 from evalbot.errors import EvalbotError
+from evalbot.grading.judge import judge_request
 from evalbot.models.conversation import Request
 from evalbot.models.estimate import TYPICAL_OUTPUT, estimate
 from evalbot.plan.fit import fixtures_of
@@ -60,6 +61,7 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
     if scenario := checked.spec.scenario:
         yield from [Request(settings.model("user"), [scenario.prompt])] * scenario.max_turns
     for check in checked.spec.expect:
-        if check.judge:
+        if Need.MODEL in check.needs:
             judge = settings.model(checked.spec.judge_model or "judge")
-            yield judge_request(judge, check.judge, "word " * TYPICAL_OUTPUT, [])
+            rubric = " ".join(check.mentions.templates.values())
+            yield judge_request(judge, rubric, "word " * TYPICAL_OUTPUT, [])

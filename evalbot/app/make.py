@@ -187,6 +187,8 @@ def _doubts(step: RecordedStep, checked: Eval) -> list[str]:
         return ["the step failed, and the eval expects that; if it is a bug, edit `expect`"]
     if is_empty(step.output) and not step.calls:
         return ["the output is empty, so the eval says little; make one from a fuller run too"]
-    if all(same(check.matches, expecting.SAYS_SOMETHING) for check in checked.spec.expect):
+    if all(
+        same(check.given.get("matches"), expecting.SAYS_SOMETHING) for check in checked.spec.expect
+    ):
         return ["the checks only ask for some text; add a `judge` that says what a good answer is"]
     return []

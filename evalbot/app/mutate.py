@@ -1,11 +1,12 @@
 """`mutate`: how many small breaks of each code step its evals catch."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evalbot.app.options import Options
 from evalbot.app.replaying import evaluate
-from evalbot.assist.mutation.hunt import UNUSED_CHECKS, Fate, Hunt
+from evalbot.assist.mutation.hunt import Fate, Hunt, is_used
 from evalbot.assist.mutation.mutants import mutants_of
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import InvalidFiles
@@ -79,13 +80,12 @@ def _targets(project: Project, selectors: Sequence[str]) -> Iterator[_Target]:
 def _limits(targets: list[_Target]) -> Iterator[str]:
     for target in targets:
         name = f"`{target.workflow.name}:{target.key}`"
-        kinds = [check.kind for checked in target.evals for check in checked.spec.expect]
+        checks = [check for checked in target.evals for check in checked.spec.expect]
         if target.step.code is None:
             yield f"{name} calls the repository's own code, which is not mutated"
             continue
-        for kind in UNUSED_CHECKS:
-            if count := kinds.count(kind):
-                yield f"{name} was mutated without its {plural(count, f'`{kind}` check')}"
+        for kind, count in sorted(Counter(c.kind for c in checks if not is_used(c)).items()):
+            yield f"{name} was mutated without its {plural(count, f'`{kind}` check')}"
 
 
 async def _mutated(target: _Target, evaluation: Evaluation) -> MutatedStep:

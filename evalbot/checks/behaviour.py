@@ -2,45 +2,77 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field
 
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.kind import Graders, Kind
+from evalbot.checks.kind import Graders, Key, Kind, Mentions, Need, Text
 from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import has_text
 from evalbot.errors import CannotEvaluate
+from evalbot.matching.names import names_tool
 from evalbot.results import Usage
-from evalbot.spec.checks import Check
-from evalbot.spec.tools import names_tool
+from evalbot.values import Json, JsonObject
+
+ERROR = Key(Text, "With `status: failed` or `called`: a text that the error holds.")
+Count = Annotated[int, Field(ge=0)]
 
 
 class Status(Kind):
     key = "status"
+    takes = Key(Literal["succeeded", "failed"], "How the step ends.")
+    options: ClassVar = {"error": ERROR}
+    is_about_ending = is_unquoted = True
+    words = ""
 
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
+    def __init__(self, given: JsonObject) -> None:
+        super().__init__(given)
+        self._error: str = given.get("error", "")
+        if self.value == "succeeded" and self._error:
+            raise ValueError("`error` goes with `status: failed`")
+
+    @property
+    def mentions(self) -> Mentions:
+        return Mentions(output=bool(self._error))
+
+    @property
+    def expected(self) -> Json:
+        return self._expected_with("error")
+
+    def _is_as_strict(self, other: Self) -> bool:
+        return self.value == other.value and has_text(self._error, other._error)
+
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
         status = "succeeded" if seen.failure is None else "failed"
-        says_so = has_text(seen.failure or "", check.given.get("error", ""))
+        says_so = has_text(seen.failure or "", self._error)
         if seen.failure is not None and not says_so:
             # With `not`, any other crash would pass.
             return cannot_judge(status, seen.failure)
-        return Finding(status == check.given[self.key], status, seen.failure)
+        return Finding(status == self.value, status, seen.failure)
 
 
 class ExitOk(Kind):
     key = "exit_ok"
+    takes = Key(bool, "Whether it finishes without failing, and within its turns and time.")
+    is_about_ending = True
+    words = ""
 
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
         finished = seen.failure is None and not seen.hit_a_limit
-        return Finding(finished == check.given[self.key], finished, seen.failure)
+        return Finding(finished == self.value, finished, seen.failure)
 
 
 class StepSequence(Kind):
     key = "step_sequence"
+    takes = Key(
+        Annotated[list[Text], Field(min_length=1)],
+        "These steps are reached, in this order. Others may lie between.",
+    )
+    refers_to = "steps"
 
-    def _wanted(self, check: Check) -> list[str]:
-        return list(check.given[self.key])
-
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
-        wanted, steps = self._wanted(check), list(seen.steps)
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
+        wanted, steps = list(self.mentions.steps), list(seen.steps)
         for pattern in wanted:
             if not any(names_tool(pattern, key) for key in seen.known_steps):
                 return cannot_judge(steps, f"`{pattern}` is no step that could have run here")
@@ -49,9 +81,8 @@ class StepSequence(Kind):
 
 class UsedStep(StepSequence):
     key = "used_step"
-
-    def _wanted(self, check: Check) -> list[str]:
-        return [check.given[self.key]]
+    takes = Key(Text, "This step is reached.")
+    is_unquoted = True
 
 
 def in_order(wanted: list[str], happened: Iterable[str], names: Callable[[str, str], bool]) -> bool:
@@ -60,16 +91,22 @@ def in_order(wanted: list[str], happened: Iterable[str], names: Callable[[str, s
 
 
 class Limit(Kind):
+    words = "at most"
+
+    def _is_as_strict(self, other: Self) -> bool:
+        return bool(self.value <= other.value)
+
     @abstractmethod
     def used(self, usage: Usage) -> float: ...
 
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
         used = self.used(seen.usage)
-        return Finding(used <= check.given[self.key], used)
+        return Finding(used <= self.value, used)
 
 
 class MaxTurns(Limit):
     key = "max_turns"
+    takes = Key(Count, "The step takes at most this many turns of a model.")
 
     def used(self, usage: Usage) -> float:
         return usage.turns
@@ -77,6 +114,7 @@ class MaxTurns(Limit):
 
 class MaxTokens(Limit):
     key = "max_tokens"
+    takes = Key(Count, "The step uses at most this many tokens, in and out.")
 
     def used(self, usage: Usage) -> float:
         return usage.tokens
@@ -84,6 +122,7 @@ class MaxTokens(Limit):
 
 class MaxCost(Limit):
     key = "max_cost_usd"
+    takes = Key(Annotated[float, Field(ge=0)], "The step costs at most this, in dollars.")
 
     def used(self, usage: Usage) -> float:
         if usage.cost_usd is None:
@@ -93,6 +132,8 @@ class MaxCost(Limit):
 
 class MaxSeconds(Limit):
     key = "max_seconds"
+    takes = Key(Annotated[float, Field(gt=0)], "The step takes at most this many seconds.")
+    needs = frozenset({Need.CLOCK})
 
     def used(self, usage: Usage) -> float:
         return round(usage.seconds, 4)

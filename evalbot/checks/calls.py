@@ -1,28 +1,59 @@
 """The kinds that look at tool calls."""
 
-from evalbot.checks.behaviour import in_order
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field
+
+from evalbot.checks.behaviour import ERROR, Count, in_order
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.kind import Graders, Kind
+from evalbot.checks.kind import Graders, Key, Kind, Mentions, Text
 from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import composed, has_text
 from evalbot.errors import CannotEvaluate
 from evalbot.results import Call
-from evalbot.spec.checks import Check
-from evalbot.values import includes
+from evalbot.values import Json, JsonObject, includes, to_json
 from evalbot.wording import plural, shorten
 
 # What the frameworks raise to have the model correct its call.
 _WRONG_ARGUMENTS = ("ModelRetry", "ModelBehaviorError", "ValidationError")
 
 
-class Called(Kind):
-    key = "called"
+def _valid_tool(pattern: str) -> str:
+    if "*" in pattern[:-1]:
+        raise ValueError("a `*` may only stand at the end, as in `slack.*`")
+    return pattern
 
-    def _times(self, check: Check) -> int | None:
-        return check.given.get("times")
 
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
-        pattern, arguments = check.given[self.key], check.given.get("with")
+ToolPattern = Annotated[Text, AfterValidator(_valid_tool)]
+
+
+_WITH = Key(JsonObject, "With `called` or `not_called`: only calls with at least these arguments.")
+
+
+class _CountsCalls(Kind):
+    refers_to = "tools"
+    is_unquoted = True
+
+    @abstractmethod
+    def _times(self) -> int | None:
+        """None for once or more."""
+
+    @property
+    def mentions(self) -> Mentions:
+        return replace(super().mentions, wants_no_call=self.negated or self._times() == 0)
+
+    @property
+    def expected(self) -> Json:
+        return self._expected_with(*self.options)
+
+    @classmethod
+    def worded(cls, expected: Json) -> str:
+        return to_json(expected) if isinstance(expected, dict) else super().worded(expected)
+
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
+        pattern, arguments = self.value, self.given.get("with")
         calls = _calls_of(pattern, seen)
         actual = [{"tool": call.tool, "args": call.args} for call in calls]
         if not calls and (why := _hidden_by_a_fixture(pattern, seen)):
@@ -32,28 +63,66 @@ class Called(Kind):
         if arguments and calls:
             fitting = [c for c in calls if includes(composed(c.args), composed(arguments))]
             message += f", {len(fitting)} with these arguments"
-        if calls and (error := check.given.get("error")):
+        if calls and (error := self.given.get("error")):
             fitting = [call for call in fitting if has_text(call.error or "", error)]
             message += f", {len(fitting)} with this error"
-        times = self._times(check)
+        times = self._times()
         holds = bool(fitting) if times is None else len(fitting) == times
         if holds and fitting and (why := _unexpected_error(calls, seen)):
             return cannot_judge(actual, why)
         return Finding(holds, actual, message)
 
 
-class NotCalled(Called):
-    key = "not_called"
+class Called(_CountsCalls):
+    key = "called"
+    takes = Key(ToolPattern, "It calls this tool. `prefix.*` names several.")
+    options: ClassVar = {
+        "with": _WITH,
+        "times": Key(Count, "With `called`: exactly this often, rather than once or more."),
+        "error": ERROR,
+    }
 
-    def _times(self, check: Check) -> int | None:
+    def _times(self) -> int | None:
+        return self.given.get("times")
+
+    def _is_as_strict(self, other: Self) -> bool:
+        ours, theirs = self.given, other.given
+        if "times" in theirs:
+            return super()._is_as_strict(other)
+        # An `error` allows the tool to fail, so adding one asks for something else.
+        if (
+            self.value != other.value
+            or self._times() == 0
+            or ("error" in ours) != ("error" in theirs)
+        ):
+            return False
+        has_arguments = includes(ours.get("with", {}), theirs.get("with", {}))
+        return has_arguments and has_text(ours.get("error", ""), theirs.get("error", ""))
+
+
+class NotCalled(_CountsCalls):
+    key = "not_called"
+    takes = Key(ToolPattern, "It never calls this tool. `prefix.*` names several.")
+    options: ClassVar = {"with": _WITH}
+
+    def _is_as_strict(self, other: Self) -> bool:
+        forbids_more = includes(other.given.get("with", {}), self.given.get("with", {}))
+        return self.value == other.value and forbids_more
+
+    def _times(self) -> int | None:
         return 0
 
 
 class ToolSequence(Kind):
     key = "tool_sequence"
+    takes = Key(
+        Annotated[list[ToolPattern], Field(min_length=1)],
+        "It calls these tools, in this order. Other calls may lie between.",
+    )
+    refers_to = "tools"
 
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
-        wanted, tools = check.given[self.key], [call.tool for call in seen.calls]
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
+        wanted, tools = self.value, [call.tool for call in seen.calls]
         calls = {pattern: _calls_of(pattern, seen) for pattern in wanted}
         holds = in_order(wanted, tools, seen.names)
         for pattern, made in calls.items():

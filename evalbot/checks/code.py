@@ -2,14 +2,14 @@
 
 import re
 from abc import abstractmethod
-from importlib.resources import files
+from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar, Literal
 
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.kind import Graders, OnOutput
+from evalbot.checks.kind import Graders, Key, Mentions, Need, OnOutput, Text
 from evalbot.checks.observed import Observed, Reply
 from evalbot.errors import CannotEvaluate
-from evalbot.spec.checks import Check
 from evalbot.values import Json, to_json
 from evalbot.wording import shorten
 
@@ -21,9 +21,19 @@ _COMPARED_WITH_TEXT = re.compile(
 
 class Code(OnOutput):
     language: ClassVar[Literal["python", "javascript"]]
+    takes = Key(
+        Text, "A function body that returns true. It sees `output`, `calls` and `expected`."
+    )
+    needs = frozenset({Need.SANDBOX})
+    is_unquoted = True
+    words = "true from"
 
-    async def grade(self, check: Check, value: Json, seen: Observed, graders: Graders) -> Finding:
-        code = check.given[self.key]
+    @property
+    def mentions(self) -> Mentions:
+        return replace(super().mentions, every_call="calls" in self.value)
+
+    async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
+        code = self.value
         if isinstance(value, Reply):
             code, value = self.guarded(code), seen.output
         variables = {"output": value, "calls": [call.model_dump() for call in seen.calls]}
@@ -59,4 +69,4 @@ class JavaScript(Code):
 
 
 def _source(name: str) -> str:
-    return files(__package__).joinpath("guards", name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / "guards" / name).read_text(encoding="utf-8")

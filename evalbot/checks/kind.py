@@ -1,19 +1,63 @@
-"""What every kind of check is."""
+"""What every kind of check is. An instance is one entry of `expect`."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal, Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, cast, get_args, get_origin
+
+from pydantic import Field
 
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.observed import Observed, Reply
 from evalbot.checks.paths import NOTHING, Misfit, follow
-from evalbot.spec.checks import Check
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, same, to_json, to_text
+from evalbot.wording import gist
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Key:
+    """One key of a check: the type that validates it, and what editors say of it."""
+
+    type: Any
+    description: str
+
+    @property
+    def plain_type(self) -> Any:
+        return get_args(self.type)[0] if get_origin(self.type) is Annotated else self.type
+
+
+class Need(Enum):
+    # The judge. It costs money, and may say something else next time.
+    MODEL = auto()
+    SANDBOX = auto()
+    # It may fail because the machine is busy.
+    CLOCK = auto()
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """What a check names, and what it looks at."""
+
+    steps: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    # By the key that each stands under.
+    templates: Mapping[str, str] = field(default_factory=dict)
+    # What the last step gave: its output, or its error.
+    output: bool = False
+    every_call: bool = False
+    # It passes where the tools that it names are not called.
+    wants_no_call: bool = False
 
 
 class Graders(Protocol):
     """What a check cannot do by itself. Each raises `CannotEvaluate` where it gets no answer."""
 
-    async def ask_judge(self, check: Check, rubric: str, value: Json) -> Finding: ...
+    async def ask_judge(
+        self, check: "Kind", rubric: str, value: Json, threshold: float | None
+    ) -> Finding: ...
 
     async def run_code(
         self, language: Literal["python", "javascript"], code: str, variables: JsonObject
@@ -22,35 +66,102 @@ class Graders(Protocol):
 
 class Kind(ABC):
     key: ClassVar[str]
+    takes: ClassVar[Key]
+    # The other keys that go with it.
+    options: ClassVar[Mapping[str, Key]] = {}
+    needs: ClassVar[frozenset[Need]] = frozenset()
+    # Whether its value names steps or tools, or is a template.
+    refers_to: ClassVar[Literal["steps", "tools", "template"] | None] = None
+    # It says how the step ends, in place of the rule that the step has to succeed.
+    is_about_ending: ClassVar[bool] = False
+    # What a report puts before the value that was expected, if not its key.
+    words: ClassVar[str | None] = None
+    # Its value is a name or prose, which a label shows without quotes.
+    is_unquoted: ClassVar[bool] = False
+
+    def __init__(self, given: JsonObject) -> None:
+        """`given` has the entry's keys. Raises a ValueError if they make no sense together."""
+        self.given = given
+        self.value = given[self.key]
+        self.path: str | None = given.get("path")
+        self.negated: bool = given.get("not", False)
 
     @abstractmethod
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding: ...
+    async def test(self, seen: Observed, graders: Graders) -> Finding: ...
+
+    @property
+    def mentions(self) -> Mentions:
+        named = tuple(self.value) if isinstance(self.value, list) else (self.value,)
+        return Mentions(
+            steps=named if self.refers_to == "steps" else (),
+            tools=named if self.refers_to == "tools" else (),
+            templates={self.key: self.value} if self.refers_to == "template" else {},
+            wants_no_call=self.negated,
+        )
+
+    def implies(self, other: "Kind") -> bool:
+        """Whether whatever this holds for, `other` holds for too. `not` and `path` are left out."""
+        return other.key == self.key and self._is_as_strict(cast(Self, other))
+
+    def _is_as_strict(self, other: Self) -> bool:
+        keys = [self.key, *self.options]
+        return all(same(self.given.get(key), other.given.get(key)) for key in keys)
+
+    @property
+    def label(self) -> str:
+        """Its name in a report."""
+        parts = [self.path, "not" if self.negated else None, self._claim()]
+        return self.given.get("name") or " ".join(filter(None, parts))
+
+    def _claim(self) -> str:
+        value = tidy(self.value)
+        return f"{self.key} {gist(to_text(value) if self.is_unquoted else to_json(value), 80)}"
+
+    @property
+    def expected(self) -> Json:
+        """What a result records of it."""
+        return tidy(self.value)
+
+    def _expected_with(self, *options: str) -> Json:
+        given = {key: tidy(self.given[key]) for key in options if key in self.given}
+        return {self.key: tidy(self.value), **given} if given else tidy(self.value)
+
+    @classmethod
+    def worded(cls, expected: Json) -> str:
+        """A result's `expected`, as a report says it."""
+        words = cls.key.replace("_", " ") if cls.words is None else cls.words
+        return f"{words} {to_json(expected)}".lstrip()
 
 
 class OnOutput(Kind):
     """Looks at the value at `path`; without one at the output, or at the `Reply` that it wraps."""
 
-    async def test(self, check: Check, seen: Observed, graders: Graders) -> Finding:
+    async def test(self, seen: Observed, graders: Graders) -> Finding:
         try:
-            value = follow(check.path, seen) if check.path else seen.reply or seen.output
+            value = follow(self.path, seen) if self.path else seen.reply or seen.output
         except Misfit as misfit:
             return cannot_judge(None, str(misfit))
         if value is NOTHING:
-            return self.on_nothing(check)
-        return await self.grade(check, value, seen, graders)
-
-    def on_nothing(self, check: Check) -> Finding:
-        return cannot_judge(None, f"`{check.path}` finds nothing")
+            return self._on_nothing()
+        return await self.grade(value, seen, graders)
 
     @abstractmethod
-    async def grade(
-        self, check: Check, value: Json, seen: Observed, graders: Graders
-    ) -> Finding: ...
+    async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding: ...
+
+    def _on_nothing(self) -> Finding:
+        return cannot_judge(None, f"`{self.path}` finds nothing")
+
+    def _on_null(self) -> Finding:
+        return cannot_judge(None, f"`{self.path or 'output'}` is null")
+
+    @property
+    def mentions(self) -> Mentions:
+        return replace(super().mentions, output=True)
 
 
 def text_of(value: Json) -> Json:
     return value.text if isinstance(value, Reply) else value
 
 
-def is_null(check: Check) -> Finding:
-    return cannot_judge(None, f"`{check.path or 'output'}` is null")
+def tidy(value: Json) -> Json:
+    return int(value) if isinstance(value, float) and value.is_integer() else value

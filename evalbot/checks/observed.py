@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from evalbot.matching.names import names_tool
 from evalbot.results import Call, Usage
-from evalbot.spec.tools import names_tool
 from evalbot.values import Json
 
 

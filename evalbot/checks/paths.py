@@ -7,7 +7,7 @@ from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import mismatch
 from evalbot.errors import CannotEvaluate
 from evalbot.limits import TooCostly
-from evalbot.spec.expressions import search
+from evalbot.matching.expressions import search
 from evalbot.values import Json, dig
 
 NOTHING = object()

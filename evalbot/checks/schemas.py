@@ -3,7 +3,8 @@
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.observed import Reply
 from evalbot.checks.shapes import composed, mismatch, shape_of
-from evalbot.spec.schema_fit import misfit
+from evalbot.matching.formats import FORMATS
+from evalbot.matching.schema_fit import misfit
 from evalbot.values import Json, JsonObject, dig
 
 # JSON Schema passes a value of any other type than the one that a keyword is about.
@@ -16,6 +17,27 @@ _KEYWORDS = {
         *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas"),
     ),
 }
+_ANNOTATIONS = {"$comment", "$defs", "$id", "$schema", "definitions", "description", "title"}
+
+
+def enforceable(schema: JsonObject) -> JsonObject:
+    """Raises a ValueError for what JSON Schema would pass unchecked."""
+    from referencing.jsonschema import DRAFT202012
+
+    if schema.keys() <= _ANNOTATIONS:
+        raise ValueError("it asks for nothing, so it could never fail")
+    pending = [schema]
+    while pending:
+        part = pending.pop()
+        if (name := part.get("format", "date")) not in FORMATS:
+            known = ", ".join(FORMATS)
+            raise ValueError(
+                f"the format `{name}` is not checked; write a `pattern`, or use {known}"
+            )
+        if "dependencies" in part:
+            raise ValueError("`dependencies` is not checked; write `dependentRequired`")
+        pending += (inner for inner in DRAFT202012.subresources_of(part) if isinstance(inner, dict))
+    return schema
 
 
 def fits(value: Json, schema: JsonObject) -> Finding:

@@ -1,42 +1,86 @@
 """The kinds that compare a value of the output with one that the check gives."""
 
+import json
+import math
+import re
 from abc import abstractmethod
+from contextlib import suppress
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field
 
 from evalbot.checks.containment import contains
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.kind import Graders, OnOutput, is_null, text_of
+from evalbot.checks.kind import Graders, Key, Kind, OnOutput, Text, text_of, tidy
 from evalbot.checks.observed import Observed, Reply
 from evalbot.checks.paths import selects_items
-from evalbot.checks.schemas import fits
-from evalbot.checks.shapes import composed, mismatch, shape_of, texts_in
-from evalbot.spec.checks import Check
-from evalbot.spec.schema_fit import is_found
-from evalbot.values import Json, is_number, same, to_text
+from evalbot.checks.schemas import enforceable, fits
+from evalbot.checks.shapes import composed, has_text, mismatch, shape_of, texts_in
+from evalbot.matching.expressions import compiled
+from evalbot.matching.schema_fit import is_found, valid_schema
+from evalbot.values import Json, JsonObject, is_number, same, to_json, to_text
 from evalbot.wording import shorten
+
+# What lets a pattern that needs no character fail all the same: anchors, lookarounds and verbs.
+_ASSERTION = re.compile(r"[$^]|\\[AbBGmMzZ]|\(\?<?[=!]|\(\?\(|\(\*")
+
+Values = Annotated[list[Json], Field(min_length=1)]
 
 
 class Comparison(OnOutput):
-    async def grade(self, check: Check, value: Json, seen: Observed, graders: Graders) -> Finding:
-        finding = self.compare(check, value)
+    async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
+        finding = self.compare(value)
         # Null may be what is asked for, but that it differs from a value shows nothing.
-        return is_null(check) if value is None and not finding.holds else finding
+        return self._on_null() if value is None and not finding.holds else finding
 
     @abstractmethod
-    def compare(self, check: Check, value: Json) -> Finding: ...
+    def compare(self, value: Json) -> Finding: ...
 
 
 class Equals(Comparison):
     key = "equals"
+    takes = Key(Json, "The value is exactly this.")
+    words = ""
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        return _is_one_of(value, check.readings)
+    @property
+    def expected(self) -> Json:
+        return self.value
+
+    def _readings(self) -> list[Json]:
+        return [self.value]
+
+    def compare(self, value: Json) -> Finding:
+        return _is_one_of(value, self._readings())
+
+
+class EqualsCell(Equals):
+    """`equals` a CSV cell: `42` there may be the number or the text."""
+
+    def __init__(self, given: JsonObject, cell: str) -> None:
+        super().__init__(given)
+        self._cell = cell
+
+    def _readings(self) -> list[Json]:
+        is_word = self._cell.lower() in ("true", "false")
+        try:
+            return [
+                self.value,
+                self._cell,
+                json.loads(self._cell.lower() if is_word else self._cell),
+            ]
+        except (ValueError, RecursionError):
+            return [self.value]
 
 
 class OneOf(Comparison):
     key = "one_of"
+    takes = Key(Values, "The value is one of these.")
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        return _is_one_of(value, check.given[self.key])
+    def _is_as_strict(self, other: Self) -> bool:
+        return _has_all(other.value, self.value)
+
+    def compare(self, value: Json) -> Finding:
+        return _is_one_of(value, self.value)
 
 
 def _is_one_of(value: Json, options: list[Json]) -> Finding:
@@ -59,26 +103,56 @@ def _is_one_of(value: Json, options: list[Json]) -> Finding:
 
 class Contains(Comparison):
     key = "contains"
+    takes = Key(
+        Json,
+        "A text holds this (ignoring case), a list has it as an item, "
+        "or a mapping has these keys and values.",
+    )
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        return contains(value, check.given[self.key])
+    def __init__(self, given: JsonObject) -> None:
+        super().__init__(given)
+        if self.value in ("", {}):
+            raise ValueError("`contains` is empty, so it could never fail")
+
+    def _is_as_strict(self, other: Self) -> bool:
+        if isinstance(self.value, str) and isinstance(other.value, str):
+            return has_text(self.value, other.value)
+        return same(self.value, other.value)
+
+    def compare(self, value: Json) -> Finding:
+        return contains(value, self.value)
 
 
-class ContainsAny(Comparison):
+class _ContainsParts(Comparison):
+    def __init__(self, given: JsonObject) -> None:
+        super().__init__(given)
+        if any(part in ("", {}) for part in self.value):
+            raise ValueError(f"`{self.key}` has an empty part, which everything contains")
+
+
+class ContainsAny(_ContainsParts):
     key = "contains_any"
+    takes = Key(Values, "As `contains`, for at least one of these.")
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        findings = [contains(value, part) for part in check.given[self.key]]
+    def _is_as_strict(self, other: Self) -> bool:
+        return _has_all(other.value, self.value)
+
+    def compare(self, value: Json) -> Finding:
+        findings = [contains(value, part) for part in self.value]
         found = [finding for finding in findings if finding.holds]
         unclear = [finding for finding in findings if finding.holds is None]
         return (found or unclear or findings)[0]
 
 
-class ContainsAll(Comparison):
+class ContainsAll(_ContainsParts):
     key = "contains_all"
+    takes = Key(Values, "As `contains`, for each of these.")
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        parts = check.given[self.key]
+    def _is_as_strict(self, other: Self) -> bool:
+        return _has_all(self.value, other.value)
+
+    def compare(self, value: Json) -> Finding:
+        parts = self.value
         findings = [contains(value, part) for part in parts]
         lacking = [part for part, f in zip(parts, findings, strict=True) if f.holds is False]
         if not lacking:
@@ -87,11 +161,30 @@ class ContainsAll(Comparison):
         return Finding(False, text_of(value), f"it lacks {listed}" if parts[1:] else None)
 
 
+def _has_all(items: list[Json], wanted: list[Json]) -> bool:
+    return all(any(same(item, one) for item in items) for one in wanted)
+
+
+def _valid_pattern(pattern: str) -> str:
+    try:
+        compiled(pattern)
+    except ValueError as error:
+        raise ValueError(f"not a valid regular expression: {error}") from None
+    with suppress(TimeoutError):
+        if not _ASSERTION.search(pattern) and compiled(pattern).search("", timeout=1):
+            raise ValueError("it is found in every text, even an empty one, so it could never fail")
+    return pattern
+
+
 class Matches(Comparison):
     key = "matches"
+    takes = Key(
+        Annotated[Text, AfterValidator(_valid_pattern)],
+        "This regular expression is found in the text. Other values are searched as JSON.",
+    )
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        value, pattern = text_of(value), composed(check.given[self.key])
+    def compare(self, value: Json) -> Finding:
+        value, pattern = text_of(value), composed(self.value)
         whole = composed(value)
         if value is not None and is_found(pattern, to_text(whole)):
             return Finding(True, value)
@@ -103,37 +196,75 @@ class Matches(Comparison):
 
 class Present(OnOutput):
     key = "present"
+    takes = Key(bool, "Whether there is a value. Null is none.")
 
-    def on_nothing(self, check: Check) -> Finding:
-        return Finding(not check.given[self.key])
+    def _claim(self) -> str:
+        return "is present" if self.value else "is absent"
 
-    async def grade(self, check: Check, value: Json, seen: Observed, graders: Graders) -> Finding:
+    def _on_nothing(self) -> Finding:
+        return Finding(not self.value)
+
+    async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
         if isinstance(value, Reply):
             found = bool(value.text.strip())
         else:
-            found = value is not None and not (value == [] and selects_items(check.path or "@"))
-        return Finding(found == check.given[self.key], text_of(value))
+            found = value is not None and not (value == [] and selects_items(self.path or "@"))
+        return Finding(found == self.value, text_of(value))
 
 
-class Min(Comparison):
-    key = "min"
+class _Bounds(Comparison):
+    def __init__(self, given: JsonObject) -> None:
+        super().__init__(given)
+        self._min, self._max = given.get("min", -math.inf), given.get("max", math.inf)
+        if self._min > self._max:
+            raise ValueError("`min` is above `max`")
 
-    def compare(self, check: Check, value: Json) -> Finding:
+    def implies(self, other: Kind) -> bool:
+        return isinstance(other, _Bounds) and other._min <= self._min and self._max <= other._max
+
+    def compare(self, value: Json) -> Finding:
         if isinstance(value, Reply):
             value = value.text if value.data is None else value.data
         if not is_number(value):
             return cannot_judge(value, mismatch(value, {"number"}))
-        return Finding(
-            check.given.get("min", value) <= value <= check.given.get("max", value), value
-        )
+        return Finding(self._min <= value <= self._max, value)
 
 
-class Max(Min):
+class Max(_Bounds):
     key = "max"
+    takes = Key(float, "The number is at most this.")
+    words = "at most"
+
+
+class Min(_Bounds):
+    key = "min"
+    takes = Key(float, "The number is at least this.")
+    options: ClassVar = {"max": Max.takes}
+    words = "at least"
+
+    def _claim(self) -> str:
+        if "max" in self.given:
+            return f"from {tidy(self._min)} to {tidy(self._max)}"
+        return super()._claim()
+
+    @property
+    def expected(self) -> Json:
+        return self._expected_with("max")
+
+    @classmethod
+    def worded(cls, expected: Json) -> str:
+        return to_json(expected) if isinstance(expected, dict) else super().worded(expected)
 
 
 class Schema(Comparison):
     key = "schema"
+    takes = Key(
+        Annotated[JsonObject, AfterValidator(valid_schema), AfterValidator(enforceable)],
+        "The value fits this JSON Schema.",
+    )
 
-    def compare(self, check: Check, value: Json) -> Finding:
-        return fits(value, check.given[self.key])
+    def _claim(self) -> str:
+        return "fits the schema"
+
+    def compare(self, value: Json) -> Finding:
+        return fits(value, self.value)

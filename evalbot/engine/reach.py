@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalbot.engine.sample import Sample
+from evalbot.matching.names import names_tool
 from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
-from evalbot.spec.checks import CODE_KINDS, VALUE_KINDS, Check
+from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.outputs import is_branching
 from evalbot.spec.n8n.workflow import N8nWorkflow
-from evalbot.spec.tools import names_tool
 from evalbot.spec.workflow import Workflow
 
 
@@ -29,7 +29,7 @@ def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
     if case.spec.check:
         sources.update(sample.steps_run)
     for check in case.spec.expect:
-        noticed.update(filter(None, [check.used_step, *(check.step_sequence or ())]))
+        noticed.update(check.mentions.steps)
         sources.update(_sources_of(check, case, workflow, sample))
     ran = set(sample.steps_run)
     if case.spec.step is not None:
@@ -53,20 +53,18 @@ def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
 
 def _sources_of(check: Check, case: Eval, workflow: Workflow, sample: Sample) -> Iterator[str]:
     """The steps that it looks at, or would if they had run."""
-    replayed = steps_under_test(case, workflow)
-    if check.kind in VALUE_KINDS + CODE_KINDS or check.error:
+    replayed, mentions = steps_under_test(case, workflow), check.mentions
+    if mentions.output:
         # The output is that of the last step that ran, so a later one would have replaced it.
         keys = list(workflow.steps)
         yield from (key for key in keys[keys.index(sample.steps_run[-1]) :] if key in replayed)
-    if check.judge or "calls" in (check.python or check.javascript or ""):
+    if mentions.every_call:
         yield from (event.step for event in sample.trace if event.call and event.step)
-    patterns = list(filter(None, [check.called, check.not_called, *(check.tool_sequence or ())]))
-    for key in replayed if patterns else ():
+    for key in replayed if mentions.tools else ():
         reads = step_reads(workflow.steps[key])
-        if ("tools",) in reads.paths or _names_any(patterns, reads.named("tools")):
-            wants_none = check.not_called or check.negated or check.times == 0
+        if ("tools",) in reads.paths or _names_any(mentions.tools, reads.named("tools")):
             has_called = any(event.call and event.step == key for event in sample.trace)
-            if wants_none or has_called:
+            if mentions.wants_no_call or has_called:
                 yield key
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
 from evalbot.plan.fit import Fitting
 from evalbot.results import Call, CheckResult, Event, Outcome, Score, Usage
 from evalbot.values import Json, JsonObject
@@ -45,7 +47,7 @@ class Sample:
     @property
     def certain_failures(self) -> set[CheckKey]:
         """Those in which no model had a hand, so that another sample would tell nothing new."""
-        judged = {check.index for check in self.checks if check.kind == "judge"}
+        judged = {check.index for check in self.checks if Need.MODEL in needs_of(check.kind)}
         return set() if self.asked_a_model else self.failures - judged
 
     @property

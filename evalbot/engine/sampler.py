@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from evalbot.checks.examiner import Examiner
-from evalbot.checks.hidden import run_hidden_check
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import Floor
 from evalbot.errors import CannotEvaluate, TimedOut, Unavailable
+from evalbot.grading.examiner import Examiner
+from evalbot.grading.hidden import run_hidden_check
 from evalbot.models.client import Account, CacheMode
 from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import Fitting, fixtures_of
@@ -106,7 +108,7 @@ class Sampler:
             usage += judge_session.usage.model_copy(update={"turns": 0})
         if scenario:
             usage += user_session.usage.model_copy(update={"turns": 0})
-        over_time = any(c.kind == "max_seconds" and c.outcome == "failed" for c in checks)
+        over_time = any(Need.CLOCK in needs_of(c.kind) and c.outcome == "failed" for c in checks)
         if hidden:
             over_time, met_outage = over_time or hidden.timed_out, met_outage or hidden.met_outage
         variables = replay.variables["steps"]
@@ -135,16 +137,18 @@ class Sampler:
 
 def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
     """A check with a `name` is a score too. A judge has given its own, if it was asked."""
-    return [
-        Score(
-            name=result.name,
-            value=result.outcome == "passed",
-            source="judge" if result.kind == "judge" else "code",
-        )
-        for result in results
-        if result.index is not None and result.outcome != "error" and result.kind != HIDDEN
-        if (result.actual is None if result.kind == "judge" else checks[result.index].name)
-    ]
+    scores = []
+    for result in results:
+        if result.index is None or result.outcome == "error" or result.kind == HIDDEN:
+            continue
+        check = checks[result.index]
+        is_judged = Need.MODEL in check.needs
+        if result.actual is None if is_judged else check.name:
+            value = result.outcome == "passed"
+            scores.append(
+                Score(name=result.name, value=value, source="judge" if is_judged else "code")
+            )
+    return scores
 
 
 def _outlets_used(replay: Replay) -> frozenset[tuple[str, int]]:

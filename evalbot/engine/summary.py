@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from evalbot.checks import KINDS
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
 from evalbot.plan.fit import Fitting
@@ -118,7 +119,7 @@ def _beside_base(check: CheckResult, base: list[Sample]) -> CheckResult:
 
 
 def _what_came(check: CheckResult) -> str:
-    is_error = check.kind in ("status", "exit_ok") or check.actual is None
+    is_error = (check.kind in KINDS and KINDS[check.kind].is_about_ending) or check.actual is None
     return shorten(check.message if is_error and check.message else to_json(check.actual), 400)
 
 

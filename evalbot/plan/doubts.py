@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import jmespath
 
 from evalbot.errors import Problem
+from evalbot.matching.names import names_tool
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
 from evalbot.repo.version import BadFile
@@ -16,7 +17,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
-from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, names_tool
+from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools
 from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
 
 # No ending, one that an editor adds, or a slip of `.yaml`.
@@ -128,7 +129,7 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
                 hint = suggestion(pattern, callable_tools)
                 yield place, f"the step cannot call `{pattern}`{hint}"
     for index, check in enumerate(spec.expect):
-        for key in filter(None, [check.used_step, *(check.step_sequence or ())]):
+        for key in check.mentions.steps:
             if key not in workflow.steps:
                 hint = suggestion(key, workflow.steps)
                 yield ("expect", index), f"`{workflow.name}` has no step `{key}`{hint}"
@@ -145,7 +146,7 @@ def _tools_named(checked: Eval) -> Iterator[tuple[Place, str]]:
     for index, pattern in enumerate(scenario.reveal if scenario else ()):
         yield ("scenario", "reveal", index), pattern
     for index, check in enumerate(checked.spec.expect):
-        for pattern in filter(None, [check.called, check.not_called, *(check.tool_sequence or ())]):
+        for pattern in check.mentions.tools:
             yield ("expect", index), pattern
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from evalbot.checks.kind import Need
 from evalbot.errors import CannotEvaluate
 from evalbot.plan.n8n.nodes import node_definition, node_model, node_reads
 from evalbot.plan.paths import Reads
@@ -98,9 +99,9 @@ def eval_definition(checked: Eval) -> JsonObject:
 def judging_digest(checked: Eval, project: Project) -> str:
     """What outside the eval's own file decides how its checks come out."""
     parts: list[Json] = []
-    if any(check.judge for check in checked.spec.expect):
+    if Need.MODEL in checked.spec.needs:
         parts += [judge_of(checked, project), *rubric_data(checked, project)]
-    if checked.spec.check or any(c.python or c.javascript for c in checked.spec.expect):
+    if checked.spec.check or Need.SANDBOX in checked.spec.needs:
         parts.append(sandbox_digest(project))
     if checked.workspace:
         parts.append(

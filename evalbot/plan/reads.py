@@ -46,7 +46,8 @@ def condition_reads(step: Step) -> Reads:
 
 
 def rubric_reads(checked: Eval) -> Reads:
-    return _union((template_reads(c.judge) for c in checked.spec.expect if c.judge), Reads())
+    rubrics = [text for check in checked.spec.expect for text in check.mentions.templates.values()]
+    return _union(map(template_reads, rubrics), Reads())
 
 
 def steps_under_test(checked: Eval, workflow: Workflow) -> list[str]:

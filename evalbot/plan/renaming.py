@@ -20,10 +20,8 @@ def with_keys(checked: Eval, keys: dict[str, str]) -> Eval:
 
 
 def _check_with_keys(check: Check, keys: dict[str, str]) -> Check:
-    if check.used_step:
-        renamed = keys.get(check.used_step, check.used_step)
-        return Check.model_validate(check.given | {"used_step": renamed})
-    if check.step_sequence:
-        sequence = [keys.get(key, key) for key in check.step_sequence]
-        return Check.model_validate(check.given | {"step_sequence": sequence})
-    return check
+    if not check.mentions.steps:
+        return check
+    renamed = [keys.get(key, key) for key in check.mentions.steps]
+    value = renamed if isinstance(check.rule.value, list) else renamed[0]
+    return Check.model_validate(check.given | {check.kind: value})

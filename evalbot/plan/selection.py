@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from evalbot.checks.kind import Need
 from evalbot.plan.changes import WorkflowChanges, workflow_changes
 from evalbot.plan.fingerprint import (
     eval_definition,
@@ -134,7 +135,7 @@ def _how_weakened(old: Eval, new: Eval, head: Project, changes: WorkflowChanges)
 
 
 def _old_judge(old: Eval | None, new: Eval, base: Project, head: Project) -> Model | None:
-    if old is None or not all(any(check.judge for check in e.spec.expect) for e in (old, new)):
+    if old is None or not all(Need.MODEL in e.spec.needs for e in (old, new)):
         return None
     if judge_of(old, base) in (None, judge_of(new, head)):
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from evalbot.checks.kind import Need
 from evalbot.errors import UsageError
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.results import Shard
@@ -34,4 +35,4 @@ def _involves_a_model(checked: Eval, project: Project) -> bool:
     keys = steps_under_test(checked, workflow) if workflow else []
     steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
     asks = any(isinstance(step, ModelStep) or step_reads(step).touches("models") for step in steps)
-    return asks or bool(checked.spec.scenario) or any(check.judge for check in checked.spec.expect)
+    return asks or bool(checked.spec.scenario) or Need.MODEL in checked.spec.needs

@@ -1,10 +1,7 @@
 """Whether a change asks less of an eval than before, or asks something else."""
 
-from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
-from evalbot.values import Json, JsonObject, includes, same
-
-_UPPER_BOUNDS = ("max", "max_turns", "max_tokens", "max_cost_usd", "max_seconds")
+from evalbot.values import JsonObject, includes, same
 
 
 def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
@@ -25,7 +22,7 @@ def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
     expects_another = before.expected is not None and not same(before.expected, after.expected)
     if new.case and (altered or expects_another):
         return "case altered"
-    if not all(any(_implies(ours, theirs) for ours in after.expect) for theirs in before.expect):
+    if not all(any(ours.implies(theirs) for ours in after.expect) for theirs in before.expect):
         return "check removed" if len(after.expect) < len(before.expect) else "check altered"
     if expects_another:
         return "check altered"
@@ -52,41 +49,3 @@ def _hidden_check(case: Eval) -> object:
     """Its files count by their places and contents, wherever the repository keeps them."""
     check, workspace = case.spec.check, case.workspace
     return check and workspace and (check.command, check.timeout_secs, workspace.check_files.digest)
-
-
-def _implies(new: Check, old: Check) -> bool:
-    """Whether whatever passes `new` passes `old` too."""
-    if new.negated != old.negated:
-        return False
-    strict, loose = (old.meaning, new.meaning) if new.negated else (new.meaning, old.meaning)
-    if "not_called" in loose:
-        strict, loose = {"with": {}} | strict, {"with": {}} | loose
-    # Without these, a check means something else and not merely less.
-    added = strict.keys() - loose.keys() - {"min", "max"}
-    if added - ({"with", "times", "error"} if loose.keys() & {"called", "status"} else set()):
-        return False
-    if "times" in loose and not same(strict.get("with"), loose.get("with")):
-        return False
-    if ("times" in added and not strict["times"]) or not loose.keys() <= strict.keys():
-        return False
-    return all(_is_as_strict(key, strict[key], loose[key], "not_called" in loose) for key in loose)
-
-
-def _is_as_strict(key: str, strict: Json, loose: Json, is_absence: bool) -> bool:
-    if key in _UPPER_BOUNDS:
-        return bool(strict <= loose)
-    if key in ("min", "threshold"):
-        return bool(strict >= loose)
-    if key in ("one_of", "contains_any"):
-        return _has_all(loose, strict)
-    if key == "contains_all":
-        return _has_all(strict, loose)
-    if key == "with":
-        return includes(loose, strict) if is_absence else includes(strict, loose)
-    if key in ("contains", "error") and isinstance(strict, str) and isinstance(loose, str):
-        return loose.casefold() in strict.casefold()
-    return same(strict, loose)
-
-
-def _has_all(items: list[Json], wanted: list[Json]) -> bool:
-    return all(any(same(item, one) for item in items) for one in wanted)

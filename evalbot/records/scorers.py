@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import cast
 
-from evalbot.checks.examiner import Examiner
-from evalbot.checks.labels import name_of
+from evalbot.checks.kind import Need
 from evalbot.errors import CannotEvaluate, EvalbotError, StepFailed
+from evalbot.grading.examiner import Examiner
 from evalbot.models.client import Account, Session
 from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import fixtures_of
@@ -38,7 +38,7 @@ async def apply_scorers(run: RecordedRun, project: Project, services: Services) 
     workflow, problems = project.workflows.get(run.workflow), []
     account = services.models.account()
     for scorer in workflow.scorers if workflow and not run.error else ():
-        name = name_of(scorer)
+        name = scorer.rule.label
         if any(score.name == name for score in run.scores):
             continue
         try:
@@ -62,7 +62,7 @@ async def _score(
     if result.outcome == "error":
         raise CannotEvaluate(result.message)
     # Passing over a failed run would raise the average.
-    value, source = result.outcome == "passed", "judge" if scorer.judge else "code"
+    value, source = result.outcome == "passed", "judge" if Need.MODEL in scorer.needs else "code"
     own = {"name": result.name, "value": value, "comment": result.message, "source": source}
     return replay.scores or [Score.model_validate(own)]
 

@@ -6,11 +6,11 @@ from jmespath.exceptions import JMESPathError
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep
+from evalbot.matching.expressions import search
 from evalbot.models.reply_text import json_in
 from evalbot.replay.tool_names import ToolNames
 from evalbot.results import Call
 from evalbot.spec.evals import Stub
-from evalbot.spec.expressions import search
 from evalbot.spec.settings import Http, Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, sign_of_writing
 from evalbot.values import Json, JsonObject, includes

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from evalbot.matching.names import names_tool
 from evalbot.models.wire.tools import on_the_wire
 from evalbot.spec.settings import Tool
-from evalbot.spec.tools import names_tool
 
 
 class ToolNames:

@@ -3,6 +3,8 @@
 import difflib
 import shlex
 
+from evalbot.checks import KINDS
+from evalbot.checks.values import Equals
 from evalbot.engine.gate import Concern, gaps
 from evalbot.results import HIDDEN, Call, CheckResult, EvalResult, Report, StepChange
 from evalbot.values import Json, to_json
@@ -10,17 +12,6 @@ from evalbot.wording import plural, quoted_names, shorten, some_names
 
 LONGEST_LINE = 400
 MOST_LINES = 30
-
-_CLAIMS = {
-    "equals": "",
-    "status": "",
-    "exit_ok": "",
-    "judge": "meets ",
-    "min": "at least ",
-    "max": "at most ",
-    "python": "true from ",
-    "javascript": "true from ",
-}
 
 
 def bad_checks(result: EvalResult) -> list[CheckResult]:
@@ -60,12 +51,8 @@ def comparison(check: CheckResult) -> list[str]:
 def claim(check: CheckResult) -> str:
     if check.kind == HIDDEN:
         return "exit status 0"
-    words = _CLAIMS.get(check.kind, f"{check.kind.replace('_', ' ')} ")
-    if check.kind.startswith("max_"):
-        words = "at most "
-    if isinstance(check.expected, dict) and check.kind in ("min", "called", "not_called"):
-        words = ""
-    return "not " * check.negated + words + to_json(check.expected)
+    words = KINDS.get(check.kind, Equals).worded(check.expected)
+    return f"not {words}" if check.negated else words
 
 
 def _lines_of(value: Json) -> list[str]:

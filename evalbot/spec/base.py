@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from evalbot.matching.schema_fit import valid_schema
 from evalbot.values import JsonObject
-from evalbot.wording import shorten
 
 
 class Spec(BaseModel):
@@ -26,24 +26,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean `{nearest[0]}`?" if nearest else ""
 
 
-def _valid_schema(schema: JsonObject) -> JsonObject:
-    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
-
-    from evalbot.spec.expressions import compiled
-
-    formats = FormatChecker(())
-    formats.checks("regex", ValueError)(lambda v: not isinstance(v, str) or bool(compiled(v)))
-    try:
-        Draft202012Validator.check_schema(schema, format_checker=formats)
-    except RecursionError:
-        raise ValueError("the schema is nested too deeply") from None
-    except SchemaError as error:
-        place = ".".join(map(str, error.path))
-        cause = shorten(error.message, 300) + (f": {error.cause}" if error.cause else "")
-        raise ValueError(f"not a valid JSON Schema at `{place}`: {cause}") from None
-    return schema
-
-
 Name = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(gt=0)]
-JsonSchema = Annotated[JsonObject, AfterValidator(_valid_schema)]
+JsonSchema = Annotated[JsonObject, AfterValidator(valid_schema)]

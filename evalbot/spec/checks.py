@@ -1,46 +1,25 @@
 """One entry of an eval's `expect`."""
 
 import functools
-import json
 import re
-from contextlib import suppress
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, create_model, model_validator
 
-from evalbot.spec.base import JsonSchema, Name, Spec, suggestion
-from evalbot.spec.expressions import compiled
-from evalbot.spec.formats import FORMATS
+from evalbot.checks import KINDS
+from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
+from evalbot.checks.values import EqualsCell
+from evalbot.spec.base import Name, Spec, suggestion
 from evalbot.values import Json, JsonObject, leaves, to_json
 
-VALUE_KINDS = (
-    *("equals", "contains", "contains_any", "contains_all", "matches", "one_of", "present"),
-    *("min", "max", "schema", "judge"),
-)
-REPLAY_KINDS = (
-    *("status", "called", "not_called", "tool_sequence", "step_sequence", "used_step", "exit_ok"),
-    *("max_turns", "max_tokens", "max_cost_usd", "max_seconds"),
-)
-CODE_KINDS = ("python", "javascript")
-KINDS = VALUE_KINDS + REPLAY_KINDS + CODE_KINDS
-
-# Keys that refine a check, and the kinds that they go with.
-_OPTIONS = {
-    "path": VALUE_KINDS + CODE_KINDS,
-    "with": ("called", "not_called"),
-    "times": ("called",),
-    "threshold": ("judge",),
-    "error": ("status", "called"),
-}
-_WRITTEN_AS = {"arguments": "with", "json_schema": "schema", "negated": "not"}
+# Keys that can be no field's name. Digests depend on these names, since `given` is in their order.
+_FIELDS = {"with": "arguments", "schema": "json_schema", "not": "negated"}
+_WRITTEN_AS = {field: key for key, field in _FIELDS.items()}
 _TEMPLATE = re.compile(r"\{\{-?\s*((?:trigger|inputs|steps|artifacts|expected)\b[\w.]*)[^{}]*\}\}")
-# What lets a pattern that needs no character fail all the same: anchors, lookarounds and verbs.
-_ASSERTION = re.compile(r"[$^]|\\[AbBGmMzZ]|\(\?<?[=!]|\(\?\(|\(\*")
-_ANNOTATIONS = {"$comment", "$defs", "$id", "$schema", "definitions", "description", "title"}
 
 
 @functools.cache
@@ -85,83 +64,23 @@ def _parses(path: str) -> bool:
     return True
 
 
-def _valid_pattern(pattern: str) -> str:
-    try:
-        compiled(pattern)
-    except ValueError as error:
-        raise ValueError(f"not a valid regular expression: {error}") from None
-    with suppress(TimeoutError):
-        if not _ASSERTION.search(pattern) and compiled(pattern).search("", timeout=1):
-            raise ValueError("it is found in every text, even an empty one, so it could never fail")
-    return pattern
+def _keys() -> dict[str, Key]:
+    keys = {
+        "name": Key(Name, "Its name in reports. A check with a name is a score too."),
+        "path": Key(Annotated[Name, AfterValidator(_valid_path)], "JMESPath into the output."),
+    }
+    for kind in KINDS.values():
+        keys |= {kind.key: kind.takes, **kind.options}
+    return keys
 
 
-def _is_enforced(schema: JsonObject) -> JsonObject:
-    """JSON Schema passes what it does not know."""
-    from referencing.jsonschema import DRAFT202012
-
-    if schema.keys() <= _ANNOTATIONS:
-        raise ValueError("it asks for nothing, so it could never fail")
-    pending = [schema]
-    while pending:
-        part = pending.pop()
-        if (name := part.get("format", "date")) not in FORMATS:
-            known = ", ".join(FORMATS)
-            raise ValueError(
-                f"the format `{name}` is not checked; write a `pattern`, or use {known}"
-            )
-        if "dependencies" in part:
-            raise ValueError("`dependencies` is not checked; write `dependentRequired`")
-        pending += (inner for inner in DRAFT202012.subresources_of(part) if isinstance(inner, dict))
-    return schema
+KEYS = _keys()
 
 
-def _valid_tool(pattern: str) -> str:
-    if "*" in pattern[:-1]:
-        raise ValueError("a `*` may only stand at the end, as in `slack.*`")
-    return pattern
-
-
-ToolPattern = Annotated[Name, AfterValidator(_valid_tool)]
-
-
-class Check(Spec):
-    name: Name | None = None
-    negated: bool = Field(default=False, alias="not")
-    path: Annotated[Name, AfterValidator(_valid_path)] | None = None
-
-    equals: Json = None
-    contains: Json = None
-    contains_any: list[Json] | None = Field(default=None, min_length=1)
-    contains_all: list[Json] | None = Field(default=None, min_length=1)
-    matches: Annotated[Name, AfterValidator(_valid_pattern)] | None = None
-    one_of: list[Json] | None = Field(default=None, min_length=1)
-    present: bool | None = None
-    min: float | None = None
-    max: float | None = None
-    json_schema: Annotated[JsonSchema, AfterValidator(_is_enforced)] | None = Field(
-        default=None, alias="schema"
+class _Entry(Spec):
+    negated: bool = Field(
+        default=False, alias="not", description="Turns a pass into a failure, and back."
     )
-    judge: Name | None = None
-    threshold: float | None = Field(default=None, gt=0, le=1)
-
-    status: Literal["succeeded", "failed"] | None = None
-    error: Name | None = None
-    called: ToolPattern | None = None
-    not_called: ToolPattern | None = None
-    arguments: JsonObject | None = Field(default=None, alias="with")
-    times: int | None = Field(default=None, ge=0)
-    tool_sequence: list[ToolPattern] | None = Field(default=None, min_length=1)
-    step_sequence: list[Name] | None = Field(default=None, min_length=1)
-    used_step: Name | None = None
-    exit_ok: bool | None = None
-    max_turns: int | None = Field(default=None, ge=0)
-    max_tokens: int | None = Field(default=None, ge=0)
-    max_cost_usd: float | None = Field(default=None, ge=0)
-    max_seconds: float | None = Field(default=None, gt=0)
-
-    python: Name | None = None
-    javascript: Name | None = None
 
     @cached_property
     def given(self) -> JsonObject:
@@ -173,16 +92,29 @@ class Check(Spec):
     def kind(self) -> str:
         return next(kind for kind in KINDS if kind in self.given)
 
+    @cached_property
+    def rule(self) -> Kind:
+        return KINDS[self.kind](self.given)
+
     @property
-    def readings(self) -> list[Json]:
-        """The values that `equals` accepts."""
-        return [self.equals]
+    def needs(self) -> frozenset[Need]:
+        return self.rule.needs
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return self.rule.mentions
 
     @property
     def meaning(self) -> JsonObject:
         """What is tested, without the label."""
         unnamed = {key: value for key, value in self.given.items() if key != "name"}
         return unnamed | {"not": self.negated}
+
+    def implies(self, other: "_Entry") -> bool:
+        """Whether whatever passes this check passes `other` too."""
+        if (self.negated, self.rule.path) != (other.negated, other.rule.path):
+            return False
+        return other.rule.implies(self.rule) if self.negated else self.rule.implies(other.rule)
 
     @model_validator(mode="after")
     def _tests_one_thing(self) -> Self:
@@ -191,31 +123,55 @@ class Check(Spec):
             raise ValueError(
                 "tests nothing; add `equals`, `contains`, `matches`, `present` or another check"
             )
-        if len(kinds) > 1 and kinds != ["max", "min"]:
+        kind = KINDS[self.kind]
+        if set(kinds) - {kind.key, *kind.options}:
             raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`; make them two checks")
-        for option, partners in _OPTIONS.items():
-            if option in self.given and kinds[0] not in partners:
+        allowed = {
+            "name",
+            kind.key,
+            *kind.options,
+            *(["path"] if issubclass(kind, OnOutput) else []),
+        }
+        for option in KEYS:
+            if option in self.given and option not in allowed:
                 raise ValueError(f"`{option}` does not go with `{kinds[0]}`")
-        if self.contains in ("", {}):
-            raise ValueError("`contains` is empty, so it could never fail")
-        if any(part in ("", {}) for part in self.contains_any or self.contains_all or ()):
-            raise ValueError(f"`{kinds[0]}` has an empty part, which everything contains")
-        if self.status == "succeeded" and self.error:
-            raise ValueError("`error` goes with `status: failed`")
-        for (key, *_), value in leaves(self.given):
-            tag = isinstance(value, str) and _TEMPLATE.search(value)
-            if tag and key not in ("name", "judge", "condition"):
-                remedy = "read `expected`" if key in CODE_KINDS else f"write {{$from: {tag[1]}}}"
+        self._refuse_templates(kind(self.given))
+        return self
+
+    def _refuse_templates(self, rule: Kind) -> None:
+        plain = {key: value for key, value in self.given.items() if key in KEYS and key != "name"}
+        for (key, *_), value in leaves(plain) if rule.refers_to != "template" else ():
+            if tag := isinstance(value, str) and _TEMPLATE.search(value):
+                is_code = Need.SANDBOX in rule.needs
+                remedy = "read `expected`" if is_code else f"write {{$from: {tag[1]}}}"
                 raise ValueError(
                     f"`{key}` is no template, so `{tag[0]}` is not filled in; {remedy}"
                 )
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("`min` is above `max`")
-        return self
+
+
+if TYPE_CHECKING:
+
+    class Check(_Entry):
+        name: str | None = None
+        path: str | None = None
+
+else:
+    Check = create_model(
+        "Check",
+        __base__=_Entry,
+        __module__=__name__,
+        **{
+            _FIELDS.get(name, name): (
+                key.type if key.type is Json else key.type | None,
+                Field(default=None, alias=name, description=key.description),
+            )
+            for name, key in KEYS.items()
+        },
+    )
 
 
 class CellEquals(Check):
-    """`equals` a CSV cell: `42` there may be the number or the text."""
+    """`equals`, with the CSV cell that its value was read from."""
 
     _cell: str = PrivateAttr("")
 
@@ -223,14 +179,6 @@ class CellEquals(Check):
         self._cell = cell
         return self
 
-    @property
-    def readings(self) -> list[Json]:
-        try:
-            is_word = self._cell.lower() in ("true", "false")
-            return [
-                self.equals,
-                self._cell,
-                json.loads(self._cell.lower() if is_word else self._cell),
-            ]
-        except (ValueError, RecursionError):
-            return [self.equals]
+    @cached_property
+    def rule(self) -> Kind:
+        return EqualsCell(self.given, self._cell)

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from evalbot.checks import KINDS
+from evalbot.checks.kind import Need
 from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
-from evalbot.spec.checks import KINDS, Check
+from evalbot.spec.checks import Check
 from evalbot.spec.document import Document, Place
 from evalbot.spec.hidden_check import WrittenCheck
 from evalbot.spec.scenario import Scenario
@@ -157,6 +159,11 @@ class EvalFile(Fixtures):
         if self.scenario and self.step is None:
             raise ValueError("a `scenario` talks to one `step`, not to a whole workflow")
         return self
+
+    @property
+    def needs(self) -> set[Need]:
+        """Those of all its checks."""
+        return {need for check in self.expect for need in check.needs}
 
     @property
     def clock(self) -> datetime | None:

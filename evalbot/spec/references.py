@@ -81,7 +81,7 @@ def in_scorers(workflow: Workflow) -> Iterator[Problem]:
             hint = suggestion(scorer.step, workflow.steps)
             yield document.problem((*place, "step"), f"there is no such step{hint}")
         condition = scorer.condition and templates.as_template(scorer.condition)
-        for key, source in (("if", condition), ("judge", scorer.judge)):
+        for key, source in (("if", condition), *scorer.mentions.templates.items()):
             yield from _in_template(document, (*place, key), source or "", STEP_NAMES)
 
 
@@ -121,8 +121,8 @@ def in_eval(checked: Eval) -> Iterator[Problem]:
 
 def in_rubrics(checks: list[Check], source: Located) -> Iterator[Problem]:
     for index, check in enumerate(checks):
-        if check.judge:
-            yield from _in_template(source, ("expect", index, "judge"), check.judge, RUBRIC_NAMES)
+        for key, text in check.mentions.templates.items():
+            yield from _in_template(source, ("expect", index, key), text, RUBRIC_NAMES)
 
 
 def _in_template(

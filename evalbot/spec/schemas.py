@@ -27,7 +27,8 @@ def _allow_cases(schema: JsonObject) -> None:
     """The models see a check only once its case has filled it in."""
     reference = {"type": "object", "properties": {FROM: {"type": "string"}}, "required": [FROM]}
     keys = schema["$defs"]["Check"]["properties"]
-    keys |= {key: {"anyOf": [own, reference]} for key, own in keys.items()}
+    for key, own in keys.items():
+        keys[key] = {"description": own.pop("description"), "anyOf": [own, reference]}
     case = Case.model_json_schema()
     del case["$defs"]
     case["properties"]["case_id"] = {"type": ["string", "number"]}

@@ -68,8 +68,3 @@ def builtin_tools() -> dict[str, Tool]:
 
 def all_tools(settings: Settings) -> dict[str, Tool]:
     return builtin_tools() | settings.tools
-
-
-def names_tool(pattern: str, tool: str) -> bool:
-    """A pattern is a tool's name, or a prefix followed by `*`."""
-    return tool.startswith(pattern[:-1]) if pattern.endswith("*") else tool == pattern

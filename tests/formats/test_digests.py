@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from evalbot.assist.decisions.fingerprints import of_eval
-from evalbot.checks.judge import judge_request
 from evalbot.errors import Unavailable
+from evalbot.grading.judge import judge_request
 from evalbot.models.conversation import OfferedTool, Request
 from evalbot.models.forwarding import PROVIDERS, forwarded_call
 from evalbot.models.wire import to_call

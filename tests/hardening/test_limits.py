@@ -6,8 +6,8 @@ import pytest
 
 from evalbot import limits
 from evalbot.errors import StepFailed, UsageError
+from evalbot.matching.expressions import compiled
 from evalbot.models import transport
-from evalbot.spec.expressions import compiled
 from evalbot.spec.templates import render
 from evalbot.spec.writing import to_yaml
 from tests.support.projects import one_step

@@ -7,8 +7,8 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
+from evalbot.checks import KINDS
 from evalbot.mcp.server import server_for
-from evalbot.spec.checks import KINDS
 from tests.support.needs import PROJECT
 from tests.support.repos import settings
 

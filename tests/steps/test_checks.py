@@ -1,6 +1,6 @@
 import pytest
 
-from evalbot.checks.judge import read_verdict
+from evalbot.grading.judge import read_verdict
 from tests.support.model_server import Fail, Say
 from tests.support.projects import is_judge, one_step, outcomes, returning
 

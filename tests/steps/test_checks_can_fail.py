@@ -9,7 +9,6 @@ import unicodedata
 
 import pytest
 
-from evalbot.checks.kinds import KINDS
 from evalbot.checks.observed import Observed, Reply
 from evalbot.models.reply_text import json_in
 from evalbot.spec.checks import Check
@@ -47,7 +46,7 @@ def reply(text):
 
 def find(check, seen):
     parsed = Check.model_validate(check)
-    return asyncio.run(KINDS[parsed.kind].test(parsed, seen, None))
+    return asyncio.run(parsed.rule.test(seen, None))
 
 
 REPLIES = {
@@ -386,7 +385,7 @@ def test_on_random_values_nothing_passes_that_cannot_be_judged():
 
     async def verdicts(check, seen):
         parsed = Check.model_validate(check)
-        finding = await KINDS[parsed.kind].test(parsed, seen, None)
+        finding = await parsed.rule.test(seen, None)
         assert not (finding.passes(False) and finding.passes(True))
         judged.add((parsed.kind, finding.holds))
         return finding.passes(False), finding.passes(True)

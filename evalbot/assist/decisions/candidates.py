@@ -102,8 +102,9 @@ def _covers_empty(checked: Eval, situation: Situation) -> bool:
     checks = [check for check in checked.spec.expect if check.kind != "status"]
     asked = []
     for check in checks:
-        if check.negated or check.kind not in ("equals", "present") or check.present:
+        if check.negated or check.kind not in ("equals", "present") or check.given.get("present"):
             return False
-        counts = (check.path or "").startswith("length(") and check.equals == 0
-        asked.append([] if counts else check.equals)
+        value = check.given.get("equals")
+        counts = (check.path or "").startswith("length(") and value == 0
+        asked.append([] if counts else value)
     return bool(asked) and is_empty(asked[0] if len(asked) == 1 else asked)

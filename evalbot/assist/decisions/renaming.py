@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evalbot.checks import STEP_KEYS, TEMPLATE_KEYS
 from evalbot.plan.paths import show
 from evalbot.repo.encoding import decode
 from evalbot.spec.datasets.csv_header import header_start
@@ -77,11 +78,11 @@ class Renaming:
         return data
 
     def _in_check(self, place: KeyPath, value: str) -> Json:
-        if place[0] in ("used_step", "step_sequence") and value == self.old:
+        if place[0] in STEP_KEYS and value == self.old:
             return self.new
         if place[-1] == "$from" and f"{value}.".startswith(f"steps.{self.old}."):
             return f"steps.{self.new}" + value.removeprefix(f"steps.{self.old}")
-        return _TEMPLATE_TAG.sub(self._in_tag, value) if place == ("judge",) else value
+        return _TEMPLATE_TAG.sub(self._in_tag, value) if place[0] in TEMPLATE_KEYS else value
 
     def _in_tag(self, tag: re.Match[str]) -> str:
         old = re.escape(self.old)

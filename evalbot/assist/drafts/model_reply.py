@@ -7,11 +7,12 @@ from pydantic import Field
 
 from evalbot.assist.drafts.proving import SentBack
 from evalbot.assist.drafts.sources import Source
+from evalbot.checks.kind import Need, OnOutput
 from evalbot.errors import InvalidFiles
 from evalbot.plan.paths import first_gap, show
 from evalbot.plan.reads import step_reads
 from evalbot.spec.base import Name, Spec
-from evalbot.spec.checks import CODE_KINDS, VALUE_KINDS, Check
+from evalbot.spec.checks import Check
 from evalbot.spec.document import Document
 from evalbot.spec.validation import validate
 from evalbot.values import Json, JsonObject, leaves, same, to_json
@@ -21,7 +22,6 @@ MOST_CHECKS = 12
 # A rubric that shares so many words in a row with the run's data was dictated by that data.
 COPIED_WORDS = 8
 
-_KINDS = (*VALUE_KINDS, "status", "called", "not_called", "tool_sequence")
 _NAME = re.compile(r"[^\W_][\w -]{0,59}")
 _FENCED = re.compile(r"^```\w*[ \t]*\n(.*?)^```", re.M | re.S)
 
@@ -81,17 +81,18 @@ def _vet_fixtures(reply: _Reply, source: Source) -> None:
 
 
 def _vet_check(check: Check, source: Source) -> None:
-    if check.kind in CODE_KINDS:
+    if Need.SANDBOX in check.needs:
         raise SentBack(f"it has a `{check.kind}` check, and a draft may not hold code")
-    if check.kind not in _KINDS:
+    if not (isinstance(check.rule, OnOutput) or check.mentions.tools or check.kind == "status"):
         raise SentBack(f"its run cannot confirm a `{check.kind}` check")
     if '"$from":' in to_json(check.given):
         raise SentBack("it uses `$from`, and a draft has no cases")
-    if check.judge and re.search(r"\{[{%#]", check.judge):
+    rubric = " ".join(check.mentions.templates.values())
+    if re.search(r"\{[{%#]", rubric):
         raise SentBack("a rubric in a draft may not be a template")
     data = [source.fixtures, source.output, [call.answer for call in source.calls]]
     texts = [value for _, value in leaves(data) if isinstance(value, str)]
-    if check.judge and any(_phrases(check.judge) & _phrases(text) for text in texts):
+    if rubric and any(_phrases(rubric) & _phrases(text) for text in texts):
         raise SentBack("a rubric repeats a passage of the run's data; put it in your own words")
 
 

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from evalbot.assist.drafts.draft import Draft
 from evalbot.assist.drafts.sources import Source
 from evalbot.assist.fullness import is_blank
-from evalbot.checks.examiner import Examiner
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
 from evalbot.engine.evaluation import Evaluation
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.errors import CannotEvaluate, EvalbotError
+from evalbot.grading.examiner import Examiner
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.paths import show
 from evalbot.replay.broker import Broker
@@ -56,7 +58,7 @@ class Prover:
             if result.outcome != "passed":
                 found = result.message or f"the run has {shorten(to_json(result.actual), 200)}"
                 raise SentBack(f"it disagrees with its run: `{result.name}` fails ({found})")
-        free = [check for check in checks if "judge" not in check]
+        free = [check for check in checks if not any(Need.MODEL in needs_of(k) for k in check)]
         caught = []
         for what, output, calls in _essential_breaks(source):
             if not (

@@ -7,6 +7,8 @@ from typing import Literal, cast, get_args
 from evalbot.assist.fixes.candidates import Candidate, Workbench
 from evalbot.assist.fixes.memory import Memory
 from evalbot.assist.fixes.replays import Replays, behaviour_under, is_plain_code
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
 from evalbot.engine import evidence, verdicts
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import for_each
@@ -165,4 +167,6 @@ def _is_runnable(checked: Eval, project: Project) -> bool:
 
 
 def _is_noisy(sample: Sample) -> bool:
-    return sample.asked_a_model or any(check.kind == "judge" for check in sample.checks)
+    return sample.asked_a_model or any(
+        Need.MODEL in needs_of(check.kind) for check in sample.checks
+    )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from evalbot.assist.fixes.candidates import Candidate, Refused
+from evalbot.checks.kind import Need
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.engine.trial import Side
@@ -78,6 +79,6 @@ def is_plain_code(checked: Eval, project: Project) -> bool:
     """Only inline code that asks no model takes about as long each time."""
     workflow = project.workflows[checked.workflow]
     steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]
-    return not any(check.judge for check in checked.spec.expect) and all(
+    return Need.MODEL not in checked.spec.needs and all(
         isinstance(step, CodeStep) and not step_reads(step).touches("models") for step in steps
     )

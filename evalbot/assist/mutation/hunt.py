@@ -10,6 +10,7 @@ from typing import Literal
 from evalbot.assist.mutation.conduct import conduct_of, varying_fields, without
 from evalbot.assist.mutation.mutants import Mutant
 from evalbot.assist.mutation.variants import with_code
+from evalbot.checks.kind import Need
 from evalbot.engine.evaluation import Evaluation
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
@@ -26,8 +27,10 @@ GRACE_SECONDS = 0.5
 # With more, mutants that loop could starve the others into a time-out.
 AT_ONCE = 6
 
-# Either could fail for reasons other than the mutant, and a judge costs money.
-UNUSED_CHECKS = ("judge", "max_seconds")
+
+def is_used(check: Check) -> bool:
+    """The others could fail for reasons other than the mutant, and a judge costs money."""
+    return check.needs.isdisjoint({Need.MODEL, Need.CLOCK})
 
 
 @dataclass(frozen=True)
@@ -124,9 +127,9 @@ class Hunt:
 def _steadied(checked: Eval) -> Eval:
     """With the clock held, and only the checks that give the same answer each time for free."""
     spec = checked.spec
-    checks = [check for check in spec.expect if check.kind not in UNUSED_CHECKS]
+    checks = [check for check in spec.expect if is_used(check)]
     update = {
-        "expect": checks or [Check(status="succeeded")],
+        "expect": checks or [Check.model_validate({"status": "succeeded"})],
         "now": spec.now or datetime.now(UTC).isoformat(),
     }
     return replace(checked, spec=spec.model_copy(update=update))

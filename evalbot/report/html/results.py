@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
 from evalbot.records.figures import Comparison, Passes, passes_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.records.sampled import Sampled
@@ -239,7 +241,7 @@ def _cell(check: CheckResult, column: _Column) -> JsonObject:
     lines = details.comparison(check) if check.outcome == "failed" else []
     was_read = check.outcome in ("passed", "failed")
     is_prose = isinstance(check.actual, str) and (
-        check.kind == "judge" or "\n" in check.actual.strip()
+        Need.MODEL in needs_of(check.kind) or "\n" in check.actual.strip()
     )
     actual = shown(check.actual) if is_prose else pretty(check.actual)
     log = ""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from evalbot.checks import TEMPLATE_KEYS
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.checks import Check
@@ -92,8 +93,9 @@ class EvalSource:
     def rubrics(self) -> Iterator[tuple[Place, Json]]:
         """Those that all cases share, as they are written."""
         for index, check in enumerate(self._checks):
-            if rubric := dig(check, "judge"):
-                yield ("expect", index, "judge"), rubric
+            for key in TEMPLATE_KEYS:
+                if rubric := dig(check, key):
+                    yield ("expect", index, key), rubric
 
     def slips(self, version: Version, dataset: Dataset | None = None) -> list[Problem]:
         """Those of the file, and of the cases that were read."""

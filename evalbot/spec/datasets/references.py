@@ -3,13 +3,10 @@
 import contextlib
 
 from evalbot.errors import EvalbotError
-from evalbot.spec.checks import CellEquals, Check
+from evalbot.spec.checks import KEYS, CellEquals, Check
 from evalbot.values import Json, JsonObject
 
 FROM = "$from"
-
-_TEXT_KEYS = ("name", "path", "matches", "judge", "error", "called", "not_called", "used_step")
-_NUMBER_KEYS = ("min", "max", "threshold", "max_cost_usd", "max_seconds")
 
 
 class Unresolved(EvalbotError):
@@ -31,9 +28,10 @@ def resolved(check: JsonObject, case: JsonObject, cells: dict[str, str]) -> Chec
             continue
         if key == "equals":
             return CellEquals.model_validate(values).written_as(cell)
-        if key in _TEXT_KEYS:
+        wanted = KEYS[key].plain_type if key in KEYS else None
+        if wanted is str:
             values[key] = cell
-        elif key in _NUMBER_KEYS:
+        elif wanted is float:
             with contextlib.suppress(ValueError):
                 values[key] = float(cell)
     return Check.model_validate(values)

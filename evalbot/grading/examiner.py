@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.checks.finding import Finding
-from evalbot.checks.judge import ask_judge, judge_request
-from evalbot.checks.kind import OnOutput
-from evalbot.checks.kinds import KINDS
-from evalbot.checks.labels import expected_by, name_of
+from evalbot.checks.kind import Kind, OnOutput
 from evalbot.checks.observed import Observed
-from evalbot.checks.observing import observe
-from evalbot.checks.transcripts import summary_of, transcript_text
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
+from evalbot.grading.judge import ask_judge, judge_request
+from evalbot.grading.observing import observe
+from evalbot.grading.transcripts import summary_of, transcript_text
 from evalbot.models.client import Session
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.reads import rubric_reads
@@ -46,7 +44,7 @@ class Examiner:
     async def examine(self) -> list[CheckResult]:
         checks, seen = self.replay.eval.spec.expect, observe(self.replay)
         results = [await self._result(index, check, seen) for index, check in enumerate(checks)]
-        if self.replay.failure and not any(c.kind in ("status", "exit_ok") for c in checks):
+        if self.replay.failure and not any(c.rule.is_about_ending for c in checks):
             unexpected = CheckResult(
                 name="the step succeeds",
                 outcome="failed",
@@ -59,20 +57,20 @@ class Examiner:
 
     async def _result(self, index: int, check: Check, seen: Observed) -> CheckResult:
         outcome: Outcome
-        kind = KINDS[check.kind]
+        rule = check.rule
         try:
-            if isinstance(kind, OnOutput) and await self._failed_unexpectedly(seen):
+            if isinstance(rule, OnOutput) and await self._failed_unexpectedly(seen):
                 outcome, finding = "skipped", Finding(None, message="the step failed")
             else:
-                finding = await kind.test(check, seen, self)
+                finding = await rule.test(seen, self)
                 outcome = "passed" if finding.passes(check.negated) else "failed"
         except CannotEvaluate as error:
             self.met_outage |= isinstance(error, Unavailable)
             outcome, finding = "error", Finding(None, message=str(error))
         return CheckResult(
-            name=name_of(check),
+            name=rule.label,
             outcome=outcome,
-            expected=expected_by(check),
+            expected=rule.expected,
             actual=finding.actual,
             message=finding.message,
             index=index,
@@ -84,22 +82,24 @@ class Examiner:
         if seen.failure is None:
             return False
         for check in self.eval.spec.expect:
-            if check.kind in ("status", "exit_ok"):
-                finding = await KINDS[check.kind].test(check, seen, self)
+            if check.rule.is_about_ending:
+                finding = await check.rule.test(seen, self)
                 if finding.passes(check.negated):
                     return False
         return True
 
-    async def ask_judge(self, check: Check, rubric: str, value: Json) -> Finding:
+    async def ask_judge(
+        self, check: Kind, rubric: str, value: Json, threshold: float | None
+    ) -> Finding:
         self.asked_a_judge = True
         model = self.judge or self.project.settings.model(self.eval.spec.judge_model or "judge")
         if self.eval.spec.scenario and check.path is None:
             value = await self._conversation(self.eval.spec.scenario.summary_prompt, model)
         request = judge_request(model, self._rendered(rubric), value, self.replay.calls)
-        finding, verdict = await ask_judge(request, value, check.threshold, self.judge_session)
+        finding, verdict = await ask_judge(request, value, threshold, self.judge_session)
         score = bool(finding.holds) if verdict.score is None else verdict.score
         self.replay.scores.append(
-            Score(name=name_of(check), value=score, comment=verdict.reason, source="judge")
+            Score(name=check.label, value=score, comment=verdict.reason, source="judge")
         )
         return finding
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from evalbot.errors import CannotEvaluate
 from evalbot.limits import TooCostly, watched
-from evalbot.spec.expressions import compiled
-from evalbot.spec.formats import format_checker
-from evalbot.values import Json
+from evalbot.matching.expressions import compiled
+from evalbot.matching.formats import format_checker
+from evalbot.values import Json, JsonObject
 from evalbot.wording import shorten
 
 PATTERN_SECONDS = 1.0
@@ -18,6 +18,23 @@ def is_found(pattern: str, text: str) -> bool:
         return bool(compiled(pattern).search(text, timeout=PATTERN_SECONDS))
     except TimeoutError:
         raise CannotEvaluate(f"the pattern took more than {PATTERN_SECONDS:g} s") from None
+
+
+def valid_schema(schema: JsonObject) -> JsonObject:
+    """Raises a ValueError that says why not."""
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+
+    formats = FormatChecker(())
+    formats.checks("regex", ValueError)(lambda v: not isinstance(v, str) or bool(compiled(v)))
+    try:
+        Draft202012Validator.check_schema(schema, format_checker=formats)
+    except RecursionError:
+        raise ValueError("the schema is nested too deeply") from None
+    except SchemaError as error:
+        place = ".".join(map(str, error.path))
+        cause = shorten(error.message, 300) + (f": {error.cause}" if error.cause else "")
+        raise ValueError(f"not a valid JSON Schema at `{place}`: {cause}") from None
+    return schema
 
 
 def misfit(value: Json, schema: Json) -> str | None:

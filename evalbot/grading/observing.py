@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from evalbot.checks.observed import Observed, Reply
 from evalbot.errors import StepFailed
+from evalbot.matching.names import names_tool
 from evalbot.models.reply_text import json_in
 from evalbot.plan.reads import condition_reads, step_reads
 from evalbot.replay.context import Replay
 from evalbot.replay.steps import load_artifacts
 from evalbot.spec import templates
 from evalbot.spec.n8n.steps import NodeStep
-from evalbot.spec.tools import names_tool
 from evalbot.spec.workflow import CodeStep, CommandStep, ModelStep, Step, ToolStep, Workflow
 from evalbot.values import Json, same
 
@@ -19,13 +19,9 @@ from evalbot.values import Json, same
 def observe(replay: Replay) -> Observed:
     spec, workflow = replay.eval.spec, replay.project.workflows[replay.eval.workflow]
     last = replay.steps_run[-1] if replay.steps_run else spec.step
-    patterns = [
-        pattern
-        for check in spec.expect
-        for pattern in filter(None, [check.called, check.not_called, *(check.tool_sequence or ())])
-    ]
+    patterns = [pattern for check in spec.expect for pattern in check.mentions.tools]
     steps = list(replay.steps_run)
-    names_steps = any(check.used_step or check.step_sequence for check in spec.expect)
+    names_steps = any(check.mentions.steps for check in spec.expect)
     if spec.step is None and (names_steps or (patterns and workflow.is_own_format)):
         steps = _reached(replay, workflow)
     usage = {"cost_usd": replay.session.full_cost_usd, "seconds": replay.seconds}
@@ -41,7 +37,12 @@ def observe(replay: Replay) -> Observed:
         names=replay.broker.names.match,
         unseen_tools=[pattern for pattern in patterns if _is_unseen(pattern, replay, workflow)],
         skipped_calls=dict(_skipped_calls(steps, replay, workflow)),
-        expected_errors=[(c.called, c.error) for c in spec.expect if c.called and c.error],
+        expected_errors=[
+            (pattern, check.given["error"])
+            for check in spec.expect
+            if "error" in check.given
+            for pattern in check.mentions.tools
+        ],
     )
 
 

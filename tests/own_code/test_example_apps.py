@@ -105,7 +105,8 @@ def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo)
 
     for name, error in {"agents_sdk": "KeyError", "langchain": "ToolException"}.items():
         result = raised.evals[name]
-        assert "no such table" in result["output"]
+        assert result["output"]
+        assert "no such table" in result["calls"][0]["error"]
         assert result["calls"][0]["error"].startswith(error)
         assert result["outcome"] == "failed"
 

@@ -73,7 +73,7 @@ def n8n_export(repo, page):
 # For each page: its repository, the commands that rightly exit with 1, and what has to be printed.
 # The fake model sorts some of the tickets in `prompts` wrongly, and the demo's change is a bad one.
 WALKS = {
-    "README.md": (an_app, [], ["Proven fix", "1 passed", "Nothing blocks"]),
+    "README.md": (an_app, [], ["Proven fix", "1 passed", "Not fully tested"]),
     "examples/README.md": (example("support"), [], ["2 passed", "4 passed"]),
     "docs/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
     "docs/comparing.md": (example("prompts"), ["run"], ["triage/tickets#login"]),

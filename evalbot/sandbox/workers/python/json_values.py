@@ -23,7 +23,10 @@ def _converted(value: Any, drain: bool, around: set[int]) -> Any:
     around.add(id(value))
     converted: Any
     if isinstance(value, (list, tuple)) or (drain and isinstance(value, Iterator)):
-        converted = [_converted(item, drain, around) for item in value]
+        # A comprehension would take a second frame of the stack for each level.
+        converted = []
+        for item in value:
+            converted.append(_converted(item, drain, around))
     elif isinstance(value, Mapping) and not hasattr(type(value), "model_dump"):
         converted = {}
         for key, item in value.items():

@@ -12,6 +12,7 @@ from evalbot.app.listing import survey
 from evalbot.errors import InvalidFiles
 from evalbot.plan.paths import show
 from evalbot.plan.reads import step_reads
+from evalbot.privacy.masker import MaskedFile
 from evalbot.repo import edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -61,11 +62,11 @@ class EvalTools:
         return {"evals": list(evals.values()), "warnings": report.warnings}
 
     def get_eval(self, id: str) -> dict[str, Any]:
-        """An eval's YAML, by its id: WORKFLOW/NAME."""
+        """An eval's YAML, by its id: WORKFLOW/NAME. Secrets have stand-ins: leave them be."""
         with Repository(self._root) as repository:
             tree = repository.working_tree()
             path = authoring.eval_file(tree, id)
-            return {"id": id, "file": path, "yaml": tree.text(path)}
+            return {"id": id, "file": path, "yaml": MaskedFile(tree.text(path)).shown}
 
     def create_eval(self, id: str, yaml: str) -> dict[str, Any]:
         """Writes a new eval, WORKFLOW/NAME, which counts at once.
@@ -82,7 +83,12 @@ class EvalTools:
         With `keys`, comments and layout stay, and null removes a key.
         The answer's `undo` is a shell command that brings the old text back.
         """
-        return self._write(lambda tree: authoring.update_eval(tree, id, yaml, keys or {}))
+
+        def update(tree: Version) -> Authored:
+            file = MaskedFile(tree.text(authoring.eval_file(tree, id)))
+            return authoring.update_eval(tree, id, file.restored(yaml), file.restored(keys or {}))
+
+        return self._write(update)
 
     def create_dataset(
         self, name: str, items: list[dict[str, Any]] | None = None

@@ -203,7 +203,14 @@ class MaskedFile(Masker):
         self._original = text
         self.shown = self.mask(text)
 
-    def restored(self, edited: str) -> str:
+    def restored(self, edited: Json) -> Json:
+        """Takes text, or JSON with texts in it."""
+        if isinstance(edited, dict):
+            return {key: self.restored(item) for key, item in edited.items()}
+        if isinstance(edited, list):
+            return [self.restored(item) for item in edited]
+        if not isinstance(edited, str):
+            return edited
         secrets = {stand_in: secret for secret, stand_in in self._stand_ins.items()}
         return re.sub(rf"\[{STAND_IN}\d+\]", lambda found: secrets.get(found[0], found[0]), edited)
 

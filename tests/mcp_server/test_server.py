@@ -151,3 +151,15 @@ def test_an_update_says_how_to_undo_it(project):
     updated = call(project, "update_eval", id="w/four", yaml=EVAL.replace("# Why.\n", ""))
     subprocess.run(updated["undo"], shell=True, check=True, capture_output=True)
     assert project.read("evals/w/four.yaml") == EVAL
+
+
+def test_an_agent_that_edits_an_eval_neither_sees_nor_loses_its_secret(project):
+    text = EVAL.replace("{n: 2}", "{n: 2, password: hunter22}")
+    project.write({"evals/w/four.yaml": text})
+    shown = call(project, "get_eval", id="w/four")["yaml"]
+    assert shown == text.replace("hunter22", "[redacted-secret-1]")
+    call(project, "update_eval", id="w/four", yaml=shown.replace("Why", "How"))
+    assert project.read("evals/w/four.yaml") == text.replace("Why", "How")
+    trigger = {"n": 3, "password": "[redacted-secret-1]"}
+    call(project, "update_eval", id="w/four", keys={"trigger": trigger})
+    assert ("n: 3" in (now := project.read("evals/w/four.yaml")), "hunter22" in now) == (True, True)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.sandbox.helpers import docker
+from tests.support.containers import docker
 
 # Stands in for the finder that an editable install of a package without `src` leaves.
 FINDER = """

@@ -26,8 +26,6 @@ from evalbot.spec.workflow import AgentStep, LlmStep, Workflow
 from evalbot.values import JsonObject, to_json
 from evalbot.wording import shorten
 
-_UNANSWERED = "the recorded run holds no answer to this call"
-
 
 @dataclass(frozen=True)
 class Change:
@@ -82,7 +80,6 @@ def fork(history: History, address: str, key: str, change: Change, options: Opti
     fresh = dataclasses.replace(options, cache=False)
     run = evaluate(work, count=1, root=history.root, head=project, options=fresh, report=report)
     run.source, run.fork = "fork", Fork(run=original.id, step=key, change=masked(str(change)))
-    run.error = run.error and run.error.replace("give it an answer with `--stubs`", _UNANSWERED)
     try:
         history.store.save(run)
     except OSError as error:

@@ -29,6 +29,9 @@ from evalbot.spec.workflow import ModelStep, Step, Workflow
 from evalbot.values import Json, JsonObject
 from evalbot.wording import quoted_names
 
+_NO_STUB = "; give it an answer in an example's `stubs`, or with `exec --stubs`"
+_NOT_RECORDED = "; the recorded run holds no answer to this call"
+
 
 @dataclass
 class Executor:
@@ -79,7 +82,7 @@ class Executor:
             try:
                 recorded = run.steps[key] = await self._take(key, step, replay)
             except CannotEvaluate as error:
-                advice = "; give it an answer in an example's `stubs`, or with `exec --stubs`"
+                advice = _NOT_RECORDED if fork else _NO_STUB
                 run.error = f"`{key}`: " + re.sub(r"; add a stub to the eval.*", advice, str(error))
                 break
             run.scores += replay.scores

@@ -189,3 +189,14 @@ def test_a_fork_repeats_no_side_effect(repo, model):
         )
     assert (recorded["source"], len(server.requests)) == ("live", 1)
     assert (same["answer"], other["source"]) == (recorded["answer"], "default")
+
+
+def test_a_fork_that_asks_something_new_says_that_it_was_not_recorded(repo, model):
+    model.respond = "done"
+    agent = {"kind": "agent", "prompt": "Look it up", "tools": ["find"]}
+    config = {"tools": {"find": {"mutating": False}}}
+    one_step(repo, agent, [{"exit_ok": True}], server=model, config=config)
+    record(repo, "hello")
+    model.respond = UseTools(("find", {"id": 1}))
+    error = repo.evalbot("fork", "@1", "s", "--param", "seed=1", "--json").json["run"]["error"]
+    assert error.endswith("; the recorded run holds no answer to this call")

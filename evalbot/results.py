@@ -141,6 +141,8 @@ class SampleResult(Result):
     side: SideName = "head"
     # From 1, on each side.
     sample: int = 1
+    # Taken beyond the eval's own number, to settle its verdict. It would skew a pass rate.
+    resampled: bool = False
     outcome: Outcome
     reason: str | None = None
     # Without its judges. The cost is the full price, also of replies from the cache.
@@ -192,6 +194,12 @@ class EvalResult(Result):
     file: str
     # Of the first failing check, else of the eval's `step`.
     line: int = 1
+
+    @property
+    def counted(self) -> list[SampleResult]:
+        """The head's replays that pass rates are taken from."""
+        replays = (r for r in self.replays if r.side == "head" and not r.resampled)
+        return [replay for replay in replays if replay.outcome != "skipped"]
 
     @property
     def key(self) -> str:

@@ -58,7 +58,7 @@ def _check_rates(report: Report) -> Iterator[CheckRate]:
     rows: dict[tuple[str, int, str], tuple[set[str], list[Outcome]]] = {}
     unjudged: dict[str, int] = {}
     for result in report.evals:
-        samples = [s for s in result.replays if s.side == "head" and s.outcome != "skipped"]
+        samples = result.counted
         judged = [sample for sample in samples if sample.checks]
         unjudged[result.id] = unjudged.get(result.id, 0) + len(samples) - len(judged)
         for check in result.checks:

@@ -118,9 +118,11 @@ def _trace_of(
     history: History, run: Sampled, key: str, sample: int | None, side: SideName = "head"
 ) -> RunTrace:
     samples = run.cases[case_named(key, run)]
-    if side == "base":
-        evals = run.record.evals if isinstance(run.record, Report) else []
-        samples = [r for e in evals if e.key == key for r in e.replays if r.side == side]
+    if isinstance(run.record, Report):
+        replays = (r for result in run.record.evals if result.key == key for r in result.replays)
+        samples = [r for r in replays if r.side == side and r.outcome != "skipped"]
+    elif side == "base":
+        samples = []
     wanted = [found for found in samples if sample in (None, found.sample)]
     if not wanted:
         held = plural(len(samples), "sample") + " on the base" * (side == "base")

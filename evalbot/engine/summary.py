@@ -53,8 +53,8 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         under_pass_rate=trial.under_stated_rate,
         output=shown.output,
         samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
-        replays=_replays("head", trial.head.samples)
-        + _replays("base", base.samples if base else []),
+        replays=_replays("head", trial.head.samples, trial.repeat)
+        + _replays("base", base.samples if base else [], trial.repeat),
         checks=[_beside_base(check, base.samples) for check in shown.checks]
         if base and base.tally().taken
         else shown.checks,
@@ -74,11 +74,12 @@ def _line_at_fault(checked: Eval, failing: list[CheckResult]) -> int:
     return line if file == checked.file else checked.document.line(["cases"])
 
 
-def _replays(side: SideName, samples: list[Sample]) -> list[SampleResult]:
+def _replays(side: SideName, samples: list[Sample], repeat: int) -> list[SampleResult]:
     return [
         SampleResult(
             side=side,
             sample=number,
+            resampled=number > repeat,
             outcome=sample.outcome,
             reason=sample.reason,
             usage=sample.own_usage,

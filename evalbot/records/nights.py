@@ -65,10 +65,8 @@ class Memory(Result):
 
 
 def counted(results: Sequence[EvalResult]) -> Counts:
-    samples = Tally(
-        passed=sum(result.samples.head.passed for result in results),
-        taken=sum(result.samples.head.taken for result in results),
-    )
+    outcomes = Counter(sample.outcome for result in results for sample in result.counted)
+    samples = Tally(passed=outcomes["passed"], taken=outcomes["passed"] + outcomes["failed"])
     return Counts(samples=samples, **Counter(map(_column, results)))
 
 

@@ -21,18 +21,10 @@ class Sampled:
 
     @cached_property
     def cases(self) -> dict[str, list[SampleResult]]:
-        """Those that were replayed; of a check, on its head."""
+        """Those that were replayed; of a check, on its head and without its further samples."""
         if isinstance(self.record, RecordedRun):
             return {self.record.workflow: [_as_sample(self.record)]}
-        return {
-            result.key: samples
-            for result in self.record.evals
-            if (
-                samples := [
-                    r for r in result.replays if r.side == "head" and r.outcome != "skipped"
-                ]
-            )
-        }
+        return {result.key: samples for result in self.record.evals if (samples := result.counted)}
 
     @property
     def samples(self) -> list[SampleResult]:

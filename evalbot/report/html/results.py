@@ -157,7 +157,7 @@ def _column(
 def _change(before: _Column | None, after: _Column | None) -> str:
     if before is None or after is None:
         return "only after" if before is None else "only before"
-    old, new = before.passes, after.passes
+    old, new = (passes_of(s.outcome for s in side.result.counted) for side in (before, after))
     if old.error or new.error:
         return "error"
     if old.rate == new.rate:

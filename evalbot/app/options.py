@@ -1,7 +1,7 @@
 """How a front end wants evals replayed, and how it hears of the progress."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -29,6 +29,8 @@ class Options:
     repeat: int | None = None
     # Which of how many jobs this is, from 1.
     shard: tuple[int, int] | None = None
+    # The keys of the evals that blocked in the last check, which one lucky sample does not clear.
+    blocked_before: Collection[str] = ()
     label: str | None = None
     # False for a fork: the base's settings hold, and code runs in Docker or not at all.
     trusted: bool = True

@@ -67,7 +67,9 @@ def evaluate(
             stack.push_async_callback((http := Http(environ)).close)
             stack.callback(_book, root if options.keeps_ledger else None, report, models, assistant)
             sampler = Sampler(Services(models, sandboxes, http, environ))
-            result = await work(Evaluation(sampler, head, options.progress.advance, assistant))
+            on_done = options.progress.advance
+            evaluation = Evaluation(sampler, head, on_done, assistant, options.blocked_before)
+            result = await work(evaluation)
         report.sandbox = opened[0].backend if opened else None
         report.missing_secrets = models.missing_secrets
         report.totals.cost_usd, report.totals.tokens = models.spent.cost_usd, models.spent.tokens

@@ -1,7 +1,7 @@
 """Evaluates many evals at once: on one version, or on a head against its base."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from evalbot.engine import verdicts
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.engine.scheduling import for_each
+from evalbot.engine.second_look import second_look
 from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import Models
@@ -34,6 +35,8 @@ class Evaluation:
     on_done: Callable[[], None]
     # The same models under the assistant's own budget.
     assistant: Models
+    # The keys of the evals that blocked in the last check of this change.
+    blocked_before: Collection[str] = ()
 
     async def run(self, evals: Sequence[Eval], repeat: int | None) -> dict[str, EvalResult]:
         results = {}
@@ -76,6 +79,8 @@ class Evaluation:
             trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
             by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
             await verdicts.decide(trial, gate.max_samples)
+            if checked.key in self.blocked_before:
+                await second_look(trial, gate.max_samples)
             if trial.base and trial.outcome == "skipped":
                 await trial.base.add(1, "use")
             elif trial.base and trial.outcome == "passed" and selected.base_is_cheap:
@@ -106,6 +111,8 @@ class Evaluation:
 
 async def _look_for_a_fix(trial: Trial, base: Side) -> None:
     """Replays the base only as far as that is free: no model is asked and no tool called."""
+    if base.samples:
+        return
     await base.add(trial.repeat, "only")
     if base.unjudged:
         base.samples.clear()

@@ -110,18 +110,18 @@ def _require_a_result(trial: Trial) -> None:
 
 async def _is_worse(head: Side, base: Side, most: int) -> bool:
     while True:
-        weights = {evidence.weigh(*counts, most) for counts in _counts(head, base)}
+        weights = {evidence.weigh(*counts, most) for counts in pass_counts(head, base)}
         if "worse" in weights or "open" not in weights:
             return "worse" in weights
         try:
             await together(_resample(head), _resample(base))
         except CannotEvaluate:
-            if any(evidence.is_clear_so_far(*counts) for counts in _counts(head, base)):
+            if any(evidence.is_clear_so_far(*counts) for counts in pass_counts(head, base)):
                 return True
             raise
 
 
-def _counts(head: Side, base: Side) -> Iterable[tuple[int, int, int]]:
+def pass_counts(head: Side, base: Side) -> Iterable[tuple[int, int, int]]:
     """Passes on the head, passes on the base, and the pairs of samples that were judged.
 
     For the eval as a whole, and for each check: one may fail on both sides and hide another.

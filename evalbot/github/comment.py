@@ -42,8 +42,8 @@ def read(job: Job, number: int, mark: str, permission: str = PERMISSION) -> str:
     return job.api.with_retry(permission, find)
 
 
-def shown_for(job: Job, number: int, head: str) -> list[Shown]:
-    """What the pull request's comments say of the commit `head`.
+def shown_for(job: Job, number: int, head: str | None = None) -> list[Shown]:
+    """What the pull request's comments say of the commit `head`, or of any.
 
     Any bot's counts, since an App cannot know who it is before it has written something.
     """
@@ -52,7 +52,7 @@ def shown_for(job: Job, number: int, head: str) -> list[Shown]:
         marked = _marked(repository, number, marker(job.name))
         trusted = [c for c in marked if c.user and c.user.type == "Bot"] + _own(job, marked)
         reports = filter(None, (shown_in(comment.body) for comment in trusted))
-        return [shown for shown in reports if shown.head == head]
+        return [shown for shown in reports if head in (None, shown.head)]
 
     return job.api.with_retry(PERMISSION, find)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -36,8 +36,10 @@ def check_change(
     cache: bool = True,
     fixing: Fixing = "unasked",
     dry_run: bool = False,
+    blocked_before: Collection[str] = (),
 ) -> Report:
-    options = replace(job.options(trusted=trusted, cache=cache), dry_run=dry_run)
+    options = job.options(trusted=trusted, cache=cache)
+    options = replace(options, dry_run=dry_run, blocked_before=blocked_before)
 
     def work(repository: Repository) -> Report:
         base, head, warning = _fetched(sides_of, repository)

@@ -15,7 +15,7 @@ from evalbot.github.job import Job
 from evalbot.github.payloads import PullRequest
 from evalbot.github.publishing import publish
 from evalbot.github.shown import LONGEST, Shown, ShownFix
-from evalbot.github.standing import failing_twin
+from evalbot.github.standing import blocked_before, failing_twin, still_blocked
 from evalbot.github.status import Status
 from evalbot.github.suggesting import suggest
 from evalbot.repo.edits import Edits
@@ -40,13 +40,21 @@ def check_pull(
     """GitHub may still name `former_head` for a moment after evalbot's own commit."""
     head, status = pull.head.sha, Status(job, pull.head.sha)
     with status.pending():
-        report = check_change(job, sides_of, trusted=pull.is_trusted, cache=cache, fixing=fixing)
+        before = blocked_before(job, pull)
+        report = check_change(
+            job,
+            sides_of,
+            trusted=pull.is_trusted,
+            cache=cache,
+            fixing=fixing,
+            blocked_before=before,
+        )
         if job.shard:
             publish(job, report, head=head)
             return report
         # A command's job has the secrets, so there a missing key is simply missing.
         advice = None if commanded else missing_keys.advice(report, pull)
-        shown = _shown(job, head, report)
+        shown = _shown(job, head, report, still_blocked(report, before))
         body = publish(
             job,
             report,
@@ -88,8 +96,8 @@ def fix_on_head(repository: Repository, report: Report, head: str) -> Edits:
     return carried(repository, edits, merged, repository.commit(head))
 
 
-def _shown(job: Job, head: str, report: Report) -> Shown:
-    shown = Shown(head=head, base=report.base, passed=report.gate == "passed")
+def _shown(job: Job, head: str, report: Report, blocked: list[str]) -> Shown:
+    shown = Shown(head=head, base=report.base, passed=report.gate == "passed", blocked=blocked)
     # The fixes of several shards were not proven together.
     if len(report.fixes) != 1:
         return shown

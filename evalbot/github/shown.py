@@ -3,6 +3,8 @@
 import base64
 import re
 
+from pydantic import Field
+
 from evalbot.results import LineEdit, Result
 
 # Of the comment's 65,536 characters.
@@ -25,6 +27,8 @@ class Shown(Result):
     # Whether it only passes on what a fork's own job said.
     advisory: bool = False
     fix: ShownFix | None = None
+    # The keys of the evals that a later check has to clear.
+    blocked: list[str] = Field(default_factory=list)
 
     @property
     def line(self) -> str:

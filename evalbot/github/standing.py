@@ -1,12 +1,17 @@
 """A commit has one status. These keep a check from overwriting a failure that still holds."""
 
 import contextlib
+import itertools
 from urllib.parse import urlencode
 
 from evalbot.github import comment
 from evalbot.github.job import Job
 from evalbot.github.payloads import PullRequest
 from evalbot.github.refusals import Refused
+from evalbot.results import Report
+
+# Of the keys that a comment keeps, in characters.
+_ROOM = 4000
 
 
 def failed_against(job: Job, pull: PullRequest) -> str | None:
@@ -19,6 +24,27 @@ def failed_against(job: Job, pull: PullRequest) -> str | None:
             return None
         raise
     return next((one.base for one in shown if not one.passed), None)
+
+
+def blocked_before(job: Job, pull: PullRequest) -> list[str]:
+    """The keys of the evals that blocked in the pull request's last check."""
+    try:
+        return [key for shown in comment.shown_for(job, pull.number) for key in shown.blocked]
+    except Refused as refused:
+        # Any other job says so when it comes to write the comment.
+        if job.shard:
+            remedy = "A shard needs `pull-requests: read`"
+            job.runner.annotate("warning", f"The last check could not be read. {remedy}: {refused}")
+        return []
+
+
+def still_blocked(report: Report, before: list[str]) -> list[str]:
+    """Those that block now, and those that this check did not get to judge."""
+    keys = [result.key for result in report.evals if result.blocks and result.outcome == "failed"]
+    unjudged = {result.key for result in report.evals if result.outcome == "error"}
+    keys += (key for key in before if key in unjudged or report.error or report.problems)
+    sizes = itertools.accumulate(map(len, keys))
+    return [key for key, size in zip(keys, sizes, strict=True) if size <= _ROOM]
 
 
 def failing_twin(job: Job, pull: PullRequest) -> int | None:

@@ -20,7 +20,8 @@ def test_only_a_whole_set_of_this_commits_shards_gives_a_verdict(github, origin,
         assert problem in github.status(event.head, "evalbot/apps/shop")["description"]
         github.requests.clear()
         done = job(event).evalbot(EVALBOT_SHARD=f"{index}/2", EVALBOT_NAME="apps/shop")
-        assert (done.code, github.requests) == (0, [])
+        assert done.code == 0
+        assert set(github.operations) <= {"issues/list-comments", "users/get-authenticated"}
     assert merged(job, event).code == 0
     [only] = github.comments
     assert "2 evals passed" in only["body"]

@@ -66,7 +66,7 @@ def test_retries_stay_within_the_request_budget(github, job):
     for operation in ("repos/create-commit-status", "issues/update-comment"):
         github.fail(operation, 502, times=math.inf)
     job(pull_request(github, BROKEN)).evalbot()
-    assert len(github.requests) == 10
+    assert len(github.requests) == 11
 
 
 def test_an_api_that_is_down_is_named(github, origin, job):

@@ -1,10 +1,14 @@
 """No way through the bot turns a true red status green."""
 
+import itertools
+
 import pytest
 
 from tests.github.files import BASE, BROKEN, HARMLESS, UNRELATED, state_of, workflow
 from tests.support.github_events import ZERO, close_pull, commit_on, pull_request, push
 from tests.support.histories import behind_a_merge
+from tests.support.model_server import Fail
+from tests.support.repos import settings
 
 LATER_EVAL = {"evals/shop/four.yaml": "step: double\ninputs: {n: 4}\nexpect: [equals: 8]"}
 ONLY_FOR_THREE = workflow("return 6")
@@ -78,3 +82,54 @@ def test_a_second_pull_request_with_the_same_head_leaves_the_failure(github, ori
     close_pull(github, 7, merged=False)
     command("/eval rerun", number=8)
     assert state_of(github, 8) == "success"
+
+
+def asking(prompt):
+    return {"workflows/chat.yaml": {"steps": {"s": {"kind": "llm", "prompt": prompt}}}}
+
+
+def on_the_head(model, *replies):
+    turns = itertools.cycle(replies)
+    model.respond = lambda request: "yes" if request.prompt == "old" else next(turns)
+    model.requests.clear()
+
+
+@pytest.fixture
+def unlucky(github, origin, job, model):
+    """A pull request that is red for a model's replies."""
+    checked = {"step": "s", "expect": [{"path": "text", "equals": "yes"}]}
+    files = {"evalbot.yaml": settings(model, automatic=False), "evals/chat/e.yaml": checked}
+    origin.commit(files | asking("old"))
+    on_the_head(model, "no")
+    assert job(pull_request(github, asking("new"))).evalbot().code == 1
+
+
+@pytest.mark.usefixtures("unlucky")
+@pytest.mark.parametrize("typed", ["/eval rerun", "/eval rerun chat/e"])
+def test_a_lucky_first_sample_does_not_clear_a_regression(github, model, command, typed):
+    on_the_head(model, "yes", "yes", "no")
+    assert command(typed).report["evals"][0]["verdict"] == "regression"
+    assert state_of(github) == "failure"
+
+
+@pytest.mark.usefixtures("unlucky")
+def test_nor_does_it_after_an_outage_and_a_push(github, job, model, command):
+    on_the_head(model, Fail(401))
+    assert command("/eval rerun").code == 3
+    on_the_head(model, "yes", "no")
+    assert job(pull_request(github, asking("newer"))).evalbot().code == 1
+
+
+@pytest.mark.usefixtures("unlucky")
+def test_a_mended_prompt_is_cleared_by_seven_passes_once(github, job, model):
+    for prompt, samples in (("mended", 7), ("polished", 1)):
+        on_the_head(model, "yes")
+        assert job(pull_request(github, asking(prompt))).evalbot().code == 0
+        assert len(model.requests) == samples
+
+
+@pytest.mark.usefixtures("unlucky")
+def test_so_is_noise_that_both_sides_have(github, model, command):
+    turns = {prompt: itertools.cycle(["yes", "yes", "no"]) for prompt in ("old", "new")}
+    model.respond = lambda request: next(turns[request.prompt])
+    assert (command("/eval rerun").code, state_of(github)) == (0, "success")

@@ -15,6 +15,7 @@ from evalbot.github.publishing import skip
 from evalbot.github.pull_check import merged_sides
 from evalbot.github.refusals import Refused
 from evalbot.github.shown import Shown
+from evalbot.github.standing import blocked_before
 from evalbot.github.status import Status
 from evalbot.report import markdown
 from evalbot.report.markdown_text import code, prose
@@ -78,7 +79,9 @@ def _selects_nothing(plan: Report) -> bool:
 
 def _body(job: Job, run: WorkflowRun, pull: PullRequest, plan: Report, is_empty: bool) -> str:
     head = pull.head.sha
-    hidden = Shown(head=head, passed=is_empty, advisory=True).line
+    hidden = Shown(
+        head=head, passed=is_empty, advisory=True, blocked=blocked_before(job, pull)
+    ).line
     if is_empty:
         return markdown.comment(plan, head=head, name=job.name, link=job.run_url) + hidden
     name = f"{code(job.name)}: " if job.name else ""

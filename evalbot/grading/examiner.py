@@ -36,13 +36,15 @@ class Examiner:
     judge_session: Session
     # In place of the one that the eval and the settings name.
     judge: Model | None = None
+    is_recorded: bool = False
     asked_a_judge: bool = False
     met_outage: bool = False
     # What every judge of a conversation reads: its transcript, or its summary.
     story: str | None = None
 
     async def examine(self) -> list[CheckResult]:
-        checks, seen = self.replay.eval.spec.expect, observe(self.replay)
+        checks = self.replay.eval.spec.expect
+        seen = observe(self.replay, is_recorded=self.is_recorded)
         results = [await self._result(index, check, seen) for index, check in enumerate(checks)]
         if self.replay.failure and not any(c.rule.is_about_ending for c in checks):
             unexpected = CheckResult(

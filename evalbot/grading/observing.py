@@ -16,13 +16,15 @@ from evalbot.spec.workflow import CodeStep, CommandStep, ModelStep, Step, ToolSt
 from evalbot.values import Json, same
 
 
-def observe(replay: Replay) -> Observed:
+def observe(replay: Replay, *, is_recorded: bool) -> Observed:
+    """In a recorded run every step really ran, so no fixture stands in for one."""
     spec, workflow = replay.eval.spec, replay.project.workflows[replay.eval.workflow]
     last = replay.steps_run[-1] if replay.steps_run else spec.step
     patterns = [pattern for check in spec.expect for pattern in check.mentions.tools]
     steps = list(replay.steps_run)
     names_steps = any(check.mentions.steps for check in spec.expect)
-    if spec.step is None and (names_steps or (patterns and workflow.is_own_format)):
+    may_have_fixtures = spec.step is None and not is_recorded
+    if may_have_fixtures and (names_steps or (patterns and workflow.is_own_format)):
         steps = _reached(replay, workflow)
     usage = {"cost_usd": replay.session.full_cost_usd, "seconds": replay.seconds}
     return Observed(

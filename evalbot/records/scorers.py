@@ -58,7 +58,7 @@ async def _score(
     if scorer.condition and not _applies(scorer.condition, replay):
         return []
     judge = services.models.session(account).serve(Purpose(run.workflow, scorer.step, "judge"))
-    result = (await Examiner(replay, replay.eval, project, judge).examine())[-1]
+    result = (await Examiner(replay, replay.eval, project, judge, is_recorded=True).examine())[-1]
     if result.outcome == "error":
         raise CannotEvaluate(result.message)
     # Passing over a failed run would raise the average.

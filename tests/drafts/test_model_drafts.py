@@ -52,6 +52,14 @@ def drafted(repo, *arguments):
     return ran.code, step
 
 
+def test_a_draft_may_check_a_call_that_failed_in_its_run(triage):
+    repo = triage(GOOD + "  - {called: crm.find}\n")
+    failed = Call(tool="crm.find", args={}, source="live", error="The CRM is down")
+    record(repo, TICKET, s=RecordedStep(output=reply(priority="high"), calls=[failed]))
+    _, step = drafted(repo)
+    assert (step["sent_back"], len(step["drafts"])) == ([], 1)
+
+
 def test_a_draft_names_its_run_and_what_it_catches_and_can_be_accepted(triage, model):
     repo = triage(f"Here you are:\n```yaml\n{GOOD}```")
     run = record(repo, TICKET, s=reply(priority="high"))

@@ -16,6 +16,7 @@ from tests.n8n import building as n8n
 from tests.support.apps import App
 from tests.support.model_server import UseTools
 from tests.support.projects import one_step, outcomes, returning
+from tests.support.repos import settings
 
 HOLDS, IS_FALSE = ["passed", "failed"], ["failed", "passed"]
 MISFIT, ERROR = ["failed", "failed"], ["error", "error"]
@@ -311,6 +312,18 @@ def test_so_does_a_step_whose_condition_holds(repo, amount, used, called):
     one_step(repo, returning(1), [], before={"total": returning(amount), "pay": pay})
     repo.write({"evals/w/e.yaml": written | {"expect": both_ways(check for check, _ in wanted)}})
     assert_each(repo.run().only, wanted)
+
+
+def test_a_scorer_takes_no_recorded_step_for_a_fixture(repo):
+    steps = {"read": returning(1), "post": {"kind": "tool", "tool": "slack.post"}}
+    scorers = [
+        {"name": "quiet", "step": "read", "not_called": "slack.post"},
+        {"name": "all_quiet", "not_called": "slack.post"},
+    ]
+    workflow = {"steps": steps, "scorers": scorers}
+    repo.write({"evalbot.yaml": settings(), "workflows/w.yaml": workflow})
+    [run] = repo.evalbot("exec", "w", "--json").json["runs"]
+    assert [score["value"] for score in run["scores"]] == [True, False]
 
 
 def test_a_tool_of_the_app_that_raises_fails_unless_the_eval_expects_that(repo):

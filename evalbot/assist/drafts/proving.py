@@ -84,7 +84,10 @@ class Prover:
     ) -> list[CheckResult]:
         checked, project = self._eval(checks), self._project
         broker = Broker({}, project.settings, _no_tool)
-        broker.calls += calls
+        for call in calls:
+            # The draft has a stub that fails for each, so that error is expected.
+            has_stub = call.error and call.source != "default"
+            broker.calls.append(call.model_copy(update={"source": "stub"}) if has_stub else call)
         session = self._models.session(self._models.account())
         variables = fixtures_of(checked, self._source.workflow)
         replay = Replay(checked, project, self._services, session, broker, 0, variables, output)

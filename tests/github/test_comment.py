@@ -30,8 +30,8 @@ def test_the_comment_is_found_on_a_later_page_within_the_request_budget(github, 
     job(pull_request(github, BROKEN)).evalbot()
     assert (len(github.comments), "Do not merge" in ours["body"]) == (251, True)
     assert [request.operation for request in github.requests] == [
-        *["repos/create-commit-status"] * 2,
-        *["issues/list-comments"] * 3,
+        # First to learn what blocked the last time, and then to edit it.
+        *["repos/create-commit-status", *["issues/list-comments"] * 3] * 2,
         "pulls/get",
         "issues/update-comment",
         "pulls/list-reviews",

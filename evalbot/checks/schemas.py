@@ -3,6 +3,7 @@
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.observed import Reply
 from evalbot.checks.shapes import composed, mismatch, shape_of
+from evalbot.errors import CannotEvaluate
 from evalbot.matching.formats import FORMATS
 from evalbot.matching.schema_fit import misfit
 from evalbot.values import Json, JsonObject, dig
@@ -41,7 +42,10 @@ def enforceable(schema: JsonObject) -> JsonObject:
 
 
 def fits(value: Json, schema: JsonObject) -> Finding:
-    shapes = _shapes_meant(schema, schema, set())
+    try:
+        shapes = _shapes_meant(schema, schema, {})
+    except RecursionError:
+        raise CannotEvaluate("the schema's `$ref`s are nested too deeply") from None
     if isinstance(value, Reply):
         is_about_text = "string" in shapes and shape_of(value.data) not in shapes
         value = value.text if value.data is None or is_about_text else value.data
@@ -51,7 +55,7 @@ def fits(value: Json, schema: JsonObject) -> Finding:
     return Finding(fault is None, value, fault)
 
 
-def _shapes_meant(schema: Json, root: JsonObject, followed: set[str]) -> set[str]:
+def _shapes_meant(schema: Json, root: JsonObject, followed: dict[str, set[str]]) -> set[str]:
     """Those that the schema says something about. None of them, where that is not plain."""
     if not isinstance(schema, dict):
         return set()
@@ -61,11 +65,13 @@ def _shapes_meant(schema: Json, root: JsonObject, followed: set[str]) -> set[str
     if "enum" in schema or "const" in schema:
         return set(map(shape_of, schema.get("enum", [schema.get("const")])))
     shapes = {shape for shape, keywords in _KEYWORDS.items() if schema.keys() & keywords}
-    parts = list(schema.get("allOf", ()))
-    if (ref := schema.get("$ref", "")).startswith("#/") and ref not in followed:
-        parts.append(dig(root, *ref.split("/")[1:]))
-        followed = followed | {ref}
-    for part in parts:
+    if (ref := schema.get("$ref", "")).startswith("#/"):
+        # Each is followed once, since they can form a loop, or double at every level.
+        if ref not in followed:
+            followed[ref] = set()
+            followed[ref] = _shapes_meant(dig(root, *ref.split("/")[1:]), root, followed)
+        shapes |= followed[ref]
+    for part in schema.get("allOf", ()):
         shapes |= _shapes_meant(part, root, followed)
     options = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
     meant = [_shapes_meant(option, root, followed) for option in options]

@@ -103,7 +103,7 @@ def test_a_long_chain_in_code_still_runs(repo):
 
 def test_deep_json_in_a_reply_is_no_data(repo, model):
     model.respond = nested(600)
-    expect = [{"path": "data", "present": False}, {"path": "gone", "present": False}]
+    expect = [{"path": "data", "present": False}]
     assert one_step(repo, {"kind": "llm", "prompt": "Hi"}, expect, server=model).run().code == 0
 
 

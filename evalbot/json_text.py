@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from evalbot.limits import DEEPEST, TOO_DEEP, is_too_deep
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, spelt, to_json
 from evalbot.wording import shorten
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -77,7 +77,7 @@ def read_json(text: str) -> tuple[Json, list[BadJson]]:
         note(word, f"JSON has no `{word}`; write null, or put it in quotes")
 
     def finite(word: str) -> float:
-        if not math.isfinite(number := float(word)):
+        if not math.isfinite(number := spelt(word)):
             note(word, f"the number `{shorten(word, 40)}` is too large; put it in quotes")
         return number
 

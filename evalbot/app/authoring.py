@@ -3,11 +3,11 @@
 import posixpath
 from dataclasses import dataclass
 
+from evalbot.encoding import decode
 from evalbot.errors import InvalidFiles, Problem, UsageError
 from evalbot.plan.doubts import doubts
 from evalbot.plan.fit import fitting
 from evalbot.repo.edits import Edits
-from evalbot.repo.encoding import decode
 from evalbot.repo.patched import Patched
 from evalbot.repo.version import Version, decoded
 from evalbot.spec import editing

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from evalbot import encoding
 from evalbot.engine.gate import close
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
 from evalbot.limits import LARGEST_RECORDS_MIB, read_within
 from evalbot.records.codec import Unreadable, decode
-from evalbot.repo import encoding
 from evalbot.results import EvalResult, Evidence, Report, Totals, new_id
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ from evalbot.values import Json
 
 
 def _json_or_file(_: click.Context, __: click.Parameter, given: str | None) -> Json:
+    from evalbot.encoding import BadEncoding, decode
     from evalbot.json_text import strict_json
     from evalbot.limits import LARGEST_TEXT_MIB, read_within
-    from evalbot.repo.encoding import BadEncoding, decode
 
     if given is None:
         return None

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalbot.checks.kind import Need
+from evalbot.encoding import normalised
 from evalbot.errors import CannotEvaluate
 from evalbot.plan.n8n.nodes import node_definition, node_model, node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
-from evalbot.repo.encoding import normalised
 from evalbot.repo.version import BadFile
 from evalbot.spec import templates
 from evalbot.spec.evals import Eval

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
+from evalbot.encoding import searchable
 from evalbot.privacy import shapes
 from evalbot.privacy.shapes import MASK, Span
 from evalbot.values import Json
@@ -81,8 +82,9 @@ class Secrets:
             with contextlib.suppress(OSError):
                 # A pipe, which some password managers put there, would block.
                 if path.is_file():
-                    with path.open(encoding="utf-8-sig", errors="replace") as file:
-                        assigned = _ASSIGNMENT.findall(file.read(2**16))
+                    with path.open("rb") as file:
+                        text = searchable(file.read(2**17)).replace("\r\n", "\n")
+                    assigned = _ASSIGNMENT.findall(text)
                     self.add_variables({name: "".join(value) for name, *value in assigned})
 
     def spans(self, text: str) -> Iterator[Span]:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from evalbot.repo.encoding import decode
+from evalbot.encoding import decode
 from evalbot.repo.version import FILE, Version
 
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f\udc80-\udcff]')

@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from evalbot.encoding import BadEncoding, decode
 from evalbot.errors import UsageError
 from evalbot.limits import LARGEST_TEXT_MIB
-from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.repo.globs import folders_to_search, matching
 from evalbot.repo.large_files import pointed_at
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable
 
+from evalbot.encoding import BadEncoding, decode
 from evalbot.errors import InvalidFiles, UsageError
-from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.spec.document import Document, Place
 from evalbot.spec.layout import Entry, Span
 from evalbot.spec.splicing import Splicer

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
@@ -16,6 +15,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from evalbot.errors import EvalbotError, StepFailed
+from evalbot.json_text import parse_json
 from evalbot.limits import TooCostly, watched
 from evalbot.spec import template_limits as limits
 from evalbot.spec.base import suggestion
@@ -125,7 +125,7 @@ def _text(value: Any) -> str:
 
 _jinja = _Environment(undefined=_Missing, finalize=_text)
 _jinja.filters["tojson"] = lambda value, indent=None: as_spelt(_plain(value), indent)
-_jinja.filters["fromjson"] = lambda text: json.loads(_plain(text))
+_jinja.filters["fromjson"] = lambda text: parse_json(_plain(text))
 _jinja.filters |= limits.FILTERS | limits.checked_filters(_jinja.filters)
 _jinja.globals.pop("lipsum")
 

@@ -171,6 +171,12 @@ def test_a_cell_reaches_the_prompt_as_typed(project, model):
     assert sorted(r.prompt for r in model.requests) == ["For 1.10", "For 3.1", "For 3.10"]
 
 
+def test_so_does_a_number_in_json(project, model):
+    row = '{"case_id": "a", "inputs": {"team": 3.10}}'
+    assert project.write({E: EVAL + "cases: d.jsonl", "d.jsonl": row}).run().code == 0
+    assert model.requests[0].prompt == "For 3.10"
+
+
 def test_such_a_number_is_still_a_number(repo):
     step = {"kind": "python", "code": "return inputs['v'] * 2"}
     files = {S: settings(), W: {"steps": {"s": step}}}

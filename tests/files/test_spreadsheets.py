@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from evalbot.repo.encoding import decode
+from evalbot.encoding import decode
 from tests.fixes.shop import STEPS, WORKFLOW, fix, shop
 from tests.support.deciding import decide
 from tests.support.repos import settings
@@ -128,3 +128,11 @@ def test_json_files_on_the_command_line_are_read_from_any_encoding(repo, saved):
     assert run["trigger"] == CASES["a"]
     repo.write({"1.json": saved(repo.run("--shard", "1/1").out)})
     assert cases_of(repo.evalbot("merge", "1.json", "--json")) == CASES
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "utf-8-sig", "shift_jis"])
+def test_a_key_in_an_env_file_is_masked_in_any_encoding(repo, codec):
+    key = "first-second-third"
+    env = f"SHOP_TOKEN={key}\r\n# 「鍵」、ここ。\r\n".encode(codec)
+    ran = repo.write(FILES | {".env": env, "d.csv": f"{HEADER}a,{key}\n"}).run()
+    assert cases_of(ran) == {"a": {"text": "[redacted]"}}

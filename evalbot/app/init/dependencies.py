@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
+from evalbot.encoding import searchable
 from evalbot.plan.own_code.app import App
 from evalbot.plan.own_code.imports import ImportGraph
 from evalbot.repo.globs import matching
@@ -151,7 +152,7 @@ def _in_folder(folder: str, command: str) -> str:
 def _with_included(requirements: str, app: App) -> list[str]:
     files = [requirements]
     for path in files:
-        text = app.read(path).decode(errors="replace")
+        text = searchable(app.read(path))
         named = re.findall(r"(?m)^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", text)
         included = app.existing(joined(posixpath.dirname(path), name) for name in named)
         files += [other for other in dict.fromkeys(included) if other not in files]

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalbot.checks import STEP_KEYS, TEMPLATE_KEYS
+from evalbot.encoding import decode
 from evalbot.plan.paths import show
-from evalbot.repo.encoding import decode
 from evalbot.spec.datasets.csv_header import header_start
 from evalbot.spec.document import Document
 from evalbot.spec.editing import rename_key, set_value

@@ -9,10 +9,10 @@ from evalbot.assist.fixes.excerpts import excerpts, with_excerpts
 from evalbot.assist.fixes.sources import sources_among
 from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
+from evalbot.encoding import BadEncoding
 from evalbot.plan.fingerprint import judging_digest, step_fingerprint
 from evalbot.privacy.masker import MaskedFile
 from evalbot.repo.edits import Edits
-from evalbot.repo.encoding import BadEncoding
 from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths

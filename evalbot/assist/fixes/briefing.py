@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from evalbot.assist.fixes.answers import editable_files, editable_texts
 from evalbot.assist.fixes.target import Target
 from evalbot.assist.fixes.undoing import changed_files
+from evalbot.encoding import BadEncoding
 from evalbot.engine.sample import Sample
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.n8n.diffs import SETTINGS, node_diffs
 from evalbot.privacy.masker import masked
-from evalbot.repo.encoding import BadEncoding
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
 from evalbot.results import HIDDEN, EvalResult

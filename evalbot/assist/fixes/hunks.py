@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from evalbot.encoding import BadEncoding, decode
 from evalbot.repo.edits import Edits
-from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.repo.patches import lines_of
 from evalbot.repo.version import BadFile, Version
 

@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Sequence
 
+from evalbot.encoding import Decoded, decode
 from evalbot.errors import UsageError
 from evalbot.repo.edits import Edits
-from evalbot.repo.encoding import Decoded, decode
 from evalbot.repo.patches import exact, exact_text, lines_of
 from evalbot.repo.version import Version
 from evalbot.results import LineEdit

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalbot.assist.fixes.hunks import Hunk, line_hunks
-from evalbot.repo.encoding import decode
+from evalbot.encoding import decode
 from evalbot.spec.document import Place
 from evalbot.spec.editing import remove, set_value
 from evalbot.spec.workflow import Workflow

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from evalbot.encoding import BadEncoding, decode
 from evalbot.errors import Problem
 from evalbot.json_text import BadJson, member_lines, strict_json
-from evalbot.repo.encoding import BadEncoding, decode
 from evalbot.spec.project import Project
 from evalbot.values import Json
 

@@ -2,12 +2,11 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Callable, Collection, Iterator
 
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.limits import TOO_DEEP
+from evalbot.json_text import TooDeep, parse_json, read_json
 from evalbot.spec.datasets.csv_header import (
     AS_TEXT,
     SEPARATORS,
@@ -17,7 +16,7 @@ from evalbot.spec.datasets.csv_header import (
     mistakes_in,
 )
 from evalbot.spec.datasets.rows import Row
-from evalbot.values import Json, JsonObject, spelt
+from evalbot.values import Json, JsonObject
 from evalbot.wording import plural, shorten
 
 # At most 15 digits before the point: longer ones are ids, which JavaScript would round.
@@ -29,6 +28,7 @@ _LOCAL_NUMBER = re.compile(
 )
 # As accountants write a negative number.
 _DEBIT = re.compile(r"\([0-9]+(\.[0-9]+)?\)|[0-9]+(\.[0-9]+)?-")
+_BOOLEANS = {"true": True, "false": False}
 _ALWAYS_TEXT = ("case_id", "description", "now", "start", "task_path", "check", "check.command")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt|gesamtergebnis|average):?", re.I)
 _Line = tuple[int, list[str]]
@@ -145,24 +145,30 @@ def _reader(
     if name in _ALWAYS_TEXT or name.endswith(AS_TEXT) or not cells:
         return str
     odd = [(number, cell) for number, cell in cells if not _PLAIN_NUMBER.fullmatch(cell)]
-    if not odd or all(_is_json_container(file, number, cell) for number, cell in cells):
+    not_json = [(n, cell) for n, cell in cells if not _is_json_container(file, n, cell)]
+    if not odd or not not_json:
         return _json
-    if all(cell.lower() in ("true", "false") for _, cell in cells):
-        return lambda cell: cell.lower() == "true"
+    if 2 * sum(cell.lower() in _BOOLEANS for _, cell in cells) > len(cells):
+        return lambda cell: _BOOLEANS.get(cell.lower(), cell)
+    or_as_text = f"or name the column `{name}{AS_TEXT}`"
+    if 2 * len(not_json) <= len(cells) and all(cell[0] in "[{" for _, cell in not_json):
+        number, cell = not_json[0]
+        message = f"`{shorten(cell, 40)}` is not JSON, unlike the rest of its column"
+        slips.append(Problem(file, number, f"{message}; mend it, {or_as_text}"))
     if all(_LOCAL_NUMBER.fullmatch(cell) for _, cell in odd):
         number, cell = odd[0]
-        remedy = f"write numbers like 1234.5, or name the column `{name}{AS_TEXT}`"
+        remedy = f"write numbers like 1234.5, {or_as_text}"
         raise InvalidFiles([Problem(file, number, f"`{cell}` may be a number or text; {remedy}")])
     if len(odd) < len(cells) and all(_DEBIT.fullmatch(cell) for _, cell in odd):
         number, cell = odd[0]
-        remedy = f"write -{cell.strip('()-')}, or name the column `{name}{AS_TEXT}`"
+        remedy = f"write -{cell.strip('()-')}, {or_as_text}"
         slips.append(Problem(file, number, f"`{cell}` may be a negative number or text; {remedy}"))
     are_codes = any(cell.isdecimal() for _, cell in odd)
     return str if are_codes or 2 * len(odd) >= len(cells) else _number_or_text
 
 
 def _json(cell: str) -> Json:
-    return json.loads(cell, parse_float=spelt)
+    return read_json(cell)[0]
 
 
 def _number_or_text(cell: str) -> Json:
@@ -172,11 +178,11 @@ def _number_or_text(cell: str) -> Json:
 
 def _is_json_container(file: str, number: int, cell: str) -> bool:
     try:
-        return cell[0] in "[{" and json.dumps(json.loads(cell), allow_nan=False) != ""
+        return cell[0] in "[{" and isinstance(parse_json(cell), dict | list)
+    except TooDeep as error:
+        raise InvalidFiles([Problem(file, number, f"a cell is {error}")]) from None
     except ValueError:
         return False
-    except RecursionError:
-        raise InvalidFiles([Problem(file, number, f"a cell is {TOO_DEEP}")]) from None
 
 
 def _put(data: JsonObject, path: list[str], value: Json) -> None:

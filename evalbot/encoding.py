@@ -47,6 +47,14 @@ def decode(data: bytes) -> Decoded:
     raise BadEncoding("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
 
 
+def searchable(data: bytes) -> str:
+    """For a file that is only searched, as `.env` is for keys: a refusal would hide them."""
+    try:
+        return decode(data).text
+    except BadEncoding:
+        return data.decode("utf-8-sig", "replace")
+
+
 def normalised(data: bytes) -> bytes:
     """For a digest: git may check a text file out with other line endings than it stores."""
     if b"\0" in data:

@@ -69,7 +69,8 @@ def test_one_bad_sample_is_flaky_and_opens_nothing(github, night, model):
     model.respond = ["goodbye", "hello"]
     assert (night().code, github.issues) == (0, {})
     counts = night.stored()[0]["evals"]["chat/hello"]
-    assert (counts["flaky"], counts["samples"]) == (1, {"passed": 3, "taken": 4})
+    # The samples that showed it to be flaky are no part of the night's rate.
+    assert (counts["flaky"], counts["samples"]) == (1, {"passed": 0, "taken": 1})
 
 
 @pytest.mark.usefixtures("chat")

@@ -114,6 +114,17 @@ def test_a_stored_run_reads_back_the_same():
         assert json.dumps([back.trigger, back.steps["s"].output]) == json.dumps([trigger, output])
 
 
+def _is_surely_judged(check, tested):
+    if "equals" in check or "one_of" in check:
+        return type(tested) in map(type, check.get("one_of") or [check["equals"]])
+    if "contains" in check or "contains_any" in check:
+        return all(
+            isinstance(v, str)
+            for v in [tested, *check.get("contains_any", [check.get("contains")])]
+        )
+    return "matches" not in check or not isinstance(tested, list | dict)
+
+
 def test_not_inverts_but_never_makes_a_pass_of_nothing(repo):
     chance = random.Random(4)
     values = [value(chance, 2) for _ in range(40)]
@@ -139,7 +150,9 @@ def test_not_inverts_but_never_makes_a_pass_of_nothing(repo):
         tested = [*values, None, None][int(check["path"][1:-1])]
         if tested is None and "present" not in check:
             assert negated == "failed", check
-        elif isinstance(tested, dict) and check.keys() & {"contains", "contains_any"}:
+        elif check.keys() & {"min", "max"} and type(tested) not in (int, float):
+            assert (plain, negated) == ("failed", "failed"), check
+        elif not _is_surely_judged(check, tested):
             assert "failed" in (plain, negated), check
         else:
             assert {plain, negated} == {"passed", "failed"}, check

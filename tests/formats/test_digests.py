@@ -125,10 +125,12 @@ WIRES = [
     ("Model", "Chain", "ai_languageModel"),
     ("Model", "Agent", "ai_languageModel"),
 ]
+# Own code watches the workflow's file, and a node's place depends on how many were built before.
+PLACED = [node | {"position": [20 * n, 0]} for n, node in enumerate([*NODES, n8n.chat_model()])]
 FILES = {
     "evalbot.yaml": SETTINGS,
     "workflows/w.yaml": {"inputs": {"team": "support"}, "steps": STEPS},
-    n8n.FILE: n8n.workflow([*NODES, n8n.chat_model()], WIRES),
+    n8n.FILE: n8n.workflow(PLACED, WIRES),
     "evals/flow/code.yaml": n8n.an_eval("Code", {"Start": [{"city": "Oslo"}]}),
     **{f"evals/w/{name}.yaml": content for name, content in EVALS.items()},
     "artifacts/tone.md": "Be brief.\n",

@@ -18,7 +18,9 @@ Verdict = Literal[
     "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
-PartKind = Literal["step", "input", "artifact", "if", "wire", "order", "removal", "lock"]
+PartKind = Literal[
+    "step", "input", "artifact", "if", "wire", "order", "removal", "lock", "request", "unreplayed"
+]
 Policy = Literal["fail", "warn", "ignore"]
 FixSource = Literal["hunk", "mutation", "model"]
 SideName = Literal["head", "base"]
@@ -236,7 +238,7 @@ class Evidence(StepRef):
     """One part of a change, and the evals that show it to work."""
 
     kind: PartKind
-    # Of the input, artifact or lock; for a wire, where it starts.
+    # Of the input, artifact, lock, tool or sub-node; for a wire, where it starts.
     name: str | None = None
     # By id: those that might show it, and those that did.
     evals: list[str] = Field(default_factory=list)

@@ -12,6 +12,7 @@ from evalbot.engine.evaluation import Compared, Evaluation
 from evalbot.engine.fixtures import outdated_by
 from evalbot.engine.gate import close
 from evalbot.engine.old_judges import by_the_old_judges
+from evalbot.engine.silence import without_their_model
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import UsageError
 from evalbot.plan.doubts import doubts
@@ -77,6 +78,7 @@ def check(
         )
         compared |= regraded
         report.weakened += weakened
+        compared |= await without_their_model(runnable, compared, evaluation, base)
         compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluation, base)
         results = [one.result for one in compared.values()]
         report.warnings += heed_answers(
@@ -126,7 +128,7 @@ def _of_this_shard(
 ) -> list[Selected]:
     if options.shard is None:
         return selection.evals
-    report.shard = shard = shard_of(*options.shard, (s.eval for s in selection.evals))
+    report.shard = shard = shard_of(*options.shard, [s.eval for s in selection.evals], head)
     return [s for s in selection.evals if is_in(shard, s.eval, head, pooled=True)]
 
 

@@ -78,7 +78,9 @@ def _require_all_shards(reports: Sequence[Report]) -> None:
         raise UsageError("each report has to come from a run with --shard, and not a dry one")
     runs = {(r.command, r.base, r.head, len(r.evidence)) for r in reports}
     if len(runs) > 1 or len({(shard.count, shard.selection) for shard in shards}) > 1:
-        raise UsageError("the reports differ in their commits, selection or number of shards")
+        raise UsageError(
+            "the reports differ in their commits, files, selection or number of shards"
+        )
     count, indexes = shards[0].count, [shard.index for shard in shards]
     for index in range(1, count + 1):
         if (times := indexes.count(index)) != 1:

@@ -78,7 +78,7 @@ def choose(
         return close(report), None
 
     if options.shard:
-        report.shard = shard = shard_of(*options.shard, evals)
+        report.shard = shard = shard_of(*options.shard, evals, project)
         evals = [checked for checked in evals if is_in(shard, checked, project, pooled=False)]
     report.warnings = doubts(project, {checked.workflow for checked in evals}, evals)
     if not project.workflows and not evals:

@@ -10,6 +10,7 @@ from evalbot.plan.parts import Part
 from evalbot.results import Evidence
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.workflow import ToolStep
 
 _NO_PASS = {
     "already_failing": "its evals fail on the base too, so none of them tests the change",
@@ -38,6 +39,7 @@ def evidence_for(
     for part in parts:
         nearby = by_step[part.workflow, part.step] + by_step[part.workflow, None]
         candidates = [case for case in nearby if _could_show(case, part)]
+        is_a_call = isinstance(head.workflows[part.workflow].steps.get(part.step), ToolStep)
         shown_by: set[str] = set()
         why = None
         for case in candidates:
@@ -46,10 +48,10 @@ def evidence_for(
             result = compared[case.key].result
             if result.outcome != "passed":
                 why = why or _NO_PASS.get(result.verdict or "")
-            elif any(_shows(part, case, *seen) for seen in passes_of(case)):
+            elif any(_shows(part, is_a_call, *seen) for seen in passes_of(case)):
                 shown_by.add(case.id)
             else:
-                why = _why_blind(part, passes_of(case)[0][0]) or why
+                why = _why_blind(part, is_a_call, passes_of(case)[0][0]) or why
         found.append(
             Evidence(
                 workflow=part.workflow,
@@ -66,9 +68,9 @@ def evidence_for(
 
 def _could_show(case: Eval, part: Part) -> bool:
     spec = case.spec
-    if part.kind == "lock":
+    if part.kind in ("lock", "removal", "unreplayed"):
         return False
-    if part.kind in ("wire", "removal"):
+    if part.kind == "wire":
         return spec.step is None
     if spec.step is None and part.step in spec.steps:
         return False
@@ -82,12 +84,13 @@ def _could_show(case: Eval, part: Part) -> bool:
     return True
 
 
-def _shows(part: Part, case: Eval, sample: Sample, reach: Reach) -> bool:
+def _shows(part: Part, is_a_call: bool, sample: Sample, reach: Reach) -> bool:
+    """`is_a_call` is for a `tool` step, whose output is a stub's unless the call was sent."""
     if sample.unanswered:
         return False
+    calls = (event.call for event in sample.trace if event.step == part.step)
+    sent = {call.tool for call in calls if call and call.source in ("live", "sandbox")}
     match part.kind:
-        case "removal":
-            return bool(reach.seen or reach.noticed)
         case "wire":
             return part.outlet in sample.outlets_used and part.step in reach.noticed
         case "if":
@@ -95,13 +98,19 @@ def _shows(part: Part, case: Eval, sample: Sample, reach: Reach) -> bool:
         case "input" | "artifact" if part.step not in sample.steps_run:
             # Only its `if` can have read it.
             return part.step in reach.noticed
+        case "request" if part.name not in sent:
+            return False
+    if is_a_call and not sent and part.step not in reach.callers:
+        return False
     return part.step in reach.seen
 
 
-def _why_blind(part: Part, sample: Sample) -> str | None:
+def _why_blind(part: Part, is_a_call: bool, sample: Sample) -> str | None:
     """Of an eval that passed. None where it did not even get to that part."""
     if sample.unanswered:
         return f"its evals pass without an answer from the model: {sample.unanswered}"
-    if part.kind in ("wire", "removal", "if") or part.step not in sample.steps_run:
+    if part.kind in ("wire", "if", "request") or part.step not in sample.steps_run:
         return None
+    if is_a_call:
+        return "its evals pass, but none looks at its call; add `called` and `with`"
     return "its evals pass, but none has a check that could see its output or calls"

@@ -1,5 +1,7 @@
 """Finds the fixtures that a change outdates: they have a field that their step no longer gives."""
 
+import copy
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,10 +20,10 @@ from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
-from evalbot.values import Json, same, to_json, walk
+from evalbot.values import Json, KeyPath, same, to_json, walk
 
-# The keys that lead to a value, without the indexes of lists.
-Field = tuple[str, ...]
+# The keys that lead to a value, with 0 for every index of a list.
+Field = KeyPath
 
 MOST_BASE_REPLAYS = 3
 _PASS_ITEMS_ON = ("if", "switch", "filter", "noOp")
@@ -67,14 +69,31 @@ async def outdated_by(
     found = {}
     for case, holder, field in suspects:
         # Else the evals may merely take another branch than before.
-        if field in gave and (
+        is_lost = field in gave and (
             _mentions(field, after) < _mentions(field, before)
             or any(same(gave[field], value) for value in new_values)
-        ):
+        )
+        if is_lost and not await _does_without(case, holder, field, evaluation):
             path = show(("steps", holder, "output", *field))
             reason = f"its fixture has `{path}`, which `{key}` no longer gives"
             found[case.key] = Fitting("stale", (path,), reason)
     return found
+
+
+async def _does_without(case: Eval, holder: str, field: Field, evaluation: Evaluation) -> bool:
+    """Whether the field is null in the fixture, and the eval passes as well when it is absent."""
+    fixture = case.spec.steps[holder]
+    output = copy.deepcopy(fixture.output)
+    mappings = [
+        value for _, value in walk(output) if isinstance(value, dict) and field[-1] in value
+    ]
+    if any(mapping.pop(field[-1]) is not None for mapping in mappings):
+        return False
+    steps = case.spec.steps | {holder: fixture.model_copy(update={"output": output})}
+    without = dataclasses.replace(case, spec=case.spec.model_copy(update={"steps": steps}))
+    subject, sampler = Subject(without, evaluation.head), evaluation.sampler
+    sample = await sampler.take(subject, subject, sampler.services.models.account(), 0, "use")
+    return sample.outcome == "passed"
 
 
 def _suspects(
@@ -88,7 +107,7 @@ def _suspects(
             continue
         for holder in holders.intersection(case.spec.steps):
             fields = _fields(case.spec.steps[holder].output, holder, workflow)
-            lost = sorted({field for field, _ in fields if field not in gives})
+            lost = sorted({field for field, _ in fields if field not in gives}, key=str)
             if not lost or fitting(case, head).fit != "current":
                 continue
             for reader in steps_under_test(case, workflow):
@@ -114,11 +133,11 @@ def _holders(key: str, workflow: Workflow) -> set[str]:
 def _fields(output: Json, key: str, workflow: Workflow) -> Iterator[tuple[Field, Json]]:
     step = workflow.steps[key]
     if isinstance(step, NodeStep) and isinstance(output, dict):
-        output = list(output.values())
+        output = [item for items in output.values() if isinstance(items, list) for item in items]
     for path, value in walk(output):
         is_wrapper = isinstance(step, ModelStep) and path in (("text",), ("data",))
         if path and isinstance(path[-1], str) and not is_wrapper:
-            yield tuple(part for part in path if isinstance(part, str)), value
+            yield tuple(part if isinstance(part, str) else 0 for part in path), value
 
 
 def _source_of(key: str, workflow: Workflow, project: Project) -> str:
@@ -139,4 +158,4 @@ def _source_of(key: str, workflow: Workflow, project: Project) -> str:
 
 
 def _mentions(field: Field, source: str) -> int:
-    return len(re.findall(rf"(?<!\w){re.escape(field[-1])}(?!\w)", source))
+    return len(re.findall(rf"(?<!\w){re.escape(str(field[-1]))}(?!\w)", source))

@@ -19,7 +19,9 @@ _WITHOUT_AN_EVAL = {
     "if": "its `if` changed, and no eval with `scope: workflow` tests that",
     "wire": "its wire from {name} changed, and no eval with `scope: workflow` tests that",
     "order": "it moved, and no eval with `scope: workflow` tests that",
-    "removal": "no eval with `scope: workflow` tests the workflow without it",
+    "removal": "no eval can show that nothing needed it",
+    "request": "the request of the tool `{name}` changed, and no eval sends it",
+    "unreplayed": "{name} changed, which no replay uses",
     "lock": "`{name}` changed, and no `sandbox.setup` in Docker installs from it",
     "step": "no runnable eval replays it",
 }
@@ -79,7 +81,7 @@ def gaps(report: Report) -> list[Concern]:
 def is_safe(report: Report) -> bool:
     """Whether every part of the change was shown to work, and nothing is in doubt."""
     is_shown = all(part.shown_by for part in report.evidence)
-    return is_shown and report.totals.passed > 0 and not concerns(report)
+    return is_shown and report.totals.passed > 0 and not (report.shard or concerns(report))
 
 
 def _obstacles(report: Report) -> Iterator[Concern]:

@@ -19,21 +19,28 @@ class Reach:
     seen: frozenset[str]
     # The steps of which a check could tell whether they ran.
     noticed: frozenset[str]
+    # The steps whose calls a check looks at.
+    callers: frozenset[str]
 
 
 def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
     if not sample.steps_run:
-        return Reach(frozenset(), frozenset())
+        return Reach(frozenset(), frozenset(), frozenset())
     sources: set[str] = set(rubric_reads(case).among("steps", workflow.steps))
     noticed: set[str] = set()
-    if case.spec.check:
-        sources.update(sample.steps_run)
+    callers = set(sample.steps_run) if case.spec.check else set()
+    replayed = steps_under_test(case, workflow)
     for check in case.spec.expect:
         noticed.update(check.mentions.steps)
-        sources.update(_sources_of(check, case, workflow, sample))
+        callers.update(_callers_seen_by(check, replayed, workflow, sample))
+        if check.mentions.output:
+            # The output is that of the last step that ran, so a later one would have replaced it.
+            keys = list(workflow.steps)
+            sources.update(set(keys[keys.index(sample.steps_run[-1]) :]).intersection(replayed))
+    sources |= callers
     ran = set(sample.steps_run)
     if case.spec.step is not None:
-        return Reach(frozenset(sources & ran), frozenset())
+        return Reach(frozenset(sources & ran), frozenset(), frozenset(callers))
 
     # A fixture, or a step that was skipped, passes nothing on; what decided that still counts.
     seen: set[str] = set()
@@ -48,16 +55,14 @@ def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
             sources.update(other for step in (key, *read) for other in _deciders(step, workflow))
     if isinstance(workflow, N8nWorkflow):
         noticed.update([other for key in noticed for other in workflow.graph.ancestors(key)])
-    return Reach(frozenset(seen), frozenset(noticed | seen))
+    return Reach(frozenset(seen), frozenset(noticed | seen), frozenset(callers))
 
 
-def _sources_of(check: Check, case: Eval, workflow: Workflow, sample: Sample) -> Iterator[str]:
-    """The steps that it looks at, or would if they had run."""
-    replayed, mentions = steps_under_test(case, workflow), check.mentions
-    if mentions.output:
-        # The output is that of the last step that ran, so a later one would have replaced it.
-        keys = list(workflow.steps)
-        yield from (key for key in keys[keys.index(sample.steps_run[-1]) :] if key in replayed)
+def _callers_seen_by(
+    check: Check, replayed: Iterable[str], workflow: Workflow, sample: Sample
+) -> Iterator[str]:
+    """The steps whose calls it looks at, or would if they had run."""
+    mentions = check.mentions
     if mentions.every_call:
         yield from (event.step for event in sample.trace if event.call and event.step)
     for key in replayed if mentions.tools else ():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from evalbot.checks.kind import Need
 from evalbot.encoding import normalised
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n.nodes import node_definition, node_model, node_reads
+from evalbot.plan.n8n.nodes import named_wires, node_definition, node_model, node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile
@@ -43,9 +43,9 @@ class Fingerprint:
     files: dict[str, str]
     # For own code: the app's files that it depends on.
     watched: "Watched | None" = None
-    # For code that picks its model by name: the names, and their file. Stored answers are tied to
-    # the digest, so these are no part of it.
-    aliases: tuple[list[str], str] | None = None
+    # The names by which it finds things, and their file: models' in code, and the outputs' that
+    # feed a node. Stored answers are tied to the digest, so these are no part of it.
+    names: tuple[list[str], str] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -56,8 +56,8 @@ class Fingerprint:
         found = {files[p] for p in files if self.digests.get(p) != old.digests.get(p)}
         if self.watched and old.watched:
             found |= self.watched.files_that_differ(old.watched)
-        if self.aliases and old.aliases and self.aliases[0] != old.aliases[0]:
-            found.add(self.aliases[1])
+        if self.names and old.names and self.names[0] != old.names[0]:
+            found.add(self.names[1])
         return sorted(found)
 
 
@@ -65,16 +65,20 @@ def step_fingerprint(
     step: Step, workflow: Workflow, project: Project, renames: Mapping[str, str] | None = None
 ) -> Fingerprint:
     """n8n carries a rename into the nodes that name the renamed one; `renames` does the same."""
+    names = None
     if isinstance(step, NodeStep):
         parts = list(_node_parts(step, workflow, project, renames or {}))
+        wires = named_wires(step, workflow, renames or {})
+        names = [output for _, output in sorted(wires)], workflow.file
     else:
         parts = list(_parts(step, workflow, project))
-    picks_by_name = isinstance(step, CodeStep) and any(part[0] == "model" for part in parts)
+        if isinstance(step, CodeStep) and any(part[0] == "model" for part in parts):
+            names = sorted(project.settings.models), project.settings_file
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
         {name: file for name, file, _ in parts},
         _watched(step, workflow, project),
-        (sorted(project.settings.models), project.settings_file) if picks_by_name else None,
+        names,
     )
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from evalbot.plan.changes import WorkflowChanges
 from evalbot.plan.fingerprint import step_fingerprint
-from evalbot.plan.n8n.nodes import node_definition
+from evalbot.plan.n8n.nodes import named_wires, node_definition, not_replayed
 from evalbot.plan.selection import Selection
 from evalbot.results import PartKind, StepChange
+from evalbot.spec.n8n.nodes import Wire
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
@@ -23,7 +24,7 @@ class Part:
     workflow: str
     step: str
     kind: PartKind
-    # Of the input, artifact or lock; for a wire, where it starts.
+    # Of the input, artifact, lock, tool or sub-node; for a wire, where it starts.
     name: str | None = None
     outlet: Outlet | None = None
 
@@ -63,11 +64,16 @@ def _of_step(
     wires: list[Part] = []
     is_only_rewired = False
     if isinstance(step, NodeStep) and isinstance(after, N8nWorkflow):
-        old_node = was if isinstance(was, NodeStep) else None
-        wires = list(_wires(old_node, step, after, changes.renames))
-        if wires and before and old_node and differing == {"definition"}:
+        old_wires = set()
+        if before and isinstance(was, NodeStep):
+            old_wires = named_wires(was, before, changes.renames)
+            lost, left = not_replayed(was), not_replayed(step)
+            names = {(lost | left)[content] for content in lost.keys() ^ left.keys()}
+            yield from (Part(name, key, "unreplayed", what) for what in sorted(names))
+        wires = list(_wires(old_wires, step, after))
+        if wires and before and isinstance(was, NodeStep) and differing <= {"definition"}:
             # The first item is the node's own settings.
-            own = node_definition(old_node, before, changes.renames)[0]
+            own = node_definition(was, before, changes.renames)[0]
             is_only_rewired = own == node_definition(step, after, {})[0]
     if not is_only_rewired:
         yield Part(name, key, "step")
@@ -80,6 +86,10 @@ def _of_step(
             yield Part(name, key, "input", data)
         elif kind == "artifact" and (data in head.artifact_files) == (part in new):
             yield Part(name, key, "artifact", data)
+        elif kind == "tool" and not is_own_code(step) and data in head.settings.tools:
+            request = head.settings.tools[data].http
+            if request and request != base.settings.tools[data].http:
+                yield Part(name, key, "request", data)
 
 
 def _locks_not_installed(
@@ -97,13 +107,9 @@ def _locks_not_installed(
     return unread(changed, head) if changed and runs_setup else sorted(changed)
 
 
-def _wires(
-    old: NodeStep | None, new: NodeStep, workflow: N8nWorkflow, renames: dict[str, str]
-) -> Iterator[Part]:
+def _wires(old: set[tuple[Wire, str]], new: NodeStep, workflow: N8nWorkflow) -> Iterator[Part]:
     """Those that were added or cut. One whose node is gone is part of that removal."""
-    before = old.node.wires if old else []
-    renamed = {wire._replace(source=renames.get(wire.source, wire.source)) for wire in before}
-    for wire in sorted(renamed.symmetric_difference(new.node.wires)):
+    for wire in sorted({wire for wire, _ in old ^ named_wires(new, workflow, {})}):
         if (source := workflow.graph.nodes.get(wire.source)) is None:
             continue
         start = f"`{source.name}`"

@@ -1,15 +1,16 @@
 """Spreads evals over jobs, so that an eval's shard does not depend on what else is selected."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from evalbot.checks.kind import Need
 from evalbot.errors import UsageError
+from evalbot.plan.fingerprint import eval_definition, step_fingerprint
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.results import Shard
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep
-from evalbot.values import digest
+from evalbot.values import Json, digest
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -19,8 +20,17 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def shard_of(index: int, count: int, evals: Iterable[Eval]) -> Shard:
-    return Shard(index=index, count=count, selection=digest(sorted(e.key for e in evals))[:16])
+def shard_of(index: int, count: int, evals: Sequence[Eval], project: Project) -> Shard:
+    """With a digest that is equal only for shards of the same work on the same files."""
+    work: list[Json] = sorted(case.key for case in evals)
+    # A report names its commit. Untracked files may be other shards' reports.
+    if (version := project.version).sha is None:
+        work.append(sorted(version.blob_ids(filter(version.is_tracked, version.modes())).items()))
+        work += map(eval_definition, evals)
+        for name, workflow in sorted(project.workflows.items()):
+            steps = workflow.steps.values()
+            work.append([name, [step_fingerprint(s, workflow, project).digests for s in steps]])
+    return Shard(index=index, count=count, selection=digest(work)[:16])
 
 
 def is_in(shard: Shard, checked: Eval, project: Project, *, pooled: bool) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.engine.gate import gaps, is_safe
-from evalbot.results import EvalResult, Report
+from evalbot.results import EvalResult, Report, Shard
 from evalbot.wording import plural, quoted_names
 
 Tone = Literal["good", "bad", "doubtful", "neutral"]
@@ -28,7 +28,9 @@ def headline(report: Report) -> Headline:
         return Headline("doubtful", f"Not tested: {report.error}")
     if report.estimate:
         return Headline("neutral", f"Dry run: {plural(report.estimate.replays, 'replay')} planned")
-    return _of_check(report) if report.command == "check" else _of_run(report)
+    if report.command != "check":
+        return _of_run(report)
+    return _of_shard(report, report.shard) if report.shard else _of_check(report)
 
 
 def unit(report: Report) -> str:
@@ -81,6 +83,15 @@ def _of_check(report: Report) -> Headline:
         lead = f"Not fully tested: {caveats.pop(0)};"
     rest = f", with {', '.join(caveats)}" if caveats else ""
     return Headline("doubtful", f"{lead} {passes}{rest}")
+
+
+def _of_shard(report: Report, shard: Shard) -> Headline:
+    """It can tell that a change is broken, and never that it is not."""
+    if report.gate != "passed":
+        return _of_check(report)
+    passes = f"{plural(report.totals.passed, unit(report))} passed"
+    part = f"Shard {shard.index} of {shard.count}"
+    return Headline("neutral", f"{part}: {passes}; `evalbot merge` gives the verdict")
 
 
 def _why_nothing(report: Report) -> str:

@@ -153,6 +153,33 @@ def test_a_removed_step_is_not_safe_on_the_word_of_another_steps_eval(repo):
     assert headline(repo) == "Nothing blocks the merge: 1 eval passed, with 1 removed step"
 
 
+def test_nor_is_it_on_that_of_the_whole_workflows(repo):
+    evals = {"e": {"scope": "workflow", "expect": [{"min": 1}]}}
+    project(repo, {"page": returning(0), "a": returning(1)}, evals).commit()
+    project(repo, {"a": returning(1)}, evals)
+    assert headline(repo) == "Nothing blocks the merge: 1 eval passed, with 1 removed step"
+
+
+def looking_up(repo, url, arguments, *more):
+    tools = {"shop.get": {"mutating": False, "http": {"url": f"https://shop.invalid/{url}"}}}
+    step = {"kind": "tool", "tool": "shop.get", "with": arguments}
+    stubs = {"shop.get": {"returns": 5}}
+    return one_step(repo, step, [{"equals": 5}, *more], config={"tools": tools}, stubs=stubs)
+
+
+def test_a_stubs_own_answer_shows_nothing_of_a_tool_step(repo):
+    looking_up(repo, "orders", {"id": 1}).commit()
+    assert "add `called`" in uncovered(looking_up(repo, "orders", {"idd": 1}).check())["s"]
+    called = {"called": "shop.get", "with": {"id": 2}}
+    assert uncovered(looking_up(repo, "orders", {"id": 2}, called).check()) == {}
+
+
+def test_a_request_that_no_eval_sends_is_uncovered(repo):
+    looking_up(repo, "orders", {}, {"called": "shop.get"}).commit()
+    ran = looking_up(repo, "ordrs", {}, {"called": "shop.get"}).check()
+    assert "the request of the tool `shop.get` changed" in uncovered(ran)["s"]
+
+
 def totals(field):
     return {
         "sum": python(f"return {{'{field}': 3, 'items': 1}}"),
@@ -172,6 +199,37 @@ def test_a_fixture_with_a_field_that_its_step_no_longer_gives_is_stale(repo):
     bill = ran.evals["bill"]
     assert (bill["fit"], bill["blocks"], ran.code) == ("stale", True, 1)
     assert bill["missing"] == ["steps.sum.output.total"]
+
+
+def test_so_is_one_whose_mapping_became_a_list(repo):
+    evals = BILLING | {"sum": {"step": "sum", "expect": [{"matches": "items"}]}}
+    project(repo, totals("total"), evals).commit()
+    listing = totals("total") | {"sum": python("return [{'total': 3, 'items': 1}]")}
+    assert project(repo, listing, evals).check().evals["bill"]["fit"] == "stale"
+
+
+@pytest.mark.parametrize(("read", "code"), [(".get('note')", 0), ("['note']", 1)])
+def test_a_null_field_may_go_if_its_reader_does_without(repo, read, code):
+    def steps(output):
+        return {
+            "sum": python(f"return {output}"),
+            "bill": python(f"return steps['sum']['output']{read} or 6"),
+        }
+
+    evals = BILLING | {"bill": BILLING["bill"] | {"steps": {"sum": {"output": {"note": None}}}}}
+    project(repo, steps({"items": 1, "note": None}), evals).commit()
+    assert project(repo, steps({"items": 1}), evals).check().code == code
+
+
+def test_a_shard_is_never_safe_and_merges_only_with_those_of_the_same_files(repo, tmp_path):
+    evals = {f"e{n}": {"step": "s", "expect": [{"min": 1}]} for n in range(8)}
+    project(repo, {"s": returning(1)}, evals).commit()
+    for index in (1, 2):
+        ran = repo.write({W: {"steps": {"s": returning(index + 1)}}}).check("--shard", f"{index}/2")
+        (tmp_path / f"{index}.json").write_text(ran.out)
+    assert "Shard 2 of 2: " in repo.evalbot("check", "--base", "HEAD", "--shard", "2/2").out
+    ran = repo.evalbot("merge", tmp_path / "1.json", tmp_path / "2.json")
+    assert (ran.code, "the reports differ" in ran.text) == (2, True)
 
 
 def test_a_field_that_another_branch_gives_outdates_no_fixture(repo):

@@ -56,6 +56,14 @@ def test_an_app_whose_fallback_model_answers_well_passes(repo, model):
     assert (ran.only["verdict"], ran.json["uncovered"], ran.code) == ("passed", [], 0)
 
 
+def test_an_app_that_no_longer_gets_as_far_as_its_model_is_uncovered(repo, model):
+    changed_app(repo, model, NOT_RUDE)
+    model.requests.clear()
+    ran = repo.replace("app.py", "json.dumps", "json.dumsp").check(env=App(repo, "local").env)
+    assert (ran.only["verdict"], model.requests) == ("passed", [])
+    assert "the base asks one, and the head no longer does" in ran.json["uncovered"][0]["why"]
+
+
 def test_a_pass_on_a_refused_request_is_no_evidence(repo, model):
     model.respond = Fail(400)
     ran = changed_app(repo, model, NOT_RUDE)

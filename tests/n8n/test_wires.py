@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.n8n.building import FILE, an_eval, branch, code, fields, node, start, workflow
+from tests.n8n.building import (
+    FILE,
+    an_eval,
+    branch,
+    chat_model,
+    code,
+    conditions,
+    fields,
+    node,
+    start,
+    workflow,
+)
 from tests.support.repos import settings
 
 NODES = [
@@ -23,9 +34,9 @@ ONE_EACH = {
 }
 
 
-def checked(repo, evals, before, after):
+def checked(repo, evals, before, after, server=None):
     files = {f"evals/flow/{name}.yaml": each for name, each in evals.items()}
-    repo.commit(files | {FILE: before, "evalbot.yaml": settings()})
+    repo.commit(files | {FILE: before, "evalbot.yaml": settings(server)})
     ran = repo.write({FILE: after}).check("--no-fix")
     assert not ran.json["problems"], ran.text
     return ran
@@ -60,6 +71,53 @@ def test_it_catches_a_wrong_wire(repo, wires):
     evals = {"big": whole(BIG, "review")}
     ran = checked(repo, evals, workflow(NODES, WIRED), workflow(NODES, wires))
     assert (ran.only["verdict"], ran.code) == ("regression", 1)
+
+
+def test_a_rule_that_moves_under_a_wire_changes_the_node_at_its_end(repo):
+    def flow(*names):
+        rules = [
+            {
+                "conditions": conditions(("={{ $json.to }}", "string.equals", name)),
+                "outputKey": name,
+            }
+            for name in names
+        ]
+        switch = node("Which", "switch", 3.2, {"rules": {"values": rules}})
+        wires = [("Start", "Which"), ("Which", "Pay", 0)]
+        return workflow([start(), switch, fields("Pay", {"route": "pay"})], wires)
+
+    given = {"Which": {"pay": [{"to": "pay"}]}}
+    evals = {"pay": an_eval("Pay", given, [{"path": "[0].route", "equals": "pay"}])}
+    ran = checked(repo, evals, flow("pay", "review"), flow("review", "pay"))
+    assert (ran.only["id"], ran.only["blocks"], ran.code) == ("flow/pay", True, 1)
+
+
+def agent(memory=True, url="https://shop.invalid", description="Finds orders", **options):
+    tool = node("Find", "ai.toolHttpRequest", 1.1, {"url": url, "toolDescription": description})
+    asking = node("AI", "ai.agent", 2, {"promptType": "define", "text": "Hi"})
+    nodes = [start(), asking, chat_model(**options), tool, node("Memory", "ai.memoryBufferWindow")]
+    wires = [("Start", "AI"), ("Model", "AI", "ai_languageModel"), ("Find", "AI", "ai_tool")]
+    if memory:
+        return workflow(nodes, [*wires, ("Memory", "AI", "ai_memory")])
+    return workflow(nodes[:-1], wires)
+
+
+@pytest.mark.parametrize(
+    ("change", "what"),
+    [
+        ({"memory": False}, "`Memory`"),
+        ({"url": "htps://typo"}, "`Find`"),
+        ({"baseURL": "https://typo.invalid"}, "`baseURL` of `Model`"),
+        ({"description": "Looks up an order"}, None),
+        ({"temperature": 0}, None),
+    ],
+    ids=str,
+)
+def test_what_no_replay_uses_is_uncovered(repo, model, change, what):
+    evals = {"e": an_eval("AI", {"Start": BIG}, [{"path": "[0].output", "equals": "ok"}])}
+    ran = checked(repo, evals, agent(), agent(**change), model)
+    assert ran.only["verdict"] == "passed"
+    assert uncovered(ran).get("AI") == (what and f"{what} changed, which no replay uses")
 
 
 def test_a_node_behind_a_fixture_is_uncovered(repo):

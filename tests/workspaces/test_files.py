@@ -21,9 +21,9 @@ def committed(repo, model):
 @pytest.mark.parametrize(
     ("files", "is_selected", "weakened"),
     [
-        ({"task/start/a.txt": "other"}, True, []),
-        ({"task/start/sub/b.txt": ""}, True, []),
-        ({"task/task.md": "Other"}, True, []),
+        ({"task/start/a.txt": "other"}, True, ["fixture altered"]),
+        ({"task/start/sub/b.txt": ""}, True, ["fixture altered"]),
+        ({"task/task.md": "Other"}, True, ["fixture altered"]),
         ({"hidden/t.sh": "true"}, True, ["check altered"]),
         ({"task/start/ignored.log": "", "other.txt": "x", "hidden/unnamed.sh": ""}, False, []),
         ({"task/task.md": b"\xef\xbb\xbfMend a.txt\r\n"}, False, []),

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from evalbot.errors import CannotEvaluate
 from evalbot.plan.n8n.syntax import Uses, family_uses, uses_of
 from evalbot.plan.paths import Reads
-from evalbot.spec.n8n.nodes import Node, parameter_leaves
+from evalbot.spec.n8n.nodes import Node, Wire, parameter_leaves
+from evalbot.spec.n8n.outputs import is_branching
 from evalbot.spec.n8n.providers import VENDORS, model_name, model_node, model_of
 from evalbot.spec.n8n.steps import AgentNode, CodeNode, NodeStep, tool_name
 from evalbot.spec.n8n.workflow import N8nWorkflow
@@ -31,6 +32,13 @@ _DEFAULTS = {
     ("notice",): "",
 }
 _CACHED = ("cachedResultName", "cachedResultUrl")
+_REPLAYED_KINDS = ("ai_languageModel", "ai_outputParser")
+_REPLAYED_TOOLS = ("ai.toolCode", "ai.toolThink")
+# What a model is told of a tool that is held back.
+_OFFERED = (
+    *("name", "toolName", "description", "toolDescription", "descriptionType"),
+    *("placeholderDefinitions", "inputSchema", "jsonSchemaExample"),
+)
 
 
 def node_uses(step: NodeStep) -> Uses:
@@ -87,6 +95,34 @@ def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, st
         node.timezone if uses.essence else None,
         _surroundings(node, uses, workflow),
     ]
+
+
+def named_wires(
+    step: NodeStep, workflow: Workflow, renames: Mapping[str, str]
+) -> set[tuple[Wire, str]]:
+    """Each wire into it, with the name of its branch: a Switch's rules can move under a wire."""
+    assert isinstance(workflow, N8nWorkflow)
+    found = set()
+    for wire in step.node.wires:
+        source = workflow.graph.nodes.get(wire.source)
+        is_named = source and is_branching(source) and wire.output < len(source.outputs)
+        name = source.outputs[wire.output] if source and is_named else ""
+        found.add((wire._replace(source=renames.get(wire.source, wire.source)), name))
+    return found
+
+
+def not_replayed(step: NodeStep) -> dict[str, str]:
+    """What of an AI node no replay uses: its name in a message, by a digest of its content."""
+    found = {}
+    for member in step.node.family():
+        if address := member.get("options", "baseURL"):
+            found[digest(address)] = f"`baseURL` of `{member.name}`"
+        for kind, sub_nodes in member.served_by.items():
+            for sub in sub_nodes:
+                if kind not in _REPLAYED_KINDS and sub.role not in _REPLAYED_TOOLS:
+                    settings = [s for s in meaningful(sub.parameters) if s[0][0] not in _OFFERED]
+                    found[digest([sub.type, settings])] = f"`{sub.name}`"
+    return found
 
 
 def _surroundings(node: Node, uses: Uses, workflow: N8nWorkflow) -> Json:

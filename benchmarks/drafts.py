@@ -15,11 +15,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from evalbot.app.draft import draft
-from evalbot.app.options import Options
+from evalbot.commands.draft import draft
+from evalbot.commands.options import Options
+from evalbot.loading.loader import Loader
 from evalbot.repo.edits import apply
 from evalbot.repo.repository import Repository
-from evalbot.spec.loader import Loader
 
 CORPUS = Path(__file__).parent / "assistant_steps"
 

@@ -22,11 +22,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from evalbot.assist.mutation.mutants import mutants_of
 from evalbot.cli import exit_code_of
+from evalbot.documents.editing import set_value
+from evalbot.loading.loader import Loader
+from evalbot.mutation.mutants import mutants_of
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.editing import set_value
-from evalbot.spec.loader import Loader
 
 CORPUS = Path(__file__).resolve().with_name("assistant_steps")
 MOST_DRAWS = 10

@@ -23,7 +23,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from evalbot.app.init.n8n import n8n_files
+from evalbot.commands.init.n8n import n8n_files
 from evalbot.plan.javascript_reads import syntax_nodes
 from evalbot.plan.n8n.lacks import agent_kind
 from evalbot.plan.n8n.nodes import node_uses

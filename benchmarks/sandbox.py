@@ -13,7 +13,7 @@ from statistics import median
 
 from benchmarks.scaling import measure, write
 from evalbot.engine.scheduling import for_each
-from evalbot.sandbox.protocol import Job
+from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings, Settings
 
@@ -34,7 +34,7 @@ async def seconds_for_a_lone_job(language):
 
     async def alone(number):
         async with Sandboxes("docker", environ=os.environ, notify=print) as sandboxes:
-            job = Job(language, CODE, {"trigger": {"priority": number}}, timeout=60)
+            job = CodeJob(language, CODE, {"trigger": {"priority": number}}, timeout=60)
             assert (await sandboxes.run(job, SandboxSettings())).value == {"page": False}
 
     began = time.perf_counter()

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from evalbot.documents.document import Document
 from evalbot.spec.decisions import AnswersFile
-from evalbot.spec.document import Document
 from evalbot.spec.evals import EvalFile
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate

@@ -12,7 +12,7 @@ from evalbot.checks.kind import Graders, Key, Kind, Mentions, Text
 from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import composed, has_text
 from evalbot.errors import CannotEvaluate
-from evalbot.results import Call
+from evalbot.results import ToolCall
 from evalbot.values import Json, JsonObject, includes, to_json
 from evalbot.wording import plural, shorten
 
@@ -133,7 +133,7 @@ class ToolSequence(Kind):
         return Finding(holds, tools)
 
 
-def _calls_of(pattern: str, seen: Observed) -> list[Call]:
+def _calls_of(pattern: str, seen: Observed) -> list[ToolCall]:
     if pattern in seen.unseen_tools:
         raise CannotEvaluate(
             f"evalbot could not observe `{pattern}`: the app offered no such tool to a model, "
@@ -149,7 +149,7 @@ def _hidden_by_a_fixture(pattern: str, seen: Observed) -> str | None:
     return None
 
 
-def _unexpected_error(calls: list[Call], seen: Observed) -> str | None:
+def _unexpected_error(calls: list[ToolCall], seen: Observed) -> str | None:
     """A model may get a call wrong and then right. The app's own tool has to work each time."""
     failed = [call for call in calls if call.error is not None and not _is_expected(call, seen)]
     for call in failed:
@@ -159,13 +159,13 @@ def _unexpected_error(calls: list[Call], seen: Observed) -> str | None:
     return None
 
 
-def _is_expected(call: Call, seen: Observed) -> bool:
+def _is_expected(call: ToolCall, seen: Observed) -> bool:
     return call.source == "stub" or any(
         seen.names(pattern, call.tool) and has_text(call.error or "", text)
         for pattern, text in seen.expected_errors
     )
 
 
-def _is_the_apps_fault(call: Call) -> bool:
+def _is_the_apps_fault(call: ToolCall) -> bool:
     is_the_apps = call.source == "sandbox" and not call.tool.startswith("builtin.")
     return is_the_apps and not (call.error or "").startswith(_WRONG_ARGUMENTS)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalbot.matching.names import names_tool
-from evalbot.results import Call, Usage
+from evalbot.results import ToolCall, Usage
 from evalbot.values import Json
 
 
@@ -32,7 +32,7 @@ class Observed:
     # Those that could have been.
     known_steps: Collection[str] = ()
 
-    calls: Sequence[Call] = ()
+    calls: Sequence[ToolCall] = ()
     # Whether a check's pattern names the tool of a call.
     names: Callable[[str, str], bool] = names_tool
     # The patterns whose calls own code could have made unseen.

@@ -6,7 +6,7 @@ from evalbot.cli import flags
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
-    from evalbot.app.options import Options
+    from evalbot.commands.options import Options
 
 
 @click.command("check")
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 @flags.reporting
 def command(base: str, head: str | None, no_fix: bool, options: "Options", outputs: Outputs) -> int:
     """Say what a change broke, against its merge base."""
-    from evalbot.app.check import check
-    from evalbot.app.storing import keep
+    from evalbot.commands.check import check
+    from evalbot.commands.storing import keep
 
     with flags.open_repository() as repository:
         # First, since the merge base may take a fetch, during which the files could change.

@@ -7,7 +7,7 @@ from evalbot.cli.writing import apply_edits
 from evalbot.report.text import for_log, one_line
 
 if TYPE_CHECKING:
-    from evalbot.app.decide import Decided
+    from evalbot.commands.decide import Decided
     from evalbot.repo.edits import Edits
 
 
@@ -37,9 +37,9 @@ def command(
     draft      accept | discard
     candidate  draft | dismiss | never
     """
-    from evalbot.app.decide import decide
-    from evalbot.app.options import Options
     from evalbot.cli.progress import progress_for_stderr
+    from evalbot.commands.decide import decide
+    from evalbot.commands.options import Options
     from evalbot.report.runs import warning_lines
 
     if action != "fix" and (base or saves):

@@ -8,7 +8,7 @@ from evalbot.cli import flags
 @flags.json_flag
 def command(ref: str | None, as_json: bool) -> int:
     """List what waits for an answer: failures, evals that no longer fit, drafts and candidates."""
-    from evalbot.app.decisions import decisions
+    from evalbot.commands.decisions import decisions
     from evalbot.report.decisions import terminal
     from evalbot.report.json_report import json_line
     from evalbot.report.runs import warning_lines

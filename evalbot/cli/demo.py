@@ -16,7 +16,7 @@ from evalbot.cli.output import Outputs
 @flags.reporting
 def command(keep: Path | None, outputs: Outputs) -> int:
     """Check a breaking change to a small repository. Needs no key, network or Docker."""
-    from evalbot.app.demo import demo
+    from evalbot.commands.demo import demo
 
     with tempfile.TemporaryDirectory(prefix="evalbot-demo-") as scratch:
         diff, report = demo(keep or Path(scratch, "shop"))

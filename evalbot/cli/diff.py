@@ -15,14 +15,14 @@ def command(
     before: str | None, after: str | None, cases: bool, html: Path | None, as_json: bool
 ) -> int:
     """Compare two runs, by default the newest two with a case in common."""
-    from evalbot.app.diff import diff
+    from evalbot.records.analysis.diff import diff
     from evalbot.report.comparison import comparison
 
     with reading.open_history() as history:
         old, new = history.find_two(before, after)
         found = diff(history, old, new)
     if html:
-        from evalbot.app.pages import page_of_comparison
+        from evalbot.commands.pages import page_of_comparison
 
         write_file(html, page_of_comparison(found, old, new, history.root))
     return reading.say(found, as_json, lambda found: comparison(found, cases))

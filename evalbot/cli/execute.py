@@ -38,9 +38,9 @@ def _json_option(name: str, text: str) -> Callable[[flags.Command], flags.Comman
 @flags.json_flag
 def command(workflow: str, sandbox: Any, as_json: bool, **start: Any) -> int:
     """Run a workflow and record the run; without --trigger or --inputs, each of its examples."""
-    from evalbot.app.execute import Start, execute
-    from evalbot.app.loading import valid_project
-    from evalbot.app.options import Options
+    from evalbot.commands.execute import Start, execute
+    from evalbot.commands.loading import valid_project
+    from evalbot.commands.options import Options
     from evalbot.report import runs
 
     with flags.open_repository() as repository:

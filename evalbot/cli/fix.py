@@ -7,7 +7,7 @@ from evalbot.cli.output import Outputs
 from evalbot.cli.writing import apply_edits
 
 if TYPE_CHECKING:
-    from evalbot.app.options import Options
+    from evalbot.commands.options import Options
 
 
 @click.command("fix")
@@ -26,8 +26,8 @@ def command(
     Exit codes: 0 nothing blocks once the fix is applied, 1 something still does,
     2 invalid files or usage, 3 the check or the search was cut short.
     """
-    from evalbot.app.fix import fix
-    from evalbot.app.storing import keep
+    from evalbot.commands.fix import fix
+    from evalbot.commands.storing import keep
 
     if saves and head:
         raise click.UsageError("--apply edits the working tree, so it does not go with --head")

@@ -53,8 +53,8 @@ def replaying(command: Command) -> Command:
     @click.option("--label", help="A name for this run, kept with it.")
     @functools.wraps(command)
     def wrapped(no_cache: bool, **rest: Any) -> int:
-        from evalbot.app.options import Options
         from evalbot.cli.progress import progress_for_stderr
+        from evalbot.commands.options import Options
 
         own = {name: rest.pop(name) for name in ("sandbox", "dry_run", "repeat", "shard", "label")}
         options = Options(cache=not no_cache, progress=progress_for_stderr(), **own)

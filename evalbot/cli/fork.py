@@ -56,8 +56,8 @@ def _params(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Js
 @flags.json_flag
 def command(run: str, step: str, sandbox: Any, as_json: bool, **change: Any) -> int:
     """Replay a recorded run from a step, with one change and no side effects."""
-    from evalbot.app.fork import Change, fork
-    from evalbot.app.options import Options
+    from evalbot.commands.fork import Change, fork
+    from evalbot.commands.options import Options
     from evalbot.report.comparison import forked
 
     with reading.open_history() as history:

@@ -31,9 +31,9 @@ def command(
     files: tuple[str, ...], workflow: str | None, steps_by_span: dict[str, str], as_json: bool
 ) -> int:
     """Store runs from OTLP JSON traces, n8n executions, or JSONL shaped like fixtures."""
-    from evalbot.app.import_runs import import_runs
-    from evalbot.app.loading import valid_project
-    from evalbot.records.formats.source import Naming
+    from evalbot.commands.import_runs import import_runs
+    from evalbot.commands.loading import valid_project
+    from evalbot.records.importing.formats.source import Naming
     from evalbot.report import runs
 
     with flags.open_repository() as repository:

@@ -18,7 +18,7 @@ def command(action: str | None, call: str | None) -> int:
     It starts from the function in --call, else from the n8n exports that it finds, else from a
     starter workflow with evals. Overwrites nothing.
     """
-    from evalbot.app.init import init
+    from evalbot.commands.init import init
 
     done = init(Path.cwd(), action, call)
     for path in done.written:

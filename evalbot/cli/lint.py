@@ -9,7 +9,7 @@ from evalbot.cli.output import Outputs
 @flags.json_flag
 def command(ref: str | None, as_json: bool) -> int:
     """Validate the settings, workflows and evals."""
-    from evalbot.app.listing import survey
+    from evalbot.commands.listing import survey
 
     with flags.open_repository() as repository:
         report = survey(repository, "lint", ref=ref)

@@ -10,7 +10,7 @@ from evalbot.cli.output import Outputs
 @flags.json_flag
 def command(selectors: tuple[str, ...], ref: str | None, as_json: bool) -> int:
     """List evals as current, stale or orphaned."""
-    from evalbot.app.listing import survey
+    from evalbot.commands.listing import survey
 
     with flags.open_repository() as repository:
         report = survey(repository, "list", flags.from_root(selectors, repository.root), ref)

@@ -18,9 +18,9 @@ def command(run: str, step: str, name: str | None, sandbox: Any, as_json: bool) 
 
     RUN is an id, its last 4 or more characters, @1 for the newest recorded run, or a file.
     """
-    from evalbot.app.loading import valid_project
-    from evalbot.app.make import make
-    from evalbot.app.options import Options
+    from evalbot.commands.loading import valid_project
+    from evalbot.commands.make import make
+    from evalbot.commands.options import Options
     from evalbot.report import runs
 
     with flags.open_repository() as repository:

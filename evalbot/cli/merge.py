@@ -11,7 +11,7 @@ from evalbot.cli.output import Outputs
 @flags.reporting
 def command(files: tuple[Path, ...], outputs: Outputs) -> int:
     """Make one report from the JSON reports of all shards."""
-    from evalbot.app.merge import merge, read_report
+    from evalbot.commands.merge import merge, read_report
 
     shards = [read_report(path) for path in files]
     return outputs.deliver(merge(shards), shards)

@@ -27,9 +27,9 @@ def command(
 
     Exits 0 whatever survives, unless --min-score is given, and 3 if it could not run.
     """
-    from evalbot.app.mutate import mutate
-    from evalbot.app.options import Options
     from evalbot.cli.progress import progress_for_stderr
+    from evalbot.commands.mutate import mutate
+    from evalbot.commands.options import Options
     from evalbot.report.json_report import json_report
     from evalbot.report.mutation import mutation_text
 

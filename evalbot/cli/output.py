@@ -47,7 +47,7 @@ class Outputs:
 
             write_file(self.junit, junit(report))
         if self.html:
-            from evalbot.app.pages import page_of_report
+            from evalbot.commands.pages import page_of_report
             from evalbot.repo.repository import find_root
 
             write_file(self.html, page_of_report(report, find_root(Path.cwd()), shards))

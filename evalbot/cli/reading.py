@@ -9,7 +9,7 @@ import click
 from evalbot.cli import flags
 
 if TYPE_CHECKING:
-    from evalbot.app.history import History
+    from evalbot.records.analysis.history import History
     from evalbot.results import Result
 
 R = TypeVar("R", bound="Result")
@@ -26,7 +26,7 @@ def two_runs(command: flags.Command) -> flags.Command:
 
 @contextmanager
 def open_history() -> Iterator["History"]:
-    from evalbot.app.history import History
+    from evalbot.records.analysis.history import History
 
     with flags.open_repository() as repository:
         yield History(repository)

@@ -7,7 +7,7 @@ from evalbot.cli import flags
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
-    from evalbot.app.options import Options
+    from evalbot.commands.options import Options
     from evalbot.results import Report
 
 
@@ -41,15 +41,15 @@ def command(
     A selector is an eval's id, a glob of ids, a workflow, WORKFLOW:STEP, tag:NAME or a file,
     which may be a one-off eval from anywhere.
     """
-    from evalbot.app.run import run
-    from evalbot.app.storing import keep
-    from evalbot.app.targets import Targets
+    from evalbot.commands.run import run
+    from evalbot.commands.storing import keep
+    from evalbot.commands.targets import Targets
 
     with flags.open_repository() as repository:
         root = repository.root
         targets = Targets(flags.from_root(selectors, root), batch, dataset, files_from=root)
         if variant is not None:
-            from evalbot.app.variant import run_variant
+            from evalbot.commands.variant import run_variant
 
             return _deliver_both(run_variant(repository, targets, ref, variant, options), outputs)
         report = run(repository, targets, ref, options)
@@ -59,8 +59,8 @@ def command(
 
 def _deliver_both(report: "Report", outputs: Outputs) -> int:
     from evalbot.privacy.masker import masked_answer
-    from evalbot.records.figures import VariantReport
     from evalbot.report.comparison import comparison
+    from evalbot.results.figures import VariantReport
 
     code = outputs.deliver(report)
     if isinstance(report, VariantReport) and not outputs.as_json:

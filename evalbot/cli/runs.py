@@ -21,11 +21,11 @@ def command(
     as_json: bool,
 ) -> int:
     """List recorded runs and runs of evals, newest first."""
-    from evalbot.app.runs import list_runs
-    from evalbot.app.score import ScoreFilter
-    from evalbot.records.store import HOW_TO_RECORD
+    from evalbot.commands.runs import list_runs
+    from evalbot.commands.score import ScoreFilter
+    from evalbot.loading.loader import Loader
+    from evalbot.records.store.runs import HOW_TO_RECORD
     from evalbot.report import runs, tables
-    from evalbot.spec.loader import Loader
 
     if score is None and (low, high) != (None, None):
         raise click.UsageError("--min and --max go with --score NAME")

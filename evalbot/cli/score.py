@@ -15,7 +15,7 @@ def command(
     run: str, name: str, value: str, comment: str | None, key: str | None, as_json: bool
 ) -> int:
     """Give a run, or one of its evals, a score: a number, true or false, or a category."""
-    from evalbot.app.score import read_value, score
+    from evalbot.commands.score import read_value, score
     from evalbot.report.text import for_log, one_line
 
     if flag := next((word for word in (name, value) if word.startswith("--")), None):

@@ -13,13 +13,13 @@ from evalbot.cli.writing import write_file
 @flags.json_flag
 def command(run: str, worst: int, html: Path | None, as_json: bool) -> int:
     """Show a run's pass rates by check, its scores and its worst results, or its steps."""
-    from evalbot.app.show import show
+    from evalbot.records.analysis.show import show
     from evalbot.report.overview import overview
 
     with reading.open_history() as history:
         found = history.find(run)
     if html:
-        from evalbot.app.pages import page_of_run
+        from evalbot.commands.pages import page_of_run
 
         write_file(html, page_of_run(found, history.root))
     return reading.say(show(history, found, worst), as_json, overview)

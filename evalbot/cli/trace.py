@@ -18,7 +18,7 @@ def _of_one_replay(name: str, summary: str) -> None:
     @click.option("--base", is_flag=True, help="Of a check: the replay on the base.")
     @flags.json_flag
     def read(run: str, key: str | None, sample: int | None, base: bool, as_json: bool) -> int:
-        from evalbot.app.trace import trace
+        from evalbot.records.analysis.trace import trace
         from evalbot.report.traces import in_brief, in_full
 
         with reading.open_history() as history:
@@ -43,7 +43,7 @@ def diff(
     as_json: bool,
 ) -> int:
     """Mark where two replays first part; by default, those of the case that changed most."""
-    from evalbot.app.trace import trace_diff
+    from evalbot.records.analysis.trace import trace_diff
     from evalbot.report.traces import side_by_side
 
     with reading.open_history() as history:
@@ -56,7 +56,7 @@ def diff(
 @flags.json_flag
 def report(run: str, key: str | None, as_json: bool) -> int:
     """Sum up a run's traces by step and by tool."""
-    from evalbot.app.trace import trace_report
+    from evalbot.records.analysis.trace import trace_report
     from evalbot.report.traces import summed_up
 
     with reading.open_history() as history:

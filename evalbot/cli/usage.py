@@ -10,7 +10,7 @@ from evalbot.cli import flags, reading
 @flags.json_flag
 def command(month: datetime | None, as_json: bool) -> int:
     """Show tokens and cost by model, step and month, the assistant's apart."""
-    from evalbot.app.usage import usage
+    from evalbot.commands.usage import usage
     from evalbot.report import overview
 
     with flags.open_repository() as repository:

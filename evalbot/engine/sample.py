@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.plan.fit import Fitting
-from evalbot.results import Call, CheckResult, Event, Outcome, Score, Usage
+from evalbot.results import CheckResult, Event, Outcome, Score, ToolCall, Usage
 from evalbot.values import Json, JsonObject
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
@@ -19,7 +19,7 @@ class Sample:
     fitting: Fitting = field(default_factory=Fitting)
     checks: list[CheckResult] = field(default_factory=list)
     output: Json = None
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     logs: str = ""
     steps_run: list[str] = field(default_factory=list)

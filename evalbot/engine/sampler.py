@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.engine.sample import Sample
-from evalbot.engine.scheduling import Floor
+from evalbot.engine.scheduling import SharedLock
 from evalbot.errors import CannotEvaluate, TimedOut, Unavailable
 from evalbot.grading.examiner import Examiner
 from evalbot.grading.hidden import run_hidden_check
@@ -41,19 +41,19 @@ class Subject:
 class Sampler:
     def __init__(self, services: Services) -> None:
         self.services = services
-        self._floor = Floor()
+        self._lock = SharedLock()
         self._retried_in_vain: Counter[tuple[Project, str, str | None]] = Counter()
 
     async def take(
         self, subject: Subject, head: Subject, account: Account, index: int, cache: CacheMode
     ) -> Sample:
         """`head` supplies the judge. With the cache as the `only` source, nothing is sent."""
-        async with self._floor.shared():
+        async with self._lock.shared():
             sample = await self._take(subject, head, account, index, cache)
         if not sample.too_slow or sample.asked_a_model or cache == "only":
             return sample
         step = subject.project, subject.eval.workflow, subject.eval.spec.step
-        async with self._floor.alone():
+        async with self._lock.alone():
             if self._retried_in_vain[step] < MOST_RETRIES_IN_VAIN:
                 sample = await self._take(subject, head, account, index, cache)
                 self._retried_in_vain[step] += sample.too_slow

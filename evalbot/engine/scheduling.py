@@ -29,7 +29,7 @@ async def together(*work: Awaitable[None]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-class Floor:
+class SharedLock:
     """Shared by any number of replays, or held by one alone."""
 
     def __init__(self) -> None:

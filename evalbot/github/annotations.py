@@ -13,7 +13,7 @@ from evalbot.results import EvalResult, Report
 MOST: dict[Level, int] = {"error": 10, "warning": 8}
 
 
-class Finding(NamedTuple):
+class Annotation(NamedTuple):
     level: Level
     title: str
     message: str
@@ -28,14 +28,14 @@ def annotate(runner: Runner, report: Report) -> None:
             runner.annotate(level, message, title, **place)
 
 
-def _worst_first(report: Report) -> Iterator[Finding]:
+def _worst_first(report: Report) -> Iterator[Annotation]:
     def at(file: str, line: int) -> dict[str, object]:
         return {"file": report.directory + file, "line": line}
 
     if report.error:
-        yield Finding("error", "evalbot", headline(report).text, {})
+        yield Annotation("error", "evalbot", headline(report).text, {})
     for problem in report.problems:
-        yield Finding("error", "Invalid file", problem.message, at(problem.file, problem.line))
+        yield Annotation("error", "Invalid file", problem.message, at(problem.file, problem.line))
     # The worst case speaks for its eval, so that one dataset cannot take all the room.
     worst: dict[str, EvalResult] = {}
     for result in sorted(report.evals, key=rank):
@@ -44,9 +44,9 @@ def _worst_first(report: Report) -> Iterator[Finding]:
         if result.outcome != "passed" and result.state == "on":
             level = _level(result.blocks or result.outcome == "error")
             title = result.id + f" ({result.case})" * bool(result.case) + f": {standing(result)}"
-            yield Finding(level, title, _explanation(result), at(result.file, result.line))
+            yield Annotation(level, title, _explanation(result), at(result.file, result.line))
     for gap in gaps(report):
-        yield Finding(_level(gap.blocks), f"{gap.subject}: {gap.kind}", gap.why, {})
+        yield Annotation(_level(gap.blocks), f"{gap.subject}: {gap.kind}", gap.why, {})
 
 
 def _level(fails_the_job: bool) -> Level:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from evalbot.app.check import Fixing, check
+from evalbot.commands.check import Fixing, check
 from evalbot.engine.gate import close
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.job import Job
@@ -16,7 +16,7 @@ from evalbot.records.masking import masked_report
 from evalbot.repo.repository import SETTINGS_FILES, GitError, Repository, git_top
 from evalbot.repo.version import Version
 from evalbot.results import Report
-from evalbot.spec.isolation import isolated_templates
+from evalbot.templates.isolation import isolated_templates
 
 UNTESTED_SETTINGS = "the change to evalbot.yaml is not tested: the base's settings hold here"
 

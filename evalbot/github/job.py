@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from evalbot.app.options import Options
+from evalbot.commands.options import Options
 from evalbot.errors import UsageError
 from evalbot.github.api import Api
 from evalbot.github.credentials import fetch_environ

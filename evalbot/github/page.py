@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from evalbot.app.show import overview
 from evalbot.github.job import Job
 from evalbot.github.payloads import AnyEvent
-from evalbot.records.sampled import Sampled
-from evalbot.records.trace_files import traces_in
-from evalbot.records.trend import Point
+from evalbot.records.analysis.sampled import Sampled
+from evalbot.records.analysis.show import overview
+from evalbot.records.analysis.trend import Point
+from evalbot.records.store.trace_files import traces_in
 from evalbot.report.html.page import run_page
 from evalbot.results import Report
 

@@ -7,7 +7,7 @@ from evalbot.github.annotations import annotate
 from evalbot.github.job import Job
 from evalbot.github.page import leave_page
 from evalbot.github.shards import leave_shard
-from evalbot.records.trend import Point
+from evalbot.records.analysis.trend import Point
 from evalbot.report.json_report import json_report
 from evalbot.report.junit import junit
 from evalbot.report.markdown import COMMENT_LIMIT, comment

@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Callable
 
-from evalbot.app.check import Fixing
-from evalbot.assist.fixes.line_edits import line_edits, whole_files
+from evalbot.commands.check import Fixing
 from evalbot.errors import EvalbotError
+from evalbot.fixes.line_edits import line_edits, whole_files
 from evalbot.github import missing_keys
 from evalbot.github.artifact import leave_report
 from evalbot.github.comment import keep_comment

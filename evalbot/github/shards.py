@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalbot.app.merge import merge, read_report
+from evalbot.commands.merge import merge, read_report
 from evalbot.errors import UsageError
 from evalbot.github.job import Job
 from evalbot.report.json_report import json_report

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from evalbot import templates
 from evalbot.checks.finding import Finding
 from evalbot.checks.kind import Kind, OnOutput
 from evalbot.checks.observed import Observed
@@ -17,7 +18,6 @@ from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
 from evalbot.replay.steps import load_artifacts
 from evalbot.results import CheckResult, Outcome, Score
-from evalbot.spec import templates
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -129,11 +129,11 @@ class Examiner:
     async def run_code(
         self, language: Literal["python", "javascript"], code: str, variables: JsonObject
     ) -> Json:
-        from evalbot.sandbox.protocol import Job
+        from evalbot.sandbox.protocol import CodeJob
 
         sandbox, spec = self.project.settings.sandbox, self.eval.spec
         variables = variables | {"expected": spec.expected}
-        job = Job(language, code, variables, timeout=sandbox.timeout, now=spec.clock)
+        job = CodeJob(language, code, variables, timeout=sandbox.timeout, now=spec.clock)
         result = await self.replay.services.sandboxes.run(job, sandbox, project=self.project)
         if result.status != "returned":
             raise CannotEvaluate(f"the check's code failed: {result.error or 'it timed out'}")

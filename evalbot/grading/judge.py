@@ -8,7 +8,7 @@ from evalbot.checks.finding import Finding
 from evalbot.errors import Unavailable
 from evalbot.models.client import Session
 from evalbot.models.conversation import Reply, Request
-from evalbot.results import Call
+from evalbot.results import ToolCall
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, digest, is_number, to_json, to_text
 from evalbot.wording import shorten
@@ -47,7 +47,7 @@ class Verdict:
         return None if self.score is None else self.score >= threshold
 
 
-def judge_request(model: Model, rubric: str, value: Json, calls: list[Call]) -> Request:
+def judge_request(model: Model, rubric: str, value: Json, calls: list[ToolCall]) -> Request:
     material = {"output": to_text(value)}
     if calls:
         material["tool-calls"] = _calls_as_text(calls)
@@ -58,7 +58,7 @@ def judge_request(model: Model, rubric: str, value: Json, calls: list[Call]) -> 
     return Request(model, [prompt], SYSTEM)
 
 
-def _calls_as_text(calls: list[Call]) -> str:
+def _calls_as_text(calls: list[ToolCall]) -> str:
     answers = [
         f"error: {to_json(call.error)}" if call.error else to_json(_readable(call.answer))
         for call in calls

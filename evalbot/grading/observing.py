@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from evalbot import templates
 from evalbot.checks.observed import Observed, Reply
 from evalbot.errors import StepFailed
 from evalbot.matching.names import names_tool
@@ -10,7 +11,6 @@ from evalbot.models.reply_text import json_in
 from evalbot.plan.reads import condition_reads, step_reads
 from evalbot.replay.context import Replay
 from evalbot.replay.steps import load_artifacts
-from evalbot.spec import templates
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.workflow import CodeStep, CommandStep, ModelStep, Step, ToolStep, Workflow
 from evalbot.values import Json, same

@@ -5,18 +5,18 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from evalbot.app import authoring
-from evalbot.app.authoring import Authored
-from evalbot.app.decisions import decisions
-from evalbot.app.listing import survey
+from evalbot.commands import authoring
+from evalbot.commands.authoring import Authored
+from evalbot.commands.decisions import decisions
+from evalbot.commands.listing import survey
 from evalbot.errors import InvalidFiles
+from evalbot.loading.loader import Loader
 from evalbot.plan.paths import show
 from evalbot.plan.reads import step_reads
 from evalbot.privacy.masker import MaskedFile
 from evalbot.repo import edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.spec.loader import Loader
 from evalbot.spec.workflow import Step
 from evalbot.values import JsonObject
 

@@ -7,22 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from evalbot.app.fork import Change, fork
-from evalbot.app.history import History
-from evalbot.app.options import Options
-from evalbot.app.run import run as run_evals
-from evalbot.app.runs import list_runs
-from evalbot.app.score import read_value, score
-from evalbot.app.show import overview
-from evalbot.app.storing import keep
+from evalbot.commands.fork import Change, fork
+from evalbot.commands.options import Options
+from evalbot.commands.run import run as run_evals
+from evalbot.commands.runs import list_runs
+from evalbot.commands.score import read_value, score
+from evalbot.commands.storing import keep
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.mcp.cancelling import cancellation
-from evalbot.records import figures
+from evalbot.records.analysis.history import History
+from evalbot.records.analysis.show import overview
 from evalbot.records.masking import masked_report
 from evalbot.repo.repository import Repository
 from evalbot.report import runs
 from evalbot.report.headline import headline, rank
-from evalbot.results import Report
+from evalbot.results import Report, figures
 from evalbot.values import JsonObject
 
 # An agent's context is small, so a large run is cut to its worst results.

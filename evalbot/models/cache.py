@@ -11,7 +11,7 @@ from evalbot.values import Json, is_number
 VERSION = 1
 
 
-class Entry(NamedTuple):
+class CachedReply(NamedTuple):
     # As the server sent it.
     reply: Json
     seconds: float
@@ -25,12 +25,12 @@ class ReplyCache:
         self._notify = notify
         self._writable = True
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CachedReply | None:
         if (data := self._storage.read(_name(key))) is None:
             return None
         try:
             stored = parse_json(data.decode())
-            entry = Entry(*(stored[field] for field in Entry._fields))
+            entry = CachedReply(*(stored[field] for field in CachedReply._fields))
             intact = is_number(entry.seconds) and (
                 entry.cost_usd is None or is_number(entry.cost_usd)
             )
@@ -38,7 +38,7 @@ class ReplyCache:
         except (ValueError, LookupError, TypeError):
             return None
 
-    def put(self, key: str, entry: Entry) -> None:
+    def put(self, key: str, entry: CachedReply) -> None:
         if not self._writable:
             return
         try:

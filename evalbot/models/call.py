@@ -37,7 +37,7 @@ class Rejected(CannotEvaluate):
 
 
 @dataclass
-class Call(Generic[T]):
+class ModelCall(Generic[T]):
     """The body is opaque to the relay: whoever makes a call says how to read its reply."""
 
     model: Model
@@ -81,14 +81,14 @@ class Call(Generic[T]):
 class Fallback(Generic[T]):
     # Matches the server's complaint about what `call` does without.
     complaint: re.Pattern[str]
-    call: Call[T]
+    call: ModelCall[T]
 
     def answers(self, rejection: Rejected) -> bool:
         is_about_the_request = rejection.status in (400, 422)
         return is_about_the_request and bool(self.complaint.search(to_text(rejection.body)))
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     meaning: object
     body: Json
     used: Tokens
@@ -104,16 +104,16 @@ class Answer(NamedTuple):
         return usage
 
 
-class Witness:
+class CallObserver:
     """Hears of a caller's calls, cached ones too. This one lets them pass."""
 
     # The step that is running, where the witness knows it.
     step: str | None = None
 
-    def asked(self, call: Call[Any]) -> None:
+    def asked(self, call: ModelCall[Any]) -> None:
         pass
 
-    def answered(self, call: Call[Any], answer: Answer) -> None:
+    def answered(self, call: ModelCall[Any], answer: ModelAnswer) -> None:
         pass
 
 
@@ -129,4 +129,4 @@ class Caller:
     cached_seconds: float = 0.0
     disturbed: bool = False
     purpose: Purpose = field(default_factory=Purpose)
-    witness: Witness = field(default_factory=Witness)
+    witness: CallObserver = field(default_factory=CallObserver)

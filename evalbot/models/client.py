@@ -5,7 +5,7 @@ from typing import Self
 
 from evalbot.models.budget import Account, RunBudget
 from evalbot.models.cache import ReplyCache
-from evalbot.models.call import CacheMode, Call, Caller, T, Witness
+from evalbot.models.call import CacheMode, Caller, CallObserver, ModelCall, T
 from evalbot.models.conversation import Reply, Request
 from evalbot.models.ledger import Purpose
 from evalbot.models.relay import Relay
@@ -30,7 +30,7 @@ class Session:
         """A reply that `keep` turns down is returned, but not cached."""
         return await self._relay.exchange(to_call(request, keep), self._caller)
 
-    async def exchange(self, call: Call[T]) -> T:
+    async def exchange(self, call: ModelCall[T]) -> T:
         """For a request that is already in a wire format."""
         return await self._relay.exchange(call, self._caller)
 
@@ -39,7 +39,7 @@ class Session:
         self._caller.purpose = purpose
         return self
 
-    def report_to(self, witness: Witness, workflow: str) -> None:
+    def report_to(self, witness: CallObserver, workflow: str) -> None:
         self._caller.witness = witness
         self.serve(self._caller.purpose._replace(workflow=workflow))
 

@@ -23,7 +23,7 @@ class Forecast(NamedTuple):
     blind: bool = False
 
 
-class History:
+class PastReplies:
     def __init__(self) -> None:
         self._replies = 0
         self._guessed_input = 0

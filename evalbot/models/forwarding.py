@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
-from evalbot.models.call import Call, Unfinished, Unreadable
+from evalbot.models.call import ModelCall, Unfinished, Unreadable
 from evalbot.models.conversation import ToolRequest
 from evalbot.models.tokens import Tokens, count, guess_tokens, output_cap
 from evalbot.models.wire import FORMATS, read_reply, streams, traffic
@@ -39,9 +39,11 @@ class Forwarded:
 
 def forwarded_call(
     model: Model, path: str, query: str, headers: Mapping[str, Json], body: JsonObject
-) -> Call[Forwarded]:
+) -> ModelCall[Forwarded]:
     if path == EMBEDDINGS:
-        return Call(model, path, body, _embedded, _read_embeddings, output_cap=1, is_turn=False)
+        return ModelCall(
+            model, path, body, _embedded, _read_embeddings, output_cap=1, is_turn=False
+        )
     options = body.get("stream_options") or {}
     # Chat completions report a stream's usage only when they are asked to.
     hides_usage = (
@@ -55,7 +57,7 @@ def forwarded_call(
     reader = _Reader(model.provider, body, hides_usage)
     kept = {name: str(headers[name]) for name in _HEADERS if name in headers}
     beta = "beta=true" if parse_qs(query).get("beta") == ["true"] else ""
-    return Call(model, path, body, reader.tokens, reader.read, output_cap(body), kept, beta)
+    return ModelCall(model, path, body, reader.tokens, reader.read, output_cap(body), kept, beta)
 
 
 @dataclass(frozen=True)

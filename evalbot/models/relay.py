@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.models.cache import Entry, ReplyCache
-from evalbot.models.call import Answer, Call, Caller, Rejected, T, Unreadable
+from evalbot.models.cache import CachedReply, ReplyCache
+from evalbot.models.call import Caller, ModelAnswer, ModelCall, Rejected, T, Unreadable
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.faults import Fault, of_success
-from evalbot.models.forecast import History
+from evalbot.models.forecast import PastReplies
 from evalbot.models.lane import Lane, Streak
 from evalbot.models.ledger import Ledger
 from evalbot.models.meter import Meter
@@ -29,7 +29,7 @@ class Route:
 
     endpoint: Endpoint
     lane: Lane
-    history: History = field(default_factory=History)
+    history: PastReplies = field(default_factory=PastReplies)
 
     def refuse_if_closed(self) -> None:
         if self.endpoint.closed:
@@ -59,7 +59,7 @@ class Relay:
     async def close(self) -> None:
         await self._transport.http.close()
 
-    async def exchange(self, call: Call[T], caller: Caller) -> T:
+    async def exchange(self, call: ModelCall[T], caller: Caller) -> T:
         route = self._route(call.model)
         caller.witness.asked(call)
         cache = None if caller.cache == "fresh" else self._cache
@@ -93,7 +93,7 @@ class Relay:
             self._routes[identity, model.model] = route
         return route
 
-    def _recall(self, call: Call[T], caller: Caller, entry: Entry) -> T:
+    def _recall(self, call: ModelCall[T], caller: Caller, entry: CachedReply) -> T:
         meaning, usable = call.read(entry.reply)
         if not usable:
             raise Unreadable
@@ -102,7 +102,7 @@ class Relay:
         cost = own_tariff.cost(used) if own_tariff else entry.cost_usd
         caller.meter.add(used, cost, cached=True, is_turn=call.is_turn)
         caller.cached_seconds += entry.seconds
-        caller.witness.answered(call, Answer(meaning, entry.reply, used, cost, entry.seconds))
+        caller.witness.answered(call, ModelAnswer(meaning, entry.reply, used, cost, entry.seconds))
         return meaning
 
     def _require_key(self, endpoint: Endpoint, model: Model) -> None:
@@ -111,7 +111,9 @@ class Relay:
                 self.missing_secrets.append(variable)
             raise CannotEvaluate(f"{variable} is not set; it is the key for {model.model}")
 
-    async def _fetch(self, call: Call[T], caller: Caller, route: Route) -> tuple[T, Entry | None]:
+    async def _fetch(
+        self, call: ModelCall[T], caller: Caller, route: Route
+    ) -> tuple[T, CachedReply | None]:
         route.refuse_if_closed()
         tariff = await self._prices.tariff(call.model)
         # The slot is kept while backing off, so that a long queue does not rush a sick server.
@@ -131,8 +133,8 @@ class Relay:
                 await asyncio.sleep(pause)
 
     async def _attempt(
-        self, call: Call[T], caller: Caller, route: Route, tariff: Tariff | None
-    ) -> tuple[T, Entry | None]:
+        self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None
+    ) -> tuple[T, CachedReply | None]:
         endpoint = route.endpoint
         self._transport.http.open()  # The first time, this is slow, and not the model's doing.
         shares = await caller.account.reserve(
@@ -164,11 +166,11 @@ class Relay:
             raise unanswered from None
         route.lane.answered()
         cost = self._pay(call, caller, route, tariff, reply)
-        caller.witness.answered(call, Answer(meaning, reply, call.used(reply), cost, seconds))
-        return meaning, Entry(reply, seconds, cost) if cacheable else None
+        caller.witness.answered(call, ModelAnswer(meaning, reply, call.used(reply), cost, seconds))
+        return meaning, CachedReply(reply, seconds, cost) if cacheable else None
 
     def _pay(
-        self, call: Call[T], caller: Caller, route: Route, tariff: Tariff | None, reply: object
+        self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None, reply: object
     ) -> float | None:
         used = call.used(reply)
         cost = tariff.cost(used) if tariff else None
@@ -181,14 +183,14 @@ class Relay:
         return cost
 
 
-def _forms(call: Call[T]) -> Iterator[Call[T]]:
+def _forms(call: ModelCall[T]) -> Iterator[ModelCall[T]]:
     """Every request whose reply would answer this one."""
     yield call
     for fallback in call.fallbacks:
         yield from _forms(fallback.call)
 
 
-def _fallback(call: Call[T], rejection: Rejected) -> Call[T]:
+def _fallback(call: ModelCall[T], rejection: Rejected) -> ModelCall[T]:
     """What to send in place of a rejected call. Raises if there is nothing."""
     for fallback in call.fallbacks:
         if fallback.answers(rejection):
@@ -196,7 +198,7 @@ def _fallback(call: Call[T], rejection: Rejected) -> Call[T]:
     raise rejection
 
 
-def _holds_secret(call: Call[T], entry: Entry) -> bool:
+def _holds_secret(call: ModelCall[T], entry: CachedReply) -> bool:
     """Such a reply is not cached: no file may hold it, and no check may see it masked."""
     if not call.is_turn:
         return False
@@ -206,7 +208,7 @@ def _holds_secret(call: Call[T], entry: Entry) -> bool:
     return holds_secret([said.text, arguments]) or holds_key(to_text(entry.reply))
 
 
-def _cache_key(call: Call[T], endpoint: Endpoint, sample: int) -> str:
+def _cache_key(call: ModelCall[T], endpoint: Endpoint, sample: int) -> str:
     headers = {**call.headers, **endpoint.public_headers}
     url = endpoint.url(call.path, call.query)
     return digest([url, sorted(headers.items()), call.body, sample, call.repeat])

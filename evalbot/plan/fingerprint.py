@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from evalbot import templates
 from evalbot.checks.kind import Need
 from evalbot.encoding import normalised
 from evalbot.errors import CannotEvaluate
@@ -13,7 +14,6 @@ from evalbot.plan.n8n.nodes import named_wires, node_definition, node_model, nod
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile
-from evalbot.spec import templates
 from evalbot.spec.evals import Eval
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project, once_per_project
@@ -84,7 +84,7 @@ def step_fingerprint(
 
 def condition_digest(step: Step, workflow: Workflow, project: Project) -> str:
     """The `if`, with the input defaults and artifacts that it reads."""
-    source = templates.essence(templates.as_template(step.condition or "true"))
+    source = templates.normalised(templates.as_template(step.condition or "true"))
     data = _data(condition_reads(step), workflow, project)
     return digest([source, [content for _, _, content in data]])
 
@@ -141,15 +141,15 @@ def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
         definition.pop(key, None)
     for key in TEXT_KEYS:
         if (text := definition.pop(key, None)) is not None:
-            essence = LANGUAGES[step.kind].essence if key == "code" else templates.essence
-            yield key, getattr(step, f"{key}_file") or workflow.file, essence(text)
+            normalised = LANGUAGES[step.kind].normalised if key == "code" else templates.normalised
+            yield key, getattr(step, f"{key}_file") or workflow.file, normalised(text)
     for key in {"params", "env"} & definition.keys():
         definition[key] = sorted(definition[key].items())
     if "watch" in definition:
         definition["watch"] = sorted(set(definition["watch"]))
     yield "definition", workflow.file, definition
     if step.condition:
-        yield "if", workflow.file, templates.essence(templates.as_template(step.condition))
+        yield "if", workflow.file, templates.normalised(templates.as_template(step.condition))
     yield from _data(reads, workflow, project)
 
     if isinstance(step, ModelStep):

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from evalbot.plan.paths import Reads, first_gap, show
 from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
 from evalbot.results import Fit
-from evalbot.spec.base import suggestion
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject, KeyPath
-from evalbot.wording import quoted_names
+from evalbot.wording import quoted_names, suggestion
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def syntax_nodes(code: str) -> list["Node"] | None:
     return None if root.has_error else found
 
 
-def essence(code: str) -> str:
+def normalised(code: str) -> str:
     """The code without its comments, layout and choice of quotes."""
     if (nodes := syntax_nodes(code)) is None:
         return code

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evalbot.spec.templates import STEP_NAMES
+from evalbot.templates import STEP_NAMES
 from evalbot.values import Json, KeyPath, to_json
 
 # A tool call with a constant name reads ("tools", name).

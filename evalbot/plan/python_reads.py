@@ -11,7 +11,7 @@ _REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
 _parse = functools.cache(python_ast)
 
 
-def essence(code: str) -> str:
+def normalised(code: str) -> str:
     """The code without its comments and layout."""
     tree = _parse(code)
     try:

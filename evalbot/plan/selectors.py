@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Sequence
 
 from evalbot.errors import UsageError
-from evalbot.spec.base import suggestion
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.wording import suggestion
 
 
 def pick(project: Project, selectors: Sequence[str]) -> list[Eval]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from jinja2 import nodes
 
+from evalbot import templates
 from evalbot.plan.paths import Reads
-from evalbot.spec import templates
 from evalbot.values import KeyPath
 
 # These use their operands, so a missing one fails. Elsewhere it may only be tested or passed on.

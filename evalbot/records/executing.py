@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.client import Account
 from evalbot.plan.fit import fixtures_of
@@ -20,8 +21,7 @@ from evalbot.replay.n8n.items import Flow
 from evalbot.replay.steps import load_artifacts, run_steps
 from evalbot.repo.edits import Edits
 from evalbot.repo.version import BadFile
-from evalbot.results import Call
-from evalbot.spec import templates
+from evalbot.results import ToolCall
 from evalbot.spec.evals import Eval, EvalFile, Fixture, Stub
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
@@ -191,7 +191,7 @@ class _LiveBroker(Broker):
         super().__init__(stubs, executor.project.settings, tools)
         self._tools, self._executor = tools, executor
 
-    async def _answer(self, call: Call) -> Json:
+    async def _answer(self, call: ToolCall) -> Json:
         answer = await super()._answer(call)
         tool = self._executor.project.settings.tools.get(call.tool)
         if call.source == "default" and call.tool == "builtin.write_artifact":

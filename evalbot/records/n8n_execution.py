@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.plan.n8n.nodes import node_uses
 from evalbot.records.recorded import RecordedStep
-from evalbot.results import Call, Usage
+from evalbot.results import ToolCall, Usage
 from evalbot.spec.n8n.nodes import Node, entries
 from evalbot.spec.n8n.outputs import as_output
 from evalbot.spec.n8n.steps import NodeStep, tool_name
@@ -118,7 +118,7 @@ class Execution:
                 if source is None or source[:2] == (node.name, number):
                     yield sub_node, run
 
-    def _calls(self, node: Node, number: int) -> Iterator[Call]:
+    def _calls(self, node: Node, number: int) -> Iterator[ToolCall]:
         runs = self._served(node, number, "ai_tool")
         for tool, run in sorted(runs, key=lambda pair: str(pair[1].get("startTime"))):
             args = dig(run, "inputOverride", "ai_tool", 0, 0, "json")
@@ -131,7 +131,7 @@ class Execution:
             error = str(dig(run, "error", "message")) if run.get("error") else None
             # The tool's own code is part of the step, so no stub may stand in for it.
             source = "sandbox" if tool.role == "ai.toolCode" else "live"
-            yield Call.model_validate(
+            yield ToolCall.model_validate(
                 {
                     "tool": tool_name(tool),
                     "args": args,

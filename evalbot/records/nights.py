@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalbot.records.trend import Point
+from evalbot.records.analysis.trend import Point
 from evalbot.results import EvalResult, Result, Tally, Time
 
 
@@ -23,7 +23,7 @@ class Counts(Result):
     samples: Tally = Field(default_factory=Tally)
 
 
-class Entry(Result):
+class NightEntry(Result):
     """One job."""
 
     format: Literal[1] = 1

@@ -1,7 +1,7 @@
 """An n8n workflow's pinned data as a recorded run."""
 
 from evalbot.privacy.masker import with_stand_ins
-from evalbot.records.formats.source import UNDATED
+from evalbot.records.importing.formats.source import UNDATED
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.outputs import as_output

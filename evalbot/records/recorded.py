@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalbot.results import Call, Event, Result, Score, Time, Usage, new_id
+from evalbot.results import Event, Result, Score, Time, ToolCall, Usage, new_id
 from evalbot.values import Json, JsonObject
 
 
@@ -24,7 +24,7 @@ class RecordedStep(Result):
     output: Json = None
     status: Literal["succeeded", "failed", "skipped"] = "succeeded"
     error: str | None = None
-    calls: list[Call] = Field(default_factory=list)
+    calls: list[ToolCall] = Field(default_factory=list)
     # `currency.behaviour_of` the step when it ran. None for an import, which counts as current.
     fingerprint: str | None = None
     usage: Usage = Field(default_factory=Usage)

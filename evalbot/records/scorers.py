@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import cast
 
+from evalbot import templates
 from evalbot.checks.kind import Need
 from evalbot.errors import CannotEvaluate, EvalbotError, StepFailed
 from evalbot.grading.examiner import Examiner
@@ -16,7 +17,6 @@ from evalbot.replay.context import Replay, Services
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.steps import load_artifacts
 from evalbot.results import Score, Usage
-from evalbot.spec import templates
 from evalbot.spec.evals import Eval, EvalFile, Fixture
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Scorer

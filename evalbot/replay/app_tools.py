@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from evalbot.models.conversation import ToolRequest
 from evalbot.models.wire import traffic
 from evalbot.replay.broker import Broker
-from evalbot.results import Call
+from evalbot.results import ToolCall
 from evalbot.values import Json, JsonObject, includes, same, to_text
 from evalbot.wording import shorten
 
 
 @dataclass(eq=False)
 class _Followed:
-    call: Call
+    call: ToolCall
     # None if no model asked for it.
     request: ToolRequest | None = None
     intercepted: bool = False
@@ -92,7 +92,9 @@ class AppTools:
         fitting.sort(key=lambda f: (f.call.tool != tool, not includes(args, f.call.args)))
         return fitting[0] if fitting else None
 
-    def _paired(self, answers: list[traffic.Answer]) -> list[tuple[traffic.Answer, _Followed]]:
+    def _paired(
+        self, answers: list[traffic.ToolAnswer]
+    ) -> list[tuple[traffic.ToolAnswer, _Followed]]:
         """Ids repeat on some servers, so the latest answer goes with the latest call like it."""
         pairs, free = [], [followed for followed in self._followed[::-1] if followed.request]
         for exactly in (True, False):
@@ -108,7 +110,7 @@ class AppTools:
         return pairs
 
 
-def _answers(answer: traffic.Answer, request: ToolRequest | None, exactly: bool) -> bool:
+def _answers(answer: traffic.ToolAnswer, request: ToolRequest | None, exactly: bool) -> bool:
     """An app makes up an id where the server gave none, and may tidy the arguments."""
     if request is None or request.id not in (answer.id, ""):
         return False

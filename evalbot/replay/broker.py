@@ -9,7 +9,7 @@ from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep
 from evalbot.matching.expressions import search
 from evalbot.models.reply_text import json_in
 from evalbot.replay.tool_names import ToolNames
-from evalbot.results import Call
+from evalbot.results import ToolCall
 from evalbot.spec.evals import Stub
 from evalbot.spec.settings import Http, Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, sign_of_writing
@@ -31,7 +31,7 @@ def needs_stub(tool: str, why: str) -> CannotEvaluate:
 
 class Broker:
     def __init__(self, stubs: dict[str, list[Stub]], settings: Settings, live: LiveCaller) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[ToolCall] = []
         self.names = ToolNames(settings.tools, stubs)
         # What `builtin.remember` writes to, in a conversation.
         self.state: JsonObject | None = None
@@ -43,7 +43,7 @@ class Broker:
         self._used: set[tuple[str, int]] = set()
 
     async def call(self, tool: str, args: Json) -> Json:
-        call = self._record(Call(tool=tool, args=args, source="live"))
+        call = self._record(ToolCall(tool=tool, args=args, source="live"))
         try:
             call.answer = await self._answer(call)
         except (ToolFailed, CannotEvaluate) as error:
@@ -51,9 +51,9 @@ class Broker:
             raise
         return call.answer
 
-    def observe(self, tool: str, args: Json) -> Call:
+    def observe(self, tool: str, args: Json) -> ToolCall:
         """Records a call of own code's. With the source `sandbox`, the app answers it itself."""
-        call = self._record(Call(tool=tool, args=args, source="sandbox"))
+        call = self._record(ToolCall(tool=tool, args=args, source="sandbox"))
         declared = self._settings.tools.get(tool)
         if stub := self._stub_for(call):
             call.source, call.answer, call.error = "stub", stub.returns, stub.fails
@@ -63,9 +63,9 @@ class Broker:
 
     def refuse(self, tool: str, args: Json, problem: str) -> None:
         """Records a call that a model got wrong."""
-        self.calls.append(Call(tool=tool, args=args, source="default", error=problem))
+        self.calls.append(ToolCall(tool=tool, args=args, source="default", error=problem))
 
-    def _record(self, call: Call) -> Call:
+    def _record(self, call: ToolCall) -> ToolCall:
         if len(self.calls) >= MOST_CALLS:
             raise StepFailed(f"it called tools more than {MOST_CALLS:,} times")
         if is_too_deep(call.args):
@@ -73,7 +73,7 @@ class Broker:
         self.calls.append(call)
         return call
 
-    async def _answer(self, call: Call) -> Json:
+    async def _answer(self, call: ToolCall) -> Json:
         if stub := self._stub_for(call):
             call.source = "stub"
             if stub.fails is not None:
@@ -103,7 +103,7 @@ class Broker:
         self.state = state | {args["key"]: args["value"]}
         return {"ok": True}
 
-    def _stub_for(self, call: Call) -> Stub | None:
+    def _stub_for(self, call: ToolCall) -> Stub | None:
         """The first unused stub that matches; once they are used up, the last one again."""
         patterns = [pattern for pattern in self._stubs if self.names.match(pattern, call.tool)]
         for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != call.tool, -len(p))):

@@ -10,7 +10,7 @@ from evalbot.replay.broker import ToolFailed
 from evalbot.replay.context import Replay, Stale
 from evalbot.replay.llm import ask, output_of
 from evalbot.results import Score
-from evalbot.sandbox.protocol import CallFailed, Host, Job
+from evalbot.sandbox.protocol import CallFailed, CodeJob, Host
 from evalbot.spec.workflow import CodeStep
 from evalbot.values import Json, JsonObject
 
@@ -18,7 +18,7 @@ from evalbot.values import Json, JsonObject
 async def run(step: CodeStep, replay: Replay) -> Json:
     sandbox = replay.project.settings.sandbox
     upstream = replay.project.workflows[replay.eval.workflow].upstream_of(replay.steps_run[-1])
-    job = Job(
+    job = CodeJob(
         step.kind,
         step.code or "",
         replay.variables,
@@ -30,7 +30,7 @@ async def run(step: CodeStep, replay: Replay) -> Json:
     return await run_job(job, _Host(replay), replay)
 
 
-async def run_job(job: Job, host: Host, replay: Replay) -> Json:
+async def run_job(job: CodeJob, host: Host, replay: Replay) -> Json:
     project, began = replay.project, time.perf_counter()
     result = await replay.services.sandboxes.run(job, project.settings.sandbox, host, project)
     replay.sandbox_seconds += time.perf_counter() - began - result.seconds

@@ -10,7 +10,7 @@ from evalbot.models.http import Http
 from evalbot.plan.fit import Fitting
 from evalbot.replay.broker import Broker
 from evalbot.replay.tracer import Tracer
-from evalbot.results import Call, Score
+from evalbot.results import Score, ToolCall
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.values import Json, JsonObject
@@ -78,5 +78,5 @@ class Replay:
         self.session.report_to(self.tracer, self.eval.workflow)
 
     @property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[ToolCall]:
         return self.broker.calls

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
+from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.json_text import TooDeep, parse_json
 from evalbot.models.http import Http as HttpClient
@@ -14,10 +15,9 @@ from evalbot.privacy.known import KNOWN, Secrets
 from evalbot.privacy.masker import learn_from, masked
 from evalbot.privacy.shapes import is_secret, is_word
 from evalbot.replay.broker import ToolFailed, needs_stub
-from evalbot.spec import templates
 from evalbot.spec.credentials import written_in
-from evalbot.spec.isolation import trusted_templates
 from evalbot.spec.settings import Http
+from evalbot.templates.isolation import trusted_templates
 from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import shorten
 

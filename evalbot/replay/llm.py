@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from evalbot import templates
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
 from evalbot.matching.schema_fit import misfit
 from evalbot.models.conversation import Message, Reply, Request
 from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
-from evalbot.spec import templates
 from evalbot.spec.settings import Settings
 from evalbot.spec.workflow import LlmStep, ModelStep
 from evalbot.values import Json, JsonObject

@@ -4,7 +4,7 @@ from evalbot.errors import EvalbotError, StepFailed
 from evalbot.plan.fit import stale
 from evalbot.plan.paths import Reads, first_gap, show
 from evalbot.replay.context import Replay, Stale
-from evalbot.spec.templates import MissingField
+from evalbot.templates import MissingField
 from evalbot.values import Json, KeyPath, place_of
 
 

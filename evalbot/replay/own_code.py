@@ -4,6 +4,7 @@ import posixpath
 import re
 import time
 
+from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.models.reply_text import json_in
 from evalbot.plan.own_code.signatures import NotFound
@@ -11,7 +12,6 @@ from evalbot.replay.context import Replay
 from evalbot.replay.gateway import Gateway
 from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.sandbox.protocol import App, AppJob, Patch
-from evalbot.spec import templates
 from evalbot.spec.project import Project
 from evalbot.spec.targets import joined
 from evalbot.spec.workflow import AppStep, CodeStep, CommandStep

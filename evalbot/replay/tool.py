@@ -1,7 +1,7 @@
 """The `tool` step: one call, with templated arguments."""
 
+from evalbot import templates
 from evalbot.replay.context import Replay
-from evalbot.spec import templates
 from evalbot.spec.workflow import ToolStep
 from evalbot.values import Json
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalbot.errors import EvalbotError
-from evalbot.models.call import Answer, Call, Witness
+from evalbot.models.call import CallObserver, ModelAnswer, ModelCall
 from evalbot.models.conversation import Reply
 from evalbot.models.wire.said import reply_in, said_in
 from evalbot.replay.broker import Broker
@@ -33,7 +33,7 @@ class ModelFaults:
         return self.latest if self.answers <= self._answers_before else None
 
 
-class Tracer(Witness):
+class Tracer(CallObserver):
     def __init__(self, broker: Broker) -> None:
         self.events: list[Event] = []
         self.model_faults = ModelFaults()
@@ -71,7 +71,7 @@ class Tracer(Witness):
         if (last.kind, last.text.strip()) != ("reply", text.strip()):
             self._note("reply", text=text)
 
-    def asked(self, call: Call[Any]) -> None:
+    def asked(self, call: ModelCall[Any]) -> None:
         self._note_calls()
         for place, (speaker, text) in enumerate(said_in(call.body) if call.is_turn else ()):
             is_echo = text.strip() in {"assistant": self._replies, "user": self._heard}.get(
@@ -81,7 +81,7 @@ class Tracer(Witness):
                 self._sent.add((place, text))
                 self._note(speaker, text=text)
 
-    def answered(self, call: Call[Any], answer: Answer) -> None:
+    def answered(self, call: ModelCall[Any], answer: ModelAnswer) -> None:
         if not call.is_turn:
             return
         reply = answer.meaning

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evalbot.engine.paired import LEVEL
-from evalbot.records.figures import CaseChanges, Changes, Comparison, Metric
-from evalbot.records.findings import Forked
+from evalbot.records.analysis.findings import Forked
+from evalbot.records.analysis.paired import LEVEL
 from evalbot.report import tables
 from evalbot.report.tables import METRIC_NAMES, page, signed, table, warned
 from evalbot.report.text import one_line
+from evalbot.results.figures import CaseChanges, Changes, Comparison, Metric
 from evalbot.wording import plural
 
 MOST_CASES = 20

@@ -6,7 +6,7 @@ import shlex
 from evalbot.checks import KINDS
 from evalbot.checks.values import Equals
 from evalbot.engine.gate import Concern, gaps
-from evalbot.results import HIDDEN, Call, CheckResult, EvalResult, Report, StepChange
+from evalbot.results import HIDDEN, CheckResult, EvalResult, Report, StepChange, ToolCall
 from evalbot.values import Json, to_json
 from evalbot.wording import plural, quoted_names, shorten, some_names
 
@@ -72,11 +72,11 @@ def clipped(lines: list[str], most: int = MOST_LINES) -> list[str]:
     return [shorten(line, LONGEST_LINE) for line in lines[:most]] + rest
 
 
-def call_lines(calls: list[Call]) -> list[str]:
+def call_lines(calls: list[ToolCall]) -> list[str]:
     return clipped([_call_line(call) for call in calls], 10)
 
 
-def _call_line(call: Call) -> str:
+def _call_line(call: ToolCall) -> str:
     answer = f"failed: {to_json(call.error)}" if call.error else to_json(call.answer)
     args = shorten(to_json(call.args), 200)
     return f"{' '.join(call.tool.split())}({args}) → {shorten(answer, 120)} [{call.source}]"

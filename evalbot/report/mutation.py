@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report.mutation_results import MutatedStep, MutationReport, Survivor
 from evalbot.report.text import for_log, one_line
+from evalbot.results.mutation import MutatedStep, MutationReport, Survivor
 from evalbot.wording import plural, shorten
 
 _ADVICE = {

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evalbot.records.nights import Counts, Entry
+from evalbot.records.nights import Counts, NightEntry
 from evalbot.report import details
 from evalbot.report.decisions import Decision
 from evalbot.report.grouping import groups
@@ -58,7 +58,7 @@ class Standing:
 
     report: Report
     # Oldest first, and ending with this one.
-    nights: list[Entry]
+    nights: list[NightEntry]
     # Each batch's latest result since the night before.
     batches: dict[str, Counts] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)

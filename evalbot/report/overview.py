@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from evalbot.records.findings import Bill, Bills, Overview, UsageReport
+from evalbot.records.analysis.findings import Bill, Bills, Overview, UsageReport
 from evalbot.report import details, tables
 from evalbot.report.tables import METRIC_NAMES, page, table, warned
 from evalbot.report.text import one_line

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from evalbot.records.figures import Average, Metric, Passes, RunFacts, Spread
 from evalbot.report.details import money
 from evalbot.report.text import for_log, one_line
+from evalbot.results.figures import Average, Metric, Passes, RunFacts, Spread
 from evalbot.wording import plural, shorten
 
 METRIC_NAMES: dict[Metric, str] = {

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
-from evalbot.records.findings import RunTrace, TraceDiff, TraceReport, TraceRow
+from evalbot.records.analysis.findings import RunTrace, TraceDiff, TraceReport, TraceRow
 from evalbot.report import tables
 from evalbot.report.tables import page, table
 from evalbot.report.text import one_line

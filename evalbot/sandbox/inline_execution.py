@@ -4,7 +4,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import Execution
 from evalbot.sandbox.local import UNCONFINED
-from evalbot.sandbox.protocol import CallFailed, Host, Job
+from evalbot.sandbox.protocol import CallFailed, CodeJob, Host
 from evalbot.values import Json
 from evalbot.wording import shorten
 
@@ -16,7 +16,7 @@ _USAGE = {
 
 
 class InlineExecution(Execution):
-    def __init__(self, job: Job, host: Host | None) -> None:
+    def __init__(self, job: CodeJob, host: Host | None) -> None:
         body = {
             "code": job.code,
             "variables": job.variables,

@@ -10,7 +10,7 @@ Language = Literal["javascript", "python"]
 
 
 @dataclass(frozen=True)
-class Job:
+class CodeJob:
     """A function body, and the variables that it sees."""
 
     language: Language

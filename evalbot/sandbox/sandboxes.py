@@ -20,7 +20,7 @@ from evalbot.sandbox.own_code.program import app_program, target_file
 from evalbot.sandbox.placement import Placement
 from evalbot.sandbox.pool import Pool
 from evalbot.sandbox.programs import CONTAINER_SCRATCH, Program, Runtime, program
-from evalbot.sandbox.protocol import AppHost, AppJob, Host, Job, JobResult
+from evalbot.sandbox.protocol import AppHost, AppJob, CodeJob, Host, JobResult
 from evalbot.sandbox.worker import Backend, NoRuntime, Worker
 from evalbot.sandbox.workspace import LiveWorkspace, NewProgram
 from evalbot.sandbox.workspace_files import Parcel
@@ -76,7 +76,7 @@ class Sandboxes:
 
     async def run(
         self,
-        job: Job,
+        job: CodeJob,
         settings: SandboxSettings,
         host: Host | None = None,
         project: Project | None = None,

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from evalbot.errors import CannotEvaluate
 from evalbot.repo.version import EXECUTABLE, BadFile
-from evalbot.sandbox.own_code.files import Entry, file_entry, with_folders
+from evalbot.sandbox.own_code.files import PackedFile, file_entry, with_folders
 from evalbot.spec.workspace import Files
 
 # A worker holds several copies of them as they arrive.
@@ -19,7 +19,7 @@ _first_read: WeakKeyDictionary[Files, dict[str, str]] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Parcel:
-    entries: dict[str, Entry]
+    entries: dict[str, PackedFile]
     # The SHA-256 of the files' own, in hexadecimal and in order.
     digest: str
 
@@ -36,7 +36,7 @@ def parcel_of(
             if path in left_out:
                 continue
             if (target := version.link_target(path)) is not None:
-                entries[place] = Entry("link", target)
+                entries[place] = PackedFile("link", target)
                 continue
             size = version.size_on_disk(path)
             data = version.read_as_committed(path) if size <= room else b""
@@ -50,7 +50,7 @@ def parcel_of(
     for place, text in (texts or {}).items():
         entries[place], sums[place] = file_entry(text.encode()), _sum(text.encode())
     in_order = "".join(sums[place] for place in sorted(sums))
-    return Parcel(with_folders({"": Entry("folder")} | entries), _sum(in_order.encode()))
+    return Parcel(with_folders({"": PackedFile("folder")} | entries), _sum(in_order.encode()))
 
 
 def _sum(data: bytes) -> str:

@@ -13,8 +13,9 @@ from pydantic import AfterValidator, Field, PrivateAttr, create_model, model_val
 from evalbot.checks import KINDS
 from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
 from evalbot.checks.values import EqualsCell
-from evalbot.spec.base import Name, Spec, suggestion
+from evalbot.spec.base import Name, Spec
 from evalbot.values import Json, JsonObject, leaves, to_json
+from evalbot.wording import suggestion
 
 # Keys that can be no field's name. Digests depend on these names, since `given` is in their order.
 _FIELDS = {"with": "arguments", "schema": "json_schema", "not": "negated"}

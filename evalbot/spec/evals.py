@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from evalbot.checks import KINDS
 from evalbot.checks.kind import Need
+from evalbot.documents.document import Document, Place
 from evalbot.results import State, key_of
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import Check
-from evalbot.spec.document import Document, Place
 from evalbot.spec.hidden_check import WrittenCheck
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.workspace import Workspace

@@ -2,20 +2,20 @@
 
 from collections.abc import Collection, Iterator
 
+from evalbot import templates
+from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
 from evalbot.repo.version import BadFile, Version
-from evalbot.spec import templates
-from evalbot.spec.base import suggestion
 from evalbot.spec.checks import Check
-from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
 from evalbot.spec.targets import parse_target, target_paths
-from evalbot.spec.templates import STEP_NAMES, BadTemplate
 from evalbot.spec.tools import all_tools, sign_of_writing
 from evalbot.spec.validation import Located
 from evalbot.spec.workflow import AgentStep, CodeStep, Step, Workflow, is_own_code
+from evalbot.templates import STEP_NAMES, BadTemplate
 from evalbot.values import Json, KeyPath, walk
+from evalbot.wording import suggestion
 
 HTTP_NAMES = ("args", "env")
 RUBRIC_NAMES = (*STEP_NAMES, "expected")

@@ -7,12 +7,13 @@ from typing import Protocol, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from evalbot.documents.document import Document, Place, Reading
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.spec import schema_slips
-from evalbot.spec.base import Spec, suggestion
-from evalbot.spec.document import Document, Place, Reading
+from evalbot.spec.base import Spec
 from evalbot.values import Json, JsonObject
+from evalbot.wording import suggestion
 
 S = TypeVar("S", bound=Spec)
 

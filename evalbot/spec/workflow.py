@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.checks import Check
-from evalbot.spec.document import Document, Place
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.targets import parse_target
 from evalbot.values import Json, JsonObject, to_json, to_text

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from evalbot.documents.document import Place
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.repo.version import LINK, BadFile, Version
-from evalbot.spec.document import Place
 from evalbot.spec.hidden_check import HiddenCheck
 from evalbot.values import digest
 

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
+from evalbot.documents.document import Document
+from evalbot.documents.editing import CannotEdit, remove, rename_key, set_value
+from evalbot.documents.writing import to_yaml
 from evalbot.errors import UsageError
 from evalbot.repo import edits
-from evalbot.spec.document import Document
-from evalbot.spec.editing import CannotEdit, remove, rename_key, set_value
-from evalbot.spec.writing import to_yaml
 from tests.support.random_values import text, value
 
 

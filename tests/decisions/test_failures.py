@@ -1,8 +1,8 @@
 import pytest
 
-from evalbot.app.check import check
-from evalbot.app.decide import decide as decide_on
-from evalbot.app.options import Options
+from evalbot.commands.check import check
+from evalbot.commands.decide import decide as decide_on
+from evalbot.commands.options import Options
 from evalbot.plan.python_reads import essence
 from evalbot.repo.repository import Repository
 from tests.support.deciding import decide, pending

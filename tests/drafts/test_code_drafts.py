@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalbot.spec.document import Document
+from evalbot.documents.document import Document
 from tests.support.repos import settings
 
 FILE = "evals/shop/decide.yaml"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalbot.records.recorded import RecordedStep
-from evalbot.results import Call
+from evalbot.results import ToolCall
 from tests.support.deciding import decide, pending, record
 from tests.support.model_server import Say, UseTools
 from tests.support.projects import is_judge
@@ -54,7 +54,7 @@ def drafted(repo, *arguments):
 
 def test_a_draft_may_check_a_call_that_failed_in_its_run(triage):
     repo = triage(GOOD + "  - {called: crm.find}\n")
-    failed = Call(tool="crm.find", args={}, source="live", error="The CRM is down")
+    failed = ToolCall(tool="crm.find", args={}, source="live", error="The CRM is down")
     record(repo, TICKET, s=RecordedStep(output=reply(priority="high"), calls=[failed]))
     _, step = drafted(repo)
     assert (step["sent_back"], len(step["drafts"])) == ([], 1)
@@ -192,7 +192,7 @@ def test_an_agents_draft_holds_its_stubs_and_catches_a_missing_call(repo, model)
     step = {"kind": "agent", "prompt": "{{ trigger.to }}", "tools": ["mail.send"]}
     config = settings(model, tools={"mail.send": {}})
     repo.write({"evalbot.yaml": config, "workflows/w.yaml": {"steps": {"s": step}}})
-    call = Call(tool="mail.send", args={"to": "a@shop.test"}, answer={"id": 7}, source="live")
+    call = ToolCall(tool="mail.send", args={"to": "a@shop.test"}, answer={"id": 7}, source="live")
     sent = RecordedStep(output={"text": "Sent", "data": None}, calls=[call])
     record(repo, {"to": "a@shop.test"}, s=sent)
     [draft] = drafted(repo)[1]["drafts"]

@@ -4,7 +4,7 @@ from math import comb
 
 import pytest
 
-from evalbot.engine.paired import LEVEL, shift
+from evalbot.records.analysis.paired import LEVEL, shift
 
 
 def test_one_sample_a_side_gives_mcnemars_exact_test():

@@ -1,9 +1,9 @@
 """A check samples its failures again, which must not change a run's pass rate."""
 
+from evalbot.records.analysis.sampled import Sampled
+from evalbot.records.analysis.trend import point_of
 from evalbot.records.nights import counted
-from evalbot.records.sampled import Sampled
-from evalbot.records.store import Store
-from evalbot.records.trend import point_of
+from evalbot.records.store.runs import Store
 from tests.experiments.helpers import dataset
 
 

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from evalbot.spec.document import Document
+from evalbot.documents.document import Document
 from tests.support.needs import PROJECT
 from tests.support.repos import settings
 

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from evalbot.spec.document import Document
-from evalbot.spec.editing import set_value
-from evalbot.spec.writing import to_yaml
+from evalbot.documents.document import Document
+from evalbot.documents.editing import set_value
+from evalbot.documents.writing import to_yaml
 from tests.support.repos import settings
 
 E, W, S = "evals/w/e.yaml", "workflows/w.yaml", "evalbot.yaml"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalbot.app.check import check
-from evalbot.app.options import Options
+from evalbot.commands.check import check
+from evalbot.commands.options import Options
 from evalbot.repo.repository import Repository
 from tests.fixes.shop import (
     FREE_SHIPPING,
@@ -54,7 +54,7 @@ def test_the_assistants_edit_is_proven_and_paid_from_its_own_budget(repo, model)
     ],
 )
 def test_a_bad_answer_is_sent_back_with_the_reason(repo, model, monkeypatch, reply, why):
-    monkeypatch.setattr("evalbot.assist.fixes.target.MOST_FREE", 0)
+    monkeypatch.setattr("evalbot.fixes.target.MOST_FREE", 0)
     wish(repo, model)
     model.respond = [reply, GOOD]
     found = the_fix(repo.check())

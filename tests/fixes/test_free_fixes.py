@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalbot.assist.fixes import replays
+from evalbot.fixes import replays
 from tests.fixes.shop import (
     STEPS,
     WORKFLOW,

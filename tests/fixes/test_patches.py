@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from evalbot.assist.fixes.hunks import hunks_between, undone
-from evalbot.assist.fixes.line_edits import line_edits, whole_files
 from evalbot.errors import UsageError
+from evalbot.fixes.hunks import hunks_between, undone
+from evalbot.fixes.line_edits import line_edits, whole_files
 from evalbot.repo.patched import Patched
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.repository import Repository

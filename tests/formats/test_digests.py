@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from evalbot.assist.decisions.fingerprints import of_eval
+from evalbot.decisions.fingerprints import of_eval
 from evalbot.errors import Unavailable
 from evalbot.grading.judge import judge_request
+from evalbot.loading.loader import Loader
 from evalbot.models.conversation import OfferedTool, Request
 from evalbot.models.forwarding import PROVIDERS, forwarded_call
 from evalbot.models.wire import to_call
 from evalbot.plan.fingerprint import eval_definition, judging_digest, step_fingerprint
 from evalbot.repo.repository import Repository
-from evalbot.spec.loader import Loader
 from evalbot.spec.settings import Model
 from evalbot.values import digest
 from tests.n8n import building as n8n

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from evalbot.github import artifact
-from evalbot.records.scores import given_by_run
-from evalbot.records.spending import booked
-from evalbot.records.store import Store
+from evalbot.records.store.runs import Store
+from evalbot.records.store.scores import given_by_run
+from evalbot.records.store.spending import booked
 from tests.fixes.shop import CHANGED, PROMPT, changed_lines, doubt, the_fix, triage, wish
 from tests.support.projects import one_step
 from tests.support.records import recorded

@@ -1,6 +1,6 @@
 import pytest
 
-from evalbot.spec.document import Document
+from evalbot.documents.document import Document
 from tests.support.repos import settings
 
 CASES = "".join(f'{{"case_id": {n}}}\n' for n in range(200))

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from evalbot import templates
 from evalbot.errors import StepFailed
-from evalbot.spec import isolation, templates
+from evalbot.templates import isolation
 from tests.github.files import asking, report_on
 from tests.support.github_events import pull_request
 from tests.support.repos import settings

@@ -12,20 +12,21 @@ from pathlib import Path
 
 import pytest
 
-from evalbot.app.merge import read_report
+from evalbot import templates
+from evalbot.commands.merge import read_report
+from evalbot.documents import editing
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github.commands import parsing
 from evalbot.json_text import strict_json
+from evalbot.loading.loader import Loader
 from evalbot.models.reply_text import json_in, without_thinking
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
 from evalbot.plan.fit import fitting
 from evalbot.records import importing
-from evalbot.records.codec import decode, encode
+from evalbot.records.store.codec import decode, encode
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.report import markdown_text
-from evalbot.spec import editing, templates
-from evalbot.spec.loader import Loader
 from evalbot.values import to_json
 
 TIMES = int(os.environ.get("EVALBOT_TEST_FUZZ", "1"))

@@ -5,11 +5,11 @@ import os
 import pytest
 
 from evalbot import limits
+from evalbot.documents.writing import to_yaml
 from evalbot.errors import StepFailed, UsageError
 from evalbot.matching.expressions import compiled
 from evalbot.models import transport
-from evalbot.spec.templates import render
-from evalbot.spec.writing import to_yaml
+from evalbot.templates import render
 from tests.support.projects import one_step
 from tests.support.tool_server import ToolServer
 

@@ -120,9 +120,9 @@ def servers(monkeypatch):
         own = {"api_key": f"{MARK}-answer", "note": f"sk_live_{MARK} or {MARK}-answer"}
         return 200, {}, json.dumps([request.path, dict(request.headers), own])
 
-    monkeypatch.setattr("evalbot.assist.fixes.target.MOST_FREE", 0)
-    monkeypatch.setattr("evalbot.assist.fixes.target.MOST_OF_OWN_CODE", 0)
-    monkeypatch.setattr("evalbot.assist.fixes.target.MOST_PAID", 0)
+    monkeypatch.setattr("evalbot.fixes.target.MOST_FREE", 0)
+    monkeypatch.setattr("evalbot.fixes.target.MOST_OF_OWN_CODE", 0)
+    monkeypatch.setattr("evalbot.fixes.target.MOST_PAID", 0)
     with ModelServer(echo, validate=False) as model, ToolServer(answer) as shop:
         yield model, shop
 

@@ -36,7 +36,7 @@ def current_names():
 def test_no_starter_example_page_or_message_names_a_model_that_is_retiring():
     current, shown = current_names(), names_shown()
     assert "gpt-5-mini" not in current
-    assert any(path.startswith("evalbot/app/init/starter") for _, path in shown)
+    assert any(path.startswith("evalbot/commands/init/starter") for _, path in shown)
     assert sorted((name, path) for name, path in shown if name not in current) == []
 
 

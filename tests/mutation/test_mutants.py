@@ -4,10 +4,10 @@ from shutil import which
 
 import pytest
 
-from evalbot.assist.mutation.mutants import mutants_of, repairs_of
-from evalbot.assist.mutation.variants import with_code
+from evalbot.loading.loader import Loader
+from evalbot.mutation.mutants import mutants_of, repairs_of
+from evalbot.mutation.variants import with_code
 from evalbot.repo.repository import Repository
-from evalbot.spec.loader import Loader
 from evalbot.values import to_json
 
 

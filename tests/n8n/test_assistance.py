@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalbot.spec.document import Document
+from evalbot.documents.document import Document
 from tests.n8n.building import (
     FILE,
     an_eval,

@@ -4,10 +4,10 @@ import copy
 
 import pytest
 
+from evalbot.loading.loader import Loader
 from evalbot.plan.selection import select
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.loader import Loader
 from evalbot.values import to_json
 from tests.n8n.building import FILE, an_eval, chat_model, code, fields, node, start, workflow
 from tests.support.repos import settings

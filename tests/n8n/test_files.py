@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from evalbot.loading.loader import Loader
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.loader import Loader
 from tests.n8n.building import FILE, an_eval, code, fields, node, outputs, replayed, start, workflow
 from tests.support.repos import settings
 

@@ -8,11 +8,11 @@ import uuid
 import pytest
 
 from evalbot.errors import CannotEvaluate
+from evalbot.loading.loader import Loader
 from evalbot.repo.repository import Repository
 from evalbot.sandbox.docker.images import STOCK_IMAGES, choose_image, runtime_for_commands
-from evalbot.sandbox.protocol import Job
+from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
-from evalbot.spec.loader import Loader
 from evalbot.spec.settings import SandboxSettings
 from tests.support.apps import given
 
@@ -97,7 +97,7 @@ def test_a_command_needs_no_python_in_its_image(contained, builds):
 def test_only_a_trusted_build_has_the_hosts_network(contained, builds, trusted):
     async def build(project):
         async with Sandboxes("docker", environ=os.environ, notify=print, trusted=trusted) as box:
-            await box.run(Job("python", "", {}, 20), project.settings.sandbox, project=project)
+            await box.run(CodeJob("python", "", {}, 20), project.settings.sandbox, project=project)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"import socket; socket.create_connection({listener.getsockname()})"

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
+from evalbot.loading.loader import Loader
 from evalbot.plan.selection import select
 from evalbot.repo.repository import Repository
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.loader import Loader
 from tests.own_code_selection.helpers import because, dependencies, project, python
 from tests.support.repos import settings
 

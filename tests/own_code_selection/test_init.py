@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
+from evalbot.loading.loader import Loader
 from evalbot.repo.repository import Repository
-from evalbot.spec.loader import Loader
-from evalbot.spec.templates import render_value
+from evalbot.templates import render_value
 
 
 def started(repo, call, files):

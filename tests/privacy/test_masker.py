@@ -8,7 +8,7 @@ import pytest
 from evalbot.privacy.known import KNOWN
 from evalbot.privacy.masker import MaskedFile, masked, with_stand_ins, without_keys
 from evalbot.records.masking import masked_report
-from evalbot.results import Call, CheckResult, EvalResult, Report
+from evalbot.results import CheckResult, EvalResult, Report, ToolCall
 from evalbot.wording import shorten
 from tests.support.credentials import CARD, CREDENTIALS, SECRET
 
@@ -85,7 +85,7 @@ def test_a_dummy_key_is_masked_in_values_and_not_in_ids_or_outcomes():
         file="evals/w/placeholder.yaml",
         verdict="regression",
         output="a placeholder",
-        calls=[Call(tool="t", source="live", answer={"api_key": SECRET})],
+        calls=[ToolCall(tool="t", source="live", answer={"api_key": SECRET})],
         checks=[CheckResult(name="contains x", outcome="failed", actual=f"it is {SECRET}")],
     )
     [shown] = masked_report(Report(command="run", evals=[result])).evals

@@ -2,9 +2,9 @@
 
 import json
 
+from evalbot.documents.document import Document
+from evalbot.loading.loader import Loader
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.document import Document
-from evalbot.spec.loader import Loader
 from tests.n8n.building import FILE, an_eval, replayed
 from tests.support.model_server import UseTools
 from tests.support.needs import REAL_DATA, docker_image

@@ -7,7 +7,7 @@ import pytest
 from evalbot.errors import UsageError
 from evalbot.records.freshness import runs_of
 from evalbot.records.recorded import RecordedRun
-from evalbot.records.store import Store
+from evalbot.records.store.runs import Store
 from evalbot.results import Report
 from tests.support.projects import one_step, returning
 from tests.support.records import jsonl, project_of, recorded

@@ -14,11 +14,11 @@ from evalbot.report.junit import junit
 from evalbot.report.markdown import COMMENT_LIMIT, MARKER, comment
 from evalbot.report.terminal import terminal
 from evalbot.results import (
-    Call,
     CheckResult,
     EvalResult,
     Report,
     StepChange,
+    ToolCall,
     Uncovered,
     Weakened,
 )
@@ -77,7 +77,7 @@ def report_full_of(text, evals=1):
                 name=text, outcome="failed", expected=text, actual=text, message=text, index=0
             )
         ],
-        calls=[Call(tool=text, args={text: text}, answer=text, source="stub")],
+        calls=[ToolCall(tool=text, args={text: text}, answer=text, source="stub")],
         logs=f"log {text}",
     )
     kinds = [

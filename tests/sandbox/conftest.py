@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from evalbot.sandbox.protocol import Job
+from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings
 from tests.support.needs import docker_image, lacking
@@ -46,7 +46,7 @@ class Box:
 
     def job(self, js, py=None, *, variables=None, timeout=20, **options):
         """Without `py`, the code is the same in both languages."""
-        return Job(self.language, self.pick(js, py or js), variables or {}, timeout, **options)
+        return CodeJob(self.language, self.pick(js, py or js), variables or {}, timeout, **options)
 
     def run(self, *code, host=None, **options):
         return self.loop.run(self.sandboxes.run(self.job(*code, **options), self.settings, host))

@@ -12,13 +12,13 @@ import pytest
 
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.sandbox.docker.container import ContainerWorker
-from evalbot.sandbox.protocol import Job
+from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings
 from tests.support.containers import containers_of, docker
 from tests.support.needs import docker_image, lacking
 
-ONE = Job("python", "return 1", {}, 20)
+ONE = CodeJob("python", "return 1", {}, 20)
 
 
 def run(mode, environ, *, images=(None,), job=ONE, trusted=True):
@@ -119,7 +119,7 @@ def test_a_version_managers_shim_is_resolved_or_passed_over(tmp_path, variables,
     shim = tmp_path / "node"
     shim.write_text(f'#!/bin/sh\n[ -n "$MANAGER_HOME" ] && exec "{node}" "$@"\n')
     shim.chmod(0o755)
-    job = Job("javascript", "return 'Intl' in globalThis && !globalThis.InternalError", {}, 20)
+    job = CodeJob("javascript", "return 'Intl' in globalThis && !globalThis.InternalError", {}, 20)
     assert run("local", {"PATH": str(tmp_path), **variables}, job=job)[0] == [is_node]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evalbot.errors import StepFailed
-from evalbot.spec.templates import MissingField, render, render_url, render_value
+from evalbot.templates import MissingField, render, render_url, render_value
 
 DATA = {"trigger": {"items": [1, "é"], "keys": None, "a-b": True, "map": {"x": "<y>"}, "7": "n"}}
 

@@ -10,8 +10,8 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from evalbot.records.store import Store
-from evalbot.records.trace_files import stored_traces
+from evalbot.records.store.runs import Store
+from evalbot.records.store.trace_files import stored_traces
 from tests.support.containers import docker, workers_of
 from tests.support.model_server import Drop, Fail, Say
 from tests.support.repos import settings

@@ -2,10 +2,10 @@
 
 import json
 
-from evalbot.records.store import Store
+from evalbot.documents.document import Document
+from evalbot.loading.loader import Loader
+from evalbot.records.store.runs import Store
 from evalbot.repo.repository import Repository
-from evalbot.spec.document import Document
-from evalbot.spec.loader import Loader
 
 
 def project_of(repo):

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from evalbot.app.check import check
-from evalbot.app.options import Options
+from evalbot.commands.check import check
+from evalbot.commands.options import Options
 from evalbot.repo.repository import Repository
 from evalbot.sandbox.docker.container import LABEL
 from tests.support.containers import builds  # noqa: F401

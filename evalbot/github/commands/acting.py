@@ -3,11 +3,11 @@
 from evalbot.github.commands.deciding import answer_decisions
 from evalbot.github.commands.drafting import draft
 from evalbot.github.commands.parsing import USAGE, Command
-from evalbot.github.commands.scene import Scene
+from evalbot.github.commands.target import CommandTarget
 from evalbot.report.markdown_text import Markdown, code
 
 
-def act(scene: Scene, commands: list[Command]) -> None:
+def act(scene: CommandTarget, commands: list[Command]) -> None:
     first = commands[0]
     match first.name:
         case "rerun":

@@ -14,7 +14,7 @@ _FINAL = "\n<!-- evalbot done -->"
 _ROOM = 60_000
 
 
-class Answer:
+class CommentAnswer:
     def __init__(self, job: Job, number: int, comment_id: int, permission: str) -> None:
         self._job, self._number, self._permission = job, number, permission
         self._mark = markdown.marker(f"answer:{comment_id}" + f":{job.name}" * bool(job.name))

@@ -1,12 +1,12 @@
 """The commands that answer open decisions. Those of one comment make one commit."""
 
-from evalbot.app.decide import decide
-from evalbot.app.decisions import situation_of
-from evalbot.assist.decisions.pending import open_decisions
+from evalbot.commands.decide import decide
+from evalbot.commands.decisions import situation_of
+from evalbot.decisions.pending import open_decisions
 from evalbot.errors import Unavailable, UsageError
 from evalbot.github.commands.drafting import record_examples
 from evalbot.github.commands.parsing import Command
-from evalbot.github.commands.scene import Scene
+from evalbot.github.commands.target import CommandTarget
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.report.decisions import Decision
@@ -19,7 +19,7 @@ _AFTER_A_REPLAY = ("ignore", "wrong", "recapture", "retire")
 _MOST_NAMED = 10
 
 
-def answer_decisions(scene: Scene, commands: list[Command]) -> None:
+def answer_decisions(scene: CommandTarget, commands: list[Command]) -> None:
     actions = list(dict.fromkeys(command.name for command in commands))
     if actions != ["wrong"] and scene.resume():
         return
@@ -54,7 +54,7 @@ def answer_decisions(scene: Scene, commands: list[Command]) -> None:
         scene.deliver(edits, f"Answer evalbot: {', '.join(actions)}")
 
 
-def _evidence(scene: Scene, commands: list[Command]) -> Report | None:
+def _evidence(scene: CommandTarget, commands: list[Command]) -> Report | None:
     """Replays and records only what the commands need, since a job starts without any runs."""
     known = _open(scene, None)
     unknown = [
@@ -101,6 +101,8 @@ def _named(address: str, decisions: list[Decision]) -> Decision | None:
     return next((d for d in decisions if address in (d.id, d.about)), None)
 
 
-def _open(scene: Scene, report: Report | None, edits: Edits | None = None) -> list[Decision]:
+def _open(
+    scene: CommandTarget, report: Report | None, edits: Edits | None = None
+) -> list[Decision]:
     version = Patched(scene.version, dict(edits or {}))
     return open_decisions(situation_of(scene.repository, version, report)[0], asked=True)

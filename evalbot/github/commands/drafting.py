@@ -1,18 +1,18 @@
 """`/eval draft`: new evals, committed as drafts."""
 
-from evalbot.app.decisions import situation_of
-from evalbot.app.draft import draft_steps
-from evalbot.app.execute import Start, execute
-from evalbot.assist.decisions.pending import open_decisions
+from evalbot.commands.decisions import situation_of
+from evalbot.commands.draft import draft_steps
+from evalbot.commands.execute import Start, execute
+from evalbot.decisions.pending import open_decisions
 from evalbot.errors import UsageError
-from evalbot.github.commands.scene import Scene
+from evalbot.github.commands.target import CommandTarget
 from evalbot.github.hints import typed
 from evalbot.report.drafts import DraftedStep
 from evalbot.report.markdown_text import Markdown, code
-from evalbot.spec.base import suggestion
+from evalbot.wording import suggestion
 
 
-def draft(scene: Scene, target: str | None) -> None:
+def draft(scene: CommandTarget, target: str | None) -> None:
     if scene.resume():
         return
     steps = _steps(scene, target)
@@ -29,7 +29,7 @@ def draft(scene: Scene, target: str | None) -> None:
         scene.deliver(drafted.edits, "Draft evals")
 
 
-def record_examples(scene: Scene, workflows: list[str]) -> None:
+def record_examples(scene: CommandTarget, workflows: list[str]) -> None:
     """A job starts with no runs but those in the repository. Side effects are held back."""
     project = scene.project
     for name in dict.fromkeys(workflows):
@@ -37,7 +37,7 @@ def record_examples(scene: Scene, workflows: list[str]) -> None:
             execute(scene.repository.root, project, name, Start(), scene.options)
 
 
-def _steps(scene: Scene, target: str | None) -> list[tuple[str, str]]:
+def _steps(scene: CommandTarget, target: str | None) -> list[tuple[str, str]]:
     """`target` is a step, with or without its workflow; a workflow; or a decision's id."""
     situation = situation_of(scene.repository, scene.version)[0]
     workflows = situation.project.workflows

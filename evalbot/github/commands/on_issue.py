@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from evalbot.app.fix import fix
+from evalbot.commands.fix import fix
 from evalbot.errors import UsageError
-from evalbot.github.commands.answer import Answer
-from evalbot.github.commands.scene import Scene
+from evalbot.github.commands.answer import CommentAnswer
+from evalbot.github.commands.target import CommandTarget
 from evalbot.github.committing import commit, move, tip
 from evalbot.github.job import Job
 from evalbot.github.payloads import IssueCommentEvent
@@ -15,9 +15,9 @@ from evalbot.repo.version import Version
 from evalbot.results import Report
 
 
-class OnIssue(Scene):
+class OnIssue(CommandTarget):
     def __init__(
-        self, job: Job, repository: Repository, answer: Answer, event: IssueCommentEvent
+        self, job: Job, repository: Repository, answer: CommentAnswer, event: IssueCommentEvent
     ) -> None:
         super().__init__(job, repository, answer, event.comment.id)
         self._number, self._default = event.issue.number, str(event.repository.default_branch)

@@ -2,14 +2,14 @@
 
 from functools import cached_property, partial
 
-from evalbot.app.check import Fixing, check
-from evalbot.assist.fixes.line_edits import whole_files
+from evalbot.commands.check import Fixing, check
 from evalbot.errors import Unavailable, UsageError
+from evalbot.fixes.line_edits import whole_files
 from evalbot.github import comment
 from evalbot.github.api import ACTIONS_LOGIN
-from evalbot.github.commands.answer import Answer
+from evalbot.github.commands.answer import CommentAnswer
 from evalbot.github.commands.parsing import Command
-from evalbot.github.commands.scene import Scene, base_of, fetch_pull
+from evalbot.github.commands.target import CommandTarget, base_of, fetch_pull
 from evalbot.github.committing import BranchMoved, commit, move, tip
 from evalbot.github.evaluating import UNTESTED_SETTINGS, Sides
 from evalbot.github.job import Job
@@ -33,9 +33,9 @@ _WAITING_RUNS = Markdown(
 )
 
 
-class OnPull(Scene):
+class OnPull(CommandTarget):
     def __init__(
-        self, job: Job, repository: Repository, answer: Answer, comment_id: int, number: int
+        self, job: Job, repository: Repository, answer: CommentAnswer, comment_id: int, number: int
     ) -> None:
         super().__init__(job, repository, answer, comment_id)
         self.pull = fetch_pull(job, number)

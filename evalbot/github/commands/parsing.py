@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalbot.errors import UsageError
-from evalbot.spec.base import suggestion
+from evalbot.wording import suggestion
 
 
 class Usage(NamedTuple):

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.github import comment
-from evalbot.github.commands.answer import Answer
+from evalbot.github.commands.answer import CommentAnswer
 from evalbot.github.commands.parsing import command_lines, parse
 from evalbot.github.job import Job
 from evalbot.github.payloads import Issue, IssueCommentEvent
@@ -31,7 +31,7 @@ def handle(job: Job) -> int:
     _react(job, event.comment.id, permission)
     if not (is_on_pull or (issue.user and issue.user.login == job.api.whoami())):
         return skip(job, elsewhere)
-    answer = Answer(job, issue.number, event.comment.id, permission)
+    answer = CommentAnswer(job, issue.number, event.comment.id, permission)
     if answer.is_given():
         return skip(job, "This comment has its answer already. Comment again to repeat it.")
     try:
@@ -48,7 +48,7 @@ def handle(job: Job) -> int:
     return answer.exit_code
 
 
-def _act(job: Job, event: IssueCommentEvent, lines: list[str], answer: Answer) -> None:
+def _act(job: Job, event: IssueCommentEvent, lines: list[str], answer: CommentAnswer) -> None:
     # Here, so that the other events start without what only commands need.
     from evalbot.github.commands.acting import act, help_table
     from evalbot.github.commands.on_issue import OnIssue

@@ -10,8 +10,8 @@ class ScheduleEvent(Payload):
 
 def handle(job: Job) -> int:
     # Here, so that the other events start without what only nights need.
-    from evalbot.github.nightly.occasion import Occasion
-    from evalbot.github.nightly.shift import Shift
+    from evalbot.github.nightly.job import NightlyJob
+    from evalbot.github.nightly.trigger import Trigger
 
-    occasion = Occasion.of(job, job.event(ScheduleEvent).schedule)
-    return Shift(job, occasion, job.options()).work()
+    trigger = Trigger.of(job, job.event(ScheduleEvent).schedule)
+    return NightlyJob(job, trigger, job.options()).work()

@@ -9,9 +9,9 @@ from evalbot.github.evaluating import reported
 from evalbot.github.job import Job
 from evalbot.github.payloads import Payload, Repo
 from evalbot.github.publishing import publish
+from evalbot.loading.loader import Loader
 from evalbot.repo.repository import Repository
 from evalbot.results import Report
-from evalbot.spec.loader import Loader
 from evalbot.values import Json
 
 MOST_REPEATS = 1000
@@ -29,22 +29,22 @@ class DispatchEvent(Payload):
 
 def handle(job: Job) -> int:
     # Here, so that the other events start without what only nights need.
-    from evalbot.app.night import Plan, run_night
-    from evalbot.github.nightly.occasion import Occasion
-    from evalbot.github.nightly.shift import Shift
+    from evalbot.commands.night import Plan, run_night
+    from evalbot.github.nightly.job import NightlyJob
+    from evalbot.github.nightly.trigger import Trigger
 
-    event, occasion = job.event(DispatchEvent), Occasion.of(job)
+    event, trigger = job.event(DispatchEvent), Trigger.of(job)
     selectors, ref = _selectors(event.input("selector")), event.input("ref")
     options = replace(job.options(), repeat=_repeat(event.input("repeat")))
     default = event.repository.default_branch
     if event.ref == f"refs/heads/{default}" and ref in ("", default) and not selectors:
-        return Shift(job, occasion, options).work()
+        return NightlyJob(job, trigger, options).work()
 
     def work(repository: Repository) -> Report:
         own = job.sha or "HEAD"
         sha = _own_commit(repository, ref, own) if ref else own
         project = Loader().load(repository.commit(sha))
-        return run_night(repository, project, Plan(occasion.deadline, selectors), options).report
+        return run_night(repository, project, Plan(trigger.deadline, selectors), options).report
 
     publish(job, report := reported(job, "run", work))
     return report.exit_code

@@ -12,8 +12,8 @@ from evalbot.errors import EvalbotError, Unavailable
 from evalbot.github import refusals
 from evalbot.github.committing import BranchMoved, commit, move, tip
 from evalbot.github.job import Job
-from evalbot.records.codec import first_fault
-from evalbot.records.nights import Entry, Memory
+from evalbot.records.nights import Memory, NightEntry
+from evalbot.records.store.codec import first_fault
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -30,7 +30,7 @@ TRIES = 8
 _MEMORY = "memory.json"
 
 
-class History:
+class HistoryBranch:
     """As one commit has it. An entry's file is named for its time and its job."""
 
     def __init__(self, version: Version) -> None:
@@ -41,15 +41,15 @@ class History:
         return self._read(_MEMORY, Memory) if self._version.exists(_MEMORY) else Memory()
 
     @cached_property
-    def nights(self) -> list[Entry]:
+    def nights(self) -> list[NightEntry]:
         """The latest, oldest first."""
-        return [self._read(path, Entry) for path in self._files("nights")[-NIGHTS_SHOWN:]]
+        return [self._read(path, NightEntry) for path in self._files("nights")[-NIGHTS_SHOWN:]]
 
-    def batches_after(self, night: Entry | None) -> list[Entry]:
+    def batches_after(self, night: NightEntry | None) -> list[NightEntry]:
         start = _path("batches", night) if night else ""
-        return [self._read(path, Entry) for path in self._files("batches") if path > start]
+        return [self._read(path, NightEntry) for path in self._files("batches") if path > start]
 
-    def with_entry(self, entry: Entry, *, is_night: bool) -> Edits:
+    def with_entry(self, entry: NightEntry, *, is_night: bool) -> Edits:
         folder = "nights" if is_night else "batches"
         files = self._files(folder)
         own = next((path for path in files if path.endswith(f"_{entry.job}.json")), None)
@@ -72,12 +72,12 @@ class History:
             ) from None
 
 
-def read(job: Job, repository: Repository) -> History:
+def read(job: Job, repository: Repository) -> HistoryBranch:
     return _at(repository, tip(job, BRANCH))
 
 
 def update(
-    job: Job, repository: Repository, change: Callable[[History], Edits], message: str
+    job: Job, repository: Repository, change: Callable[[HistoryBranch], Edits], message: str
 ) -> None:
     """Where another job was quicker, `change` is made again on top of that one's."""
     for tried in range(TRIES):
@@ -92,11 +92,11 @@ def update(
     raise Unavailable(f"Other jobs moved `{BRANCH}` {TRIES} times in a row. Re-run the job")
 
 
-def _at(repository: Repository, sha: str | None) -> History:
-    return History(repository.commit(sha) if sha else repository.nothing())
+def _at(repository: Repository, sha: str | None) -> HistoryBranch:
+    return HistoryBranch(repository.commit(sha) if sha else repository.nothing())
 
 
-def _path(folder: str, entry: Entry) -> str:
+def _path(folder: str, entry: NightEntry) -> str:
     return f"{folder}/{entry.started:%Y%m%dT%H%M%S%f}_{entry.job}.json"
 
 

@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Iterator
 
-from evalbot.app.night import Attempt, Night
-from evalbot.assist.decisions import fingerprints
-from evalbot.assist.drafts.filing import content_of, free_id
+from evalbot.commands.night import Attempt, Night
+from evalbot.decisions import fingerprints
+from evalbot.documents.document import Document
+from evalbot.drafts.filing import content_of, free_id
 from evalbot.github.api import ACTIONS_LOGIN
 from evalbot.github.committing import BranchMoved, commit, move
 from evalbot.github.job import Job
@@ -26,7 +27,6 @@ from evalbot.repo.patched import Patched
 from evalbot.repo.repository import Repository
 from evalbot.report.nightly import REVIEW_MARKER, Offer, ShownOffer, review_description
 from evalbot.spec.decisions import step_subject
-from evalbot.spec.document import Document
 from evalbot.spec.project import Project
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from evalbot.errors import CannotEvaluate
-from evalbot.models.call import Call, Fallback, Unfinished, Unreadable
+from evalbot.models.call import Fallback, ModelCall, Unfinished, Unreadable
 from evalbot.models.conversation import Reply, Request
 from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.tokens import Tokens, output_cap
@@ -69,7 +69,7 @@ def read_reply(wire: Format, sent: JsonObject, body: Json, tools: Toolbox) -> tu
     raise Unfinished("an empty reply")
 
 
-def to_call(request: Request, keep: Callable[[Reply], bool] | None = None) -> Call[Reply]:
+def to_call(request: Request, keep: Callable[[Reply], bool] | None = None) -> ModelCall[Reply]:
     wire = FORMATS[request.model.provider]
     params = _params(request, wire)
     # OpenAI's newer models take function tools only through Responses.
@@ -102,7 +102,7 @@ class _Draft:
         request = replace(self.request, system=system, schema=None)
         return replace(self, request=request, unenforced=True)
 
-    def call(self) -> Call[Reply]:
+    def call(self) -> ModelCall[Reply]:
         wire, request, tools = self.wire, self.request, Toolbox(self.request.tools)
         own_cap = {"max_tokens": self.caps[0]} if self.caps else {}
         body = wire.write(request, own_cap | self.params, tools)
@@ -121,7 +121,9 @@ class _Draft:
         if lower := self.caps[1:]:
             fallbacks.append(Fallback(_ABOUT_THE_CAP, replace(self, caps=lower).call()))
         cap = output_cap(self.params)
-        return Call(request.model, wire.PATH, body, wire.tokens, read, cap, fallbacks=fallbacks)
+        return ModelCall(
+            request.model, wire.PATH, body, wire.tokens, read, cap, fallbacks=fallbacks
+        )
 
 
 def _params(request: Request, wire: Format) -> JsonObject:

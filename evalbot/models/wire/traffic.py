@@ -19,7 +19,7 @@ _ANSWERS = {
 
 
 @dataclass
-class Answer:
+class ToolAnswer:
     """A tool's answer, in its place in a request."""
 
     id: Json
@@ -69,14 +69,14 @@ def calls_in(reply: JsonObject) -> list[ToolRequest]:
     return [call for item in items if (call := _call(item))]
 
 
-def answers_in(request: JsonObject) -> Iterator[Answer]:
+def answers_in(request: JsonObject) -> Iterator[ToolAnswer]:
     calls: dict[str, ToolRequest] = {}
     for item in _items(request.get("messages") or request.get("input")):
         if call := _call(item):
             calls[call.id] = call
         elif keys := _ANSWERS.get(str(item.get("type"))) or _ANSWERS.get(str(item.get("role"))):
             call_id = str(item.get(keys[0]) or "")
-            yield Answer(call_id, calls.get(call_id), item, keys[1])
+            yield ToolAnswer(call_id, calls.get(call_id), item, keys[1])
 
 
 def may_get_silence(request: JsonObject) -> bool:

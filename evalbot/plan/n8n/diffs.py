@@ -7,7 +7,7 @@ from evalbot.plan.n8n.nodes import meaningful
 from evalbot.plan.n8n.syntax import uses_of
 from evalbot.plan.paths import show
 from evalbot.results import TextDiff
-from evalbot.spec.n8n.nodes import Conduct, Node
+from evalbot.spec.n8n.nodes import Node, NodeSettings
 from evalbot.spec.n8n.steps import NodeStep, text_paths
 from evalbot.spec.workflow import Step
 from evalbot.values import to_json
@@ -38,7 +38,7 @@ def _texts(main: Node) -> dict[str, list[str]]:
         prefix = "" if node is main else f"{node.name}: "
         names = {path: name for name, path in text_paths(node).items()}
         settings = texts[prefix + SETTINGS] = [f"type: {node.type} {node.version:g}"]
-        usual = asdict(Conduct()).items()
+        usual = asdict(NodeSettings()).items()
         settings += [
             f"{k}: {to_json(v)}" for k, v in asdict(node.conduct).items() if (k, v) not in usual
         ]

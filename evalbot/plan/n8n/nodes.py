@@ -75,7 +75,7 @@ def node_reads_the_clock(step: NodeStep) -> bool:
     uses = node_uses(step)
     # A date without a time of its own, such as `DateTime.local()`, is the present one.
     return bool(uses.helpers & {"$now", "$today", "DateTime"}) or any(
-        "Date" in part.split("\0") or "diffToNow" in part for part in uses.essence
+        "Date" in part.split("\0") or "diffToNow" in part for part in uses.normalised
     )
 
 
@@ -92,7 +92,7 @@ def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, st
         _own(node, step.parameters, renames, {node}),
         wires,
         [workflow.graph.branch(name, node.name) for name in branching],
-        node.timezone if uses.essence else None,
+        node.timezone if uses.normalised else None,
         _surroundings(node, uses, workflow),
     ]
 
@@ -142,7 +142,7 @@ def _own(node: Node, parameters: JsonObject, renames: Mapping[str, str], above: 
     settings = []
     for path, value in meaningful(parameters):
         if uses := uses_of(path, value):
-            value = [uses.essence, [renames.get(name, name) for name in uses.nodes]]
+            value = [uses.normalised, [renames.get(name, name) for name in uses.nodes]]
         settings.append((str(path), value))
     served = {}
     for kind, sub_nodes in sorted(node.served_by.items()):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from evalbot.plan.javascript_reads import essence, is_binding, syntax_nodes
+from evalbot.plan.javascript_reads import is_binding, normalised, syntax_nodes
 from evalbot.plan.syntax_trees import text_of
 from evalbot.spec.n8n.nodes import Node, is_expression, parameter_leaves
 from evalbot.values import Json, KeyPath
@@ -43,7 +43,7 @@ class Uses:
     # The arguments of each `$fromAI`, as far as they are constant texts.
     from_ai: list[list[str | None]] = field(default_factory=list)
     # The text without comments, layout and the names of nodes.
-    essence: list[str] = field(default_factory=list)
+    normalised: list[str] = field(default_factory=list)
 
     def add(self, other: "Uses") -> None:
         self.any_node |= other.any_node
@@ -91,7 +91,7 @@ def _of_template(template: str) -> Uses:
             if uses.methods:
                 found.rewritten.add((part, _with_receivers(code)))
         else:
-            found.essence.append(part)
+            found.normalised.append(part)
     return found
 
 
@@ -100,7 +100,7 @@ def _of_code(code: str, is_an_expression: bool) -> Uses:
     if (tree := syntax_nodes(code)) is None:
         helpers = set(re.findall(r"\$\w+", code))
         return Uses(
-            any_node=bool(re.search(r"\$(\(|node|items)", code)), helpers=helpers, essence=[code]
+            any_node=bool(re.search(r"\$(\(|node|items)", code)), helpers=helpers, normalised=[code]
         )
     uses, source = Uses(), bytearray(code.encode(errors="replace"))
     names = [(text_of(node), node) for node in tree if "identifier" in node.type]
@@ -136,7 +136,7 @@ def _of_code(code: str, is_an_expression: bool) -> Uses:
             uses.methods.add(key)
     for start, end in sorted(spans, reverse=True):
         source[start:end] = b"_"
-    uses.essence.append(essence(source.decode()))
+    uses.normalised.append(normalised(source.decode()))
     return uses
 
 

@@ -11,7 +11,7 @@ from evalbot.spec.project import Project
 from evalbot.spec.targets import joined
 
 
-class App:
+class AppFiles:
     def __init__(self, project: Project) -> None:
         self._version = version = project.version
         self.files = frozenset(project.app_files())
@@ -21,7 +21,7 @@ class App:
         # Every path at which a file can be opened.
         self.paths = self.files.union(self._aliases)
         self._globs: dict[str, frozenset[str]] = {}
-        self._differences: WeakKeyDictionary[App, set[str]] = WeakKeyDictionary()
+        self._differences: WeakKeyDictionary[AppFiles, set[str]] = WeakKeyDictionary()
 
     @cached_property
     def ids(self) -> dict[str, str]:
@@ -37,7 +37,7 @@ class App:
                 found.add(path)
         return found
 
-    def files_that_differ(self, other: "App") -> set[str]:
+    def files_that_differ(self, other: "AppFiles") -> set[str]:
         if other not in self._differences:
             self._differences[other] = {path for path, _ in self.ids.items() ^ other.ids.items()}
         return self._differences[other]

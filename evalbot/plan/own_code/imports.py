@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from evalbot.plan.own_code import javascript_syntax, python_syntax
-from evalbot.plan.own_code.app import App
+from evalbot.plan.own_code.app import AppFiles
 from evalbot.plan.own_code.javascript_modules import SUFFIXES, JavascriptModules
 from evalbot.plan.own_code.python_modules import PythonModules
 from evalbot.plan.own_code.python_syntax import Import
@@ -30,7 +30,7 @@ class Needs:
 
 
 class ImportGraph:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: AppFiles) -> None:
         self.app = app
         self.python = PythonModules(app)
         self.javascript = JavascriptModules(app)
@@ -96,7 +96,7 @@ class ImportGraph:
         return needs
 
 
-def suffix_of(path: str, app: App) -> str:
+def suffix_of(path: str, app: AppFiles) -> str:
     """A script without one gets that of the interpreter on its first line."""
     if suffix := posixpath.splitext(path)[1]:
         return suffix
@@ -108,4 +108,4 @@ def suffix_of(path: str, app: App) -> str:
 
 @once_per_project
 def graph_of(project: Project) -> ImportGraph:
-    return ImportGraph(App(project))
+    return ImportGraph(AppFiles(project))

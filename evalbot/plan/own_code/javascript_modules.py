@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from evalbot.plan.own_code.app import App
+from evalbot.plan.own_code.app import AppFiles
 from evalbot.spec.targets import joined
 from evalbot.values import JsonObject
 
@@ -25,7 +25,7 @@ _NODE_MODULES = {
 
 
 class JavascriptModules:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: AppFiles) -> None:
         self._app = app
 
     @cached_property

@@ -8,8 +8,7 @@ from evalbot.plan.own_code.javascript_samples import Declared, parameter
 from evalbot.plan.own_code.javascript_syntax import constant, field, members_of, parse, parts_of
 from evalbot.plan.own_code.signatures import NotFound, Signature
 from evalbot.plan.syntax_trees import text_of
-from evalbot.spec.base import suggestion
-from evalbot.wording import quoted_names
+from evalbot.wording import quoted_names, suggestion
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from evalbot.plan.own_code.app import App
+from evalbot.plan.own_code.app import AppFiles
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.spec.project import Project
 from evalbot.spec.targets import folders_around, joined
@@ -34,7 +34,7 @@ _ALL = _READERS["python"] | _READERS["javascript"]
 _SCRIPTS = (".sh", ".bash", ".py", "Makefile", "justfile")
 
 
-def locks_around(paths: Iterable[str], kind: str, app: App) -> frozenset[str]:
+def locks_around(paths: Iterable[str], kind: str, app: AppFiles) -> frozenset[str]:
     """Those in the folders above the files that a step starts. A command has both languages'."""
     folders = {folder for path in paths for folder in folders_around(path)}
     names = _READERS.get(kind, _ALL)

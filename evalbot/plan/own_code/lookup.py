@@ -6,8 +6,8 @@ from evalbot.plan.own_code import javascript_signatures, python_signatures
 from evalbot.plan.own_code.imports import ImportGraph
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.plan.own_code.signatures import NotFound, Signature
-from evalbot.spec.base import suggestion
 from evalbot.spec.targets import Target, python_roots, target_paths
+from evalbot.wording import suggestion
 
 
 class NoFile(NotFound):

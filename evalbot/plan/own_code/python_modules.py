@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from evalbot.plan.own_code.app import App
+from evalbot.plan.own_code.app import AppFiles
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.spec.targets import PYTHON_ENDINGS, joined
 
 
 class PythonModules:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: AppFiles) -> None:
         self._app = app
 
     @cached_property

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.plan.own_code.signatures import NotFound, Parameter, Signature, sample_text
 from evalbot.plan.syntax_trees import python_ast
-from evalbot.spec.base import suggestion
 from evalbot.values import Json
+from evalbot.wording import suggestion
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 # Given an import in a file: the path and source of the module that it names.

@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import dataclass
 
-from evalbot.plan.own_code.app import App
+from evalbot.plan.own_code.app import AppFiles
 from evalbot.plan.own_code.commands import Command
 from evalbot.plan.own_code.imports import ImportGraph, Needs, graph_of
 from evalbot.plan.own_code.locks import locks_around
@@ -15,7 +15,7 @@ from evalbot.spec.workflow import CodeStep, CommandStep, Workflow
 
 @dataclass(frozen=True)
 class Watched:
-    app: App
+    app: AppFiles
     files: frozenset[str]
     # The workflow's file, of which only the step's own definition counts.
     left_out: str | None

@@ -10,7 +10,7 @@ from evalbot.replay.agent import converse
 from evalbot.replay.context import Replay
 from evalbot.replay.conversation.person import Person
 from evalbot.replay.llm import first_request
-from evalbot.results import Call
+from evalbot.results import ToolCall
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.workflow import CommandStep, ModelStep, Step, is_own_code
 from evalbot.values import Json, JsonObject, to_json
@@ -126,6 +126,6 @@ class Dialogue:
         }
 
 
-def _notice(call: Call) -> str:
+def _notice(call: ToolCall) -> str:
     result = to_json(call.error or call.answer)
     return f"(Outside the chat, you see this: {call.tool} {to_json(call.args)} → {result})"

@@ -29,7 +29,7 @@ Your part:
 
 
 @dataclass
-class Turn:
+class PersonTurn:
     messages: list[str] = field(default_factory=list)
     # What the person did outside the chat, as entries of the transcript.
     actions: list[JsonObject] = field(default_factory=list)
@@ -46,8 +46,8 @@ class Person:
         self._messages: list[Message] = []
         self._tools = list(self._offered().values())
 
-    async def take_turn(self, heard: str = OPENING) -> Turn:
-        model, turn = self._project.settings.model("user"), Turn()
+    async def take_turn(self, heard: str = OPENING) -> PersonTurn:
+        model, turn = self._project.settings.model("user"), PersonTurn()
         self._messages.append(heard)
         for _ in range(MOST_SILENT_REPLIES):
             request = Request(model, [*self._messages], SYSTEM + self._scenario.prompt, self._tools)
@@ -65,7 +65,7 @@ class Person:
                 break
         raise Unavailable("the simulated user wrote no message")
 
-    async def _act(self, wanted: ToolRequest, turn: Turn) -> ToolAnswer:
+    async def _act(self, wanted: ToolRequest, turn: PersonTurn) -> ToolAnswer:
         try:
             if wanted.problem:
                 raise ToolFailed(wanted.problem)

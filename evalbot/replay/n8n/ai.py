@@ -7,7 +7,7 @@ from evalbot.models.conversation import Message, OfferedTool, Reply, Request
 from evalbot.models.reply_text import json_in
 from evalbot.plan.n8n.syntax import uses_in
 from evalbot.replay.llm import ask
-from evalbot.replay.n8n.jobs import Turn
+from evalbot.replay.n8n.jobs import NodeRun
 from evalbot.replay.n8n.parsers import FINAL_ANSWER, Parser
 from evalbot.replay.n8n.requests import request_for
 from evalbot.replay.n8n.tools import Tools
@@ -23,7 +23,7 @@ _ROLES = {SYSTEM_MESSAGE: "system", "AIMessagePromptTemplate": "assistant"}
 _SHOWN = ("description", "toolDescription", "jsonSchemaExample", "inputSchema")
 
 
-async def run(turn: Turn) -> list[JsonObject]:
+async def run(turn: NodeRun) -> list[JsonObject]:
     node, items = turn.node, []
     converse = {"ai.chainLlm": _Talk.chain, "ai.agent": _Talk.agent}.get(node.role, _Talk.message)
     for index, resolved in enumerate(await _resolved(turn)):
@@ -41,7 +41,7 @@ async def run(turn: Turn) -> list[JsonObject]:
     return items
 
 
-async def _resolved(turn: Turn) -> list[JsonObject]:
+async def _resolved(turn: NodeRun) -> list[JsonObject]:
     """For each item, the parameters of the node and of its sub-nodes."""
     tools = turn.node.served_by.get("ai_tool", [])
     parameters = [turn.step.parameters]
@@ -50,7 +50,7 @@ async def _resolved(turn: Turn) -> list[JsonObject]:
         shown = _SHOWN if sub_node in tools else ()
         parameters.append({k: v for k, v in sub_node.parameters.items() if is_used or k in shown})
     uses = uses_in(parameters)
-    if not uses.essence:
+    if not uses.normalised:
         return [{"nodes": literal(parameters)} for _ in turn.batch.items]
     resolved: list[JsonObject] = await turn.in_sandbox("resolve", uses, parameters=parameters)
     return resolved
@@ -58,7 +58,7 @@ async def _resolved(turn: Turn) -> list[JsonObject]:
 
 @dataclass(frozen=True)
 class _Talk:
-    turn: Turn
+    turn: NodeRun
     index: int
     resolved: dict[Node, JsonObject]
 

@@ -11,14 +11,14 @@ from evalbot.replay.code import run_job
 from evalbot.replay.context import Replay, Stale
 from evalbot.replay.n8n.items import Batch, Flow
 from evalbot.replay.n8n.prelude import job_for, prelude
-from evalbot.sandbox.protocol import CallFailed, Job
+from evalbot.sandbox.protocol import CallFailed, CodeJob
 from evalbot.spec.n8n.nodes import Node
 from evalbot.spec.n8n.steps import NodeStep
 from evalbot.values import Json, JsonObject
 
 
 @dataclass(frozen=True)
-class Turn:
+class NodeRun:
     """One run of a node, on the items that one wire brought."""
 
     step: NodeStep
@@ -38,7 +38,7 @@ class Turn:
         helpers = f"{prelude(task, bool(uses.methods))}\n//# sourceURL=n8n"
         # The code starts on the first line, so that its lines keep their numbers.
         call = "return (0, eval)(prelude)(job, tools, new Error(), async function () {"
-        job = Job(
+        job = CodeJob(
             "javascript",
             f"{call}{code}\n}});",
             {"prelude": helpers, "job": described | {"lines": lines} | more},

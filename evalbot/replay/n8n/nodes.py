@@ -8,7 +8,7 @@ from evalbot.plan.n8n.nodes import node_uses
 from evalbot.replay.context import Replay
 from evalbot.replay.n8n import ai
 from evalbot.replay.n8n.items import Batch, Flow, Item
-from evalbot.replay.n8n.jobs import Turn
+from evalbot.replay.n8n.jobs import NodeRun
 from evalbot.spec.n8n.outputs import as_output
 from evalbot.spec.n8n.steps import CodeNode, NodeStep
 from evalbot.spec.workflow import ModelStep
@@ -40,7 +40,7 @@ async def run(step: NodeStep, replay: Replay) -> Json:
     for batch in flow.batches(node) or [Batch(None, [])]:
         if node.conduct.execute_once:
             batch = replace(batch, items=batch.items[:1])
-        given = await _with_retries(Turn(step, batch, flow, replay))
+        given = await _with_retries(NodeRun(step, batch, flow, replay))
         if not given and node.conduct.always_output:
             given = [{"json": {}, "from": 0}]
         for item in given:
@@ -51,7 +51,7 @@ async def run(step: NodeStep, replay: Replay) -> Json:
     return as_output(node, [[item.json for item in items] for items in outputs])
 
 
-async def _with_retries(turn: Turn) -> list[JsonObject]:
+async def _with_retries(turn: NodeRun) -> list[JsonObject]:
     for _ in range(turn.node.conduct.tries - 1):
         try:
             return await _items_of(turn)
@@ -62,7 +62,7 @@ async def _with_retries(turn: Turn) -> list[JsonObject]:
     return await _items_of(turn)
 
 
-async def _items_of(turn: Turn) -> list[JsonObject]:
+async def _items_of(turn: NodeRun) -> list[JsonObject]:
     """Each has `json`, the input item that it is `from`, and the `output` that it leaves by."""
     step, node = turn.step, turn.node
     if node.conduct.disabled or node.role == "noOp":

@@ -7,7 +7,7 @@ from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
 from evalbot.plan.n8n.syntax import uses_in
 from evalbot.replay.broker import ToolFailed, needs_stub
-from evalbot.replay.n8n.jobs import Turn
+from evalbot.replay.n8n.jobs import NodeRun
 from evalbot.replay.n8n.parsers import schema_of
 from evalbot.spec.n8n.nodes import Node, entries, parameter_leaves
 from evalbot.spec.n8n.steps import tool_name
@@ -23,7 +23,7 @@ _ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "req
 
 @dataclass
 class Tools:
-    turn: Turn
+    turn: NodeRun
     resolved: dict[Node, JsonObject]
     index: int
     # As an agent's `intermediateSteps` lists them.

@@ -9,11 +9,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from evalbot.records.figures import Comparison
-from evalbot.records.findings import Overview
-from evalbot.records.sampled import Sampled
-from evalbot.records.trace_files import Trace
-from evalbot.records.trend import Point, point_of
+from evalbot.records.analysis.findings import Overview
+from evalbot.records.analysis.sampled import Sampled
+from evalbot.records.analysis.trend import Point, point_of
+from evalbot.records.store.trace_files import Trace
 from evalbot.report import comparison, details, fixes, tables
 from evalbot.report.headline import Headline, Tone, headline
 from evalbot.report.html import plots
@@ -21,6 +20,7 @@ from evalbot.report.html.packing import packed
 from evalbot.report.html.results import Results
 from evalbot.report.text import printable
 from evalbot.results import Report
+from evalbot.results.figures import Comparison
 from evalbot.wording import plural
 
 _SCRIPTS = ("elements.js", "aligning.js", "detail.js", "table.js")

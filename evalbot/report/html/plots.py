@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from evalbot.records.trend import Point
+from evalbot.records.analysis.trend import Point
 from evalbot.report.tables import amount, percent
 
 # In the units of the template's viewBox.

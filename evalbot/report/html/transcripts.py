@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.report.tables import amount
 from evalbot.report.text import one_line, printable
-from evalbot.results import Call, EvalResult, Event
+from evalbot.results import EvalResult, Event, ToolCall
 from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import plural
 
@@ -49,7 +49,7 @@ def chat_in(events: list[Event]) -> list[Event]:
     return [said for event in events if event.kind == "output" for said in _chat(event.output)]
 
 
-def _call_text(call: Call) -> str:
+def _call_text(call: ToolCall) -> str:
     answer = pretty(call.answer) if call.error is None else shown(f"failed: {call.error}")
     return f"{one_line(call.tool)}({pretty(call.args)})\n→ {answer}"
 

@@ -13,7 +13,7 @@ from evalbot.spec.project import Project
 from evalbot.values import digest
 
 
-class Entry(NamedTuple):
+class PackedFile(NamedTuple):
     kind: Literal["folder", "file", "program", "link"]
     # A link's target, or a file's bytes, deflated and in base64.
     data: str = ""
@@ -22,20 +22,20 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class AppFiles:
     digest: str
-    entries: dict[str, Entry] = field(compare=False)
+    entries: dict[str, PackedFile] = field(compare=False)
 
 
-def file_entry(data: bytes, executable: bool = False) -> Entry:
+def file_entry(data: bytes, executable: bool = False) -> PackedFile:
     packed = base64.b64encode(zlib.compress(data, 1)).decode()
-    return Entry("program" if executable else "file", packed)
+    return PackedFile("program" if executable else "file", packed)
 
 
-def with_folders(entries: dict[str, Entry]) -> dict[str, Entry]:
+def with_folders(entries: dict[str, PackedFile]) -> dict[str, PackedFile]:
     """Each folder comes before what it holds."""
     complete = dict(entries)
     for path in entries:
         while (path := posixpath.dirname(path)) and path not in complete:
-            complete[path] = Entry("folder")
+            complete[path] = PackedFile("folder")
     return dict(sorted(complete.items()))
 
 
@@ -48,7 +48,7 @@ def pack(project: Project, left_out: Collection[str] = ()) -> AppFiles:
             if path in left_out:
                 continue
             if (target := version.link_target(path)) is not None:
-                entries[path] = Entry("link", target)
+                entries[path] = PackedFile("link", target)
                 continue
             size = version.size_on_disk(path)
             data = version.read_as_committed(path) if size <= room else b""

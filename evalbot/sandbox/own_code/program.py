@@ -10,7 +10,7 @@ from functools import cache
 
 from evalbot.errors import StepFailed
 from evalbot.sandbox import programs
-from evalbot.sandbox.own_code.files import AppFiles, Entry, file_entry, with_folders
+from evalbot.sandbox.own_code.files import AppFiles, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
@@ -65,7 +65,7 @@ def app_program(
     scratch: list[str],
 ) -> Program:
     """`runtime` and `executable` are the supervisor's; the app's own are found on its PATH."""
-    folders = {joined("app", app.cwd): Entry("folder")}
+    folders = {joined("app", app.cwd): PackedFile("folder")}
     launch = launch_of(app, files, around, scratch[0])
     return _supervisor(launch, folders, files, around, runtime, executable, scratch)
 
@@ -74,10 +74,10 @@ def workspace_program(
     files: AppFiles, around: Surroundings, runtime: Runtime, executable: str, scratch: list[str]
 ) -> Program:
     """The same worker, but its files are never put back, and each job says what it starts."""
-    more = {"app": Entry("folder")}
+    more = {"app": PackedFile("folder")}
     if around.installed:
         # Node looks for packages in the folders above the workspace too.
-        more["node_modules"] = Entry("link", f"{around.installed}/node_modules")
+        more["node_modules"] = PackedFile("link", f"{around.installed}/node_modules")
     keeping = {"workspace": f"{scratch[0]}/workspace", "addresses": {}, "env": {}}
     return _supervisor(keeping, more, files, around, runtime, executable, scratch)
 
@@ -102,7 +102,7 @@ def shell_environment(around: Surroundings, root: str) -> dict[str, str]:
 
 def _supervisor(
     launch: JsonObject,
-    more: dict[str, Entry],
+    more: dict[str, PackedFile],
     files: AppFiles,
     around: Surroundings,
     runtime: Runtime,
@@ -182,7 +182,7 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
 
 
 @cache
-def _support_files() -> dict[str, Entry]:
+def _support_files() -> dict[str, PackedFile]:
     modules = ["link", "determinism", "json_values", *(f"inside/{name}" for name in _INSIDE)]
     texts = {f"_evalbot/{name}.py": python(name) for name in modules} | {
         "_evalbot/__init__.py": "",
@@ -193,4 +193,4 @@ def _support_files() -> dict[str, Entry]:
         "runner.cjs": f'"use strict";\n{javascript("json", "app_runner")}',
     }
     entries = {f"evalbot/{name}": file_entry(text.encode()) for name, text in texts.items()}
-    return entries | {"home": Entry("folder"), "tmp": Entry("folder")}
+    return entries | {"home": PackedFile("folder"), "tmp": PackedFile("folder")}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from evalbot.spec.base import suggestion
+from evalbot.wording import suggestion
 
 AS_TEXT = ":text"
 SEPARATORS = ",;\t|"

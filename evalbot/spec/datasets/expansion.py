@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from evalbot.checks import TEMPLATE_KEYS
+from evalbot.documents.document import Document, Place, Reading
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.checks import Check
@@ -15,7 +16,6 @@ from evalbot.spec.datasets.csv_rows import csv_rows
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
 from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
 from evalbot.spec.datasets.workspaces import copies, with_workspaces
-from evalbot.spec.document import Document, Place, Reading
 from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evalbot.documents.document import Document, Place, Reading
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.json_text import BadJson, member_lines, strict_json
-from evalbot.spec.document import Document, Place, Reading
 from evalbot.values import Json, JsonObject
 
 

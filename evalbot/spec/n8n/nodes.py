@@ -17,7 +17,7 @@ class Wire(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Conduct:
+class NodeSettings:
     """The settings that every node has, and that show in its output."""
 
     disabled: bool = False
@@ -34,7 +34,7 @@ class Node:
     type: str
     version: float
     parameters: JsonObject
-    conduct: Conduct
+    conduct: NodeSettings
     timezone: str
     # Where it stands in its file.
     place: KeyPath

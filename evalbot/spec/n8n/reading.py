@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from evalbot.documents.document import Document, Place
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
-from evalbot.spec.document import Document, Place
 from evalbot.spec.n8n.graph import Graph
 from evalbot.spec.n8n.naming import plain_name
-from evalbot.spec.n8n.nodes import Conduct, Node, Wire
+from evalbot.spec.n8n.nodes import Node, NodeSettings, Wire
 from evalbot.spec.n8n.outputs import output_names
 from evalbot.spec.n8n.steps import step_of
 from evalbot.spec.n8n.workflow import N8nWorkflow
@@ -160,11 +160,11 @@ def _listed(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
 
 
-def _conduct(written: JsonObject) -> Conduct:
+def _conduct(written: JsonObject) -> NodeSettings:
     goes_on = written.get("onError") == "continueRegularOutput" or written.get("continueOnFail")
     has_error_output = written.get("onError") == "continueErrorOutput"
     tries = written["maxTries"] if isinstance(written.get("maxTries"), int) else 3
-    return Conduct(
+    return NodeSettings(
         disabled=bool(written.get("disabled")),
         on_error="error output" if has_error_output else "continue" if goes_on else "stop",
         execute_once=bool(written.get("executeOnce")),

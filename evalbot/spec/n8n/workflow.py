@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from evalbot.documents.document import Place
 from evalbot.errors import Problem
-from evalbot.spec.document import Place
 from evalbot.spec.n8n.graph import Graph
 from evalbot.spec.n8n.nodes import entries
 from evalbot.spec.n8n.steps import NodeStep, text_paths

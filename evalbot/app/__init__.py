@@ -1,1 +1,0 @@
-"""The use cases that the command line and the GitHub front end share."""

@@ -1,1 +1,0 @@
-"""Candidates, drafts, mutants, fixes and decisions."""

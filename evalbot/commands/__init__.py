@@ -1,0 +1,1 @@
+"""One module for each use case. The front ends share them."""

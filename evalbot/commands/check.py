@@ -1,0 +1,176 @@
+"""`check`: what a change broke, by replaying the evals that it touches on both sides."""
+
+from typing import Literal
+
+from evalbot.commands.estimating import estimate_of
+from evalbot.commands.options import Options
+from evalbot.commands.replaying import cache_storage, evaluate
+from evalbot.commands.sides import load_sides
+from evalbot.decisions.ignoring import heed_answers
+from evalbot.engine.coverage import evidence_for
+from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.fixtures import outdated_by
+from evalbot.engine.gate import close
+from evalbot.engine.old_judges import by_the_old_judges
+from evalbot.engine.silence import without_their_model
+from evalbot.engine.summary import listed, skipped
+from evalbot.errors import UsageError
+from evalbot.plan.moving import under_the_heads_names
+from evalbot.plan.parts import parts_of
+from evalbot.plan.selection import Selected, Selection, select
+from evalbot.plan.shards import is_in, shard_of
+from evalbot.plan.warnings import warnings_about
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import Version
+from evalbot.results import EvalResult, Policies, Report
+from evalbot.spec.project import Project
+from evalbot.wording import plural
+
+# Unasked, the assistant model helps only where the `automatic` setting says so. "no revert" is
+# asked for too, by someone who meant the change.
+Fixing = Literal["off", "unasked", "asked for", "no revert"]
+
+
+def check(
+    repository: Repository, old: Version, new: Version, options: Options, fixing: Fixing = "unasked"
+) -> Report:
+    """Invalid files are reported, not raised. The base may have some: the change may mend them."""
+    report = Report(command="check", base=old.sha, head=new.sha, directory=repository.directory)
+    report.label = options.label
+    cache = cache_storage(repository.root, options)
+    loader, base, head = load_sides(old, new, cache, trusted=options.trusted)
+    if head.problems:
+        report.problems = sorted(set(head.problems))
+        return close(report)
+
+    if not (loader.leaves_some_out or any(p.workflows or p.evals for p in (base, head))):
+        where = f"`{repository.directory}`" if repository.directory else "the repository's root"
+        report.error = f"there is no workflow or eval in {where}; `evalbot init` writes the first"
+        return close(report)
+
+    # From the base, so that a change cannot switch off the gate that judges it.
+    report.policies = Policies.model_validate(base.settings.gate, from_attributes=True)
+    report.same_commit = old.sha is not None and old.sha == (new.sha or _checked_out(repository))
+    base = under_the_heads_names(base, head)
+    selection = select(base, head)
+    report.steps, report.weakened = selection.steps, selection.weakened
+    report.warnings = _warnings(selection, base, head)
+    ours = _of_this_shard(selection, head, options, report)
+    runnable = [s for s in ours if s.is_runnable]
+    missing_secrets: list[str] = []
+
+    def conclude(compared: dict[str, Compared]) -> None:
+        results = {s.eval.key: _not_run(s) for s in ours if not s.is_runnable}
+        results |= {key: one.result for key, one in compared.items()}
+        report.evals = [results[key] for key in head.evals if key in results]
+        cases = [s.eval for s in selection.evals if s.is_runnable]
+        is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
+        parts = parts_of(selection, base, head, runs_setup=not is_local)
+        report.evidence = evidence_for(parts, cases, compared, head)
+        close(report)
+
+    async def compare(evaluation: Evaluation) -> None:
+        compared = await evaluation.compare(runnable, base, base.settings.gate, options.repeat)
+        # The check waits for no key that only an old judge, or the search for a fix, lacks.
+        missing_secrets.extend(evaluation.sampler.services.models.missing_secrets)
+        regraded, weakened = await by_the_old_judges(
+            runnable, compared, evaluation, base, options.repeat
+        )
+        compared |= regraded
+        report.weakened += weakened
+        compared |= await without_their_model(runnable, compared, evaluation, base)
+        compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluation, base)
+        results = [one.result for one in compared.values()]
+        report.warnings += heed_answers(
+            results, head.evals, head, head if options.trusted else base
+        )
+        conclude(compared)
+        failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
+        if failing and fixing != "off":
+            from evalbot.commands.fix_search import search_for_a_fix
+
+            await search_for_a_fix(
+                evaluation,
+                failing,
+                judges={
+                    s.eval.key: s.old_judge
+                    for s in runnable
+                    if s.old_judge and s.eval.key in regraded
+                },
+                loader=loader,
+                base=base,
+                root=repository.root,
+                options=options,
+                is_asked_for=fixing != "unasked",
+                may_revert=fixing != "no revert",
+                report=report,
+            )
+
+    if options.dry_run:
+        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
+        conclude({s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable})
+        return report
+    root = repository.root
+    evaluate(compare, count=len(runnable), root=root, head=head, options=options, report=report)
+    report.missing_secrets = missing_secrets
+    return report
+
+
+def _checked_out(repository: Repository) -> str | None:
+    try:
+        return repository.commit("HEAD").sha
+    except UsageError:
+        return None
+
+
+def _of_this_shard(
+    selection: Selection, head: Project, options: Options, report: Report
+) -> list[Selected]:
+    if options.shard is None:
+        return selection.evals
+    report.shard = shard = shard_of(*options.shard, [s.eval for s in selection.evals], head)
+    return [s for s in selection.evals if is_in(shard, s.eval, head, pooled=True)]
+
+
+def _not_run(selected: Selected) -> EvalResult:
+    result = skipped(selected.eval, selected.fitting)
+    result.newly_unfit = result.fit != "current" and (selected.edited or selected.was_current)
+    return result
+
+
+async def _with_outdated_fixtures(
+    selection: Selection,
+    replayed: list[Selected],
+    compared: dict[str, Compared],
+    evaluation: Evaluation,
+    base: Project,
+) -> dict[str, Compared]:
+    """The evals that are stale because a changed step no longer gives what their fixtures have."""
+    found = {}
+    for change in selection.steps:
+        if change.change == "changed" and change.read_by:
+            own = [s for s in replayed if s.eval.workflow == change.workflow]
+            outdated = await outdated_by(change, own, compared, evaluation, base)
+            for key, fitting in outdated.items():
+                # One that fails says more as it is.
+                if key not in compared or compared[key].result.verdict in ("passed", "fixed"):
+                    found[key] = Compared(skipped(evaluation.head.evals[key], fitting), [])
+                    found[key].result.newly_unfit = True
+    return found
+
+
+def _warnings(selection: Selection, base: Project, head: Project) -> list[str]:
+    changed = [name for name, changes in selection.changes.items() if changes]
+    found = warnings_about(head, changed, [selected.eval for selected in selection.evals])
+    if head.settings.gate != base.settings.gate:
+        found.append("`gate` is taken from the base; its new values hold once this is merged")
+    before = base.version.submodules()
+    for folder, now in head.version.submodules().items():
+        was = before.get(folder, now)
+        absent = next((side for side in (now, was) if side.version is None), None)
+        if absent and was.sha != now.sha:
+            found.append(f"a submodule changed, and was not compared: {absent.why_absent(folder)}")
+    if base.problems:
+        problems = plural(len(set(base.problems)), "problem")
+        found.append(f"the base's files have {problems}, so their steps and evals count as new")
+    return found

@@ -1,0 +1,39 @@
+"""`decisions`: what is waiting for a person's answer."""
+
+import itertools
+
+from evalbot.decisions.pending import open_decisions
+from evalbot.decisions.situation import Situation
+from evalbot.errors import InvalidFiles
+from evalbot.loading.loader import Loader
+from evalbot.plan.warnings import warnings_about_settings
+from evalbot.privacy.masker import masked_answer
+from evalbot.records.store.runs import Store
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import Version
+from evalbot.report.decisions import Decision
+from evalbot.results import Report
+
+MOST_REPORTS = 50
+
+
+def decisions(
+    repository: Repository, version: Version, report: Report | None = None
+) -> tuple[list[Decision], list[str]]:
+    """With warnings. Failures come from `report` if there is one, else from the stored ones."""
+    situation, warnings = situation_of(repository, version, report)
+    return masked_answer(open_decisions(situation)), warnings
+
+
+def situation_of(
+    repository: Repository, version: Version, report: Report | None = None
+) -> tuple[Situation, list[str]]:
+    project = Loader().load(version)
+    if project.problems:
+        raise InvalidFiles(project.problems)
+    store = Store(repository.root)
+    stored = (record for record in store.records("report") if isinstance(record, Report))
+    reports = [report] if report else list(itertools.islice(stored, MOST_REPORTS))
+    return Situation(project, store.recorded(project), reports), warnings_about_settings(
+        project
+    ) + store.warnings

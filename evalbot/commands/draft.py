@@ -1,0 +1,96 @@
+"""`draft`: new evals from recorded runs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalbot.commands.decisions import situation_of
+from evalbot.commands.loading import workflow_named
+from evalbot.commands.options import Options
+from evalbot.commands.replaying import evaluate
+from evalbot.decisions.candidates import candidates
+from evalbot.decisions.situation import Situation
+from evalbot.drafts.draft import Draft
+from evalbot.drafts.drafting import draft_step
+from evalbot.drafts.filing import content_of, free_id
+from evalbot.engine.evaluation import Evaluation
+from evalbot.errors import UsageError
+from evalbot.plan.selectors import split_address
+from evalbot.privacy.masker import masked_answer
+from evalbot.repo.edits import Edits
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import Version
+from evalbot.report.drafts import DraftedStep, DraftReport, WrittenDraft
+from evalbot.results import Report
+from evalbot.wording import suggestion
+
+
+@dataclass
+class Drafted:
+    report: DraftReport
+    edits: Edits = field(default_factory=dict)
+    # By the path of its file.
+    drafts: dict[str, Draft] = field(default_factory=dict)
+
+
+def draft(
+    repository: Repository,
+    version: Version,
+    target: str | None,
+    options: Options,
+    *,
+    asked: bool = True,
+) -> Drafted:
+    """`target` is `workflow:step`, or a workflow whose candidates are meant; None means all.
+
+    A job that nobody `asked` leaves out the workflows that `automatic` does.
+    """
+    situation, warnings = situation_of(repository, version)
+    drafted = draft_steps(repository.root, situation, _steps(situation, target, asked), options)
+    drafted.report.warnings += warnings
+    return drafted
+
+
+def draft_steps(
+    root: Path, situation: Situation, steps: list[tuple[str, str]], options: Options
+) -> Drafted:
+    project, spending = situation.project, Report(command="run")
+    drafted = Drafted(DraftReport(steps=[DraftedStep(workflow=w, step=s) for w, s in steps]))
+    existing = project.version.files("evals")
+
+    async def work(evaluation: Evaluation) -> None:
+        for told in drafted.report.steps:
+            for made in await draft_step(evaluation, told, situation.runs):
+                written = _described(made, free_id(made, [*existing, *drafted.edits]))
+                told.drafts.append(written)
+                drafted.edits[written.file], drafted.drafts[written.file] = content_of(made), made
+            evaluation.on_done()
+
+    evaluate(work, count=len(steps), root=root, head=project, options=options, report=spending)
+    drafted.report.warnings = spending.warnings
+    drafted.report.cost_usd = spending.totals.assistant_cost_usd
+    drafted.report = masked_answer(drafted.report)
+    return drafted
+
+
+def _steps(situation: Situation, target: str | None, asked: bool) -> list[tuple[str, str]]:
+    name, key = split_address(target or "", situation.project)
+    steps = {} if target is None else workflow_named(name, situation.project).steps
+    if not key:
+        found = candidates(situation, asked=asked)
+        return [(c.workflow, c.step) for c in found if name in ("", c.workflow)]
+    if key not in steps:
+        raise UsageError(f"`{name}` has no step `{key}`{suggestion(key, steps)}")
+    return [(name, key)]
+
+
+def _described(made: Draft, eval_id: str) -> WrittenDraft:
+    return WrittenDraft(
+        id=eval_id,
+        file=f"evals/{eval_id}.yaml",
+        run=made.run_id,
+        checks=[check for case in made.spec.get("cases", [made.spec]) for check in case["expect"]],
+        catches=made.catches,
+        killed=made.killed,
+        mutants=made.mutants,
+        passes=made.passes,
+    )

@@ -1,0 +1,124 @@
+"""`fork`: a recorded run again from one step, with one change and no side effects."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+from evalbot import templates
+from evalbot.commands.loading import workflow_named
+from evalbot.commands.options import Options
+from evalbot.commands.replaying import evaluate
+from evalbot.engine.evaluation import Evaluation
+from evalbot.errors import InvalidFiles, UsageError
+from evalbot.privacy.masker import masked
+from evalbot.records.analysis.diff import compare
+from evalbot.records.analysis.findings import Forked
+from evalbot.records.analysis.history import History
+from evalbot.records.analysis.sampled import Sampled
+from evalbot.records.executing import Executor
+from evalbot.records.freshness import behaviour_of, lacking
+from evalbot.records.recorded import Fork, RecordedRun
+from evalbot.records.scorers import apply_scorers
+from evalbot.results import Report
+from evalbot.spec.evals import Stub
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import AgentStep, LlmStep, Workflow
+from evalbot.values import JsonObject, to_json
+from evalbot.wording import shorten, suggestion
+
+
+@dataclass(frozen=True)
+class Change:
+    """Exactly one of these."""
+
+    model: str | None = None
+    prompt: str | None = None
+    params: JsonObject = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, [self.model, self.prompt, self.params])) != 1 or len(self.params) > 1:
+            raise UsageError("a fork makes one change: give one of --model, --prompt and --param")
+        try:
+            templates.check(self.prompt or "", templates.STEP_NAMES)
+        except templates.BadTemplate as error:
+            raise UsageError(f"`--prompt`, line {error.line}: {error}") from None
+
+    def __str__(self) -> str:
+        kind, value = next((k, v) for k, v in dataclasses.asdict(self).items() if v)
+        return f"{kind} {shorten(to_json(value), 60)}"
+
+    def made_to(self, step: LlmStep | AgentStep) -> LlmStep | AgentStep:
+        changed = {"model": self.model or step.model, "prompt": self.prompt or step.prompt}
+        return step.model_copy(update=changed | {"params": step.params | self.params})
+
+
+def fork(history: History, address: str, key: str, change: Change, options: Options) -> Forked:
+    project = history.project
+    if project.problems:
+        raise InvalidFiles(project.problems)
+    original = history.store.find(address, "recorded", project)
+    workflow = workflow_named(original.workflow, project)
+    step = change.made_to(_step_to_change(key, original, workflow))
+    changed = dataclasses.replace(workflow, steps=workflow.steps | {key: step})
+    if missing := lacking(original, key, changed):
+        raise UsageError(f"`{key}` reads `{missing[0]}`, which {original.id} does not hold")
+    forked = dataclasses.replace(project, workflows=project.workflows | {workflow.name: changed})
+    report = Report(command="run", warnings=_drift(original, key, workflow, project))
+
+    async def work(evaluation: Evaluation) -> RecordedRun:
+        services = evaluation.sampler.services
+
+        async def score(run: RecordedRun) -> None:
+            # The original may be older than a scorer.
+            for each in (original, run):
+                report.warnings += await apply_scorers(each, project, services)
+
+        stubs = _recorded_answers(original)
+        executor = Executor(changed, forked, services, stubs, live=False, score=score)
+        return await executor.execute(original.trigger, original.inputs, (original, key))
+
+    fresh = dataclasses.replace(options, cache=False)
+    run = evaluate(work, count=1, root=history.root, head=project, options=fresh, report=report)
+    run.source, run.fork = "fork", Fork(run=original.id, step=key, change=masked(str(change)))
+    try:
+        history.store.save(run)
+    except OSError as error:
+        report.warnings.append(f"{run.id} was not stored: {error}")
+    comparison = compare(history.sampled(original), Sampled(run))
+    return Forked(run=run, comparison=comparison, warnings=report.warnings + history.warnings)
+
+
+def _step_to_change(key: str, run: RecordedRun, workflow: Workflow) -> LlmStep | AgentStep:
+    if (step := workflow.steps.get(key)) is None:
+        raise UsageError(f"`{workflow.name}` has no step `{key}`{suggestion(key, workflow.steps)}")
+    if not isinstance(step, LlmStep | AgentStep):
+        raise UsageError(f"`{key}` is a `{step.kind}` step; a fork changes an `llm` or an `agent`")
+    if key not in run.steps or not run.steps[key].ran:
+        raise UsageError(f"`{key}` did not run in {run.id}")
+    return step
+
+
+def _drift(run: RecordedRun, key: str, workflow: Workflow, project: Project) -> list[str]:
+    upstream, fork = workflow.upstream_of(key), run.fork
+    lost = []
+    if fork and fork.step not in upstream:
+        upstream = [*upstream, fork.step]
+        lost = [
+            f"{run.id} is itself a fork, and its change ({fork.change}) is not kept; "
+            f"fork {fork.run} to compare with the original"
+        ]
+    return lost + [
+        f"`{name}` was edited since {run.id}, so the fork differs by more than its one change"
+        for name, step in run.steps.items()
+        if name in workflow.steps and name not in upstream and step.fingerprint
+        if step.fingerprint != behaviour_of(name, workflow, project)
+    ]
+
+
+def _recorded_answers(run: RecordedRun) -> dict[str, list[Stub]]:
+    """A call that the run made gets the answer that it got then."""
+    stubs: dict[str, list[Stub]] = {}
+    for call in (call for step in run.steps.values() for call in step.calls):
+        if isinstance(call.args, dict) and call.source in ("stub", "live"):
+            answer = {"fails": call.error} if call.error else {"returns": call.answer}
+            stubs.setdefault(call.tool, []).append(Stub(when=call.args, **answer))
+    return stubs

@@ -1,0 +1,127 @@
+"""The settings for a repository that keeps n8n workflows, wherever they are."""
+
+import posixpath
+import shlex
+from dataclasses import dataclass, field
+
+from evalbot.documents.document import Document
+from evalbot.documents.writing import to_yaml
+from evalbot.errors import InvalidFiles
+from evalbot.plan.n8n.lacks import obstacle
+from evalbot.plan.n8n.nodes import node_uses
+from evalbot.plan.n8n.roles import is_beyond_evals
+from evalbot.plan.n8n.syntax import needs_luxon
+from evalbot.repo.globs import matching
+from evalbot.repo.version import BadFile, Version
+from evalbot.sandbox.local import UNCONFINED
+from evalbot.spec.n8n.naming import longer_names
+from evalbot.spec.n8n.nodes import entries
+from evalbot.spec.n8n.reading import foreign_workflows
+from evalbot.spec.n8n.steps import CodeNode
+from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.spec.settings import Settings
+from evalbot.wording import plural
+
+# A check in Python gets the same `setup` on an image that has no npm.
+LUXON_SETUP = "if command -v npm; then npm install luxon@3; fi"
+MOST_NAMED = 5
+
+_NOT_OURS = {"node_modules", ".git", ".evalbot", ".venv"}
+
+
+@dataclass
+class N8nFiles:
+    workflows: dict[str, N8nWorkflow] = field(default_factory=dict)
+    # Files that would stop every command if a pattern took them in.
+    unreadable: list[str] = field(default_factory=list)
+    # For those of them that are n8n's, why.
+    left_out: list[str] = field(default_factory=list)
+    # evalbot's own workflows in JSON, which the default patterns would have found.
+    own_format: list[str] = field(default_factory=list)
+
+    @property
+    def patterns(self) -> list[str]:
+        """A whole folder where that is safe, so that a new export there is found too."""
+        files = sorted({workflow.file for workflow in self.workflows.values()})
+        patterns: dict[str, None] = {}
+        for file in files:
+            folder = posixpath.join(posixpath.dirname(file), "*.json")
+            patterns[file if any(matching(folder, self.unreadable)) else folder] = None
+        return list(patterns)
+
+    def settings(self) -> str:
+        """To add to the starter's."""
+        own_format = ["workflows/*.yaml", "workflows/*.yml", *self.own_format]
+        text = "\n" + to_yaml({"workflows": [*self.patterns, *own_format]})
+        if self._uses_luxon():
+            text += "\n# Luxon gives n8n's nodes `DateTime`, `$now` and `$today`.\n"
+            text += to_yaml({"sandbox": {"setup": [LUXON_SETUP]}})
+        return text
+
+    def next_steps(self, settings: Settings) -> list[str]:
+        steps = [
+            f"Left out {why}. Mend that, and add the file to `workflows`."
+            for why in self.left_out[:MOST_NAMED]
+        ]
+        if more := len(self.left_out[MOST_NAMED:]):
+            steps.append(f"Do the same for {plural(more, 'more file')}.")
+        files = {workflow.file for workflow in self.workflows.values()}
+        found = {file for pattern in settings.workflows for file in matching(pattern, files)}
+        if files - found:
+            steps.append(f"Add to `workflows` in evalbot.yaml: {', '.join(self.patterns)}")
+        if self._uses_luxon():
+            if not any("luxon" in line for line in settings.sandbox.setup):
+                steps.append(f"For Luxon, add to `sandbox.setup` in evalbot.yaml: {LUXON_SETUP}")
+            steps.append(f"Without Docker, run `npm install luxon` here, and add {UNCONFINED}.")
+        count = plural(len(self.workflows), "n8n workflow")
+        if address := self._step_after_a_pin():
+            command = shlex.join(["evalbot", "draft", address])
+            return [*steps, f"Found {count}. Run `{command}` to draft an eval from pinned data."]
+        record = "Pin data in n8n or `evalbot import` an execution, then run `evalbot draft`"
+        return [*steps, f"Found {count}. {record}."]
+
+    def _step_after_a_pin(self) -> str | None:
+        """Best a Code node, whose draft needs no model."""
+        fed = [
+            (not isinstance(step, CodeNode), f"{name}:{key}")
+            for name, workflow in self.workflows.items()
+            for key, step in workflow.node_steps.items()
+            if any(entries(workflow.content, "pinData", wire.source) for wire in step.node.wires)
+            if not is_beyond_evals(workflow.steps[key]) and "$binary" not in node_uses(step).helpers
+        ]
+        return min(fed)[1] if fed else None
+
+    def _uses_luxon(self) -> bool:
+        steps = (
+            step for workflow in self.workflows.values() for step in workflow.node_steps.values()
+        )
+        return any(needs_luxon(node_uses(step)) for step in steps if not obstacle(step))
+
+
+def n8n_files(version: Version) -> N8nFiles:
+    found = N8nFiles()
+    paths = [
+        path
+        for path in sorted(version.modes(), key=lambda path: (path.count("/"), path))
+        if path.endswith(".json") and not posixpath.basename(path).startswith(".")
+        if _NOT_OURS.isdisjoint(path.split("/"))
+    ]
+    names = longer_names(paths, version)
+    for path in paths:
+        text = ""
+        try:
+            text = version.text(path)
+            workflows = foreign_workflows(Document(path, text), names.get(path))
+            if workflows is None:
+                is_own = posixpath.dirname(path) == "workflows"
+                (found.own_format if is_own else found.unreadable).append(path)
+                continue
+            if twin := next((w.name for w in workflows if w.name in found.workflows), None):
+                raise BadFile(f"`{found.workflows[twin].file}` has the same name")
+            found.workflows |= {workflow.name: workflow for workflow in workflows}
+        except (InvalidFiles, BadFile) as error:
+            found.unreadable.append(path)
+            if "n8n-nodes-" in text:
+                why = error.problems[0] if isinstance(error, InvalidFiles) else f"{path}: {error}"
+                found.left_out.append(str(why))
+    return found

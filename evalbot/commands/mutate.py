@@ -1,0 +1,125 @@
+"""`mutate`: how many small breaks of each code step its evals catch."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evalbot.commands.options import Options
+from evalbot.commands.replaying import evaluate
+from evalbot.engine.evaluation import Evaluation
+from evalbot.errors import InvalidFiles
+from evalbot.loading.loader import Loader
+from evalbot.mutation.mutants import mutants_of
+from evalbot.mutation.run import Fate, MutationRun, is_used
+from evalbot.plan.fit import fitting
+from evalbot.plan.reads import steps_under_test
+from evalbot.plan.selectors import is_named, pick
+from evalbot.privacy.masker import masked_answer
+from evalbot.repo.repository import Repository
+from evalbot.results import Report
+from evalbot.results.mutation import LeftOut, MutatedStep, MutationReport, Survivor
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.wording import plural
+
+
+@dataclass(frozen=True)
+class _Target:
+    workflow: Workflow
+    key: str
+    step: CodeStep
+    evals: list[Eval]
+
+
+def mutate(
+    repository: Repository,
+    selectors: Sequence[str],
+    ref: str | None,
+    options: Options,
+    min_score: float | None = None,
+) -> MutationReport:
+    project = Loader().load(repository.version(ref))
+    if project.problems:
+        raise InvalidFiles(project.problems)
+    selected = list(_targets(project, selectors))
+    targets = [target for target in selected if target.step.code is not None]
+
+    async def work(evaluation: Evaluation) -> list[MutatedStep]:
+        return [await _mutated(target, evaluation) for target in targets]
+
+    spent = Report(command="run")
+    steps = evaluate(
+        work, count=len(targets), root=repository.root, head=project, options=options, report=spent
+    )
+    report = MutationReport(
+        steps=steps,
+        min_score=min_score,
+        sandbox=spent.sandbox,
+        warnings=[*spent.warnings, *_limits(selected)],
+        totals=spent.totals,
+    )
+    return masked_answer(report)
+
+
+def _targets(project: Project, selectors: Sequence[str]) -> Iterator[_Target]:
+    """The code steps that are named, and those that a selected eval replays."""
+    evals = [
+        checked
+        for checked in pick(project, selectors)
+        if checked.spec.enabled and (not checked.spec.draft or is_named(checked, selectors))
+    ]
+    for name, workflow in project.workflows.items():
+        for key, step in workflow.steps.items():
+            own = [e for e in evals if e.workflow == name and key in steps_under_test(e, workflow)]
+            is_named_step = {name, workflow.file, f"{name}:{key}"}.intersection(selectors)
+            if isinstance(step, CodeStep) and (own or is_named_step or not selectors):
+                yield _Target(workflow, key, step, own)
+
+
+def _limits(targets: list[_Target]) -> Iterator[str]:
+    for target in targets:
+        name = f"`{target.workflow.name}:{target.key}`"
+        checks = [check for checked in target.evals for check in checked.spec.expect]
+        if target.step.code is None:
+            yield f"{name} calls the repository's own code, which is not mutated"
+            continue
+        for kind, count in sorted(Counter(c.kind for c in checks if not is_used(c)).items()):
+            yield f"{name} was mutated without its {plural(count, f'`{kind}` check')}"
+
+
+async def _mutated(target: _Target, evaluation: Evaluation) -> MutatedStep:
+    hunt = MutationRun(evaluation, target.workflow.name, target.key)
+    for checked in target.evals:
+        if reason := fitting(checked, evaluation.head).reason:
+            hunt.left_out[checked.key] = reason
+        else:
+            await hunt.admit(checked)
+    fates = await hunt.fates(mutants_of(target.step.kind, target.step.code or ""))
+    evaluation.on_done()
+    return MutatedStep(
+        workflow=target.workflow.name,
+        step=target.key,
+        file=target.step.code_file or target.workflow.file,
+        killed=sum(fate.is_dead for fate in fates),
+        total=len(fates),
+        timed_out=sum(fate.outcome == "timed_out" for fate in fates),
+        survivors=[_survivor(fate, target) for fate in fates if not fate.is_dead],
+        evals=hunt.evals,
+        left_out=[LeftOut(eval=key, why=why) for key, why in hunt.left_out.items()],
+    )
+
+
+def _survivor(fate: Fate, target: _Target) -> Survivor:
+    mutant, step, workflow = fate.mutant, target.step, target.workflow
+    in_workflow = workflow.document.problem(workflow.place_of(target.key, "code"), "", mutant.line)
+    return Survivor(
+        line=mutant.line,
+        before=mutant.before,
+        after=mutant.after,
+        needs="needs_check" if fate.outcome == "needs_check" else "needs_fixture",
+        eval=fate.eval,
+        error=fate.error,
+        file_line=mutant.line if step.code_file else in_workflow.line,
+        source=(step.code or "").split("\n")[mutant.line - 1].strip(),
+    )

@@ -1,0 +1,179 @@
+"""The nightly job's work: evals and batches, then examples and drafts, all under one budget."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from evalbot.commands.options import Options
+from evalbot.commands.replaying import evaluate
+from evalbot.commands.run import Chosen, choose
+from evalbot.commands.targets import Targets
+from evalbot.decisions import fingerprints
+from evalbot.decisions.candidates import candidates
+from evalbot.decisions.pending import open_decisions
+from evalbot.decisions.situation import Situation
+from evalbot.drafts.draft import Draft
+from evalbot.drafts.drafting import draft_step
+from evalbot.drafts.model import TRIES
+from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.gate import close
+from evalbot.engine.scheduling import for_each
+from evalbot.engine.summary import listed
+from evalbot.errors import UsageError
+from evalbot.records.executing import Executor
+from evalbot.records.recorded import RecordedRun
+from evalbot.records.store.runs import Store
+from evalbot.repo.repository import Repository
+from evalbot.report.decisions import Decision
+from evalbot.report.drafts import DraftedStep
+from evalbot.results import EvalResult, Report
+from evalbot.spec.decisions import step_subject
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+OUT_OF_TIME = "the job's time budget ran out: raise `EVALBOT_MINUTES` and `timeout-minutes`"
+
+
+@dataclass(frozen=True)
+class Plan:
+    # By `time.monotonic`.
+    deadline: float
+    # Empty for every eval; None for the batches alone.
+    selectors: Sequence[str] | None = ()
+    batches: Sequence[str] = ()
+    # The keys that failed the night before. None where no failure can be called new or old.
+    known_failures: Collection[str] | None = None
+    # Given a candidate's workflow, step and fingerprint. None runs no examples either.
+    wants_draft: Callable[[str, str, str], bool] | None = None
+
+
+@dataclass
+class Attempt:
+    """At drafting one step's evals."""
+
+    told: DraftedStep
+    fingerprint: str
+    drafts: list[Draft]
+
+    @property
+    def subject(self) -> str:
+        return step_subject(self.told.workflow, self.told.step)
+
+    @property
+    def was_in_vain(self) -> bool:
+        """Whether the assistant was paid for all of its tries, and none would do."""
+        return not (self.drafts or self.told.met_outage) and len(self.told.sent_back) >= TRIES
+
+
+@dataclass
+class Night:
+    report: Report
+    # The keys of each batch's evals.
+    batches: dict[str, set[str]] = field(default_factory=dict)
+    # Newest first.
+    runs: list[RecordedRun] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    # What could not be done, apart from evals.
+    troubles: list[str] = field(default_factory=list)
+
+
+def run_night(repository: Repository, project: Project, plan: Plan, options: Options) -> Night:
+    options = dataclasses.replace(options, cache=False)
+    report, selected = choose(repository, project, Targets(plan.selectors or ()), options)
+    night = Night(report)
+    if selected is None:
+        return night
+    parts = [] if plan.selectors is None else [selected]
+    repeats = {e.key: options.repeat or e.spec.samples for part in parts for e in part.runnable}
+    for name in plan.batches:
+        try:
+            batch = choose(repository, project, Targets(batch=name), options)[1]
+        except UsageError as error:
+            night.troubles.append(f"the batch `{name}` could not start: {error}")
+            continue
+        assert batch is not None
+        parts.append(batch)
+        night.batches[name] = {checked.key for checked in batch.evals}
+        repeats |= {e.key: max(e.spec.samples, repeats.get(e.key, 1)) for e in batch.runnable}
+    evals = list({checked.key: checked for part in parts for checked in part.evals}.values())
+    chosen = Chosen(project, evals, selected.fittings, [project.evals[key] for key in repeats])
+    stored = Store(repository.root).recorded(project) if plan.known_failures is not None else []
+
+    async def work(evaluation: Evaluation) -> None:
+        chosen.finish(report, await _replayed(evaluation, chosen, repeats, plan), options)
+        night.runs = stored
+        try:
+            async with asyncio.timeout_at(plan.deadline):
+                if plan.wants_draft:
+                    await _run_examples(evaluation, night)
+                    await _draft(evaluation, night, plan.wants_draft)
+        except TimeoutError:
+            night.troubles.append(f"drafting was cut short, as {OUT_OF_TIME}")
+
+    root = repository.root
+    evaluate(work, count=len(repeats), root=root, head=project, options=options, report=report)
+    night.decisions = open_decisions(Situation(project, night.runs, [report]))
+    report.warnings += night.troubles
+    if close(report).gate == "passed" and night.troubles:
+        report.error = night.troubles[0]
+    close(report)
+    return night
+
+
+async def _replayed(
+    evaluation: Evaluation, chosen: Chosen, repeats: dict[str, int], plan: Plan
+) -> dict[str, EvalResult]:
+    unfinished = {"outcome": "error", "reason": OUT_OF_TIME}
+    results = {
+        checked.key: listed(checked, chosen.fittings[checked.key]).model_copy(update=unfinished)
+        for checked in chosen.runnable
+    }
+
+    async def replay(checked: Eval) -> None:
+        result = results[checked.key] = await evaluation.settle(checked, repeats[checked.key])
+        if result.verdict == "new_failure" and plan.known_failures is None:
+            result.verdict = None
+        elif result.verdict == "new_failure" and result.key in (plan.known_failures or ()):
+            result.verdict = "already_failing"
+        evaluation.on_done()
+
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout_at(plan.deadline):
+            await for_each(chosen.runnable, replay, chosen.project.settings.concurrency)
+    return results
+
+
+async def _run_examples(evaluation: Evaluation, night: Night) -> None:
+    project, services = evaluation.head, evaluation.sampler.services
+    for name, workflow in project.workflows.items():
+        for number, example in enumerate(
+            workflow.examples * project.settings.is_automatic(name), 1
+        ):
+            executor = Executor(workflow, project, services, example.stubs, live=False)
+            run = await executor.execute(example.trigger, example.inputs)
+            run.source = f"example {number}"
+            night.runs.insert(0, run)
+            which = f"{run.source} of `{name}`"
+            if run.error:
+                night.troubles.append(f"{which} could not be run: {run.error}")
+            for key, step in run.steps.items():
+                if step.status == "failed":
+                    night.report.warnings.append(f"{which} failed at `{key}`: {step.error}")
+
+
+async def _draft(
+    evaluation: Evaluation, night: Night, is_wanted: Callable[[str, str, str], bool]
+) -> None:
+    project = evaluation.head
+    for candidate in candidates(Situation(project, night.runs, [night.report]), asked=False):
+        workflow, step = candidate.workflow, candidate.step
+        fingerprint = fingerprints.of_step(workflow, step, project)
+        if is_wanted(workflow, step, fingerprint):
+            told = DraftedStep(workflow=workflow, step=step)
+            attempt = Attempt(told, fingerprint, await draft_step(evaluation, told, night.runs))
+            night.attempts.append(attempt)
+            if told.met_outage:
+                night.troubles.append(f"`{attempt.subject}` could not be drafted: {told.error}")

@@ -1,0 +1,93 @@
+"""`run`: replays evals on one version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalbot.commands.options import Options
+from evalbot.commands.replaying import evaluate
+from evalbot.commands.targets import Targets
+from evalbot.decisions.ignoring import heed_answers
+from evalbot.engine.gate import close
+from evalbot.engine.summary import listed, skipped
+from evalbot.errors import InvalidFiles
+from evalbot.loading.loader import Loader
+from evalbot.plan.fit import Fitting, fitting
+from evalbot.plan.shards import is_in, shard_of
+from evalbot.plan.warnings import warnings_about
+from evalbot.repo.repository import Repository
+from evalbot.results import EvalResult, Report
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The evals that a run is about, and those of them that can be replayed."""
+
+    project: Project
+    evals: list[Eval]
+    fittings: dict[str, Fitting]
+    runnable: list[Eval]
+
+    def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
+        # Not the project's, which lacks one-off evals and the cases of `--dataset`.
+        project, evals = self.project, {checked.key: checked for checked in self.evals}
+        report.warnings += heed_answers(
+            results.values(), evals, project, project if options.trusted else None
+        )
+        report.evals = [results.get(e.key) or skipped(e, self.fittings[e.key]) for e in self.evals]
+
+
+def run(
+    repository: Repository, targets: Targets | Sequence[str], ref: str | None, options: Options
+) -> Report:
+    targets = targets if isinstance(targets, Targets) else Targets(targets)
+    report, chosen = choose(repository, Loader().load(repository.version(ref)), targets, options)
+    if chosen is None:
+        return report
+    if options.dry_run:
+        from evalbot.commands.estimating import estimate_of
+
+        report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat)
+        results = {e.key: listed(e, chosen.fittings[e.key]) for e in chosen.runnable}
+    else:
+        results = evaluate(
+            lambda evaluation: evaluation.run(chosen.runnable, options.repeat),
+            count=len(chosen.runnable),
+            root=repository.root,
+            head=chosen.project,
+            options=options,
+            report=report,
+        )
+    chosen.finish(report, results, options)
+    return report if options.dry_run else close(report)
+
+
+def choose(
+    repository: Repository, project: Project, targets: Targets, options: Options
+) -> tuple[Report, Chosen | None]:
+    """Begins the report. Where the files are invalid it is complete, and nothing is chosen."""
+    report = Report(command="run", head=project.version.sha, directory=repository.directory)
+    report.label, report.dataset = options.label, str(targets.dataset) if targets.dataset else None
+    try:
+        if project.problems:
+            raise InvalidFiles(project.problems)
+        evals = targets.evals(project)
+    except InvalidFiles as error:
+        report.problems = error.problems
+        return close(report), None
+
+    if options.shard:
+        report.shard = shard = shard_of(*options.shard, evals, project)
+        evals = [checked for checked in evals if is_in(shard, checked, project, pooled=False)]
+    report.warnings = warnings_about(project, {checked.workflow for checked in evals}, evals)
+    if not project.workflows and not evals:
+        report.warnings.append("there is no workflow here; `evalbot init` sets one up")
+    fittings = {checked.key: fitting(checked, project) for checked in evals}
+    runnable = [
+        checked
+        for checked in evals
+        if fittings[checked.key].fit == "current" and checked.spec.enabled
+        if not checked.spec.draft or targets.names(checked, project)
+    ]
+    return report, Chosen(project, evals, fittings, runnable)

@@ -1,0 +1,31 @@
+"""The `ignored` verdict."""
+
+from collections.abc import Iterable, Mapping
+
+from evalbot.results import EvalResult
+from evalbot.spec.decisions import Answer
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+
+def heed_answers(
+    results: Iterable[EvalResult], evals: Mapping[str, Eval], head: Project, trusted: Project | None
+) -> list[str]:
+    """Fingerprints what went wrong, and marks what `trusted` ignores. Returns warnings."""
+    warnings = []
+    for result in results:
+        # Also where the failure could not be compared with the base.
+        has_failed = result.outcome == "failed" or (
+            result.outcome == "error" and any(c.outcome == "failed" for c in result.checks)
+        )
+        if has_failed or result.fit == "stale":
+            from evalbot.decisions import fingerprints
+
+            result.fingerprint = fingerprints.of_eval(evals[result.key], head)
+        if has_failed:
+            ignored = Answer(answer="ignore", fingerprint=result.fingerprint)
+            if trusted and trusted.answers.get(result.key) == ignored:
+                result.outcome, result.verdict = "failed", "ignored"
+            elif head.answers.get(result.key) == ignored:
+                warnings.append(f"`{result.key}` is not ignored: a fork's answers do not count")
+    return warnings

@@ -1,0 +1,92 @@
+"""The open decisions, and their ids."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from evalbot.decisions.candidates import candidates
+from evalbot.decisions.repointing import lost_fixture
+from evalbot.decisions.situation import Situation
+from evalbot.errors import UsageError
+from evalbot.plan.fit import fitting
+from evalbot.report.decisions import ACTIONS, Decision, Kind
+from evalbot.results import EvalResult
+from evalbot.spec.decisions import Answer
+from evalbot.spec.evals import Eval
+from evalbot.values import digest
+from evalbot.wording import plural, suggestion
+
+_SHORT, _LONG = 5, 13
+
+
+def open_decisions(situation: Situation, *, asked: bool = False) -> list[Decision]:
+    """The most pressing first. With `asked`, also the candidates that `automatic` holds back."""
+    found = [
+        _decision(*problem, cases[0].workflow, cases[0].spec.step, eval_id)
+        for eval_id, cases in situation.by_file.items()
+        if (problem := _problem_of(cases, situation))
+    ]
+    for candidate in candidates(situation, asked=asked):
+        found.append(_decision("candidate", candidate.why, candidate.workflow, candidate.step))
+    taken = Counter(decision.id[:_SHORT] for decision in found)
+    for decision in found:
+        if taken[decision.id[:_SHORT]] == 1:
+            decision.id = decision.id[:_SHORT]
+    return sorted(found, key=lambda decision: (list(ACTIONS).index(decision.kind), decision.about))
+
+
+def find(decisions: list[Decision], address: str) -> Decision:
+    """By its id, or by what it is about: an eval's id, or `workflow:step`."""
+    for decision in decisions:
+        if address in (decision.id, decision.about):
+            return decision
+    known = [name for decision in decisions for name in (decision.id, decision.about)]
+    hint = suggestion(address, known) or "; `evalbot decisions` lists them"
+    raise UsageError(f"there is no open decision `{address}`{hint}")
+
+
+def failures_of(cases: list[Eval], situation: Situation) -> Iterator[EvalResult]:
+    """Without those that were found flaky, or that someone chose to ignore."""
+    for checked in cases:
+        _, result = situation.trouble_with(checked) or (None, None)
+        if result and result.outcome == "failed" and result.verdict != "flaky":
+            ignored = Answer(answer="ignore", fingerprint=result.fingerprint)
+            if situation.project.answers.get(checked.key) != ignored:
+                yield result
+
+
+def _problem_of(cases: list[Eval], situation: Situation) -> tuple[Kind, str] | None:
+    project, state = situation.project, cases[0].spec.state
+    if state == "off":
+        return None
+    if state == "draft":
+        return "draft", f"`{cases[0].file}` is a draft, and gates nothing until it is accepted"
+    for checked in cases:
+        fit = fitting(checked, project)
+        if fit.fit == "orphaned":
+            return "orphaned", str(fit.reason)
+        if fit.fit == "stale":
+            old = lost_fixture(checked, project)
+            return "stale", f"{fit.reason}" + f"; if `{old}` was renamed, `repoint` it" * bool(old)
+    for checked in cases:
+        if (trouble := situation.trouble_with(checked)) and trouble[1].fit == "stale":
+            return "stale", str(trouble[1].reason)
+    if failures := list(failures_of(cases, situation)):
+        failed = [check.name for check in failures[0].checks if check.outcome == "failed"]
+        why = failures[0].reason or f"it fails `{failed[0]}`"
+        return "failure", why + f" ({plural(len(failures), 'case')})" * bool(failures[0].case)
+    return None
+
+
+def _decision(
+    kind: Kind, why: str, workflow: str, step: str | None, eval_id: str | None = None
+) -> Decision:
+    """An id depends on nothing but the kind and the subject, so it is the same everywhere."""
+    return Decision(
+        id=(kind[0] + digest([kind, eval_id or [workflow, step]]))[:_LONG],
+        kind=kind,
+        workflow=workflow,
+        step=step,
+        eval=eval_id,
+        why=why,
+        actions=list(ACTIONS[kind]),
+    )

@@ -1,0 +1,67 @@
+"""Gives a stale eval the fixtures of the latest run. Its stubs and checks stay."""
+
+from evalbot.decisions.files import edited
+from evalbot.decisions.situation import Situation
+from evalbot.documents.editing import remove, set_value
+from evalbot.drafts.run_fixtures import fixtures_for
+from evalbot.errors import UsageError
+from evalbot.loading.loader import Loader
+from evalbot.plan.fit import fitting
+from evalbot.plan.reads import rubric_reads
+from evalbot.privacy.contacts import Scrubber
+from evalbot.records.freshness import lacking
+from evalbot.records.recorded import RecordedRun
+from evalbot.repo.edits import Edits
+from evalbot.repo.patched import Patched
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.values import JsonObject
+
+_KEYS = ("trigger", "inputs", "steps")
+MOST_RUNS_TRIED = 10
+
+
+def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
+    """The run may be of an earlier version of the step, since only what went into it is taken."""
+    project, key, loader = situation.project, checked.spec.step, Loader()
+    workflow = project.workflows[checked.workflow]
+    runs = [run for run in situation.runs if run.workflow == workflow.name]
+    record = workflow.how_to_record
+    if not runs:
+        raise UsageError(f"`{workflow.name}` has no run to take fixtures from; {record}")
+    for run in [r for r in runs if not (key and lacking(r, key, workflow))][:MOST_RUNS_TRIED]:
+        edits = _with_fixtures(checked, Scrubber().mask(_fixtures(checked, run, project)), project)
+        mended = loader.load(Patched(project.version, edits))
+        cases = [case for case in mended.evals.values() if case.id == checked.id]
+        if edits and cases and all(fitting(case, mended).fit == "current" for case in cases):
+            return edits, run
+    raise UsageError(f"no run has what `{checked.id}` lacks; {record}, or edit `{checked.file}`")
+
+
+def _fixtures(checked: Eval, run: RecordedRun, project: Project) -> JsonObject:
+    key, rubrics = checked.spec.step, rubric_reads(checked)
+    found = fixtures_for(run, key, project.workflows[checked.workflow], project) if key else {}
+    # What a whole workflow or a rubric reads is taken whole.
+    for name, value in (("trigger", run.trigger), ("inputs", run.inputs)):
+        if value and (key is None or rubrics.touches(name)):
+            found[name] = value
+    for name in [*rubrics.named("steps"), *(() if key else checked.spec.steps)]:
+        if (step := run.steps.get(name)) and name != key and (key or name in checked.spec.steps):
+            fixture = step.model_dump(include={"status", "error"}, exclude_defaults=True)
+            found.setdefault("steps", {})[name] = {"output": step.output} | fixture
+    return {name: found[name] for name in _KEYS if name in found}
+
+
+def _with_fixtures(checked: Eval, fixtures: JsonObject, project: Project) -> Edits:
+    written = checked.document.parse()[0]
+    following = next((key for key in written if key in ("stubs", "expect", "cases")), None)
+
+    def change(data: bytes) -> bytes:
+        for key in _KEYS:
+            if key in fixtures:
+                data = set_value(data, [key], fixtures[key], before=following)
+            elif key in written:
+                data = remove(data, [key])
+        return data
+
+    return edited(project.version, checked.file, change)

@@ -1,0 +1,87 @@
+"""Follows a renamed step or workflow through every eval that names it."""
+
+import posixpath
+
+from evalbot.decisions.answers import with_answers
+from evalbot.decisions.files import edited
+from evalbot.decisions.renaming import Renaming
+from evalbot.documents.document import Document
+from evalbot.errors import UsageError
+from evalbot.plan.selectors import split_address
+from evalbot.repo.edits import Edits
+from evalbot.repo.patched import Patched
+from evalbot.spec.decisions import Answer, step_subject
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import Workflow
+from evalbot.wording import suggestion
+
+
+def lost_fixture(checked: Eval, project: Project) -> str | None:
+    """The one step that it has a fixture for, and that the workflow no longer has."""
+    lost = checked.spec.steps.keys() - project.workflows[checked.workflow].steps.keys()
+    return lost.pop() if len(lost) == 1 else None
+
+
+def repoint(checked: Eval, target: str, project: Project) -> Edits:
+    """`target` is a step; or, if the eval's workflow is gone, `workflow` or `workflow:step`."""
+    old = checked.spec.step
+    if workflow := project.workflows.get(checked.workflow):
+        new: str | None = (
+            target if target in workflow.steps else target.removeprefix(f"{workflow.name}:")
+        )
+        if old is None or old in workflow.steps:
+            old = lost_fixture(checked, project)
+        if old is None:
+            raise UsageError(f"`{checked.id}` names no step that is gone; `recapture` it")
+    else:
+        name, step = split_address(target, project)
+        if (workflow := project.workflows.get(name)) is None:
+            hint = suggestion(name, project.workflows) or "; name one, as WORKFLOW or WORKFLOW:STEP"
+            raise UsageError(f"there is no workflow `{name}`{hint}")
+        new = step or old
+    if new is not None and new not in workflow.steps:
+        raise UsageError(f"`{workflow.name}` has no step `{new}`{suggestion(new, workflow.steps)}")
+
+    files = {e.file: e for e in project.evals.values() if e.workflow == checked.workflow}
+    edits: Edits = {}
+    if old and new and old != new:
+        edits = _renamed(list(files.values()), Renaming(old, new), workflow, project)
+    if workflow.name != checked.workflow:
+        version = Patched(project.version, dict(edits))
+        for path in files:
+            moved = f"evals/{workflow.name}/{path.split('/', 2)[2]}"
+            if version.exists(moved):
+                raise UsageError(f"`{path}` cannot move: `{moved}` exists already")
+            edits |= {moved: version.read(path), path: None}
+    return edits | _moved_answer(checked.workflow, old, workflow.name, new, project)
+
+
+def _renamed(evals: list[Eval], renaming: Renaming, workflow: Workflow, project: Project) -> Edits:
+    edits: Edits = {}
+    for checked in evals:
+        own = checked.spec.step
+        # A fixture for a step that does not run before this one would never be read.
+        if own in workflow.steps and renaming.new not in workflow.upstream_of(own):
+            continue
+        edits |= edited(project.version, checked.file, renaming.in_eval)
+        if dataset := _dataset_of(checked.document):
+            change = edited(project.version, dataset, renaming.for_dataset(dataset))
+            others = (e for e in project.evals.values() if e.workflow != checked.workflow)
+            if change and dataset in map(_dataset_of, {e.document for e in others}):
+                raise UsageError(f"another workflow's evals read `{dataset}` too; copy it first")
+            edits |= change
+    return edits
+
+
+def _dataset_of(document: Document) -> str | None:
+    cases = document.parse()[0].get("cases")
+    return posixpath.normpath(cases) if isinstance(cases, str) else None
+
+
+def _moved_answer(was: str, old: str | None, now: str, new: str | None, project: Project) -> Edits:
+    before, after = step_subject(was, old or ""), step_subject(now, new or "")
+    if before not in project.answers or after in project.answers:
+        return {}
+    changes: dict[str, Answer | None] = {after: project.answers[before], before: None}
+    return with_answers(project, changes)

@@ -1,0 +1,90 @@
+"""YAML that is valid, and most likely says something other than its writer meant."""
+
+import re
+
+import yaml
+
+from evalbot.documents.yaml_hints import NO_BREAK_SPACE, cut_at_hash, quoted
+from evalbot.wording import shorten
+
+# Their values are names, so a word after `#` is a comment.
+_NAME_KEY = re.compile(r"kind|step|scope|model|provider|mode|tool|call|path|cases|\w+_file")
+_HASH = re.compile(r"( +)(#[^\s#].*)")
+_COLON = re.compile(r"\s*:")
+# As in a pattern (`\bword`), a Windows path (`C:\files`) or LaTeX (`\alpha`).
+_CONTROL_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\(?:b|[aefv](?=[a-z])))")
+_CURLY_QUOTES = re.compile("\u201c[^\u201c\u201d]*\u201d|\u2018[^\u2018]*\u2019")
+# Text pasted from a web page. To YAML this space is a letter, so these would be other keys or text.
+_SPACED_KEY = re.compile(r"^-?\xa0|:\xa0|\xa0$")
+_KEY_BEFORE_NO_BREAK_SPACE = re.compile(r"\xa0|(-|[\w.-]+:)\xa0")
+
+
+def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> str | None:
+    """`key` is empty for an item of a list."""
+    start, end = node.start_mark.index, node.end_mark.index
+    if node.style == '"':
+        return _control_escape(source[start:end])
+    if node.style:
+        return None
+    if _CURLY_QUOTES.fullmatch(node.value):
+        return f"curly quotes are part of the text; type straight ones: {quoted(node.value[1:-1])}"
+    if not (found := _HASH.match(source, end)):
+        return None
+    is_word = found[2][1].isalpha()
+    is_set_apart = len(found[1]) > 1 or not is_text or _NAME_KEY.fullmatch(key)
+    if node.value and is_word and is_set_apart:
+        return None
+    if not re.match(r"#[\w{]", found[2]):
+        return None
+    return cut_at_hash(source[start : found.end()].strip())
+
+
+def _control_escape(written: str) -> str | None:
+    if not (found := _CONTROL_ESCAPE.search(written)):
+        return None
+    mended = written[1:-1].replace("'", "''").replace('\\"', '"').replace("\\\\", "\\")
+    return (
+        f"in double quotes, `{found[1]}` is a control character; "
+        f"use single quotes: '{shorten(mended, 120)}'"
+    )
+
+
+def in_entry(mapping: yaml.MappingNode, index: int, source: str) -> str | None:
+    key, value = mapping.value[index]
+    if "\xa0" in key.value and not key.style and _SPACED_KEY.search(key.value):
+        return NO_BREAK_SPACE
+    if mapping.flow_style and _lacks_colon(key, value, source):
+        return _without_value(mapping, index, source)
+    return None
+
+
+def was_meant_as_block(key: yaml.Node, value: yaml.Node) -> bool:
+    is_below = value.start_mark.line > key.start_mark.line
+    return is_below and bool(_KEY_BEFORE_NO_BREAK_SPACE.match(value.value))
+
+
+def _lacks_colon(key: yaml.Node, value: yaml.Node, source: str) -> bool:
+    return value.value == "" and not _COLON.match(source, key.end_mark.index)
+
+
+def _without_value(mapping: yaml.MappingNode, index: int, source: str) -> str | None:
+    """Said once for a text that several commas have cut up."""
+    entries, key = mapping.value, mapping.value[index][0]
+    if found := re.fullmatch(r"([\w.-]+):(?!//)(\S.*)", key.value):
+        return f"put a space after the colon: {found[1]}: {shorten(found[2], 120)}"
+    if index == 0:
+        written = source[mapping.start_mark.index : mapping.end_mark.index]
+        remedy = f"if this is text, put it in quotes: {quoted(written)}"
+        return f"`{shorten(key.value, 40)}` is read as a key without a value; {remedy}"
+    name, before = entries[index - 1]
+    if _lacks_colon(name, before, source):
+        return None
+    last = key
+    for following, value in entries[index + 1 :]:
+        if not _lacks_colon(following, value, source):
+            break
+        last = following
+    if not isinstance(before, yaml.ScalarNode) or before.style:
+        return f"`{shorten(key.value, 40)}` is read as a key without a value; give it one"
+    written = source[before.start_mark.index : last.end_mark.index]
+    return f"a comma ends a value in braces; put it in quotes: {name.value}: {quoted(written)}"

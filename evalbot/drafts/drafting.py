@@ -1,0 +1,101 @@
+"""Drafts the evals of one step, in the way that its kind calls for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalbot.drafts.draft import Draft
+from evalbot.drafts.model import draft_with_model
+from evalbot.drafts.observed import draft_as_observed
+from evalbot.drafts.sources import sources_of
+from evalbot.engine.evaluation import Evaluation
+from evalbot.errors import EvalbotError, Unavailable
+from evalbot.privacy.masker import holds_key, masked_answer
+from evalbot.records.carrying import carried_to
+from evalbot.records.freshness import runs_of
+from evalbot.records.recorded import RecordedRun
+from evalbot.report.drafts import DraftedStep
+from evalbot.spec.evals import Eval
+from evalbot.spec.workflow import CodeStep, ModelStep
+from evalbot.values import JsonObject, same, to_json
+
+_FIXTURE_KEYS = ("trigger", "inputs", "steps", "stubs")
+
+
+async def draft_step(
+    evaluation: Evaluation, told: DraftedStep, runs: Sequence[RecordedRun]
+) -> list[Draft]:
+    """`told` names the step, and hears of all that went wrong."""
+    project, key = evaluation.head, told.step
+    workflow = project.workflows[told.workflow]
+    runs, obstacles = await _reaching(
+        key, [r for r in runs if r.workflow == workflow.name], evaluation
+    )
+    step, current = workflow.steps[key], runs_of(key, workflow, project, runs)
+    succeeded = [run for run in current if run.steps[key].status == "succeeded"]
+    record = workflow.how_to_record
+    if not succeeded and obstacles:
+        told.error, told.met_outage = str(obstacles[0]), isinstance(obstacles[0], Unavailable)
+        return []
+    if not succeeded:
+        was_run = any(run.workflow == workflow.name and key in run.steps for run in runs)
+        which = " in which it succeeded" if current else " of the step as it is now" * was_run
+        told.error = f"there is no run{which} to draft from; {record}"
+        return []
+
+    own = [e for e in project.evals.values() if (e.workflow, e.spec.step) == (workflow.name, key)]
+    if isinstance(step, CodeStep) and step.call is None:
+        from evalbot.drafts.code import draft_code_step
+
+        try:
+            drafts = await draft_code_step(evaluation, workflow, key, succeeded)
+        except EvalbotError as error:
+            told.error, told.met_outage = str(error), isinstance(error, Unavailable)
+            return []
+        if not drafts:
+            told.notes.append("its runs give no draft that would catch anything more")
+        # Its fixtures have stand-ins, but the step's own code may hold a key, and return it.
+        harmless = [draft for draft in drafts if not holds_key(to_json(draft.spec))]
+        if len(harmless) < len(drafts):
+            told.notes.append("a draft was left out, as its checks would hold a secret")
+        for draft in harmless:
+            draft.catches = masked_answer(draft.catches)
+        return [draft for draft in harmless if _is_new(draft.spec, draft.run_id, own, told)]
+
+    sources = sources_of(key, workflow, project, succeeded)
+    if sources[0].is_empty:
+        told.error = f"its runs have only empty outputs; {record}"
+        return []
+    drafts, write = [], draft_with_model if isinstance(step, ModelStep) else draft_as_observed
+    for source in sources:
+        try:
+            if _is_new(source.fixtures, source.run_id, own, told):
+                drafts.append(await write(evaluation, source, told))
+        except EvalbotError as error:
+            told.error, told.met_outage = str(error), isinstance(error, Unavailable)
+    return drafts
+
+
+async def _reaching(
+    key: str, runs: list[RecordedRun], evaluation: Evaluation
+) -> tuple[list[RecordedRun], list[EvalbotError]]:
+    """Pinned data is replayed up to the step, on the assistant's budget."""
+    services = replace(evaluation.sampler.services, models=evaluation.assistant)
+    reaching, obstacles = [], []
+    for run in runs:
+        try:
+            reaching.append(await carried_to(key, run, evaluation.head, services))
+        except EvalbotError as error:
+            obstacles.append(error)
+    return reaching, obstacles
+
+
+def _is_new(spec: JsonObject, run_id: str, evals: list[Eval], told: DraftedStep) -> bool:
+    """Whether no eval has these fixtures, and these checks if there are any."""
+    keys = [*_FIXTURE_KEYS, *spec.keys() & {"expect"}]
+    for checked in evals:
+        if checked.case is None and checked.spec.enabled:
+            written = checked.document.parse()[0]
+            if all(same(written.get(key), spec.get(key)) for key in keys):
+                told.notes.append(f"`{checked.id}` has the fixtures of {run_id} already")
+                return False
+    return True

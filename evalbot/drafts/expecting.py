@@ -1,0 +1,110 @@
+"""Checks that a recorded output passes and an empty one fails, for a person to read and edit."""
+
+import re
+from collections.abc import Iterator
+
+from evalbot.drafts.fullness import is_blank
+from evalbot.results import ToolCall
+from evalbot.spec.checks import path_key
+from evalbot.values import Json, JsonObject, is_number, to_json
+
+MOST_CHECKS = 12
+LONGEST_VALUE = 70
+MOST_WORDS_IN_A_LABEL = 3
+SAYS_SOMETHING = r"\S"
+
+
+def exact_checks(output: Json, calls: list[ToolCall]) -> list[JsonObject]:
+    """For a step that gives the same every time."""
+    checks = list(_exact(output, ""))
+    for tool in dict.fromkeys(call.tool for call in calls):
+        made = [call for call in calls if call.tool == tool]
+        args = made[0].args if isinstance(made[0].args, dict) else {}
+        short = {name: value for name, value in args.items() if _is_short(value)}
+        checks.insert(0, {"called": tool, **({"with": short} if short else {}), "times": len(made)})
+    return _fewest(checks)
+
+
+def loose_checks(output: Json, calls: list[ToolCall], given: Json) -> list[JsonObject]:
+    """For a step with a model in it: what another wording of the same answer would pass too."""
+    facts = set(_facts(to_json(given)))
+    if isinstance(output, dict) and {"text", "data"} <= output.keys():
+        key = "data" if output["data"] and isinstance(output["data"], dict | list) else "text"
+        checks = list(_loose(output[key], key, facts))
+    else:
+        checks = list(_loose(output, "", facts))
+    tools = dict.fromkeys(call.tool for call in calls if not call.error)
+    return _fewest([*({"called": tool} for tool in tools), *checks])
+
+
+def failure_checks(error: str | None) -> list[JsonObject]:
+    cause = _opening(error or "")
+    return [{"status": "failed", "error": cause} if cause else {"status": "failed"}]
+
+
+def _exact(value: Json, path: str) -> Iterator[JsonObject]:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _exact(item, _below(path, key))
+    elif isinstance(value, list) and not _is_short(value):
+        yield _at(f"length({path or '@'})", equals=len(value))
+        for position in sorted({0, len(value) - 1}):
+            yield from _exact(value[position], f"{path}[{position}]")
+    elif isinstance(value, str) and not _is_short(value) and value.strip():
+        yield _at(path, contains=_opening(value))
+    else:
+        yield _at(path, equals=value)
+
+
+def _loose(value: Json, path: str, facts: set[str]) -> Iterator[JsonObject]:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _loose(item, _below(path, key), facts)
+    elif isinstance(value, list) and value:
+        yield _at(f"length({path or '@'})", min=1)
+    elif is_number(value) and not isinstance(value, int):
+        yield _at(path, present=True)
+    elif not isinstance(value, str) or not value.strip():
+        yield _at(path, equals=value)
+    elif len(value.split()) <= MOST_WORDS_IN_A_LABEL and _is_short(value):
+        is_prose = path in ("", "text")
+        yield (
+            _at(path, contains=value.strip(" \n.!") or value)
+            if is_prose
+            else _at(path, equals=value)
+        )
+    elif repeated := [fact for fact in dict.fromkeys(_facts(value)) if fact in facts]:
+        yield _at(path, contains_all=repeated[:3])
+    else:
+        yield _at(path, matches=SAYS_SOMETHING)
+
+
+def _facts(text: str) -> list[str]:
+    """Order numbers, codes and amounts, which a good answer repeats to the letter."""
+    words = re.findall(r"\w+(?:[.-]\w+)*", text)
+    return [w for w in words if 3 <= len(w) <= 40 and any(map(str.isdigit, w))]
+
+
+def _fewest(checks: list[JsonObject]) -> list[JsonObject]:
+    """Where some have to go, those that expect nothing go first. Calls come last."""
+    telling = sorted(checks, key=lambda check: "equals" in check and is_blank(check["equals"]))
+    kept = telling[:MOST_CHECKS]
+    return sorted((check for check in checks if check in kept), key=lambda c: "called" in c)
+
+
+def _at(path: str, **test: Json) -> JsonObject:
+    return {"path": path, **test} if path else test
+
+
+def _below(path: str, key: str) -> str:
+    return f"{path}.{path_key(key)}" if path else path_key(key)
+
+
+def _is_short(value: Json) -> bool:
+    # In a check, a mapping with `$from` would mean a field of the case.
+    return len(text := to_json(value)) <= LONGEST_VALUE and '"$from"' not in text
+
+
+def _opening(text: str) -> str:
+    line = text.strip().partition("\n")[0]
+    return line if len(line) <= LONGEST_VALUE else line[:LONGEST_VALUE].rsplit(" ", 1)[0]

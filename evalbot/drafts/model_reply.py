@@ -1,0 +1,101 @@
+"""Reads the draft in a model's reply. Nothing in it is trusted."""
+
+import re
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from evalbot.checks.kind import Need, OnOutput
+from evalbot.documents.document import Document
+from evalbot.drafts.proving import SentBack
+from evalbot.drafts.sources import Source
+from evalbot.errors import InvalidFiles
+from evalbot.plan.paths import first_gap, show
+from evalbot.plan.reads import step_reads
+from evalbot.spec.base import Name, Spec
+from evalbot.spec.checks import Check
+from evalbot.spec.validation import validate
+from evalbot.values import Json, JsonObject, leaves, same, to_json
+from evalbot.wording import shorten
+
+MOST_CHECKS = 12
+# A rubric that shares so many words in a row with the run's data was dictated by that data.
+COPIED_WORDS = 8
+
+_NAME = re.compile(r"[^\W_][\w -]{0,59}")
+_FENCED = re.compile(r"^```\w*[ \t]*\n(.*?)^```", re.M | re.S)
+
+
+class _Reply(Spec):
+    name: Name | None = None
+    description: str | None = Field(default=None, max_length=300)
+    expect: list[Check] = Field(min_length=1, max_length=MOST_CHECKS)
+    # A model may repeat these. The draft takes them from the run all the same.
+    step: Name | None = None
+    trigger: Json = None
+    inputs: JsonObject = Field(default_factory=dict)
+    steps: JsonObject = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    name: str | None
+    description: str | None
+    checks: list[JsonObject]
+
+
+def proposal_in(text: str, source: Source) -> Proposal:
+    """Raises `SentBack`."""
+    fenced = _FENCED.search(text)
+    document = Document("reply", fenced[1] if fenced else text)
+    try:
+        reply = validate(document, _Reply)
+    except InvalidFiles as error:
+        found = "; ".join(f"line {p.line}: {p.message}" for p in error.problems[:3])
+        raise SentBack(f"it is not a valid draft: {shorten(found, 600)}") from None
+    if reply.step not in (None, source.key):
+        raise SentBack(f"it is about the step `{reply.step}`, not `{source.key}`")
+    if reply.name and not _NAME.fullmatch(reply.name):
+        raise SentBack("`name` must be a few words with hyphens, and no path")
+    _vet_fixtures(reply, source)
+    for check in reply.expect:
+        _vet_check(check, source)
+    name = reply.name and re.sub(r"[\s_-]+", "-", reply.name.lower()).strip("-")
+    written = document.parse()[0]["expect"]
+    checks = [{k: v for k, v in c.items() if v is not None or k == "equals"} for c in written]
+    return Proposal(name, reply.description, checks)
+
+
+def _vet_fixtures(reply: _Reply, source: Source) -> None:
+    reads = step_reads(source.step).paths
+    known = source.fixtures | {"inputs": source.workflow.inputs | source.fixtures.get("inputs", {})}
+    for root in ("trigger", "inputs", "steps"):
+        for path, value in leaves(getattr(reply, root), (root,)) if getattr(reply, root) else ():
+            if not any(path[: len(read)] == read[: len(path)] for read in reads):
+                raise SentBack(f"it holds `{show(path)}`, which the step never reads")
+            recorded = known
+            for key in path if first_gap(known, path) is None else ():
+                recorded = recorded[key]  # type: ignore[index]
+            if not same(recorded, value):
+                raise SentBack(f"it disagrees with its run on `{show(path)}`; leave `{root}` out")
+
+
+def _vet_check(check: Check, source: Source) -> None:
+    if Need.SANDBOX in check.needs:
+        raise SentBack(f"it has a `{check.kind}` check, and a draft may not hold code")
+    if not (isinstance(check.rule, OnOutput) or check.mentions.tools or check.kind == "status"):
+        raise SentBack(f"its run cannot confirm a `{check.kind}` check")
+    if '"$from":' in to_json(check.given):
+        raise SentBack("it uses `$from`, and a draft has no cases")
+    rubric = " ".join(check.mentions.templates.values())
+    if re.search(r"\{[{%#]", rubric):
+        raise SentBack("a rubric in a draft may not be a template")
+    data = [source.fixtures, source.output, [call.answer for call in source.calls]]
+    texts = [value for _, value in leaves(data) if isinstance(value, str)]
+    if rubric and any(_phrases(rubric) & _phrases(text) for text in texts):
+        raise SentBack("a rubric repeats a passage of the run's data; put it in your own words")
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = re.findall(r"\w+", text.casefold())
+    return {tuple(words[i : i + COPIED_WORDS]) for i in range(len(words) - COPIED_WORDS + 1)}

@@ -1,0 +1,155 @@
+"""Tries a draft's checks: on its run, on broken copies of that run, and in a replay."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
+from evalbot.documents.document import Document
+from evalbot.documents.editing import replaced
+from evalbot.documents.writing import to_yaml
+from evalbot.drafts.draft import Draft
+from evalbot.drafts.fullness import is_blank
+from evalbot.drafts.sources import Source
+from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.sample import Sample
+from evalbot.engine.sampler import Sampler, Subject
+from evalbot.errors import CannotEvaluate, EvalbotError
+from evalbot.grading.examiner import Examiner
+from evalbot.plan.fit import fixtures_of
+from evalbot.plan.paths import show
+from evalbot.replay.broker import Broker
+from evalbot.replay.context import Replay
+from evalbot.report.drafts import DraftedStep
+from evalbot.results import CheckResult, ToolCall
+from evalbot.spec.evals import Eval, EvalFile
+from evalbot.spec.validation import validate
+from evalbot.values import Json, JsonObject, KeyPath, is_number, leaves, to_json
+from evalbot.wording import shorten
+
+MOST_CATCHES = 8
+MOST_VALUES_BROKEN = 100
+
+# What went wrong, and the output and calls that it leaves.
+_Break = tuple[str, Json, list[ToolCall]]
+
+
+class SentBack(EvalbotError):
+    """The draft is not good enough. The message says why, to the model and to the user."""
+
+
+class DraftProver:
+    """Every model call, of a judge or of the step, is paid from the assistant's budget."""
+
+    def __init__(self, evaluation: Evaluation, source: Source) -> None:
+        self._source = source
+        self._project = evaluation.head
+        self._evals: dict[str, Eval] = {}
+        self._models = evaluation.assistant
+        self._services = dataclasses.replace(evaluation.sampler.services, models=self._models)
+
+    async def catches(self, checks: list[JsonObject]) -> list[str]:
+        """The breaks that the checks notice. Raises `SentBack` if they are not sound."""
+        source = self._source
+        for result in await self._examine(checks, source.output, source.calls):
+            if result.outcome == "error":
+                raise SentBack(f"`{result.name}` could not be applied: {result.message}")
+            if result.outcome != "passed":
+                found = result.message or f"the run has {shorten(to_json(result.actual), 200)}"
+                raise SentBack(f"it disagrees with its run: `{result.name}` fails ({found})")
+        free = [check for check in checks if not any(Need.MODEL in needs_of(k) for k in check)]
+        caught = []
+        for what, output, calls in _essential_breaks(source):
+            if not (
+                await self._fails(free, output, calls) or await self._fails(checks, output, calls)
+            ):
+                raise SentBack(f"it would pass on {what}, such as {shorten(to_json(output), 200)}")
+            caught.append(what)
+        caught += [b[0] for b in _small_breaks(source) if await self._fails(free, *b[1:])]
+        return list(dict.fromkeys(caught))[:MOST_CATCHES]
+
+    async def replay(self, checks: list[JsonObject]) -> Sample:
+        subject = Subject(self._eval(checks), self._project)
+        return await Sampler(self._services).take(
+            subject, subject, self._models.account(), 0, "use"
+        )
+
+    async def _fails(self, checks: list[JsonObject], output: Json, calls: list[ToolCall]) -> bool:
+        results = await self._examine(checks, output, calls) if checks else []
+        return any(result.outcome == "failed" for result in results)
+
+    async def _examine(
+        self, checks: list[JsonObject], output: Json, calls: list[ToolCall]
+    ) -> list[CheckResult]:
+        checked, project = self._eval(checks), self._project
+        broker = Broker({}, project.settings, _no_tool)
+        for call in calls:
+            # The draft has a stub that fails for each, so that error is expected.
+            has_stub = call.error and call.source != "default"
+            broker.calls.append(call.model_copy(update={"source": "stub"}) if has_stub else call)
+        session = self._models.session(self._models.account())
+        variables = fixtures_of(checked, self._source.workflow)
+        replay = Replay(checked, project, self._services, session, broker, 0, variables, output)
+        return await Examiner(replay, checked, project, session).examine()
+
+    def _eval(self, checks: list[JsonObject]) -> Eval:
+        """Read back from YAML, so that what is tried is what will be written."""
+        workflow, key = self._source.workflow.name, to_json(checks)
+        if key not in self._evals:
+            document = Document("the draft", to_yaml(self._source.fixtures | {"expect": checks}))
+            spec = validate(document, EvalFile)
+            self._evals[key] = Eval(f"{workflow}/draft", workflow, document, spec)
+        return self._evals[key]
+
+
+def note_replay(draft: Draft, sample: Sample, told: DraftedStep) -> None:
+    draft.passes = sample.outcome == "passed"
+    if not draft.passes:
+        failed = (f"`{check.name}` fails" for check in sample.checks if check.outcome == "failed")
+        told.notes.append(f"in the replay of {draft.run_id}: {sample.reason or ', '.join(failed)}")
+
+
+async def _no_tool(*_: object) -> Json:
+    raise CannotEvaluate("a recorded run calls no tool")
+
+
+def _essential_breaks(source: Source) -> Iterator[_Break]:
+    """Those that every draft has to catch."""
+    if source.is_empty and source.usual:
+        yield "an output that is not empty", source.usual.output, source.usual.calls
+        return
+    output = source.output
+    blank = type(output)() if isinstance(output, dict | list | str) else None
+    if isinstance(output, dict) and {"text", "data"} <= output.keys():
+        blank = output | {"text": "", "data": None}
+    for empty in (blank, _hollow(output), None):
+        yield "an empty output", empty, []
+
+
+def _hollow(value: Json) -> Json:
+    """The same fields, with nothing in them."""
+    if isinstance(value, dict):
+        return {key: _hollow(item) for key, item in value.items()}
+    return type(value)() if isinstance(value, list | str) else None
+
+
+def _small_breaks(source: Source) -> Iterator[_Break]:
+    output, calls = source.output, source.calls
+    for tool in dict.fromkeys(call.tool for call in calls):
+        yield f"no call to `{tool}`", output, [call for call in calls if call.tool != tool]
+    for index, call in enumerate(calls):
+        yield f"one call too many to `{call.tool}`", output, [*calls, call]
+        for path, args in _changed(call.args):
+            others = [*calls[:index], call.model_copy(update={"args": args}), *calls[index + 1 :]]
+            yield f"a wrong `{show(path)}` in the call to `{call.tool}`", output, others
+    for path, changed in _changed(output):
+        yield f"a wrong `{show(path)}`" if path else "a wrong output", changed, calls
+
+
+def _changed(whole: Json) -> Iterator[tuple[KeyPath, Json]]:
+    """Copies with one value changed in each."""
+    for path, value in itertools.islice(leaves(whole), MOST_VALUES_BROKEN):
+        if not is_blank(value):
+            other = not value if isinstance(value, bool) else value + 1 if is_number(value) else "?"
+            yield path, replaced(whole, path, other)

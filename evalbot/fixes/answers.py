@@ -1,0 +1,163 @@
+"""The assistant's answer, which is untrusted until it has passed every rule here."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel, Field, ValidationError
+
+from evalbot.encoding import BadEncoding
+from evalbot.fixes.candidates import FixCandidate, Refused, is_off_limits
+from evalbot.fixes.excerpts import excerpts, with_excerpts
+from evalbot.fixes.sources import sources_among
+from evalbot.fixes.target import Target
+from evalbot.fixes.undoing import changed_files
+from evalbot.plan.fingerprint import judging_digest, step_fingerprint
+from evalbot.privacy.masker import MaskedFile
+from evalbot.repo.edits import Edits
+from evalbot.repo.patches import in_the_style_of
+from evalbot.repo.version import BadFile
+from evalbot.spec.targets import parse_target, target_paths
+from evalbot.spec.workflow import TEXT_KEYS, CodeStep, Workflow
+from evalbot.values import Json, JsonObject
+from evalbot.wording import shorten
+
+MOST_FILES, LONGEST_FILE = 12, 60_000
+# The other keys decide what a step may reach and spend.
+EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if")
+
+
+class Replacement(BaseModel):
+    path: str
+    old: str
+    new: str
+
+
+class AssistantAnswer(BaseModel):
+    reason: str = ""
+    edits: list[Replacement] = Field(default_factory=list)
+    wrong_evals: list[str] = Field(default_factory=list)
+
+
+def _object(**properties: Json) -> Json:
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+def _text(*choices: str) -> Json:
+    return {"type": "string"} | ({"enum": list(choices)} if choices else {})
+
+
+def schema_for(target: Target, shown_evals: int) -> Json:
+    """Lists the paths and ids, which a model would otherwise mix up or invent."""
+    edit = _object(path=_text(*editable_texts(target)), old=_text(), new=_text())
+    keys = (checked.key for checked in target.evals[:shown_evals])
+    return _object(
+        reason=_text(),
+        edits={"type": "array", "items": edit},
+        wrong_evals={"type": "array", "items": _text(*keys)},
+    )
+
+
+def read_answer(text: str, target: Target) -> AssistantAnswer:
+    try:
+        answer = AssistantAnswer.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise Refused(f"it is not the JSON asked for: {place} {fault['msg']}") from None
+    if bool(answer.edits) == bool(answer.wrong_evals):
+        raise Refused("it has to give either edits or wrong evals, and leave the other empty")
+    failing = {name for checked in target.evals for name in (checked.key, checked.id)}
+    if other := next((name for name in answer.wrong_evals if name not in failing), None):
+        raise Refused(f"`{shorten(other, 100)}` is not one of the failing evals")
+    return answer
+
+
+def editable_files(target: Target) -> list[str]:
+    """The steps' own files, and of the app's sources, those that they call or that have changed."""
+    workflow, project = target.workflow, target.start.candidate.project
+    version, paths = project.version, [workflow.file]
+    for step in (workflow.steps[key] for key in target.steps):
+        paths += step_fingerprint(step, workflow, project).files.values()
+        if isinstance(step, CodeStep) and step.call:
+            paths += target_paths(parse_target(step.call, step.kind), step.cwd)
+    others = [w.file for w in project.workflows.values() if w is not workflow]
+    kept_out = [project.settings_file, *others, *version.glob(project.settings.sandbox.setup_files)]
+    found, real_kept_out = [], project.hidden_files.union(map(version.resolve, kept_out))
+    for path in (*paths, *sources_among(changed_files(target), target)):
+        with suppress(BadFile):
+            real = version.resolve(path)
+            is_allowed = real not in real_kept_out and not is_off_limits(real)
+            if is_allowed and real not in found and len(version.text(real)) <= LONGEST_FILE:
+                found.append(real)
+    return found[:MOST_FILES]
+
+
+def editable_texts(target: Target) -> dict[str, MaskedFile]:
+    """By the path that an edit names."""
+    if target.workflow.is_own_format:
+        version = target.start.candidate.project.version
+        texts = {path: version.text(path) for path in editable_files(target)}
+    else:
+        texts = excerpts(target.workflow, target.steps)
+    return {path: MaskedFile(text) for path, text in texts.items()}
+
+
+def _as_edits(texts: dict[str, str], target: Target) -> Edits:
+    workflow, version = target.workflow, target.start.candidate.project.version
+    if workflow.is_own_format:
+        try:
+            return {path: in_the_style_of(version.read(path), text) for path, text in texts.items()}
+        except BadEncoding as error:
+            raise Refused(f"the file cannot take that edit: {error}") from None
+    path = version.resolve(workflow.file)
+    return {path: with_excerpts(workflow, version.read(path), texts)}
+
+
+def candidate_from(answer: AssistantAnswer, target: Target) -> FixCandidate:
+    start, allowed = target.start.candidate.project, editable_texts(target)
+    texts: dict[str, str] = {}
+    for edit in answer.edits:
+        if edit.path not in allowed:
+            raise Refused(f"a fix may not edit `{shorten(edit.path, 100)}`, only the step's files")
+        text = texts.get(edit.path, allowed[edit.path].shown)
+        if (count := text.count(edit.old)) != 1:
+            raise Refused(
+                f"`{shorten(edit.old, 100)}` stands {count} times in `{edit.path}`, not once"
+            )
+        texts[edit.path] = text.replace(edit.old, edit.new)
+    restored = {path: allowed[path].restored(text) for path, text in texts.items()}
+    if any(allowed[path].lacks_a_secret(text) for path, text in restored.items()):
+        raise Refused("it writes a stand-in for a secret that is not in that file")
+    candidate = target.patch(_as_edits(restored, target))
+    if (edited := candidate.project.workflows.get(target.workflow.name)) is None:
+        raise Refused(f"it takes away the workflow `{target.workflow.name}`")
+    # Excerpts hold nothing but what may be edited.
+    if edited.is_own_format:
+        _keeps_to_its_steps(target, edited)
+    for checked in start.evals.values():
+        if judging_digest(checked, candidate.project) != judging_digest(checked, start):
+            raise Refused(f"it would change how `{checked.key}` is judged")
+    if target.behaves_like(candidate, target.start.candidate):
+        raise Refused(f"it changes nothing that `{target.name}` does")
+    if target.is_revert(candidate) and not target.may_revert:
+        raise Refused("it only reverts the change, which the author wants to keep")
+    return candidate
+
+
+def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
+    (before, old_steps), (after, new_steps) = map(_apart, (target.workflow, edited))
+    if before != after or list(old_steps) != list(new_steps):
+        raise Refused("it may not change the workflow outside its steps, nor which steps there are")
+    for key, old in old_steps.items():
+        new = new_steps[key]
+        for name in sorted(name for name in {*old, *new} if old.get(name) != new.get(name)):
+            if key not in target.steps:
+                raise Refused(f"it may not edit the step `{key}`, whose evals it is not mending")
+            if name not in EDITABLE_KEYS:
+                raise Refused(f"it may not change a step's `{name}`")
+
+
+def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:
+    """The file without its steps, and the steps."""
+    content = workflow.document.parse()[0]
+    return content, content.pop("steps", {})

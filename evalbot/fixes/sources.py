@@ -1,0 +1,51 @@
+"""Which of the app's files the assistant may be shown."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from evalbot.fixes.target import Target
+from evalbot.plan.own_code.imports import graph_of, suffix_of
+from evalbot.plan.own_code.javascript_modules import SUFFIXES
+from evalbot.plan.own_code.watched import imported_by
+from evalbot.spec.workflow import CodeStep, CommandStep, is_own_code
+
+_CODE = (".py", *SUFFIXES, ".sh", ".bash", ".rb", ".go", ".rs", ".java", ".php", ".sql")
+# Prompts and settings. Tables, logs and databases are data, whoever names them.
+_TEXTS = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl", ".hbs", ".mustache")
+_SETTINGS = (".yaml", ".yml", ".toml", ".json")
+_PRIVATE = re.compile(r"(?i)(?:^|[/._-])(?:secrets?|credentials?)[/._-]|(?:^|/)\.env")
+
+
+def sources_among(paths: Iterable[str], target: Target) -> list[str]:
+    """Those that the target's own code imports, or names in its `watch` or its text."""
+    project = target.start.candidate.project
+    steps = [target.workflow.steps[key] for key in target.steps]
+    own = [s for s in steps if isinstance(s, CodeStep | CommandStep) and is_own_code(s)]
+    if not own:
+        return []
+    app, bench = graph_of(project).app, target.prover.bench
+    imported = {path for step in own for path in imported_by(step, project)}
+    globbed = (path for step in own for glob in step.watch or () for path in app.glob(glob))
+    watched = {app.behind(path)[-1] for path in globbed}
+    code = b"\n".join(app.read(path) for path in imported if suffix_of(path, app) in _CODE)
+
+    def is_named(path: str) -> bool:
+        name = re.escape(posixpath.basename(path).encode(errors="replace"))
+        return path in watched or bool(re.search(rb"""["'`/]%s["'`]""" % name, code))
+
+    def is_committed(path: str) -> bool:
+        return bool(bench.head.project.version.sha) or bench.base.project.version.exists(path)
+
+    sources = []
+    for path in paths:
+        suffix = suffix_of(path, app)
+        if suffix in _CODE and path in imported:
+            is_source = True
+        elif suffix in (*_CODE, *_TEXTS, *_SETTINGS):
+            is_source = (path in imported or is_named(path)) and is_committed(path)
+        else:
+            is_source = False
+        if is_source and not _PRIVATE.search(path):
+            sources.append(path)
+    return sources

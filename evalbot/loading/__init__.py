@@ -1,0 +1,1 @@
+"""Reads the files of one version into a project."""

@@ -1,0 +1,144 @@
+"""Replays a step's evals on each of its mutants."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from evalbot.checks.kind import Need
+from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.sample import Sample
+from evalbot.engine.sampler import Subject
+from evalbot.engine.scheduling import for_each
+from evalbot.errors import Unavailable
+from evalbot.mutation.conduct import conduct_of, varying_fields, without
+from evalbot.mutation.mutants import Mutant
+from evalbot.mutation.variants import with_code
+from evalbot.spec.checks import Check
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.values import JsonObject, same
+
+# A mutant loops if it takes this many times as long as the slowest eval, and the grace besides.
+SLOWDOWN = 10
+GRACE_SECONDS = 0.5
+# With more, mutants that loop could starve the others into a time-out.
+AT_ONCE = 6
+
+
+def is_used(check: Check) -> bool:
+    """The others could fail for reasons other than the mutant, and a judge costs money."""
+    return check.needs.isdisjoint({Need.MODEL, Need.CLOCK})
+
+
+@dataclass(frozen=True)
+class Fate:
+    mutant: Mutant
+    outcome: Literal["killed", "timed_out", "needs_check", "needs_fixture"]
+    # The eval that killed it, or on which it behaved differently unseen.
+    eval: str | None = None
+    error: str | None = None
+
+    @property
+    def is_dead(self) -> bool:
+        return self.outcome in ("killed", "timed_out")
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    eval: Eval
+    conduct: JsonObject
+    varying: frozenset[str]
+    seconds: float
+
+    def differs_from(self, sample: Sample) -> bool:
+        return not same(self.conduct, without(conduct_of(sample), self.varying))
+
+
+@dataclass
+class MutationRun:
+    """No model is asked and no tool is called for real: replies come from the cache alone."""
+
+    evaluation: Evaluation
+    workflow: str
+    step: str
+    # Why an eval was not admitted, by its key.
+    left_out: dict[str, str] = field(default_factory=dict)
+    _baselines: list[_Baseline] = field(default_factory=list)
+    _kills: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def evals(self) -> list[str]:
+        return [baseline.eval.key for baseline in self._baselines]
+
+    async def admit(self, checked: Eval) -> None:
+        """Only an eval that passes on the step as it is can tell anything about a mutant."""
+        steady = _steadied(checked)
+        first = await self.replay(steady, self.evaluation.head)
+        started = time.perf_counter()
+        second = await self.replay(steady, self.evaluation.head)
+        seconds = time.perf_counter() - started
+        if bad := next((s for s in (first, second) if s.outcome != "passed"), None):
+            self.left_out[checked.key] = _why_not(bad)
+            return
+        varying = frozenset(varying_fields(conduct_of(first), conduct_of(second)))
+        conduct = without(conduct_of(first), varying)
+        self._baselines.append(_Baseline(steady, conduct, varying, seconds))
+
+    async def fates(self, mutants: Sequence[Mutant]) -> list[Fate]:
+        found: dict[Mutant, Fate] = {}
+
+        async def work(mutant: Mutant) -> None:
+            found[mutant] = await self._fate(mutant)
+
+        await for_each(mutants, work, min(AT_ONCE, self.evaluation.head.settings.concurrency))
+        return [found[mutant] for mutant in mutants]
+
+    def variant(self, mutant: Mutant) -> Project:
+        head = self.evaluation.head
+        own_limit = head.workflows[self.workflow].steps[self.step].timeout
+        slowest = max((baseline.seconds for baseline in self._baselines), default=0)
+        limit = min(GRACE_SECONDS + SLOWDOWN * slowest, own_limit or head.settings.sandbox.timeout)
+        return with_code(head, self.workflow, self.step, mutant.code, limit)
+
+    async def replay(self, checked: Eval, project: Project, index: int = 0) -> Sample:
+        sampler, subject = self.evaluation.sampler, Subject(checked, project)
+        account = sampler.services.models.account()
+        return await sampler.take(subject, subject, account, index, "only")
+
+    async def _fate(self, mutant: Mutant) -> Fate:
+        project, unseen_in, error = self.variant(mutant), None, None
+        for baseline in sorted(self._baselines, key=lambda b: -self._kills[b.eval.key]):
+            sample, key = await self.replay(baseline.eval, project), baseline.eval.key
+            if sample.outcome == "failed":
+                self._kills[key] += 1
+                return Fate(mutant, "timed_out" if sample.too_slow else "killed", key)
+            if sample.met_outage and not sample.asked_a_model:
+                raise Unavailable(sample.reason)
+            if sample.outcome != "passed":
+                error = error or sample.reason
+            elif baseline.differs_from(sample):
+                unseen_in = min(unseen_in or key, key)
+        return Fate(mutant, "needs_check" if unseen_in else "needs_fixture", unseen_in, error)
+
+
+def _steadied(checked: Eval) -> Eval:
+    """With the clock held, and only the checks that give the same answer each time for free."""
+    spec = checked.spec
+    checks = [check for check in spec.expect if is_used(check)]
+    update = {
+        "expect": checks or [Check.model_validate({"status": "succeeded"})],
+        "now": spec.now or datetime.now(UTC).isoformat(),
+    }
+    return replace(checked, spec=spec.model_copy(update=update))
+
+
+def _why_not(sample: Sample) -> str:
+    if sample.outcome == "failed":
+        failed = (check.name for check in sample.checks if check.outcome == "failed")
+        return f"it fails on the code as it is: {sample.reason or ', '.join(failed)}"
+    if sample.met_outage and sample.asked_a_model:
+        return "it needs a model, which `mutate` never pays for; `evalbot run` caches the replies"
+    return str(sample.reason)

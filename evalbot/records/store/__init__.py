@@ -1,0 +1,1 @@
+"""What is kept in `.evalbot/`: runs, traces, scores and spending."""

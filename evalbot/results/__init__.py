@@ -1,0 +1,393 @@
+"""The report: what `--json` prints, and what every other output is rendered from."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
+
+from evalbot.errors import Problem
+from evalbot.values import Json
+
+Outcome = Literal["passed", "failed", "error", "skipped"]
+Fit = Literal["current", "stale", "orphaned"]
+State = Literal["on", "off", "draft"]
+Verdict = Literal[
+    "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
+]
+Change = Literal["added", "changed", "removed", "renamed"]
+PartKind = Literal[
+    "step", "input", "artifact", "if", "wire", "order", "removal", "lock", "request", "unreplayed"
+]
+Policy = Literal["fail", "warn", "ignore"]
+FixSource = Literal["hunk", "mutation", "model"]
+SideName = Literal["head", "base"]
+Role = Literal["step", "judge", "user", "assistant"]
+CallSource = Literal["stub", "default", "live", "sandbox"]
+# UTC unless it says otherwise, and text once it is dumped.
+Time = Annotated[
+    datetime,
+    AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC)),
+    PlainSerializer(lambda moment: moment.isoformat()),
+]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Usage(Result):
+    """Turns and tokens include cached replies; `cost_usd` is what was paid, None if unknown."""
+
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+    cached_replies: int = 0
+    # The parts of `input_tokens` that the provider read from, and wrote to, its prompt cache.
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> "Usage":
+        costs = self.cost_usd, other.cost_usd
+        return Usage(
+            turns=self.turns + other.turns,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=None if costs[0] is None or costs[1] is None else costs[0] + costs[1],
+            seconds=self.seconds + other.seconds,
+            cached_replies=self.cached_replies + other.cached_replies,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+class Spent(Result):
+    """What was paid to one model for one step. Cached replies are no part of it."""
+
+    model: str
+    workflow: str | None = None
+    step: str | None = None
+    role: Role = "step"
+    side: SideName = "head"
+    usage: Usage
+
+
+class ToolCall(Result):
+    tool: str
+    args: Json = None
+    answer: Json = None
+    source: CallSource
+    error: str | None = None
+
+
+class Score(Result):
+    name: str
+    value: bool | float | str
+    comment: str | None = None
+    source: Literal["code", "judge", "human"] = "code"
+
+
+# A run holds several for each sample, and a pydantic model takes far more room.
+@dataclass(slots=True)
+class Event:
+    """One line of a trace. `assistant` is an earlier reply that came with the prompt."""
+
+    kind: Literal["system", "user", "assistant", "reply", "call", "output", "failure"]
+    step: str | None = None
+    text: str = ""
+    call: ToolCall | None = None
+    output: Json = None
+    # Of a reply: the tools that it asks for, and what it took with no reply cache.
+    tools: tuple[str, ...] = ()
+    model: str | None = None
+    usage: Usage | None = None
+
+
+# The `kind` of an eval's hidden `check`, which comes after those of `expect`.
+HIDDEN = "check"
+
+
+class CheckResult(Result):
+    name: str
+    outcome: Outcome
+    expected: Json = None
+    actual: Json = None
+    message: str | None = None
+    # The check's place in `expect`; None for the rule that the step has to succeed.
+    index: int | None = None
+    kind: str = "status"
+    negated: bool = False
+    base_outcome: Outcome | None = None
+    # What the base gave, where the check fails there too, and in another way.
+    on_base: str | None = None
+
+    @property
+    def place(self) -> list[str | int]:
+        """Where it is written in the eval's file."""
+        if self.kind == HIDDEN:
+            return ["check"]
+        return ["expect"] if self.index is None else ["expect", self.index]
+
+
+class SampleResult(Result):
+    """One replay of an eval."""
+
+    side: SideName = "head"
+    # From 1, on each side.
+    sample: int = 1
+    # Taken beyond the eval's own number, to settle its verdict. It would skew a pass rate.
+    resampled: bool = False
+    outcome: Outcome
+    reason: str | None = None
+    # Without its judges. The cost is the full price, also of replies from the cache.
+    usage: Usage
+    models: list[str] = Field(default_factory=list)
+    # By the check's place in `expect`; empty if the replay could not be judged.
+    checks: list[Outcome] = Field(default_factory=list)
+    scores: list[Score] = Field(default_factory=list)
+    # Stored apart: `records.store.trace_files` reads it back.
+    trace: list[Event] = Field(default_factory=list, exclude=True)
+
+
+class Tally(Result):
+    passed: int = 0
+    taken: int = 0
+
+
+class Samples(Result):
+    head: Tally = Field(default_factory=Tally)
+    base: Tally = Field(default_factory=Tally)
+
+
+class EvalResult(Result):
+    id: str
+    case: str | None = None
+    workflow: str
+    step: str | None
+    state: State = "on"
+    fit: Fit = "current"
+    missing: list[str] = Field(default_factory=list)
+    outcome: Outcome | None = None
+    reason: str | None = None
+    verdict: Verdict | None = None
+    # Fewer samples passed than its `min_pass_rate` asks for.
+    under_pass_rate: bool = False
+    # The change made it stale or orphaned.
+    newly_unfit: bool = False
+    blocks: bool = False
+    output: Json = None
+    samples: Samples = Field(default_factory=Samples)
+    replays: list[SampleResult] = Field(default_factory=list)
+    checks: list[CheckResult] = Field(default_factory=list)
+    calls: list[ToolCall] = Field(default_factory=list)
+    usage: Usage = Field(default_factory=Usage)
+    scores: list[Score] = Field(default_factory=list)
+    logs: str = ""
+    # Of the eval and its step, if it failed or went stale: what an `ignore` is tied to.
+    fingerprint: str | None = None
+    file: str
+    # Of the first failing check, else of the eval's `step`.
+    line: int = 1
+
+    @property
+    def counted(self) -> list[SampleResult]:
+        """The head's replays that pass rates are taken from."""
+        replays = (r for r in self.replays if r.side == "head" and not r.resampled)
+        return [replay for replay in replays if replay.outcome != "skipped"]
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id, self.case)
+
+
+def key_of(eval_id: str, case: str | None) -> str:
+    """Names one case of an eval, also as a selector."""
+    return eval_id if case is None else f"{eval_id}#{case}"
+
+
+class StepRef(Result):
+    workflow: str
+    step: str
+
+
+class TextDiff(Result):
+    # Such as "code" or "prompt".
+    part: str
+    # A unified diff without its two file names.
+    lines: list[str]
+
+
+class StepChange(StepRef):
+    change: Change
+    because: list[str]
+    renamed_from: str | None = None
+    read_by: list[str] = Field(default_factory=list)
+    # Only where the file's own diff is unreadable.
+    diffs: list[TextDiff] = Field(default_factory=list)
+
+
+class Evidence(StepRef):
+    """One part of a change, and the evals that show it to work."""
+
+    kind: PartKind
+    # Of the input, artifact, lock, tool or sub-node; for a wire, where it starts.
+    name: str | None = None
+    # By id: those that might show it, and those that did.
+    evals: list[str] = Field(default_factory=list)
+    shown_by: list[str] = Field(default_factory=list)
+    # Why those that were replayed show nothing.
+    why: str | None = None
+
+
+class Policies(Result):
+    """The base's `gate`, by which a check is judged."""
+
+    stale: Policy
+    orphaned: Policy
+    weakened: Policy
+    uncovered: Policy
+
+
+class Uncovered(StepRef):
+    why: str
+    blocks: bool = False
+
+
+class Weakened(Result):
+    id: str
+    how: str
+    blocks: bool = False
+
+
+class LineEdit(Result):
+    """Whole lines, with their endings. None stands for a file that does not exist."""
+
+    # From evalbot's folder, which is the report's `directory`.
+    path: str
+    # Of the head's file, from 1. Where `old` is empty, `new` goes in before this line.
+    line: int
+    old: str | None
+    new: str | None
+
+
+class Fix(Result):
+    """One patch, and what replaying it gave. Evals are named by their keys."""
+
+    # For `git apply`, from the top of the git repository.
+    patch: str
+    # The costliest kind that it took.
+    source: FixSource
+    # Whether it only takes back the whole change to each step that it mends.
+    revert: bool = False
+    # Whether reverts were ruled out, as they have to be again to find it again.
+    no_revert: bool = False
+    # What it does, for each step, in words that follow "It".
+    summary: list[str] = Field(default_factory=list)
+    # Of the evals that block as failures.
+    fixes: list[str]
+    still_failing: list[str] = Field(default_factory=list)
+    # Of the other evals that it touches. An untested one cannot be replayed on the head either.
+    breaks: list[str]
+    unharmed: list[str] = Field(default_factory=list)
+    untested: list[str] = Field(default_factory=list)
+    edits: list[LineEdit] = Field(default_factory=list)
+    # The same line by line, where the patch is only to files that escape code into one line.
+    steps: list[StepChange] = Field(default_factory=list)
+    applied: bool = False
+
+
+class Doubted(Result):
+    """A failing eval that looks wrong to the assistant."""
+
+    id: str
+    reason: str
+
+
+class Totals(Result):
+    passed: int = 0
+    failed: int = 0
+    error: int = 0
+    skipped: int = 0
+    cost_usd: float | None = 0.0
+    tokens: int = 0
+    seconds: float = 0.0
+    # Apart from `cost_usd`, since the assistant has a budget of its own.
+    assistant_cost_usd: float | None = 0.0
+    assistant_tokens: int = 0
+
+
+class Estimate(Result):
+    """What a dry run expects one sample of each selected eval to take."""
+
+    replays: int
+    model_calls: int
+    tokens: int
+    cost_usd: float | None
+
+
+class Shard(Result):
+    # From 1.
+    index: int = Field(ge=1)
+    count: int = Field(ge=1)
+    # A digest of what all shards together select.
+    selection: str
+
+
+def new_id(prefix: str = "evr") -> str:
+    """Sorts by time, and ends at random so that a few last characters name it."""
+    return f"{prefix}_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(4)}"
+
+
+class Report(Result):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str = Field(default_factory=new_id)
+    created: Time = Field(default_factory=lambda: datetime.now(UTC))
+    command: Literal["list", "lint", "run", "check"]
+    label: str | None = None
+    # The file that `--dataset` named, as it was typed.
+    dataset: str | None = None
+    base: str | None = None
+    head: str | None = None
+    # None when nothing was meant to be replayed: `list`, `lint` and dry runs.
+    gate: Literal["passed", "failed", "error"] | None = None
+    sandbox: Literal["docker", "local"] | None = None
+    steps: list[StepChange] = Field(default_factory=list)
+    evals: list[EvalResult] = Field(default_factory=list)
+    evidence: list[Evidence] = Field(default_factory=list)
+    policies: Policies | None = None
+    # Whether the head is the base's commit, but for any edits that are not committed.
+    same_commit: bool = False
+    weakened: list[Weakened] = Field(default_factory=list)
+    uncovered: list[Uncovered] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    fixes: list[Fix] = Field(default_factory=list)
+    doubted: list[Doubted] = Field(default_factory=list)
+    fix_notes: list[str] = Field(default_factory=list)
+    # The files that the search for a fix sent to the assistant; of an n8n file, the parameters.
+    shown_to_assistant: list[str] = Field(default_factory=list)
+    fix_search_cut_short: bool = False
+    totals: Totals = Field(default_factory=Totals)
+    spending: list[Spent] = Field(default_factory=list)
+    problems: list[Problem] = Field(default_factory=list)
+    # Why nothing could be evaluated, when it is not one eval's fault.
+    error: str | None = None
+    # Environment variables that a model needed and that were not set.
+    missing_secrets: list[str] = Field(default_factory=list)
+    estimate: Estimate | None = None
+    shard: Shard | None = None
+    # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".
+    directory: str = ""
+
+    @property
+    def exit_code(self) -> int:
+        if self.problems:
+            return 2
+        return {None: 0, "passed": 0, "failed": 1, "error": 3}[self.gate]

@@ -13,7 +13,7 @@ from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import composed, has_text
 from evalbot.errors import CannotEvaluate
 from evalbot.results import ToolCall
-from evalbot.values import Json, JsonObject, includes, to_json
+from evalbot.values import Json, JsonObject, includes, to_json, to_text
 from evalbot.wording import plural, shorten
 
 # What the frameworks raise to have the model correct its call.
@@ -63,6 +63,9 @@ class _CountsCalls(Kind):
         if arguments and calls:
             fitting = [c for c in calls if includes(composed(c.args), composed(arguments))]
             message += f", {len(fitting)} with these arguments"
+            is_mistyped = any(includes(_as_texts(c.args), _as_texts(arguments)) for c in calls)
+            if is_mistyped and not fitting:
+                return cannot_judge(actual, "it has these arguments, but as values of another type")
         if calls and (error := self.given.get("error")):
             fitting = [call for call in fitting if has_text(call.error or "", error)]
             message += f", {len(fitting)} with this error"
@@ -140,6 +143,15 @@ def _calls_of(pattern: str, seen: Observed) -> list[ToolCall]:
             "and no tool's `patch` in evalbot.yaml names its function"
         )
     return [call for call in seen.calls if seen.names(pattern, call.tool)]
+
+
+def _as_texts(value: Json) -> Json:
+    """So that 100 and "100" are alike."""
+    if isinstance(value, dict):
+        return {key: _as_texts(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_texts(item) for item in value]
+    return to_text(composed(value))
 
 
 def _hidden_by_a_fixture(pattern: str, seen: Observed) -> str | None:

@@ -36,6 +36,8 @@ class Code(OnOutput):
         code = self.value
         if isinstance(value, Reply):
             code, value = self.guarded(code), seen.output
+        elif value and isinstance(value, list) and all(isinstance(item, dict) for item in value):
+            code = self.guarded_for_items(code)
         variables = {"output": value, "calls": [call.model_dump() for call in seen.calls]}
         result = await graders.run_code(self.language, code, variables)
         if not isinstance(result, bool):
@@ -47,6 +49,10 @@ class Code(OnOutput):
     def guarded(self, code: str) -> str:
         """A body that does the same, but throws where it takes a reply's output for its text."""
 
+    @abstractmethod
+    def guarded_for_items(self, code: str) -> str:
+        """Likewise, where it seeks a text in a list of mappings, such as an n8n node gives."""
+
 
 class Python(Code):
     key = language = "python"
@@ -57,6 +63,8 @@ class Python(Code):
             f"return scope['run']({code!r}, output, calls, expected)"
         )
 
+    guarded_for_items = guarded
+
 
 class JavaScript(Code):
     key = language = "javascript"
@@ -66,6 +74,14 @@ class JavaScript(Code):
             raise CannotEvaluate("`output` is an object, not the reply's text; write output.text")
         # The guard comes last, which leaves the check's line numbers as they are.
         return f"return guardReply(async function () {{{code}\n}});\n{_source('reply.js')}"
+
+    def guarded_for_items(self, code: str) -> str:
+        mistake = "`output` is a list of objects, not a text; write a path such as output[0].text"
+        return (
+            "for (const name of ['includes', 'indexOf']) Object.defineProperty(output, name, "
+            f"{{value(item) {{ if (typeof item === 'string') throw new TypeError({mistake!r}); "
+            f"return Array.prototype[name].apply(this, arguments); }}}}); {code}"
+        )
 
 
 def _source(name: str) -> str:

@@ -60,7 +60,7 @@ CASE = {"case_id": "a", "steps": {"fetch": {"output": {"total": 150}}}}
     ],
 )
 def test_repoint_reaches_the_cases(shop, cases, content):
-    check = {"not": True, "equals": {"$from": "steps.fetch.output.total"}}
+    check = {"max_seconds": {"$from": "steps.fetch.output.total"}}
     shop.write({EVAL: {"step": "price", "cases": cases, "expect": [check]}})
     shop.write({cases: content} if content else {})
     rename(shop, "fetch", "get")

@@ -146,15 +146,14 @@ def test_each_replay_has_a_fresh_copy_in_its_own_container(repo, model):
     assert containers_of(os.getpid()) == []
 
 
-def test_a_folder_that_is_edited_during_the_run_is_an_error(repo, model):
+def test_a_folder_that_is_edited_during_the_run_counts_as_it_was(repo, model):
     def editing(request):
         repo.write({"task/start/a.txt": "edited"})
         return "Done."
 
     model.respond = editing
-    ran = project(repo, AGENT, model, repeat=2).run()
-    assert ran.code == 3
-    assert "does not match its digest" in ran.only["reason"]
+    ran = project(repo, AGENT, model, repeat=2, check="grep old a.txt").run()
+    assert (ran.code, ran.only["samples"]["head"]) == (0, {"passed": 2, "taken": 2})
 
 
 def test_time_is_limited(repo, model):

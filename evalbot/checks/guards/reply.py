@@ -1,4 +1,4 @@
-"""Runs a Python check on a reply, and raises where it takes `output` for the text."""
+"""Runs a Python check on a reply or on items, and raises where it takes `output` for the text."""
 
 from __future__ import annotations
 
@@ -59,7 +59,14 @@ class Output(dict):  # type: ignore[type-arg]
         return str(self["text"])
 
 
-def run(code: str, fields: dict[str, Any], calls: Any, expected: Any) -> Any:
+class Items(list):  # type: ignore[type-arg]
+    def __contains__(self, item: object) -> bool:
+        if isinstance(item, str):
+            raise TypeError('`output` is a list of mappings, not a text; write output[0]["text"]')
+        return super().__contains__(item)
+
+
+def run(code: str, fields: Any, calls: Any, expected: Any) -> Any:
     tree: Any = ast.parse("def check(output, calls, expected): pass")
     body = tree.body[0].body
     for statement in ast.parse(code, "<step>").body:
@@ -72,6 +79,8 @@ def run(code: str, fields: dict[str, Any], calls: Any, expected: Any) -> Any:
             body.append(statement)
     scope: dict[str, Any] = {"__name__": "__step__"}
     exec(compile(tree, "<step>", "exec", dont_inherit=True), scope)
+    if isinstance(fields, list):
+        return scope["check"](Items(fields), calls, expected)
     output = Output(fields)
     result = scope["check"](output, calls, expected)
     if output.asked and not output.read:

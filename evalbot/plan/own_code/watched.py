@@ -50,7 +50,9 @@ def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Projec
     locks = locks_around([*start.files, joined(step.cwd or "", "*")], step.kind, app)
     if step.watch is None:
         return Watched(app, app.files, own_file, locks=locks)
-    is_unresolved = not (all(map(app.glob, step.watch)) and (start.files or start.doubts))
+    # A command may start an installed program, whose sources are what `watch` names.
+    is_found = start.files or start.doubts or (isinstance(step, CommandStep) and step.watch)
+    is_unresolved = not (is_found and all(map(app.glob, step.watch)))
     # A variable may name a prompt's file, or a loader, as a command's words do.
     named = (text for name, text in step.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
     start.add(Command("\n".join(named), joined(step.cwd or ""), graph).needs)

@@ -23,17 +23,17 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from evalbot.commands.init.n8n import n8n_files
+from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.init import n8n_files
+from evalbot.n8n.lacks import agent_kind
+from evalbot.n8n.node import is_expression, parameter_leaves
+from evalbot.n8n.providers import VENDORS
+from evalbot.n8n.steps import CodeNode
+from evalbot.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.javascript_reads import syntax_nodes
-from evalbot.plan.n8n.lacks import agent_kind
-from evalbot.plan.n8n.nodes import node_uses
-from evalbot.plan.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.reads import step_reads
 from evalbot.plan.syntax_trees import text_of
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.n8n.nodes import is_expression, parameter_leaves
-from evalbot.spec.n8n.providers import VENDORS
-from evalbot.spec.n8n.steps import CodeNode
 from evalbot.spec.workflow import ModelStep
 from tests.n8n import building
 from tests.support.model_server import ModelServer

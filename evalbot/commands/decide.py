@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from evalbot.commands.carrying import carried
 from evalbot.commands.decisions import situation_of
 from evalbot.commands.draft import draft_steps
 from evalbot.commands.fix import Fixed, fix
 from evalbot.commands.options import Options
+from evalbot.commands.pinned_replay import carried
 from evalbot.decisions.actions import EDITING, Choice
 from evalbot.decisions.pending import find, open_decisions
 from evalbot.errors import UsageError

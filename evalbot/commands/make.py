@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalbot.commands.carrying import carried
 from evalbot.commands.loading import workflow_named
 from evalbot.commands.options import Options
+from evalbot.commands.pinned_replay import carried
 from evalbot.commands.replaying import evaluate
 from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml

@@ -4,9 +4,9 @@ import contextlib
 import json
 
 from evalbot.loading.loader import Loader
+from evalbot.n8n.naming import namesakes
 from evalbot.plan.bystanders import Contents, Notes, bystanders, notes_on
 from evalbot.repo.version import Version
-from evalbot.spec.n8n.naming import namesakes
 from evalbot.spec.project import Project
 from evalbot.storage import Storage
 

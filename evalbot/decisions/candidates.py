@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalbot.decisions import fingerprints
 from evalbot.decisions.situation import Situation
 from evalbot.drafts.fullness import is_empty
-from evalbot.plan.n8n.roles import consequences, is_beyond_evals
+from evalbot.n8n.roles import consequences, is_beyond_evals
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval

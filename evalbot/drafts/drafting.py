@@ -9,8 +9,8 @@ from evalbot.drafts.observed import draft_as_observed
 from evalbot.drafts.sources import sources_of
 from evalbot.engine.evaluation import Evaluation
 from evalbot.errors import EvalbotError, Unavailable
+from evalbot.n8n.pinned_replay import carried_to
 from evalbot.privacy.masker import holds_key, masked_answer
-from evalbot.records.carrying import carried_to
 from evalbot.records.freshness import runs_of
 from evalbot.records.recorded import RecordedRun
 from evalbot.report.drafts import DraftedStep

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection
 
-from evalbot.plan.n8n.nodes import node_reads_the_clock
+from evalbot.n8n.analysis import node_reads_the_clock
+from evalbot.n8n.steps import NodeStep
 from evalbot.plan.reads import step_reads
 from evalbot.records.freshness import seen_by
 from evalbot.records.recorded import RecordedRun
 from evalbot.results import ToolCall
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import CodeStep, Step, Workflow
 from evalbot.values import Json, JsonObject, KeyPath, same

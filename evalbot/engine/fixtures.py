@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from evalbot.engine.evaluation import Compared, Evaluation
 from evalbot.engine.sampler import Subject
+from evalbot.n8n.steps import NodeStep
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.fit import Fitting, fitting
 from evalbot.plan.paths import show
@@ -16,8 +18,6 @@ from evalbot.plan.selection import Selected
 from evalbot.repo.version import BadFile
 from evalbot.results import StepChange
 from evalbot.spec.evals import Eval
-from evalbot.spec.n8n.steps import NodeStep
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
 from evalbot.values import Json, KeyPath, same, to_json, walk

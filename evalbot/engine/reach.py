@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from evalbot.engine.sample import Sample
 from evalbot.matching.names import names_tool
+from evalbot.n8n.outputs import is_branching
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
-from evalbot.spec.n8n.outputs import is_branching
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.workflow import Workflow
 
 

@@ -154,7 +154,7 @@ def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
 def _outlets_used(replay: Replay) -> frozenset[tuple[str, int]]:
     if replay.eval.spec.step or replay.project.workflows[replay.eval.workflow].is_own_format:
         return frozenset()
-    from evalbot.replay.n8n.items import Flow
+    from evalbot.n8n.replay.items import Flow
 
     return Flow.of(replay).outlets_used()
 

@@ -7,8 +7,8 @@ from evalbot.engine.sample import Sample
 from evalbot.fixes.answers import editable_files, editable_texts
 from evalbot.fixes.target import Target
 from evalbot.fixes.undoing import changed_files
+from evalbot.n8n.diffs import SETTINGS, node_diffs
 from evalbot.plan.fingerprint import eval_definition
-from evalbot.plan.n8n.diffs import SETTINGS, node_diffs
 from evalbot.privacy.masker import masked
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile

@@ -9,7 +9,7 @@ from evalbot.fixes.candidates import FixCandidate, Refused, is_off_limits
 from evalbot.fixes.hunks import Hunk, hunks_between, undone
 from evalbot.fixes.proof import Proof
 from evalbot.fixes.target import Found, Target
-from evalbot.fixes.value_hunks import ValueHunk, value_hunks, values_undone
+from evalbot.n8n.hunks import ValueHunk, value_hunks, values_undone
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.edits import Edits
 from evalbot.repo.moves import moved_files

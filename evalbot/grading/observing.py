@@ -8,10 +8,10 @@ from evalbot.checks.observed import Observed, Reply
 from evalbot.errors import StepFailed
 from evalbot.matching.names import names_tool
 from evalbot.models.reply_text import json_in
+from evalbot.n8n.steps import NodeStep
 from evalbot.plan.reads import condition_reads, step_reads
 from evalbot.replay.context import Replay
 from evalbot.replay.steps import load_artifacts
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.workflow import CodeStep, CommandStep, ModelStep, Step, ToolStep, Workflow
 from evalbot.values import Json, same
 
@@ -89,7 +89,7 @@ def _reached(replay: Replay, workflow: Workflow) -> list[str]:
 def _is_reached(key: str, step: Step, earlier: list[str], replay: Replay) -> bool:
     fixtures = replay.eval.spec.steps
     if isinstance(step, NodeStep):
-        from evalbot.replay.n8n.items import Flow
+        from evalbot.n8n.replay.items import Flow
 
         flow = Flow.of(replay)
         if not fixtures.keys().isdisjoint(set(flow.graph.ancestors(key)) - {key}):

@@ -8,6 +8,8 @@ from typing import TypeVar, cast
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.loading import name_slips
+from evalbot.n8n.naming import longer_names
+from evalbot.n8n.reading import foreign_workflows
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import references
@@ -15,8 +17,6 @@ from evalbot.spec.base import Spec
 from evalbot.spec.credentials import note_credentials
 from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.decisions import ANSWERS_FILES, AnswersFile
-from evalbot.spec.n8n.naming import longer_names
-from evalbot.spec.n8n.reading import foreign_workflows
 from evalbot.spec.project import Project, is_visible, stem_of
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate_despite_slips

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from evalbot.n8n.diffs import node_diffs
 from evalbot.plan.fingerprint import Fingerprint, condition_digest, step_fingerprint
-from evalbot.plan.n8n.diffs import node_diffs
 from evalbot.plan.reads import dangling_reads, readers_of
 from evalbot.results import Change, StepChange
 from evalbot.spec.project import Project

@@ -10,12 +10,12 @@ from evalbot import templates
 from evalbot.checks.kind import Need
 from evalbot.encoding import normalised
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n.nodes import named_wires, node_definition, node_model, node_reads
+from evalbot.n8n.analysis import named_wires, node_definition, node_model, node_reads
+from evalbot.n8n.steps import NodeStep
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
 from evalbot.repo.version import BadFile
 from evalbot.spec.evals import Eval
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS

@@ -4,14 +4,14 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evalbot.n8n.analysis import named_wires, node_definition, not_replayed
+from evalbot.n8n.node import Wire
+from evalbot.n8n.steps import NodeStep
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.changes import WorkflowChanges
 from evalbot.plan.fingerprint import step_fingerprint
-from evalbot.plan.n8n.nodes import named_wires, node_definition, not_replayed
 from evalbot.plan.selection import Selection
 from evalbot.results import PartKind, StepChange
-from evalbot.spec.n8n.nodes import Wire
-from evalbot.spec.n8n.steps import NodeStep
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow, is_own_code
 

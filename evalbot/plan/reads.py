@@ -4,12 +4,12 @@ import functools
 import operator
 from collections.abc import Iterable
 
+from evalbot.n8n.analysis import node_reads
+from evalbot.n8n.steps import NodeStep
 from evalbot.plan import javascript_reads, python_reads
-from evalbot.plan.n8n.nodes import node_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.template_reads import template_reads
 from evalbot.spec.evals import Eval
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.references import templates_of
 from evalbot.spec.workflow import AgentStep, CodeStep, Step, ToolStep, Workflow, is_own_code
 from evalbot.templates import as_template

@@ -8,12 +8,12 @@ import jmespath
 from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
 from evalbot.matching.names import names_tool
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
 from evalbot.repo.version import BadFile
 from evalbot.spec.checks import path_nodes
 from evalbot.spec.evals import Eval
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools

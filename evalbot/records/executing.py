@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.client import Account
+from evalbot.n8n.lacks import obstacle
+from evalbot.n8n.replay.items import Flow
+from evalbot.n8n.steps import NodeStep
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.n8n.lacks import obstacle
 from evalbot.plan.reads import condition_reads
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.freshness import behaviour_of
@@ -17,13 +19,11 @@ from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.replay.broker import Broker, ToolFailed
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
-from evalbot.replay.n8n.items import Flow
 from evalbot.replay.steps import load_artifacts, run_steps
 from evalbot.repo.edits import Edits
 from evalbot.repo.version import BadFile
 from evalbot.results import ToolCall
 from evalbot.spec.evals import Eval, EvalFile, Fixture, Stub
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep, Step, Workflow
 from evalbot.values import Json, JsonObject

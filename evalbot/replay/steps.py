@@ -9,11 +9,11 @@ from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.models.clock import time_limit
+from evalbot.n8n.steps import NodeStep
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import AppStep, Step, is_own_code
 from evalbot.values import Json, JsonObject

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalbot.plan.n8n.diffs import SETTINGS
+from evalbot.n8n.diffs import SETTINGS
 from evalbot.report.details import clipped
 from evalbot.report.headline import Tone
 from evalbot.results import Report, StepChange

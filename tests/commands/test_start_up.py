@@ -3,7 +3,7 @@ import subprocess
 from tests.support.projects import one_step
 
 UNUSED = {"docker", "git", "github", "jsonschema", "mcp", "regex", "rich", "tree_sitter"}
-UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "replay.n8n", "plan.own_code", "github")}
+UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "n8n.replay", "plan.own_code", "github")}
 
 
 def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):

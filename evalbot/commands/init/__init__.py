@@ -8,11 +8,11 @@ from importlib import metadata
 from pathlib import Path
 
 from evalbot import __version__
-from evalbot.commands.init.n8n import N8nFiles, n8n_files
 from evalbot.commands.init.own_function import start_from
 from evalbot.commands.init.schedule import NIGHTLY, with_batches
 from evalbot.errors import UsageError
 from evalbot.loading.loader import Loader
+from evalbot.n8n.init import N8nFiles, n8n_files
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
 from evalbot.sandbox.local import UNCONFINED
 

@@ -16,8 +16,8 @@ from importlib.resources import files
 from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.code.instrument import instrumented
 from evalbot.mutation.mutants import Mutant
+from evalbot.n8n.replay.embedding import Embedding
 from evalbot.plan.reads import step_reads
-from evalbot.replay.n8n.embedding import Embedding
 from evalbot.replay.steps import load_artifacts
 from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes

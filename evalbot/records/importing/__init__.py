@@ -7,8 +7,9 @@ from pathlib import Path
 
 from evalbot.errors import Problem
 from evalbot.limits import LARGEST_RECORDS_MIB, TOO_DEEP, is_too_deep, read_within
+from evalbot.n8n import importing as n8n
 from evalbot.privacy.masker import with_stand_ins
-from evalbot.records.importing.formats import fixtures, n8n, otlp, own
+from evalbot.records.importing.formats import fixtures, otlp, own
 from evalbot.records.importing.formats.source import UNDATED, Naming, Source
 from evalbot.records.recorded import RecordedRun
 from evalbot.repo.version import BadFile

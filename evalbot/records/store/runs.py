@@ -170,7 +170,7 @@ class Store:
 
 
 def _pinned_in(project: Project) -> Iterable[RecordedRun]:
-    from evalbot.records.pinned import pinned_runs
+    from evalbot.n8n.pinned import pinned_runs
 
     return pinned_runs(project)
 

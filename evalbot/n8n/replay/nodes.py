@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
-from evalbot.plan.n8n.lacks import obstacle
-from evalbot.plan.n8n.nodes import node_uses
+from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.lacks import obstacle
+from evalbot.n8n.outputs import as_output
+from evalbot.n8n.replay import ai
+from evalbot.n8n.replay.items import Batch, Flow, Item
+from evalbot.n8n.replay.jobs import NodeRun
+from evalbot.n8n.steps import CodeNode, NodeStep
 from evalbot.replay.context import Replay
-from evalbot.replay.n8n import ai
-from evalbot.replay.n8n.items import Batch, Flow, Item
-from evalbot.replay.n8n.jobs import NodeRun
-from evalbot.spec.n8n.outputs import as_output
-from evalbot.spec.n8n.steps import CodeNode, NodeStep
 from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, JsonObject
 

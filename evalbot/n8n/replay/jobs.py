@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.n8n.analysis import HTTP_TOOL
+from evalbot.n8n.node import Node
+from evalbot.n8n.replay.items import Batch, Flow
+from evalbot.n8n.replay.prelude import job_for, prelude
+from evalbot.n8n.steps import NodeStep
+from evalbot.n8n.syntax import Uses
 from evalbot.plan.fit import stale
-from evalbot.plan.n8n.nodes import HTTP_TOOL
-from evalbot.plan.n8n.syntax import Uses
 from evalbot.replay.broker import ToolFailed
 from evalbot.replay.code import run_job
 from evalbot.replay.context import Replay, Stale
-from evalbot.replay.n8n.items import Batch, Flow
-from evalbot.replay.n8n.prelude import job_for, prelude
 from evalbot.sandbox.protocol import CallFailed, CodeJob
-from evalbot.spec.n8n.nodes import Node
-from evalbot.spec.n8n.steps import NodeStep
 from evalbot.values import Json, JsonObject
 
 

@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.client import CacheMode
+from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.lacks import obstacle
+from evalbot.n8n.pinned import is_pinned
+from evalbot.n8n.replay.items import Flow, Item
+from evalbot.n8n.steps import NodeStep
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.n8n.lacks import obstacle
-from evalbot.plan.n8n.nodes import node_uses
-from evalbot.records.pinned import is_pinned
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.replay.broker import Broker, needs_stub
 from evalbot.replay.context import Replay, Services, Stale
-from evalbot.replay.n8n.items import Flow, Item
 from evalbot.replay.steps import run_steps
 from evalbot.spec.evals import Eval, EvalFile, Fixture
-from evalbot.spec.n8n.steps import NodeStep
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from evalbot.documents.document import Place
 from evalbot.errors import Problem
-from evalbot.spec.n8n.graph import Graph
-from evalbot.spec.n8n.nodes import entries
-from evalbot.spec.n8n.steps import NodeStep, text_paths
+from evalbot.n8n.graph import Graph
+from evalbot.n8n.node import entries
+from evalbot.n8n.steps import NodeStep, text_paths
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 

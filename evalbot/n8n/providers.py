@@ -1,7 +1,7 @@
 """The model that an AI node uses, and the endpoint that serves it."""
 
 from evalbot.errors import CannotEvaluate
-from evalbot.spec.n8n.nodes import Node
+from evalbot.n8n.node import Node
 from evalbot.spec.settings import Model, Provider, Settings
 from evalbot.values import Json, JsonObject, dig
 

@@ -5,9 +5,9 @@ import re
 from importlib import resources
 from pathlib import Path
 
-from evalbot.plan.n8n.syntax import Uses
-from evalbot.replay.n8n.items import Batch, Flow
-from evalbot.spec.n8n.nodes import Node
+from evalbot.n8n.node import Node
+from evalbot.n8n.replay.items import Batch, Flow
+from evalbot.n8n.syntax import Uses
 from evalbot.values import JsonObject
 
 # The files of each task. The last one defines `main`.

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from evalbot.n8n.execution import Execution
+from evalbot.n8n.node import entries
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.records.importing.formats.source import Item, Source
-from evalbot.records.n8n_execution import Execution
 from evalbot.records.recorded import RecordedRun
-from evalbot.spec.n8n.nodes import entries
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.values import Json, JsonObject, dig, digest
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from evalbot.errors import LimitReached, StepFailed
 from evalbot.models.conversation import Message, OfferedTool, Reply, Request
 from evalbot.models.reply_text import json_in
-from evalbot.plan.n8n.syntax import uses_in
+from evalbot.n8n.node import Node, entries, literal
+from evalbot.n8n.providers import model_node
+from evalbot.n8n.replay.jobs import NodeRun
+from evalbot.n8n.replay.parsers import FINAL_ANSWER, Parser
+from evalbot.n8n.replay.requests import request_for
+from evalbot.n8n.replay.tools import Tools
+from evalbot.n8n.steps import SYSTEM_MESSAGE, own_model
+from evalbot.n8n.syntax import uses_in
 from evalbot.replay.llm import ask
-from evalbot.replay.n8n.jobs import NodeRun
-from evalbot.replay.n8n.parsers import FINAL_ANSWER, Parser
-from evalbot.replay.n8n.requests import request_for
-from evalbot.replay.n8n.tools import Tools
-from evalbot.spec.n8n.nodes import Node, entries, literal
-from evalbot.spec.n8n.providers import model_node
-from evalbot.spec.n8n.steps import SYSTEM_MESSAGE, own_model
 from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, JsonObject, dig, to_text
 from evalbot.wording import plural

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n.syntax import Uses, family_uses, uses_of
+from evalbot.n8n.node import Node, Wire, parameter_leaves
+from evalbot.n8n.outputs import is_branching
+from evalbot.n8n.providers import VENDORS, model_name, model_node, model_of
+from evalbot.n8n.steps import AgentNode, CodeNode, NodeStep, tool_name
+from evalbot.n8n.syntax import Uses, family_uses, uses_of
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.paths import Reads
-from evalbot.spec.n8n.nodes import Node, Wire, parameter_leaves
-from evalbot.spec.n8n.outputs import is_branching
-from evalbot.spec.n8n.providers import VENDORS, model_name, model_node, model_of
-from evalbot.spec.n8n.steps import AgentNode, CodeNode, NodeStep, tool_name
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, KeyPath, digest

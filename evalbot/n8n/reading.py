@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from evalbot.documents.document import Document, Place
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
-from evalbot.spec.n8n.graph import Graph
-from evalbot.spec.n8n.naming import plain_name
-from evalbot.spec.n8n.nodes import Node, NodeSettings, Wire
-from evalbot.spec.n8n.outputs import output_names
-from evalbot.spec.n8n.steps import step_of
-from evalbot.spec.n8n.workflow import N8nWorkflow
+from evalbot.n8n.graph import Graph
+from evalbot.n8n.naming import plain_name
+from evalbot.n8n.node import Node, NodeSettings, Wire
+from evalbot.n8n.outputs import output_names
+from evalbot.n8n.steps import step_of
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.values import Json, JsonObject, KeyPath, dig, is_number
 
 _STICKY_NOTE = "n8n-nodes-base.stickyNote"

@@ -6,11 +6,11 @@ from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.json_text import parse_json
 from evalbot.limits import watched
 from evalbot.models.reply_text import json_in
+from evalbot.n8n.node import Node
+from evalbot.n8n.replay.requests import request_for
+from evalbot.n8n.steps import parser_of
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask
-from evalbot.replay.n8n.requests import request_for
-from evalbot.spec.n8n.nodes import Node
-from evalbot.spec.n8n.steps import parser_of
 from evalbot.values import Json, JsonObject, to_json, to_text
 from evalbot.wording import shorten
 

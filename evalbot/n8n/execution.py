@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from evalbot.plan.n8n.nodes import node_uses
+from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.node import Node, entries
+from evalbot.n8n.outputs import as_output
+from evalbot.n8n.steps import NodeStep, tool_name
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.records.recorded import RecordedStep
 from evalbot.results import ToolCall, Usage
-from evalbot.spec.n8n.nodes import Node, entries
-from evalbot.spec.n8n.outputs import as_output
-from evalbot.spec.n8n.steps import NodeStep, tool_name
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.values import Json, JsonObject, dig
 
 # A node, one of its runs, and one of its outputs.

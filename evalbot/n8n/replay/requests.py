@@ -3,8 +3,8 @@
 from evalbot.models.conversation import Request
 from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.reply_text import json_in
-from evalbot.spec.n8n.nodes import Node
-from evalbot.spec.n8n.providers import model_name, model_of
+from evalbot.n8n.node import Node
+from evalbot.n8n.providers import model_name, model_of
 from evalbot.spec.settings import Model, Settings
 from evalbot.values import JsonObject, dig, is_number, to_text
 

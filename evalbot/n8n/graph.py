@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from evalbot.spec.n8n.nodes import Node
+from evalbot.n8n.node import Node
 
 
 class Graph:

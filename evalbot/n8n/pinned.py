@@ -1,11 +1,11 @@
 """An n8n workflow's pinned data as a recorded run."""
 
+from evalbot.n8n.node import entries
+from evalbot.n8n.outputs import as_output
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.importing.formats.source import UNDATED
 from evalbot.records.recorded import RecordedRun, RecordedStep
-from evalbot.spec.n8n.nodes import entries
-from evalbot.spec.n8n.outputs import as_output
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.project import Project, once_per_project
 from evalbot.values import Json, digest
 

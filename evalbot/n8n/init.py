@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
 from evalbot.errors import InvalidFiles
-from evalbot.plan.n8n.lacks import obstacle
-from evalbot.plan.n8n.nodes import node_uses
-from evalbot.plan.n8n.roles import is_beyond_evals
-from evalbot.plan.n8n.syntax import needs_luxon
+from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.lacks import obstacle
+from evalbot.n8n.naming import longer_names
+from evalbot.n8n.node import entries
+from evalbot.n8n.reading import foreign_workflows
+from evalbot.n8n.roles import is_beyond_evals
+from evalbot.n8n.steps import CodeNode
+from evalbot.n8n.syntax import needs_luxon
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.repo.globs import matching
 from evalbot.repo.version import BadFile, Version
 from evalbot.sandbox.local import UNCONFINED
-from evalbot.spec.n8n.naming import longer_names
-from evalbot.spec.n8n.nodes import entries
-from evalbot.spec.n8n.reading import foreign_workflows
-from evalbot.spec.n8n.steps import CodeNode
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.settings import Settings
 from evalbot.wording import plural
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from evalbot.errors import CannotEvaluate
-from evalbot.plan.n8n.nodes import HTTP_TOOL, node_uses
-from evalbot.replay.n8n.items import Flow
-from evalbot.replay.n8n.prelude import job_for, prelude
-from evalbot.spec.n8n.steps import CodeNode
+from evalbot.n8n.analysis import HTTP_TOOL, node_uses
+from evalbot.n8n.replay.items import Flow
+from evalbot.n8n.replay.prelude import job_for, prelude
+from evalbot.n8n.steps import CodeNode
 from evalbot.spec.workflow import CodeStep, Workflow
 from evalbot.values import JsonObject, to_json
 

@@ -3,12 +3,12 @@
 import difflib
 from dataclasses import asdict
 
-from evalbot.plan.n8n.nodes import meaningful
-from evalbot.plan.n8n.syntax import uses_of
+from evalbot.n8n.analysis import meaningful
+from evalbot.n8n.node import Node, NodeSettings
+from evalbot.n8n.steps import NodeStep, text_paths
+from evalbot.n8n.syntax import uses_of
 from evalbot.plan.paths import show
 from evalbot.results import TextDiff
-from evalbot.spec.n8n.nodes import Node, NodeSettings
-from evalbot.spec.n8n.steps import NodeStep, text_paths
 from evalbot.spec.workflow import Step
 from evalbot.values import to_json
 

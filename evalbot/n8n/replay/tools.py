@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
-from evalbot.plan.n8n.syntax import uses_in
+from evalbot.n8n.node import Node, entries, parameter_leaves
+from evalbot.n8n.replay.jobs import NodeRun
+from evalbot.n8n.replay.parsers import schema_of
+from evalbot.n8n.steps import tool_name
+from evalbot.n8n.syntax import uses_in
 from evalbot.replay.broker import ToolFailed, needs_stub
-from evalbot.replay.n8n.jobs import NodeRun
-from evalbot.replay.n8n.parsers import schema_of
-from evalbot.spec.n8n.nodes import Node, entries, parameter_leaves
-from evalbot.spec.n8n.steps import tool_name
 from evalbot.values import Json, JsonObject, dig, to_json, to_text
 
 # They only look something up, so the answer of a held-back tool would mislead the model.

@@ -4,7 +4,7 @@ A node with one output gives the list of its items' `json`. One that branches gi
 each output's name to such a list.
 """
 
-from evalbot.spec.n8n.nodes import Node, entries
+from evalbot.n8n.node import Node, entries
 from evalbot.values import Json, JsonObject
 
 Branches = list[list[JsonObject]]

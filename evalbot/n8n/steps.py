@@ -4,8 +4,8 @@ import re
 
 from pydantic import Field, InstanceOf
 
-from evalbot.spec.n8n.nodes import Node, entries, literal
-from evalbot.spec.n8n.providers import VENDORS, model_name, model_node
+from evalbot.n8n.node import Node, entries, literal
+from evalbot.n8n.providers import VENDORS, model_name, model_node
 from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep, Step
 from evalbot.values import Json, JsonObject, KeyPath, dig
 

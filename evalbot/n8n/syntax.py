@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from evalbot.n8n.node import Node, is_expression, parameter_leaves
 from evalbot.plan.javascript_reads import is_binding, normalised, syntax_nodes
 from evalbot.plan.syntax_trees import text_of
-from evalbot.spec.n8n.nodes import Node, is_expression, parameter_leaves
 from evalbot.values import Json, KeyPath
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from pathlib import Path
 from evalbot.commands.options import Options
 from evalbot.commands.replaying import evaluate
 from evalbot.engine.evaluation import Evaluation
-from evalbot.records.carrying import carried_to
-from evalbot.records.pinned import is_pinned
+from evalbot.n8n.pinned import is_pinned
+from evalbot.n8n.pinned_replay import carried_to
 from evalbot.records.recorded import RecordedRun
 from evalbot.results import Report
 from evalbot.spec.project import Project

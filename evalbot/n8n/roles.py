@@ -3,11 +3,11 @@
 import itertools
 import re
 
-from evalbot.plan.n8n.lacks import obstacle
-from evalbot.plan.n8n.nodes import node_uses
+from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.lacks import obstacle
+from evalbot.n8n.steps import CodeNode, NodeStep
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.reads import readers_of
-from evalbot.spec.n8n.steps import CodeNode, NodeStep
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.workflow import Step, Workflow
 
 _DATA = {"$", "$input", "$json", "$data", "$node", "$item", "$items"}

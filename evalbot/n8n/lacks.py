@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalbot.spec.n8n.nodes import Node, entries, parameter_leaves
-from evalbot.spec.n8n.providers import VENDORS, model_node
-from evalbot.spec.n8n.steps import CodeNode, NodeStep, parser_of
+from evalbot.n8n.node import Node, entries, parameter_leaves
+from evalbot.n8n.providers import VENDORS, model_node
+from evalbot.n8n.steps import CodeNode, NodeStep, parser_of
 from evalbot.spec.workflow import ModelStep
 
 _PLAIN_ROLES = ("set", "if", "switch", "filter", "noOp")

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate
+from evalbot.n8n.node import Node, Wire
+from evalbot.n8n.outputs import Branches, as_branches, is_branching
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.replay.context import Replay
-from evalbot.spec.n8n.nodes import Node, Wire
-from evalbot.spec.n8n.outputs import Branches, as_branches, is_branching
-from evalbot.spec.n8n.workflow import N8nWorkflow
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 

@@ -1,1 +1,0 @@
-"""What an n8n node reads, what counts as its change, and whether it can be replayed."""

@@ -1,1 +1,0 @@
-"""n8n's workflow files, read into the same models as evalbot's own."""

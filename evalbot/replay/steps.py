@@ -60,7 +60,7 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
     condition = step.condition if heed_condition else None
     try:
         is_node = heed_condition and isinstance(step, NodeStep)
-        is_passed_by = is_node and not _module("n8n.nodes").is_due(step, replay)
+        is_passed_by = is_node and not _module(".n8n.replay.nodes").is_due(step, replay)
         if is_passed_by or (condition and not templates.is_true(condition, replay.variables)):
             replay.variables["steps"][key] = {"output": None, "status": "skipped", "error": None}
             return
@@ -82,7 +82,7 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
 async def _within_time(step: Step, replay: Replay) -> Json:
     # The sandbox keeps its own time, without that of starting it.
     if isinstance(step, NodeStep):
-        return await _module("n8n.nodes").run(step, replay)
+        return await _module(".n8n.replay.nodes").run(step, replay)
     if is_own_code(step):
         return await _module("own_code").run(step, replay)
     if step.timeout is None or isinstance(step, AppStep):
@@ -97,4 +97,4 @@ async def _within_time(step: Step, replay: Replay) -> Json:
 @functools.cache
 def _module(name: str) -> ModuleType:
     """A run pays only for importing the kinds that it has."""
-    return importlib.import_module(f"{__package__}.{name}")
+    return importlib.import_module(f".{name}", __package__)

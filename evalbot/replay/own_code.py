@@ -65,7 +65,7 @@ def _sought_in_the_workspace(step: AppStep, replay: Replay, failure: str) -> str
     workspace = replay.eval.workspace
     if not (workspace and isinstance(step, CommandStep)) or step.cwd:
         return None
-    named = (word.removeprefix("./") for word in step.run.split())
+    named = (word.removeprefix("./") for word in step.line.split())
     absent = (path for path in named if path in failure and path not in workspace.start.paths)
     return next((path for path in absent if path in replay.project.app_files()), None)
 
@@ -77,7 +77,7 @@ def _job(step: CodeStep | CommandStep, replay: Replay) -> AppJob:
         raise StepFailed(f"`env.{spoilt}` holds a NUL, which no environment can")
     app = App(
         step.kind,
-        step.run if isinstance(step, CommandStep) else step.call or "",
+        step.line if isinstance(step, CommandStep) else step.call or "",
         joined(step.cwd or ""),
         tuple(env.items()),
         () if step.kind == "javascript" else _patches(replay.project, step.cwd),

@@ -1,8 +1,8 @@
 """A workflow file: steps in order, by key."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeGuard
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeGuard
 
 from pydantic import (
     AfterValidator,
@@ -15,26 +15,22 @@ from pydantic import (
 
 from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
-from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
+from evalbot.spec.base import JsonSchema, Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
+from evalbot.spec.step import Condition, FingerprintPart
+from evalbot.spec.step import Step as AnyStep
 from evalbot.spec.targets import parse_target
-from evalbot.values import Json, JsonObject, to_json, to_text
+from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import quoted_names
+
+if TYPE_CHECKING:
+    from evalbot.plan.paths import Reads
+    from evalbot.replay.context import Replay
+    from evalbot.spec.project import Project
 
 # Keys whose text may stand in a file instead, named by `<key>_file`.
 TEXT_KEYS = ("prompt", "system", "code")
-
-
-def _bare_expression(condition: Any) -> Any:
-    if isinstance(condition, bool):
-        return to_json(condition)
-    if isinstance(condition, str) and condition.count("{{") == 1:
-        return condition.strip().removeprefix("{{").removesuffix("}}").strip()
-    return condition
-
-
-Condition = Annotated[Name, BeforeValidator(_bare_expression, json_schema_input_type=str | bool)]
 
 
 def _variable_name(name: str) -> str:
@@ -51,10 +47,17 @@ VariableName = Annotated[Name, AfterValidator(_variable_name)]
 VariableValue = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 
 
-class BaseStep(Spec):
-    description: str | None = None
-    condition: Condition | None = Field(default=None, alias="if")
-    timeout: Seconds | None = None
+class BaseStep(AnyStep):
+    async def run(self, replay: "Replay") -> Json:
+        raise NotImplementedError
+
+    def reads(self) -> "Reads":
+        raise NotImplementedError
+
+    def parts(
+        self, workflow: "Workflow", project: "Project", renames: Mapping[str, str]
+    ) -> Iterator[FingerprintPart]:
+        raise NotImplementedError
 
     def _require_one(self, *keys: str, optional: bool = False) -> None:
         given = [key for key in keys if getattr(self, key) is not None]
@@ -125,7 +128,7 @@ class CodeStep(AppStep):
 class CommandStep(AppStep):
     kind: Literal["command"]
     # A shell line. Never a template, so that no data can become a command.
-    run: Name
+    line: Name = Field(alias="run")
 
 
 class ToolStep(BaseStep):

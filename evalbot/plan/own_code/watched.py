@@ -78,7 +78,7 @@ def _entry_points(
 ) -> tuple[Needs, tuple[str, ...]]:
     """What is loaded first, and where Python looks for modules."""
     if isinstance(step, CommandStep):
-        command = Command(step.run, joined(step.cwd or ""), graph)
+        command = Command(step.line, joined(step.cwd or ""), graph)
         return command.needs, command.roots
     target = parse_target(step.call or "", step.kind)
     paths, roots = target_paths(target, step.cwd), tuple(python_roots(step.cwd))

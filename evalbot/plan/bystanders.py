@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from evalbot import __version__
+from evalbot.plan.fingerprint import Fingerprint, step_fingerprint
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.version import LINK, Version
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import TEXT_KEYS, is_own_code
 from evalbot.values import digest
 
 # By workflow: the digest, its file, the other files and folders that it depends on, and those of
@@ -66,9 +66,11 @@ def bystanders(notes: Notes, base: Contents, head: Contents) -> Notes:
 
 
 def notes_on(project: Project, contents: Contents) -> Notes:
-    """Own code may depend on any file, so a workflow that has some gets no note.
+    """A note for each workflow whose every dependency can be named.
 
-    Nor has one with a workspace, whose hidden files have to be kept from every other.
+    A step's files come from its fingerprint, which is also what tells that it has changed. Own code
+    may depend on any file, so a workflow that has some gets no note. Nor has one with a workspace,
+    whose hidden files have to be kept from every other.
     """
     with_workspace = {checked.workflow for checked in project.evals.values() if checked.workspace}
     named: dict[str, set[str]] = {name: set() for name in project.workflows}
@@ -79,17 +81,19 @@ def notes_on(project: Project, contents: Contents) -> Notes:
         return {}
     notes = {}
     for name, workflow in project.workflows.items():
-        steps = workflow.steps.values()
-        files = {getattr(step, f"{key}_file", None) for step in steps for key in TEXT_KEYS}
-        paths = sorted({*filter(None, files), *named[name], *setup})
+        prints = [step_fingerprint(step, workflow, project) for step in workflow.steps.values()]
+        if name in with_workspace or any(fingerprint.watched for fingerprint in prints):
+            continue
+        files = named[name].union(setup, *map(_own_files, prints))
+        paths = sorted(files - {workflow.file, *SETTINGS_FILES})
         # One that git does not know under this very name is ignored, or reached through a link.
         is_known = all(contents.files(path) for path in (workflow.file, *paths))
-        noted = contents.digest(name, [workflow.file, *paths])
-        if noted and is_known and name not in with_workspace and not any(map(is_own_code, steps)):
-            notes[name] = (
-                noted,
-                workflow.file,
-                paths,
-                sorted(project.hidden_files.intersection(paths)),
-            )
+        if is_known and (noted := contents.digest(name, [workflow.file, *paths])):
+            hidden = sorted(project.hidden_files.intersection(paths))
+            notes[name] = noted, workflow.file, paths, hidden
     return notes
+
+
+def _own_files(fingerprint: Fingerprint) -> set[str]:
+    """The files that a step is made from, but for artifacts, which every note's digest covers."""
+    return {path for part, path in fingerprint.files.items() if not part.startswith("artifact ")}

@@ -27,7 +27,7 @@ class Limit:
     def measure(self, tokens: Tokens, tariff: Tariff | None) -> float:
         if not self.in_usd:
             return tokens.total
-        return round(tariff.cost(tokens) * _PER_USD) if tariff else 0
+        return round(tariff(tokens) * _PER_USD) if tariff else 0
 
     def share(self, forecast: Forecast, tariff: Tariff | None) -> float:
         """What to set aside for a call. Raises if it would not fit even alone."""

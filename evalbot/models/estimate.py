@@ -17,5 +17,5 @@ def estimate(request: Request) -> Usage:
         turns=1,
         input_tokens=tokens.input,
         output_tokens=tokens.output,
-        cost_usd=tariff.cost(tokens) if tariff else None,
+        cost_usd=tariff(tokens) if tariff else None,
     )

@@ -99,7 +99,7 @@ class Relay:
             raise Unreadable
         used = call.used(entry.reply)
         own_tariff = tariff_of(call.model) if call.model.price else None
-        cost = own_tariff.cost(used) if own_tariff else entry.cost_usd
+        cost = own_tariff(used) if own_tariff else entry.cost_usd
         caller.meter.add(used, cost, cached=True, is_turn=call.is_turn)
         caller.cached_seconds += entry.seconds
         caller.witness.answered(call, ModelAnswer(meaning, entry.reply, used, cost, entry.seconds))
@@ -173,7 +173,7 @@ class Relay:
         self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None, reply: object
     ) -> float | None:
         used = call.used(reply)
-        cost = tariff.cost(used) if tariff else None
+        cost = tariff(used) if tariff else None
         caller.account.pay(used, tariff)
         caller.meter.add(used, cost, is_turn=call.is_turn)
         self.meter.add(used, cost, is_turn=call.is_turn)

@@ -41,12 +41,12 @@ def test_listed_prices_agree_with_the_price_list(provider, name, tokens):
         cache_write_1h_tokens=tokens.cache_write_1h,
     )
     listed = genai_prices.calc_price(usage, name, provider_id=model.vendor).total_price
-    assert asyncio.run(PriceList().tariff(model)).cost(tokens) == pytest.approx(float(listed))
+    assert asyncio.run(PriceList().tariff(model))(tokens) == pytest.approx(float(listed))
 
 
 def test_another_listed_provider_is_known_by_its_address():
     model = Model(model="deepseek-chat", base_url="https://api.deepseek.com/v1")
-    assert tariff_of(model).cost(Tokens(1000, 1000)) > 0
+    assert tariff_of(model)(Tokens(1000, 1000)) > 0
 
 
 @pytest.mark.parametrize(
@@ -68,3 +68,8 @@ def test_an_estimate_follows_the_prompt_the_cap_and_the_users_own_price():
     assert 800 < guess.input_tokens < 1200
     assert (guess.turns, guess.output_tokens) == (1, 20)
     assert guess.cost_usd == pytest.approx((guess.input_tokens + 2000) / 1e6)
+
+
+def test_more_cached_tokens_than_input_tokens_are_priced_as_cached():
+    tariff = tariff_of(Model(model="gpt-5-mini"))
+    assert tariff(Tokens(5, 5, cache_read=100)) == tariff(Tokens(100, 5, cache_read=100)) > 0

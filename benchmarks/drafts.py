@@ -15,8 +15,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from evalbot.cli.process import complete
 from evalbot.commands.draft import draft
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.loading.loader import Loader
 from evalbot.repo.edits import apply
 from evalbot.repo.repository import Repository
@@ -60,7 +61,9 @@ def draft_last_step(root: Path, workflow: str) -> float:
     started = time.perf_counter()
     with Repository(root) as repository:
         *_, step = Loader().load(repository.working_tree()).workflows[workflow].steps
-        drafted = draft(repository, repository.working_tree(), f"{workflow}:{step}", Options())
+        drafted = complete(
+            draft(repository, repository.working_tree(), f"{workflow}:{step}", Options())
+        )
     if not drafted.edits:
         raise SystemExit(f"no draft of {workflow}: {drafted.report}")
     apply(root, drafted.edits)

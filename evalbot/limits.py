@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 import sys
 import threading
 import time
@@ -61,11 +60,13 @@ class _Watch:
     """Looks in on the main thread, by a timer of processor time that most work ends before."""
 
     def __init__(self) -> None:
-        self.is_installed = self.is_on = False
+        # Has `tick` called after so many seconds. Only evalbot's own process has one.
+        self.set_timer: Callable[[float], object] | None = None
+        self.is_on = False
         self.start: tuple[float, int] | None = None
 
     def tick(self, *_: object) -> None:
-        if not self.is_on:
+        if not (self.is_on and self.set_timer):
             return
         import resource
 
@@ -80,31 +81,29 @@ class _Watch:
             raise _Stop(f"took more than {MOST_MEBIBYTES} MiB of memory")
         # Ever more seldom: each signal also goes into the event loop's small buffer, unread.
         pause = (seconds - self.start[0]) / 2
-        signal.setitimer(signal.ITIMER_PROF, min(max(pause, _TICK_SECONDS), 1))
+        self.set_timer(min(max(pause, _TICK_SECONDS), 1))
 
 
-_watch = _Watch()
+WATCH = _Watch()
 
 
 def watched(work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
-    """For Jinja, JMESPath and JSON Schema, which have no limits of their own.
+    """Stops work that takes too much: Jinja, JMESPath and JSON Schema have no limits of their own.
 
-    Signals reach the main thread only, so work in another is not watched.
+    The timer's signal reaches only the main thread of evalbot's own process, so that is where
+    every front end has evals replayed.
     """
-    has_timer = sys.platform != "win32" and threading.current_thread() is threading.main_thread()
-    if _watch.is_on or not has_timer:
+    set_timer = WATCH.set_timer
+    if WATCH.is_on or not set_timer or threading.current_thread() is not threading.main_thread():
         return work(*arguments, **keywords)
-    if not _watch.is_installed:
-        signal.signal(signal.SIGPROF, _watch.tick)
-        _watch.is_installed = True
-    _watch.start, _watch.is_on = None, True
-    signal.setitimer(signal.ITIMER_PROF, _TICK_SECONDS)
+    WATCH.start, WATCH.is_on = None, True
+    set_timer(_TICK_SECONDS)
     try:
         try:
             return work(*arguments, **keywords)
         finally:
-            _watch.is_on = False
+            WATCH.is_on = False
     except _Stop as stop:
         raise TooCostly(str(stop)) from None
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        set_timer(0)

@@ -1,24 +1,17 @@
 """The command line: one file per command, each importing only when it runs."""
 
-import gc
 import importlib
-import io
-import os
 import sys
 from pathlib import Path
 
 import click
 
 from evalbot import __version__
+from evalbot.cli import process
 from evalbot.errors import EvalbotError, UsageError
-from evalbot.privacy.known import KNOWN
 from evalbot.privacy.masker import masked_answer
 from evalbot.privacy.streams import masking_streams
 from evalbot.report.text import for_log
-
-# Inside a git hook these would aim git at the hook's repository, whatever `-C` says.
-_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-
 
 _SECTIONS = {
     "Getting started": ("demo", "init", "lint", "list", "schema"),
@@ -72,29 +65,16 @@ def evalbot(folder: Path | None) -> None:
     \b
     Exit codes: 0 passed, 1 failed, 2 invalid files or usage, 3 could not be evaluated.
     """
-    if folder:
-        os.chdir(folder)
-    KNOWN.add_variables(os.environ)
-    KNOWN.add_env_files(Path.cwd())
+    process.work_in(folder)
 
 
 def main() -> None:
-    for name in _GIT_LOCATIONS:
-        os.environ.pop(name, None)
-    for stream in (sys.stdout, sys.stderr):
-        # A pipe on Windows is in cp1252, which lacks most characters. JSON is printed in ASCII.
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # Looking for plug-ins reads every installed package's metadata, and one could see keys.
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
-    # Imports and results live to the end, so looking for cycles among them is wasted.
-    gc.set_threshold(200_000)
-    code = exit_code_of(sys.argv[1:])
-    gc.freeze()
-    sys.exit(code)
+    process.prepare()
+    process.leave(exit_code_of(sys.argv[1:]))
 
 
 @masking_streams()
+@process.enforcing_limits()
 def exit_code_of(arguments: list[str]) -> int:
     """Exit code 1 means "you broke it", so nothing else may end with it."""
     try:

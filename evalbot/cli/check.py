@@ -2,11 +2,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
 
 
 @click.command("check")
@@ -24,6 +24,8 @@ def command(base: str, head: str | None, no_fix: bool, options: "Options", outpu
         # First, since the merge base may take a fetch, during which the files could change.
         change = repository.version(head)
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        report = check(repository, fork_point, change, options, "off" if no_fix else "unasked")
+        report = process.complete(
+            check(repository, fork_point, change, options, "off" if no_fix else "unasked")
+        )
         stored = keep(report, repository)
     return outputs.deliver(report, stored=stored)

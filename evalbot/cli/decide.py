@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.writing import apply_edits
 from evalbot.report.text import for_log, one_line
 
@@ -39,7 +39,7 @@ def command(
     """
     from evalbot.cli.progress import progress_for_stderr
     from evalbot.commands.decide import decide
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.report.runs import warning_lines
 
     if action != "fix" and (base or saves):
@@ -48,7 +48,9 @@ def command(
     with flags.open_repository() as repository:
         old = repository.commit(repository.merge_base(base, "HEAD")) if base else None
         tree = repository.working_tree()
-        decided = decide(repository, tree, address, action, step, options=options, base=old)
+        decided = process.complete(
+            decide(repository, tree, address, action, step, options=options, base=old)
+        )
     edits = {} if decided.fixed and not saves else decided.edits
     apply_edits(repository.root, edits)
     if decided.fixed and edits:

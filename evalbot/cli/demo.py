@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
 
 
@@ -19,7 +19,7 @@ def command(keep: Path | None, outputs: Outputs) -> int:
     from evalbot.commands.demo import demo
 
     with tempfile.TemporaryDirectory(prefix="evalbot-demo-") as scratch:
-        diff, report = demo(keep or Path(scratch, "shop"))
+        diff, report = process.complete(demo(keep or Path(scratch, "shop")))
     if not outputs.as_json:
         click.secho("A pull request tidies up a support workflow:\n", bold=True)
         for line in diff.splitlines():

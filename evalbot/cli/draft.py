@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.writing import apply_edits
 
 
@@ -18,13 +18,13 @@ def command(target: str | None, no_cache: bool, sandbox: Any, as_json: bool) -> 
     """
     from evalbot.cli.progress import progress_for_stderr
     from evalbot.commands.draft import draft
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.report.drafts import terminal
     from evalbot.report.json_report import json_line
 
     options = Options(sandbox, cache=not no_cache, progress=progress_for_stderr())
     with flags.open_repository() as repository:
-        drafted = draft(repository, repository.working_tree(), target, options)
+        drafted = process.complete(draft(repository, repository.working_tree(), target, options))
     apply_edits(repository.root, drafted.edits)
     click.echo(json_line(drafted.report.model_dump()) if as_json else terminal(drafted.report))
     return drafted.report.exit_code

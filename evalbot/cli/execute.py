@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.writing import apply_edits
 from evalbot.values import Json
 
@@ -40,12 +40,14 @@ def command(workflow: str, sandbox: Any, as_json: bool, **start: Any) -> int:
     """Run a workflow and record the run; without --trigger or --inputs, each of its examples."""
     from evalbot.commands.execute import Start, execute
     from evalbot.commands.loading import valid_project
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
         project = valid_project(repository)
-        done = execute(repository.root, project, workflow, Start(**start), Options(sandbox))
+        done = process.complete(
+            execute(repository.root, project, workflow, Start(**start), Options(sandbox))
+        )
     apply_edits(repository.root, done.edits)
     if as_json:
         recorded = [run.model_dump() | {"status": run.status} for run in done.runs]

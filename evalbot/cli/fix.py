@@ -2,12 +2,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
 from evalbot.cli.writing import apply_edits
 
 if TYPE_CHECKING:
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
 
 
 @click.command("fix")
@@ -34,7 +34,9 @@ def command(
     with flags.open_repository() as repository:
         change = repository.version(head)
         fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        fixed = fix(repository, fork_point, change, options, may_revert=not no_revert)
+        fixed = process.complete(
+            fix(repository, fork_point, change, options, may_revert=not no_revert)
+        )
         keep(fixed.report, repository)
     if saves and fixed.edits:
         apply_edits(repository.root, fixed.edits)

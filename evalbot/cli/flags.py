@@ -54,7 +54,7 @@ def replaying(command: Command) -> Command:
     @functools.wraps(command)
     def wrapped(no_cache: bool, **rest: Any) -> int:
         from evalbot.cli.progress import progress_for_stderr
-        from evalbot.commands.options import Options
+        from evalbot.engine.options import Options
 
         own = {name: rest.pop(name) for name in ("sandbox", "dry_run", "repeat", "shard", "label")}
         options = Options(cache=not no_cache, progress=progress_for_stderr(), **own)
@@ -74,7 +74,7 @@ def _shard(context: click.Context, option: click.Parameter, text: str | None) ->
 def open_repository() -> "Repository":
     from evalbot.repo.repository import Repository, find_root
 
-    return Repository(find_root(Path.cwd()), workspace=os.environ.get("GITHUB_WORKSPACE"))
+    return Repository(find_root(Path.cwd()), workspace=os.getenv("GITHUB_WORKSPACE"))
 
 
 def from_root(selectors: Sequence[str], root: Path) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evalbot.cli import flags, reading
+from evalbot.cli import flags, process, reading
 from evalbot.values import JsonObject
 
 
@@ -57,10 +57,10 @@ def _params(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Js
 def command(run: str, step: str, sandbox: Any, as_json: bool, **change: Any) -> int:
     """Replay a recorded run from a step, with one change and no side effects."""
     from evalbot.commands.fork import Change, fork
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.report.comparison import forked
 
     with reading.open_history() as history:
-        done = fork(history, run, step, Change(**change), Options(sandbox))
+        done = process.complete(fork(history, run, step, Change(**change), Options(sandbox)))
     reading.say(done, as_json, forked)
     return done.exit_code

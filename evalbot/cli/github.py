@@ -1,8 +1,6 @@
-import os
-
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 
 
 @click.command("github")
@@ -10,4 +8,6 @@ def command() -> int:
     """Act on a GitHub event; the action runs this."""
     from evalbot.github.main import main
 
-    return main(flags.open_repository().root, os.environ)
+    # Python's default is to die on the spot, which would leave the commit's status pending.
+    with process.exiting_on_signals():
+        return main(flags.open_repository().root, process.environ, process.complete)

@@ -2,7 +2,7 @@ import dataclasses
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.wording import plural
 
 MOST_RUNS_LISTED = 20
@@ -38,7 +38,9 @@ def command(
 
     with flags.open_repository() as repository:
         project = valid_project(repository)
-        done = import_runs(repository.root, project, files, Naming(workflow, steps_by_span))
+        done = process.complete(
+            import_runs(repository.root, project, files, Naming(workflow, steps_by_span))
+        )
     click.echo(runs.warning_lines(done.problems, "not imported"), nl=False, err=True)
     click.echo(runs.warning_lines(done.warnings), nl=False, err=True)
     if as_json:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.writing import apply_edits
 from evalbot.report.text import for_log
 
@@ -20,11 +20,13 @@ def command(run: str, step: str, name: str | None, sandbox: Any, as_json: bool) 
     """
     from evalbot.commands.loading import valid_project
     from evalbot.commands.make import make
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
-        made = make(repository.root, valid_project(repository), run, step, name, Options(sandbox))
+        made = process.complete(
+            make(repository.root, valid_project(repository), run, step, name, Options(sandbox))
+        )
     apply_edits(repository.root, made.edits)
     if as_json:
         click.echo(runs.as_json(id=made.id, file=made.file, run=made.run, warnings=made.warnings))

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 
 
 @click.command("mutate")
@@ -29,13 +29,13 @@ def command(
     """
     from evalbot.cli.progress import progress_for_stderr
     from evalbot.commands.mutate import mutate
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.report.json_report import json_report
     from evalbot.report.mutation import mutation_text
 
     options = Options(sandbox, progress=progress_for_stderr())
     with flags.open_repository() as repository:
         chosen = flags.from_root(selectors, repository.root)
-        report = mutate(repository, chosen, ref, options, min_score)
+        report = process.complete(mutate(repository, chosen, ref, options, min_score))
     click.echo(json_report(report) if as_json else mutation_text(report))
     return report.exit_code

@@ -2,7 +2,7 @@
 
 import sys
 
-from evalbot.commands.options import Progress
+from evalbot.engine.options import Progress
 
 
 def progress_for_stderr() -> Progress:

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli import flags
+from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
-    from evalbot.commands.options import Options
+    from evalbot.engine.options import Options
     from evalbot.results import Report
 
 
@@ -51,8 +51,10 @@ def command(
         if variant is not None:
             from evalbot.commands.variant import run_variant
 
-            return _deliver_both(run_variant(repository, targets, ref, variant, options), outputs)
-        report = run(repository, targets, ref, options)
+            return _deliver_both(
+                process.complete(run_variant(repository, targets, ref, variant, options)), outputs
+            )
+        report = process.complete(run(repository, targets, ref, options))
         stored = keep(report, repository)
     return outputs.deliver(report, stored=stored)
 

@@ -1,20 +1,20 @@
 """`check`: what a change broke, by replaying the evals that it touches on both sides."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.commands.estimating import estimate_of
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import cache_storage, evaluate
-from evalbot.commands.sides import load_sides
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.engine.coverage import evidence_for
-from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
 from evalbot.engine.gate import close
 from evalbot.engine.old_judges import by_the_old_judges
+from evalbot.engine.options import Options
 from evalbot.engine.silence import without_their_model
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import UsageError
+from evalbot.loading.sides import load_sides
 from evalbot.plan.moving import under_the_heads_names
 from evalbot.plan.parts import parts_of
 from evalbot.plan.selection import Selected, Selection, select
@@ -31,13 +31,25 @@ from evalbot.wording import plural
 Fixing = Literal["off", "unasked", "asked for", "no revert"]
 
 
-def check(
+@dataclass(frozen=True)
+class _Change:
+    base: Project
+    head: Project
+    selection: Selection
+    # The selected evals of this shard.
+    ours: list[Selected]
+
+
+async def check(
     repository: Repository, old: Version, new: Version, options: Options, fixing: Fixing = "unasked"
 ) -> Report:
-    """Invalid files are reported, not raised. The base may have some: the change may mend them."""
+    """Says what the change from `old` to `new` broke.
+
+    Invalid files are reported, not raised. The base may have some: the change may mend them.
+    """
     report = Report(command="check", base=old.sha, head=new.sha, directory=repository.directory)
     report.label = options.label
-    cache = cache_storage(repository.root, options)
+    cache = options.cache_storage(repository.root)
     loader, base, head = load_sides(old, new, cache, trusted=options.trusted)
     if head.problems:
         report.problems = sorted(set(head.problems))
@@ -57,63 +69,58 @@ def check(
     report.warnings = _warnings(selection, base, head)
     ours = _of_this_shard(selection, head, options, report)
     runnable = [s for s in ours if s.is_runnable]
-    missing_secrets: list[str] = []
+    change = _Change(base, head, selection, ours)
+    if options.dry_run:
+        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
+        compared = {s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable}
+        return _concluded(report, change, compared, options)
 
-    def conclude(compared: dict[str, Compared]) -> None:
-        results = {s.eval.key: _not_run(s) for s in ours if not s.is_runnable}
-        results |= {key: one.result for key, one in compared.items()}
-        report.evals = [results[key] for key in head.evals if key in results]
-        cases = [s.eval for s in selection.evals if s.is_runnable]
-        is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
-        parts = parts_of(selection, base, head, runs_setup=not is_local)
-        report.evidence = evidence_for(parts, cases, compared, head)
-        close(report)
-
-    async def compare(evaluation: Evaluation) -> None:
-        compared = await evaluation.compare(runnable, base, base.settings.gate, options.repeat)
+    async with Evaluator(repository.root, head, options, len(runnable)) as evaluator:
+        compared = await evaluator.compare(runnable, base)
         # The check waits for no key that only an old judge, or the search for a fix, lacks.
-        missing_secrets.extend(evaluation.sampler.services.models.missing_secrets)
-        regraded, weakened = await by_the_old_judges(
-            runnable, compared, evaluation, base, options.repeat
-        )
+        missing_secrets = list(evaluator.models.missing_secrets)
+        regraded, weakened = await by_the_old_judges(runnable, compared, evaluator, base)
         compared |= regraded
         report.weakened += weakened
-        compared |= await without_their_model(runnable, compared, evaluation, base)
-        compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluation, base)
+        compared |= await without_their_model(runnable, compared, evaluator, base)
+        compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluator, base)
         results = [one.result for one in compared.values()]
-        report.warnings += heed_answers(
-            results, head.evals, head, head if options.trusted else base
-        )
-        conclude(compared)
+        answering = head if options.trusted else base
+        report.warnings += heed_answers(results, head.evals, head, answering)
+        _concluded(report, change, compared, options)
         failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
         if failing and fixing != "off":
             from evalbot.commands.fix_search import search_for_a_fix
 
+            judges = {s.eval.key: s.old_judge for s in runnable if s.old_judge}
             await search_for_a_fix(
-                evaluation,
+                evaluator,
                 failing,
-                judges={
-                    s.eval.key: s.old_judge
-                    for s in runnable
-                    if s.old_judge and s.eval.key in regraded
-                },
+                judges={key: judge for key, judge in judges.items() if key in regraded},
                 loader=loader,
                 base=base,
-                root=repository.root,
-                options=options,
                 is_asked_for=fixing != "unasked",
                 may_revert=fixing != "no revert",
                 report=report,
             )
-
-    if options.dry_run:
-        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
-        conclude({s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable})
-        return report
-    root = repository.root
-    evaluate(compare, count=len(runnable), root=root, head=head, options=options, report=report)
+    evaluator.add_costs_to(report)
     report.missing_secrets = missing_secrets
     return report
+
+
+def _concluded(
+    report: Report, change: _Change, compared: dict[str, Compared], options: Options
+) -> Report:
+    """Puts the results and the evidence in the report, and closes its gate."""
+    base, head, selection = change.base, change.head, change.selection
+    results = {s.eval.key: _not_run(s) for s in change.ours if not s.is_runnable}
+    results |= {key: one.result for key, one in compared.items()}
+    report.evals = [results[key] for key in head.evals if key in results]
+    cases = [s.eval for s in selection.evals if s.is_runnable]
+    is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
+    parts = parts_of(selection, base, head, runs_setup=not is_local)
+    report.evidence = evidence_for(parts, cases, compared, head)
+    return close(report)
 
 
 def _checked_out(repository: Repository) -> str | None:
@@ -142,7 +149,7 @@ async def _with_outdated_fixtures(
     selection: Selection,
     replayed: list[Selected],
     compared: dict[str, Compared],
-    evaluation: Evaluation,
+    evaluator: Evaluator,
     base: Project,
 ) -> dict[str, Compared]:
     """The evals that are stale because a changed step no longer gives what their fixtures have."""
@@ -150,11 +157,11 @@ async def _with_outdated_fixtures(
     for change in selection.steps:
         if change.change == "changed" and change.read_by:
             own = [s for s in replayed if s.eval.workflow == change.workflow]
-            outdated = await outdated_by(change, own, compared, evaluation, base)
+            outdated = await outdated_by(change, own, compared, evaluator, base)
             for key, fitting in outdated.items():
                 # One that fails says more as it is.
                 if key not in compared or compared[key].result.verdict in ("passed", "fixed"):
-                    found[key] = Compared(skipped(evaluation.head.evals[key], fitting), [])
+                    found[key] = Compared(skipped(evaluator.head.evals[key], fitting), [])
                     found[key].result.newly_unfit = True
     return found
 

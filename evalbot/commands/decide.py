@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from evalbot.commands.decisions import situation_of
 from evalbot.commands.draft import draft_steps
 from evalbot.commands.fix import Fixed, fix
-from evalbot.commands.options import Options
 from evalbot.commands.pinned_replay import carried
 from evalbot.decisions.actions import EDITING, Choice
 from evalbot.decisions.pending import find, open_decisions
+from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
@@ -36,7 +36,7 @@ class Decided:
         return outcome.exit_code if outcome else 0
 
 
-def decide(
+async def decide(
     repository: Repository,
     version: Version,
     address: str,
@@ -58,12 +58,12 @@ def decide(
     decided, choice = Decided(decision, action, warnings), Choice(decision, situation, step)
     if action == "draft":
         steps = [(decision.workflow, str(decision.step))]
-        drafted = draft_steps(repository.root, situation, steps, options)
+        drafted = await draft_steps(repository.root, situation, steps, options)
         decided.edits, decided.drafted = drafted.edits, drafted.report
     elif action == "fix":
         failed_in = next(filter(None, map(situation.trouble_with, choice.cases)))[0]
         old = base or repository.commit(failed_in.base or "HEAD")
-        decided.fixed = fix(repository, old, version, options)
+        decided.fixed = await fix(repository, old, version, options)
         decided.edits = decided.fixed.edits
         own = [result for result in decided.fixed.report.evals if result.id == decision.eval]
         if all(result.verdict == "already_failing" for result in own):
@@ -74,7 +74,7 @@ def decide(
     else:
         if action == "recapture" and decision.step:
             situation.runs = [
-                carried(
+                await carried(
                     repository.root, situation.project, run, decision.step, options, only_input=True
                 )
                 for run in situation.runs

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from evalbot.commands.check import check
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.repo.repository import Repository
 from evalbot.results import Report
@@ -14,8 +14,15 @@ from evalbot.results import Report
 _FILES = Path(__file__).with_name("demo_files")
 
 
-def demo(root: Path) -> tuple[str, Report]:
+async def demo(root: Path) -> tuple[str, Report]:
     """The change as a diff, and its check."""
+    diff = _make_repository(root)
+    with Repository(root) as repository:
+        base, head = repository.commit("main"), repository.commit("tidy-up")
+        return diff, await check(repository, base, head, Options(sandbox="local"))
+
+
+def _make_repository(root: Path) -> str:
     if root.exists() and any(root.iterdir()):
         raise UsageError(f"{root} is not empty")
     if shutil.which("git") is None:
@@ -28,15 +35,13 @@ def demo(root: Path) -> tuple[str, Report]:
         _git(root, "add", ".")
         _git(root, "commit", "-m", message)
     hunks = _git(root, "diff", "--unified=1", "main").splitlines()[5:]
-    diff = "\n".join(" …" if line.startswith("@@") else line for line in hunks)
-    with Repository(root) as repository:
-        base, head = repository.commit("main"), repository.commit("tidy-up")
-        return diff, check(repository, base, head, Options(sandbox="local"))
+    return "\n".join(" …" if line.startswith("@@") else line for line in hunks)
 
 
 def _git(root: Path, *arguments: str) -> str:
     # The user's own git settings may sign commits or run hooks.
-    environ = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    environ = os.environ.copy()  # noqa: TID251
+    environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     for role in ("AUTHOR", "COMMITTER"):
         environ[f"GIT_{role}_NAME"] = "evalbot demo"
         environ[f"GIT_{role}_EMAIL"] = "demo@example.com"

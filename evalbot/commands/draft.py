@@ -5,14 +5,13 @@ from pathlib import Path
 
 from evalbot.commands.decisions import situation_of
 from evalbot.commands.loading import workflow_named
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
 from evalbot.decisions.candidates import candidates
 from evalbot.decisions.situation import Situation
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.drafting import draft_step
 from evalbot.drafts.filing import content_of, free_id
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.plan.selectors import split_address
 from evalbot.privacy.masker import masked_answer
@@ -20,7 +19,6 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.report.drafts import DraftedStep, DraftReport, WrittenDraft
-from evalbot.results import Report
 from evalbot.wording import suggestion
 
 
@@ -32,7 +30,7 @@ class Drafted:
     drafts: dict[str, Draft] = field(default_factory=dict)
 
 
-def draft(
+async def draft(
     repository: Repository,
     version: Version,
     target: str | None,
@@ -45,29 +43,28 @@ def draft(
     A job that nobody `asked` leaves out the workflows that `automatic` does.
     """
     situation, warnings = situation_of(repository, version)
-    drafted = draft_steps(repository.root, situation, _steps(situation, target, asked), options)
+    drafted = await draft_steps(
+        repository.root, situation, _steps(situation, target, asked), options
+    )
     drafted.report.warnings += warnings
     return drafted
 
 
-def draft_steps(
+async def draft_steps(
     root: Path, situation: Situation, steps: list[tuple[str, str]], options: Options
 ) -> Drafted:
-    project, spending = situation.project, Report(command="run")
+    project = situation.project
     drafted = Drafted(DraftReport(steps=[DraftedStep(workflow=w, step=s) for w, s in steps]))
     existing = project.version.files("evals")
-
-    async def work(evaluation: Evaluation) -> None:
+    async with Evaluator(root, project, options, len(steps)) as evaluator:
         for told in drafted.report.steps:
-            for made in await draft_step(evaluation, told, situation.runs):
+            for made in await draft_step(evaluator, told, situation.runs):
                 written = _described(made, free_id(made, [*existing, *drafted.edits]))
                 told.drafts.append(written)
                 drafted.edits[written.file], drafted.drafts[written.file] = content_of(made), made
-            evaluation.on_done()
-
-    evaluate(work, count=len(steps), root=root, head=project, options=options, report=spending)
-    drafted.report.warnings = spending.warnings
-    drafted.report.cost_usd = spending.totals.assistant_cost_usd
+            evaluator.on_done()
+    drafted.report.warnings = evaluator.warnings
+    drafted.report.cost_usd = evaluator.totals.assistant_cost_usd
     drafted.report = masked_answer(drafted.report)
     return drafted
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from evalbot.commands.loading import workflow_named
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.plan.paths import show
 from evalbot.plan.reads import step_reads
@@ -20,7 +19,6 @@ from evalbot.records.scorers import apply_scorers
 from evalbot.records.store.codec import first_fault
 from evalbot.records.store.runs import Store
 from evalbot.repo.edits import Edits
-from evalbot.results import Report
 from evalbot.spec.evals import Stub, StubsByTool
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
@@ -53,15 +51,18 @@ class Executed:
         return 1 if "failed" in statuses else 3 if "error" in statuses or not self.all_stored else 0
 
 
-def execute(root: Path, project: Project, name: str, start: Start, options: Options) -> Executed:
+async def execute(
+    root: Path, project: Project, name: str, start: Start, options: Options
+) -> Executed:
     workflow = workflow_named(name, project)
     if not workflow.is_own_format:
         raise UsageError(f"`exec` does not run `{workflow.file}`; {workflow.how_to_record}")
     starts, stubs = _starts(workflow, start), _stubs(start.stubs)
-    store, done, report = Store(root), Executed(), Report(command="run")
-
-    async def work(evaluation: Evaluation) -> None:
-        services = evaluation.sampler.services
+    store, done = Store(root), Executed()
+    # A recording is of what the model says now.
+    fresh = dataclasses.replace(options, cache=False)
+    async with Evaluator(root, project, fresh, len(starts)) as evaluator:
+        services = evaluator.services
 
         async def score(run: RecordedRun) -> None:
             done.warnings += masked(await apply_scorers(run, project, services))
@@ -75,13 +76,9 @@ def execute(root: Path, project: Project, name: str, start: Start, options: Opti
             except OSError as error:
                 done.all_stored = False
                 done.warnings.append(f"{run.id} was not stored: {error}")
-            evaluation.on_done()
-
-    # A recording is of what the model says now.
-    fresh = dataclasses.replace(options, cache=False)
-    evaluate(work, count=len(starts), root=root, head=project, options=fresh, report=report)
+            evaluator.on_done()
     store.prune(project.settings.retention_days)
-    done.warnings += report.warnings + _held_back(done.runs, start.live)
+    done.warnings += evaluator.warnings + _held_back(done.runs, start.live)
     return done
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from evalbot.commands.check import check
-from evalbot.commands.options import Options
 from evalbot.engine.gate import concerns
+from evalbot.engine.options import Options
 from evalbot.fixes.line_edits import whole_files
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
@@ -33,8 +33,8 @@ class Fixed:
         return 1 if blocking else 3 if any(concern.kind == "error" for concern in left) else 0
 
 
-def fix(
+async def fix(
     repository: Repository, old: Version, new: Version, options: Options, *, may_revert: bool = True
 ) -> Fixed:
-    report = check(repository, old, new, options, "asked for" if may_revert else "no revert")
+    report = await check(repository, old, new, options, "asked for" if may_revert else "no revert")
     return Fixed(report, whole_files(new, report.fixes[0].edits) if report.fixes else {})

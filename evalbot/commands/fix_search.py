@@ -1,11 +1,8 @@
 """Sets up the search for a fix inside a check, whose models and sandboxes it shares."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import reply_cache
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.fixes.asking import Assistant
 from evalbot.fixes.candidates import Workbench
 from evalbot.fixes.memory import Memory
@@ -20,25 +17,23 @@ from evalbot.spec.settings import Model
 
 
 async def search_for_a_fix(
-    evaluation: Evaluation,
+    evaluator: Evaluator,
     failing: Mapping[str, EvalResult],
     *,
     judges: Mapping[str, Model],
     loader: Loader,
     base: Project,
-    root: Path,
-    options: Options,
     is_asked_for: bool,
     may_revert: bool,
     report: Report,
 ) -> None:
-    settings, sampler = evaluation.head.settings, evaluation.sampler
+    settings, options = evaluator.head.settings, evaluator.options
     has_a_model = bool(settings.models.keys() & {"assistant", "default"})
 
     def may_ask(workflow: str) -> bool:
         return options.trusted and has_a_model and (is_asked_for or settings.is_automatic(workflow))
 
-    head = evaluation.head
+    head = evaluator.head
     asked_about = filter(may_ask, {result.workflow for result in failing.values()})
     steps = (step for name in asked_about for step in head.workflows[name].steps.values())
     # The assistant may edit an artifact, and the workflows that the check left out may read it.
@@ -49,13 +44,13 @@ async def search_for_a_fix(
     bench = Workbench(loader, base, head, options.trusted)
     prover = FixProver(
         bench,
-        Replays(sampler, bench.head, judges),
-        Memory(reply_cache(root, options)),
+        Replays(evaluator.sampler, bench.head, judges),
+        Memory(options.reply_cache(evaluator.root)),
         failing,
         base.settings.gate.max_samples,
         options.repeat,
     )
-    assistant = Assistant(evaluation.assistant, is_asked_for)
+    assistant = Assistant(evaluator.assistant, is_asked_for)
     await Search(prover, assistant, may_ask, may_revert, report).run()
     report.shown_to_assistant = sorted(assistant.shown)
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from evalbot import templates
 from evalbot.commands.loading import workflow_named
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.privacy.masker import masked
 from evalbot.records.analysis.diff import compare
@@ -18,7 +17,6 @@ from evalbot.records.executing import Executor
 from evalbot.records.freshness import behaviour_of, lacking
 from evalbot.records.recorded import Fork, RecordedRun
 from evalbot.records.scorers import apply_scorers
-from evalbot.results import Report
 from evalbot.spec.evals import Stub
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import AgentStep, LlmStep, Workflow
@@ -51,7 +49,9 @@ class Change:
         return step.model_copy(update=changed | {"params": step.params | self.params})
 
 
-def fork(history: History, address: str, key: str, change: Change, options: Options) -> Forked:
+async def fork(
+    history: History, address: str, key: str, change: Change, options: Options
+) -> Forked:
     project = history.project
     if project.problems:
         raise InvalidFiles(project.problems)
@@ -62,29 +62,27 @@ def fork(history: History, address: str, key: str, change: Change, options: Opti
     if missing := lacking(original, key, changed):
         raise UsageError(f"`{key}` reads `{missing[0]}`, which {original.id} does not hold")
     forked = dataclasses.replace(project, workflows=project.workflows | {workflow.name: changed})
-    report = Report(command="run", warnings=_drift(original, key, workflow, project))
-
-    async def work(evaluation: Evaluation) -> RecordedRun:
-        services = evaluation.sampler.services
+    warnings = _drift(original, key, workflow, project)
+    fresh = dataclasses.replace(options, cache=False)
+    async with Evaluator(history.root, project, fresh) as evaluator:
+        services = evaluator.services
 
         async def score(run: RecordedRun) -> None:
             # The original may be older than a scorer.
             for each in (original, run):
-                report.warnings += await apply_scorers(each, project, services)
+                warnings.extend(await apply_scorers(each, project, services))
 
         stubs = _recorded_answers(original)
         executor = Executor(changed, forked, services, stubs, live=False, score=score)
-        return await executor.execute(original.trigger, original.inputs, (original, key))
-
-    fresh = dataclasses.replace(options, cache=False)
-    run = evaluate(work, count=1, root=history.root, head=project, options=fresh, report=report)
+        run = await executor.execute(original.trigger, original.inputs, (original, key))
+    warnings += evaluator.warnings
     run.source, run.fork = "fork", Fork(run=original.id, step=key, change=masked(str(change)))
     try:
         history.store.save(run)
     except OSError as error:
-        report.warnings.append(f"{run.id} was not stored: {error}")
+        warnings.append(f"{run.id} was not stored: {error}")
     comparison = compare(history.sampled(original), Sampled(run))
-    return Forked(run=run, comparison=comparison, warnings=report.warnings + history.warnings)
+    return Forked(run=run, comparison=comparison, warnings=warnings + history.warnings)
 
 
 def _step_to_change(key: str, run: RecordedRun, workflow: Workflow) -> LlmStep | AgentStep:

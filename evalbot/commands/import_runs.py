@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.commands.loading import workflow_named
-from evalbot.commands.options import Options
-from evalbot.commands.scoring import score_runs
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.options import Options
+from evalbot.engine.scheduling import for_each
 from evalbot.errors import CannotEvaluate, Problem, UsageError
 from evalbot.records.importing import from_files
 from evalbot.records.importing.formats.source import Naming
 from evalbot.records.recorded import RecordedRun
+from evalbot.records.scorers import apply_scorers
 from evalbot.records.store.runs import Store
 from evalbot.spec.project import Project
 from evalbot.wording import suggestion
@@ -30,7 +32,9 @@ class ImportedRuns:
         return 2 if self.problems else 0
 
 
-def import_runs(root: Path, project: Project, files: Sequence[str], naming: Naming) -> ImportedRuns:
+async def import_runs(
+    root: Path, project: Project, files: Sequence[str], naming: Naming
+) -> ImportedRuns:
     """A run that is stored already is replaced if it now reads differently, as with a new map."""
     _require_known(naming, project)
     read = from_files(files, project, naming)
@@ -45,13 +49,26 @@ def import_runs(root: Path, project: Project, files: Sequence[str], naming: Nami
         if run == old:
             done.known.add(run.id)
     new = [run for run in runs if run.id not in done.known]
-    done.warnings = score_runs(root, project, new, Options())
+    done.warnings = await _score(root, project, new)
     for run in new:
         try:
             store.save(run)
         except OSError as error:
             raise CannotEvaluate(f"the runs cannot be stored: {error}") from None
     return done
+
+
+async def _score(root: Path, project: Project, runs: list[RecordedRun]) -> list[str]:
+    """Gives each run the scores of its workflow's `scorers`, and returns warnings."""
+    scored = {name for name, workflow in project.workflows.items() if workflow.scorers}
+    async with Evaluator(root, project, Options()) as evaluator:
+
+        async def score(run: RecordedRun) -> None:
+            evaluator.warnings.extend(await apply_scorers(run, project, evaluator.services))
+
+        due = (run for run in runs if run.workflow in scored)
+        await for_each(due, score, project.settings.concurrency)
+    return evaluator.warnings
 
 
 def _one_of_each(

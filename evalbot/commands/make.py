@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.commands.loading import workflow_named
-from evalbot.commands.options import Options
 from evalbot.commands.pinned_replay import carried
-from evalbot.commands.replaying import evaluate
 from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
 from evalbot.drafts import expecting
 from evalbot.drafts.fullness import is_empty
 from evalbot.drafts.run_fixtures import fixtures_for
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.errors import UsageError
@@ -26,7 +25,6 @@ from evalbot.records.freshness import following_renames, lacking, runs_of
 from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.runs import Store
 from evalbot.repo.edits import Edits
-from evalbot.results import Report
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.project import Project
 from evalbot.spec.validation import validate
@@ -48,12 +46,12 @@ class Made:
         return {self.file: self.text.encode()}
 
 
-def make(
+async def make(
     root: Path, project: Project, address: str, key: str, name: str | None, options: Options
 ) -> Made:
     store = Store(root)
     [run] = following_renames([store.find(address, "recorded", project)], project)
-    run = carried(root, project, run, key, options)
+    run = await carried(root, project, run, key, options)
     workflow = workflow_named(run.workflow, project)
     _require_usable(run, key, workflow, project, store)
     eval_id = f"{workflow.name}/{_name(name, key, run)}"
@@ -74,14 +72,14 @@ def make(
     checks = _checks(recorded, fixtures, is_exact)
     if is_own_code(step) and _asked_no_model(run.steps[key]):
         exact = expecting.exact_checks(recorded.output, recorded.calls)
-        sample = _replay(write(exact), root, project, options, made.warnings)
+        sample = await _replay(write(exact), root, project, options, made.warnings)
         # Times and ids differ in each replay.
         checks = [check for index, check in enumerate(exact) if index in sample.passes] or checks
         if not sample.passes and sample.reason:
             made.warnings.append(f"the checks are loose, as the replay failed: {sample.reason}")
     checked = write(checks)
     if is_exact:
-        sample = _replay(checked, root, project, options, made.warnings)
+        sample = await _replay(checked, root, project, options, made.warnings)
         if sample.outcome == "failed":
             recorded = _as_recorded(sample)
             checked = write(_without_secrets(recorded, fixtures))
@@ -161,18 +159,13 @@ def _without_secrets(step: RecordedStep, fixtures: JsonObject) -> list[JsonObjec
     return checks or [{"status": step.status}]
 
 
-def _replay(
+async def _replay(
     checked: Eval, root: Path, project: Project, options: Options, warnings: list[str]
 ) -> Sample:
     """Costs nothing: with the cache as the only source, no model is asked and no tool called."""
-
-    async def work(evaluation: Evaluation) -> Sample:
-        subject, sampler = Subject(checked, project), evaluation.sampler
-        return await sampler.take(subject, subject, sampler.services.models.account(), 0, "only")
-
-    report = Report(command="run")
-    sample = evaluate(work, count=1, root=root, head=project, options=options, report=report)
-    warnings += report.warnings
+    async with Evaluator(root, project, options) as evaluator:
+        sample = await evaluator.sample(Subject(checked, project), "only")
+    warnings += evaluator.warnings
     return sample
 
 

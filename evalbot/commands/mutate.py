@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles
 from evalbot.loading.loader import Loader
 from evalbot.mutation.mutants import mutants_of
@@ -16,7 +15,6 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.plan.selectors import is_named, pick
 from evalbot.privacy.masker import masked_answer
 from evalbot.repo.repository import Repository
-from evalbot.results import Report
 from evalbot.results.mutation import LeftOut, MutatedStep, MutationReport, Survivor
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -32,7 +30,7 @@ class _Target:
     evals: list[Eval]
 
 
-def mutate(
+async def mutate(
     repository: Repository,
     selectors: Sequence[str],
     ref: str | None,
@@ -44,20 +42,14 @@ def mutate(
         raise InvalidFiles(project.problems)
     selected = list(_targets(project, selectors))
     targets = [target for target in selected if target.step.code is not None]
-
-    async def work(evaluation: Evaluation) -> list[MutatedStep]:
-        return [await _mutated(target, evaluation) for target in targets]
-
-    spent = Report(command="run")
-    steps = evaluate(
-        work, count=len(targets), root=repository.root, head=project, options=options, report=spent
-    )
+    async with Evaluator(repository.root, project, options, len(targets)) as evaluator:
+        steps = [await _mutated(target, evaluator) for target in targets]
     report = MutationReport(
         steps=steps,
         min_score=min_score,
-        sandbox=spent.sandbox,
-        warnings=[*spent.warnings, *_limits(selected)],
-        totals=spent.totals,
+        sandbox=evaluator.sandbox,
+        warnings=[*evaluator.warnings, *_limits(selected)],
+        totals=evaluator.totals,
     )
     return masked_answer(report)
 
@@ -88,15 +80,15 @@ def _limits(targets: list[_Target]) -> Iterator[str]:
             yield f"{name} was mutated without its {plural(count, f'`{kind}` check')}"
 
 
-async def _mutated(target: _Target, evaluation: Evaluation) -> MutatedStep:
-    hunt = MutationRun(evaluation, target.workflow.name, target.key)
+async def _mutated(target: _Target, evaluator: Evaluator) -> MutatedStep:
+    hunt = MutationRun(evaluator, target.workflow.name, target.key)
     for checked in target.evals:
-        if reason := fitting(checked, evaluation.head).reason:
+        if reason := fitting(checked, evaluator.head).reason:
             hunt.left_out[checked.key] = reason
         else:
             await hunt.admit(checked)
     fates = await hunt.fates(mutants_of(target.step.kind, target.step.code or ""))
-    evaluation.on_done()
+    evaluator.on_done()
     return MutatedStep(
         workflow=target.workflow.name,
         step=target.key,

@@ -6,8 +6,6 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
 from evalbot.commands.run import Chosen, choose
 from evalbot.commands.targets import Targets
 from evalbot.decisions import fingerprints
@@ -17,8 +15,9 @@ from evalbot.decisions.situation import Situation
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.drafting import draft_step
 from evalbot.drafts.model import TRIES
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
+from evalbot.engine.options import Options
 from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import listed
 from evalbot.errors import UsageError
@@ -80,7 +79,9 @@ class Night:
     troubles: list[str] = field(default_factory=list)
 
 
-def run_night(repository: Repository, project: Project, plan: Plan, options: Options) -> Night:
+async def run_night(
+    repository: Repository, project: Project, plan: Plan, options: Options
+) -> Night:
     options = dataclasses.replace(options, cache=False)
     report, selected = choose(repository, project, Targets(plan.selectors or ()), options)
     night = Night(report)
@@ -101,20 +102,17 @@ def run_night(repository: Repository, project: Project, plan: Plan, options: Opt
     evals = list({checked.key: checked for part in parts for checked in part.evals}.values())
     chosen = Chosen(project, evals, selected.fittings, [project.evals[key] for key in repeats])
     stored = Store(repository.root).recorded(project) if plan.known_failures is not None else []
-
-    async def work(evaluation: Evaluation) -> None:
-        chosen.finish(report, await _replayed(evaluation, chosen, repeats, plan), options)
+    async with Evaluator(repository.root, project, options, len(repeats)) as evaluator:
+        chosen.finish(report, await _replayed(evaluator, chosen, repeats, plan), options)
         night.runs = stored
         try:
             async with asyncio.timeout_at(plan.deadline):
                 if plan.wants_draft:
-                    await _run_examples(evaluation, night)
-                    await _draft(evaluation, night, plan.wants_draft)
+                    await _run_examples(evaluator, night)
+                    await _draft(evaluator, night, plan.wants_draft)
         except TimeoutError:
             night.troubles.append(f"drafting was cut short, as {OUT_OF_TIME}")
-
-    root = repository.root
-    evaluate(work, count=len(repeats), root=root, head=project, options=options, report=report)
+    evaluator.add_costs_to(report)
     night.decisions = open_decisions(Situation(project, night.runs, [report]))
     report.warnings += night.troubles
     if close(report).gate == "passed" and night.troubles:
@@ -124,7 +122,7 @@ def run_night(repository: Repository, project: Project, plan: Plan, options: Opt
 
 
 async def _replayed(
-    evaluation: Evaluation, chosen: Chosen, repeats: dict[str, int], plan: Plan
+    evaluator: Evaluator, chosen: Chosen, repeats: dict[str, int], plan: Plan
 ) -> dict[str, EvalResult]:
     unfinished = {"outcome": "error", "reason": OUT_OF_TIME}
     results = {
@@ -133,12 +131,12 @@ async def _replayed(
     }
 
     async def replay(checked: Eval) -> None:
-        result = results[checked.key] = await evaluation.settle(checked, repeats[checked.key])
+        result = results[checked.key] = await evaluator.settle(checked, repeats[checked.key])
         if result.verdict == "new_failure" and plan.known_failures is None:
             result.verdict = None
         elif result.verdict == "new_failure" and result.key in (plan.known_failures or ()):
             result.verdict = "already_failing"
-        evaluation.on_done()
+        evaluator.on_done()
 
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout_at(plan.deadline):
@@ -146,8 +144,8 @@ async def _replayed(
     return results
 
 
-async def _run_examples(evaluation: Evaluation, night: Night) -> None:
-    project, services = evaluation.head, evaluation.sampler.services
+async def _run_examples(evaluator: Evaluator, night: Night) -> None:
+    project, services = evaluator.head, evaluator.services
     for name, workflow in project.workflows.items():
         for number, example in enumerate(
             workflow.examples * project.settings.is_automatic(name), 1
@@ -165,15 +163,15 @@ async def _run_examples(evaluation: Evaluation, night: Night) -> None:
 
 
 async def _draft(
-    evaluation: Evaluation, night: Night, is_wanted: Callable[[str, str, str], bool]
+    evaluator: Evaluator, night: Night, is_wanted: Callable[[str, str, str], bool]
 ) -> None:
-    project = evaluation.head
+    project = evaluator.head
     for candidate in candidates(Situation(project, night.runs, [night.report]), asked=False):
         workflow, step = candidate.workflow, candidate.step
         fingerprint = fingerprints.of_step(workflow, step, project)
         if is_wanted(workflow, step, fingerprint):
             told = DraftedStep(workflow=workflow, step=step)
-            attempt = Attempt(told, fingerprint, await draft_step(evaluation, told, night.runs))
+            attempt = Attempt(told, fingerprint, await draft_step(evaluator, told, night.runs))
             night.attempts.append(attempt)
             if told.met_outage:
                 night.troubles.append(f"`{attempt.subject}` could not be drafted: {told.error}")

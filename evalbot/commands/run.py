@@ -1,13 +1,12 @@
 """`run`: replays evals on one version."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
 from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
+from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles
 from evalbot.loading.loader import Loader
@@ -38,10 +37,9 @@ class Chosen:
         report.evals = [results.get(e.key) or skipped(e, self.fittings[e.key]) for e in self.evals]
 
 
-def run(
-    repository: Repository, targets: Targets | Sequence[str], ref: str | None, options: Options
+async def run(
+    repository: Repository, targets: Targets, ref: str | None, options: Options
 ) -> Report:
-    targets = targets if isinstance(targets, Targets) else Targets(targets)
     report, chosen = choose(repository, Loader().load(repository.version(ref)), targets, options)
     if chosen is None:
         return report
@@ -51,14 +49,10 @@ def run(
         report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat)
         results = {e.key: listed(e, chosen.fittings[e.key]) for e in chosen.runnable}
     else:
-        results = evaluate(
-            lambda evaluation: evaluation.run(chosen.runnable, options.repeat),
-            count=len(chosen.runnable),
-            root=repository.root,
-            head=chosen.project,
-            options=options,
-            report=report,
-        )
+        count = len(chosen.runnable)
+        async with Evaluator(repository.root, chosen.project, options, count) as evaluator:
+            results = await evaluator.run(chosen.runnable)
+        evaluator.add_costs_to(report)
     chosen.finish(report, results, options)
     return report if options.dry_run else close(report)
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from evalbot.commands.estimating import estimate_of
-from evalbot.commands.options import Options
-from evalbot.commands.replaying import evaluate
 from evalbot.commands.run import Chosen, choose
 from evalbot.commands.storing import keep
 from evalbot.commands.targets import Targets
 from evalbot.engine.alternating import alternate
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
+from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import CannotEvaluate, UsageError
 from evalbot.loading.loader import YAML_SUFFIXES, Loader
@@ -30,7 +30,7 @@ from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep
 
 
-def run_variant(
+async def run_variant(
     repository: Repository, targets: Targets, ref: str | None, variant: str, options: Options
 ) -> Report:
     """Stores both runs. What was replayed comes back as a `VariantReport`."""
@@ -49,14 +49,10 @@ def run_variant(
     if options.dry_run:
         return _dry_run(report, chosen, estimate_of(shared, other, options.repeat), options)
 
-    ours, theirs = evaluate(
-        lambda evaluation: alternate(evaluation, chosen.runnable, other, unfit, options.repeat),
-        count=len(chosen.runnable) + len(shared),
-        root=repository.root,
-        head=chosen.project,
-        options=options,
-        report=report,
-    )
+    count = len(chosen.runnable) + len(shared)
+    async with Evaluator(repository.root, chosen.project, options, count) as evaluator:
+        ours, theirs = await alternate(evaluator, chosen.runnable, other, unfit, options.repeat)
+    evaluator.add_costs_to(report)
     twin = Report(command="run", head=version.sha, directory=report.directory)
     twin.label = " ".join(filter(None, [options.label, f"variant {variant}"]))
     twin.evals = [theirs.get(e.key) or skipped(e, fittings[e.key]) for e in chosen.runnable]

@@ -7,7 +7,7 @@ from evalbot.drafts.draft import Draft
 from evalbot.drafts.model import draft_with_model
 from evalbot.drafts.observed import draft_as_observed
 from evalbot.drafts.sources import sources_of
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import EvalbotError, Unavailable
 from evalbot.n8n.pinned_replay import carried_to
 from evalbot.privacy.masker import holds_key, masked_answer
@@ -22,13 +22,13 @@ _FIXTURE_KEYS = ("trigger", "inputs", "steps", "stubs")
 
 
 async def draft_step(
-    evaluation: Evaluation, told: DraftedStep, runs: Sequence[RecordedRun]
+    evaluator: Evaluator, told: DraftedStep, runs: Sequence[RecordedRun]
 ) -> list[Draft]:
     """`told` names the step, and hears of all that went wrong."""
-    project, key = evaluation.head, told.step
+    project, key = evaluator.head, told.step
     workflow = project.workflows[told.workflow]
     runs, obstacles = await _reaching(
-        key, [r for r in runs if r.workflow == workflow.name], evaluation
+        key, [r for r in runs if r.workflow == workflow.name], evaluator
     )
     step, current = workflow.steps[key], runs_of(key, workflow, project, runs)
     succeeded = [run for run in current if run.steps[key].status == "succeeded"]
@@ -47,7 +47,7 @@ async def draft_step(
         from evalbot.drafts.code import draft_code_step
 
         try:
-            drafts = await draft_code_step(evaluation, workflow, key, succeeded)
+            drafts = await draft_code_step(evaluator, workflow, key, succeeded)
         except EvalbotError as error:
             told.error, told.met_outage = str(error), isinstance(error, Unavailable)
             return []
@@ -69,21 +69,21 @@ async def draft_step(
     for source in sources:
         try:
             if _is_new(source.fixtures, source.run_id, own, told):
-                drafts.append(await write(evaluation, source, told))
+                drafts.append(await write(evaluator, source, told))
         except EvalbotError as error:
             told.error, told.met_outage = str(error), isinstance(error, Unavailable)
     return drafts
 
 
 async def _reaching(
-    key: str, runs: list[RecordedRun], evaluation: Evaluation
+    key: str, runs: list[RecordedRun], evaluator: Evaluator
 ) -> tuple[list[RecordedRun], list[EvalbotError]]:
     """Pinned data is replayed up to the step, on the assistant's budget."""
-    services = replace(evaluation.sampler.services, models=evaluation.assistant)
+    services = replace(evaluator.services, models=evaluator.assistant)
     reaching, obstacles = [], []
     for run in runs:
         try:
-            reaching.append(await carried_to(key, run, evaluation.head, services))
+            reaching.append(await carried_to(key, run, evaluator.head, services))
         except EvalbotError as error:
             obstacles.append(error)
     return reaching, obstacles

@@ -4,7 +4,7 @@ from evalbot.drafts.draft import Draft
 from evalbot.drafts.model_reply import proposal_in
 from evalbot.drafts.proving import DraftProver, SentBack, note_replay
 from evalbot.drafts.sources import Source
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import CannotEvaluate
 from evalbot.models.conversation import Message, Request
 from evalbot.plan.paths import show
@@ -37,9 +37,9 @@ The step is a model, which words things differently each time. So test decisions
 and tool calls, never whole sentences. Use judge only for what no other check can test."""
 
 
-async def draft_with_model(evaluation: Evaluation, source: Source, told: DraftedStep) -> Draft:
-    models, prover = evaluation.assistant, DraftProver(evaluation, source)
-    model = evaluation.head.settings.model("assistant")
+async def draft_with_model(evaluator: Evaluator, source: Source, told: DraftedStep) -> Draft:
+    models, prover = evaluator.assistant, DraftProver(evaluator, source)
+    model = evaluator.head.settings.model("assistant")
     session = models.session(models.account())
     messages: list[Message] = [_task(source)]
     for _ in range(TRIES):

@@ -7,7 +7,7 @@ from evalbot.drafts.draft import Draft
 from evalbot.drafts.expecting import exact_checks, loose_checks
 from evalbot.drafts.proving import DraftProver, SentBack, note_replay
 from evalbot.drafts.sources import Source
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import CannotEvaluate
 from evalbot.report.drafts import DraftedStep
 from evalbot.spec.workflow import ToolStep
@@ -15,10 +15,10 @@ from evalbot.values import JsonObject
 from evalbot.wording import plural
 
 
-async def draft_as_observed(evaluation: Evaluation, source: Source, told: DraftedStep) -> Draft:
+async def draft_as_observed(evaluator: Evaluator, source: Source, told: DraftedStep) -> Draft:
     if isinstance(source.step, ToolStep) and not source.calls:
-        source = await _with_its_call(evaluation, source, source.step.tool)
-    prover, checks = DraftProver(evaluation, source), _checks(source)
+        source = await _with_its_call(evaluator, source, source.step.tool)
+    prover, checks = DraftProver(evaluator, source), _checks(source)
     try:
         catches = await prover.catches(checks)
     except SentBack as reason:
@@ -42,11 +42,11 @@ async def draft_as_observed(evaluation: Evaluation, source: Source, told: Drafte
     return draft
 
 
-async def _with_its_call(evaluation: Evaluation, source: Source, tool: str) -> Source:
+async def _with_its_call(evaluator: Evaluator, source: Source, tool: str) -> Source:
     """An imported run may hold a tool step's output without the call that gave it."""
     stubs = {"stubs": {tool: {"returns": source.output}}}
     source = dataclasses.replace(source, fixtures=source.fixtures | stubs)
-    sample = await DraftProver(evaluation, source).replay([{"called": tool}])
+    sample = await DraftProver(evaluator, source).replay([{"called": tool}])
     if not sample.calls:
         raise CannotEvaluate(f"{source.run_id} cannot be replayed: {sample.reason}")
     return dataclasses.replace(source, calls=sample.calls)

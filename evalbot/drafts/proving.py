@@ -12,7 +12,7 @@ from evalbot.documents.writing import to_yaml
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.fullness import is_blank
 from evalbot.drafts.sources import Source
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.errors import CannotEvaluate, EvalbotError
@@ -42,12 +42,12 @@ class SentBack(EvalbotError):
 class DraftProver:
     """Every model call, of a judge or of the step, is paid from the assistant's budget."""
 
-    def __init__(self, evaluation: Evaluation, source: Source) -> None:
+    def __init__(self, evaluator: Evaluator, source: Source) -> None:
         self._source = source
-        self._project = evaluation.head
+        self._project = evaluator.head
         self._evals: dict[str, Eval] = {}
-        self._models = evaluation.assistant
-        self._services = dataclasses.replace(evaluation.sampler.services, models=self._models)
+        self._models = evaluator.assistant
+        self._services = dataclasses.replace(evaluator.services, models=self._models)
 
     async def catches(self, checks: list[JsonObject]) -> list[str]:
         """The breaks that the checks notice. Raises `SentBack` if they are not sound."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.engine.scheduling import for_each
@@ -21,15 +21,15 @@ Results = dict[str, EvalResult]
 class _Runner:
     """One eval on one version."""
 
-    evaluation: Evaluation
+    evaluator: Evaluator
     subject: Subject
     account: Account
     results: Results
     samples: dict[int, Sample] = field(default_factory=dict)
 
     async def take(self, index: int, cache: CacheMode) -> Sample:
-        head = Subject(self.subject.eval, self.evaluation.head)
-        return await self.evaluation.sampler.take(self.subject, head, self.account, index, cache)
+        head = Subject(self.subject.eval, self.evaluator.head)
+        return await self.evaluator.sampler.take(self.subject, head, self.account, index, cache)
 
     async def add(self, index: int, count: int) -> None:
         # A cached reply would make the sides look alike, and the noise look smaller than it is.
@@ -40,11 +40,11 @@ class _Runner:
             trial = Trial(side, None, count, checked.spec.min_pass_rate)
             trial.conclude()
             self.results[checked.key] = summarised(checked, trial)
-            self.evaluation.on_done()
+            self.evaluator.on_done()
 
 
 async def alternate(
-    evaluation: Evaluation,
+    evaluator: Evaluator,
     evals: Sequence[Eval],
     variant: Project,
     unfit: Collection[str],
@@ -55,9 +55,9 @@ async def alternate(
     theirs: Results = {}
 
     def runners(checked: Eval) -> list[_Runner]:
-        sides = [(evaluation.head, ours), *[(variant, theirs)] * (checked.key not in unfit)]
-        account = evaluation.sampler.services.models.account
-        return [_Runner(evaluation, Subject(checked, p), account(), found) for p, found in sides]
+        sides = [(evaluator.head, ours), *[(variant, theirs)] * (checked.key not in unfit)]
+        account = evaluator.models.account
+        return [_Runner(evaluator, Subject(checked, p), account(), found) for p, found in sides]
 
     async def take_pair(pair: tuple[list[_Runner], int, int]) -> None:
         sides, index, count = pair
@@ -70,5 +70,5 @@ async def alternate(
         for sides, count in [(runners(checked), repeat or checked.spec.samples)]
         for index in range(count)
     )
-    await for_each(pairs, take_pair, evaluation.head.settings.concurrency)
+    await for_each(pairs, take_pair, evaluator.head.settings.concurrency)
     return ours, theirs

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from evalbot.engine.evaluation import Compared
+from evalbot.engine.evaluator import Compared
 from evalbot.engine.reach import Reach, reach_of
 from evalbot.engine.sample import Sample
 from evalbot.plan.parts import Part

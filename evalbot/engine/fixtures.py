@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.sampler import Subject
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
@@ -33,11 +33,11 @@ async def outdated_by(
     change: StepChange,
     selected: Sequence[Selected],
     compared: Mapping[str, Compared],
-    evaluation: Evaluation,
+    evaluator: Evaluator,
     base: Project,
 ) -> dict[str, Fitting]:
     """By the keys of the evals that read such a field. The base is replayed only on suspicion."""
-    head, key = evaluation.head, change.step
+    head, key = evaluator.head, change.step
     workflow = head.workflows[change.workflow]
     gives: dict[Field, list[Json]] = {}
     witnesses = []
@@ -57,9 +57,8 @@ async def outdated_by(
     old_key = change.renamed_from or key
     for one in witnesses[:MOST_BASE_REPLAYS]:
         assert one.on_base is not None
-        sides = Subject(one.on_base, base), Subject(one.eval, head)
-        account = evaluation.sampler.services.models.account()
-        sample = await evaluation.sampler.take(*sides, account, 0, "use")
+        on_base = Subject(one.on_base, base)
+        sample = await evaluator.sample(on_base, "use", head=Subject(one.eval, head))
         if old_key in sample.outputs:
             gave |= _fields(sample.outputs[old_key], key, workflow)
     before = _source_of(old_key, base.workflows[change.workflow], base)
@@ -73,14 +72,14 @@ async def outdated_by(
             _mentions(field, after) < _mentions(field, before)
             or any(same(gave[field], value) for value in new_values)
         )
-        if is_lost and not await _does_without(case, holder, field, evaluation):
+        if is_lost and not await _does_without(case, holder, field, evaluator):
             path = show(("steps", holder, "output", *field))
             reason = f"its fixture has `{path}`, which `{key}` no longer gives"
             found[case.key] = Fitting("stale", (path,), reason)
     return found
 
 
-async def _does_without(case: Eval, holder: str, field: Field, evaluation: Evaluation) -> bool:
+async def _does_without(case: Eval, holder: str, field: Field, evaluator: Evaluator) -> bool:
     """Whether the field is null in the fixture, and the eval passes as well when it is absent."""
     fixture = case.spec.steps[holder]
     output = copy.deepcopy(fixture.output)
@@ -91,8 +90,7 @@ async def _does_without(case: Eval, holder: str, field: Field, evaluation: Evalu
         return False
     steps = case.spec.steps | {holder: fixture.model_copy(update={"output": output})}
     without = dataclasses.replace(case, spec=case.spec.model_copy(update={"steps": steps}))
-    subject, sampler = Subject(without, evaluation.head), evaluation.sampler
-    sample = await sampler.take(subject, subject, sampler.services.models.account(), 0, "use")
+    sample = await evaluator.sample(Subject(without, evaluator.head), "use")
     return sample.outcome == "passed"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.plan.selection import Selected
 from evalbot.results import Weakened
 from evalbot.spec.project import Project
@@ -12,14 +12,13 @@ from evalbot.wording import shorten
 async def by_the_old_judges(
     selection: Sequence[Selected],
     compared: Mapping[str, Compared],
-    evaluation: Evaluation,
+    evaluator: Evaluator,
     base: Project,
-    repeat: int | None,
 ) -> tuple[dict[str, Compared], list[Weakened]]:
     """The results that an old judge overturns, and the evals for which it could not be asked."""
     excused = ("passed", "fixed", "flaky", "already_failing")
     due = [s for s in selection if s.old_judge and compared[s.eval.key].result.verdict in excused]
-    again = await evaluation.compare(due, base, base.settings.gate, repeat, by_old_judge=True)
+    again = await evaluator.compare(due, base, by_old_judge=True)
     overturned: dict[str, Compared] = {}
     weakened: dict[str, Weakened] = {}
     for selected in due:

@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from evalbot.engine.evaluation import Compared, Evaluation
+from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.sampler import Subject
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.plan.selection import Selected
@@ -18,7 +18,7 @@ _WHY = "the base asks one, and the head no longer does"
 async def without_their_model(
     selection: Sequence[Selected],
     compared: Mapping[str, Compared],
-    evaluation: Evaluation,
+    evaluator: Evaluator,
     base: Project,
 ) -> dict[str, Compared]:
     """The evals of steps that ask a model on the base alone, with their samples marked so."""
@@ -32,7 +32,7 @@ async def without_their_model(
         if any(sample.asked_a_model for result in results.values() for sample in result.head):
             continue
         passing = [one for one in siblings if results[one.eval.key].result.outcome == "passed"]
-        if await _any_asks_on_the_base(passing, evaluation, base):
+        if await _any_asks_on_the_base(passing, evaluator, base):
             for key, result in results.items():
                 marked = [dataclasses.replace(sample, unanswered=_WHY) for sample in result.head]
                 found[key] = Compared(result.result, marked)
@@ -40,17 +40,16 @@ async def without_their_model(
 
 
 async def _any_asks_on_the_base(
-    selection: list[Selected], evaluation: Evaluation, base: Project
+    selection: list[Selected], evaluator: Evaluator, base: Project
 ) -> bool:
-    sampler = evaluation.sampler
     for one in [one for one in selection if one.on_base][:MOST_BASE_REPLAYS]:
         assert one.on_base is not None
         workflow = base.workflows[one.on_base.workflow]
         steps = [workflow.steps[key] for key in steps_under_test(one.on_base, workflow)]
         if any(is_own_code(step) or step_reads(step).touches("models") for step in steps):
-            sides = Subject(one.on_base, base), Subject(one.eval, evaluation.head)
+            on_base, head = Subject(one.on_base, base), Subject(one.eval, evaluator.head)
             # Asking is all that counts, so nothing is sent.
-            sample = await sampler.take(*sides, sampler.services.models.account(), 0, "only")
+            sample = await evaluator.sample(on_base, "only", head=head)
             if sample.asked_a_model:
                 return True
     return False

@@ -52,7 +52,7 @@ def check_change(
         if job.shard_reports:
             return merged_shards(job, head.sha)
         with contextlib.nullcontext() if trusted else isolated_templates():
-            report = check(repository, base, head, options, fixing)
+            report = job.complete(check(repository, base, head, options, fixing))
         report.warnings += [warning] if warning else []
         if not trusted and _settings(base) != _settings(head):
             report.warnings.append(UNTESTED_SETTINGS)

@@ -2,14 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.github.api import Api
 from evalbot.github.credentials import fetch_environ
@@ -17,6 +17,7 @@ from evalbot.github.refusals import Refused
 from evalbot.github.runner import Runner
 from evalbot.repo.repository import Repository
 
+T = TypeVar("T")
 Event = TypeVar("Event", bound=BaseModel)
 
 _READ_ONLY = (
@@ -25,10 +26,19 @@ _READ_ONLY = (
 )
 
 
+class Completer(Protocol):
+    """Runs a use case to its end. The event loop and the signals are the command line's."""
+
+    def __call__(self, work: Coroutine[Any, Any, T], /) -> T: ...
+
+
 class Job:
-    def __init__(self, root: Path, environ: Mapping[str, str], runner: Runner) -> None:
+    def __init__(
+        self, root: Path, environ: Mapping[str, str], runner: Runner, complete: Completer
+    ) -> None:
         self.root = root
         self.runner = runner
+        self.complete = complete
         # An input that was left out arrives as an empty variable.
         self._environ = {name: value for name, value in environ.items() if value}
         self._token = environ.get("GITHUB_TOKEN", "").strip()

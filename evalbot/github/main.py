@@ -14,7 +14,7 @@ from evalbot.github.events import (
     workflow_dispatch,
     workflow_run,
 )
-from evalbot.github.job import Job
+from evalbot.github.job import Completer, Job
 from evalbot.github.runner import Runner
 from evalbot.wording import quoted_names
 
@@ -32,11 +32,11 @@ HANDLERS: dict[str, Handler] = {
 SHARDED_EVENTS = ("pull_request", "merge_group", "push")
 
 
-def main(root: Path, environ: Mapping[str, str]) -> int:
+def main(root: Path, environ: Mapping[str, str], complete: Completer) -> int:
     runner = Runner(environ)
     try:
         handle = _handler(event := environ.get("GITHUB_EVENT_NAME", ""))
-        job = Job(root, environ, runner)
+        job = Job(root, environ, runner, complete)
         if (job.shard or job.shard_reports) and event not in SHARDED_EVENTS:
             raise UsageError(f"`shard` and `merge` do not go with `{event}`.")
         return handle(job)

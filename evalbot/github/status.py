@@ -2,8 +2,6 @@
 
 import contextlib
 import re
-import signal
-import threading
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -35,16 +33,15 @@ class Status:
     @contextlib.contextmanager
     def pending(self) -> Iterator[None]:
         """From here on, an earlier run's green no longer stands."""
-        with _exiting_on_sigterm():
-            try:
-                self._set_quietly("pending", "Replaying the evals that this change touches")
-                yield
-            except (KeyboardInterrupt, SystemExit):
-                self._set_quietly("error", "Not tested: the job was cancelled; re-run it")
-                raise
-            except Exception:
-                self._set_quietly("error", "Not tested: evalbot stopped; see the job's log")
-                raise
+        try:
+            self._set_quietly("pending", "Replaying the evals that this change touches")
+            yield
+        except (KeyboardInterrupt, SystemExit):
+            self._set_quietly("error", "Not tested: the job was cancelled; re-run it")
+            raise
+        except Exception:
+            self._set_quietly("error", "Not tested: evalbot stopped; see the job's log")
+            raise
 
     def conclude(self, report: Report) -> None:
         self.set(_STATE_OF_EXIT[report.exit_code], headline(report).text)
@@ -72,16 +69,3 @@ class Status:
         )
         if status.creator:
             self._job.api.login = status.creator.login
-
-
-@contextlib.contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """Python's default is to die on the spot, which would leave the status pending."""
-
-    def leave(number: int, _: object) -> None:
-        raise SystemExit(128 + number)
-
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, leave))
-        yield

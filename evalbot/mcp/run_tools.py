@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from evalbot.commands.fork import Change, fork
-from evalbot.commands.options import Options
 from evalbot.commands.run import run as run_evals
 from evalbot.commands.runs import list_runs
 from evalbot.commands.score import read_value, score
 from evalbot.commands.storing import keep
+from evalbot.commands.targets import Targets
+from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles, UsageError
-from evalbot.mcp.cancelling import cancellation
 from evalbot.records.analysis.history import History
 from evalbot.records.analysis.show import overview
 from evalbot.records.masking import masked_report
@@ -44,16 +44,18 @@ class RunTools:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def run_eval(self, id: str, repeat: int | None = None, cache: bool = True) -> dict[str, Any]:
+    async def run_eval(
+        self, id: str, repeat: int | None = None, cache: bool = True
+    ) -> dict[str, Any]:
         """Replays an eval, or all that a selector picks, with side effects held back.
 
         Model calls cost money, within the repository's budget.
         """
         if repeat is not None and not 1 <= repeat <= 1000:
             raise UsageError("`repeat` is from 1 to 1000")
-        options = Options(repeat=repeat, cache=cache, cancelled=cancellation.get())
+        options = Options(repeat=repeat, cache=cache)
         with Repository(self._root) as repository:
-            report = run_evals(repository, [id], None, options)
+            report = await run_evals(repository, Targets([id]), None, options)
             keep(report, repository)
         if report.problems:
             raise InvalidFiles(report.problems)
@@ -98,7 +100,7 @@ class RunTools:
             "averages": {key: dataclasses.asdict(average) for key, average in averages},
         }
 
-    def fork_compare(
+    async def fork_compare(
         self,
         run: str,
         step: str,
@@ -107,9 +109,9 @@ class RunTools:
         params: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Replays a recorded run from a step with one change, and compares their scores."""
-        options = Options(cancelled=cancellation.get())
+        change = Change(model, prompt, params or {})
         with self._history() as history:
-            done = fork(history, _address(run), step, Change(model, prompt, params or {}), options)
+            done = await fork(history, _address(run), step, change, Options())
         return done.model_dump(mode="json")
 
     @contextmanager

@@ -1,8 +1,10 @@
 """Offers the tools over stdio. A tool's docstring is its description for the agent."""
 
+import asyncio
 import functools
+import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,6 @@ from mcp.types import ToolAnnotations
 
 from evalbot import __version__
 from evalbot.errors import EvalbotError
-from evalbot.mcp.cancelling import in_a_thread
 from evalbot.mcp.eval_tools import EvalTools
 from evalbot.mcp.run_tools import RunTools
 from evalbot.privacy.masker import masked_answer
@@ -39,16 +40,29 @@ def server_for(root: Path) -> MCPServer:
     return server
 
 
-def _as_tool(method: Callable[..., JsonObject], lock: "threading.Lock | None") -> Any:
-    def locked(arguments: JsonObject) -> JsonObject:
+def _as_tool(method: Callable[..., Any], lock: "threading.Lock | None") -> Any:
+    def locked(arguments: JsonObject) -> Any:
         with lock or threading.Lock():
-            return masked_answer(method(**arguments))
+            return method(**arguments)
 
     @functools.wraps(method)
     async def tool(**arguments: Any) -> JsonObject:
         try:
-            return await in_a_thread(functools.partial(locked, arguments))
+            if inspect.iscoroutinefunction(method):
+                answer: JsonObject = await _cancelled_once(method(**arguments))
+            else:
+                answer = await asyncio.to_thread(locked, arguments)
+            return masked_answer(answer)
         except EvalbotError as error:
             raise ToolError(masked_answer(str(error))) from None
 
     return tool
+
+
+async def _cancelled_once(work: Coroutine[Any, Any, JsonObject]) -> JsonObject:
+    """The server cancels a call again at every wait, which would cut its cleaning up short."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        task.cancel()

@@ -1,9 +1,12 @@
 """Outgoing HTTP, through the proxies and certificates that the environment names."""
 
-import os
 import socket
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    nullcontext,
+)
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -21,6 +24,9 @@ REPLY_SECONDS = 600
 KEEPALIVE_SECONDS = 60
 _CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
+# evalbot's own process replaces this, to import aiohttp more quickly.
+around_import: Callable[[], AbstractContextManager[None]] = nullcontext
+
 
 class Http:
     """aiohttp's own `trust_env` is left off, because it would also send what ~/.netrc holds."""
@@ -36,7 +42,7 @@ class Http:
 
     def open(self) -> "ClientSession":
         if self._session is None:
-            with _no_certificates():
+            with around_import():
                 import aiohttp
 
             self._session = aiohttp.ClientSession(
@@ -105,17 +111,3 @@ def _kept_alive(address: tuple[Any, ...]) -> socket.socket:
         if hasattr(socket, name):
             made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEPALIVE_SECONDS)
     return made
-
-
-@contextmanager
-def _no_certificates() -> Iterator[None]:
-    """Importing aiohttp parses the system's bundle twice, for contexts that are never used here."""
-    named = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        yield
-    finally:
-        if named is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = named

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from evalbot.checks.kind import Need
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.engine.scheduling import for_each
@@ -61,7 +61,7 @@ class _Baseline:
 class MutationRun:
     """No model is asked and no tool is called for real: replies come from the cache alone."""
 
-    evaluation: Evaluation
+    evaluator: Evaluator
     workflow: str
     step: str
     # Why an eval was not admitted, by its key.
@@ -76,9 +76,9 @@ class MutationRun:
     async def admit(self, checked: Eval) -> None:
         """Only an eval that passes on the step as it is can tell anything about a mutant."""
         steady = _steadied(checked)
-        first = await self.replay(steady, self.evaluation.head)
+        first = await self.replay(steady, self.evaluator.head)
         started = time.perf_counter()
-        second = await self.replay(steady, self.evaluation.head)
+        second = await self.replay(steady, self.evaluator.head)
         seconds = time.perf_counter() - started
         if bad := next((s for s in (first, second) if s.outcome != "passed"), None):
             self.left_out[checked.key] = _why_not(bad)
@@ -93,20 +93,18 @@ class MutationRun:
         async def work(mutant: Mutant) -> None:
             found[mutant] = await self._fate(mutant)
 
-        await for_each(mutants, work, min(AT_ONCE, self.evaluation.head.settings.concurrency))
+        await for_each(mutants, work, min(AT_ONCE, self.evaluator.head.settings.concurrency))
         return [found[mutant] for mutant in mutants]
 
     def variant(self, mutant: Mutant) -> Project:
-        head = self.evaluation.head
+        head = self.evaluator.head
         own_limit = head.workflows[self.workflow].steps[self.step].timeout
         slowest = max((baseline.seconds for baseline in self._baselines), default=0)
         limit = min(GRACE_SECONDS + SLOWDOWN * slowest, own_limit or head.settings.sandbox.timeout)
         return with_code(head, self.workflow, self.step, mutant.code, limit)
 
     async def replay(self, checked: Eval, project: Project, index: int = 0) -> Sample:
-        sampler, subject = self.evaluation.sampler, Subject(checked, project)
-        account = sampler.services.models.account()
-        return await sampler.take(subject, subject, account, index, "only")
+        return await self.evaluator.sample(Subject(checked, project), "only", index=index)
 
     async def _fate(self, mutant: Mutant) -> Fate:
         project, unseen_in, error = self.variant(mutant), None, None

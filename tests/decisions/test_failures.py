@@ -1,8 +1,9 @@
 import pytest
 
+from evalbot.cli.process import complete
 from evalbot.commands.check import check
 from evalbot.commands.decide import decide as decide_on
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.plan.python_reads import essence
 from evalbot.repo.repository import Repository
 from tests.support.deciding import decide, pending
@@ -114,7 +115,9 @@ def test_a_fork_cannot_ignore_its_own_failure(repo, model):
     decide(repo, "w/e", "ignore")
     with Repository(repo.root) as repository:
         sides = repository.commit("HEAD"), repository.working_tree()
-        own, fork = (check(repository, *sides, Options(trusted=t), "off") for t in (True, False))
+        own, fork = (
+            complete(check(repository, *sides, Options(trusted=t), "off")) for t in (True, False)
+        )
     assert (own.gate, fork.gate, fork.evals[0].verdict) == ("passed", "failed", "regression")
     assert "a fork's answers do not count" in fork.warnings[-1]
 
@@ -123,8 +126,10 @@ def test_a_commit_and_a_report_give_edits_without_touching_the_checkout(shop):
     shop.replace(WORKFLOW, "> 100", "> 200").commit()
     with Repository(shop.root) as repository:
         head = repository.commit("HEAD")
-        report = check(repository, repository.commit("HEAD~"), head, Options(), "off")
-        decided = decide_on(repository, head, "w/large", "ignore", options=Options(), report=report)
+        report = complete(check(repository, repository.commit("HEAD~"), head, Options(), "off"))
+        decided = complete(
+            decide_on(repository, head, "w/large", "ignore", options=Options(), report=report)
+        )
     assert (list(decided.edits), shop.git("status", "--short")) == (["evals/decisions.yaml"], "")
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from evalbot.cli.process import complete
 from evalbot.commands.check import check
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.repo.repository import Repository
 from tests.fixes.shop import (
     FREE_SHIPPING,
@@ -105,7 +106,7 @@ def test_a_fork_never_gets_the_assistant(repo, model):
     repo.write({"evals/w/e.yaml": {"step": "s", "expect": [{"contains": "never"}]}})
     with Repository(repo.root) as repository:
         sides = repository.commit("HEAD"), repository.working_tree()
-        assert check(repository, *sides, Options(trusted=False)).gate == "failed"
+        assert complete(check(repository, *sides, Options(trusted=False))).gate == "failed"
     assert {request.prompt for request in model.requests} == {"Hello"}
 
 

@@ -8,8 +8,9 @@ import time
 
 import pytest
 
+from evalbot.cli.process import complete
 from evalbot.commands.check import check
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.repo.repository import Repository
 from evalbot.sandbox.docker.container import LABEL
 from tests.support.containers import builds  # noqa: F401
@@ -224,7 +225,9 @@ def test_a_forks_commands_never_run_locally(repo, model, tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
     with Repository(repo.root) as repository:
         sides = repository.commit("HEAD"), repository.working_tree()
-        [result] = check(repository, *sides, Options(trusted=False, sandbox="local")).evals
+        [result] = complete(
+            check(repository, *sides, Options(trusted=False, sandbox="local"))
+        ).evals
     assert (result.outcome, (tmp_path / "ran").exists()) == ("error", False)
     assert "a fork's code needs Docker" in result.reason
 

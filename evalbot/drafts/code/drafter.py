@@ -21,7 +21,7 @@ from evalbot.drafts.code.shrinking import (
 from evalbot.drafts.code.vocabulary import Vocabulary
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.fullness import is_blank
-from evalbot.engine.evaluation import Evaluation
+from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
 from evalbot.errors import CannotEvaluate
 from evalbot.mutation.conduct import conduct_of, varying_fields
@@ -46,13 +46,13 @@ _FAILS: list[JsonObject] = [{"status": "failed"}]
 
 
 class Drafter:
-    def __init__(self, evaluation: Evaluation, workflow: Workflow, key: str, now: str | None):
+    def __init__(self, evaluator: Evaluator, workflow: Workflow, key: str, now: str | None):
         step = workflow.steps[key]
         assert isinstance(step, CodeStep)
-        self._evaluation, self._workflow, self._step = evaluation, workflow, step
+        self._evaluator, self._workflow, self._step = evaluator, workflow, step
         self._head: JsonObject = {"step": key} | ({"now": now} if now else {})
         self._name = re.sub(r"[^\w-]+", "-", key).strip("-").lower() or "step"
-        self._hunt = MutationRun(evaluation, workflow.name, key)
+        self._hunt = MutationRun(evaluator, workflow.name, key)
         self._mutants = mutants_of(step.kind, step.code or "")
         self._replays = REPLAYS_WITH_CHANCE if _CHANCE.search(step.code or "") else REPLAYS
         self._varying: set[str] = set()
@@ -89,7 +89,7 @@ class Drafter:
     async def _search(self, seeds: list[Seed]) -> tuple[str, list[FixtureTrial]]:
         """The run that the first case is from, and the cases."""
         [checked] = self._evals(self._head | {"expect": _SUCCEEDS})
-        sandboxes, project = self._evaluation.sampler.services.sandboxes, self._evaluation.head
+        sandboxes, project = self._evaluator.services.sandboxes, self._evaluator.head
         workflow, step, clock = self._workflow, self._step, checked.spec.clock
         bench = Bench(sandboxes, project, workflow, step, self._mutants, clock, self._varying)
         await bench.calibrate(seeds[0].data)
@@ -177,8 +177,8 @@ class Drafter:
         )
 
     async def _are_caught_already(self, mutants: list[Mutant]) -> bool:
-        hunt = MutationRun(self._evaluation, self._workflow.name, self._hunt.step)
-        for checked in self._evaluation.head.evals.values():
+        hunt = MutationRun(self._evaluator, self._workflow.name, self._hunt.step)
+        for checked in self._evaluator.head.evals.values():
             is_own = (checked.workflow, checked.spec.step) == (hunt.workflow, hunt.step)
             if is_own and checked.spec.enabled:
                 await hunt.admit(checked)
@@ -189,7 +189,7 @@ class Drafter:
             self._varying.update(varying_fields(conduct_of(samples[0]), conduct_of(sample)))
 
     async def _samples(self, data: Data, checks: list[JsonObject]) -> list[Sample]:
-        checked, head = self._eval(data, checks), self._evaluation.head
+        checked, head = self._eval(data, checks), self._evaluator.head
         return [await self._hunt.replay(checked, head, index) for index in range(self._replays)]
 
     def _eval(self, data: Data, checks: list[JsonObject]) -> Eval:
@@ -199,7 +199,7 @@ class Drafter:
         eval_id = f"{self._workflow.name}/{self._name}"
         document = Document(f"evals/{eval_id}.yaml", to_yaml(spec))
         source = EvalSource(eval_id, self._workflow.name, document)
-        return source.evals(self._evaluation.head.version)
+        return source.evals(self._evaluator.head.version)
 
 
 def _examples(dead: list[Mutant]) -> list[str]:

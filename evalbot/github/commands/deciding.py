@@ -38,14 +38,16 @@ def answer_decisions(scene: CommandTarget, commands: list[Command]) -> None:
             if named and command.name == "recapture":
                 record_examples(scene, [named.workflow])
             version = Patched(scene.version, dict(edits))
-            decided = decide(
-                scene.repository,
-                version,
-                address,
-                command.name,
-                step,
-                options=scene.options,
-                report=report,
+            decided = scene.job.complete(
+                decide(
+                    scene.repository,
+                    version,
+                    address,
+                    command.name,
+                    step,
+                    options=scene.options,
+                    report=report,
+                )
             )
             edits |= decided.edits
             said += decided.said

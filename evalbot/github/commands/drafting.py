@@ -20,7 +20,9 @@ def draft(scene: CommandTarget, target: str | None) -> None:
         raise UsageError("No step here lacks an eval. Name one: `/eval draft WORKFLOW:STEP`.")
     record_examples(scene, [workflow for workflow, _ in steps])
     situation, warnings = situation_of(scene.repository, scene.version)
-    drafted = draft_steps(scene.repository.root, situation, steps, scene.options)
+    drafted = scene.job.complete(
+        draft_steps(scene.repository.root, situation, steps, scene.options)
+    )
     for step in drafted.report.steps:
         scene.answer.say(*_told(step))
     scene.answer.say(*warnings, *drafted.report.warnings)
@@ -34,7 +36,9 @@ def record_examples(scene: CommandTarget, workflows: list[str]) -> None:
     project = scene.project
     for name in dict.fromkeys(workflows):
         if name in project.workflows and project.workflows[name].examples:
-            execute(scene.repository.root, project, name, Start(), scene.options)
+            scene.job.complete(
+                execute(scene.repository.root, project, name, Start(), scene.options)
+            )
 
 
 def _steps(scene: CommandTarget, target: str | None) -> list[tuple[str, str]]:

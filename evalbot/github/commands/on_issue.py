@@ -36,7 +36,9 @@ class OnIssue(CommandTarget):
         if self.resume():
             return
         # No change is known to have broken them, so every eval counts as new, and none is reverted.
-        fixed = fix(self.repository, self.repository.nothing(), self.version, self.options)
+        fixed = self.job.complete(
+            fix(self.repository, self.repository.nothing(), self.version, self.options)
+        )
         self.answer.show(fixed.report)
         if fixed.edits and to_pull_request:
             self.deliver(fixed.edits, "Fix failing evals")

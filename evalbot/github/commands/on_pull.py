@@ -110,7 +110,9 @@ class OnPull(CommandTarget):
         self._commit(edits, "Apply evalbot's fix")
 
     def replay_all(self) -> Report:
-        return check(self.repository, self._sides.base, self.version, self.options, "off")
+        return self.job.complete(
+            check(self.repository, self._sides.base, self.version, self.options, "off")
+        )
 
     def steps_to_draft(self) -> list[str]:
         return [f"{step.workflow}:{step.step}" for step in self.replay_all().uncovered]
@@ -147,7 +149,9 @@ class OnPull(CommandTarget):
     def _prove_again(self, edits: Edits, fix: ShownFix) -> None:
         head = self.repository.commit(self.head)
         mended = Patched(self.version, carried(self.repository, edits, head, self.version))
-        report = check(self.repository, self._sides.base, mended, self.options, "off")
+        report = self.job.complete(
+            check(self.repository, self._sides.base, mended, self.options, "off")
+        )
         failing = {r.key for r in report.evals if r.blocks and r.outcome == "failed"}
         moved = "The base branch has moved, and the fix"
         if report.problems or failing.difference(fix.leaves):

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from functools import partial
 
-from evalbot.commands.options import Options
 from evalbot.commands.run import run
+from evalbot.commands.targets import Targets
+from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles
 from evalbot.github import comment
 from evalbot.github.commands.answer import CommentAnswer
@@ -71,7 +72,11 @@ class CommandTarget(ABC):
         return project
 
     def replay(self, selectors: list[str], *, cache: bool = True) -> Report:
-        return run(self.repository, selectors, self.version.sha, self.job.options(cache=cache))
+        return self.job.complete(
+            run(
+                self.repository, Targets(selectors), self.version.sha, self.job.options(cache=cache)
+            )
+        )
 
     def open_pull_request(self, branch: str, base: str, title: str, body: str) -> None:
         """And checks it, since GitHub starts no job by itself for what its own token opens."""

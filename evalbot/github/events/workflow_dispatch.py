@@ -44,7 +44,9 @@ def handle(job: Job) -> int:
         own = job.sha or "HEAD"
         sha = _own_commit(repository, ref, own) if ref else own
         project = Loader().load(repository.commit(sha))
-        return run_night(repository, project, Plan(trigger.deadline, selectors), options).report
+        return job.complete(
+            run_night(repository, project, Plan(trigger.deadline, selectors), options)
+        ).report
 
     publish(job, report := reported(job, "run", work))
     return report.exit_code

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from evalbot.commands.night import Night, Plan, run_night
-from evalbot.commands.options import Options
+from evalbot.engine.options import Options
 from evalbot.errors import EvalbotError
 from evalbot.github.evaluating import reported
 from evalbot.github.job import Job
@@ -83,7 +83,7 @@ class NightlyJob:
             known_failures=self._failing if self._is_night else None,
             wants_draft=self._reviews.wants_draft if self._reviews else None,
         )
-        self._night = run_night(repository, project, plan, self._options)
+        self._night = job.complete(run_night(repository, project, plan, self._options))
         if reviews := self._reviews:
             for workflow in project.workflows:
                 with self._trying(f"The drafts for `{workflow}` could not be pushed"):

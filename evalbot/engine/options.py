@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from evalbot.spec.settings import SandboxMode
+from evalbot.storage import FOLDER, Storage
 
 
 class Progress:
@@ -36,7 +37,11 @@ class Options:
     trusted: bool = True
     # Whether what is spent goes into `.evalbot/usage/`.
     keeps_ledger: bool = True
-    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)  # noqa: TID251
     progress: Progress = field(default_factory=Progress)
-    # Completed from any thread, it ends the replays with `asyncio.CancelledError`.
-    cancelled: Future[None] | None = None
+
+    def cache_storage(self, root: Path) -> Storage:
+        return Storage(Path(self.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER))
+
+    def reply_cache(self, root: Path) -> Storage | None:
+        return self.cache_storage(root) if self.cache else None

@@ -1,0 +1,133 @@
+"""What only evalbot's own process may do: own the event loop, the signals and the environment."""
+
+import contextlib
+import functools
+import gc
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from evalbot.limits import WATCH
+from evalbot.models import http
+from evalbot.privacy.known import KNOWN
+
+T = TypeVar("T")
+
+# Inside a git hook these would aim git at the hook's repository, whatever `-C` says.
+_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+
+# For reading.
+environ: Mapping[str, str] = os.environ
+
+
+def prepare() -> None:
+    """Sets up a process that does nothing but evalbot's work."""
+    for name in _GIT_LOCATIONS:
+        os.environ.pop(name, None)
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe on Windows is in cp1252, which lacks most characters. JSON is printed in ASCII.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Looking for plug-ins reads every installed package's metadata, and one could see keys.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+    # Imports and results live to the end, so looking for cycles among them is wasted.
+    gc.set_threshold(200_000)
+    http.around_import = _no_certificates
+
+
+def work_in(folder: Path | None) -> None:
+    """Goes to the folder, and learns the secrets that are to be masked there."""
+    if folder:
+        os.chdir(folder)
+    KNOWN.add_variables(os.environ)
+    KNOWN.add_env_files(Path.cwd())
+
+
+def leave(code: int) -> NoReturn:
+    gc.freeze()
+    sys.exit(code)
+
+
+@contextlib.contextmanager
+def enforcing_limits() -> Iterator[None]:
+    """Lends `limits.watched` the timer of processor time."""
+    if not _has_signals():
+        yield
+        return
+    before = signal.signal(signal.SIGPROF, WATCH.tick), WATCH.set_timer
+    WATCH.set_timer = functools.partial(signal.setitimer, signal.ITIMER_PROF)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGPROF, before[0])
+        WATCH.set_timer = before[1]
+
+
+@contextlib.contextmanager
+def exiting_on_signals() -> Iterator[None]:
+    """A signal to stop raises `SystemExit`, so that what is open gets closed."""
+
+    def stop(number: int, _: object) -> None:
+        raise SystemExit(128 + number)
+
+    with contextlib.ExitStack() as stack:
+        for number in _stop_signals():
+            stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
+def complete(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a use case. A signal cancels it, and later ones do not interrupt the cleaning up."""
+    import asyncio
+
+    received: list[int] = []
+
+    def stop(number: int, cancel: Callable[[], object]) -> None:
+        if not received:
+            cancel()
+        received.append(number)
+
+    async def guarded() -> T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task is not None
+        # From the first wait on. Until then files are being read, which no cancelling would stop.
+        for number in _stop_signals():
+            loop.call_soon(loop.add_signal_handler, number, stop, number, task.cancel)
+        return await work
+
+    try:
+        with exiting_on_signals():
+            return asyncio.run(guarded())
+    finally:
+        if received:
+            raise SystemExit(128 + received[0])
+
+
+@contextlib.contextmanager
+def _no_certificates() -> Iterator[None]:
+    """Importing aiohttp parses the system's bundle twice, for contexts that evalbot never uses."""
+    named = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        if named is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = named
+
+
+def _has_signals() -> bool:
+    return sys.platform != "win32" and threading.current_thread() is threading.main_thread()
+
+
+def _stop_signals() -> list[int]:
+    if not _has_signals():
+        return []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    return [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]

@@ -1,0 +1,246 @@
+"""Replays evals, with the models, sandboxes and connections that they share."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from evalbot.engine import verdicts
+from evalbot.engine.options import Options
+from evalbot.engine.sample import Sample
+from evalbot.engine.sampler import Sampler, Subject
+from evalbot.engine.scheduling import for_each
+from evalbot.engine.second_look import second_look
+from evalbot.engine.summary import summarised
+from evalbot.engine.trial import Side, Trial
+from evalbot.models.client import CacheMode, Models
+from evalbot.models.http import Http
+from evalbot.records.store.spending import book
+from evalbot.replay.context import Services
+from evalbot.results import EvalResult, Report, Spent, Totals
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.settings import Budget, Model
+
+if TYPE_CHECKING:
+    from evalbot.plan.selection import Selected
+    from evalbot.sandbox.sandboxes import Sandboxes
+
+
+@dataclass(frozen=True)
+class Compared:
+    result: EvalResult
+    head: list[Sample]
+
+
+class Evaluator:
+    """Replays evals of `head` under one budget. `async with` closes all that it opened.
+
+    `count` is how many pieces of work the progress is to show.
+    """
+
+    def __init__(self, root: Path, head: Project, options: Options, count: int = 1) -> None:
+        self.root, self.head, self.options = root, head, options
+        self.warnings: list[str] = []
+        self._count, self._seconds = count, 0.0
+        self._stack = contextlib.AsyncExitStack()
+        self._sandboxes: Sandboxes | None = None
+        budget = _share(head.settings.budget, options.shard[1] if options.shard else 1)
+        self.models = self._models(budget, None)
+        # The same models under the assistant's own budget.
+        self.assistant = self._models(_assistants(budget), "assistant_usd")
+        http = Http(options.environ)
+        self.services = Services(self.models, self._open_sandboxes, http, options.environ)
+        self.sampler = Sampler(self.services)
+
+    async def __aenter__(self) -> Self:
+        self._started = time.perf_counter()
+        self.options.progress.start(self._count)
+        self._stack.callback(self.options.progress.stop)
+        await self._stack.enter_async_context(self.models)
+        await self._stack.enter_async_context(self.assistant)
+        self._stack.push_async_callback(self.services.http.close)
+        self._stack.callback(self._book)
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._stack.__aexit__(*error)
+        self._seconds = round(time.perf_counter() - self._started, 3)
+
+    @property
+    def sandbox(self) -> Literal["docker", "local"] | None:
+        """Where code ran, if any did."""
+        return self._sandboxes.backend if self._sandboxes else None
+
+    @property
+    def totals(self) -> Totals:
+        """What the work cost and took, once it is over."""
+        return Totals(**self._costs())
+
+    def add_costs_to(self, report: Report) -> None:
+        """Notes in a report what the work took, and what it warned of."""
+        report.warnings += self.warnings
+        report.spending += self._spending()
+        report.sandbox, report.missing_secrets = self.sandbox, self.models.missing_secrets
+        report.totals = report.totals.model_copy(update=self._costs())
+
+    def on_done(self) -> None:
+        self.options.progress.advance()
+
+    async def sample(
+        self, subject: Subject, cache: CacheMode, *, head: Subject | None = None, index: int = 0
+    ) -> Sample:
+        """One replay, on an eval's budget of its own. `head` supplies the judge."""
+        account = self.models.account()
+        return await self.sampler.take(subject, head or subject, account, index, cache)
+
+    async def run(self, evals: Sequence[Eval]) -> dict[str, EvalResult]:
+        """Replays the evals on the head, several at once."""
+        results = {}
+
+        async def work(checked: Eval) -> None:
+            results[checked.key] = await self.run_one(checked)
+
+        await for_each(evals, work, self.head.settings.concurrency)
+        return results
+
+    async def run_one(self, checked: Eval) -> EvalResult:
+        trial = self._trial(checked, None, self.options.repeat)
+        await trial.sample_head()
+        self.on_done()
+        return summarised(checked, trial)
+
+    async def settle(self, checked: Eval, repeat: int | None) -> EvalResult:
+        """On the head alone. A failure that involves a model is sampled until it is no chance."""
+        trial = self._trial(checked, None, repeat)
+        await verdicts.decide(trial, self.head.settings.gate.max_samples)
+        return summarised(checked, trial)
+
+    async def compare(
+        self,
+        selection: Sequence["Selected"],
+        base: Project,
+        *,
+        by_old_judge: bool = False,
+    ) -> dict[str, Compared]:
+        """Replays each eval on the head, and as far as its verdict needs on the base."""
+        gate, repeat = base.settings.gate, self.options.repeat
+        trials: dict[str, Trial] = {}
+        by_step: dict[tuple[str, str | None], list[Trial]] = {}
+
+        async def work(selected: "Selected") -> None:
+            checked = selected.eval
+            on_base = Subject(selected.on_base, base) if selected.on_base else None
+            judge = selected.old_judge if by_old_judge else None
+            trial = trials[checked.key] = self._trial(checked, on_base, repeat, judge)
+            # A judge may be swapped because it fails both sides.
+            trial.edited = selected.edited and not by_old_judge
+            trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
+            by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
+            await verdicts.decide(trial, gate.max_samples)
+            if checked.key in self.options.blocked_before:
+                await second_look(trial, gate.max_samples)
+            if trial.base and trial.outcome == "skipped":
+                await trial.base.add(1, "use")
+            elif trial.base and trial.outcome == "passed" and selected.base_is_cheap:
+                await _look_for_a_fix(trial, trial.base)
+            if not by_old_judge:
+                self.on_done()
+
+        await for_each(selection, work, self.head.settings.concurrency)
+        for siblings in by_step.values():
+            verdicts.pool(siblings)
+        return {s.eval.key: _compared(s.eval, trials[s.eval.key]) for s in selection}
+
+    def _trial(
+        self, checked: Eval, on_base: Subject | None, repeat: int | None, judge: Model | None = None
+    ) -> Trial:
+        head, account = Subject(checked, self.head, judge), self.models.account()
+
+        def side(subject: Subject) -> Side:
+            return Side(functools.partial(self.sampler.take, subject, head, account))
+
+        return Trial(
+            side(head),
+            side(on_base) if on_base else None,
+            repeat or checked.spec.samples,
+            checked.spec.min_pass_rate,
+        )
+
+    def _models(self, budget: Budget, usd_setting: str | None) -> Models:
+        return Models(
+            budget=budget,
+            concurrency=self.head.settings.concurrency,
+            cache=self.options.reply_cache(self.root),
+            environ=self.options.environ,
+            notify=self.warnings.append,
+            usd_setting=usd_setting,
+        )
+
+    def _open_sandboxes(self) -> "Sandboxes":
+        from evalbot.sandbox.sandboxes import Sandboxes
+
+        if self._sandboxes is None:
+            self._sandboxes = Sandboxes(
+                self.options.sandbox or self.head.settings.sandbox.mode,
+                environ=self.options.environ,
+                notify=self.warnings.append,
+                trusted=self.options.trusted,
+                workers=self.head.settings.concurrency,
+                root=self.root,
+            )
+            self._stack.push_async_exit(self._sandboxes)
+        return self._sandboxes
+
+    def _costs(self) -> dict[str, Any]:
+        return {
+            "cost_usd": self.models.spent.cost_usd,
+            "tokens": self.models.spent.tokens,
+            "assistant_cost_usd": self.assistant.spent.cost_usd,
+            "assistant_tokens": self.assistant.spent.tokens,
+            "seconds": self._seconds,
+        }
+
+    def _spending(self) -> list[Spent]:
+        assistants = [s.model_copy(update={"role": "assistant"}) for s in self.assistant.spending]
+        return self.models.spending + assistants
+
+    def _book(self) -> None:
+        """Also when the work is cut short, since the money is gone all the same."""
+        if self.options.keeps_ledger and (lines := self._spending()):
+            try:
+                book(self.root, lines)
+            except OSError as error:
+                self.warnings.append(f"what this cost is missing from `evalbot usage`: {error}")
+
+
+def _share(budget: Budget, shards: int) -> Budget:
+    dollars = {name: getattr(budget, name) / shards for name in ("per_run_usd", "assistant_usd")}
+    return budget.model_copy(update=dollars | {"per_run_tokens": budget.per_run_tokens // shards})
+
+
+def _assistants(budget: Budget) -> Budget:
+    dollars = budget.assistant_usd
+    return budget.model_copy(update={"per_run_usd": dollars, "per_eval_usd": dollars})
+
+
+async def _look_for_a_fix(trial: Trial, base: Side) -> None:
+    """Replays the base only as far as that is free: no model is asked and no tool called."""
+    if base.samples:
+        return
+    await base.add(trial.repeat, "only")
+    if base.unjudged:
+        base.samples.clear()
+    elif not trial.meets_rate(base):
+        trial.verdict = "fixed"
+
+
+def _compared(checked: Eval, trial: Trial) -> Compared:
+    result = summarised(checked, trial)
+    if result.fit == "stale":
+        was_stale = trial.base is None or trial.base.samples[0].outcome == "skipped"
+        result.newly_unfit = trial.edited or not was_stale
+    return Compared(result, trial.head.samples)

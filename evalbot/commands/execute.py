@@ -14,11 +14,11 @@ from evalbot.plan.paths import show
 from evalbot.plan.reads import step_reads
 from evalbot.privacy.masker import masked
 from evalbot.records.executing import Executor
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.scorers import apply_scorers
 from evalbot.records.store.codec import first_fault
 from evalbot.records.store.runs import Store
 from evalbot.repo.edits import Edits
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Stub, StubsByTool
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow

@@ -15,8 +15,8 @@ from evalbot.records.analysis.history import History
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.executing import Executor
 from evalbot.records.freshness import behaviour_of, lacking
-from evalbot.records.recorded import Fork, RecordedRun
 from evalbot.records.scorers import apply_scorers
+from evalbot.results.recorded import Fork, RecordedRun
 from evalbot.spec.evals import Stub
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import AgentStep, LlmStep, Workflow

@@ -11,9 +11,9 @@ from evalbot.engine.scheduling import for_each
 from evalbot.errors import CannotEvaluate, Problem, UsageError
 from evalbot.records.importing import from_files
 from evalbot.records.importing.formats.source import Naming
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.scorers import apply_scorers
 from evalbot.records.store.runs import Store
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.wording import suggestion
 

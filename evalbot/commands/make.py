@@ -22,9 +22,9 @@ from evalbot.plan.reads import step_reads
 from evalbot.privacy.contacts import Scrubber
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.freshness import following_renames, lacking, runs_of
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.runs import Store
 from evalbot.repo.edits import Edits
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.project import Project
 from evalbot.spec.validation import validate

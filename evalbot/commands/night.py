@@ -22,12 +22,12 @@ from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import listed
 from evalbot.errors import UsageError
 from evalbot.records.executing import Executor
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.runs import Store
 from evalbot.repo.repository import Repository
 from evalbot.report.decisions import Decision
 from evalbot.report.drafts import DraftedStep
 from evalbot.results import EvalResult, Report
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project

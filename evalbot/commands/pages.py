@@ -7,13 +7,13 @@ from pathlib import Path
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.show import overview
 from evalbot.records.analysis.trend import Point, other_points
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.codec import Unreadable
 from evalbot.records.store.runs import Store
 from evalbot.records.store.trace_files import Trace, stored_traces, traces_in
 from evalbot.report.html.page import comparison_page, run_page
 from evalbot.results import Report
 from evalbot.results.figures import Comparison, VariantReport
+from evalbot.results.recorded import RecordedRun
 
 
 def page_of_report(report: Report, root: Path, parts: Sequence[Report] = ()) -> str:

@@ -6,7 +6,7 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.n8n.pinned import is_pinned
 from evalbot.n8n.pinned_replay import carried_to
-from evalbot.records.recorded import RecordedRun
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evalbot.commands.score import ScoreFilter
 from evalbot.records.analysis.sampled import Sampled
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.codec import Record
 from evalbot.records.store.runs import Store
 from evalbot.records.store.scores import given_by_run
 from evalbot.results.figures import Average, averages
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 
 

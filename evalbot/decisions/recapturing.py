@@ -10,9 +10,9 @@ from evalbot.plan.fit import fitting
 from evalbot.plan.reads import rubric_reads
 from evalbot.privacy.contacts import Scrubber
 from evalbot.records.freshness import lacking
-from evalbot.records.recorded import RecordedRun
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.values import JsonObject

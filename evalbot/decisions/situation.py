@@ -6,8 +6,8 @@ from functools import cached_property
 
 from evalbot.decisions import fingerprints
 from evalbot.records.freshness import runs_of
-from evalbot.records.recorded import RecordedRun
 from evalbot.results import EvalResult, Report
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 

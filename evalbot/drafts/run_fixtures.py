@@ -7,8 +7,8 @@ from evalbot.n8n.analysis import node_reads_the_clock
 from evalbot.n8n.steps import NodeStep
 from evalbot.plan.reads import step_reads
 from evalbot.records.freshness import seen_by
-from evalbot.records.recorded import RecordedRun
 from evalbot.results import ToolCall
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import CodeStep, Step, Workflow
 from evalbot.values import Json, JsonObject, KeyPath, same

@@ -9,8 +9,8 @@ from evalbot.drafts.fullness import fullness, is_blank, is_empty, substance
 from evalbot.drafts.run_fixtures import fixtures_for
 from evalbot.plan.paths import show
 from evalbot.privacy.contacts import Scrubber
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.results import ToolCall
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Step, Workflow
 from evalbot.values import Json, JsonObject, leaves, to_text

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from evalbot.documents.editing import CannotEdit
 from evalbot.fixes.candidates import FixCandidate, Refused, is_off_limits
-from evalbot.fixes.hunks import Hunk, hunks_between, undone
 from evalbot.fixes.proof import Proof
 from evalbot.fixes.target import Found, Target
 from evalbot.n8n.hunks import ValueHunk, value_hunks, values_undone
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.edits import Edits
+from evalbot.repo.hunks import Hunk, hunks_between, undone
 from evalbot.repo.moves import moved_files
 from evalbot.repo.patched import Patched
 from evalbot.repo.version import BadFile, Version

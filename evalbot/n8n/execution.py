@@ -7,8 +7,8 @@ from evalbot.n8n.node import Node, entries
 from evalbot.n8n.outputs import as_output
 from evalbot.n8n.steps import NodeStep, tool_name
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.records.recorded import RecordedStep
 from evalbot.results import ToolCall, Usage
+from evalbot.results.recorded import RecordedStep
 from evalbot.values import Json, JsonObject, dig
 
 # A node, one of its runs, and one of its outputs.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from evalbot.documents.document import Place
 from evalbot.documents.editing import remove, set_value
 from evalbot.encoding import decode
-from evalbot.fixes.hunks import Hunk, line_hunks
+from evalbot.repo.hunks import Hunk, line_hunks
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, KeyPath, dig, same, to_json
 

@@ -8,7 +8,7 @@ from evalbot.n8n.execution import Execution
 from evalbot.n8n.node import entries
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.records.importing.formats.source import Item, Source
-from evalbot.records.recorded import RecordedRun
+from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, JsonObject, dig, digest
 
 

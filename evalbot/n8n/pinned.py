@@ -4,8 +4,7 @@ from evalbot.n8n.node import entries
 from evalbot.n8n.outputs import as_output
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.privacy.masker import with_stand_ins
-from evalbot.records.importing.formats.source import UNDATED
-from evalbot.records.recorded import RecordedRun, RecordedStep
+from evalbot.results.recorded import UNDATED, RecordedRun, RecordedStep
 from evalbot.spec.project import Project, once_per_project
 from evalbot.values import Json, digest
 

@@ -11,10 +11,10 @@ from evalbot.n8n.replay.items import Flow, Item
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fit import fixtures_of
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.replay.broker import Broker, needs_stub
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.steps import run_steps
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile, Fixture
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep

@@ -15,7 +15,6 @@ from evalbot.plan.fit import fixtures_of
 from evalbot.plan.reads import condition_reads
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.freshness import behaviour_of
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.replay.broker import Broker, ToolFailed
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
@@ -23,6 +22,7 @@ from evalbot.replay.steps import load_artifacts, run_steps
 from evalbot.repo.edits import Edits
 from evalbot.repo.version import BadFile
 from evalbot.results import ToolCall
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile, Fixture, Stub
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import ModelStep, Step, Workflow

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.paths import first_gap, show
 from evalbot.plan.reads import step_reads
-from evalbot.records.recorded import RecordedRun
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject, digest

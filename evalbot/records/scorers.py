@@ -11,12 +11,12 @@ from evalbot.models.client import Account, Session
 from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.template_reads import template_reads
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.steps import load_artifacts
 from evalbot.results import Score, Usage
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile, Fixture
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Scorer

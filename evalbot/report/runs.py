@@ -4,10 +4,9 @@ import json
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 
-from evalbot.records.importing.formats.source import UNDATED
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.codec import Record
 from evalbot.report.text import for_log, one_line
+from evalbot.results.recorded import UNDATED, RecordedRun
 from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import plural, shorten
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evalbot.records.recorded import RecordedStep
+from evalbot.results.recorded import RecordedStep
 from tests.support.deciding import decide, pending, record
 from tests.support.repos import settings
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalbot.records.recorded import RecordedStep
 from evalbot.results import ToolCall
+from evalbot.results.recorded import RecordedStep
 from tests.support.deciding import decide, pending, record
 from tests.support.model_server import Say, UseTools
 from tests.support.projects import is_judge

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from evalbot.errors import UsageError
-from evalbot.fixes.hunks import hunks_between, undone
 from evalbot.fixes.line_edits import line_edits, whole_files
+from evalbot.repo.hunks import hunks_between, undone
 from evalbot.repo.patched import Patched
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.repository import Repository

@@ -10,10 +10,10 @@ from evalbot.documents.editing import remove, rename_key, set_value
 from evalbot.documents.writing import to_yaml
 from evalbot.loading.loader import Loader
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.codec import decode, encode
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.values import digest
 from tests.support.projects import one_step, outcomes
 from tests.support.random_values import value

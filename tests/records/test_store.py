@@ -6,9 +6,9 @@ import pytest
 
 from evalbot.errors import UsageError
 from evalbot.records.freshness import runs_of
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.runs import Store
 from evalbot.results import Report
+from evalbot.results.recorded import RecordedRun
 from tests.support.projects import one_step, returning
 from tests.support.records import jsonl, project_of, recorded
 from tests.support.repos import settings

@@ -1,7 +1,7 @@
 """Recorded runs and open decisions of a test repository."""
 
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.runs import Store
+from evalbot.results.recorded import RecordedRun, RecordedStep
 
 
 def record(repo, trigger=None, workflow="w", **steps):

@@ -6,7 +6,7 @@ from evalbot.drafts.code.drafter import Drafter
 from evalbot.drafts.code.seeds import seeds_of
 from evalbot.drafts.draft import Draft
 from evalbot.engine.evaluator import Evaluator
-from evalbot.records.recorded import RecordedRun
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.workflow import Workflow
 
 

@@ -7,7 +7,7 @@ from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.run_fixtures import fixtures_for
 from evalbot.plan.reads import step_reads
 from evalbot.privacy.contacts import Scrubber
-from evalbot.records.recorded import RecordedRun
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, to_json

@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.scores import GivenScore
 from evalbot.records.store.trace_files import Trace
 from evalbot.results import EvalResult, Event, Outcome, Result, Role
 from evalbot.results.figures import Average, Comparison, Metric, Passes, RunFacts, Spread
+from evalbot.results.recorded import RecordedRun, RecordedStep
 
 
 class CheckRate(Result):

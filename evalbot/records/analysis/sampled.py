@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.codec import Record
 from evalbot.records.store.scores import GivenScore
 from evalbot.results import Event, Outcome, SampleResult, Score, Usage
 from evalbot.results.figures import RunFacts
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.values import JsonObject
 
 _OUTCOMES: dict[str, Outcome] = {"succeeded": "passed", "failed": "failed", "error": "error"}

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from evalbot.records.analysis.findings import CheckRate, Overview
 from evalbot.records.analysis.history import History
 from evalbot.records.analysis.sampled import Sampled
-from evalbot.records.recorded import RecordedRun
 from evalbot.results import EvalResult, Outcome, Report, figures
+from evalbot.results.recorded import RecordedRun
 
 
 def show(history: History, run: Sampled, worst: int = 5) -> Overview:

@@ -18,10 +18,10 @@ from evalbot.records.analysis.findings import (
 from evalbot.records.analysis.history import History, case_named, is_within
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.show import worst_first
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.trace_files import Trace, stored_traces
 from evalbot.results import Event, Report, SideName
 from evalbot.results.figures import passes_of, spread_of
+from evalbot.results.recorded import RecordedRun
 from evalbot.values import to_json
 from evalbot.wording import plural, shorten
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from statistics import fmean
 
 from evalbot.records.analysis.sampled import Sampled
-from evalbot.records.recorded import RecordedRun
 from evalbot.results import SampleResult, Tally
 from evalbot.results.figures import values_of
+from evalbot.results.recorded import RecordedRun
 
 MOST_RUNS = 30
 # Stored runs are read whole, so large ones make the trend shorter.

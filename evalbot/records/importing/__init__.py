@@ -10,9 +10,9 @@ from evalbot.limits import LARGEST_RECORDS_MIB, TOO_DEEP, is_too_deep, read_with
 from evalbot.n8n import importing as n8n
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.importing.formats import fixtures, otlp, own
-from evalbot.records.importing.formats.source import UNDATED, Naming, Source
-from evalbot.records.recorded import RecordedRun
+from evalbot.records.importing.formats.source import Naming, Source
 from evalbot.repo.version import BadFile
+from evalbot.results.recorded import UNDATED, RecordedRun
 from evalbot.spec.project import Project
 from evalbot.values import Json
 from evalbot.wording import suggestion

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from evalbot.errors import UsageError
 from evalbot.plan.paths import show
-from evalbot.records.recorded import RecordedRun
 from evalbot.results import Report
+from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, is_number
 
 Record: TypeAlias = RecordedRun | Report

@@ -15,10 +15,10 @@ from evalbot.errors import UsageError
 from evalbot.limits import LARGEST_RECORDS_MIB, read_within
 from evalbot.records.freshness import following_renames
 from evalbot.records.masking import masked_report
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.store.trace_files import save_traces
 from evalbot.results import Report
+from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.storage import FOLDER, RECORD_NAME, Storage, files_in
 from evalbot.values import JsonObject

@@ -7,7 +7,6 @@ from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import means_of
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.trace_files import Trace
 from evalbot.report import details
 from evalbot.report.headline import Tone, rank, standing, tone_of
@@ -18,6 +17,7 @@ from evalbot.report.tables import amount
 from evalbot.report.text import one_line
 from evalbot.results import HIDDEN, CheckResult, EvalResult, Event, SampleResult, SideName
 from evalbot.results.figures import Comparison, Passes, passes_of
+from evalbot.results.recorded import RecordedRun
 from evalbot.values import JsonObject, to_json, to_text
 from evalbot.wording import plural, shorten
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pydantic import Field, ValidationError
 
 from evalbot.records.importing.formats.source import Item, Source
-from evalbot.records.recorded import RecordedRun, RecordedStep
 from evalbot.records.store.codec import first_fault
 from evalbot.results import Time, ToolCall
+from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.evals import Fixture
 from evalbot.values import Json, JsonObject, digest

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from evalbot.records.importing.formats.source import UNDATED, Item, Source
+from evalbot.records.importing.formats.source import Item, Source
 from evalbot.records.importing.traces.mapping import run_of
 from evalbot.records.importing.traces.span import Span
-from evalbot.records.recorded import RecordedRun
+from evalbot.results.recorded import UNDATED, RecordedRun
 from evalbot.values import Json, JsonObject, dig
 
 # What reading a span raises when a part of it is not what the format says.

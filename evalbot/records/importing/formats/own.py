@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalbot.records.importing.formats.source import Item, Source
-from evalbot.records.recorded import RecordedRun
 from evalbot.records.store.codec import Unreadable, decode, is_record
+from evalbot.results.recorded import RecordedRun
 
 recognises = is_record
 

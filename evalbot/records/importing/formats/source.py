@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from evalbot.encoding import BadEncoding, decode
@@ -13,7 +13,6 @@ from evalbot.spec.project import Project
 from evalbot.values import Json
 
 # The time of a run that does not tell its own, in a file that was never imported.
-UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 # An indented object, as a console exporter prints one after the other; else a line.
 _RECORD = re.compile(r"^\{\n(?:(?:[ \t].*)?\n)*+\}.*|^[ \t]*+\S.*", re.M)
 

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 
 from evalbot.plan.paths import first_gap
 from evalbot.records.freshness import lacking
-from evalbot.records.importing.formats.source import UNDATED, Source
+from evalbot.records.importing.formats.source import Source
 from evalbot.records.importing.traces import dialects
 from evalbot.records.importing.traces.span import Span
 from evalbot.records.importing.traces.steps import NoOutput, loosely, recorded_step, values_read
-from evalbot.records.recorded import RecordedRun, RecordedStep
+from evalbot.results.recorded import UNDATED, RecordedRun, RecordedStep
 from evalbot.spec.tools import all_tools
 from evalbot.spec.workflow import ToolStep, Workflow
 from evalbot.values import Json, KeyPath, digest, to_text

@@ -8,8 +8,8 @@ from evalbot.records.importing.traces import dialects
 from evalbot.records.importing.traces.dialects import ModelCall, ToolUse
 from evalbot.records.importing.traces.span import Span
 from evalbot.records.importing.traces.unrendering import values_in
-from evalbot.records.recorded import RecordedStep, Turn
 from evalbot.results import ToolCall, Usage
+from evalbot.results.recorded import RecordedStep, Turn
 from evalbot.spec.workflow import CommandStep, LlmStep, ModelStep, Step
 from evalbot.values import Json, KeyPath, same, to_text
 

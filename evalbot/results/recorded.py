@@ -8,6 +8,9 @@ from pydantic import Field
 from evalbot.results import Event, Result, Score, Time, ToolCall, Usage, new_id
 from evalbot.values import Json, JsonObject
 
+# The time of a run that tells none.
+UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 class Turn(Result):
     """One model call, as a trace shows it."""

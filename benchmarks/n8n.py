@@ -25,8 +25,8 @@ from statistics import median
 
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.init import n8n_files
-from evalbot.n8n.lacks import agent_kind
 from evalbot.n8n.node import is_expression, parameter_leaves
+from evalbot.n8n.nodes.agent import agent_kind
 from evalbot.n8n.providers import VENDORS
 from evalbot.n8n.steps import CodeNode
 from evalbot.n8n.syntax import EXPRESSION, uses_of

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from evalbot.n8n.analysis import meaningful
 from evalbot.n8n.node import Node, NodeSettings
-from evalbot.n8n.steps import NodeStep, text_paths
+from evalbot.n8n.nodes import type_of
+from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.syntax import uses_of
 from evalbot.plan.paths import show
 from evalbot.results import TextDiff
@@ -22,7 +23,7 @@ def node_diffs(old: Step | None, new: Step) -> list[TextDiff]:
     if not isinstance(new, NodeStep):
         return []
     before, after = _texts(old.node) if isinstance(old, NodeStep) else {}, _texts(new.node)
-    parts = after | before if before else text_paths(new.node)
+    parts = after | before if before else type_of(new.node).texts(new.node)
     diffs = []
     for part in sorted(parts, key=lambda part: part.endswith(SETTINGS)):
         sides = (texts.get(part, [])[:MOST_LINES] for texts in (before, after))
@@ -36,7 +37,7 @@ def _texts(main: Node) -> dict[str, list[str]]:
     texts = {}
     for node in main.family():
         prefix = "" if node is main else f"{node.name}: "
-        names = {path: name for name, path in text_paths(node).items()}
+        names = {path: name for name, path in type_of(node).texts(node).items()}
         settings = texts[prefix + SETTINGS] = [f"type: {node.type} {node.version:g}"]
         usual = asdict(NodeSettings()).items()
         settings += [

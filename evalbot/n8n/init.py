@@ -8,12 +8,11 @@ from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
 from evalbot.errors import InvalidFiles
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.lacks import obstacle
 from evalbot.n8n.naming import longer_names
 from evalbot.n8n.node import entries
 from evalbot.n8n.reading import foreign_workflows
 from evalbot.n8n.roles import is_beyond_evals
-from evalbot.n8n.steps import CodeNode
+from evalbot.n8n.steps import CodeNode, obstacle
 from evalbot.n8n.syntax import needs_luxon
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.repo.globs import matching

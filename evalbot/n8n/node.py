@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from evalbot.values import Json, JsonObject, KeyPath, children, dig
 
+MOST_OUTPUTS = 200
+
 _PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
 _VALUES = ("value", "leftValue", "rightValue")
 

@@ -4,18 +4,17 @@ A node with one output gives the list of its items' `json`. One that branches gi
 each output's name to such a list.
 """
 
-from evalbot.n8n.node import Node, entries
+from evalbot.n8n.node import MOST_OUTPUTS, Node
+from evalbot.n8n.nodes import type_of
 from evalbot.values import Json, JsonObject
 
 Branches = list[list[JsonObject]]
-
-MOST_OUTPUTS = 200
 
 
 def output_names(node: Node, wired: int) -> tuple[str, ...]:
     """`wired` is the count that the connections show, for a type whose outputs are not known."""
     has_error_output = node.conduct.on_error == "error output"
-    wanted = _own_names(node) or [None] * max(1, wired - has_error_output)
+    wanted = type_of(node).outputs(node) or [None] * max(1, wired - has_error_output)
     if has_error_output:
         wanted = [*(wanted if wanted[1:] else ["success"]), "error"]
     return tuple(
@@ -24,26 +23,9 @@ def output_names(node: Node, wired: int) -> tuple[str, ...]:
     )
 
 
-def _own_names(node: Node) -> list[Json]:
-    if node.role == "if":
-        return ["true", "false"]
-    if node.role == "splitInBatches" and node.version >= 2:
-        return ["done", "loop"] if node.version >= 3 else ["loop", "done"]
-    if node.role != "switch":
-        return []
-    if node.version < 2 or node.get("mode") == "expression":
-        count = node.get("numberOutputs", default=node.get("outputsAmount"))
-        return [None] * (min(count, MOST_OUTPUTS) if isinstance(count, int) else 4)
-    rules = entries(node.parameters, "rules", "values" if node.version >= 3 else "rules")
-    names = [rule.get("outputKey") for rule in rules]
-    if node.get("options", "fallbackOutput") == "extra":
-        names.append(node.get("options", "renameFallbackOutput") or "fallback")
-    return names
-
-
 def is_branching(node: Node) -> bool:
     """An error output does not count, so that turning it on breaks no eval."""
-    return node.role == "switch" or len(node.outputs) - (node.outputs[-1] == "error") > 1
+    return type_of(node).always_branches or len(node.outputs) - (node.outputs[-1] == "error") > 1
 
 
 def as_output(node: Node, branches: Branches) -> Json:
@@ -59,7 +41,7 @@ def as_branches(node: Node, output: Json, listed: int = 0) -> Branches:
     indexes = {f"output{index}": index for index in range(MOST_OUTPUTS)}
     indexes |= {name: index for index, name in enumerate(node.outputs)}
     given = {listed: [] if output is None else output}
-    if isinstance(output, dict) and (len(node.outputs) > 1 or node.role == "switch"):
+    if isinstance(output, dict) and (len(node.outputs) > 1 or type_of(node).always_branches):
         if odd := next((name for name in output if name not in indexes), None):
             raise ValueError(f"has no output `{odd}`; its outputs are {', '.join(node.outputs)}")
         given = {indexes[name]: items for name, items in output.items()}

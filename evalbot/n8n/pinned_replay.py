@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate
 from evalbot.models.client import CacheMode
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.lacks import obstacle
 from evalbot.n8n.pinned import is_pinned
 from evalbot.n8n.replay.items import Flow, Item
-from evalbot.n8n.steps import NodeStep
+from evalbot.n8n.steps import NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fit import fixtures_of
 from evalbot.replay.broker import Broker, needs_stub

@@ -4,8 +4,8 @@ import itertools
 import re
 
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.lacks import obstacle
-from evalbot.n8n.steps import CodeNode, NodeStep
+from evalbot.n8n.nodes import type_of
+from evalbot.n8n.steps import CodeNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.reads import readers_of
 from evalbot.spec.workflow import Step, Workflow
@@ -48,7 +48,7 @@ def _doing(step: NodeStep) -> str | None:
     if step.node.conduct.disabled:
         return None
     node = step.node
-    if node.role in ("if", "switch", "filter"):
+    if type_of(node).has_conditions:
         return "the conditions of"
     doing = node.get("operation", default="")
     if node.role == "httpRequest":

@@ -7,7 +7,8 @@ from evalbot.documents.document import Place
 from evalbot.errors import Problem
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import entries
-from evalbot.n8n.steps import NodeStep, text_paths
+from evalbot.n8n.nodes import type_of
+from evalbot.n8n.steps import NodeStep
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 
@@ -46,7 +47,7 @@ class N8nWorkflow(Workflow):
 
     def place_of(self, key: str, text: str | None = None) -> Place:
         node = self.graph.nodes[key]
-        return (*node.place, "parameters", *text_paths(node)[text]) if text else node.place
+        return (*node.place, "parameters", *type_of(node).texts(node)[text]) if text else node.place
 
     def parts_of(self, key: str) -> dict[str, Place]:
         node, *sub_nodes = self.graph.nodes[key].family()
@@ -56,10 +57,10 @@ class N8nWorkflow(Workflow):
         found: dict[str, Place] = {}
         for key in keys:
             node = self.graph.nodes[key]
-            for text, path in text_paths(node).items():
+            for text, path in type_of(node).texts(node).items():
                 if isinstance(node.get(*path), str):
                     found[f"{self.file}#{key}/{text}"] = self.place_of(key, text)
-            if node.role in ("set", "if", "switch", "filter") and node.parameters:
+            if type_of(node).is_fixed_whole and node.parameters:
                 found[f"{self.file}#{key}/parameters"] = (*node.place, "parameters")
         return found
 

@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.models.client import Account
-from evalbot.n8n.lacks import obstacle
 from evalbot.n8n.replay.items import Flow
-from evalbot.n8n.steps import NodeStep
+from evalbot.n8n.steps import NodeStep, obstacle
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.reads import condition_reads
 from evalbot.privacy.masker import with_stand_ins

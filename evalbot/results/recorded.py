@@ -8,7 +8,7 @@ from pydantic import Field
 from evalbot.results import Event, Result, Score, Time, ToolCall, Usage, new_id
 from evalbot.values import Json, JsonObject
 
-# The time of a run that tells none.
+# The time of a run that does not tell its own, in a file that was never imported.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 

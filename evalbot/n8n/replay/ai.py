@@ -1,36 +1,36 @@
-"""The Basic LLM Chain, the tools agent and the OpenAI node: one conversation for each item."""
+"""Replays an AI node: one conversation for each item."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from evalbot.errors import LimitReached, StepFailed
 from evalbot.models.conversation import Message, OfferedTool, Reply, Request
-from evalbot.models.reply_text import json_in
-from evalbot.n8n.node import Node, entries, literal
+from evalbot.n8n.node import Node, literal
 from evalbot.n8n.providers import model_node
 from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.replay.parsers import FINAL_ANSWER, Parser
 from evalbot.n8n.replay.requests import request_for
 from evalbot.n8n.replay.tools import Tools
-from evalbot.n8n.steps import SYSTEM_MESSAGE, own_model
+from evalbot.n8n.steps import own_model
 from evalbot.n8n.syntax import uses_in
 from evalbot.replay.llm import ask
 from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, JsonObject, dig, to_text
 from evalbot.wording import plural
 
-_ROLES = {SYSTEM_MESSAGE: "system", "AIMessagePromptTemplate": "assistant"}
 # Of a tool, only what the model is shown.
 _SHOWN = ("description", "toolDescription", "jsonSchemaExample", "inputSchema")
 
 
-async def run(turn: NodeRun) -> list[JsonObject]:
+async def for_each_item(
+    turn: NodeRun, converse: Callable[["Talk"], Awaitable[JsonObject]]
+) -> list[JsonObject]:
     node, items = turn.node, []
-    converse = {"ai.chainLlm": _Talk.chain, "ai.agent": _Talk.agent}.get(node.role, _Talk.message)
     for index, resolved in enumerate(await _resolved(turn)):
         try:
             if "error" in resolved:
                 raise StepFailed(resolved["error"])
-            talk = _Talk(turn, index, dict(zip(node.family(), resolved["nodes"], strict=True)))
+            talk = Talk(turn, index, dict(zip(node.family(), resolved["nodes"], strict=True)))
             items.append({"json": await converse(talk), "from": index})
         except StepFailed as failure:
             if node.conduct.on_error == "stop":
@@ -57,7 +57,9 @@ async def _resolved(turn: NodeRun) -> list[JsonObject]:
 
 
 @dataclass(frozen=True)
-class _Talk:
+class Talk:
+    """One item's conversation, with the parameters as its expressions came out."""
+
     turn: NodeRun
     index: int
     resolved: dict[Node, JsonObject]
@@ -66,74 +68,28 @@ class _Talk:
     def node(self) -> Node:
         return self.turn.node
 
+    @property
+    def parameters(self) -> JsonObject:
+        return self.resolved[self.node]
+
     def get(self, *path: str, default: Json = None) -> Json:
-        return dig(self.resolved[self.node], *path, default=default)
+        return dig(self.parameters, *path, default=default)
 
-    async def chain(self) -> JsonObject:
-        rows = entries(self.resolved[self.node], "messages", "messageValues")
-        said = [(_ROLES.get(r.get("type", SYSTEM_MESSAGE), "user"), r.get("message")) for r in rows]
-        parser = Parser.of(self.node, self.resolved)
-        prompt = self._prompt() + (f"\n\n{parser.instructions}" if parser else "")
-        request = self._request([*said, ("user", prompt)])
-        text = (await ask(request, self.turn.replay)).text.strip()
-        if parser:
-            return await parser.parse(text, self.turn.replay)
-        wants_json = {"response_format", "text"} & request.params.keys()
-        data = json_in(text) if wants_json and self.node.version >= 1.6 else None
-        return data if isinstance(data, dict) else {"text": text}
+    def parser(self, node: Node | None) -> Parser | None:
+        return Parser.of(node, self.resolved) if node else None
 
-    async def agent(self) -> JsonObject:
-        parser, tools = (
-            Parser.of(self.node, self.resolved),
-            Tools(self.turn, self.resolved, self.index),
-        )
-        said = [("system", self.get("options", "systemMessage")), ("user", self._prompt())]
-        final = [OfferedTool(FINAL_ANSWER, parser.purpose, parser.schema)] if parser else []
-        turns = self.get("options", "maxIterations", default=10)
-        reply = await self._with_tools(self._request(said), tools, final, turns)
-        answers = [to_text(r.args) for r in reply.tool_requests if r.name == FINAL_ANSWER]
-        item: JsonObject = {"output": reply.text}
-        if parser:
-            item = await parser.parse(answers[0] if answers else reply.text, self.turn.replay)
-        wants_steps = self.get("options", "returnIntermediateSteps")
-        return item | {"intermediateSteps": tools.steps} if wants_steps else item
+    def tools(self) -> Tools:
+        return Tools(self.turn, self.resolved, self.index)
 
-    async def message(self) -> JsonObject:
-        is_response = self.node.version >= 2
-        rows = entries(
-            self.resolved[self.node], "responses" if is_response else "messages", "values"
-        )
-        said = [("system", self.get("options", "instructions"))]
-        said += [("system", "Reply with one JSON object.")] * bool(self.get("jsonOutput"))
-        said += [(row.get("role", "user"), row.get("content")) for row in rows]
-        request, tools = self._request(said), Tools(self.turn, self.resolved, self.index)
-        turns = self.get("options", "maxToolsIterations") or 15
-        content: Json = (await self._with_tools(request, tools, [], turns)).text
-        is_whole = self.get("simplify") is False
-        wants_json = request.schema or {"response_format", "text"} & request.params.keys()
-        if wants_json and (data := json_in(content)) is not None:
-            content = data
-        if is_response:
-            part = {"type": "output_text", "text": content, "annotations": []}
-            message = {"type": "message", "role": "assistant", "status": "completed"}
-            item: JsonObject = {"output": [message | {"content": [part]}]}
-            return (
-                item | {"model": request.model.model, "status": "completed"} if is_whole else item
-            )
-        item = {"index": 0, "message": {"role": "assistant", "content": content}}
-        item["finish_reason"] = "stop"
-        return {"model": request.model.model, "choices": [item]} if is_whole else item
-
-    def _prompt(self) -> str:
+    def prompt(self, key: str, *, chat_input_since: float, choice_since: float) -> str:
+        """The node's own under `key`, or a field of the item, as the node's version has it."""
         node, item = self.node, self.turn.batch.items[self.index].json
-        is_chain = node.role == "ai.chainLlm"
-        key = "prompt" if is_chain and node.version < 1.4 else "text"
         field = "chatInput"
-        if node.version < (1.3 if is_chain else 1.2):
+        if node.version < chat_input_since:
             field = "input" if node.version == 1 else "chat_input"
         if node.get("promptType") == "guardrails":
             field = "guardrailsInput"
-        chooses = node.version >= (1.4 if is_chain else 1.3)
+        chooses = node.version >= choice_since
         is_own = node.get("promptType") == "define" if chooses else key in self.turn.step.parameters
         prompt = self.get(key) if is_own else item.get(field)
         if prompt in (None, ""):
@@ -141,7 +97,7 @@ class _Talk:
             raise StepFailed(f"{cause} (item {self.index})")
         return to_text(prompt)
 
-    def _request(self, said: list[tuple[str, Json]]) -> Request:
+    def request(self, said: list[tuple[str, Json]]) -> Request:
         step, model = self.turn.step, model_node(self.node)
         assert model is not None
         assert isinstance(step, ModelStep)
@@ -158,19 +114,24 @@ class _Talk:
             request, messages=messages, system=system, params=request.params | step.params
         )
 
-    async def _with_tools(
-        self, request: Request, tools: Tools, final: list[OfferedTool], turns: Json
-    ) -> Reply:
-        messages, offered = list(request.messages), [*tools.offered(), *final]
+    async def ask(self, request: Request) -> Reply:
+        return await ask(request, self.turn.replay)
+
+    async def with_tools(
+        self, request: Request, tools: Tools, turns: Json, parser: Parser | None = None
+    ) -> str:
+        """The model's last word. With a parser, it may give that as a call of one more tool."""
+        messages, offered = list(request.messages), tools.offered()
+        if parser:
+            offered.append(OfferedTool(FINAL_ANSWER, parser.purpose, parser.schema))
         most = int(turns) if str(turns).isdecimal() else 10
         for _ in range(most):
-            reply = await ask(
-                replace(request, messages=[*messages], tools=offered), self.turn.replay
-            )
+            reply = await self.ask(replace(request, messages=[*messages], tools=offered))
             wanted = reply.tool_requests
-            is_final = final and any(each.name == FINAL_ANSWER for each in wanted)
-            if is_final or not (wanted or reply.stop == "paused"):
-                return reply
+            if parser and (final := next((w for w in wanted if w.name == FINAL_ANSWER), None)):
+                return to_text(final.args)
+            if not (wanted or reply.stop == "paused"):
+                return reply.text
             messages.append(reply)
             if answers := [await tools.answer(each) for each in wanted]:
                 messages.append(tuple(answers))

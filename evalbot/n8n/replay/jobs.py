@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
-from evalbot.n8n.analysis import HTTP_TOOL
+from evalbot.n8n.analysis import HTTP_TOOL, node_uses
 from evalbot.n8n.node import Node
 from evalbot.n8n.replay.items import Batch, Flow
 from evalbot.n8n.replay.prelude import job_for, prelude
@@ -29,6 +29,10 @@ class NodeRun:
     @property
     def node(self) -> Node:
         return self.step.node
+
+    @property
+    def uses(self) -> Uses:
+        return node_uses(self.step)
 
     async def in_sandbox(self, task: str, uses: Uses, code: str = "", **more: Json) -> Json:
         replay = self.replay

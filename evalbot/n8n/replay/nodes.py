@@ -3,15 +3,12 @@
 from dataclasses import replace
 
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
-from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.lacks import obstacle
+from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.outputs import as_output
-from evalbot.n8n.replay import ai
 from evalbot.n8n.replay.items import Batch, Flow, Item
 from evalbot.n8n.replay.jobs import NodeRun
-from evalbot.n8n.steps import CodeNode, NodeStep
+from evalbot.n8n.steps import NodeStep, obstacle
 from evalbot.replay.context import Replay
-from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, JsonObject
 
 
@@ -52,24 +49,12 @@ async def run(step: NodeStep, replay: Replay) -> Json:
 
 
 async def _with_retries(turn: NodeRun) -> list[JsonObject]:
+    node_type = runs_as(turn.node)
     for _ in range(turn.node.conduct.tries - 1):
         try:
-            return await _items_of(turn)
+            return await node_type.run(turn)
         except LimitReached:
             raise
         except StepFailed:
             continue
-    return await _items_of(turn)
-
-
-async def _items_of(turn: NodeRun) -> list[JsonObject]:
-    """Each has `json`, the input item that it is `from`, and the `output` that it leaves by."""
-    step, node = turn.step, turn.node
-    if node.conduct.disabled or node.role == "noOp":
-        return [{"json": item.json, "from": i} for i, item in enumerate(turn.batch.items)]
-    if isinstance(step, ModelStep):
-        return await ai.run(turn)
-    if isinstance(step, CodeNode):
-        return list(await turn.in_sandbox("code", node_uses(step), step.code or ""))
-    task = "set" if node.role == "set" else "route"
-    return list(await turn.in_sandbox(task, node_uses(step), parameters=step.parameters))
+    return await node_type.run(turn)

@@ -8,7 +8,6 @@ from evalbot.limits import watched
 from evalbot.models.reply_text import json_in
 from evalbot.n8n.node import Node
 from evalbot.n8n.replay.requests import request_for
-from evalbot.n8n.steps import parser_of
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask
 from evalbot.values import Json, JsonObject, to_json, to_text
@@ -30,9 +29,7 @@ class Parser:
     purpose = "Gives your final answer to the user. Call it once, when you are done."
 
     @classmethod
-    def of(cls, node: Node, resolved: dict[Node, JsonObject]) -> "Parser | None":
-        if (outer := parser_of(node)) is None:
-            return None
+    def of(cls, outer: Node, resolved: dict[Node, JsonObject]) -> "Parser":
         parser = outer.sub_node("ai_outputParser") or outer
         schema = schema_of(parser, resolved[parser], "jsonSchema" if parser.version < 1.2 else None)
         if wraps := parser.version >= 1.1:

@@ -6,6 +6,7 @@ from importlib import resources
 from pathlib import Path
 
 from evalbot.n8n.node import Node
+from evalbot.n8n.nodes import type_of
 from evalbot.n8n.replay.items import Batch, Flow
 from evalbot.n8n.syntax import Uses
 from evalbot.values import JsonObject
@@ -35,12 +36,12 @@ def prelude(task: str, with_extensions: bool = False) -> str:
 
 def job_for(node: Node, batch: Batch, flow: Flow, uses: Uses, inputs: JsonObject) -> JsonObject:
     named = [name for name in flow.graph.nodes if uses.any_node or name in uses.nodes]
-    wire, each = batch.wire, node.get("mode") == "runOnceForEachItem"
+    wire = batch.wire
     return {
         "items": [item.json for item in batch.items],
         "nodes": {name: _other_node(name, node, batch, flow) for name in named},
         "node": {"role": node.role, "version": node.version, "outputs": len(node.outputs)},
-        "each": each or node.role not in ("code", "function"),
+        "each": type_of(node).runs_for_each_item(node),
         "onError": node.conduct.on_error,
         "previous": wire and {"name": wire.source, "outputIndex": wire.output, "runIndex": 0},
         "workflow": flow.title,

@@ -12,7 +12,6 @@ from evalbot.json_text import BadJson, member_lines, strict_json
 from evalbot.spec.project import Project
 from evalbot.values import Json
 
-# The time of a run that does not tell its own, in a file that was never imported.
 # An indented object, as a console exporter prints one after the other; else a line.
 _RECORD = re.compile(r"^\{\n(?:(?:[ \t].*)?\n)*+\}.*|^[ \t]*+\S.*", re.M)
 

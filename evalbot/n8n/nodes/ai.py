@@ -1,13 +1,18 @@
-"""What keeps evalbot from replaying an n8n node."""
+"""What the node types that ask a model share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from evalbot.n8n.node import Node, entries, parameter_leaves
+from evalbot.n8n.nodes.base import NodeType
 from evalbot.n8n.providers import VENDORS, model_node
-from evalbot.n8n.steps import CodeNode, NodeStep, parser_of
-from evalbot.spec.workflow import ModelStep
+from evalbot.values import JsonObject
 
-_PLAIN_ROLES = ("set", "if", "switch", "filter", "noOp")
+if TYPE_CHECKING:
+    from evalbot.n8n.replay.ai import Talk
+    from evalbot.n8n.replay.jobs import NodeRun
+
 _MESSAGES = {"messages": "messageValues", "responses": "values"}
 # A model's options: those that reach its request, and those that do not shape its reply.
 _SENT = {
@@ -28,36 +33,36 @@ _OF_NO_EFFECT = {
 _NEUTRAL = [("n", 1), ("verbosity", "medium")]
 
 
-def obstacle(step: NodeStep) -> str | None:
-    """What rules a replay out before it starts. A helper that is lacking only shows in one."""
-    node = step.node
-    if isinstance(step, CodeNode) or node.conduct.disabled or node.role in _PLAIN_ROLES:
-        return None
-    if isinstance(step, ModelStep):
-        return next((f"evalbot lacks {what}" for what in _ai_lacks(node)), None)
-    if node.role == "code":
-        return f"evalbot runs `{node.type}` nodes in JavaScript only"
-    doing = f" that do `{node.get('operation') or node.get('resource')}`" * (
-        node.role == "ai.openAi"
-    )
-    return f"evalbot does not run nodes of the type `{node.type}`{doing}"
+class AiType(NodeType, ABC):
+    # From this version on, a parser that is wired in has to be switched on too.
+    parser_switch_since = 1.3
+
+    @abstractmethod
+    async def converse(self, talk: "Talk") -> JsonObject:
+        """Holds the conversation for one item, and gives the item that comes of it."""
+
+    def parser_of(self, node: Node) -> Node | None:
+        is_on = node.get("hasOutputParser") or node.version < self.parser_switch_since
+        return node.sub_node("ai_outputParser") if is_on else None
+
+    def lacks(self, node: Node) -> str | None:
+        lacking = next(_lacking(node, self.parser_of(node)), None)
+        return lacking and f"evalbot lacks {lacking}"
+
+    async def run(self, turn: "NodeRun") -> list[JsonObject]:
+        from evalbot.n8n.replay.ai import for_each_item
+
+        return await for_each_item(turn, self.converse)
 
 
-def agent_kind(node: Node) -> str:
-    usual = "conversationalAgent" if node.version < 1.6 else "toolsAgent"
-    return str(node.get("agent", default=usual)) if node.version < 2 else usual
-
-
-def _ai_lacks(node: Node) -> Iterator[str]:
-    if node.role == "ai.agent" and agent_kind(node) != "toolsAgent":
-        yield f"the `{agent_kind(node)}` kind of `{node.type}`"
+def _lacking(node: Node, parser: Node | None) -> Iterator[str]:
     if model_node(node) is None:
         yield "a model for it, since none is wired to it"
-    if parser := parser_of(node):
-        parser = parser.sub_node("ai_outputParser") or parser
-        if parser.role != "ai.outputParserStructured":
-            yield f"the output parser `{parser.type}`"
-    for user in filter(None, (node, parser_of(node))):
+    if parser:
+        inner = parser.sub_node("ai_outputParser") or parser
+        if inner.role != "ai.outputParserStructured":
+            yield f"the output parser `{inner.type}`"
+    for user in filter(None, (node, parser)):
         if model := model_node(user):
             yield from _model_lacks(model)
     for tool in node.served_by.get("ai_tool", ()):

@@ -20,12 +20,16 @@ _ALIASES = {
 
 
 class Batch(Spec):
-    # Selectors, each with the number of samples to take of its evals.
-    run: dict[str, Annotated[int, Field(ge=1, le=1000)]] = Field(min_length=1)
-    schedule: Name | None = None
-    timezone: Name = "UTC"
-    # How often the schedule may start it, in all.
-    max_count: int | None = Field(default=None, ge=1)
+    run: dict[str, Annotated[int, Field(ge=1, le=1000)]] = Field(
+        min_length=1, description="Selectors, each with the number of samples to take of its evals."
+    )
+    schedule: Name | None = Field(
+        default=None, description="When the nightly job starts it, as five cron fields."
+    )
+    timezone: Name = Field(default="UTC", description="The time zone of `schedule`.")
+    max_count: int | None = Field(
+        default=None, ge=1, description="How often the schedule may start it, in all."
+    )
 
     @field_validator("schedule")
     @classmethod

@@ -10,9 +10,15 @@ ANSWERS_FILES = ("evals/decisions.yaml", "evals/decisions.yml")
 
 
 class Answer(Spec):
-    answer: Literal["dismiss", "never", "ignore"]
-    # The answer holds for as long as this is the fingerprint of what it is about.
-    fingerprint: Name | None = None
+    answer: Literal["dismiss", "never", "ignore"] = Field(
+        description="`dismiss` declines an eval for a step until the step changes, and `never` for "
+        "good. `ignore` accepts an eval as it is."
+    )
+    fingerprint: Name | None = Field(
+        default=None,
+        description="Written by `evalbot decide`. The answer lasts while what it is about has this "
+        "fingerprint.",
+    )
 
     @model_validator(mode="after")
     def _says_how_long_it_holds(self) -> Self:
@@ -24,9 +30,11 @@ class Answer(Spec):
 
 
 class AnswersFile(Spec):
-    version: Literal[1] = 1
-    # By `workflow:step`; for `ignore`, by the eval's key.
-    answers: dict[str, Answer] = Field(default_factory=dict)
+    version: Literal[1] = Field(default=1, description="The version of this file's format.")
+    answers: dict[str, Answer] = Field(
+        default_factory=dict,
+        description="Answers by `workflow:step`; for `ignore`, by the eval's id.",
+    )
 
 
 def step_subject(workflow: str, step: str) -> str:

@@ -21,9 +21,12 @@ from evalbot.values import Json, JsonObject, is_number
 class Fixture(Spec):
     """What an upstream step left behind."""
 
-    output: Json = None
-    status: Literal["succeeded", "failed", "skipped"] | None = None
-    error: str | None = None
+    output: Json = Field(default=None, description="What the step gave.")
+    status: Literal["succeeded", "failed", "skipped"] | None = Field(
+        default=None,
+        description="How the step ended. By default it succeeded, unless there is an `error`.",
+    )
+    error: str | None = Field(default=None, description="The message with which the step failed.")
 
     @model_validator(mode="before")
     @classmethod
@@ -47,9 +50,12 @@ class Fixture(Spec):
 
 
 class Stub(Spec):
-    returns: Json = None
-    fails: Name | None = None
-    when: JsonObject = Field(default_factory=dict)
+    returns: Json = Field(default=None, description="The tool's answer.")
+    fails: Name | None = Field(default=None, description="The message with which the tool fails.")
+    when: JsonObject = Field(
+        default_factory=dict,
+        description="The arguments that a call needs for this stub to answer it.",
+    )
 
     @model_validator(mode="after")
     def _has_one_answer(self) -> Self:
@@ -80,18 +86,43 @@ StubsByTool = Annotated[dict[str, Stubs], AfterValidator(_wildcards_are_prefixes
 class Fixtures(Spec):
     """What an eval and each of its cases can both set."""
 
-    trigger: Json = Field(default_factory=dict)
-    inputs: JsonObject = Field(default_factory=dict)
-    steps: dict[str, Fixture] = Field(default_factory=dict)
-    artifacts: JsonObject = Field(default_factory=dict)
-    stubs: StubsByTool = Field(default_factory=dict)
-    now: str | None = None
-    scenario: Scenario | None = None
-    start: Name | None = None
-    task_path: Name | None = None
-    check: WrittenCheck = None
-    # For checks alone: the step never sees it.
-    expected: Json = None
+    trigger: Json = Field(default_factory=dict, description="What started the workflow.")
+    inputs: JsonObject = Field(
+        default_factory=dict, description="Values that override the workflow's default inputs."
+    )
+    steps: dict[str, Fixture] = Field(
+        default_factory=dict, description="What earlier steps gave, by key. Those steps do not run."
+    )
+    artifacts: JsonObject = Field(
+        default_factory=dict,
+        description="Artifacts to use in place of the files in artifacts/, by name.",
+    )
+    stubs: StubsByTool = Field(
+        default_factory=dict,
+        description="What tools answer, by name or by a prefix such as `slack.*`. A list is used "
+        "in order.",
+    )
+    now: str | None = Field(
+        default=None, description="The time that code sees; UTC unless it names a zone."
+    )
+    scenario: Scenario | None = Field(
+        default=None, description="A person, played by a model, who talks to the step."
+    )
+    start: Name | None = Field(
+        default=None, description="A folder, of which the step gets a copy to work in."
+    )
+    task_path: Name | None = Field(
+        default=None,
+        description="A text file. It is copied into the workspace as task.md, and is "
+        "`inputs.task`.",
+    )
+    check: WrittenCheck = Field(
+        default=None,
+        description="A command that tests the workspace afterwards, unseen by the step.",
+    )
+    expected: Json = Field(
+        default=None, description="Data for checks to read with `$from`. The step never sees it."
+    )
 
     @property
     def has_workspace(self) -> bool:
@@ -120,10 +151,12 @@ class Fixtures(Spec):
 
 
 class Case(Fixtures):
-    case_id: Name
-    description: str | None = None
+    case_id: Name = Field(description="The case's name, which is unique in its eval.")
+    description: str | None = Field(default=None, description="A note for readers.")
     # Validated once any `$from` in them is filled in.
-    expect: list[Json] = Field(default_factory=list)
+    expect: list[Json] = Field(
+        default_factory=list, description="Checks besides those of the eval."
+    )
 
     @field_validator("case_id", mode="before")
     @classmethod
@@ -132,18 +165,30 @@ class Case(Fixtures):
 
 
 class EvalFile(Fixtures):
-    description: str | None = None
-    tags: list[Name] = Field(default_factory=list)
-    step: Name | None = None
-    scope: Literal["step", "workflow"] = "step"
-    expect: list[Check] = Field(min_length=1)
-    # A list of cases, or the path of a file of them. `datasets` validates each.
-    cases: Json = None
-    judge_model: Name | None = None
-    enabled: bool = True
-    draft: bool = False
-    repeat: int | None = Field(default=None, ge=1, le=1000)
-    min_pass_rate: float | None = Field(default=None, gt=0, le=1)
+    description: str | None = Field(default=None, description="A note for readers.")
+    tags: list[Name] = Field(
+        default_factory=list, description="Labels by which to select the eval, as in `tag:quick`."
+    )
+    step: Name | None = Field(default=None, description="The key of the step to replay.")
+    scope: Literal["step", "workflow"] = Field(
+        default="step",
+        description="`workflow`, in place of `step`, runs every step that has no fixture.",
+    )
+    expect: list[Check] = Field(min_length=1, description="The checks that have to pass.")
+    cases: Json = Field(
+        default=None,
+        description="A list of cases, or the path of a .jsonl, .json or .csv file of them.",
+    )
+    judge_model: Name | None = Field(default=None, description="The model for this eval's judges.")
+    enabled: bool = Field(default=True, description="If false, the eval is kept and never run.")
+    draft: bool = Field(
+        default=False,
+        description="If true, the eval runs only when it is named, and never fails a command.",
+    )
+    repeat: int | None = Field(default=None, ge=1, le=1000, description="How many samples to take.")
+    min_pass_rate: float | None = Field(
+        default=None, gt=0, le=1, description="The share of samples that has to pass."
+    )
 
     @field_validator("cases")
     @classmethod

@@ -9,8 +9,7 @@ from evalbot.spec.base import Name, Seconds, Spec
 
 
 class HiddenCheck(Spec):
-    command: Name
-    # Paths in the repository; a mapping has each under its place in the workspace.
+    command: Name = Field(description="Lines for `/bin/sh -e`. Status 0 passes.")
     files: Any = Field(
         default_factory=list,
         json_schema_extra={
@@ -18,8 +17,12 @@ class HiddenCheck(Spec):
             "items": {"type": "string"},
             "additionalProperties": {"type": "string"},
         },
+        description="Files that are copied in for the command: paths in the repository, or those "
+        "paths by their places in the workspace.",
     )
-    timeout_secs: Seconds | None = None
+    timeout_secs: Seconds | None = Field(
+        default=None, description="Seconds after which the command fails."
+    )
 
     @field_validator("command")
     @classmethod

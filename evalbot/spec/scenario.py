@@ -31,13 +31,33 @@ Actions = Annotated[
 
 
 class Scenario(Spec):
-    prompt: Name
-    max_turns: int = Field(default=10, ge=1, le=200)
-    max_seconds: Seconds = 300
-    # From the name that the person knows it by, to its path.
-    files: Files = Field(default_factory=dict)
-    # What the person can do besides writing; None for one that evalbot.yaml describes.
-    tools: Actions = Field(default_factory=dict)
-    reveal: list[Name] = Field(default_factory=list)
-    state: JsonObject = Field(default_factory=dict)
-    summary_prompt: Name | None = None
+    prompt: Name = Field(
+        description="Who the person is, and what they want. The step never sees it."
+    )
+    max_turns: int = Field(
+        default=10, ge=1, le=200, description="The conversation ends after this many answers."
+    )
+    max_seconds: Seconds = Field(
+        default=300, description="The conversation ends after this many seconds."
+    )
+    files: Files = Field(
+        default_factory=dict,
+        description="Text files that the person can send: paths, or paths by the names that the "
+        "person knows.",
+    )
+    tools: Actions = Field(
+        default_factory=dict,
+        description="What the person can do besides writing: names of tools in evalbot.yaml, or "
+        "their definitions.",
+    )
+    reveal: list[Name] = Field(
+        default_factory=list,
+        description="The step's tools whose arguments and answers the person sees.",
+    )
+    state: JsonObject = Field(
+        default_factory=dict, description="Data that the conversation starts with."
+    )
+    summary_prompt: Name | None = Field(
+        default=None,
+        description="A prompt that summarises the transcript. Judges then read the summary.",
+    )

@@ -25,19 +25,24 @@ def json_schemas() -> dict[str, JsonObject]:
 
 def _allow_cases(schema: JsonObject) -> None:
     """The models see a check only once its case has filled it in."""
-    reference = {"type": "object", "properties": {FROM: {"type": "string"}}, "required": [FROM]}
+    path = {"type": "string", "description": "Where in the case the value is, such as `expected`."}
+    reference = {"type": "object", "properties": {FROM: path}, "required": [FROM]}
     keys = schema["$defs"]["Check"]["properties"]
     for key, own in keys.items():
         keys[key] = {"description": own.pop("description"), "anyOf": [own, reference]}
     case = Case.model_json_schema()
     del case["$defs"]
-    case["properties"]["case_id"] = {"type": ["string", "number"]}
-    case["properties"]["expect"] = schema["properties"]["expect"]
-    schema["properties"]["cases"] = {
-        "anyOf": [{"type": "string"}, {"type": "array", "items": case}]
-    }
+    _retype(case, "case_id", {"type": ["string", "number"]})
+    _retype(case, "expect", schema["properties"]["expect"])
+    _retype(schema, "cases", {"anyOf": [{"type": "string"}, {"type": "array", "items": case}]})
     schema["anyOf"] = [
         {"required": schema.pop("required")},
         {"required": ["cases"]},
         {"required": ["check"]},
     ]
+
+
+def _retype(schema: JsonObject, key: str, shape: JsonObject) -> None:
+    """Gives a key another shape, and keeps its description."""
+    keys = schema["properties"]
+    keys[key] = shape | {"description": keys[key]["description"]}

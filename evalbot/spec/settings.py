@@ -36,18 +36,32 @@ def vendor_of(provider: Provider) -> str:
 class Price(Spec):
     """USD per million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
+    input: float = Field(ge=0, description="USD per million input tokens.")
+    output: float = Field(ge=0, description="USD per million output tokens.")
 
 
 class Model(Spec):
-    provider: Provider = "openai"
-    model: Name
-    base_url: str | None = None
-    api_key_env: str | None = None
-    headers: dict[str, str] = Field(default_factory=dict)
-    params: JsonObject = Field(default_factory=dict)
-    price: Price | None = None
+    provider: Provider = Field(
+        default="openai", description="The wire format that the server speaks."
+    )
+    model: Name = Field(description="The model's name at its provider.")
+    base_url: str | None = Field(
+        default=None, description="The address of a compatible server, in place of the provider's."
+    )
+    api_key_env: str | None = Field(
+        default=None,
+        description="The environment variable that holds the key. With a `base_url`, no key is "
+        "sent unless one is named here.",
+    )
+    headers: dict[str, str] = Field(
+        default_factory=dict, description="HTTP headers, sent as written."
+    )
+    params: JsonObject = Field(
+        default_factory=dict, description="Parameters of every request, such as `temperature`."
+    )
+    price: Price | None = Field(
+        default=None, description="What tokens cost, in place of the listed price."
+    )
 
     @field_validator("base_url")
     @classmethod
@@ -91,11 +105,15 @@ def _expand_model(value: Any) -> Any:
 class Http(Spec):
     """How to reach a tool for real. Strings are templates over `args` and `env`."""
 
-    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = "GET"
-    url: Name
-    headers: dict[str, str] = Field(default_factory=dict)
-    query: JsonObject | str = Field(default_factory=dict)
-    body: Json = Field(default=None, alias="json")
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = Field(
+        default="GET", description="The HTTP method."
+    )
+    url: Name = Field(description="The address. Its host has to be in `egress`.")
+    headers: dict[str, str] = Field(default_factory=dict, description="The request's headers.")
+    query: JsonObject | str = Field(
+        default_factory=dict, description="The query string, or its parameters."
+    )
+    body: Json = Field(default=None, alias="json", description="The request's JSON body.")
 
     @field_validator("method", mode="before")
     @classmethod
@@ -104,12 +122,24 @@ class Http(Spec):
 
 
 class Tool(Spec):
-    description: str = ""
-    parameters: JsonSchema = Field(default_factory=lambda: {"type": "object", "properties": {}})
-    mutating: bool = True
-    http: Http | None = None
-    # The Python function of own code that is this tool.
-    patch: Name | None = None
+    description: str = Field(default="", description="What a model is told of the tool.")
+    parameters: JsonSchema = Field(
+        default_factory=lambda: {"type": "object", "properties": {}},
+        description="A JSON Schema of its arguments.",
+    )
+    mutating: bool = Field(
+        default=True,
+        description="Whether it has side effects. If so, a replay holds its calls back.",
+    )
+    http: Http | None = Field(
+        default=None,
+        description="How to call it for real. Strings are templates over `args` and `env`.",
+    )
+    patch: Name | None = Field(
+        default=None,
+        description="The Python function of your app that is this tool, as "
+        "`package.module:function`.",
+    )
 
     @field_validator("patch")
     @classmethod
@@ -121,20 +151,38 @@ class Tool(Spec):
 
 
 class Budget(Spec):
-    per_eval_usd: float = Field(default=0.50, ge=0)
-    per_run_usd: float = Field(default=5, ge=0)
-    assistant_usd: float = Field(default=1, ge=0)
-    per_eval_tokens: int = Field(default=200_000, ge=0)
-    per_run_tokens: int = Field(default=5_000_000, ge=0)
+    per_eval_usd: float = Field(
+        default=0.50,
+        ge=0,
+        description="USD for one eval, with all its samples, both sides and its judges.",
+    )
+    per_run_usd: float = Field(default=5, ge=0, description="USD for all the evals of one command.")
+    assistant_usd: float = Field(
+        default=1, ge=0, description="USD for the assistant's drafts and fixes in one command."
+    )
+    per_eval_tokens: int = Field(default=200_000, ge=0, description="Tokens for one eval.")
+    per_run_tokens: int = Field(
+        default=5_000_000, ge=0, description="Tokens for all the evals of one command."
+    )
 
 
 class SandboxSettings(Spec):
-    mode: SandboxMode = "auto"
-    image: Name | None = None
-    setup: list[Name] = Field(default_factory=list)
-    setup_files: list[Name] = Field(default_factory=list)
-    memory: str = "512m"
-    timeout: Seconds = 60
+    mode: SandboxMode = Field(
+        default="auto",
+        description="Where code runs. `auto` uses Docker if an engine answers; `local` runs code "
+        "unconfined on this machine.",
+    )
+    image: Name | None = Field(default=None, description="The Docker image that code runs in.")
+    setup: list[Name] = Field(
+        default_factory=list, description="Shell commands that install dependencies into the image."
+    )
+    setup_files: list[Name] = Field(
+        default_factory=list, description="The files that `setup` needs, as paths or globs."
+    )
+    memory: str = Field(default="512m", description="The memory limit, such as 512m or 2g.")
+    timeout: Seconds = Field(
+        default=60, description="Seconds after which code fails, unless its step has a `timeout`."
+    )
 
     @model_validator(mode="after")
     def _memory_has_a_unit(self) -> Self:
@@ -150,11 +198,25 @@ class SandboxSettings(Spec):
 
 
 class Gate(Spec):
-    stale: Policy = "fail"
-    orphaned: Policy = "fail"
-    weakened: Policy = "warn"
-    uncovered: Policy = "warn"
-    max_samples: int = Field(default=15, le=200)
+    stale: Policy = Field(
+        default="fail",
+        description="What to do when a change leaves an eval without the fixtures that its step "
+        "reads.",
+    )
+    orphaned: Policy = Field(
+        default="fail", description="What to do when a change removes an eval's step or workflow."
+    )
+    weakened: Policy = Field(
+        default="warn", description="What to do when a change deletes, disables or loosens an eval."
+    )
+    uncovered: Policy = Field(
+        default="warn", description="What to do when no eval tests a changed step."
+    )
+    max_samples: int = Field(
+        default=15,
+        le=200,
+        description="The most samples of each side that are taken to tell a regression from noise.",
+    )
 
     @field_validator("max_samples")
     @classmethod
@@ -172,19 +234,46 @@ ModelEntry = Annotated[Model, BeforeValidator(_expand_model, json_schema_input_t
 
 class Settings(Spec):
     workflows: list[Name] = Field(
-        default_factory=lambda: ["workflows/*.yaml", "workflows/*.yml", "workflows/*.json"]
+        default_factory=lambda: ["workflows/*.yaml", "workflows/*.yml", "workflows/*.json"],
+        description="Globs of the workflow files and n8n exports.",
     )
-    models: dict[str, ModelEntry] = Field(default_factory=dict)
-    tools: dict[str, Tool] = Field(default_factory=dict)
-    egress: list[Name] = Field(default_factory=list)
-    budget: Budget = Field(default_factory=Budget)
-    concurrency: int = Field(default=16, ge=1, le=1024)
-    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
-    gate: Gate = Field(default_factory=Gate)
-    automatic: bool | list[Name] = True
-    runs: list[Name] = Field(default_factory=list)
-    retention_days: int = Field(default=90, ge=1)
-    batches: dict[str, Batch] = Field(default_factory=dict)
+    models: dict[str, ModelEntry] = Field(
+        default_factory=dict,
+        description="Models by name. `default` serves steps; `judge`, `user` and `assistant` fall "
+        "back to it.",
+    )
+    tools: dict[str, Tool] = Field(
+        default_factory=dict, description="The tools that steps may call, by name."
+    )
+    egress: list[Name] = Field(
+        default_factory=list, description="The hosts that a tool with `http` may really reach."
+    )
+    budget: Budget = Field(
+        default_factory=Budget, description="The most that model calls may cost."
+    )
+    concurrency: int = Field(
+        default=16, ge=1, le=1024, description="How many evals and model calls run at once."
+    )
+    sandbox: SandboxSettings = Field(
+        default_factory=SandboxSettings, description="Where code runs, and within what limits."
+    )
+    gate: Gate = Field(
+        default_factory=Gate, description="What blocks a change. `check` reads this from the base."
+    )
+    automatic: bool | list[Name] = Field(
+        default=True,
+        description="Whether drafts and the assistant's fixes are proposed unasked, or the "
+        "workflows for which they are.",
+    )
+    runs: list[Name] = Field(
+        default_factory=list, description="Folders of the repository that hold recorded runs."
+    )
+    retention_days: int = Field(
+        default=90, ge=1, description="Days after which stored runs and cached replies are deleted."
+    )
+    batches: dict[str, Batch] = Field(
+        default_factory=dict, description="Named sets of evals, which may run on a schedule."
+    )
 
     @field_validator("egress")
     @classmethod

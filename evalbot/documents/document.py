@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import yaml
 
@@ -18,6 +18,7 @@ from evalbot.values import Json, JsonObject, spelt
 from evalbot.wording import shorten
 
 Place = Sequence[str | int]
+T = TypeVar("T")
 
 MOST_VALUES_FROM_ALIASES = 200_000
 MOST_TEXT_FROM_ALIASES = 100_000_000
@@ -68,6 +69,14 @@ class Document:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
+        self._derived: dict[Hashable, object] = {}
+
+    def once(self, derive: Callable[..., T], *args: Hashable) -> T:
+        """`derive(document, *args)`, worked out once for all versions that hold this file."""
+        key = derive, args
+        if key not in self._derived:
+            self._derived[key] = derive(self, *args)
+        return cast(T, self._derived[key])
 
     def parse(self) -> tuple[Json, list[Problem]]:
         """As `read`, with the slips among the problems."""

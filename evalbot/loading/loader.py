@@ -1,15 +1,14 @@
 """Reads and validates a version's files into a project."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar, cast
 
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.loading import name_slips
-from evalbot.n8n.naming import longer_names
-from evalbot.n8n.reading import foreign_workflows
+from evalbot.loading.formats import workflows_in
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import references
@@ -20,7 +19,6 @@ from evalbot.spec.decisions import ANSWERS_FILES, AnswersFile
 from evalbot.spec.project import Project, is_visible, stem_of
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate_despite_slips
-from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
 
 S = TypeVar("S", bound=Spec)
 
@@ -39,9 +37,8 @@ class Loader:
         """
         self._hidden = frozenset(hidden)
         self._left_out = left_out or {}
-        self._parsed: dict[tuple[str, str], tuple[Document, Spec, list[Problem]]] = {}
+        self._documents: dict[tuple[str, str], Document] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
-        self._foreign: dict[tuple[str, str, str | None], Sequence[Workflow] | None] = {}
 
     @property
     def leaves_some_out(self) -> bool:
@@ -58,12 +55,10 @@ class Loader:
         with _noting(project, project.settings_file):
             # A file of another name may hold more workflows than that one.
             unread = {path for name, path in self._left_out.items() if name == stem_of(path)}
-            paths = version.glob(project.settings.workflows)
-            names = longer_names(paths, version)
-            for path in paths:
+            for path in version.glob(project.settings.workflows):
                 if path not in unread and is_visible(path):
                     with _noting(project, path):
-                        self._load_workflows(project, path, names.get(path))
+                        self._load_workflows(project, path)
         with _noting(project, "evals"):
             for path in filter(is_visible, self._eval_files(version)):
                 with _noting(project, path):
@@ -79,12 +74,13 @@ class Loader:
         below = (path for path in version.modes() if path.startswith("evals/"))
         return sorted(path for path in below if path.split("/", 2)[1] not in self._left_out)
 
-    def _parse(self, project: Project, path: str, model: type[S]) -> tuple[Document, S]:
+    def _document(self, project: Project, path: str) -> Document:
         key = path, project.version.text(path)
-        if key not in self._parsed:
-            document = Document(*key)
-            self._parsed[key] = document, *validate_despite_slips(document, model)
-        document, spec, slips = self._parsed[key]
+        return self._documents.setdefault(key, Document(*key))
+
+    def _parse(self, project: Project, path: str, model: type[S]) -> tuple[Document, S]:
+        document = self._document(project, path)
+        spec, slips = document.once(validate_despite_slips, model)
         project.slips += slips
         return document, cast(S, spec)
 
@@ -102,13 +98,8 @@ class Loader:
                     project.settings, document, project.version
                 )
 
-    def _load_workflows(self, project: Project, path: str, name: str | None) -> None:
-        key = path, project.version.text(path), name
-        if key not in self._foreign:
-            self._foreign[key] = foreign_workflows(Document(*key[:2]), name)
-        if (found := self._foreign[key]) is None:
-            self._load_workflow(project, path)
-        for workflow in found or ():
+    def _load_workflows(self, project: Project, path: str) -> None:
+        for workflow in workflows_in(self._document(project, path), project):
             if self._left_out.get(workflow.name) != path:
                 self._require_unused(workflow.name, project)
                 project.workflows[workflow.name] = workflow
@@ -118,32 +109,6 @@ class Loader:
             raise BadFile(f"`{self._left_out[name]}` is the workflow `{name}` too")
         if name in project.workflows:
             raise BadFile(f"`{project.workflows[name].file}` is the workflow `{name}` too")
-
-    def _load_workflow(self, project: Project, path: str) -> None:
-        name = stem_of(path)
-        self._require_unused(name, project)
-        document, spec = self._parse(project, path, WorkflowFile)
-        problems: list[Problem] = []
-        steps = {
-            key: _with_files(key, step, document, project.version, problems)
-            for key, step in spec.steps.items()
-        }
-        workflow = Workflow(
-            name,
-            document,
-            spec.inputs,
-            steps,
-            examples=tuple(spec.examples),
-            scorers=tuple(spec.scorers),
-        )
-        settings = project.settings if project.settings_are_valid else None
-        problems += references.in_workflow(workflow, settings)
-        problems += references.in_scorers(workflow)
-        problems += references.out_of_bounds(workflow, project.version)
-        if problems:
-            raise InvalidFiles(problems)
-        project.workflows[name] = workflow
-        project.slips += name_slips.in_workflow(workflow)
 
     def _load_eval(self, project: Project, path: str) -> None:
         if path in ANSWERS_FILES:
@@ -186,19 +151,6 @@ def _settings_files(project: Project) -> Iterator[str]:
     for path in SETTINGS_FILES:
         if project.version.link_target(path) or project.version.exists(path):
             yield path
-
-
-def _with_files(
-    key: str, step: Step, document: Document, version: Version, problems: list[Problem]
-) -> Step:
-    texts = {}
-    for name in TEXT_KEYS:
-        if path := getattr(step, f"{name}_file", None):
-            try:
-                texts[name] = version.text(path)
-            except BadFile as error:
-                problems.append(document.problem(("steps", key, f"{name}_file"), str(error)))
-    return step.model_copy(update=texts) if texts else step
 
 
 @contextmanager

@@ -4,10 +4,10 @@ import contextlib
 import json
 
 from evalbot.loading.loader import Loader
-from evalbot.n8n.naming import namesakes
 from evalbot.plan.bystanders import Contents, Notes, bystanders, notes_on
 from evalbot.repo.version import Version
 from evalbot.spec.project import Project
+from evalbot.spec.workflow_files import namesakes
 from evalbot.storage import Storage
 
 NOTES = "cache/workflows-2.json"

@@ -8,9 +8,8 @@ from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
 from evalbot.errors import InvalidFiles
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.naming import longer_names
 from evalbot.n8n.node import entries
-from evalbot.n8n.reading import foreign_workflows
+from evalbot.n8n.reading import names_of_namesakes, recognises, workflows_in
 from evalbot.n8n.roles import is_beyond_evals
 from evalbot.n8n.steps import CodeNode, obstacle
 from evalbot.n8n.syntax import needs_luxon
@@ -19,6 +18,8 @@ from evalbot.repo.globs import matching
 from evalbot.repo.version import BadFile, Version
 from evalbot.sandbox.local import UNCONFINED
 from evalbot.spec.settings import Settings
+from evalbot.spec.workflow_files import content_of
+from evalbot.values import dig
 from evalbot.wording import plural
 
 # A check in Python gets the same `setup` on an image that has no npm.
@@ -105,16 +106,17 @@ def n8n_files(version: Version) -> N8nFiles:
         if path.endswith(".json") and not posixpath.basename(path).startswith(".")
         if _NOT_OURS.isdisjoint(path.split("/"))
     ]
-    names = longer_names(paths, version)
+    names = names_of_namesakes(paths, version)
     for path in paths:
         text = ""
         try:
             text = version.text(path)
-            workflows = foreign_workflows(Document(path, text), names.get(path))
-            if workflows is None:
-                is_own = posixpath.dirname(path) == "workflows"
-                (found.own_format if is_own else found.unreadable).append(path)
+            if not recognises(document := Document(path, text)):
+                if isinstance(dig(content_of(document), "steps"), dict):
+                    is_own = posixpath.dirname(path) == "workflows"
+                    (found.own_format if is_own else found.unreadable).append(path)
                 continue
+            workflows = workflows_in(document, names.get(path))
             if twin := next((w.name for w in workflows if w.name in found.workflows), None):
                 raise BadFile(f"`{found.workflows[twin].file}` has the same name")
             found.workflows |= {workflow.name: workflow for workflow in workflows}

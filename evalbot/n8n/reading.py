@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from evalbot.documents.document import Document, Place
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.n8n.graph import Graph
-from evalbot.n8n.naming import plain_name
 from evalbot.n8n.node import Node, NodeSettings, Wire
 from evalbot.n8n.outputs import output_names
 from evalbot.n8n.steps import step_of
 from evalbot.n8n.workflow import N8nWorkflow
+from evalbot.repo.version import BadFile, Version
+from evalbot.spec.project import Project, once_per_project
+from evalbot.spec.workflow_files import content_of, longer_names, plain_name
 from evalbot.values import Json, JsonObject, KeyPath, dig, is_number
 
 _STICKY_NOTE = "n8n-nodes-base.stickyNote"
@@ -21,20 +24,29 @@ _SUB_NODE = re.compile(
 )
 
 
-def foreign_workflows(document: Document, name: str | None = None) -> list[N8nWorkflow] | None:
-    """None for a file in evalbot's own format. JSON that is no workflow at all holds none."""
+def recognises(document: Document) -> bool:
     if not document.path.endswith(".json"):
-        return None
-    try:
-        content, _ = document.parse()
-    except InvalidFiles:
-        # Other tools' JSON may have comments, as tsconfig.json does.
-        if document.text.rstrip().endswith("}") and not re.search("nodes|steps", document.text):
-            return []
-        raise
-    if any(map(_is_workflow, content if isinstance(content, list) else [content])):
-        return _workflows_in(document, content, name or plain_name(document.path))
-    return None if isinstance(dig(content, "steps"), dict) else []
+        return False
+    content = content_of(document)
+    return any(map(_is_workflow, content if isinstance(content, list) else [content]))
+
+
+def read(document: Document, project: Project) -> list[N8nWorkflow]:
+    return document.once(workflows_in, _names_in(project).get(document.path))
+
+
+@once_per_project
+def _names_in(project: Project) -> dict[str, str]:
+    return names_of_namesakes(project.version.glob(project.settings.workflows), project.version)
+
+
+def names_of_namesakes(paths: Iterable[str], version: Version) -> dict[str, str]:
+    def mentions_n8n(path: str) -> bool:
+        with suppress(BadFile):
+            return "n8n-nodes-" in version.text(path)
+        return False
+
+    return longer_names(paths, mentions_n8n)
 
 
 def _is_workflow(value: Json) -> bool:
@@ -46,8 +58,9 @@ def _is_workflow(value: Json) -> bool:
     return isinstance(value.get("connections"), dict)
 
 
-def _workflows_in(document: Document, content: Json, stem: str) -> list[N8nWorkflow]:
+def workflows_in(document: Document, longer_name: str | None) -> list[N8nWorkflow]:
     """One is named after its file. Each of several has its own name after that."""
+    content, stem = content_of(document), longer_name or plain_name(document.path)
     if not isinstance(content, list):
         return [_Reader(document, content, ()).workflow(stem)]
     workflows = []

@@ -1,0 +1,32 @@
+"""The formats that a workflow file can have."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from evalbot.documents.document import Document
+from evalbot.loading import own_format
+from evalbot.n8n import reading as n8n
+from evalbot.spec.project import Project
+from evalbot.spec.workflow import Workflow
+
+
+class Reader(Protocol):
+    """A module with these two functions. Either may raise `InvalidFiles`."""
+
+    def recognises(self, document: Document) -> bool:
+        """Is asked of each file that `workflows` names in the settings."""
+
+    def read(self, document: Document, project: Project) -> Sequence[Workflow]:
+        """The project has its version and its settings, and no evals yet."""
+
+
+# The first that recognises a file reads it. evalbot's own takes any YAML, so it comes last.
+FORMATS: tuple[Reader, ...] = (n8n, own_format)
+
+
+def workflows_in(document: Document, project: Project) -> Sequence[Workflow]:
+    """A file that no reader recognises holds none."""
+    for reader in FORMATS:
+        if reader.recognises(document):
+            return reader.read(document, project)
+    return []

@@ -72,9 +72,12 @@ def _shard(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 def open_repository() -> "Repository":
+    from evalbot.commands.schema_files import refresh_schemas
     from evalbot.repo.repository import Repository, find_root
 
-    return Repository(find_root(Path.cwd()), workspace=os.getenv("GITHUB_WORKSPACE"))
+    root = find_root(Path.cwd())
+    refresh_schemas(root)
+    return Repository(root, workspace=os.getenv("GITHUB_WORKSPACE"))
 
 
 def from_root(selectors: Sequence[str], root: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from evalbot import __version__
 from evalbot.commands.init.own_function import start_from
 from evalbot.commands.init.schedule import NIGHTLY, with_batches
+from evalbot.commands.schema_files import schema_comment, write_schemas
 from evalbot.errors import UsageError
 from evalbot.loading.loader import Loader
 from evalbot.n8n.init import N8nFiles, n8n_files
@@ -42,11 +44,8 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     own = None if call is None else start_from(call, root)
     with Repository(root) as repository:
         n8n = N8nFiles() if own else n8n_files(repository.working_tree())
-    files = (
-        {root / name: text for name, text in own.files.items()}
-        if own
-        else _starter_files(root, n8n)
-    )
+    starting = own.files if own else _starter_files(root, n8n)
+    files = {root / name: schema_comment(name) + text for name, text in starting.items()}
     files |= _github_files(root, action)
     nightly = (git_top(root) or root) / NIGHTLY
     files[nightly], for_batches = with_batches(files[nightly], root, nightly)
@@ -62,6 +61,8 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
         except OSError as error:
             raise UsageError(f"cannot write {name}: {error.strerror}") from None
         done.written.append(name)
+    with suppress(UsageError):  # They only help an editor.
+        write_schemas(root)
 
     done.next_steps = ["Run `evalbot run` to replay the evals."]
     if own:
@@ -80,15 +81,15 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     return done
 
 
-def _starter_files(root: Path, n8n: N8nFiles) -> dict[Path, str]:
+def _starter_files(root: Path, n8n: N8nFiles) -> dict[str, str]:
     """A repository that has workflows or evals of its own gets no example beside them."""
     has_own = any(any(root.glob(pattern)) for pattern in ("workflows/*.y*ml", "evals/*/*.y*ml"))
     settings = next((name for name in SETTINGS_FILES if (root / name).exists()), SETTINGS_FILES[0])
-    files = {root / settings: (_STARTER / "evalbot.yaml").read_text("utf-8")}
+    files = {settings: (_STARTER / "evalbot.yaml").read_text("utf-8")}
     if n8n.workflows or n8n.left_out:
         return {path: text + n8n.settings() for path, text in files.items()}
     for path in () if has_own else sorted(_STARTER.glob("*/**/*.yaml")):
-        files[root / path.relative_to(_STARTER)] = path.read_text("utf-8")
+        files[path.relative_to(_STARTER).as_posix()] = path.read_text("utf-8")
     return files
 
 

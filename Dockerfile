@@ -1,4 +1,4 @@
-# evalbot's command line, for CI systems other than GitHub Actions. See docs/github-setups.md.
+# evalbot's command line, for CI systems other than GitHub Actions. See docs/ci.md.
 # BASE is any Debian image with Python 3.11 to 3.13.
 ARG BASE=python:3.13-slim
 

@@ -1,6 +1,7 @@
 """The manual's files are valid, and its links lead somewhere."""
 
 import re
+import runpy
 
 import pytest
 
@@ -10,7 +11,7 @@ from evalbot.spec.evals import EvalFile
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import WorkflowFile
-from tests.support.manual import PAGES, files_in, name_of
+from tests.support.manual import DOCS, PAGES, files_in, name_of
 from tests.support.needs import PROJECT
 
 MODELS = {
@@ -35,19 +36,26 @@ def test_yaml_examples_are_valid(name, text):
         validate(Document(name, text), MODELS.get(name) or MODELS[name.split("/")[0]])
 
 
-def test_the_examples_on_files_make_a_whole_project(repo):
-    ran = repo.write(dict(files_in(PROJECT / "docs/files.md"))).evalbot("list", "--json")
+def test_the_first_eval_with_its_workflow_and_settings_is_a_whole_project(repo):
+    files = files_in(PROJECT / "docs/writing-evals.md")[:3]
+    ran = repo.write(dict(files)).evalbot("list", "--json")
     assert (ran.only["fit"], ran.json["warnings"]) == ("current", [])
 
 
 def test_the_readme_leads_to_every_page_and_example():
-    for page in (PROJECT / "docs").glob("*.md"):
-        assert f"](docs/{page.name}) |" in (PROJECT / "README.md").read_text()
+    for page in DOCS:
+        assert f"]({name_of(page)}) |" in (PROJECT / "README.md").read_text()
     for folder in (PROJECT / "examples").glob("*/"):
         assert f"]({folder.name}) |" in (PROJECT / "examples/README.md").read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_tables_of_keys_are_current():
+    script = runpy.run_path(str(PROJECT / "scripts/reference.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    assert page == script["with_current_tables"](page), "run scripts/reference.py"
+
+
+@pytest.mark.parametrize("page", [*PAGES, PROJECT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

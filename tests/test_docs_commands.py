@@ -47,7 +47,7 @@ def demo(repo, page):
 
 
 def capitals(repo, page):
-    files = dict(files_in(page))
+    files = {name: text for name, text in files_in(page) if "geo" in text}
     files["evalbot.yaml"] += "models: {default: openai:gpt-6-luna}\n"
     step = {"kind": "llm", "prompt": "{{ inputs.country }}"}
     peru = {"step": "answer", "inputs": {"country": "Peru"}, "expect": [{"contains": "Lima"}]}
@@ -75,19 +75,18 @@ def n8n_export(repo, page):
 WALKS = {
     "README.md": (an_app, [], ["Proven fix", "1 passed", "Not fully tested"]),
     "examples/README.md": (example("support"), [], ["2 passed", "4 passed"]),
-    "docs/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
-    "docs/comparing.md": (example("prompts"), ["run"], ["triage/tickets#login"]),
-    "docs/datasets.md": (capitals, [], ["2 passed", "1 passed"]),
-    "docs/decisions.md": (demo, ["check"], ["4 open decisions"]),
-    "docs/drafts.md": (example("support"), [], ["evals/support/charged-twice.yaml"]),
-    "docs/fixes.md": (demo, ["check", "fix"], ["fixes 1 of 1, breaks 0"]),
-    "docs/gate.md": (demo, ["check"], ["1 regression"]),
-    "docs/html.md": (example("prompts"), ["run"], []),
-    "docs/mutation.md": (example("support"), [], ["2 of 2 mutants killed"]),
+    "docs/comparing.md": (example("prompts"), ["run"], ["triage/tickets#login", "known_team"]),
+    "docs/concepts.md": (demo, ["check"], ["1 regression"]),
+    "docs/generating-evals.md": (
+        traced,
+        [],
+        ["late-parcel.yaml", "Imported 1 run", "charged-twice.yaml", "2 of 2 mutants killed"],
+    ),
     "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "3 cases passed"]),
-    "docs/own-code.md": (an_app, [], ["1 passed"]),
-    "docs/runs.md": (traced, [], ["evals/support/urgent-ticket.yaml", "Imported 1 run"]),
-    "docs/scores.md": (example("prompts"), ["run"], ["helpful", "known_team"]),
+    "docs/red-checks.md": (demo, ["check", "fix"], ["fixes 1 of 1, breaks 0", "4 open decisions"]),
+    "docs/reference/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
+    "docs/writing-evals.md": (capitals, [], ["2 passed", "1 passed"]),
+    "docs/your-app.md": (an_app, [], ["1 passed"]),
 }
 
 
@@ -99,7 +98,11 @@ def keep_on_loopback(repo, model):
         repo.write({"evalbot.yaml": text + "sandbox: {mode: local}\n" * ("sandbox:" not in text)})
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(page)], ids=name_of)
+# The tutorial has a test of its own.
+WALKED = [page for page in PAGES if commands_in(page) and page.name != "tutorial.md"]
+
+
+@pytest.mark.parametrize("page", WALKED, ids=name_of)
 def test_a_pages_commands_work_in_order(page, repo, model):
     prepare, failing, wanted = WALKS[name_of(page)]
     model.respond = respond

@@ -45,7 +45,7 @@ def test_the_help_groups_every_command_and_cuts_off_none(repo):
     listed = repo.evalbot("--help").out.partition("Getting started:")[2]
     assert "..." not in listed
     names = re.findall(r"^  (\w+)  ", listed, re.M)
-    manual = (PROJECT / "docs/commands.md").read_text()
+    manual = (PROJECT / "docs/reference/commands.md").read_text()
     assert names[:2] == ["demo", "init"]
     for name in names:
         assert re.search(rf"`(evalbot )?{name}\b", manual), name

@@ -23,7 +23,7 @@ def workflows(repo):
     written = list(repo.root.glob(".github/workflows/*.yml"))
     assert written
     # The manual's examples that are whole files.
-    page = (PROJECT / "docs/github-setups.md").read_text().replace("OWNER/evalbot@REF", PINNED)
+    page = (PROJECT / "docs/ci.md").read_text().replace("OWNER/evalbot@REF", PINNED)
     examples = re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M)
     assert examples
     for index, text in enumerate(examples):

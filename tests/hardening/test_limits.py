@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md that no other test passes. The costly ones are lowered first."""
+"""Each limit of the manual that no other test passes. The costly ones are lowered first."""
 
 import os
 

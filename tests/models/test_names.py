@@ -12,7 +12,7 @@ from evalbot.models.prices import tariff_of
 from evalbot.spec.settings import Model
 from tests.support.needs import PROJECT
 
-SHOWN = ("README.md", "action.yml", "docs/*", "examples/**/*", "evalbot/**/*")
+SHOWN = ("README.md", "action.yml", "docs/**/*", "examples/**/*", "evalbot/**/*")
 NAME = re.compile(r"\b(?:gpt-\d|claude-[a-z]+-\d|claude-\d)(?:[\w.-]*\w)?")
 
 

@@ -49,7 +49,7 @@ def test_every_key_of_a_check_is_described_for_editors():
 
 
 def test_every_kind_is_in_the_manual():
-    manual = (PROJECT / "docs/checks.md").read_text(encoding="utf-8")
+    manual = (PROJECT / "docs/reference/files.md").read_text(encoding="utf-8")
     assert [key for key in KINDS if f"`{key}" not in manual] == []
 
 

@@ -5,7 +5,8 @@ import shlex
 
 from tests.support.needs import PROJECT
 
-PAGES = [PROJECT / "README.md", PROJECT / "examples/README.md", *sorted(PROJECT.glob("docs/*.md"))]
+DOCS = sorted(PROJECT.glob("docs/**/*.md"))
+PAGES = [PROJECT / name for name in ("README.md", "CONTRIBUTING.md", "examples/README.md")] + DOCS
 
 
 def name_of(page):

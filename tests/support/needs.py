@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
-# Files that others recorded, which are no part of this repository: see docs/architecture.md.
+# Files that others recorded, which are no part of this repository: see CONTRIBUTING.md.
 REAL_DATA = PROJECT.parent / "shared/data"
 IS_STRICT = bool(os.environ.get("EVALBOT_TESTS_NO_SKIP"))
 

@@ -22,7 +22,7 @@ def command(
         old, new = history.find_two(before, after)
         found = diff(history, old, new)
     if html:
-        from evalbot.commands.pages import page_of_comparison
+        from evalbot.report.html.gathering import page_of_comparison
 
         write_file(html, page_of_comparison(found, old, new, history.root))
     return reading.say(found, as_json, lambda found: comparison(found, cases))

@@ -47,8 +47,8 @@ class Outputs:
 
             write_file(self.junit, junit(report))
         if self.html:
-            from evalbot.commands.pages import page_of_report
             from evalbot.repo.repository import find_root
+            from evalbot.report.html.gathering import page_of_report
 
             write_file(self.html, page_of_report(report, find_root(Path.cwd()), shards))
         return report.exit_code

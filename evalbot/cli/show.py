@@ -19,7 +19,7 @@ def command(run: str, worst: int, html: Path | None, as_json: bool) -> int:
     with reading.open_history() as history:
         found = history.find(run)
     if html:
-        from evalbot.commands.pages import page_of_run
+        from evalbot.report.html.gathering import page_of_run
 
         write_file(html, page_of_run(found, history.root))
     return reading.say(show(history, found, worst), as_json, overview)

@@ -13,9 +13,9 @@ from evalbot.errors import UsageError
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.report.decisions import Decision
-from evalbot.report.drafts import DraftReport
 from evalbot.results import Report
+from evalbot.results.decisions import Decision
+from evalbot.results.drafts import DraftReport
 from evalbot.wording import quoted_names
 
 

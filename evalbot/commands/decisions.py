@@ -11,8 +11,8 @@ from evalbot.privacy.masker import masked_answer
 from evalbot.records.store.runs import Store
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.report.decisions import Decision
 from evalbot.results import Report
+from evalbot.results.decisions import Decision
 
 MOST_REPORTS = 50
 

@@ -18,7 +18,7 @@ from evalbot.privacy.masker import masked_answer
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.report.drafts import DraftedStep, DraftReport, WrittenDraft
+from evalbot.results.drafts import DraftedStep, DraftReport, WrittenDraft
 from evalbot.wording import suggestion
 
 

@@ -24,9 +24,9 @@ from evalbot.errors import UsageError
 from evalbot.records.executing import Executor
 from evalbot.records.store.runs import Store
 from evalbot.repo.repository import Repository
-from evalbot.report.decisions import Decision
-from evalbot.report.drafts import DraftedStep
 from evalbot.results import EvalResult, Report
+from evalbot.results.decisions import Decision
+from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval

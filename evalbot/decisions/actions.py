@@ -13,8 +13,8 @@ from evalbot.decisions.situation import Situation
 from evalbot.documents.editing import remove, set_value
 from evalbot.errors import UsageError
 from evalbot.repo.edits import Edits
-from evalbot.report.decisions import Decision
 from evalbot.results import CheckResult, EvalResult
+from evalbot.results.decisions import Decision
 from evalbot.spec.decisions import Answer, step_subject
 from evalbot.spec.evals import Eval
 from evalbot.values import to_json

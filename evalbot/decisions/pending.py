@@ -8,8 +8,8 @@ from evalbot.decisions.repointing import lost_fixture
 from evalbot.decisions.situation import Situation
 from evalbot.errors import UsageError
 from evalbot.plan.fit import fitting
-from evalbot.report.decisions import ACTIONS, Decision, Kind
 from evalbot.results import EvalResult
+from evalbot.results.decisions import ACTIONS, Decision, Kind
 from evalbot.spec.decisions import Answer
 from evalbot.spec.evals import Eval
 from evalbot.values import digest

@@ -12,7 +12,7 @@ from evalbot.errors import EvalbotError, Unavailable
 from evalbot.n8n.pinned_replay import carried_to
 from evalbot.privacy.masker import holds_key, masked_answer
 from evalbot.records.freshness import runs_of
-from evalbot.report.drafts import DraftedStep
+from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Eval
 from evalbot.spec.workflow import CodeStep, ModelStep

@@ -10,7 +10,7 @@ from evalbot.models.conversation import Message, Request
 from evalbot.plan.paths import show
 from evalbot.privacy.contacts import Scrubber
 from evalbot.privacy.masker import holds_secret, masked
-from evalbot.report.drafts import DraftedStep
+from evalbot.results.drafts import DraftedStep
 from evalbot.values import digest, leaves, to_json
 from evalbot.wording import shorten
 

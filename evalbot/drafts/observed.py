@@ -9,7 +9,7 @@ from evalbot.drafts.proving import DraftProver, SentBack, note_replay
 from evalbot.drafts.sources import Source
 from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import CannotEvaluate
-from evalbot.report.drafts import DraftedStep
+from evalbot.results.drafts import DraftedStep
 from evalbot.spec.workflow import ToolStep
 from evalbot.values import JsonObject
 from evalbot.wording import plural

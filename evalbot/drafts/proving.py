@@ -21,8 +21,8 @@ from evalbot.plan.fit import fixtures_of
 from evalbot.plan.paths import show
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay
-from evalbot.report.drafts import DraftedStep
 from evalbot.results import CheckResult, ToolCall
+from evalbot.results.drafts import DraftedStep
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.validation import validate
 from evalbot.values import Json, JsonObject, KeyPath, is_number, leaves, to_json

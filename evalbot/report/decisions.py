@@ -1,37 +1,10 @@
-"""Open decisions, as JSON and for a terminal."""
-
-from typing import Literal
+"""Open decisions, for a terminal."""
 
 import click
 
 from evalbot.report.text import for_log, one_line
-from evalbot.results import Result
+from evalbot.results.decisions import Decision
 from evalbot.wording import plural
-
-Kind = Literal["failure", "orphaned", "stale", "draft", "candidate"]
-
-# The most pressing kind comes first.
-ACTIONS: dict[Kind, tuple[str, ...]] = {
-    "failure": ("fix", "wrong", "ignore"),
-    "orphaned": ("repoint", "retire"),
-    "stale": ("recapture", "retire"),
-    "draft": ("accept", "discard"),
-    "candidate": ("draft", "dismiss", "never"),
-}
-
-
-class Decision(Result):
-    id: str
-    kind: Kind
-    workflow: str
-    step: str | None
-    eval: str | None
-    why: str
-    actions: list[str]
-
-    @property
-    def about(self) -> str:
-        return self.eval or f"{self.workflow}:{self.step}"
 
 
 def terminal(decisions: list[Decision]) -> str:

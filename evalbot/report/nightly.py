@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from evalbot.records.nights import Counts, NightEntry
 from evalbot.report import details
-from evalbot.report.decisions import Decision
 from evalbot.report.grouping import groups
 from evalbot.report.markdown import COMMENT_LIMIT, fitted, marker
 from evalbot.report.markdown_text import Markdown, code
 from evalbot.results import Report, Result
+from evalbot.results.decisions import Decision
 from evalbot.values import Json, to_json
 from evalbot.wording import plural, shorten
 

@@ -9,9 +9,9 @@ from evalbot.github.commands.parsing import Command
 from evalbot.github.commands.target import CommandTarget
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
-from evalbot.report.decisions import Decision
 from evalbot.report.headline import headline
 from evalbot.results import Report
+from evalbot.results.decisions import Decision
 from evalbot.wording import quoted_names
 
 # A failure, and a read that goes stale at run time, show only in a replay.

@@ -7,8 +7,8 @@ from evalbot.decisions.pending import open_decisions
 from evalbot.errors import UsageError
 from evalbot.github.commands.target import CommandTarget
 from evalbot.github.hints import typed
-from evalbot.report.drafts import DraftedStep
 from evalbot.report.markdown_text import Markdown, code
+from evalbot.results.drafts import DraftedStep
 from evalbot.wording import suggestion
 
 

@@ -26,10 +26,10 @@ from evalbot.records.analysis.trend import means_of
 from evalbot.records.nights import NightEntry, counted, counted_by_eval, failing_since
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
-from evalbot.report.decisions import Decision
 from evalbot.report.markdown_text import prose
 from evalbot.report.nightly import Standing, Waiting
 from evalbot.results import Report
+from evalbot.results.decisions import Decision
 from evalbot.spec.batches import NIGHT_CRON
 
 

@@ -22,7 +22,8 @@ def quoted_names(names: Iterable[str], between: str = ", ") -> str:
 
 
 def some_names(names: Sequence[str]) -> str:
-    return quoted_names(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return quoted_names(names[:3]) + more
 
 
 def plural(count: int, noun: str) -> str:

@@ -53,6 +53,6 @@ def command(
     if done.runs:
         click.echo(runs.table(done.runs[-MOST_RUNS_LISTED:]))
     click.echo(runs.warning_lines(done.unmapped, "left out"), nl=False)
-    known = f"; {len(done.known):,} stored before" * bool(done.known)
+    known = f"; {len(done.known):,} stored before" if done.known else ""
     click.echo(f"Imported {plural(len(done.runs) - len(done.known), 'run')}{known}.")
     return done.exit_code

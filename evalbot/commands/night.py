@@ -148,7 +148,7 @@ async def _run_examples(evaluator: Evaluator, night: Night) -> None:
     project, services = evaluator.head, evaluator.services
     for name, workflow in project.workflows.items():
         for number, example in enumerate(
-            workflow.examples * project.settings.is_automatic(name), 1
+            workflow.examples if project.settings.is_automatic(name) else (), 1
         ):
             executor = Executor(workflow, project, services, example.stubs, live=False)
             run = await executor.execute(example.trigger, example.inputs)

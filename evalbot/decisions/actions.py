@@ -111,7 +111,7 @@ def _wrong(choice: Choice) -> Done:
 
 def _what_to_edit(result: EvalResult, choice: Choice) -> Iterator[str]:
     checked = choice.situation.project.evals[result.key]
-    case = f" in the case `{result.case}`" * bool(result.case)
+    case = f" in the case `{result.case}`" if result.case else ""
     for check in result.checks:
         if check.outcome == "failed":
             file, line = checked.where_is(check.place)

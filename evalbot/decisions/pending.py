@@ -66,14 +66,17 @@ def _problem_of(cases: list[Eval], situation: Situation) -> tuple[Kind, str] | N
             return "orphaned", str(fit.reason)
         if fit.fit == "stale":
             old = lost_fixture(checked, project)
-            return "stale", f"{fit.reason}" + f"; if `{old}` was renamed, `repoint` it" * bool(old)
+            advice = f"; if `{old}` was renamed, `repoint` it" if old else ""
+            return "stale", f"{fit.reason}{advice}"
     for checked in cases:
         if (trouble := situation.trouble_with(checked)) and trouble[1].fit == "stale":
             return "stale", str(trouble[1].reason)
     if failures := list(failures_of(cases, situation)):
         failed = [check.name for check in failures[0].checks if check.outcome == "failed"]
         why = failures[0].reason or f"it fails `{failed[0]}`"
-        return "failure", why + f" ({plural(len(failures), 'case')})" * bool(failures[0].case)
+        if failures[0].case:
+            why += f" ({plural(len(failures), 'case')})"
+        return "failure", why
     return None
 
 

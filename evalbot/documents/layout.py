@@ -82,7 +82,8 @@ def _yaml_span(event: Any, events: Iterator[Any], text: str) -> Span:
             end = written.end()  # Longer than libyaml's where it holds an emoji in halves.
         return Span("scalar", start, end, event.style or "")
     is_mapping = isinstance(event, yaml.MappingStartEvent)
-    span = Span("mapping" if is_mapping else "list", start, start, "flow" * event.flow_style)
+    style = "flow" if event.flow_style else ""
+    span = Span("mapping" if is_mapping else "list", start, start, style)
     while not isinstance(inner := next(events), yaml.CollectionEndEvent):
         first = _yaml_span(inner, events, text)
         if is_mapping:

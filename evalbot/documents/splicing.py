@@ -24,8 +24,9 @@ class Splicer:
 
     def replace_all(self, value: Json) -> Iterator[str]:
         if self.root is None:
-            end, is_open = len(self.text), self.text[-1:] not in ("", "\n")
-            yield self._put(end, end, "\n" * is_open + writing.to_yaml(value))
+            end = len(self.text)
+            line_break = "" if self.text[-1:] in ("", "\n") else "\n"
+            yield self._put(end, end, line_break + writing.to_yaml(value))
         else:
             new = self._inline(value, 0) if self.is_json else writing.to_yaml(value)[:-1]
             yield self._put(self.root.start, self.root.end, new)
@@ -121,7 +122,7 @@ class Splicer:
         matcher = difflib.SequenceMatcher(None, [k if k.strip() else "" for k in kept], body, False)
         for was, now, size in matcher.get_matching_blocks():
             body[now : now + size] = kept[was : was + size]
-        last_break = "\n" * (old.end == len(text) and value.endswith("\n"))
+        last_break = "\n" if old.end == len(text) and value.endswith("\n") else ""
         for written in (body, new[1:]):
             scalar = "\n".join([header, *written])
             yield self._put(old.start, old.end, scalar + last_break)
@@ -154,7 +155,7 @@ class Splicer:
         return max(at, line_start(self.text, len(self.text) - len(self.text[at:].lstrip())))
 
     def _over(self, old: Span, new: str) -> str:
-        return self._put(old.start, old.end, " " * (old.start == old.end) + new)
+        return self._put(old.start, old.end, f" {new}" if old.start == old.end else new)
 
     def _put(self, start: int, end: int, new: str) -> str:
         return self.text[:start] + new.replace("\n", self._newline) + self.text[end:]

@@ -44,7 +44,7 @@ class Source:
 
     @property
     def default_name(self) -> str:
-        return self.key + "-edge-case" * bool(self.edge_case)
+        return f"{self.key}-edge-case" if self.edge_case else self.key
 
     @property
     def is_empty(self) -> bool:

@@ -55,7 +55,9 @@ async def alternate(
     theirs: Results = {}
 
     def runners(checked: Eval) -> list[_Runner]:
-        sides = [(evaluator.head, ours), *[(variant, theirs)] * (checked.key not in unfit)]
+        sides = [(evaluator.head, ours)]
+        if checked.key not in unfit:
+            sides.append((variant, theirs))
         account = evaluator.models.account
         return [_Runner(evaluator, Subject(checked, p), account(), found) for p, found in sides]
 

@@ -93,12 +93,15 @@ async def _weighed(answer: AssistantAnswer, target: Target) -> Found | list[Doub
         raise _failing("it breaks", harmed, candidate, target)
     if left := [checked.key for checked in target.evals if proof.effects[checked.key] != "fixed"]:
         raise _failing("it does not fix", left, candidate, target)
-    summary = f"has the assistant's edit to `{target.name}`" + f": {reason}" * bool(reason)
+    summary = f"has the assistant's edit to `{target.name}`"
+    if reason:
+        summary += f": {reason}"
     return Found(proof, "model", summary, target.is_revert(candidate))
 
 
 def _failing(claim: str, keys: list[str], candidate: FixCandidate, target: Target) -> _Fails:
-    refusal = _Fails(f"{claim} `{keys[0]}`" + f" and {len(keys) - 1} more" * (len(keys) > 1))
+    more = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
+    refusal = _Fails(f"{claim} `{keys[0]}`{more}")
     checked = candidate.project.evals[keys[0]]
     if sample := target.prover.replays.failure(checked, candidate):
         told = failure(checked, sample)

@@ -50,12 +50,12 @@ class Search:
             return
         if target.harmful:
             harmed = target.harmed_by(target.harmful)
-            more = f" and {len(harmed) - 1} more" * (len(harmed) > 1)
+            more = f" and {len(harmed) - 1} more" if len(harmed) > 1 else ""
             self._note(f"A patch that fixes `{target.name}` would break `{harmed[0]}`{more}.")
         if len(target.evals) == 1:
             return
         regressions = [e for e in evals if self.prover.failing[e.key].verdict == "regression"]
-        parts = [regressions] * (len(regressions) < len(evals))
+        parts = [regressions] if len(regressions) < len(evals) else []
         if target.most_candidates > MOST_PAID:
             parts += ([checked] for checked in evals[:MOST_ALONE])
         for part in filter(None, map(self._target, parts)):

@@ -43,7 +43,8 @@ def _worst_first(report: Report) -> Iterator[Annotation]:
     for result in worst.values():
         if result.outcome != "passed" and result.state == "on":
             level = _level(result.blocks or result.outcome == "error")
-            title = result.id + f" ({result.case})" * bool(result.case) + f": {standing(result)}"
+            case = f" ({result.case})" if result.case else ""
+            title = f"{result.id}{case}: {standing(result)}"
             yield Annotation(level, title, _explanation(result), at(result.file, result.line))
     for gap in gaps(report):
         yield Annotation(_level(gap.blocks), f"{gap.subject}: {gap.kind}", gap.why, {})
@@ -58,6 +59,6 @@ def _explanation(result: EvalResult) -> str:
     is_repeated = any(check.message == result.reason for check in checks)
     lines = [result.reason] if result.reason and not is_repeated else []
     for check in checks:
-        lines += [check.name + f": {check.message}" * bool(check.message)]
+        lines.append(details.with_message(check))
         lines += details.comparison(check)
     return "\n".join(lines) or standing(result)

@@ -21,7 +21,7 @@ def hints(report: Report, pull: PullRequest, *, can_apply: bool) -> Markdown | N
         lines = [*_for_the_fix(report, can_apply), *_for_findings(report)]
     else:
         again = f"{typed('rerun', pull.head.sha)} checks this commit again, with the keys."
-        lines = [again] * (report.gate != "passed" and not report.missing_secrets)
+        lines = [again] if report.gate != "passed" and not report.missing_secrets else []
     lines = [line for line in dict.fromkeys(lines) if len(line) <= LONGEST_HINT]
     if not lines:
         return None

@@ -36,7 +36,9 @@ def unreachable(url: str, error: Exception) -> Refused:
 def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str) -> Refused:
     """`permission` is what the request needs, as it is written in a workflow."""
     message = _message(body)
-    said = f"GitHub answered {status}" + f" ({message})" * bool(message)
+    said = f"GitHub answered {status}"
+    if message:
+        said += f" ({message})"
     if status == 429 or (status == 403 and _is_rate_limit(message, headers)):
         wait = _seconds_until_reset(headers)
         remedy = (

@@ -28,7 +28,7 @@ _STATE_OF_EXIT: dict[int, State] = {0: "success", 1: "failure", 2: "failure", 3:
 class Status:
     def __init__(self, job: Job, sha: str, *, suffix: str = "") -> None:
         self._job, self._sha = job, sha
-        self._context = "evalbot" + f"/{job.name}" * bool(job.name) + suffix
+        self._context = f"evalbot/{job.name}{suffix}" if job.name else f"evalbot{suffix}"
 
     @contextlib.contextmanager
     def pending(self) -> Iterator[None]:

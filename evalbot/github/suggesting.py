@@ -26,7 +26,7 @@ def suggest(job: Job, pull: PullRequest, base: str, edits: list[LineEdit], title
     """Only if all of the fix lies inside the diff, since no part of it was proven alone."""
     # Without the lines' numbers, so that a push which only moves them brings no second review.
     mark = f"<!-- evalbot suggested {digest([[e.path, e.old, e.new] for e in edits])[:16]} -->"
-    together = " Add all of its parts to one batch." * (len(edits) > 1)
+    together = " Add all of its parts to one batch." if len(edits) > 1 else ""
 
     def review_once(remote: "Remote") -> None:
         reviews = remote.get_pull(pull.number).get_reviews()

@@ -116,7 +116,7 @@ class Operators:
             if node.children[0].type in ("not", "!", "-"):
                 yield Edit(node, text_of(node.child_by_field_name("argument")))
         elif node.type == "optional_chain" and node.parent:
-            yield Edit(node, "." * (node.parent.type in syntax.MEMBERS), node.parent)
+            yield Edit(node, "." if node.parent.type in syntax.MEMBERS else "", node.parent)
         elif node.type == "expression_statement":
             if node.children[0].type in (*syntax.CALLS, "await_expression"):
                 yield Edit(node, "pass" if self.language == "python" else ";")

@@ -53,16 +53,18 @@ def workflow_changes(name: str, base: Project, head: Project) -> WorkflowChanges
         old_key = old_keys.get(key, key)
         if before is None or old_key not in old:
             note(key, "added", [after.file])
-            changes.conditions += [key] * (step.condition is not None)
+            if step.condition is not None:
+                changes.conditions.append(key)
             continue
         if lost := [k for k in dangling_reads(key, after) if k in before.upstream_of(old_key)]:
             changes.lost_upstream[key] = lost
         if key in old_keys:
             note(key, "renamed", [after.file])
-        elif because := new[key].files_that_differ(old[key]) or [after.file] * bool(lost):
+        elif because := new[key].files_that_differ(old[key]) or ([after.file] if lost else []):
             note(key, "changed", because)
             was = condition_digest(before.steps[key], before, base)
-            changes.conditions += [key] * (condition_digest(step, after, head) != was)
+            if condition_digest(step, after, head) != was:
+                changes.conditions.append(key)
     for key in old:
         if before and key not in new and key not in changes.renames:
             note(key, "removed", [before.file])

@@ -28,7 +28,9 @@ class ToolNames:
         # Two tools that are both declared stay apart, however alike they are on the wire.
         if pattern in self._declared:
             return False
-        wanted = on_the_wire(pattern.removesuffix("*")) + "*" * pattern.endswith("*")
+        wanted = on_the_wire(pattern.removesuffix("*"))
+        if pattern.endswith("*"):
+            wanted += "*"
         return any(names_tool(wanted, on_the_wire(name)) for name in self._seen.get(tool, ()))
 
     def sees(self, pattern: str) -> bool:

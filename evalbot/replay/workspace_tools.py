@@ -49,7 +49,7 @@ class WorkspaceTools:
             return {"ok": True}
         text = await self._on_file(_READ, path)
         is_cut = len(text.encode()) > LONGEST_READ
-        return text + f"\n[… only the first {LONGEST_READ:,} bytes were read]" * is_cut
+        return f"{text}\n[… only the first {LONGEST_READ:,} bytes were read]" if is_cut else text
 
     async def _shell(self, command: str) -> Json:
         ran = await self.workspace.shell(command, self.timeout)

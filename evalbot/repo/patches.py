@@ -51,7 +51,7 @@ def _diff(version: Version, path: str, data: bytes | None, directory: str) -> It
     elif new is None:
         yield f"deleted file mode {version.modes().get(path, FILE)}\n"
     # A tab shows where a name with spaces ends.
-    end = "\t" * (" " in a)
+    end = "\t" if " " in a else ""
     names = "/dev/null" if old is None else a + end, "/dev/null" if new is None else b + end
     for line in difflib.unified_diff(lines_of(old or ""), lines_of(new or ""), *names):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

@@ -124,7 +124,8 @@ class Repository:
         if re.search(r"[:~^@*+\s]", ref):
             raise UsageError(unknown)
         try:
-            self._fetch(ref.removeprefix("origin/"), *(["--depth=1"] * self._is_shallow()))
+            depth = ["--depth=1"] if self._is_shallow() else []
+            self._fetch(ref.removeprefix("origin/"), *depth)
         except Unavailable as error:
             if "couldn't find remote ref" in str(error):
                 raise UsageError(f"{unknown}, nor of `origin`") from None

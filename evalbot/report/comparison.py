@@ -29,9 +29,8 @@ def comparison(found: Comparison, every_case: bool = False) -> str:
 
 def forked(fork: Forked) -> str:
     found = fork.comparison
-    no_scores = ["neither run has a score; add `scorers` to the workflow"] * (
-        not found.total.scores
-    )
+    advice = "neither run has a score; add `scorers` to the workflow"
+    no_scores = [] if found.total.scores else [advice]
     return page(
         _heading(found),
         _totals("", found.total, [found.before.status or "", found.after.status or ""]),
@@ -73,7 +72,10 @@ def _cases(cases: list[CaseChanges]) -> list[str]:
         deltas = (signed(case.metrics[metric].delta, metric) for metric in metrics)
         rows.append([case.key, tables.passes(case.before), tables.passes(case.after), *deltas])
     more = len(cases) - MOST_CASES
-    return table(rows) + [f"… and {more:,} more; `evalbot diff --cases` shows all"] * (more > 0)
+    lines = table(rows)
+    if more > 0:
+        lines.append(f"… and {more:,} more; `evalbot diff --cases` shows all")
+    return lines
 
 
 def _in_full(case: CaseChanges) -> list[str]:
@@ -113,5 +115,5 @@ def _if_real(p_value: float | None) -> str:
 def left_out(found: Comparison) -> Iterator[str]:
     for side, keys in (("before", found.only_before), ("after", found.only_after)):
         if keys:
-            some = ", ".join(keys[:3]) + ", …" * (len(keys) > 3)
+            some = ", ".join([*keys[:3], "…"] if len(keys) > 3 else keys)
             yield f"{plural(len(keys), 'case')} replayed only {side}, and left out: {some}"

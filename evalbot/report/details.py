@@ -23,6 +23,10 @@ def own_reason(result: EvalResult) -> str | None:
     return None if result.reason in (c.message for c in bad_checks(result)) else result.reason
 
 
+def with_message(check: CheckResult) -> str:
+    return f"{check.name}: {check.message}" if check.message else check.name
+
+
 def comparison(check: CheckResult) -> list[str]:
     """Lines that start with `-` for what was expected and `+` for what came."""
     on_base = [f"  on the base: {check.on_base}"] if check.on_base else []
@@ -32,7 +36,7 @@ def comparison(check: CheckResult) -> list[str]:
     if check.kind == HIDDEN and isinstance(actual, dict):
         # A test runner sums up at the end.
         printed = str(actual.get("output", "")).rstrip().splitlines()
-        cut = ["  …"] * (len(printed) >= MOST_LINES)
+        cut = ["  …"] if len(printed) >= MOST_LINES else []
         return clipped(cut + [f"  {line}" for line in printed[1 - MOST_LINES :]])
     sides = _lines_of(expected), _lines_of(actual)
     is_large = len(to_json(expected)) > 60 and max(map(len, sides)) > 1
@@ -91,9 +95,9 @@ def change_line(step: StepChange) -> str:
     if step.renamed_from:
         line += f" from `{step.renamed_from}`"
     elif step.change == "changed":
-        more = f" and {plural(len(step.because) - 3, 'more file')}" * (len(step.because) > 3)
+        more = f" and {plural(len(step.because) - 3, 'more file')}" if len(step.because) > 3 else ""
         line += f" in {quoted_names(step.because[:3])}{more}"
-    return line + f"; read by {quoted_names(step.read_by)}" * bool(step.read_by)
+    return f"{line}; read by {quoted_names(step.read_by)}" if step.read_by else line
 
 
 def gap_words(gap: Concern) -> str:
@@ -111,7 +115,7 @@ def sample_counts(result: EvalResult) -> str | None:
     head, base = result.samples.head, result.samples.base
     if max(head.taken, base.taken) < 2:
         return None
-    on_base = f", {base.passed} of {base.taken} on the base" * bool(base.taken)
+    on_base = f", {base.passed} of {base.taken} on the base" if base.taken else ""
     return f"{head.passed} of {head.taken} samples passed{on_base}"
 
 

@@ -32,8 +32,9 @@ def patch_lines(fix: Fix, most: int = MOST_PATCH_LINES) -> list[str]:
 
 
 def apply_command(report: Report) -> str:
-    no_revert = any(fix.no_revert for fix in report.fixes)
-    return command(report, *["--no-revert"] * no_revert, "--apply")
+    if any(fix.no_revert for fix in report.fixes):
+        return command(report, "--no-revert", "--apply")
+    return command(report, "--apply")
 
 
 def command(report: Report, *flags: str) -> str:

@@ -66,7 +66,8 @@ def _of_check(report: Report) -> Headline:
         return Headline("bad", f"Do not merge: {', '.join(reasons)}")
     if unknown:
         secrets = quoted_names(report.missing_secrets, " and ")
-        return Headline("doubtful", f"Not tested: {unknown}" + f"; set {secrets}" * bool(secrets))
+        advice = f"; set {secrets}" if secrets else ""
+        return Headline("doubtful", f"Not tested: {unknown}{advice}")
     if not (report.steps or report.evals or report.weakened or report.evidence):
         return Headline("neutral", f"Nothing to test: {_why_nothing(report)}")
     caveats = _findings(report, blocking=False)

@@ -60,6 +60,6 @@ def _message(result: EvalResult) -> str:
 def _text(result: EvalResult) -> str:
     lines = []
     for check in details.bad_checks(result):
-        lines += [check.name + f": {check.message}" * bool(check.message)]
+        lines.append(details.with_message(check))
         lines += details.comparison(check)
     return "\n".join(lines + details.call_lines(result.calls))

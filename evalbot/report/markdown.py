@@ -77,7 +77,7 @@ def _tally(tally: Tally) -> str:
     if not tally.taken:
         return "–"  # noqa: RUF001
     icon = "✅" if tally.passed == tally.taken else "⚠️" if tally.passed else "❌"
-    return icon + f" {tally.passed}/{tally.taken}" * (tally.taken > 1)
+    return f"{icon} {tally.passed}/{tally.taken}" if tally.taken > 1 else icon
 
 
 def _head_cell(group: Group) -> Markdown:
@@ -85,7 +85,7 @@ def _head_cell(group: Group) -> Markdown:
     word, head = standing(result), result.samples.head
     if result.fit != "current" and result.state == "on":
         word = "not run"
-    counts = f" {head.passed}/{head.taken}" * (head.taken > 1)
+    counts = f" {head.passed}/{head.taken}" if head.taken > 1 else ""
     if group.is_dataset:
         word, counts = group.counts, ""
     return Markdown(

@@ -24,7 +24,7 @@ class Markdown(str):
 def code(text: str) -> Markdown:
     text = one_line(text) or " "
     ticks = "`" * (_longest_run(text) + 1)
-    space = " " * (len(ticks) > 1)
+    space = " " if len(ticks) > 1 else ""
     return Markdown(f"{ticks}{space}{text}{space}{ticks}")
 
 

@@ -74,5 +74,5 @@ def _verdict(report: MutationReport) -> str:
         return _line("Nothing was mutated.", "yellow", bold=True)
     score = _score(sum(s.killed for s in report.steps), sum(s.total for s in report.steps))
     untested = sum(not step.evals and step.total > 0 for step in report.steps)
-    rest = f"; {plural(untested, 'step')} could not be tested" * (untested > 0)
+    rest = f"; {plural(untested, 'step')} could not be tested" if untested > 0 else ""
     return _line(f"{score} in {report.totals.seconds:.1f} s{rest}.", bold=True)

@@ -126,14 +126,17 @@ def review_description(workflow: str, offers: list[ShownOffer], *, runs_wait: bo
         offers=offers,
         runs_wait=runs_wait,
         as_lines=lambda checks: [
-            shorten(f"{case}: " * bool(case) + to_json(check), 300) for case, check in checks
+            shorten(f"{case}: {to_json(check)}" if case else to_json(check), 300)
+            for case, check in checks
         ],
     )
 
 
 def _commands(decision: Decision) -> Markdown:
     def typed(action: str) -> str:
-        words = _ARGUMENTS.get(action, [decision.about]) + ["STEP"] * (action == "repoint")
+        words = _ARGUMENTS.get(action, [decision.about])
+        if action == "repoint":
+            words = [*words, "STEP"]
         return code(shorten(shlex.join(["/eval", action, *words]), 400))
 
     return Markdown(" or ".join(map(typed, decision.actions)))

@@ -18,10 +18,11 @@ def overview(found: Overview) -> str:
     more = len(found.checks) - MOST_CHECKS
     checks = [[c.eval, c.name, tables.passes(c.passes)] for c in found.checks[:MOST_CHECKS]]
     scores = [[n, tables.average(s), ", ".join(s.sources)] for n, s in found.scores.items()]
+    rest = [f"… and {more:,} more"] if more > 0 else []
     return page(
         [tables.about(found.run), _standing(found)],
         _steps(found),
-        _titled(["eval", "check", "passes"], checks) + [f"… and {more:,} more"] * (more > 0),
+        _titled(["eval", "check", "passes"], checks) + rest,
         _titled(["score", "average", "source"], scores),
         [
             one_line(f"{s.name}, {s.eval or 'the run'}: {s.comment}")
@@ -46,8 +47,9 @@ def _titled(titles: list[str], rows: list[list[str]]) -> list[str]:
 
 def _standing(found: Overview) -> str:
     if found.run.kind == "recorded":
-        return one_line(f"status: {found.run.status}" + f"; {found.error}" * bool(found.error))
-    skipped = f"; {found.skipped:,} skipped" * bool(found.skipped)
+        error = f"; {found.error}" if found.error else ""
+        return one_line(f"status: {found.run.status}{error}")
+    skipped = f"; {found.skipped:,} skipped" if found.skipped else ""
     return f"{plural(found.cases, 'case')}, samples passed: {tables.passes(found.passes)}{skipped}"
 
 
@@ -65,7 +67,7 @@ def _flawed(result: EvalResult, run: str) -> Iterator[str]:
     if reason := details.own_reason(result):
         yield f"  {shorten(one_line(reason), details.LONGEST_LINE)}"
     for check in details.bad_checks(result):
-        yield f"  {one_line(check.name + f': {check.message}' * bool(check.message))}"
+        yield f"  {one_line(details.with_message(check))}"
         yield from (f"    {line}" for line in details.comparison(check))
     yield "  " + one_line(shlex.join(["evalbot", "trace", "show", run, f"--eval={result.key}"]))
 
@@ -78,7 +80,7 @@ def usage(found: UsageReport) -> str:
         for name in dict.fromkeys(unknown)
     ]
     lines = table([row for section in sections for row in (*section, [""] * 7)][:-1])
-    when = f" in {found.month}" * bool(found.month)
+    when = f" in {found.month}" if found.month else ""
     nothing = f"Nothing was paid to a model from here{when}."
     return page(lines or [nothing], warned(notes + found.warnings))
 
@@ -98,7 +100,7 @@ def _bills(bills: Bills, whose: str) -> Iterator[list[list[str]]]:
 
 
 def _bill(bill: Bill) -> list[str]:
-    role = f" ({bill.role})" * (bill.role not in (None, "step"))
+    role = f" ({bill.role})" if bill.role not in (None, "step") else ""
     tokens = bill.input_tokens, bill.cached_tokens, bill.cache_write_tokens, bill.output_tokens
     cost = tables.amount(bill.known_cost_usd, "cost_usd")
     if bill.cost_usd is None:

@@ -46,7 +46,7 @@ def about(run: RunFacts) -> str:
 def passes(counts: Passes) -> str:
     if counts.rate is None:
         return "-"
-    errors = f", {plural(counts.error, 'error')}" * bool(counts.error)
+    errors = f", {plural(counts.error, 'error')}" if counts.error else ""
     return f"{counts.passed:,}/{counts.taken:,} ({percent(counts.rate)}){errors}"
 
 

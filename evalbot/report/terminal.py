@@ -54,13 +54,15 @@ def _rows(grouped: list[Group]) -> list[str]:
         grouped = [group for group in grouped if not group.is_plain_pass]
     texts = _columns([_row(group) for group in grouped])
     lines = [_line(text, tone_of(g.worst)) for text, g in zip(texts, grouped, strict=True)]
-    return lines + [_line(f"✓ {passes:,} passed", "good")] * (passes > MOST_PASSES_LISTED)
+    if passes > MOST_PASSES_LISTED:
+        lines.append(_line(f"✓ {passes:,} passed", "good"))
+    return lines
 
 
 def _row(group: Group) -> tuple[str, ...]:
     result, aside = group.worst, _aside(group.worst)
     if group.is_dataset:
-        why = f"; {aside}" * (result.outcome == "skipped")
+        why = f"; {aside}" if result.outcome == "skipped" else ""
         aside = f"{plural(len(group.results), 'case')}: {group.counts}{why}"
     name = f"{_MARKS[tone_of(result)]} {result.id}"
     return name, result.step or "(workflow)", standing(result), aside
@@ -79,8 +81,9 @@ def _failure(result: EvalResult, report: Report) -> Iterator[str]:
     if details.own_reason(result):
         yield _line(f"  {result.reason}")
     for check in details.bad_checks(result):
-        old = " (fails on the base too)" * (check.base_outcome == "failed")
-        yield _line(f"  {check.name}{old}" + f": {check.message}" * bool(check.message))
+        old = " (fails on the base too)" if check.base_outcome == "failed" else ""
+        message = f": {check.message}" if check.message else ""
+        yield _line(f"  {check.name}{old}{message}")
         for line in details.comparison(check):
             colour: Tone = "good" if line[0] == "-" else "bad" if line[0] == "+" else "neutral"
             yield _line(f"    {line}", colour)

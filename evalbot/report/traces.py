@@ -32,7 +32,7 @@ def side_by_side(found: TraceDiff) -> str:
         elif place == found.acts_differently_at:
             lines.append("▶ they first act differently here")
         lines += _row(place + 1, row)
-    alike = ["The traces are the same."] * (found.parts_at is None)
+    alike = ["The traces are the same."] if found.parts_at is None else []
     return page([f"- {_about(found.before)}", f"+ {_about(found.after)}"], lines, alike)
 
 
@@ -57,7 +57,9 @@ def summed_up(found: TraceReport) -> str:
 
 
 def _about(trace: RunTrace) -> str:
-    sample = f"sample {trace.sample}" + " on the base" * (trace.side == "base")
+    sample = f"sample {trace.sample}"
+    if trace.side == "base":
+        sample += " on the base"
     return one_line(" · ".join([trace.run, trace.key, sample, trace.outcome]))
 
 
@@ -75,7 +77,7 @@ def _lines(event: Event) -> list[str]:
         return f"{call.tool}({to_json(call.args)})\n→ {answer}".split("\n")
     if event.kind == "output":
         return [to_json(event.output)]
-    asks = [one_line(f"asks for {', '.join(event.tools)}")] * bool(event.tools)
+    asks = [one_line(f"asks for {', '.join(event.tools)}")] if event.tools else []
     return (event.text.rstrip("\n").split("\n") if event.text else []) + asks
 
 

@@ -117,7 +117,8 @@ def _message(error: ErrorDetails) -> str:
     if kind in _WANTED:
         what = _FOUND.get(type(found), "true or false" if isinstance(found, bool) else "a number")
         quotes = kind == "string_type" and isinstance(found, int | float)
-        return f"must be {_WANTED[kind]}, but is {what}" + "; put it in quotes" * quotes
+        advice = "; put it in quotes" if quotes else ""
+        return f"must be {_WANTED[kind]}, but is {what}{advice}"
     if kind in ("too_short", "string_too_short"):
         return "must not be empty"
     if kind == "union_tag_not_found":
@@ -127,7 +128,8 @@ def _message(error: ErrorDetails) -> str:
         choices = listed.replace("'", "").split(", ")
         given = str(context.get("tag", found))
         hint = ", without quotes" if given in choices else suggestion(given, choices)
-        return f"{'`kind` ' * ('tag' in context)}must be one of {', '.join(choices)}{hint}"
+        subject = "`kind` " if "tag" in context else ""
+        return f"{subject}must be one of {', '.join(choices)}{hint}"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must")
 
 

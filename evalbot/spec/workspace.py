@@ -124,7 +124,9 @@ class WorkspaceReader:
         paths = [path for path in listed if path in version.modes() and (real or is_app_file(path))]
         if not paths:
             why = "is ignored by git" if listed or version.exists(real) else "does not exist"
-            raise BadFile(f"`{folder}` {why}" + ", or is empty" * (why == "does not exist"))
+            if why == "does not exist":
+                why += ", or is empty"
+            raise BadFile(f"`{folder}` {why}")
         prefix = f"{real}/" if real else ""
         for link in (path for path in paths if version.modes()[path] == LINK):
             if not f"{version.resolve(link)}/".startswith(prefix):

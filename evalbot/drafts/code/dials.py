@@ -103,7 +103,8 @@ def _dial_in_text(path: KeyPath, found: re.Match[str]) -> Dial | None:
         return Dial(path, now, probes, lambda at: head + shown(int(at)) + tail, *limits)
 
     if kind == "digits":
-        number, width = int(found[kind]), len(found[kind]) * found[kind].startswith("0")
+        number = int(found[kind])
+        width = len(found[kind]) if found[kind].startswith("0") else 0
         return dial(number, [1, -1], lambda n: str(n).zfill(width))
     if kind == "clock":
         minutes = 60 * int(found[kind][:2]) + int(found[kind][3:])
@@ -118,7 +119,8 @@ def _dial_in_text(path: KeyPath, found: re.Match[str]) -> Dial | None:
 
 def _length_dial(path: KeyPath, value: str) -> Dial:
     def shown(length: float) -> str:
-        repeated = (value + " " * (" " in value)) * (int(length) // len(value) + 1)
+        unit = f"{value} " if " " in value else value
+        repeated = unit * (int(length) // len(value) + 1)
         return re.sub(" $", ".", repeated[: int(length)])
 
     return Dial(path, len(value), [len(value) + 1, len(value) - 1], shown, 1, LONGEST_TEXT)

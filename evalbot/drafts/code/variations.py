@@ -72,9 +72,11 @@ def _emptied(path: KeyPath, value: Json, vocabulary: Vocabulary) -> Iterator[Jso
     if isinstance(value, list):
         yield []
     if isinstance(path[-1], str) and name_of(path) in vocabulary.optional and path[1:]:
-        yield from [""] * isinstance(value, str)
+        if isinstance(value, str):
+            yield ""
         yield None
-        yield from [ABSENT] * (path[-1] not in ("output", "returns"))
+        if path[-1] not in ("output", "returns"):
+            yield ABSENT
 
 
 def _mishaps(data: Data, vocabulary: Vocabulary) -> Iterator[Data]:

@@ -17,7 +17,8 @@ _ROOM = 60_000
 class CommentAnswer:
     def __init__(self, job: Job, number: int, comment_id: int, permission: str) -> None:
         self._job, self._number, self._permission = job, number, permission
-        self._mark = markdown.marker(f"answer:{comment_id}" + f":{job.name}" * bool(job.name))
+        of_job = f":{job.name}" if job.name else ""
+        self._mark = markdown.marker(f"answer:{comment_id}{of_job}")
         self._paragraphs: list[str] = []
         self.exit_code = 0
 
@@ -50,7 +51,8 @@ class CommentAnswer:
         for paragraph in self._paragraphs:
             if len(body) + len(paragraph) < _ROOM:
                 body += f"\n{paragraph}\n"
-        is_final = self.exit_code != 3 and not self._job.refusals
-        body = without_keys(body) + _FINAL * is_final
+        body = without_keys(body)
+        if self.exit_code != 3 and not self._job.refusals:
+            body += _FINAL
         self._job.runner.summarise(body)
         comment.write(self._job, self._number, self._mark, body, permission=self._permission)

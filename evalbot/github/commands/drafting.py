@@ -64,7 +64,7 @@ def _told(step: DraftedStep) -> list[str]:
     lines: list[str] = []
     for made in step.drafts:
         standing = "passes" if made.passes else "did not pass its replay"
-        kills = f" and kills {made.killed} of {made.mutants} mutants" * bool(made.mutants)
+        kills = f" and kills {made.killed} of {made.mutants} mutants" if made.mutants else ""
         choice = f"{typed('accept', made.id)} or {typed('discard', made.id)}"
         lines.append(Markdown(f"The draft {code(made.file)} {standing}{kills}: {choice}."))
     remarks = [*step.notes, *([step.error] if step.error else [])]

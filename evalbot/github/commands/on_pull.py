@@ -81,8 +81,11 @@ class OnPull(CommandTarget):
         self._check(cache=False)
 
     def fix(self, to_pull_request: bool, may_revert: bool) -> None:
-        branch = f"evalbot/fix/{self.pull.number}-{self.head[:7]}" + "-kept" * (not may_revert)
-        branch += f"-{self.key.partition('-')[2]}" * bool(self.job.name)
+        branch = f"evalbot/fix/{self.pull.number}-{self.head[:7]}"
+        if not may_revert:
+            branch += "-kept"
+        if self.job.name:
+            branch += f"-{self.key.partition('-')[2]}"
         title = f"Fix the evals that #{self.pull.number} breaks"
         if not (to_pull_request and tip(self.job, branch)):
             report = self._check(fixing="asked for" if may_revert else "no revert")

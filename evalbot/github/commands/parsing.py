@@ -98,7 +98,9 @@ def _plain_lines(body: str) -> Iterator[str]:
                     text += "\n"
                 elif part.type == "code_inline":
                     # An argument may be written as code, and a command may not.
-                    text += " " * (text[-1:] in "\n") + shlex.quote(part.content)
+                    if not text or text.endswith("\n"):
+                        text += " "
+                    text += shlex.quote(part.content)
                 else:
                     text += part.content.replace("\n", " ")
             yield from text.split("\n")

@@ -108,7 +108,9 @@ def _advisory(job: Job, run: WorkflowRun, directory: str) -> str:
 
 
 def _rendered(report: Report, head: str) -> str:
-    advice = "These evals need a key, which that job does not get." * bool(report.missing_secrets)
+    advice = (
+        "These evals need a key, which that job does not get." if report.missing_secrets else ""
+    )
     try:
         text = markdown.comment(report, limit=_ROOM, head=head, key_advice=advice)
     # The schema allows results that no check gives.

@@ -59,7 +59,7 @@ class NightlyJob:
                 self._leave_word(repository)
         if self._troubles and report.gate == "passed":
             job.runner.set_outputs({"gate": "error"})
-        return report.exit_code or 3 * bool(self._troubles)
+        return report.exit_code or (3 if self._troubles else 0)
 
     def _run(self, repository: Repository) -> Report:
         job, trigger = self._job, self._occasion

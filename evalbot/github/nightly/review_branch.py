@@ -84,7 +84,7 @@ class ReviewBranch:
 def branch_of(job: Job, workflow: str) -> str:
     name = f"{job.name}--{workflow}" if job.name else workflow
     plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name)[:80]
-    return PREFIX + plain + f"-{digest(name)[:6]}" * (plain != name)
+    return PREFIX + (plain if plain == name else f"{plain}-{digest(name)[:6]}")
 
 
 def existing_branches(job: Job) -> set[str]:

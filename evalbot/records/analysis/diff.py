@@ -147,7 +147,9 @@ def _trace_diff(key: str, case: _Case, old: Sampled, new: Sampled) -> str | None
     numbers = [better["passed"], worse.get("failed") or worse["error"]]
     numbers = numbers if better is before else numbers[::-1]
     words = ["evalbot", "trace", "diff", old.record.id, new.record.id, f"--eval={key}"]
-    return shlex.join(words + ["--samples", *map(str, numbers)] * (numbers != [1, 1]))
+    if numbers != [1, 1]:
+        words += ["--samples", *map(str, numbers)]
+    return shlex.join(words)
 
 
 def _notes(old: Sampled, new: Sampled) -> Iterator[str]:

@@ -125,8 +125,8 @@ def _trace_of(
         samples = []
     wanted = [found for found in samples if sample in (None, found.sample)]
     if not wanted:
-        held = plural(len(samples), "sample") + " on the base" * (side == "base")
-        raise UsageError(f"{run.record.id} has {held} of `{key}`")
+        where = " on the base" if side == "base" else ""
+        raise UsageError(f"{run.record.id} has {plural(len(samples), 'sample')}{where} of `{key}`")
     chosen = min(wanted, key=lambda found: found.outcome == "passed")
     for found in traces_of(history, run):
         if (found.key, found.side, found.sample) == (key, side, chosen.sample):

@@ -104,7 +104,7 @@ class Results:
         command: str | None,
     ) -> None:
         sides = [column if column and column.samples else None for column in columns]
-        step = result.workflow + f":{result.step}" * bool(result.step)
+        step = f"{result.workflow}:{result.step}" if result.step else result.workflow
         detail = {
             "facts": one_line(" · ".join(filter(None, [step, _place(result)]))),
             "reason": shown(result.reason or "") if not any(sides) else "",
@@ -234,7 +234,7 @@ def _checks(sides: Sequence[_Column | None]) -> list[JsonObject]:
 def _cell(check: CheckResult, column: _Column) -> JsonObject:
     index = check.index
     outcomes = [s.checks[index] for s in column.samples if index is not None and s.checks[index:]]
-    count = f"{outcomes.count('passed')}/{len(outcomes)}" * (len(outcomes) > 1)
+    count = f"{outcomes.count('passed')}/{len(outcomes)}" if len(outcomes) > 1 else ""
     if column.side == "base":
         # A report keeps no more of the base; its output is in its transcript.
         return {"outcome": check.base_outcome or "error", "count": count}

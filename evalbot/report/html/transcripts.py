@@ -14,7 +14,7 @@ _ONE_LINE = 60
 
 def shown(text: str) -> str:
     rest = len(text) - LONGEST_TEXT
-    cut = f"\n… and {plural(rest, 'more character')}" * (rest > 0)
+    cut = f"\n… and {plural(rest, 'more character')}" if rest > 0 else ""
     return printable(text[:LONGEST_TEXT].replace("\r\n", "\n")) + cut
 
 
@@ -40,8 +40,10 @@ def event_data(event: Event) -> JsonObject:
 def events_in(result: EvalResult) -> list[Event]:
     """What a report holds of one replay without its trace."""
     calls = [Event(kind="call", call=call) for call in result.calls]
-    gave = result.output is not None or result.outcome == "passed"
-    return [*_chat(result.output), *calls, *[Event(kind="output", output=result.output)] * gave]
+    events = [*_chat(result.output), *calls]
+    if result.output is not None or result.outcome == "passed":
+        events.append(Event(kind="output", output=result.output))
+    return events
 
 
 def chat_in(events: list[Event]) -> list[Event]:

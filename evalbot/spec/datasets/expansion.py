@@ -124,7 +124,9 @@ class EvalSource:
         paths = {path for e in evals for path in e.spec.files_named().values()}
         paths |= {path for e in evals for path in (e.spec.start, e.spec.task_path) if path}
         paths = paths.union(*{e.workspace.hidden for e in evals if e.workspace})
-        return [posixpath.normpath(path) for path in (*paths, *[cases] * isinstance(cases, str))]
+        if isinstance(cases, str):
+            paths.add(cases)
+        return [posixpath.normpath(path) for path in paths]
 
     def answer_files(self, version: Version, dataset: Dataset | None = None) -> set[str]:
         """The files outside evals/ that say what it expects: its cases, and a one-off eval."""

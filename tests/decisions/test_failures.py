@@ -4,7 +4,7 @@ from evalbot.cli.process import complete
 from evalbot.commands.check import check
 from evalbot.commands.decide import decide as decide_on
 from evalbot.engine.options import Options
-from evalbot.plan.python_reads import essence
+from evalbot.plan.python_reads import normalised
 from evalbot.repo.repository import Repository
 from tests.support.deciding import decide, pending
 from tests.support.projects import one_step
@@ -86,7 +86,7 @@ def test_an_answer_given_on_the_working_tree_holds_on_the_commit(broken):
 
 def test_python_code_is_spelt_alike_in_every_version_of_python():
     spelt = "Module(body=[FunctionDef(name='f', args=arguments(), body=[Return()])])"
-    assert essence("def f(): return") == spelt
+    assert normalised("def f(): return") == spelt
 
 
 def test_a_changed_answer_selects_its_eval(broken):

@@ -6,7 +6,7 @@ from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
-    from evalbot.engine.options import Options
+    from evalbot.api import ReplayKeywords
 
 
 @click.command("check")
@@ -15,17 +15,11 @@ if TYPE_CHECKING:
 @click.option("--no-fix", is_flag=True, help="Do not look for a fix.")
 @flags.replaying
 @flags.reporting
-def command(base: str, head: str | None, no_fix: bool, options: "Options", outputs: Outputs) -> int:
+def command(
+    base: str, head: str | None, no_fix: bool, replay: "ReplayKeywords", outputs: Outputs
+) -> int:
     """Say what a change broke, against its merge base."""
-    from evalbot.commands.check import check
-    from evalbot.commands.storing import keep
+    from evalbot.api import acheck
 
-    with flags.open_repository() as repository:
-        # First, since the merge base may take a fetch, during which the files could change.
-        change = repository.version(head)
-        fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        report = process.complete(
-            check(repository, fork_point, change, options, "off" if no_fix else "unasked")
-        )
-        stored = keep(report, repository)
-    return outputs.deliver(report, stored=stored)
+    report = process.complete(acheck(base, head=head, fix=not no_fix, **replay))
+    return outputs.deliver_masked(report)

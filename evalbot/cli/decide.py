@@ -37,8 +37,8 @@ def command(
     draft      accept | discard
     candidate  draft | dismiss | never
     """
-    from evalbot.cli.progress import progress_for_stderr
     from evalbot.commands.decide import decide
+    from evalbot.commands.progress import progress_for_stderr
     from evalbot.engine.options import Options
     from evalbot.report.runs import warning_lines
 

@@ -16,8 +16,8 @@ def command(target: str | None, no_cache: bool, sandbox: Any, as_json: bool) -> 
 
     Overwrites nothing. Exits 3 if a draft was wanted and none could be written.
     """
-    from evalbot.cli.progress import progress_for_stderr
     from evalbot.commands.draft import draft
+    from evalbot.commands.progress import progress_for_stderr
     from evalbot.engine.options import Options
     from evalbot.report.drafts import terminal
     from evalbot.report.json_report import json_line

@@ -7,7 +7,7 @@ from evalbot.cli.output import Outputs
 from evalbot.cli.writing import apply_edits
 
 if TYPE_CHECKING:
-    from evalbot.engine.options import Options
+    from evalbot.api import ReplayKeywords
 
 
 @click.command("fix")
@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 @flags.replaying
 @flags.reporting
 def command(
-    base: str, head: str | None, saves: bool, no_revert: bool, options: "Options", outputs: Outputs
+    base: str,
+    head: str | None,
+    saves: bool,
+    no_revert: bool,
+    replay: "ReplayKeywords",
+    outputs: Outputs,
 ) -> int:
     """Find a patch that mends what a change broke, and prove it by replay.
 
@@ -26,17 +31,17 @@ def command(
     Exit codes: 0 nothing blocks once the fix is applied, 1 something still does,
     2 invalid files or usage, 3 the check or the search was cut short.
     """
+    from evalbot.commands.check import versions
     from evalbot.commands.fix import fix
-    from evalbot.commands.storing import keep
+    from evalbot.commands.invocation import options_from
+    from evalbot.commands.run import keep
 
     if saves and head:
         raise click.UsageError("--apply edits the working tree, so it does not go with --head")
+    options = options_from(**replay)
     with flags.open_repository() as repository:
-        change = repository.version(head)
-        fork_point = repository.commit(repository.merge_base(base, head or "HEAD"))
-        fixed = process.complete(
-            fix(repository, fork_point, change, options, may_revert=not no_revert)
-        )
+        old, new = versions(repository, base, head)
+        fixed = process.complete(fix(repository, old, new, options, may_revert=not no_revert))
         keep(fixed.report, repository)
     if saves and fixed.edits:
         apply_edits(repository.root, fixed.edits)

@@ -10,8 +10,9 @@ from evalbot.cli.output import Outputs
 @flags.json_flag
 def command(selectors: tuple[str, ...], ref: str | None, as_json: bool) -> int:
     """List evals as current, stale or orphaned."""
+    from evalbot.commands.invocation import from_root
     from evalbot.commands.listing import survey
 
     with flags.open_repository() as repository:
-        report = survey(repository, "list", flags.from_root(selectors, repository.root), ref)
+        report = survey(repository, "list", from_root(selectors, repository.root), ref)
     return Outputs(as_json).deliver(report)

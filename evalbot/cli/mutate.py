@@ -27,15 +27,16 @@ def command(
 
     Exits 0 whatever survives, unless --min-score is given, and 3 if it could not run.
     """
-    from evalbot.cli.progress import progress_for_stderr
+    from evalbot.commands.invocation import from_root
     from evalbot.commands.mutate import mutate
+    from evalbot.commands.progress import progress_for_stderr
     from evalbot.engine.options import Options
     from evalbot.report.json_report import json_report
     from evalbot.report.mutation import mutation_text
 
     options = Options(sandbox, progress=progress_for_stderr())
     with flags.open_repository() as repository:
-        chosen = flags.from_root(selectors, repository.root)
+        chosen = from_root(selectors, repository.root)
         report = process.complete(mutate(repository, chosen, ref, options, min_score))
     click.echo(json_report(report) if as_json else mutation_text(report))
     return report.exit_code

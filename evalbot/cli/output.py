@@ -21,17 +21,18 @@ class Outputs:
     junit: Path | None = None
     html: Path | None = None
 
-    def deliver(
-        self, report: "Report", shards: Sequence["Report"] = (), stored: bytes | None = None
-    ) -> int:
-        """Returns the exit code. `shards` are the reports that it was merged from."""
+    def deliver(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
+        """Shows a report, merged from any `shards`, and returns its exit code."""
         from evalbot.records.masking import masked_report
 
-        report = masked_report(report)
+        return self.deliver_masked(masked_report(report), shards)
+
+    def deliver_masked(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
+        """For a report from the API, which a second masking would only delay."""
         if self.as_json:
             from evalbot.report.json_report import json_report
 
-            click.echo(json_report(report, stored))
+            click.echo(json_report(report))
             for problem in report.problems:
                 click.echo(for_log(str(problem)), err=True)
         else:

@@ -12,9 +12,12 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from evalbot.errors import CannotEvaluate, EvalbotError, UsageError
 from evalbot.limits import WATCH
 from evalbot.models import http
 from evalbot.privacy.known import KNOWN
+from evalbot.privacy.masker import masked_answer
+from evalbot.privacy.streams import masking_streams
 
 T = TypeVar("T")
 
@@ -85,6 +88,8 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
     """Runs a use case. A signal cancels it, and later ones do not interrupt the cleaning up."""
     import asyncio
 
+    from evalbot.worker import in_own_process
+
     received: list[int] = []
 
     def stop(number: int, cancel: Callable[[], object]) -> None:
@@ -95,6 +100,7 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
     async def guarded() -> T:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task is not None
+        in_own_process.set(True)
         # From the first wait on. Until then files are being read, which no cancelling would stop.
         for number in _stop_signals():
             loop.call_soon(loop.add_signal_handler, number, stop, number, task.cancel)
@@ -106,6 +112,44 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
     finally:
         if received:
             raise SystemExit(128 + received[0])
+
+
+def serve(answers: int) -> NoReturn:
+    """Is the process of a `worker.Worker`: does the work that standard input brings."""
+    import pickle
+
+    prepare()
+    work_in(None)
+    os.set_inheritable(answers, False)
+    # This is how it is stopped, whatever its caller does about the signal.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    with masking_streams(), enforcing_limits(), exiting_on_signals():
+        try:
+            work = pickle.load(sys.stdin.buffer)
+            threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+            answer = pickle.dumps(complete(work()))
+        except Exception as error:
+            answer = pickle.dumps(_for_the_caller(error))
+        with contextlib.suppress(BrokenPipeError), open(answers, "wb") as file:
+            file.write(answer)
+    leave(0)
+
+
+def _stop_when_orphaned() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _for_the_caller(error: Exception) -> Exception:
+    """The error with its secrets masked, and without the frames that hold them."""
+    import traceback
+
+    for kind in (UsageError, CannotEvaluate, EvalbotError):
+        if isinstance(error, kind):
+            return kind(masked_answer(str(error)))
+    trace = masked_answer("".join(traceback.format_exception(error)))
+    return RuntimeError(f"this is a bug in evalbot, not a result; please report it\n{trace}")
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
-    from evalbot.engine.options import Options
+    from evalbot.api import ReplayKeywords
     from evalbot.results import Report
 
 
@@ -33,7 +33,7 @@ def command(
     dataset: Path | None,
     batch: str | None,
     variant: str | None,
-    options: "Options",
+    replay: "ReplayKeywords",
     outputs: Outputs,
 ) -> int:
     """Replay evals: all, or those selected.
@@ -41,30 +41,19 @@ def command(
     A selector is an eval's id, a glob of ids, a workflow, WORKFLOW:STEP, tag:NAME or a file,
     which may be a one-off eval from anywhere.
     """
-    from evalbot.commands.run import run
-    from evalbot.commands.storing import keep
-    from evalbot.commands.targets import Targets
+    from evalbot.api import arun
 
-    with flags.open_repository() as repository:
-        root = repository.root
-        targets = Targets(flags.from_root(selectors, root), batch, dataset, files_from=root)
-        if variant is not None:
-            from evalbot.commands.variant import run_variant
-
-            return _deliver_both(
-                process.complete(run_variant(repository, targets, ref, variant, options)), outputs
-            )
-        report = process.complete(run(repository, targets, ref, options))
-        stored = keep(report, repository)
-    return outputs.deliver(report, stored=stored)
+    work = arun(*selectors, ref=ref, dataset=dataset, batch=batch, variant=variant, **replay)
+    report = process.complete(work)
+    code = outputs.deliver_masked(report)
+    if variant is not None and not outputs.as_json:
+        _show_comparison(report)
+    return code
 
 
-def _deliver_both(report: "Report", outputs: Outputs) -> int:
-    from evalbot.privacy.masker import masked_answer
+def _show_comparison(report: "Report") -> None:
     from evalbot.report.comparison import comparison
     from evalbot.results.figures import VariantReport
 
-    code = outputs.deliver(report)
-    if isinstance(report, VariantReport) and not outputs.as_json:
-        click.echo(f"\n{comparison(masked_answer(report.comparison))}")
-    return code
+    if isinstance(report, VariantReport):
+        click.echo(f"\n{comparison(report.comparison)}")

@@ -40,6 +40,13 @@ class _Change:
     ours: list[Selected]
 
 
+def versions(repository: Repository, base: str, head: str | None) -> tuple[Version, Version]:
+    """The two sides of a change: its merge base, and `head` or else the working tree."""
+    # First, since the merge base may take a fetch, during which the files could change.
+    new = repository.version(head)
+    return repository.commit(repository.merge_base(base, head or "HEAD")), new
+
+
 async def check(
     repository: Repository, old: Version, new: Version, options: Options, fixing: Fixing = "unasked"
 ) -> Report:

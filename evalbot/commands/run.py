@@ -1,22 +1,28 @@
-"""`run`: replays evals on one version."""
+"""`run`: replays evals on one version, and stores what was found."""
 
+import contextlib
 from dataclasses import dataclass
 
 from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
+from evalbot.documents.document import Document
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
 from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
-from evalbot.errors import InvalidFiles
+from evalbot.errors import InvalidFiles, UsageError
 from evalbot.loading.loader import Loader
 from evalbot.plan.fit import Fitting, fitting
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
-from evalbot.repo.repository import Repository
+from evalbot.records.masking import masked_report
+from evalbot.records.store.runs import Store
+from evalbot.repo.repository import SETTINGS_FILES, Repository
 from evalbot.results import EvalResult, Report
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.settings import Settings
+from evalbot.spec.validation import validate
 
 
 @dataclass(frozen=True)
@@ -85,3 +91,25 @@ def choose(
         if not checked.spec.draft or targets.names(checked, project)
     ]
     return report, Chosen(project, evals, fittings, runnable)
+
+
+def keep(report: Report, repository: Repository) -> Report:
+    """Stores a report, lets old records go, and returns the report with its secrets masked.
+
+    Dry runs and invalid files leave nothing. A failure to store is only a warning.
+    """
+    if report.gate is None or report.problems:
+        return masked_report(report)
+    store = Store(repository.root)
+    try:
+        shown = store.save_report(report)
+    except OSError as error:
+        report.warnings.append(f"the run was not stored: {error}")
+        shown = masked_report(report)
+    # By the working tree's settings, whichever version was replayed; never by a guess at them.
+    with contextlib.suppress(UsageError):
+        tree = repository.version(None)
+        path = next(filter(tree.exists, SETTINGS_FILES), None)
+        settings = validate(Document(path, tree.text(path)), Settings) if path else Settings()
+        store.prune(settings.retention_days)
+    return shown

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from evalbot.commands.estimating import estimate_of
-from evalbot.commands.run import Chosen, choose
-from evalbot.commands.storing import keep
+from evalbot.commands.run import Chosen, choose, keep
 from evalbot.commands.targets import Targets
 from evalbot.engine.alternating import alternate
 from evalbot.engine.evaluator import Evaluator

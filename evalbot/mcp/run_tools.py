@@ -4,25 +4,26 @@ import dataclasses
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from evalbot import api
 from evalbot.commands.fork import Change, fork
-from evalbot.commands.run import run as run_evals
+from evalbot.commands.invocation import open_repository
 from evalbot.commands.runs import list_runs
 from evalbot.commands.score import read_value, score
-from evalbot.commands.storing import keep
-from evalbot.commands.targets import Targets
 from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.privacy.masker import masked_answer
 from evalbot.records.analysis.history import History
 from evalbot.records.analysis.show import overview
-from evalbot.records.masking import masked_report
 from evalbot.repo.repository import Repository
 from evalbot.report import runs
 from evalbot.report.headline import headline, rank
 from evalbot.results import Report, figures
 from evalbot.values import JsonObject
+from evalbot.worker import aperform
 
 # An agent's context is small, so a large run is cut to its worst results.
 MOST_RESULTS = 20
@@ -51,15 +52,10 @@ class RunTools:
 
         Model calls cost money, within the repository's budget.
         """
-        if repeat is not None and not 1 <= repeat <= 1000:
-            raise UsageError("`repeat` is from 1 to 1000")
-        options = Options(repeat=repeat, cache=cache)
-        with Repository(self._root) as repository:
-            report = await run_evals(repository, Targets([id]), None, options)
-            keep(report, repository)
+        report = await api.arun(id, folder=self._root, repeat=repeat, cache=cache)
         if report.problems:
             raise InvalidFiles(report.problems)
-        return _results(masked_report(report))
+        return _results(report)
 
     def list_eval_runs(self, workflow: str | None = None, limit: int = 20) -> dict[str, Any]:
         """Runs of evals and recorded runs of workflows, newest first."""
@@ -109,15 +105,22 @@ class RunTools:
         params: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Replays a recorded run from a step with one change, and compares their scores."""
-        change = Change(model, prompt, params or {})
-        with self._history() as history:
-            done = await fork(history, _address(run), step, change, Options())
-        return done.model_dump(mode="json")
+        work = partial(_fork, _address(run), step, model, prompt, params or {})
+        return await aperform(work, self._root)
 
     @contextmanager
     def _history(self) -> Iterator[History]:
         with Repository(self._root) as repository:
             yield History(repository)
+
+
+async def _fork(
+    address: str, step: str, model: str | None, prompt: str | None, params: JsonObject
+) -> JsonObject:
+    with open_repository() as repository:
+        change = Change(model, prompt, params)
+        done = await fork(History(repository), address, step, change, Options())
+    return masked_answer(done.model_dump(mode="json"))
 
 
 def _address(run: str) -> str:

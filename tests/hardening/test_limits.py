@@ -5,6 +5,7 @@ import os
 import pytest
 
 from evalbot import limits
+from evalbot.cli.process import enforcing_limits
 from evalbot.documents.writing import to_yaml
 from evalbot.errors import StepFailed, UsageError
 from evalbot.matching.expressions import compiled
@@ -29,6 +30,8 @@ def query(path="`1`", data=0):
 @pytest.fixture
 def hurried(monkeypatch):
     monkeypatch.setattr(limits, "MOST_SECONDS", 0.05)
+    with enforcing_limits():
+        yield
 
 
 @pytest.mark.parametrize("levels", [101, 900, 100_000])
@@ -197,6 +200,7 @@ def test_a_template_that_would_never_end_fails(source, says):
         render(source, {})
 
 
+@enforcing_limits()
 def test_memory_is_watched_too(monkeypatch):
     monkeypatch.setattr(limits, "MOST_MEBIBYTES", -1)
     with pytest.raises(StepFailed, match="MiB of memory"):

@@ -54,11 +54,12 @@ class Store:
     def save(self, run: RecordedRun) -> None:
         self._write("recorded", run)
 
-    def save_report(self, report: Report) -> bytes:
-        """Returns its JSON."""
+    def save_report(self, report: Report) -> Report:
+        """Returns it as it was stored, with its secrets masked."""
         shown = masked_report(report)
         save_traces(self._storage, shown)
-        return self._write("report", shown)
+        self._write("report", shown)
+        return shown
 
     def with_ids(self, ids: Collection[str]) -> dict[str, RecordedRun]:
         found = self._opened(e for e in self._entries("recorded", None) if e.id in ids)
@@ -116,10 +117,9 @@ class Store:
             except Unreadable as error:
                 self._warn(str(error))
 
-    def _write(self, kind: Kind, record: Record) -> bytes:
+    def _write(self, kind: Kind, record: Record) -> None:
         name = f"runs/{_stamp(record.created)}.{kind}.{record.id}.json"
-        self._storage.write(name, data := encode(record))
-        return data
+        self._storage.write(name, encode(record))
 
     def _entries(self, kind: Kind | None, project: Project | None) -> list[_Entry]:
         entries = []

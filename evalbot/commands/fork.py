@@ -19,7 +19,8 @@ from evalbot.records.scorers import apply_scorers
 from evalbot.results.recorded import Fork, RecordedRun
 from evalbot.spec.evals import Stub
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import AgentStep, LlmStep, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject, to_json
 from evalbot.wording import shorten, suggestion
 
@@ -44,9 +45,11 @@ class Change:
         kind, value = next((k, v) for k, v in dataclasses.asdict(self).items() if v)
         return f"{kind} {shorten(to_json(value), 60)}"
 
-    def made_to(self, step: LlmStep | AgentStep) -> LlmStep | AgentStep:
-        changed = {"model": self.model or step.model, "prompt": self.prompt or step.prompt}
-        return step.model_copy(update=changed | {"params": step.params | self.params})
+    def made_to(self, step: Step) -> Step:
+        old = step.traits.prompt
+        assert old is not None
+        changed = {"model": self.model or old.model, "prompt": self.prompt or old.text}
+        return step.model_copy(update=changed | {"params": old.params | self.params})
 
 
 async def fork(
@@ -85,10 +88,10 @@ async def fork(
     return Forked(run=run, comparison=comparison, warnings=warnings + history.warnings)
 
 
-def _step_to_change(key: str, run: RecordedRun, workflow: Workflow) -> LlmStep | AgentStep:
+def _step_to_change(key: str, run: RecordedRun, workflow: Workflow) -> Step:
     if (step := workflow.steps.get(key)) is None:
         raise UsageError(f"`{workflow.name}` has no step `{key}`{suggestion(key, workflow.steps)}")
-    if not isinstance(step, LlmStep | AgentStep):
+    if step.traits.prompt is None:
         raise UsageError(f"`{key}` is a `{step.kind}` step; a fork changes an `llm` or an `agent`")
     if key not in run.steps or not run.steps[key].ran:
         raise UsageError(f"`{key}` did not run in {run.id}")

@@ -18,7 +18,6 @@ from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.errors import UsageError
 from evalbot.loading.loader import YAML_SUFFIXES
-from evalbot.plan.reads import step_reads
 from evalbot.privacy.contacts import Scrubber
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.freshness import following_renames, lacking, runs_of
@@ -28,7 +27,7 @@ from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.project import Project
 from evalbot.spec.validation import validate
-from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
+from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject, same
 from evalbot.wording import suggestion
 
@@ -62,7 +61,7 @@ async def make(
     fixtures, recorded = _scrubbed(fixtures_for(run, key, workflow, project), run.steps[key])
     head = {"description": f"Made from {run.id} ({posixpath.basename(run.source)})"} | fixtures
     step = workflow.steps[key]
-    is_exact = not isinstance(step, ModelStep) and not step_reads(step).touches("models")
+    is_exact = not step.may_ask_a_model()
 
     def write(checks: list[JsonObject]) -> Eval:
         made.text = to_yaml(head | {"expect": checks})
@@ -70,7 +69,7 @@ async def make(
         return Eval(eval_id, workflow.name, document, validate(document, EvalFile))
 
     checks = _checks(recorded, fixtures, is_exact)
-    if is_own_code(step) and _asked_no_model(run.steps[key]):
+    if step.traits.app and _asked_no_model(run.steps[key]):
         exact = expecting.exact_checks(recorded.output, recorded.calls)
         sample = await _replay(write(exact), root, project, options, made.warnings)
         # Times and ids differ in each replay.

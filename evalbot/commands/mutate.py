@@ -18,7 +18,8 @@ from evalbot.repo.repository import Repository
 from evalbot.results.mutation import LeftOut, MutatedStep, MutationReport, Survivor
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.spec.step import Code
+from evalbot.spec.workflow import Workflow
 from evalbot.wording import plural
 
 
@@ -26,7 +27,7 @@ from evalbot.wording import plural
 class _Target:
     workflow: Workflow
     key: str
-    step: CodeStep
+    code: Code
     evals: list[Eval]
 
 
@@ -40,44 +41,48 @@ async def mutate(
     project = Loader().load(repository.version(ref))
     if project.problems:
         raise InvalidFiles(project.problems)
-    selected = list(_targets(project, selectors))
-    targets = [target for target in selected if target.step.code is not None]
+    targets: list[_Target] = []
+    warnings: list[str] = []
+    for workflow, key, evals in _selected(project, selectors):
+        name, step = f"`{workflow.name}:{key}`", workflow.steps[key]
+        if step.inline_code:
+            targets.append(_Target(workflow, key, step.inline_code, evals))
+            warnings += _unused_checks(name, evals)
+        elif step.traits.app and step.traits.app.kind != "command":
+            warnings.append(f"{name} calls the repository's own code, which is not mutated")
     async with Evaluator(repository.root, project, options, len(targets)) as evaluator:
         steps = [await _mutated(target, evaluator) for target in targets]
     report = MutationReport(
         steps=steps,
         min_score=min_score,
         sandbox=evaluator.sandbox,
-        warnings=[*evaluator.warnings, *_limits(selected)],
+        warnings=[*evaluator.warnings, *warnings],
         totals=evaluator.totals,
     )
     return masked_answer(report)
 
 
-def _targets(project: Project, selectors: Sequence[str]) -> Iterator[_Target]:
-    """The code steps that are named, and those that a selected eval replays."""
+def _selected(
+    project: Project, selectors: Sequence[str]
+) -> Iterator[tuple[Workflow, str, list[Eval]]]:
+    """The steps that are named, and those that a selected eval replays, with their evals."""
     evals = [
         checked
         for checked in pick(project, selectors)
         if checked.spec.enabled and (not checked.spec.draft or is_named(checked, selectors))
     ]
     for name, workflow in project.workflows.items():
-        for key, step in workflow.steps.items():
+        for key in workflow.steps:
             own = [e for e in evals if e.workflow == name and key in steps_under_test(e, workflow)]
             is_named_step = {name, workflow.file, f"{name}:{key}"}.intersection(selectors)
-            if isinstance(step, CodeStep) and (own or is_named_step or not selectors):
-                yield _Target(workflow, key, step, own)
+            if own or is_named_step or not selectors:
+                yield workflow, key, own
 
 
-def _limits(targets: list[_Target]) -> Iterator[str]:
-    for target in targets:
-        name = f"`{target.workflow.name}:{target.key}`"
-        checks = [check for checked in target.evals for check in checked.spec.expect]
-        if target.step.code is None:
-            yield f"{name} calls the repository's own code, which is not mutated"
-            continue
-        for kind, count in sorted(Counter(c.kind for c in checks if not is_used(c)).items()):
-            yield f"{name} was mutated without its {plural(count, f'`{kind}` check')}"
+def _unused_checks(step: str, evals: list[Eval]) -> Iterator[str]:
+    checks = [check for checked in evals for check in checked.spec.expect]
+    for kind, count in sorted(Counter(c.kind for c in checks if not is_used(c)).items()):
+        yield f"{step} was mutated without its {plural(count, f'`{kind}` check')}"
 
 
 async def _mutated(target: _Target, evaluator: Evaluator) -> MutatedStep:
@@ -87,12 +92,12 @@ async def _mutated(target: _Target, evaluator: Evaluator) -> MutatedStep:
             hunt.left_out[checked.key] = reason
         else:
             await hunt.admit(checked)
-    fates = await hunt.fates(mutants_of(target.step.kind, target.step.code or ""))
+    fates = await hunt.fates(mutants_of(target.code.language, target.code.source))
     evaluator.on_done()
     return MutatedStep(
         workflow=target.workflow.name,
         step=target.key,
-        file=target.step.code_file or target.workflow.file,
+        file=target.code.file or target.workflow.file,
         killed=sum(fate.is_dead for fate in fates),
         total=len(fates),
         timed_out=sum(fate.outcome == "timed_out" for fate in fates),
@@ -103,7 +108,7 @@ async def _mutated(target: _Target, evaluator: Evaluator) -> MutatedStep:
 
 
 def _survivor(fate: Fate, target: _Target) -> Survivor:
-    mutant, step, workflow = fate.mutant, target.step, target.workflow
+    mutant, code, workflow = fate.mutant, target.code, target.workflow
     in_workflow = workflow.document.problem(workflow.place_of(target.key, "code"), "", mutant.line)
     return Survivor(
         line=mutant.line,
@@ -112,6 +117,6 @@ def _survivor(fate: Fate, target: _Target) -> Survivor:
         needs="needs_check" if fate.outcome == "needs_check" else "needs_fixture",
         eval=fate.eval,
         error=fate.error,
-        file_line=mutant.line if step.code_file else in_workflow.line,
-        source=(step.code or "").split("\n")[mutant.line - 1].strip(),
+        file_line=mutant.line if code.file else in_workflow.line,
+        source=code.source.split("\n")[mutant.line - 1].strip(),
     )

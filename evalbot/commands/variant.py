@@ -26,7 +26,6 @@ from evalbot.results import Estimate, Report, Spent, Usage
 from evalbot.results.figures import VariantReport
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ModelStep
 
 
 async def run_variant(
@@ -108,10 +107,10 @@ def _behaviour(name: str, key: str, project: Project) -> object:
 
 def _model(name: str, key: str, project: Project) -> str | None:
     step = project.workflows[name].steps.get(key)
-    if not isinstance(step, ModelStep):
+    if step is None or step.traits.prompt is None:
         return None
     try:
-        model = project.settings.model(step.model)
+        model = project.settings.model(step.traits.prompt.model)
     except CannotEvaluate:
         return None
     return f"{model.provider}:{model.model}" + f" at {model.base_url}" * bool(model.base_url)

@@ -11,8 +11,9 @@ from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.step import Step
 from evalbot.spec.tools import all_tools
-from evalbot.spec.workflow import CodeStep, ModelStep, Step, Workflow
+from evalbot.spec.workflow import Workflow
 
 RECENT_RUNS = 10
 
@@ -32,7 +33,7 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
         if not (asked or project.settings.is_automatic(name)):
             continue
         for key, step in workflow.steps.items():
-            if (isinstance(step, CodeStep) and not step_reads(step).paths) or is_beyond_evals(step):
+            if (step.inline_code and not step_reads(step).paths) or is_beyond_evals(step):
                 continue
             if own := evals.get((name, key)):
                 why = _only_empty_outputs(situation, own, name, key)
@@ -63,7 +64,7 @@ def _is_declined(workflow: str, step: str, project: Project) -> bool:
 
 def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | None:
     step, reasons = workflow.steps[key], []
-    if isinstance(step, ModelStep):
+    if step.traits.prompt:
         reasons.append(f"is an {step.kind} step")
     for later, reader in workflow.steps.items():
         if key not in workflow.upstream_of(later):

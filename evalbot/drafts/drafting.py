@@ -15,7 +15,6 @@ from evalbot.records.freshness import runs_of
 from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Eval
-from evalbot.spec.workflow import CodeStep, ModelStep
 from evalbot.values import JsonObject, same, to_json
 
 _FIXTURE_KEYS = ("trigger", "inputs", "steps", "stubs")
@@ -43,7 +42,7 @@ async def draft_step(
         return []
 
     own = [e for e in project.evals.values() if (e.workflow, e.spec.step) == (workflow.name, key)]
-    if isinstance(step, CodeStep) and step.call is None:
+    if step.inline_code:
         from evalbot.drafts.code import draft_code_step
 
         try:
@@ -65,7 +64,7 @@ async def draft_step(
     if sources[0].is_empty:
         told.error = f"its runs have only empty outputs; {record}"
         return []
-    drafts, write = [], draft_with_model if isinstance(step, ModelStep) else draft_as_observed
+    drafts, write = [], draft_with_model if step.traits.prompt else draft_as_observed
     for source in sources:
         try:
             if _is_new(source.fixtures, source.run_id, own, told):

@@ -10,14 +10,13 @@ from evalbot.drafts.sources import Source
 from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import CannotEvaluate
 from evalbot.results.drafts import DraftedStep
-from evalbot.spec.workflow import ToolStep
 from evalbot.values import JsonObject
 from evalbot.wording import plural
 
 
 async def draft_as_observed(evaluator: Evaluator, source: Source, told: DraftedStep) -> Draft:
-    if isinstance(source.step, ToolStep) and not source.calls:
-        source = await _with_its_call(evaluator, source, source.step.tool)
+    if (tool := source.step.traits.tool) and not source.calls:
+        source = await _with_its_call(evaluator, source, tool)
     prover, checks = DraftProver(evaluator, source), _checks(source)
     try:
         catches = await prover.catches(checks)
@@ -55,7 +54,7 @@ async def _with_its_call(evaluator: Evaluator, source: Source, tool: str) -> Sou
 def _checks(source: Source) -> list[JsonObject]:
     if source.asked_a_model:
         return loose_checks(source.output, source.calls, source.fixtures)
-    if isinstance(source.step, ToolStep):
+    if source.step.traits.tool:
         # Its output is only its stub's, so the call is all that there is to test.
         return [{"called": c.tool, "with": c.args, "times": 1} for c in source.calls[-1:]]
     return exact_checks(source.output, source.calls)

@@ -10,7 +10,8 @@ from evalbot.records.freshness import seen_by
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import CodeStep, Step, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import CodeStep, Workflow
 from evalbot.values import Json, JsonObject, KeyPath, same
 
 _READS_THE_CLOCK = re.compile(

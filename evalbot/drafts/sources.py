@@ -12,7 +12,8 @@ from evalbot.privacy.contacts import Scrubber
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import Step, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, leaves, to_text
 
 RECENT_RUNS = 50

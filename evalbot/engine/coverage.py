@@ -10,7 +10,6 @@ from evalbot.plan.parts import Part
 from evalbot.results import Evidence
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ToolStep
 
 _NO_PASS = {
     "already_failing": "its evals fail on the base too, so none of them tests the change",
@@ -39,7 +38,8 @@ def evidence_for(
     for part in parts:
         nearby = by_step[part.workflow, part.step] + by_step[part.workflow, None]
         candidates = [case for case in nearby if _could_show(case, part)]
-        is_a_call = isinstance(head.workflows[part.workflow].steps.get(part.step), ToolStep)
+        step = head.workflows[part.workflow].steps.get(part.step)
+        is_a_call = step is not None and step.traits.tool is not None
         shown_by: set[str] = set()
         why = None
         for case in candidates:

@@ -19,7 +19,7 @@ from evalbot.repo.version import BadFile
 from evalbot.results import StepChange
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ModelStep, Workflow, is_own_code
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, KeyPath, same, to_json, walk
 
 # The keys that lead to a value, with 0 for every index of a list.
@@ -133,7 +133,7 @@ def _fields(output: Json, key: str, workflow: Workflow) -> Iterator[tuple[Field,
     if isinstance(step, NodeStep) and isinstance(output, dict):
         output = [item for items in output.values() if isinstance(items, list) for item in items]
     for path, value in walk(output):
-        is_wrapper = isinstance(step, ModelStep) and path in (("text",), ("data",))
+        is_wrapper = step.traits.gives == "reply" and path in (("text",), ("data",))
         if path and isinstance(path[-1], str) and not is_wrapper:
             yield tuple(part if isinstance(part, str) else 0 for part in path), value
 
@@ -147,7 +147,7 @@ def _source_of(key: str, workflow: Workflow, project: Project) -> str:
         written = {name: v for name, v in step.written().items() if name != "description"}
     texts = [value for _, value in walk(written) if isinstance(value, str)]
     texts += [to_json(list(value)) for _, value in walk(written) if isinstance(value, dict)]
-    if is_own_code(step) and (watched := step_fingerprint(step, workflow, project).watched):
+    if step.traits.app and (watched := step_fingerprint(step, workflow, project).watched):
         for path in sorted(watched.files):
             if path.endswith((".py", ".js", ".mjs", ".cjs", ".ts")):
                 with suppress(BadFile):

@@ -9,7 +9,6 @@ from evalbot.engine.sampler import Subject
 from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.plan.selection import Selected
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import is_own_code
 
 MOST_BASE_REPLAYS = 3
 _WHY = "the base asks one, and the head no longer does"
@@ -46,7 +45,7 @@ async def _any_asks_on_the_base(
         assert one.on_base is not None
         workflow = base.workflows[one.on_base.workflow]
         steps = [workflow.steps[key] for key in steps_under_test(one.on_base, workflow)]
-        if any(is_own_code(step) or step_reads(step).touches("models") for step in steps):
+        if any(step_reads(step).touches("models") for step in steps):
             on_base, head = Subject(one.on_base, base), Subject(one.eval, evaluator.head)
             # Asking is all that counts, so nothing is sent.
             sample = await evaluator.sample(on_base, "only", head=head)

@@ -16,13 +16,14 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths
-from evalbot.spec.workflow import TEXT_KEYS, CodeStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
 from evalbot.wording import shorten
 
 MOST_FILES, LONGEST_FILE = 12, 60_000
 # The other keys decide what a step may reach and spend.
-EDITABLE_KEYS = (*TEXT_KEYS, "with", "schema", "if")
+# Beside a step's texts.
+EDITABLE_KEYS = ("with", "schema", "if")
 
 
 class Replacement(BaseModel):
@@ -78,8 +79,8 @@ def editable_files(target: Target) -> list[str]:
     version, paths = project.version, [workflow.file]
     for step in (workflow.steps[key] for key in target.steps):
         paths += step_fingerprint(step, workflow, project).files.values()
-        if isinstance(step, CodeStep) and step.call:
-            paths += target_paths(parse_target(step.call, step.kind), step.cwd)
+        if (app := step.traits.app) and app.kind != "command":
+            paths += target_paths(parse_target(app.target, app.kind), app.cwd)
     others = [w.file for w in project.workflows.values() if w is not workflow]
     kept_out = [project.settings_file, *others, *version.glob(project.settings.sandbox.setup_files)]
     found, real_kept_out = [], project.hidden_files.union(map(version.resolve, kept_out))
@@ -150,10 +151,11 @@ def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
         raise Refused("it may not change the workflow outside its steps, nor which steps there are")
     for key, old in old_steps.items():
         new = new_steps[key]
+        editable = {*EDITABLE_KEYS, *target.workflow.steps[key].texts(), *edited.steps[key].texts()}
         for name in sorted(name for name in {*old, *new} if old.get(name) != new.get(name)):
             if key not in target.steps:
                 raise Refused(f"it may not edit the step `{key}`, whose evals it is not mending")
-            if name not in EDITABLE_KEYS:
+            if name not in editable:
                 raise Refused(f"it may not change a step's `{name}`")
 
 

@@ -12,7 +12,7 @@ from evalbot.fixes.target import Found, Target
 from evalbot.mutation.mutants import Mutant, repairs_of
 from evalbot.repo.edits import Edits
 from evalbot.repo.patches import in_the_style_of
-from evalbot.spec.workflow import CodeStep
+from evalbot.spec.step import Code
 from evalbot.wording import gist
 
 _TRUTHS = ("true", "false")
@@ -24,7 +24,7 @@ _TOKEN = re.compile(r"\w+|[-+*/%<>=!&|?]+|\S")
 @dataclass(frozen=True)
 class _Repair:
     key: str
-    step: CodeStep
+    code: Code
     mutant: Mutant
     # In lines, from the nearest that the change touched.
     distance: int
@@ -34,7 +34,7 @@ class _Repair:
     @property
     def undoes_a_part(self) -> bool:
         """Whether it brings the code closer to the base's."""
-        return _distance(self.old, self.mutant.code) < _distance(self.old, self.step.code or "")
+        return _distance(self.old, self.mutant.code) < _distance(self.old, self.code.source)
 
 
 async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
@@ -67,14 +67,14 @@ def _repairs(target: Target) -> Iterator[_Repair]:
     before = target.prover.bench.base.project.workflows.get(target.workflow.name)
     for key in target.steps:
         step, old_step = target.workflow.steps[key], before.steps.get(key) if before else None
-        if not isinstance(step, CodeStep) or step.code is None:
+        if (code := step.inline_code) is None:
             continue
-        old = old_step.code or "" if isinstance(old_step, CodeStep) else ""
-        changed = _changed_lines(old, step.code)
-        for mutant in repairs_of(step.kind, step.code):
+        old = old_step.inline_code.source if old_step and old_step.inline_code else ""
+        changed = _changed_lines(old, code.source)
+        for mutant in repairs_of(code.language, code.source):
             if mutant.code == old or not _forces(mutant):
                 distance = min((abs(mutant.line - line) for line in changed), default=10**6)
-                yield _Repair(key, step, mutant, distance, old)
+                yield _Repair(key, code, mutant, distance, old)
 
 
 def _forces(mutant: Mutant) -> bool:
@@ -103,8 +103,8 @@ def _changed_lines(old: str, new: str) -> list[int]:
 
 def _edits(repair: _Repair, target: Target) -> Edits:
     version, code = target.start.candidate.project.version, repair.mutant.code
-    path = version.resolve(repair.step.code_file or target.workflow.file)
+    path = version.resolve(repair.code.file or target.workflow.file)
     data = version.read(path)
-    if repair.step.code_file is None:
+    if repair.code.file is None:
         return {path: set_value(data, target.workflow.place_of(repair.key, "code"), code)}
     return {path: in_the_style_of(data, code)}

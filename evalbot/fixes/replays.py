@@ -12,11 +12,10 @@ from evalbot.errors import Unavailable
 from evalbot.fixes.candidates import FixCandidate, Refused
 from evalbot.models.client import Account, CacheMode
 from evalbot.plan.fingerprint import judging_digest
-from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.reads import steps_under_test
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
-from evalbot.spec.workflow import CodeStep
 from evalbot.values import digest
 
 # A repair may well loop for ever, and the step's own time limit is far too long to wait for.
@@ -80,5 +79,5 @@ def is_plain_code(checked: Eval, project: Project) -> bool:
     workflow = project.workflows[checked.workflow]
     steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]
     return Need.MODEL not in checked.spec.needs and all(
-        isinstance(step, CodeStep) and not step_reads(step).touches("models") for step in steps
+        step.inline_code and not step.may_ask_a_model() for step in steps
     )

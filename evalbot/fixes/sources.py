@@ -8,7 +8,6 @@ from evalbot.fixes.target import Target
 from evalbot.plan.own_code.imports import graph_of, suffix_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.plan.own_code.watched import imported_by
-from evalbot.spec.workflow import CodeStep, CommandStep, is_own_code
 
 _CODE = (".py", *SUFFIXES, ".sh", ".bash", ".rb", ".go", ".rs", ".java", ".php", ".sql")
 # Prompts and settings. Tables, logs and databases are data, whoever names them.
@@ -21,12 +20,12 @@ def sources_among(paths: Iterable[str], target: Target) -> list[str]:
     """Those that the target's own code imports, or names in its `watch` or its text."""
     project = target.start.candidate.project
     steps = [target.workflow.steps[key] for key in target.steps]
-    own = [s for s in steps if isinstance(s, CodeStep | CommandStep) and is_own_code(s)]
+    own = [entry for step in steps if (entry := step.traits.app)]
     if not own:
         return []
     app, bench = graph_of(project).app, target.prover.bench
-    imported = {path for step in own for path in imported_by(step, project)}
-    globbed = (path for step in own for glob in step.watch or () for path in app.glob(glob))
+    imported = {path for entry in own for path in imported_by(entry, project)}
+    globbed = (path for entry in own for glob in entry.watch or () for path in app.glob(glob))
     watched = {app.behind(path)[-1] for path in globbed}
     code = b"\n".join(app.read(path) for path in imported if suffix_of(path, app) in _CODE)
 

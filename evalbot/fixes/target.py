@@ -9,7 +9,7 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.repo.edits import Edits
 from evalbot.results import FixSource
 from evalbot.spec.evals import Eval
-from evalbot.spec.workflow import Workflow, is_own_code
+from evalbot.spec.workflow import Workflow
 
 # Candidates to replay for each kind of fix: where that is paid for, starts the app, or is neither.
 MOST_PAID, MOST_OF_OWN_CODE, MOST_FREE = 8, 30, 300
@@ -61,7 +61,7 @@ class Target:
         results = [self.prover.failing[checked.key] for checked in self.evals]
         if any(r.usage.tokens or any(call.source == "live" for call in r.calls) for r in results):
             return MOST_PAID
-        runs_the_app = any(is_own_code(self.workflow.steps[key]) for key in self.steps)
+        runs_the_app = any(self.workflow.steps[key].traits.app for key in self.steps)
         return MOST_OF_OWN_CODE if runs_the_app else MOST_FREE
 
     @property

@@ -12,7 +12,8 @@ from evalbot.n8n.steps import NodeStep
 from evalbot.plan.reads import condition_reads, step_reads
 from evalbot.replay.context import Replay
 from evalbot.replay.steps import load_artifacts
-from evalbot.spec.workflow import CodeStep, CommandStep, ModelStep, Step, ToolStep, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, same
 
 
@@ -54,13 +55,13 @@ def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> 
         return None
     if is_conversation:
         return Reply(text, json_in(text))
-    if isinstance(step, NodeStep) or "data" not in output:
+    if step is None or "data" not in output:
         return None
-    if isinstance(step, CodeStep):
+    if step.inline_code:
         # Inline code may return what `models.generate` gave it.
-        is_reply = step.call is None and same(output, {"text": text, "data": json_in(text)})
+        is_reply = same(output, {"text": text, "data": json_in(text)})
     else:
-        is_reply = isinstance(step, ModelStep | CommandStep)
+        is_reply = step.traits.gives != "value"
     return Reply(text, output["data"]) if is_reply else None
 
 
@@ -110,5 +111,5 @@ def _skipped_calls(
         step = workflow.steps[key]
         follows_a_run = any(other in replay.steps_run for other in reached[:place])
         has_fixture = key not in replay.steps_run
-        if isinstance(step, ToolStep) and has_fixture and (step.condition or follows_a_run):
-            yield step.tool, key
+        if step.traits.tool and has_fixture and (step.condition or follows_a_run):
+            yield step.traits.tool, key

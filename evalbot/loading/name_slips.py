@@ -12,7 +12,8 @@ from evalbot.spec.datasets.expansion import Dataset, EvalSource, Given
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem, templates_of
 from evalbot.spec.settings import Settings
-from evalbot.spec.workflow import ModelStep, Step, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import ModelStep, Workflow
 from evalbot.templates import STEP_NAMES, BadTemplate
 from evalbot.values import walk
 

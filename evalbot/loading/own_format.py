@@ -6,8 +6,9 @@ from evalbot.loading import name_slips
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import references
 from evalbot.spec.project import Project, stem_of
+from evalbot.spec.step import Step
 from evalbot.spec.validation import validate_despite_slips
-from evalbot.spec.workflow import TEXT_KEYS, Step, Workflow, WorkflowFile
+from evalbot.spec.workflow import TEXT_KEYS, Workflow, WorkflowFile
 from evalbot.spec.workflow_files import content_of
 from evalbot.values import dig
 

@@ -17,7 +17,7 @@ from evalbot.privacy.masker import MaskedFile
 from evalbot.repo import edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.spec.workflow import Step
+from evalbot.spec.step import Step
 from evalbot.values import JsonObject
 
 _LISTED = {"id", "workflow", "step", "state", "fit", "missing", "reason", "file"}

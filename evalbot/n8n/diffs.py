@@ -10,7 +10,7 @@ from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.syntax import uses_of
 from evalbot.plan.paths import show
 from evalbot.results import TextDiff
-from evalbot.spec.workflow import Step
+from evalbot.spec.step import Step
 from evalbot.values import to_json
 
 # Diffing is quadratic.
@@ -26,8 +26,8 @@ def node_diffs(old: Step | None, new: Step) -> list[TextDiff]:
     parts = after | before if before else type_of(new.node).texts(new.node)
     diffs = []
     for part in sorted(parts, key=lambda part: part.endswith(SETTINGS)):
-        sides = (texts.get(part, [])[:MOST_LINES] for texts in (before, after))
-        if lines := list(difflib.unified_diff(*sides, n=2, lineterm=""))[2:]:
+        old_lines, new_lines = (texts.get(part, [])[:MOST_LINES] for texts in (before, after))
+        if lines := list(difflib.unified_diff(old_lines, new_lines, n=2, lineterm=""))[2:]:
             diffs.append(TextDiff(part=part, lines=lines))
     return diffs
 

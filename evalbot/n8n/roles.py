@@ -8,7 +8,8 @@ from evalbot.n8n.nodes import type_of
 from evalbot.n8n.steps import CodeNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.reads import readers_of
-from evalbot.spec.workflow import Step, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import Workflow
 
 _DATA = {"$", "$input", "$json", "$data", "$node", "$item", "$items"}
 _ONLY_READS = re.compile(r"get|read|search|list|lookup|download|select|find", re.I)

@@ -7,7 +7,8 @@ from pydantic import Field, InstanceOf
 from evalbot.n8n.node import Node, literal
 from evalbot.n8n.nodes import runs_as, type_of
 from evalbot.n8n.providers import VENDORS, model_name, model_node
-from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep, Step
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep
 from evalbot.values import Json, JsonObject, KeyPath, dig
 
 # The last version of each type whose tool is named by a parameter, and not after the node.

@@ -18,16 +18,9 @@ from evalbot.repo.version import BadFile
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
+from evalbot.spec.step import Step
 from evalbot.spec.tools import WORKSPACE_TOOLS
-from evalbot.spec.workflow import (
-    TEXT_KEYS,
-    CodeStep,
-    CommandStep,
-    ModelStep,
-    Step,
-    Workflow,
-    is_own_code,
-)
+from evalbot.spec.workflow import TEXT_KEYS, CodeStep, CommandStep, ModelStep, Workflow, is_own_code
 from evalbot.values import Json, JsonObject, digest, with_spellings
 
 if TYPE_CHECKING:
@@ -241,8 +234,8 @@ def _content(project: Project, path: str) -> str:
 
 
 def _watched(step: Step, workflow: Workflow, project: Project) -> "Watched | None":
-    if not is_own_code(step):
+    if (entry := step.traits.app) is None:
         return None
     from evalbot.plan.own_code.watched import watched_by
 
-    return watched_by(step, workflow, project)
+    return watched_by(entry, workflow, project)

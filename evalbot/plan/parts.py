@@ -13,7 +13,7 @@ from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.selection import Selection
 from evalbot.results import PartKind, StepChange
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import Workflow, is_own_code
+from evalbot.spec.workflow import Workflow
 
 # An n8n node, and one of its outputs by index.
 Outlet = tuple[str, int]
@@ -86,7 +86,7 @@ def _of_step(
             yield Part(name, key, "input", data)
         elif kind == "artifact" and (data in head.artifact_files) == (part in new):
             yield Part(name, key, "artifact", data)
-        elif kind == "tool" and not is_own_code(step) and data in head.settings.tools:
+        elif kind == "tool" and not step.traits.app and data in head.settings.tools:
             request = head.settings.tools[data].http
             if request and request != base.settings.tools[data].http:
                 yield Part(name, key, "request", data)
@@ -97,7 +97,8 @@ def _locks_not_installed(
 ) -> list[str]:
     """Those that changed, while both sides run with the same packages."""
     before, after = base.workflows[change.workflow], head.workflows[change.workflow]
-    if not is_own_code(step := after.steps[change.step]):
+    step = after.steps[change.step]
+    if not step.traits.app:
         return []
     from evalbot.plan.own_code.locks import unread
 

@@ -11,7 +11,8 @@ from evalbot.plan.paths import Reads
 from evalbot.plan.template_reads import template_reads
 from evalbot.spec.evals import Eval
 from evalbot.spec.references import templates_of
-from evalbot.spec.workflow import AgentStep, CodeStep, Step, ToolStep, Workflow, is_own_code
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import AgentStep, CodeStep, ToolStep, Workflow, is_own_code
 from evalbot.templates import as_template
 
 LANGUAGES = {"javascript": javascript_reads, "python": python_reads}

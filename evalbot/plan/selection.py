@@ -20,7 +20,7 @@ from evalbot.results import StepChange, Weakened
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import ROLES, Model
-from evalbot.spec.workflow import CodeStep, ModelStep, Workflow, is_own_code
+from evalbot.spec.workflow import Workflow
 from evalbot.values import digest, leaves, with_spellings
 
 
@@ -156,11 +156,11 @@ def _asks_for(alias: str, checked: Eval, workflow: Workflow) -> bool:
         return True
     for key in steps_under_test(checked, workflow):
         step = workflow.steps[key]
-        if isinstance(step, ModelStep) and step.model == alias:
+        if (prompt := step.traits.prompt) and prompt.model == alias:
             return True
-        if isinstance(step, CodeStep) and step.code and step_reads(step).touches("models"):
+        if (code := step.inline_code) and step_reads(step).touches("models"):
             given = (value for _, value in leaves(fixtures_of(checked, workflow)))
-            if re.search(f"[\"'`]{re.escape(alias)}[\"'`]", step.code) or alias in given:
+            if re.search(f"[\"'`]{re.escape(alias)}[\"'`]", code.source) or alias in given:
                 return True
     return False
 
@@ -185,7 +185,7 @@ def _runs_own_code(checked: Eval, project: Project) -> bool:
     """It needs a sandbox with each side's files, and may call a model."""
     workflow = project.workflows.get(checked.workflow)
     return workflow is not None and any(
-        is_own_code(workflow.steps[key])
+        workflow.steps[key].traits.app
         for key in steps_under_test(checked, workflow)
         if key in workflow.steps
     )

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from evalbot.checks.kind import Need
 from evalbot.errors import UsageError
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
-from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.reads import steps_under_test
 from evalbot.results import Shard
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, digest
 
 
@@ -44,5 +43,5 @@ def _involves_a_model(checked: Eval, project: Project) -> bool:
     workflow = project.workflows.get(checked.workflow)
     keys = steps_under_test(checked, workflow) if workflow else []
     steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
-    asks = any(isinstance(step, ModelStep) or step_reads(step).touches("models") for step in steps)
+    asks = any(step.may_ask_a_model() for step in steps)
     return asks or bool(checked.spec.scenario) or Need.MODEL in checked.spec.needs

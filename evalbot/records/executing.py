@@ -24,7 +24,8 @@ from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile, Fixture, Stub
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ModelStep, Step, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import ModelStep, Workflow
 from evalbot.values import Json, JsonObject
 from evalbot.wording import quoted_names
 

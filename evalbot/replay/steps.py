@@ -15,7 +15,8 @@ from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
 from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import AppStep, Step, is_own_code
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import AppStep, is_own_code
 from evalbot.values import Json, JsonObject
 
 # Each kind, and the module of this package whose `run` replays it.

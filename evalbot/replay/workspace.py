@@ -7,7 +7,6 @@ from evalbot.plan.reads import step_reads, steps_under_test
 from evalbot.replay.context import Replay
 from evalbot.spec.project import Project
 from evalbot.spec.tools import WORKSPACE_TOOLS
-from evalbot.spec.workflow import is_own_code
 from evalbot.spec.workspace import TASK_FILE
 
 
@@ -18,7 +17,7 @@ async def in_workspace(replay: Replay, head: Project) -> AsyncIterator[None]:
     workflow = project.workflows[replay.eval.workflow]
     keys = steps_under_test(replay.eval, workflow) if workspace else []
     steps = [workflow.steps[key] for key in keys]
-    apps = {step.kind for step in steps if is_own_code(step)}
+    apps = {step.traits.app.kind for step in steps if step.traits.app}
     has_tools = any(step_reads(step).among("tools", WORKSPACE_TOOLS) for step in steps)
     if not (workspace and (replay.eval.spec.check or apps or has_tools)):
         yield

@@ -9,10 +9,11 @@ from evalbot.repo.version import BadFile, Version
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
+from evalbot.spec.step import Step
 from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.tools import all_tools, sign_of_writing
 from evalbot.spec.validation import Located
-from evalbot.spec.workflow import AgentStep, CodeStep, Step, Workflow, is_own_code
+from evalbot.spec.workflow import AgentStep, CodeStep, Workflow, is_own_code
 from evalbot.templates import STEP_NAMES, BadTemplate
 from evalbot.values import Json, KeyPath, walk
 from evalbot.wording import suggestion

@@ -1,7 +1,8 @@
 """A workflow file: steps in order, by key."""
 
+import importlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeGuard
 
 from pydantic import (
@@ -18,8 +19,7 @@ from evalbot.errors import Problem
 from evalbot.spec.base import JsonSchema, Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
-from evalbot.spec.step import Condition, FingerprintPart
-from evalbot.spec.step import Step as AnyStep
+from evalbot.spec.step import AppEntry, Code, Condition, FingerprintPart, Prompt, Step, Text, Traits
 from evalbot.spec.targets import parse_target
 from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import quoted_names
@@ -47,12 +47,13 @@ VariableName = Annotated[Name, AfterValidator(_variable_name)]
 VariableValue = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 
 
-class BaseStep(AnyStep):
+class BaseStep(Step):
     async def run(self, replay: "Replay") -> Json:
         raise NotImplementedError
 
     def reads(self) -> "Reads":
-        raise NotImplementedError
+        reads: Reads = importlib.import_module("evalbot.plan.reads").step_reads(self)
+        return reads
 
     def parts(
         self, workflow: "Workflow", project: "Project", renames: Mapping[str, str]
@@ -82,6 +83,19 @@ class ModelStep(BaseStep):
         self._require_one("system", "system_file", optional=True)
         return self
 
+    @property
+    def traits(self) -> Traits:
+        return Traits(prompt=self._prompt(), gives="reply")
+
+    def _prompt(self) -> Prompt:
+        return Prompt(self.prompt, self.system, self.model, self.params, self.output_schema)
+
+    def texts(self) -> dict[str, Text]:
+        texts = {}
+        if self.system is not None or self.system_file:
+            texts["system"] = Text(self.system or "", self.system_file)
+        return texts | {"prompt": Text(self.prompt or "", self.prompt_file)}
+
 
 class LlmStep(ModelStep):
     kind: Literal["llm"]
@@ -91,6 +105,9 @@ class AgentStep(ModelStep):
     kind: Literal["agent"]
     tools: list[Name] = Field(default_factory=list)
     max_turns: int = Field(default=10, ge=1)
+
+    def _prompt(self) -> Prompt:
+        return replace(super()._prompt(), tools=self.tools, max_turns=self.max_turns)
 
 
 class AppStep(BaseStep):
@@ -124,17 +141,38 @@ class CodeStep(AppStep):
             raise ValueError(f"`{extra[0]}` goes with `call`, not with inline code")
         return self
 
+    @property
+    def traits(self) -> Traits:
+        if self.call is None:
+            return Traits(in_sandbox=True)
+        app = AppEntry(self.kind, self.call, self.cwd, self.env, self.watch)
+        return Traits(app=app, arguments=self.arguments, in_sandbox=True)
+
+    def texts(self) -> dict[str, Text]:
+        if self.call is not None:
+            return {}
+        return {"code": Code(self.code or "", self.code_file, language=self.kind)}
+
 
 class CommandStep(AppStep):
     kind: Literal["command"]
     # A shell line. Never a template, so that no data can become a command.
     line: Name = Field(alias="run")
 
+    @property
+    def traits(self) -> Traits:
+        app = AppEntry(self.kind, self.line, self.cwd, self.env, self.watch)
+        return Traits(app=app, arguments=self.arguments, in_sandbox=True, gives="stdout")
+
 
 class ToolStep(BaseStep):
     kind: Literal["tool"]
     tool: Name
     arguments: JsonObject = Field(default_factory=dict, alias="with")
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(tool=self.tool, arguments=self.arguments)
 
 
 class OtherStep(BaseStep):
@@ -144,7 +182,6 @@ class OtherStep(BaseStep):
 
 
 WrittenStep = LlmStep | AgentStep | CodeStep | CommandStep | ToolStep
-Step = WrittenStep | OtherStep
 
 
 def is_own_code(step: Step) -> TypeGuard[CodeStep | CommandStep]:

@@ -65,7 +65,8 @@ def start_from(call: str, root: Path) -> Start:
     setup = "\n# Builds the image that the app runs in.\n" + to_yaml({"sandbox": sandbox})
     files = {project.settings_file: _SETTINGS + setup * bool(sandbox)}
     for workflow in project.workflows.values():
-        if any(getattr(step, "call", None) == call for step in workflow.steps.values()):
+        apps = [step.traits.app for step in workflow.steps.values()]
+        if any(app and app.kind == language and app.target == call for app in apps):
             return Start(files | {workflow.file: workflow.document.text}, [])
 
     key = _step_key(target)

@@ -22,8 +22,9 @@ from evalbot.replay.steps import load_artifacts
 from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.project import Project
+from evalbot.spec.step import Code, Step
 from evalbot.spec.tools import all_tools
-from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
 
 JOB_SECONDS = 10
@@ -66,7 +67,8 @@ class Bench:
     sandboxes: Sandboxes
     project: Project
     workflow: Workflow
-    step: CodeStep
+    step: Step
+    code: Code
     mutants: Sequence[Mutant]
     now: datetime | None
     # Fields that differ from replay to replay, and so tell no mutant apart.
@@ -82,7 +84,7 @@ class Bench:
         load_artifacts(step_reads(self.step), self.project, variables)
         tools = all_tools(self.project.settings)
         self._plan = _LIMITS | variables | {"varying": sorted(self.varying)}
-        self._plan["has_throw"] = bool(re.search(r"\bthrow\b", self.step.code or ""))
+        self._plan["has_throw"] = bool(re.search(r"\bthrow\b", self.code.source))
         self._plan["read_only"] = [name for name, tool in tools.items() if not tool.mutating]
 
     @property
@@ -144,7 +146,7 @@ class Bench:
     async def _run(self, requests: list[tuple[str, list[int]]], seconds: float) -> Json:
         if not self.is_open:
             return None
-        language, code = self.step.kind, self.step.code or ""
+        language, code = self.code.language, self.code.source
         needed = sorted({number for _, mutants in requests for number in mutants})
         versions = {str(n): instrumented(language, self.mutants[n].code) for n in needed}
         versions["plain"] = instrumented(language, code)

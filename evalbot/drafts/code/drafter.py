@@ -31,7 +31,7 @@ from evalbot.plan.reads import step_reads
 from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.datasets.rows import laid_over
 from evalbot.spec.evals import Eval
-from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 from evalbot.wording import gist
 
@@ -48,13 +48,15 @@ _FAILS: list[JsonObject] = [{"status": "failed"}]
 class Drafter:
     def __init__(self, evaluator: Evaluator, workflow: Workflow, key: str, now: str | None):
         step = workflow.steps[key]
-        assert isinstance(step, CodeStep)
+        code = step.inline_code
+        assert code is not None
+        self._code = code
         self._evaluator, self._workflow, self._step = evaluator, workflow, step
         self._head: JsonObject = {"step": key} | ({"now": now} if now else {})
         self._name = re.sub(r"[^\w-]+", "-", key).strip("-").lower() or "step"
         self._hunt = MutationRun(evaluator, workflow.name, key)
-        self._mutants = mutants_of(step.kind, step.code or "")
-        self._replays = REPLAYS_WITH_CHANCE if _CHANCE.search(step.code or "") else REPLAYS
+        self._mutants = mutants_of(code.language, code.source)
+        self._replays = REPLAYS_WITH_CHANCE if _CHANCE.search(code.source) else REPLAYS
         self._varying: set[str] = set()
 
     async def draft(self, seeds: Sequence[Seed]) -> Draft | None:
@@ -91,7 +93,9 @@ class Drafter:
         [checked] = self._evals(self._head | {"expect": _SUCCEEDS})
         sandboxes, project = self._evaluator.services.sandboxes, self._evaluator.head
         workflow, step, clock = self._workflow, self._step, checked.spec.clock
-        bench = Bench(sandboxes, project, workflow, step, self._mutants, clock, self._varying)
+        bench = Bench(
+            sandboxes, project, workflow, step, self._code, self._mutants, clock, self._varying
+        )
         await bench.calibrate(seeds[0].data)
         tried = await bench.trials([(seed.data, bench.everyone) for seed in seeds])
         run_ids = [seed.run_id for seed, trial in zip(seeds, tried, strict=True) if trial]
@@ -99,9 +103,9 @@ class Drafter:
         if not any(map(does_something, trials)):
             return seeds[0].run_id, [FixtureTrial(seeds[0].data, "", frozenset(), [])]
 
-        vocabulary = Vocabulary(step, workflow.inputs, (trial.data for trial in trials))
+        vocabulary = Vocabulary(self._code, workflow.inputs, (trial.data for trial in trials))
         trials = await without_idle_fields(bench, trials, vocabulary, keep_mentioned=True)
-        vocabulary = Vocabulary(step, workflow.inputs, (trial.data for trial in trials))
+        vocabulary = Vocabulary(self._code, workflow.inputs, (trial.data for trial in trials))
         # The clock is held at the time of the first run, so the first case has to be from that.
         eligible = list(filter(does_something, trials))[: 1 if clock else None]
         richest = max(eligible, key=lambda trial: len(trial.kills))
@@ -117,7 +121,7 @@ class Drafter:
         if not (expect := await self._checks(first.data, first.kills, thorough=True)):
             return None
         shared = table.shared_by([trial.data for trial in trials])
-        cases, lines = [], (self._step.code or "").split("\n")
+        cases, lines = [], self._code.source.split("\n")
         names = [table.FIRST_CASE]
         for trial in trials[1:]:
             own = table.beyond(shared, trial.data)

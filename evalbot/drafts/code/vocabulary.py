@@ -9,7 +9,7 @@ from evalbot.mutation import syntax
 from evalbot.mutation.operators import number_of
 from evalbot.mutation.syntax import call_of
 from evalbot.plan.syntax_trees import text_of, tree_of
-from evalbot.spec.workflow import CodeStep
+from evalbot.spec.step import Code
 from evalbot.values import Json, JsonObject, KeyPath, same, walk
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ _GUARDS = ("!", "??", "||", "&&", "?.", "?", "null", "undefined", "none")
 
 
 class Vocabulary:
-    def __init__(self, step: CodeStep, defaults: JsonObject, runs: Iterable[Data]) -> None:
-        self.code = step.code or ""
+    def __init__(self, code: Code, defaults: JsonObject, runs: Iterable[Data]) -> None:
+        self.code = code.source
         self.words = set(re.findall(r"[\w$]+", self.code))
         self.numbers: list[float] = []
         # Texts that the code compares with or looks up, and those that it searches for.
@@ -36,7 +36,7 @@ class Vocabulary:
         self.optional: list[str] = []
         self._seen: dict[KeyPath, list[Json]] = {}
         self._names: set[str] = set()
-        for node in syntax.behaviour(tree_of(step.kind, self.code)):
+        for node in syntax.behaviour(tree_of(code.language, self.code)):
             self._learn(node)
         for path, value in walk({k: v for k, v in defaults.items() if self.mentions(k)}):
             self.fragments += [value] if isinstance(value, str) else []

@@ -7,7 +7,8 @@ from evalbot.n8n.analysis import HTTP_TOOL, node_uses
 from evalbot.n8n.replay.items import Flow
 from evalbot.n8n.replay.prelude import job_for, prelude
 from evalbot.n8n.steps import CodeNode
-from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject, to_json
 
 # What would end a replay goes to `models`, which such a job cannot answer either.
@@ -21,7 +22,7 @@ _HOST = (
 class Embedding:
     """For an ordinary code step, it changes nothing."""
 
-    step: CodeStep
+    step: Step
     workflow: Workflow
 
     @property

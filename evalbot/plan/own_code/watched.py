@@ -9,8 +9,9 @@ from evalbot.plan.own_code.imports import ImportGraph, Needs, graph_of
 from evalbot.plan.own_code.locks import locks_around
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.spec.project import Project
+from evalbot.spec.step import AppEntry
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
-from evalbot.spec.workflow import CodeStep, CommandStep, Workflow
+from evalbot.spec.workflow import Workflow
 
 
 @dataclass(frozen=True)
@@ -42,47 +43,45 @@ class Watched:
         return self.app.files_that_differ(old.app) & self.locks
 
 
-def watched_by(step: CodeStep | CommandStep, workflow: Workflow, project: Project) -> Watched:
+def watched_by(entry: AppEntry, workflow: Workflow, project: Project) -> Watched:
     graph = graph_of(project)
     app = graph.app
     own_file = app.behind(workflow.file)[-1]
-    start, roots = _start_of(step, graph)
-    locks = locks_around([*start.files, joined(step.cwd or "", "*")], step.kind, app)
-    if step.watch is None:
+    start, roots = _start_of(entry, graph)
+    locks = locks_around([*start.files, joined(entry.cwd or "", "*")], entry.kind, app)
+    if entry.watch is None:
         return Watched(app, app.files, own_file, locks=locks)
     # A command may start an installed program, whose sources are what `watch` names.
-    is_found = start.files or start.doubts or (isinstance(step, CommandStep) and step.watch)
-    is_unresolved = not (is_found and all(map(app.glob, step.watch)))
+    is_found = start.files or start.doubts or (entry.kind == "command" and entry.watch)
+    is_unresolved = not (is_found and all(map(app.glob, entry.watch)))
     # A variable may name a prompt's file, or a loader, as a command's words do.
-    named = (text for name, text in step.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
-    start.add(Command("\n".join(named), joined(step.cwd or ""), graph).needs)
-    paths = graph.closure(start, roots).union(*map(app.glob, step.watch))
+    named = (text for name, text in entry.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
+    start.add(Command("\n".join(named), joined(entry.cwd or ""), graph).needs)
+    paths = graph.closure(start, roots).union(*map(app.glob, entry.watch))
     files = frozenset(file for path in paths for file in app.behind(path))
-    is_named = workflow.file in map(joined, step.watch)
+    is_named = workflow.file in map(joined, entry.watch)
     return Watched(app, files, None if is_named else own_file, is_unresolved, locks)
 
 
-def imported_by(step: CodeStep | CommandStep, project: Project) -> set[str]:
+def imported_by(entry: AppEntry, project: Project) -> set[str]:
     """The files that it starts, and those that they are seen to import, free of links."""
     graph = graph_of(project)
-    return {graph.app.behind(path)[-1] for path in graph.followed(*_start_of(step, graph)).files}
+    return {graph.app.behind(path)[-1] for path in graph.followed(*_start_of(entry, graph)).files}
 
 
-def _start_of(step: CodeStep | CommandStep, graph: ImportGraph) -> tuple[Needs, tuple[str, ...]]:
-    start, roots = _entry_points(step, graph)
-    return start, (*roots, *(joined(step.cwd or "", path) for path in _python_path(step)))
+def _start_of(entry: AppEntry, graph: ImportGraph) -> tuple[Needs, tuple[str, ...]]:
+    start, roots = _entry_points(entry, graph)
+    return start, (*roots, *(joined(entry.cwd or "", path) for path in _python_path(entry)))
 
 
-def _entry_points(
-    step: CodeStep | CommandStep, graph: ImportGraph
-) -> tuple[Needs, tuple[str, ...]]:
+def _entry_points(entry: AppEntry, graph: ImportGraph) -> tuple[Needs, tuple[str, ...]]:
     """What is loaded first, and where Python looks for modules."""
-    if isinstance(step, CommandStep):
-        command = Command(step.line, joined(step.cwd or ""), graph)
+    if entry.kind == "command":
+        command = Command(entry.target, joined(entry.cwd or ""), graph)
         return command.needs, command.roots
-    target = parse_target(step.call or "", step.kind)
-    paths, roots = target_paths(target, step.cwd), tuple(python_roots(step.cwd))
-    if step.kind == "javascript":
+    target = parse_target(entry.target, entry.kind)
+    paths, roots = target_paths(target, entry.cwd), tuple(python_roots(entry.cwd))
+    if entry.kind == "javascript":
         found = [path for path in paths if graph.javascript.files_of(f"./{path}", "")]
         return graph.javascript_needs([f"./{path}" for path in found or paths], ""), roots
     if not target.is_path:
@@ -92,5 +91,5 @@ def _entry_points(
     return Needs({*found, *packages}), (*roots, *map(posixpath.dirname, found))
 
 
-def _python_path(step: CodeStep | CommandStep) -> list[str]:
-    return step.env["PYTHONPATH"].split(":") if "PYTHONPATH" in step.env else []
+def _python_path(entry: AppEntry) -> list[str]:
+    return entry.env["PYTHONPATH"].split(":") if "PYTHONPATH" in entry.env else []

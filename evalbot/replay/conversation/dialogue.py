@@ -12,7 +12,8 @@ from evalbot.replay.conversation.person import Person
 from evalbot.replay.llm import first_request
 from evalbot.results import ToolCall
 from evalbot.spec.scenario import Scenario
-from evalbot.spec.workflow import CommandStep, ModelStep, Step, is_own_code
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import CommandStep, ModelStep, is_own_code
 from evalbot.values import Json, JsonObject, to_json
 
 RunStep = Callable[[Step, Replay], Awaitable[Json]]

@@ -12,7 +12,7 @@ from evalbot.records.importing.traces.span import Span
 from evalbot.records.importing.traces.steps import NoOutput, loosely, recorded_step, values_read
 from evalbot.results.recorded import UNDATED, RecordedRun, RecordedStep
 from evalbot.spec.tools import all_tools
-from evalbot.spec.workflow import ToolStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, KeyPath, digest, to_text
 from evalbot.wording import plural, quoted_names
 
@@ -86,8 +86,8 @@ def _step_named(span: Span, workflow: Workflow, source: Source) -> str | None:
         names.append(use.name)
     loose = set(map(loosely, names)) - {""}
     by_key = (key for key in workflow.steps if key in names or loosely(key) in loose)
-    tools = ((k, s.tool) for k, s in workflow.steps.items() if use and isinstance(s, ToolStep))
-    by_tool = [key for key, tool in tools if loosely(tool) in loose]
+    tools = {key: step.traits.tool for key, step in workflow.steps.items()}
+    by_tool = [key for key, tool in tools.items() if use and tool and loosely(tool) in loose]
     return next(by_key, by_tool[0] if len(by_tool) == 1 else None)
 
 

@@ -10,7 +10,7 @@ from evalbot.records.importing.traces.span import Span
 from evalbot.records.importing.traces.unrendering import values_in
 from evalbot.results import ToolCall, Usage
 from evalbot.results.recorded import RecordedStep, Turn
-from evalbot.spec.workflow import CommandStep, LlmStep, ModelStep, Step
+from evalbot.spec.step import Step
 from evalbot.values import Json, KeyPath, same, to_text
 
 # Some frameworks have a model give its answer as a call to one of these.
@@ -60,17 +60,17 @@ def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> Record
 
 def values_read(step: Step, spans: list[Span]) -> dict[KeyPath, Json]:
     """What its templates were rendered with, as far as the result gives that away."""
-    if not isinstance(step, ModelStep):
-        arguments, given = getattr(step, "arguments", None), dialects.input_of(spans[0])
+    if (prompt := step.traits.prompt) is None:
+        arguments, given = step.traits.arguments, dialects.input_of(spans[0])
         if isinstance(arguments, dict) and len(arguments) == 1:
             given = given if isinstance(given, dict) else dict.fromkeys(arguments, given)
         return values_in(arguments, given)
     if not (calls := _model_calls(spans)):
         return {}
     # An `llm` step's earlier calls are tries that were thrown away.
-    call = calls[-1 if isinstance(step, LlmStep) else 0]
-    system = values_in(step.system, call.last_said("system", "developer"))
-    return system | values_in(step.prompt, call.last_said("user"))
+    call = calls[-1 if prompt.max_turns is None else 0]
+    system = values_in(prompt.system, call.last_said("system", "developer"))
+    return system | values_in(prompt.text, call.last_said("user"))
 
 
 def _model_calls(spans: list[Span]) -> list[ModelCall]:
@@ -91,14 +91,14 @@ def _turn(call: ModelCall) -> Turn:
 
 def _output(step: Step, span: Span, calls: list[ModelCall]) -> Json:
     output = dialects.output_of(span)
-    if calls and (output is None or isinstance(step, ModelStep)):
+    if calls and (output is None or step.traits.prompt):
         output = _answer(calls[-1])
     if output is None:
         raise NoOutput("holds no output")
-    if not isinstance(step, ModelStep | CommandStep):
+    if step.traits.gives == "value":
         return output
     reply = {"text": to_text(output), "data": json_in(to_text(output))}
-    return reply | {"exit_code": 0} if isinstance(step, CommandStep) else reply
+    return reply | {"exit_code": 0} if step.traits.gives == "stdout" else reply
 
 
 def _answer(call: ModelCall) -> str:

@@ -23,7 +23,7 @@ def read_report(path: Path) -> Report:
         cause = "it is a run of a workflow"
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    except (Unreadable, encoding.BadEncoding, ValueError, RecursionError) as error:
+    except (Unreadable, encoding.BadEncoding, ValueError) as error:
         cause = str(error)
     raise UsageError(f"{path} is not a whole report of `run --json` or `check --json`: {cause}")
 

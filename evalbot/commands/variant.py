@@ -113,7 +113,8 @@ def _model(name: str, key: str, project: Project) -> str | None:
         model = project.settings.model(step.traits.prompt.model)
     except CannotEvaluate:
         return None
-    return f"{model.provider}:{model.model}" + f" at {model.base_url}" * bool(model.base_url)
+    where = f" at {model.base_url}" if model.base_url else ""
+    return f"{model.provider}:{model.model}{where}"
 
 
 def _dry_run(report: Report, chosen: Chosen, theirs: Estimate, options: Options) -> Report:

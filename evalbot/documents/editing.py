@@ -8,6 +8,7 @@ from evalbot.documents.layout import Entry, Span
 from evalbot.documents.splicing import Splicer
 from evalbot.encoding import BadEncoding, decode
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.json_text import parse_json
 from evalbot.values import Json, digest
 
 
@@ -129,8 +130,8 @@ class _File:
 
 def _is_json(text: str) -> bool:
     try:
-        return isinstance(json.loads(text), dict | list)
-    except (ValueError, RecursionError):
+        return isinstance(parse_json(text, nan_as_text=True, any_depth=True), dict | list)
+    except ValueError:
         return False
 
 

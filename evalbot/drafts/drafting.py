@@ -37,7 +37,11 @@ async def draft_step(
         return []
     if not succeeded:
         was_run = any(run.workflow == workflow.name and key in run.steps for run in runs)
-        which = " in which it succeeded" if current else " of the step as it is now" * was_run
+        which = ""
+        if current:
+            which = " in which it succeeded"
+        elif was_run:
+            which = " of the step as it is now"
         told.error = f"there is no run{which} to draft from; {record}"
         return []
 

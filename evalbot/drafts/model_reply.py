@@ -62,8 +62,12 @@ def proposal_in(text: str, source: Source) -> Proposal:
         _vet_check(check, source)
     name = reply.name and re.sub(r"[\s_-]+", "-", reply.name.lower()).strip("-")
     written = document.parse()[0]["expect"]
-    checks = [{k: v for k, v in c.items() if v is not None or k == "equals"} for c in written]
-    return Proposal(name, reply.description, checks)
+    return Proposal(name, reply.description, [_without_nulls(check) for check in written])
+
+
+def _without_nulls(check: JsonObject) -> JsonObject:
+    """A null stands for a key that was left out, except as the value of `equals`."""
+    return {key: value for key, value in check.items() if value is not None or key == "equals"}
 
 
 def _vet_fixtures(reply: _Reply, source: Source) -> None:

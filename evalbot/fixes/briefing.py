@@ -79,13 +79,12 @@ def fenced(material: Sequence[tuple[str, str]]) -> str:
 def _change(target: Target) -> str:
     if not (workflow := target.workflow).is_own_format:
         before = target.prover.bench.base.project.workflows.get(workflow.name)
-        return "\n".join(
-            line
-            for key in target.steps
-            for diff in node_diffs(before.steps.get(key) if before else None, workflow.steps[key])
-            if not diff.part.endswith(SETTINGS)
-            for line in (f"{key}/{diff.part}", *diff.lines)
-        )
+        lines = []
+        for key in target.steps:
+            for diff in node_diffs(before.steps.get(key) if before else None, workflow.steps[key]):
+                if not diff.part.endswith(SETTINGS):
+                    lines += [f"{key}/{diff.part}", *diff.lines]
+        return "\n".join(lines)
     old, new = target.prover.bench.base.project.version, target.start.candidate.project.version
     paths = set(changed_files(target)).intersection(editable_files(target))
     try:

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+from evalbot.json_text import parse_json
 from evalbot.storage import Storage
 from evalbot.values import Json, JsonObject, digest
 
@@ -15,8 +16,8 @@ class Memory:
         """Empty if nothing is known, or the file is damaged."""
         data = self._storage.read(_name(question)) if self._storage else None
         try:
-            answer = json.loads(data or b"{}")
-        except (ValueError, RecursionError):
+            answer = parse_json(data.decode()) if data else {}
+        except ValueError:
             return {}
         return answer if isinstance(answer, dict) else {}
 

@@ -15,6 +15,8 @@ from evalbot.github.api import Api
 from evalbot.github.credentials import fetch_environ
 from evalbot.github.refusals import Refused
 from evalbot.github.runner import Runner
+from evalbot.plan.shards import parse_shard
+from evalbot.records.store.codec import first_fault
 from evalbot.repo.repository import Repository
 
 T = TypeVar("T")
@@ -69,11 +71,8 @@ class Job:
         except OSError as error:
             raise UsageError(f"GITHUB_EVENT_PATH: cannot read {path}: {error.strerror}") from None
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "the file"
-            raise UsageError(
-                f"{path} is not the payload of this event: {place}: {first['msg']}"
-            ) from None
+            fault = first_fault(error)
+            raise UsageError(f"{path} is not the payload of this event: {fault}") from None
 
     @cached_property
     def api(self) -> Api:
@@ -140,7 +139,7 @@ class Job:
 def _shard(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
-    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
-    if not (found and 1 <= int(found[1]) <= int(found[2])):
-        raise UsageError("The `shard` input (EVALBOT_SHARD) takes I/N, from 1/N to N/N.")
-    return int(found[1]), int(found[2])
+    try:
+        return parse_shard(text)
+    except UsageError:
+        raise UsageError("The `shard` input (EVALBOT_SHARD) takes I/N, from 1/N to N/N.") from None

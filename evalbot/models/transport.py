@@ -33,7 +33,7 @@ class Transport:
             raise fault from None
         try:
             body = parse_json(text)
-        except (ValueError, RecursionError):
+        except ValueError:
             body = text
         if not 200 <= response.status < 300:
             raise faults.of_response(endpoint, response.status, response.headers, masked(body))

@@ -85,7 +85,10 @@ class Operators:
             yield Edit(node.children[0], "continue")
 
     def _others(self, word: str) -> list[str]:
-        kin = [o for kind in _INTERCHANGEABLE if self.inverses and word in kind for o in kind]
+        kin: list[str] = []
+        for group in _INTERCHANGEABLE:
+            if self.inverses and word in group:
+                kin += group
         # In JavaScript `//` starts a comment, and the code before it may well compile.
         kin = [other for other in kin if other != "//" or self.language == "python"]
         return _BREAKS.get(word, []) + kin

@@ -97,11 +97,11 @@ def tracking_issue(standing: Standing, *, name: str | None, link: str | None) ->
     report, nights = standing.report, standing.nights[-NIGHTS_SHOWN:]
     failing = [[r for r in group.results if r.blocks] for group in groups(report)]
     new = [[result for result in cases if result.verdict == "new_failure"] for cases in failing]
-    unsteady = {
-        eval_id: [_mark(night.evals.get(eval_id)) for night in nights]
-        for eval_id in nights[-1].evals
-        if any((c := night.evals.get(eval_id)) and (c.failed or c.flaky) for night in nights)
-    }
+    unsteady = {}
+    for eval_id in nights[-1].evals:
+        by_night = [night.evals.get(eval_id) for night in nights]
+        if any(counts and (counts.failed or counts.flaky) for counts in by_night):
+            unsteady[eval_id] = [_mark(counts) for counts in by_night]
     is_new = {result.key for cases in new for result in cases}
     return _fitted(
         "tracking_issue.md.jinja",

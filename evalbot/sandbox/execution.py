@@ -108,7 +108,7 @@ class Execution(ABC):
     def _receive(self, line: bytes) -> JsonObject | None:
         try:
             message = wire.decode(line)
-        except (ValueError, RecursionError) as flaw:
+        except ValueError as flaw:
             message = ("unreadable", str(flaw)) if line.startswith(b"result ") else ("", None)
         if not self._result:
             self._ran_until = time.monotonic()

@@ -63,7 +63,7 @@ def start_from(call: str, root: Path) -> Start:
 
     sandbox = {"setup": install.commands, "setup_files": install.files} if install else {}
     setup = "\n# Builds the image that the app runs in.\n" + to_yaml({"sandbox": sandbox})
-    files = {project.settings_file: _SETTINGS + setup * bool(sandbox)}
+    files = {project.settings_file: _SETTINGS + setup if sandbox else _SETTINGS}
     for workflow in project.workflows.values():
         apps = [step.traits.app for step in workflow.steps.values()]
         if any(app and app.kind == language and app.target == call for app in apps):

@@ -59,13 +59,12 @@ def answer_decisions(scene: CommandTarget, commands: list[Command]) -> None:
 def _evidence(scene: CommandTarget, commands: list[Command]) -> Report | None:
     """Replays and records only what the commands need, since a job starts without any runs."""
     known = _open(scene, None)
-    unknown = [
-        (command.name, address)
-        for command in commands
-        for address in command.arguments or [""]
-        if not _named(address, known)
-        if address or not any(command.name in decision.actions for decision in known)
-    ]
+    unknown = []
+    for command in commands:
+        is_offered = any(command.name in decision.actions for decision in known)
+        for address in command.arguments or [""]:
+            if not _named(address, known) and (address or not is_offered):
+                unknown.append((command.name, address))
     project = scene.project
     if any(action in ("dismiss", "never") for action, _ in unknown):
         record_examples(scene, list(project.workflows))

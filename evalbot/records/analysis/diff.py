@@ -10,7 +10,7 @@ from evalbot.errors import UsageError
 from evalbot.records.analysis.history import History
 from evalbot.records.analysis.paired import LEVEL, Pair, shift
 from evalbot.records.analysis.sampled import Sampled
-from evalbot.results import Report, SampleResult, Score, figures
+from evalbot.results import Report, SampleResult, Score, Usage, figures
 from evalbot.results.figures import CaseChanges, Changes, Comparison, MetricChange, ScoreChange
 from evalbot.wording import plural, shorten
 
@@ -73,16 +73,14 @@ def _case(key: str | None, old: Sampled, new: Sampled) -> _Case:
 
 
 def _changes(cases: Sequence[_Case], is_total: bool) -> dict[str, Any]:
-    before, after = (
-        figures.passes_of(sample.outcome for case in cases for sample in case[side].samples)
-        for side in (0, 1)
-    )
+    before = figures.passes_of(sample.outcome for old, _ in cases for sample in old.samples)
+    after = figures.passes_of(sample.outcome for _, new in cases for sample in new.samples)
     names = dict.fromkeys(name for case in cases for side in case for name in side.scores)
     scores: dict[str, list[tuple[list[Score], list[Score]]]] = {name: [] for name in names}
     for old, new in cases:
         for name in old.scores.keys() | new.scores.keys():
             scores[name].append((old.scores.get(name, []), new.scores.get(name, [])))
-    usages = [[[sample.usage for sample in side.judged] for side in case] for case in cases]
+    usages = [(_usages(old), _usages(new)) for old, new in cases]
     return {
         "before": before,
         "after": after,
@@ -93,11 +91,15 @@ def _changes(cases: Sequence[_Case], is_total: bool) -> dict[str, Any]:
     }
 
 
-def _metric_change(metric: figures.Metric, usages: list[Any], is_total: bool) -> MetricChange:
-    before, after = (
-        figures.spread_of(figures.values_of(metric, (u for case in usages for u in case[side])))
-        for side in (0, 1)
-    )
+def _usages(side: _Side) -> list[Usage]:
+    return [sample.usage for sample in side.judged]
+
+
+def _metric_change(
+    metric: figures.Metric, usages: list[tuple[list[Usage], list[Usage]]], is_total: bool
+) -> MetricChange:
+    before = figures.spread_of(figures.values_of(metric, (u for old, _ in usages for u in old)))
+    after = figures.spread_of(figures.values_of(metric, (u for _, new in usages for u in new)))
     if before is None or after is None:
         return MetricChange(before, after, None)
     pairs = ((figures.values_of(metric, a), figures.values_of(metric, b)) for a, b in usages)
@@ -106,8 +108,10 @@ def _metric_change(metric: figures.Metric, usages: list[Any], is_total: bool) ->
 
 
 def _score_change(cases: list[tuple[list[Score], list[Score]]], is_total: bool) -> ScoreChange:
-    old, new = ([score for case in cases for score in case[side]] for side in (0, 1))
-    before, after = (figures.average_of(scores) if scores else None for scores in (old, new))
+    old = [score for scores, _ in cases for score in scores]
+    new = [score for _, scores in cases for score in scores]
+    before = figures.average_of(old) if old else None
+    after = figures.average_of(new) if new else None
     delta = _delta(before.mean, after.mean) if before and after else None
     pairs: Iterator[Pair] = ((figures.numbers_in(a), figures.numbers_in(b)) for a, b in cases)
     p_value = shift(pairs).p_value if is_total and delta is not None else None

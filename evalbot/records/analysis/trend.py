@@ -29,7 +29,10 @@ class Point:
 
 def point_of(run: Sampled, keys: Collection[str] | None = None) -> Point | None:
     """Of those cases alone; None if the run replayed none of them."""
-    samples = [s for key, own in run.cases.items() if keys is None or key in keys for s in own]
+    samples = []
+    for key, of_case in run.cases.items():
+        if keys is None or key in keys:
+            samples += of_case
     if not samples:
         return None
     facts = run.facts

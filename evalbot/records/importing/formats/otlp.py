@@ -66,12 +66,11 @@ def _raw_spans(value: JsonObject) -> list[JsonObject]:
     if _is_from_to_json(value):
         ids = value["context"] | {"parent_span_id": value.get("parent_id")}
         return [value | {key: str(text or "").removeprefix("0x") for key, text in ids.items()}]
-    return [
-        dict(span)
-        for resource in _field(value, "resource", "spans") or []
-        for scope in _field(resource, "scope", "spans") or []
-        for span in scope.get("spans", [])
-    ]
+    spans: list[JsonObject] = []
+    for resource in _field(value, "resource", "spans") or []:
+        for scope in _field(resource, "scope", "spans") or []:
+            spans += map(dict, scope.get("spans", []))
+    return spans
 
 
 def _span(raw: JsonObject, line: int) -> Span:

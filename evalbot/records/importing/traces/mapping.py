@@ -68,13 +68,13 @@ def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
 def _likeliest_workflows(spans: list[Span], source: Source) -> list[Workflow]:
     """Those with a step in the trace: one that a span is named after, else by most steps."""
     names = {loosely(name) for span in spans for name in dialects.names_of(span)}
-    fits = [
-        ((loosely(workflow.name) in names, len(steps)), workflow)
-        for workflow in source.project.workflows.values()
-        if source.naming.workflow in (None, workflow.name)
-        if (steps := {_step_named(span, workflow, source) for span in spans} - {None})
-    ]
-    return [workflow for fit, workflow in fits if fit == max(fit for fit, _ in fits)]
+    by_fit: dict[tuple[bool, int], list[Workflow]] = {}
+    for workflow in source.project.workflows.values():
+        if source.naming.workflow not in (None, workflow.name):
+            continue
+        if steps := {_step_named(span, workflow, source) for span in spans} - {None}:
+            by_fit.setdefault((loosely(workflow.name) in names, len(steps)), []).append(workflow)
+    return by_fit[max(by_fit)] if by_fit else []
 
 
 def _step_named(span: Span, workflow: Workflow, source: Source) -> str | None:
@@ -108,7 +108,9 @@ def _spans_by_step(
             owners = [o for o in owners if not dialects.tool_use(o)] or owners
             owner = [other for other in owners if named[other] == named[owners[0]]][-1]
             wrappers.update(chain[chain.index(owner) + 1 :])
-            below.setdefault(owner, [owner]).extend([span] * (span is not owner))
+            owned = below.setdefault(owner, [owner])
+            if span is not owner:
+                owned.append(span)
     by_step: dict[str, list[Span]] = {}
     for owner, own in below.items():
         # Bare model calls are turns of one conversation. Any other span starts the step anew.
@@ -150,6 +152,7 @@ def _put(holder: Json, path: KeyPath, value: Json) -> None:
 
 def _listed(spans: list[Span]) -> str:
     counts = list(Counter(span.name for span in spans).items())
-    shown = [f"`{name}`" + f" ({count} times)" * (count > 1) for name, count in counts]
+    shown = [f"`{name}` ({count} times)" if count > 1 else f"`{name}`" for name, count in counts]
     more = len(shown) - MOST_NAMES_LISTED
-    return ", ".join(shown[:MOST_NAMES_LISTED]) + f" and {plural(more, 'other')}" * (more > 0)
+    listed = ", ".join(shown[:MOST_NAMES_LISTED])
+    return f"{listed} and {plural(more, 'other')}" if more > 0 else listed

@@ -28,5 +28,5 @@ def parsed(value: Json) -> Json:
     """Attributes hold JSON as text. Other text stays as it is."""
     try:
         return strict_json(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
+    except ValueError:
         return value

@@ -28,13 +28,11 @@ from evalbot.n8n.init import n8n_files
 from evalbot.n8n.node import is_expression, parameter_leaves
 from evalbot.n8n.nodes.agent import agent_kind
 from evalbot.n8n.providers import VENDORS
-from evalbot.n8n.steps import CodeNode
+from evalbot.n8n.steps import CodeNode, ModelNode
 from evalbot.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.javascript_reads import syntax_nodes
-from evalbot.plan.reads import step_reads
 from evalbot.plan.syntax_trees import text_of
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.workflow import ModelStep
 from tests.n8n import building
 from tests.support.model_server import ModelServer
 from tests.support.repos import Repo
@@ -65,7 +63,7 @@ def group_of(step):
         return None
     if step.node.role == "ai.agent" and agent_kind(step.node) != "toolsAgent":
         return OTHER_AGENTS
-    if isinstance(step, CodeNode | ModelStep):
+    if isinstance(step, CodeNode | ModelNode):
         return CODE if isinstance(step, CodeNode) else AI
     return PLAIN if step.node.role in ("set", "if", "switch", "filter") else None
 
@@ -132,7 +130,7 @@ def an_eval_each(workflows):
     for name, workflow in workflows.items():
         for number, (key, step) in enumerate(workflow.node_steps.items()):
             others = workflow.steps if node_uses(step).any_node else ()
-            fixtures = {other: [{}] for other in [*step_reads(step).named("steps"), *others]}
+            fixtures = {other: [{}] for other in [*step.reads().named("steps"), *others]}
             fixtures.pop(key, None)
             evals[f"evals/{name}/e{number}.yaml"] = building.an_eval(key, fixtures)
     return evals

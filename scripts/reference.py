@@ -6,7 +6,7 @@
 import json
 from pathlib import Path
 
-from evalbot.spec.schemas import json_schemas
+from evalbot.loading.schemas import json_schemas
 
 PAGE = Path(__file__).parent.parent / "docs/reference/files.md"
 MARK = "<!-- Written by scripts/reference.py, from here to the end. -->\n"

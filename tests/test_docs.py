@@ -6,11 +6,11 @@ import runpy
 import pytest
 
 from evalbot.documents.document import Document
+from evalbot.loading.own_format import WorkflowFile
 from evalbot.spec.decisions import AnswersFile
 from evalbot.spec.evals import EvalFile
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
-from evalbot.spec.workflow import WorkflowFile
 from tests.support.manual import DOCS, PAGES, files_in, name_of
 from tests.support.needs import PROJECT
 

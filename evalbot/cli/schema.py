@@ -13,8 +13,8 @@ import click
 def command(kind: str | None, write: bool) -> int:
     """Print a JSON Schema for editors; without KIND, all of them by name."""
     from evalbot.commands.schema_files import write_schemas
+    from evalbot.loading.schemas import json_schemas
     from evalbot.repo.repository import find_root
-    from evalbot.spec.schemas import json_schemas
 
     if write:
         for path in write_schemas(find_root(Path.cwd())):

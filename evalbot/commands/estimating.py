@@ -9,13 +9,12 @@ from evalbot.grading.judge import judge_request
 from evalbot.models.conversation import Request
 from evalbot.models.estimate import TYPICAL_OUTPUT, estimate
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.reads import steps_under_test
 from evalbot.replay.llm import first_request
 from evalbot.replay.steps import load_artifacts
 from evalbot.results import Estimate, Usage
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import AgentStep, ModelStep, is_own_code
 
 TYPICAL_AGENT_TURNS = 3
 
@@ -27,7 +26,7 @@ def estimate_of(evals: Sequence[Eval], project: Project, repeat: int | None) -> 
         replays += samples
         workflow = project.workflows[checked.workflow]
         for key in steps_under_test(checked, workflow):
-            if is_own_code(workflow.steps[key]):
+            if workflow.steps[key].traits.app:
                 # The app chooses its models and prompts, so only a replay can tell their cost.
                 total += Usage(turns=samples, cost_usd=None)
         try:
@@ -44,19 +43,17 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
     workflow, settings = project.workflows[checked.workflow], project.settings
     variables = fixtures_of(checked, workflow)
     for step in (workflow.steps[key] for key in steps_under_test(checked, workflow)):
-        if isinstance(step, ModelStep):
-            request = Request(settings.model(step.model), [step.prompt or ""], step.system)
+        if prompt := step.traits.prompt:
+            request = Request(settings.model(prompt.model), [prompt.text or ""], prompt.system)
             # A prompt that needs an earlier step's output is counted as it is written.
             with contextlib.suppress(EvalbotError):
-                load_artifacts(step_reads(step), project, variables)
-                request = first_request(step, settings, variables)
-            turns = min(step.max_turns, TYPICAL_AGENT_TURNS) if isinstance(step, AgentStep) else 1
-            yield from (
-                [request]
-                * turns
-                * (checked.spec.scenario.max_turns if checked.spec.scenario else 1)
-            )
-        elif step_reads(step).touches("models") and not is_own_code(step):
+                load_artifacts(step.reads(), project, variables)
+                request = first_request(prompt, settings, variables)
+            turns = min(prompt.max_turns or 1, TYPICAL_AGENT_TURNS)
+            if checked.spec.scenario:
+                turns *= checked.spec.scenario.max_turns
+            yield from [request] * turns
+        elif step.may_ask_a_model() and not step.traits.app:
             yield Request(settings.model(), [""])
     if scenario := checked.spec.scenario:
         yield from [Request(settings.model("user"), [scenario.prompt])] * scenario.max_turns

@@ -11,7 +11,6 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.plan.paths import show
-from evalbot.plan.reads import step_reads
 from evalbot.privacy.masker import masked
 from evalbot.records.executing import Executor
 from evalbot.records.scorers import apply_scorers
@@ -89,7 +88,7 @@ def _starts(workflow: Workflow, start: Start) -> list[tuple[Json, JsonObject, _S
         return [({} if start.trigger is None else start.trigger, start.inputs or {}, {})]
     if workflow.examples:
         return [(example.trigger, example.inputs, example.stubs) for example in workflow.examples]
-    first = step_reads(next(iter(workflow.steps.values())))
+    first = next(iter(workflow.steps.values())).reads()
     if needed := sorted(show(path) for path in first.required if path[0] == "trigger"):
         raise UsageError(
             f"`{workflow.name}` reads `{needed[0]}`; give `--trigger`, or add `examples` to it"

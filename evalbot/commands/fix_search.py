@@ -10,7 +10,6 @@ from evalbot.fixes.proof import FixProver
 from evalbot.fixes.replays import Replays
 from evalbot.fixes.search import Search
 from evalbot.loading.loader import Loader
-from evalbot.plan.reads import step_reads
 from evalbot.results import EvalResult, Report
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
@@ -37,7 +36,7 @@ async def search_for_a_fix(
     asked_about = filter(may_ask, {result.workflow for result in failing.values()})
     steps = (step for name in asked_about for step in head.workflows[name].steps.values())
     # The assistant may edit an artifact, and the workflows that the check left out may read it.
-    if loader.leaves_some_out and any(step_reads(step).touches("artifacts") for step in steps):
+    if loader.leaves_some_out and any(step.reads().touches("artifacts") for step in steps):
         loader = Loader()
         base, head = loader.load(base.version), loader.load(head.version)
 

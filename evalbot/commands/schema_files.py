@@ -27,7 +27,7 @@ def schema_comment(path: str) -> str:
 
 def write_schemas(root: Path) -> list[str]:
     """Writes every schema, and returns the paths."""
-    from evalbot.spec.schemas import json_schemas
+    from evalbot.loading.schemas import json_schemas
 
     if (root / FOLDER).is_symlink() or (root / SCHEMAS).is_symlink():
         raise UsageError(f"{SCHEMAS} is not written, since it is reached through a link")

@@ -7,7 +7,7 @@ from evalbot.decisions import fingerprints
 from evalbot.decisions.situation import Situation
 from evalbot.drafts.fullness import is_empty
 from evalbot.n8n.roles import consequences, is_beyond_evals
-from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
+from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -33,7 +33,7 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
         if not (asked or project.settings.is_automatic(name)):
             continue
         for key, step in workflow.steps.items():
-            if (step.inline_code and not step_reads(step).paths) or is_beyond_evals(step):
+            if (step.inline_code and not step.reads().paths) or is_beyond_evals(step):
                 continue
             if own := evals.get((name, key)):
                 why = _only_empty_outputs(situation, own, name, key)
@@ -71,7 +71,7 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
             continue
         if condition_reads(reader).among("steps", [key]):
             reasons.append(f"feeds the `if` of `{later}`")
-        elif step_reads(reader).among("steps", [key]):
+        elif reader.reads().among("steps", [key]):
             tools = _mutating_tools(reader, situation.project)
             reasons += [f"feeds `{tool}` in `{later}`" for tool in tools[:1]]
     reasons += consequences(key, workflow)
@@ -84,7 +84,7 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
 def _mutating_tools(step: Step, project: Project) -> list[str]:
     """An undeclared tool counts as mutating, as it does in a replay."""
     known = all_tools(project.settings)
-    return [t for t in step_reads(step).named("tools") if t not in known or known[t].mutating]
+    return [t for t in step.reads().named("tools") if t not in known or known[t].mutating]
 
 
 def _only_empty_outputs(situation: Situation, evals: list[Eval], name: str, key: str) -> str | None:

@@ -11,7 +11,6 @@ from evalbot.drafts.proving import SentBack
 from evalbot.drafts.sources import Source
 from evalbot.errors import InvalidFiles
 from evalbot.plan.paths import first_gap, show
-from evalbot.plan.reads import step_reads
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.validation import validate
@@ -71,7 +70,7 @@ def _without_nulls(check: JsonObject) -> JsonObject:
 
 
 def _vet_fixtures(reply: _Reply, source: Source) -> None:
-    reads = step_reads(source.step).paths
+    reads = source.step.reads().paths
     known = source.fixtures | {"inputs": source.workflow.inputs | source.fixtures.get("inputs", {})}
     for root in ("trigger", "inputs", "steps"):
         for path, value in leaves(getattr(reply, root), (root,)) if getattr(reply, root) else ():

@@ -1,23 +1,14 @@
 """An eval's fixtures from a recorded run: only what the step reads."""
 
-import re
 from collections.abc import Collection
 
-from evalbot.n8n.analysis import node_reads_the_clock
 from evalbot.n8n.steps import NodeStep
-from evalbot.plan.reads import step_reads
 from evalbot.records.freshness import seen_by
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
-from evalbot.spec.step import Step
-from evalbot.spec.workflow import CodeStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, KeyPath, same
-
-_READS_THE_CLOCK = re.compile(
-    r"\bDate\.now\b|\bDate\s*\(\s*\)|\bnew\s+Date\b(?!\s*\()|\bTemporal\.Now\b"
-    r"|\.(?:now|utcnow|today)\b|\btime\.(?:time|gmtime|localtime|strftime)|\bfrom time import\b"
-)
 
 
 def fixtures_for(
@@ -25,7 +16,7 @@ def fixtures_for(
 ) -> JsonObject:
     """The keys of an eval, without those that would be empty. They are not scrubbed yet."""
     step, known = workflow.steps[step_key], seen_by(step_key, run, workflow)
-    read = _only(known, step_reads(step).paths)
+    read = _only(known, step.reads().paths)
     defaults, calls = workflow.inputs, run.steps[step_key].calls if step_key in run.steps else []
     if isinstance(step, NodeStep):
         # A Code tool is part of the node under test.
@@ -43,15 +34,9 @@ def fixtures_for(
         },
         "stubs": _stubs(calls),
     }
-    if _reads_the_clock(step):
+    if step.reads_the_clock():
         fixtures["now"] = run.created.isoformat(timespec="seconds")
     return {key: value for key, value in fixtures.items() if value != {}}
-
-
-def _reads_the_clock(step: Step) -> bool:
-    if isinstance(step, NodeStep):
-        return node_reads_the_clock(step)
-    return isinstance(step, CodeStep) and bool(_READS_THE_CLOCK.search(step.code or ""))
 
 
 def _only(value: Json, paths: Collection[KeyPath]) -> Json:

@@ -13,7 +13,7 @@ from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.fit import Fitting, fitting
 from evalbot.plan.paths import show
-from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
+from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.plan.selection import Selected
 from evalbot.repo.version import BadFile
 from evalbot.results import StepChange
@@ -110,7 +110,7 @@ def _suspects(
                 continue
             for reader in steps_under_test(case, workflow):
                 step = workflow.steps[reader]
-                if (step_reads(step) | condition_reads(step)).among("steps", [holder]):
+                if (step.reads() | condition_reads(step)).among("steps", [holder]):
                     if reader not in sources:
                         sources[reader] = _source_of(reader, workflow, head)
                     read = (field for field in lost if _mentions(field, sources[reader]))

@@ -7,7 +7,7 @@ from evalbot.engine.sample import Sample
 from evalbot.matching.names import names_tool
 from evalbot.n8n.outputs import is_branching
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
+from evalbot.plan.reads import condition_reads, rubric_reads, steps_under_test
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.workflow import Workflow
@@ -49,7 +49,7 @@ def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
     while pending := (sources & ran) - seen:
         seen |= pending
         for key in pending:
-            read = step_reads(workflow.steps[key]).among("steps", workflow.upstream_of(key))
+            read = workflow.steps[key].reads().among("steps", workflow.upstream_of(key))
             noticed.update(read)
             sources.update(read)
             sources.update(other for step in (key, *read) for other in _deciders(step, workflow))
@@ -66,7 +66,7 @@ def _callers_seen_by(
     if mentions.every_call:
         yield from (event.step for event in sample.trace if event.call and event.step)
     for key in replayed if mentions.tools else ():
-        reads = step_reads(workflow.steps[key])
+        reads = workflow.steps[key].reads()
         if ("tools",) in reads.paths or _names_any(mentions.tools, reads.named("tools")):
             has_called = any(event.call and event.step == key for event in sample.trace)
             if mentions.wants_no_call or has_called:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.sampler import Subject
-from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.reads import steps_under_test
 from evalbot.plan.selection import Selected
 from evalbot.spec.project import Project
 
@@ -45,7 +45,7 @@ async def _any_asks_on_the_base(
         assert one.on_base is not None
         workflow = base.workflows[one.on_base.workflow]
         steps = [workflow.steps[key] for key in steps_under_test(one.on_base, workflow)]
-        if any(step_reads(step).touches("models") for step in steps):
+        if any(step.reads().touches("models") for step in steps):
             on_base, head = Subject(one.on_base, base), Subject(one.eval, evaluator.head)
             # Asking is all that counts, so nothing is sent.
             sample = await evaluator.sample(on_base, "only", head=head)

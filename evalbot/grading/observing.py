@@ -9,7 +9,7 @@ from evalbot.errors import StepFailed
 from evalbot.matching.names import names_tool
 from evalbot.models.reply_text import json_in
 from evalbot.n8n.steps import NodeStep
-from evalbot.plan.reads import condition_reads, step_reads
+from evalbot.plan.reads import condition_reads
 from evalbot.replay.context import Replay
 from evalbot.replay.steps import load_artifacts
 from evalbot.spec.step import Step
@@ -71,7 +71,7 @@ def _is_unseen(pattern: str, replay: Replay, workflow: Workflow) -> bool:
         return False
     tools = [call.tool for call in replay.calls]
     for key in replay.steps_run:
-        tools += step_reads(workflow.steps[key]).named("tools")
+        tools += workflow.steps[key].reads().named("tools")
     return not any(names_tool(pattern, tool) for tool in tools)
 
 

@@ -10,10 +10,10 @@ from evalbot.documents.document import Document
 from evalbot.errors import Problem
 from evalbot.spec.datasets.expansion import Dataset, EvalSource, Given
 from evalbot.spec.project import Project, once_per_project
-from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem, templates_of
+from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem
 from evalbot.spec.settings import Settings
 from evalbot.spec.step import Step
-from evalbot.spec.workflow import ModelStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.templates import STEP_NAMES, BadTemplate
 from evalbot.values import walk
 
@@ -65,16 +65,16 @@ class _Names:
         return [
             (key, part, line, name)
             for key, step in self.workflow.steps.items()
-            if isinstance(step, ModelStep)
-            for part in ("system", "prompt")
-            for line, name in templates.in_single_braces(getattr(step, part) or "")
+            if step.traits.prompt
+            for part, text in step.texts().items()
+            for line, name in templates.in_single_braces(text.source)
         ]
 
     def in_prompts(self, known: Collection[Given], tested: str | None) -> Iterator[Problem]:
         for key, part, line, name in self.braced:
             for given in (Given(root, name) for root in _ROOTS if tested in (None, key)):
                 if given in known and self.is_unread(given, key):
-                    file = getattr(self.workflow.steps[key], f"{part}_file")
+                    file = self.workflow.steps[key].texts()[part].file
                     slip = _sent_as_it_is(name, f"{given.root}.{name}", line)
                     yield template_problem(slip, self.workflow.document, ("steps", key, part), file)
 
@@ -93,8 +93,8 @@ def in_settings(settings: Settings, document: Document) -> Iterator[Problem]:
 
 def in_workflow(workflow: Workflow) -> Iterator[Problem]:
     for key, step in workflow.steps.items():
-        for inner, text in templates_of(step):
-            file = getattr(step, f"{inner[0]}_file", None)
+        for inner, text in step.templates():
+            file = step.file_of(inner)
             for slip in _paths_in_braces(text, STEP_NAMES):
                 yield template_problem(slip, workflow.document, ("steps", key, *inner), file)
     names, defaults = _Names(workflow), {Given("inputs", name) for name in workflow.inputs}
@@ -160,8 +160,9 @@ def _sent_as_it_is(written: str, path: str, line: int) -> BadTemplate:
 
 
 def _source_of(step: Step) -> str:
-    tags = [templates.tags_of(source) for _, source in templates_of(step)]
-    return "\n".join([*tags, f"if {step.condition or ''}", getattr(step, "code", None) or ""])
+    tags = [templates.tags_of(source) for _, source in step.templates()]
+    code = step.inline_code.source if step.inline_code else ""
+    return "\n".join([*tags, f"if {step.condition or ''}", code])
 
 
 def _nearest(given: Given, known: Iterable[Given]) -> str | None:

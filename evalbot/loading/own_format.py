@@ -1,16 +1,36 @@
 """Reads workflow files in evalbot's own format."""
 
+from pydantic import Field
+
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.loading import name_slips
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import references
+from evalbot.spec.base import Spec
 from evalbot.spec.project import Project, stem_of
 from evalbot.spec.step import Step
 from evalbot.spec.validation import validate_despite_slips
-from evalbot.spec.workflow import TEXT_KEYS, Workflow, WorkflowFile
+from evalbot.spec.workflow import Example, Scorer, Workflow
 from evalbot.spec.workflow_files import content_of
-from evalbot.values import dig
+from evalbot.steps import AnyKind
+from evalbot.values import JsonObject, dig
+
+
+class WorkflowFile(Spec):
+    description: str | None = Field(default=None, description="A note for readers.")
+    inputs: JsonObject = Field(
+        default_factory=dict, description="Default values of what steps read as `inputs`."
+    )
+    examples: list[Example] = Field(
+        default_factory=list, description="What `evalbot exec` and the nightly job run it with."
+    )
+    scorers: list[Scorer] = Field(
+        default_factory=list, description="Checks that give each finished run a score."
+    )
+    steps: dict[str, AnyKind] = Field(
+        min_length=1, description="The steps by key, in the order in which they run."
+    )
 
 
 def recognises(document: Document) -> bool:
@@ -36,10 +56,11 @@ def read(document: Document, project: Project) -> list[Workflow]:
         examples=tuple(spec.examples),
         scorers=tuple(spec.scorers),
     )
-    settings = project.settings if project.settings_are_valid else None
-    problems += references.in_workflow(workflow, settings)
+    problems += references.in_steps(workflow)
     problems += references.in_scorers(workflow)
-    problems += references.out_of_bounds(workflow, project.version)
+    for key, step in steps.items():
+        for place, message in step.problems(project):
+            problems.append(document.problem(("steps", key, *place), message))
     if problems:
         raise InvalidFiles(problems)
     project.slips += name_slips.in_workflow(workflow)
@@ -50,10 +71,10 @@ def _with_files(
     key: str, step: Step, document: Document, version: Version, problems: list[Problem]
 ) -> Step:
     texts = {}
-    for name in TEXT_KEYS:
-        if path := getattr(step, f"{name}_file", None):
+    for name, text in step.texts().items():
+        if text.file:
             try:
-                texts[name] = version.text(path)
+                texts[name] = version.text(text.file)
             except BadFile as error:
                 problems.append(document.problem(("steps", key, f"{name}_file"), str(error)))
     return step.model_copy(update=texts) if texts else step

@@ -12,7 +12,6 @@ from evalbot.commands.listing import survey
 from evalbot.errors import InvalidFiles
 from evalbot.loading.loader import Loader
 from evalbot.plan.paths import show
-from evalbot.plan.reads import step_reads
 from evalbot.privacy.masker import MaskedFile
 from evalbot.repo import edits
 from evalbot.repo.repository import Repository
@@ -118,6 +117,6 @@ class EvalTools:
 
 
 def _described(step: Step) -> JsonObject:
-    reads = step_reads(step)
+    reads = step.reads()
     data = sorted(show(path) for path in reads.paths if path[0] not in ("tools", "models"))
     return {"kind": step.kind, "reads": data, "tools": reads.named("tools")}

@@ -7,7 +7,7 @@ from evalbot.models.client import CacheMode
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.pinned import is_pinned
 from evalbot.n8n.replay.items import Flow, Item
-from evalbot.n8n.steps import NodeStep, obstacle
+from evalbot.n8n.steps import ModelNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fit import fixtures_of
 from evalbot.replay.broker import Broker, needs_stub
@@ -16,7 +16,6 @@ from evalbot.replay.steps import run_steps
 from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile, Fixture
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json
 
 
@@ -37,7 +36,7 @@ async def carried_to(
     run = run.model_copy(update={"created": now, "steps": dict(run.steps)})
     if only_input:
         run.steps.setdefault(key, RecordedStep(inferred=True))
-    cache: CacheMode = "use" if isinstance(workflow.steps[key], ModelStep) else "only"
+    cache: CacheMode = "use" if isinstance(workflow.steps[key], ModelNode) else "only"
     await _Carrier(run, workflow, project, services, cache).reach(key)
     return run
 

@@ -1,22 +1,68 @@
 """A node as a step: a Code node is a code step, and an AI node a model step."""
 
 import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, InstanceOf
 
 from evalbot.n8n.node import Node, literal
 from evalbot.n8n.nodes import runs_as, type_of
 from evalbot.n8n.providers import VENDORS, model_name, model_node
-from evalbot.spec.step import Step
-from evalbot.spec.workflow import AgentStep, BaseStep, CodeStep, LlmStep, OtherStep
+from evalbot.plan.fingerprint import address_of, sandbox_parts, tool_parts
+from evalbot.plan.paths import Reads
+from evalbot.spec.project import Project
+from evalbot.spec.step import Code, FingerprintPart, Prompt, Step, Text, Traits
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, KeyPath, dig
+
+if TYPE_CHECKING:
+    from evalbot.replay.context import Replay
 
 # The last version of each type whose tool is named by a parameter, and not after the node.
 _NAMED_UNTIL = {"ai.toolCode": 1.1, "ai.toolWorkflow": 2.1, "ai.toolVectorStore": 1}
 
 
-class NodeStep(BaseStep):
+class NodeStep(Step):
     node: InstanceOf[Node] = Field(exclude=True)
+
+    async def run(self, replay: "Replay") -> Json:
+        from evalbot.n8n.replay.nodes import run
+
+        return await run(self, replay)
+
+    def reads(self) -> Reads:
+        from evalbot.n8n.analysis import node_reads
+
+        return node_reads(self)
+
+    def parts(
+        self, workflow: Workflow, project: Project, renames: Mapping[str, str]
+    ) -> Iterator[FingerprintPart]:
+        from evalbot.n8n.analysis import node_definition, node_model
+
+        yield "definition", workflow.file, node_definition(self, workflow, renames)
+        if model := node_model(self, project.settings):
+            is_named = isinstance(self, ModelNode) and self.model is not None
+            served = [*address_of(model), sorted(model.params.items()), is_named or model.model]
+            yield "model", project.settings_file, [*served, model.base_url and model.provider]
+        if project.settings.tools:
+            yield from tool_parts(self.reads(), project)
+        if self.traits.in_sandbox:
+            yield from sandbox_parts(project)
+
+    def names(
+        self, workflow: Workflow, project: Project, renames: Mapping[str, str]
+    ) -> tuple[list[str], str]:
+        from evalbot.n8n.analysis import named_wires
+
+        return [output for _, output in sorted(named_wires(self, workflow, renames))], workflow.file
+
+    def reads_the_clock(self) -> bool:
+        from evalbot.n8n.analysis import node_reads_the_clock
+
+        return node_reads_the_clock(self)
 
     @property
     def parameters(self) -> JsonObject:
@@ -29,20 +75,50 @@ class NodeStep(BaseStep):
         return parameters
 
 
-class CodeNode(NodeStep, CodeStep):
-    pass
+class CodeNode(NodeStep):
+    kind: Literal["javascript"]
+    code: str | None = None
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(in_sandbox=True)
+
+    def texts(self) -> dict[str, Text]:
+        return {"code": Code(self.code or "", language=self.kind)}
 
 
-class LlmNode(NodeStep, LlmStep):
-    pass
+class ModelNode(NodeStep):
+    prompt: str | None = None
+    system: str | None = None
+    model: str | None = None
+    params: JsonObject = Field(default_factory=dict)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(prompt=self._prompt(), gives="reply")
+
+    def _prompt(self) -> Prompt:
+        return Prompt(self.prompt, self.system, self.model, self.params)
+
+    def texts(self) -> dict[str, Text]:
+        texts = {"system": self.system, "prompt": self.prompt}
+        return {key: Text(text) for key, text in texts.items() if text is not None}
 
 
-class AgentNode(NodeStep, AgentStep):
-    pass
+class LlmNode(ModelNode):
+    kind: Literal["llm"]
 
 
-class OtherNode(NodeStep, OtherStep):
-    pass
+class AgentNode(ModelNode):
+    kind: Literal["agent"]
+    tools: list[str]
+
+    def _prompt(self) -> Prompt:
+        return replace(super()._prompt(), tools=self.tools, max_turns=10)
+
+
+class OtherNode(NodeStep):
+    kind: Literal["other"]
 
 
 def step_of(node: Node) -> Step:

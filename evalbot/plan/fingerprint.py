@@ -10,24 +10,18 @@ from evalbot import templates
 from evalbot.checks.kind import Need
 from evalbot.encoding import normalised
 from evalbot.errors import CannotEvaluate
-from evalbot.n8n.analysis import named_wires, node_definition, node_model, node_reads
-from evalbot.n8n.steps import NodeStep
 from evalbot.plan.paths import Reads
-from evalbot.plan.reads import LANGUAGES, condition_reads, rubric_reads, step_reads
+from evalbot.plan.reads import condition_reads, rubric_reads
 from evalbot.repo.version import BadFile
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
-from evalbot.spec.step import Step
-from evalbot.spec.tools import WORKSPACE_TOOLS
-from evalbot.spec.workflow import TEXT_KEYS, CodeStep, CommandStep, ModelStep, Workflow, is_own_code
+from evalbot.spec.step import FingerprintPart, Step
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, digest, with_spellings
 
 if TYPE_CHECKING:
     from evalbot.plan.own_code.watched import Watched
-
-# What the part is, the file that it comes from, and its content.
-_Part = tuple[str, str, Json]
 
 
 @dataclass(frozen=True)
@@ -58,27 +52,19 @@ def step_fingerprint(
     step: Step, workflow: Workflow, project: Project, renames: Mapping[str, str] | None = None
 ) -> Fingerprint:
     """n8n carries a rename into the nodes that name the renamed one; `renames` does the same."""
-    names = None
-    if isinstance(step, NodeStep):
-        parts = list(_node_parts(step, workflow, project, renames or {}))
-        wires = named_wires(step, workflow, renames or {})
-        names = [output for _, output in sorted(wires)], workflow.file
-    else:
-        parts = list(_parts(step, workflow, project))
-        if isinstance(step, CodeStep) and any(part[0] == "model" for part in parts):
-            names = sorted(project.settings.models), project.settings_file
+    parts = list(step.parts(workflow, project, renames or {}))
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
         {name: file for name, file, _ in parts},
         _watched(step, workflow, project),
-        names,
+        step.names(workflow, project, renames or {}),
     )
 
 
 def condition_digest(step: Step, workflow: Workflow, project: Project) -> str:
     """The `if`, with the input defaults and artifacts that it reads."""
     source = templates.normalised(templates.as_template(step.condition or "true"))
-    data = _data(condition_reads(step), workflow, project)
+    data = data_parts(condition_reads(step), workflow, project)
     return digest([source, [content for _, _, content in data]])
 
 
@@ -105,7 +91,7 @@ def judging_digest(checked: Eval, project: Project) -> str:
             sorted(project.hidden_files.intersection(checked.workspace.start.paths.values()))
         )
     if scenario := checked.spec.scenario:
-        parts.append(_model(project.settings, "user"))
+        parts.append(model_identity(project.settings, "user"))
         parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
     parts += [_content(project, path) for path in checked.spec.files_named().values()]
     return digest(parts)
@@ -113,66 +99,22 @@ def judging_digest(checked: Eval, project: Project) -> str:
 
 def judge_of(checked: Eval, project: Project) -> Json:
     """What decides how the eval's judge grades. None where no model is set."""
-    return _model(project.settings, checked.spec.judge_model or "judge")
+    return model_identity(project.settings, checked.spec.judge_model or "judge")
 
 
 def rubric_data(checked: Eval, project: Project) -> list[Json]:
     """The input defaults and artifacts that the eval's rubrics read."""
     if workflow := project.workflows.get(checked.workflow):
-        return [content for _, _, content in _data(rubric_reads(checked), workflow, project)]
+        return [content for _, _, content in data_parts(rubric_reads(checked), workflow, project)]
     return []
 
 
 def sandbox_digest(project: Project) -> str:
-    return digest([content for _, _, content in _sandbox(project)])
+    return digest([content for _, _, content in sandbox_parts(project)])
 
 
-def _parts(step: Step, workflow: Workflow, project: Project) -> Iterator[_Part]:
-    settings, reads = project.settings, step_reads(step) | condition_reads(step)
-    definition = step.written()
-    for key in ("description", "model", "if", *(f"{key}_file" for key in TEXT_KEYS)):
-        definition.pop(key, None)
-    for key in TEXT_KEYS:
-        if (text := definition.pop(key, None)) is not None:
-            normalised = LANGUAGES[step.kind].normalised if key == "code" else templates.normalised
-            yield key, getattr(step, f"{key}_file") or workflow.file, normalised(text)
-    for key in {"params", "env"} & definition.keys():
-        definition[key] = sorted(definition[key].items())
-    if "watch" in definition:
-        definition["watch"] = sorted(set(definition["watch"]))
-    yield "definition", workflow.file, definition
-    if step.condition:
-        yield "if", workflow.file, templates.normalised(templates.as_template(step.condition))
-    yield from _data(reads, workflow, project)
-
-    if isinstance(step, ModelStep):
-        named_here = step.model is not None and step.model not in settings.models
-        file = workflow.file if named_here else project.settings_file
-        yield "model", file, _model(settings, step.model)
-    elif is_own_code(step):
-        yield "endpoints", project.settings_file, _endpoints(settings)
-    elif reads.touches("models"):
-        yield "model", project.settings_file, [_model(settings, n) for n in sorted(settings.models)]
-    yield from _tools(reads, project)
-    if isinstance(step, CodeStep | CommandStep) or reads.among("tools", WORKSPACE_TOOLS):
-        yield from _sandbox(project)
-
-
-def _node_parts(
-    step: NodeStep, workflow: Workflow, project: Project, renames: Mapping[str, str]
-) -> Iterator[_Part]:
-    yield "definition", workflow.file, node_definition(step, workflow, renames)
-    if model := node_model(step, project.settings):
-        is_named = isinstance(step, ModelStep) and step.model is not None
-        served = [*_address(model), sorted(model.params.items()), is_named or model.model]
-        yield "model", project.settings_file, [*served, model.base_url and model.provider]
-    if project.settings.tools:
-        yield from _tools(node_reads(step), project)
-    if isinstance(step, CodeStep):
-        yield from _sandbox(project)
-
-
-def _tools(reads: Reads, project: Project) -> Iterator[_Part]:
+def tool_parts(reads: Reads, project: Project) -> Iterator[FingerprintPart]:
+    """The declarations of the tools that may be called."""
     settings = project.settings
     for name in reads.among("tools", settings.tools):
         tool = settings.tools[name]
@@ -180,7 +122,8 @@ def _tools(reads: Reads, project: Project) -> Iterator[_Part]:
         yield f"tool {name}", project.settings_file, [tool.written(), egress]
 
 
-def _data(reads: Reads, workflow: Workflow, project: Project) -> Iterator[_Part]:
+def data_parts(reads: Reads, workflow: Workflow, project: Project) -> Iterator[FingerprintPart]:
+    """The input defaults and artifacts that may be read."""
     for name in reads.among("inputs", sorted(workflow.inputs)):
         yield f"input {name}", workflow.file, with_spellings(workflow.inputs[name])
     for slug in reads.among("artifacts", project.artifact_files):
@@ -189,7 +132,7 @@ def _data(reads: Reads, workflow: Workflow, project: Project) -> Iterator[_Part]
 
 
 @once_per_project
-def _sandbox(project: Project) -> list[_Part]:
+def sandbox_parts(project: Project) -> list[FingerprintPart]:
     sandbox = project.settings.sandbox
     paths = project.version.glob(sandbox.setup_files)
     return [
@@ -198,31 +141,31 @@ def _sandbox(project: Project) -> list[_Part]:
     ]
 
 
-def _endpoints(settings: Settings) -> Json:
+def endpoints(settings: Settings) -> Json:
     """Where the app's calls go. A model's name counts only where it sends them elsewhere."""
     found = {}
     for model in settings.models.values():
-        usual = _address(settings.endpoint(model.vendor))
-        if usual != _address(None):
+        usual = address_of(settings.endpoint(model.vendor))
+        if usual != address_of(None):
             found[model.vendor] = usual
-        if (own := _address(settings.endpoint(model.vendor, model.model))) != usual:
+        if (own := address_of(settings.endpoint(model.vendor, model.model))) != usual:
             found[f"{model.vendor}:{model.model}"] = own
     return sorted(found.items())
 
 
-def _address(model: Model | None) -> list[Json]:
+def address_of(model: Model | None) -> list[Json]:
     """None is the provider's own server."""
     return (
         [(model.base_url or "").rstrip("/"), sorted(model.headers.items())] if model else ["", []]
     )
 
 
-def _model(settings: Settings, name: str | None) -> Json:
+def model_identity(settings: Settings, name: str | None) -> Json:
     try:
         model = settings.model(name)
     except CannotEvaluate:
         return None
-    return [model.provider, *_address(model), model.model, sorted(model.params.items())]
+    return [model.provider, *address_of(model), model.model, sorted(model.params.items())]
 
 
 def _content(project: Project, path: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalbot.plan.paths import Reads, first_gap, show
-from evalbot.plan.reads import condition_reads, rubric_reads, step_reads, steps_under_test
+from evalbot.plan.reads import condition_reads, rubric_reads, steps_under_test
 from evalbot.results import Fit
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -59,9 +59,9 @@ def fitting(checked: Eval, project: Project) -> Fitting:
     reads = rubric_reads(checked)
     for step in (workflow.steps[key] for key in running):
         if key is None and step.condition:
-            reads |= condition_reads(step) | Reads(step_reads(step).paths)
+            reads |= condition_reads(step) | Reads(step.reads().paths)
         else:
-            reads |= step_reads(step)
+            reads |= step.reads()
     produced = running if key is None else []
     missing = _missing(reads, fixtures_of(checked, workflow), produced, project)
     return stale(missing) if missing else Fitting()
@@ -94,5 +94,5 @@ def _likely_step(checked: Eval, workflow: Workflow) -> str:
     if near := suggestion(str(checked.spec.step), workflow.steps):
         return near
     fixtures = sorted(checked.spec.steps)
-    alike = [k for k, step in workflow.steps.items() if step_reads(step).named("steps") == fixtures]
+    alike = [k for k, step in workflow.steps.items() if step.reads().named("steps") == fixtures]
     return f"; did you mean `{alike[0]}`?" if fixtures and len(alike) == 1 else ""

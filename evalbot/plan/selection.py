@@ -13,7 +13,7 @@ from evalbot.plan.fingerprint import (
     sandbox_digest,
 )
 from evalbot.plan.fit import Fitting, fitting, fixtures_of, stale
-from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.reads import steps_under_test
 from evalbot.plan.renaming import with_keys
 from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
@@ -158,7 +158,7 @@ def _asks_for(alias: str, checked: Eval, workflow: Workflow) -> bool:
         step = workflow.steps[key]
         if (prompt := step.traits.prompt) and prompt.model == alias:
             return True
-        if (code := step.inline_code) and step_reads(step).touches("models"):
+        if (code := step.inline_code) and step.reads().touches("models"):
             given = (value for _, value in leaves(fixtures_of(checked, workflow)))
             if re.search(f"[\"'`]{re.escape(alias)}[\"'`]", code.source) or alias in given:
                 return True
@@ -208,7 +208,7 @@ def _fitting_after(
             reason = f"it still asks for the model `{alias}`, which is no longer under `models`"
             return Fitting("stale", reason=reason)
     for reader in steps_under_test(checked, workflow):
-        named = step_reads(workflow.steps[reader]).named("steps")
+        named = workflow.steps[reader].reads().named("steps")
         if lost := [other for other in changes.lost_upstream.get(reader, ()) if other in named]:
             reason = f"`{reader}` still reads `{lost[0]}`, which no longer runs before it"
             return Fitting("stale", stale(("steps", other) for other in lost).missing, reason)

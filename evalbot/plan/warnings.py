@@ -10,14 +10,14 @@ from evalbot.errors import Problem
 from evalbot.matching.names import names_tool
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.paths import Reads
-from evalbot.plan.reads import LANGUAGES, dangling_reads, step_reads, steps_under_test
+from evalbot.plan.reads import LANGUAGES, dangling_reads, steps_under_test
 from evalbot.repo.version import BadFile
 from evalbot.spec.checks import path_nodes
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
-from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools
-from evalbot.spec.workflow import CodeStep, ToolStep, Workflow, is_own_code
+from evalbot.spec.tools import WORKSPACE_TOOLS
+from evalbot.spec.workflow import Workflow
 from evalbot.wording import suggestion
 
 # No ending, one that an editor adds, or a slip of `.yaml`.
@@ -92,16 +92,10 @@ def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
         for other in dangling_reads(key, workflow):
             hint = suggestion(other, workflow.upstream_of(key))
             yield workflow.problem(key, f"reads `{other}`, which is no earlier step{hint}")
-        if is_own_code(step):
-            from evalbot.plan.own_code.warnings import about_own_code
-
-            for place, message in about_own_code(step, project):
-                yield problem(("steps", key, *place), message)
-        elif isinstance(step, CodeStep) and not LANGUAGES[step.kind].is_readable(step.code or ""):
+        if (code := step.inline_code) and not LANGUAGES[code.language].is_readable(code.source):
             yield workflow.problem(key, "its code does not parse")
-        if isinstance(step, ToolStep) and step.tool not in (known := all_tools(project.settings)):
-            message = f"`{step.tool}` is not under `tools` in evalbot.yaml"
-            yield problem(("steps", key, "tool"), message + suggestion(step.tool, known))
+        for place, message in step.warnings(project):
+            yield problem((*workflow.place_of(key), *place), message)
 
 
 def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]]:
@@ -113,7 +107,7 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
                 f"`{workflow.name}` has no such step" + suggestion(key, workflow.steps),
             )
     for key in steps_under_test(checked, workflow) if not spec.has_workspace else ():
-        for tool in set(step_reads(workflow.steps[key]).named("tools")) & set(WORKSPACE_TOOLS):
+        for tool in set(workflow.steps[key].reads().named("tools")) & set(WORKSPACE_TOOLS):
             if not any(names_tool(pattern, tool) for pattern in spec.stubs):
                 yield (
                     ("step",),
@@ -122,7 +116,7 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
     if named := list(_tools_named(checked)):
         reads = Reads()
         for key in steps_under_test(checked, workflow):
-            reads |= step_reads(workflow.steps[key])
+            reads |= workflow.steps[key].reads()
         callable_tools = reads.named("tools")
         for place, pattern in named if ("tools",) not in reads.paths else ():
             if not any(names_tool(pattern, tool) for tool in callable_tools):

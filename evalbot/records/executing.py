@@ -25,7 +25,7 @@ from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Eval, EvalFile, Fixture, Stub
 from evalbot.spec.project import Project
 from evalbot.spec.step import Step
-from evalbot.spec.workflow import ModelStep, Workflow
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
 from evalbot.wording import quoted_names
 
@@ -129,7 +129,7 @@ class Executor:
             replay.failure = StepFailed(f"it reads {missing}, which this run does not have")
         except StepFailed as failure:
             replay.failure = failure
-        asks = isinstance(step, ModelStep) and replay.asked_a_model
+        asks = step.traits.prompt and replay.asked_a_model
         return RecordedStep(
             output=replay.output,
             status="failed" if replay.failure else "succeeded",
@@ -144,7 +144,7 @@ class Executor:
         )
 
     def _model_of(self, step: Step) -> str | None:
-        named = getattr(step, "model", None)
+        named = step.traits.prompt.model if step.traits.prompt else None
         return named if isinstance(step, NodeStep) else self.project.settings.model(named).model
 
     def _is_due(self, step: Step, replay: Replay) -> bool:

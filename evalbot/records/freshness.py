@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.paths import first_gap, show
-from evalbot.plan.reads import step_reads
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
@@ -63,7 +62,7 @@ def following_renames(runs: Iterable[RecordedRun], project: Project) -> Iterator
 
 def lacking(run: RecordedRun, step_key: str, workflow: Workflow) -> list[str]:
     """What the step is sure to read, and the run does not hold."""
-    reads, known = step_reads(workflow.steps[step_key]), seen_by(step_key, run, workflow)
+    reads, known = workflow.steps[step_key].reads(), seen_by(step_key, run, workflow)
     needed = {("steps", key) for key in reads.named("steps")} | reads.required
     gaps = {path for path in needed if path[0] in known and first_gap(known, path) is not None}
     # Code may read any field of a step, and a prompt gave away only some.

@@ -1,4 +1,4 @@
-"""The `agent` step: a model calls tools until it has an answer."""
+"""The loop in which a model calls tools until it has an answer."""
 
 import dataclasses
 
@@ -13,27 +13,22 @@ from evalbot.models.conversation import (
 )
 from evalbot.replay.broker import Broker, ToolFailed
 from evalbot.replay.context import Replay
-from evalbot.replay.llm import ask, first_request, output_of
+from evalbot.replay.llm import ask
+from evalbot.spec.step import Prompt
 from evalbot.spec.tools import all_tools
-from evalbot.spec.workflow import AgentStep, ModelStep
-from evalbot.values import Json, to_text
+from evalbot.values import to_text
 from evalbot.wording import plural
 
 
-async def run(step: AgentStep, replay: Replay) -> Json:
-    request = first_request(step, replay.project.settings, replay.variables)
-    return output_of(await converse(step, request, list(request.messages), replay))
-
-
 async def converse(
-    step: ModelStep, request: Request, messages: list[Message], replay: Replay
+    prompt: Prompt, request: Request, messages: list[Message], replay: Replay
 ) -> Reply:
     """Answers the last of `messages`, and adds what is said on the way to them."""
-    names, turns = (step.tools, step.max_turns) if isinstance(step, AgentStep) else ([], 1)
+    turns = prompt.max_turns or 1
     known = all_tools(replay.project.settings)
     tools = [
         OfferedTool(name, known[name].description, known[name].parameters)
-        for name in dict.fromkeys(names)
+        for name in dict.fromkeys(prompt.tools)
     ]
     for _ in range(turns):
         reply = await ask(dataclasses.replace(request, messages=[*messages], tools=tools), replay)

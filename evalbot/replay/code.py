@@ -1,4 +1,4 @@
-"""The inline `javascript` and `python` steps: a function body, run in the sandbox."""
+"""Runs a function body in the sandbox, and answers its calls."""
 
 import time
 from dataclasses import dataclass
@@ -11,23 +11,7 @@ from evalbot.replay.context import Replay, Stale
 from evalbot.replay.llm import ask, output_of
 from evalbot.results import Score
 from evalbot.sandbox.protocol import CallFailed, CodeJob, Host
-from evalbot.spec.workflow import CodeStep
 from evalbot.values import Json, JsonObject
-
-
-async def run(step: CodeStep, replay: Replay) -> Json:
-    sandbox = replay.project.settings.sandbox
-    upstream = replay.project.workflows[replay.eval.workflow].upstream_of(replay.steps_run[-1])
-    job = CodeJob(
-        step.kind,
-        step.code or "",
-        replay.variables,
-        timeout=step.timeout or sandbox.timeout,
-        absent_steps=tuple(key for key in upstream if key not in replay.variables["steps"]),
-        now=replay.eval.spec.clock,
-        seed=replay.sample,
-    )
-    return await run_job(job, _Host(replay), replay)
 
 
 async def run_job(job: CodeJob, host: Host, replay: Replay) -> Json:
@@ -45,7 +29,7 @@ async def run_job(job: CodeJob, host: Host, replay: Replay) -> Json:
 
 
 @dataclass(frozen=True)
-class _Host:
+class CodeHost:
     """What `tools`, `models` and `score` do in the code."""
 
     replay: Replay

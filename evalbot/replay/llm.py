@@ -1,4 +1,4 @@
-"""The `llm` step: one prompt, one reply."""
+"""Asks a model on behalf of a step."""
 
 from collections.abc import Sequence
 
@@ -9,24 +9,19 @@ from evalbot.models.conversation import Message, Reply, Request
 from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
 from evalbot.spec.settings import Settings
-from evalbot.spec.workflow import LlmStep, ModelStep
+from evalbot.spec.step import Prompt
 from evalbot.values import Json, JsonObject
 from evalbot.wording import shorten
 
 
-async def run(step: LlmStep, replay: Replay) -> Json:
-    request = first_request(step, replay.project.settings, replay.variables)
-    return output_of(await ask(request, replay))
-
-
-def first_request(step: ModelStep, settings: Settings, variables: JsonObject) -> Request:
-    messages: Sequence[Message] = [templates.render(step.prompt or "", variables)]
+def first_request(prompt: Prompt, settings: Settings, variables: JsonObject) -> Request:
+    messages: Sequence[Message] = [templates.render(prompt.text or "", variables)]
     return Request(
-        system=templates.render(step.system, variables) if step.system else None,
-        model=settings.model(step.model),
+        system=templates.render(prompt.system, variables) if prompt.system else None,
+        model=settings.model(prompt.model),
         messages=messages,
-        schema=step.output_schema,
-        params=step.params,
+        schema=prompt.schema,
+        params=prompt.params,
     )
 
 

@@ -11,16 +11,12 @@ from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.models.clock import time_limit
 from evalbot.n8n.steps import NodeStep
 from evalbot.plan.paths import Reads
-from evalbot.plan.reads import condition_reads, step_reads, steps_under_test
+from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.replay.context import Replay
 from evalbot.replay.missing import blame
 from evalbot.spec.project import Project
 from evalbot.spec.step import Step
-from evalbot.spec.workflow import AppStep, is_own_code
 from evalbot.values import Json, JsonObject
-
-# Each kind, and the module of this package whose `run` replays it.
-KINDS = {"llm": "llm", "agent": "agent", "tool": "tool", "javascript": "code", "python": "code"}
 
 
 async def run_steps(replay: Replay) -> None:
@@ -56,7 +52,7 @@ def load_artifacts(reads: Reads, project: Project, variables: JsonObject) -> Non
 
 
 async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) -> None:
-    reads = step_reads(step) | condition_reads(step) if heed_condition else step_reads(step)
+    reads = step.reads() | condition_reads(step) if heed_condition else step.reads()
     load_artifacts(reads, replay.project, replay.variables)
     condition = step.condition if heed_condition else None
     try:
@@ -82,15 +78,11 @@ async def _run_step(key: str, step: Step, replay: Replay, heed_condition: bool) 
 
 async def _within_time(step: Step, replay: Replay) -> Json:
     # The sandbox keeps its own time, without that of starting it.
-    if isinstance(step, NodeStep):
-        return await _module(".n8n.replay.nodes").run(step, replay)
-    if is_own_code(step):
-        return await _module("own_code").run(step, replay)
-    if step.timeout is None or isinstance(step, AppStep):
-        return await _module(KINDS[step.kind]).run(step, replay)
+    if step.timeout is None or step.traits.in_sandbox:
+        return await step.run(replay)
     try:
         async with time_limit(step.timeout, replay.session):
-            return await _module(KINDS[step.kind]).run(step, replay)
+            return await step.run(replay)
     except TimeoutError:
         raise TimedOut(f"it timed out after {step.timeout:g} s") from None
 

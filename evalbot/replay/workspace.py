@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from evalbot.plan.reads import step_reads, steps_under_test
+from evalbot.plan.reads import steps_under_test
 from evalbot.replay.context import Replay
 from evalbot.spec.project import Project
 from evalbot.spec.tools import WORKSPACE_TOOLS
@@ -18,7 +18,7 @@ async def in_workspace(replay: Replay, head: Project) -> AsyncIterator[None]:
     keys = steps_under_test(replay.eval, workflow) if workspace else []
     steps = [workflow.steps[key] for key in keys]
     apps = {step.traits.app.kind for step in steps if step.traits.app}
-    has_tools = any(step_reads(step).among("tools", WORKSPACE_TOOLS) for step in steps)
+    has_tools = any(step.reads().among("tools", WORKSPACE_TOOLS) for step in steps)
     if not (workspace and (replay.eval.spec.check or apps or has_tools)):
         yield
         return

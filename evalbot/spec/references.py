@@ -9,28 +9,15 @@ from evalbot.repo.version import BadFile, Version
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
-from evalbot.spec.step import Step
-from evalbot.spec.targets import parse_target, target_paths
-from evalbot.spec.tools import all_tools, sign_of_writing
+from evalbot.spec.tools import sign_of_writing
 from evalbot.spec.validation import Located
-from evalbot.spec.workflow import AgentStep, CodeStep, Workflow, is_own_code
+from evalbot.spec.workflow import Workflow
 from evalbot.templates import STEP_NAMES, BadTemplate
 from evalbot.values import Json, KeyPath, walk
 from evalbot.wording import suggestion
 
 HTTP_NAMES = ("args", "env")
 RUBRIC_NAMES = (*STEP_NAMES, "expected")
-
-
-def templates_of(step: Step) -> Iterator[tuple[Place, str]]:
-    """The templates that a step renders when it runs, with their places inside it."""
-    for key in ("system", "prompt"):
-        if source := getattr(step, key, None):
-            yield (key,), source
-    for place, source in _strings_in(getattr(step, "arguments", None)):
-        yield ("with", *place), source
-    for name, source in getattr(step, "env", {}).items():
-        yield ("env", name), source
 
 
 def in_settings(settings: Settings, document: Document, version: Version) -> Iterator[Problem]:
@@ -54,22 +41,15 @@ def in_settings(settings: Settings, document: Document, version: Version) -> Ite
             yield document.problem(("sandbox", "setup_files", index), str(error))
 
 
-def in_workflow(workflow: Workflow, settings: Settings | None) -> Iterator[Problem]:
+def in_steps(workflow: Workflow) -> Iterator[Problem]:
     document = workflow.document
     for key, step in workflow.steps.items():
         if step.condition:
             source = templates.as_template(step.condition)
             yield from _in_template(document, ("steps", key, "if"), source, STEP_NAMES)
-        for place, source in templates_of(step):
-            file = getattr(step, f"{place[0]}_file", None)
+        for place, source in step.templates():
+            file = step.file_of(place)
             yield from _in_template(document, ("steps", key, *place), source, STEP_NAMES, file)
-        if settings and isinstance(step, AgentStep):
-            known = all_tools(settings)
-            for index, tool in enumerate(step.tools):
-                if tool not in known:
-                    message = f"`{tool}` is not under `tools` in evalbot.yaml"
-                    place = "steps", key, "tools", index
-                    yield document.problem(place, message + suggestion(tool, known))
 
 
 def in_scorers(workflow: Workflow) -> Iterator[Problem]:
@@ -84,36 +64,6 @@ def in_scorers(workflow: Workflow) -> Iterator[Problem]:
         condition = scorer.condition and templates.as_template(scorer.condition)
         for key, source in (("if", condition), *scorer.mentions.templates.items()):
             yield from _in_template(document, (*place, key), source or "", STEP_NAMES)
-
-
-def out_of_bounds(workflow: Workflow, version: Version) -> Iterator[Problem]:
-    """The paths of own code that leave the repository. Those that find nothing are valid."""
-    for key, step in workflow.steps.items():
-        for place, path in _paths_of(step, version):
-            try:
-                version.resolve(path)
-            except BadFile as error:
-                yield workflow.document.problem(("steps", key, *place), str(error))
-                if place in (("cwd",), ("call",)):
-                    break
-
-
-def _paths_of(step: Step, version: Version) -> Iterator[tuple[Place, str]]:
-    if not is_own_code(step):
-        return
-    yield from ((("watch", index), pattern) for index, pattern in enumerate(step.watch or ()))
-    yield ("cwd",), step.cwd or ""
-    if isinstance(step, CodeStep) and step.call:
-        paths = target_paths(parse_target(step.call, step.kind), step.cwd)
-        if not any(_is_inside(path, version) for path in paths):
-            yield from ((("call",), path) for path in paths)
-
-
-def _is_inside(path: str, version: Version) -> bool:
-    try:
-        return version.exists(path)
-    except BadFile:
-        return False
 
 
 def in_eval(checked: Eval) -> Iterator[Problem]:

@@ -151,6 +151,11 @@ class Step(Spec, ABC):
         """The Jinja templates that it renders, with their places inside it."""
         return iter(())
 
+    def file_of(self, place: Place) -> str | None:
+        """The file that holds the template at this place, if the workflow's does not."""
+        text = self.texts().get(str(place[0]))
+        return text.file if text else None
+
     def problems(self, project: "Project") -> Iterator[Remark]:
         """What makes its file invalid, and its model cannot see alone."""
         return iter(())

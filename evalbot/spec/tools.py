@@ -5,6 +5,7 @@ import re
 
 from evalbot.spec.settings import Http, Settings, Tool
 from evalbot.values import JsonObject
+from evalbot.wording import suggestion
 
 WORKSPACE_TOOLS = ("builtin.read_file", "builtin.write_file", "builtin.shell")
 # The headers and fields with which a POST stands for another method.
@@ -68,3 +69,11 @@ def builtin_tools() -> dict[str, Tool]:
 
 def all_tools(settings: Settings) -> dict[str, Tool]:
     return builtin_tools() | settings.tools
+
+
+def why_unknown(tool: str, settings: Settings) -> str | None:
+    """The message for a step that names a tool which is not declared."""
+    known = all_tools(settings)
+    if tool in known:
+        return None
+    return f"`{tool}` is not under `tools` in evalbot.yaml" + suggestion(tool, known)

@@ -145,7 +145,14 @@ def _keys_at(node: Json, place: Place, root: JsonObject) -> Iterator[str]:
     if "$ref" in node:
         yield from _keys_at(root["$defs"][node["$ref"].rpartition("/")[2]], place, root)
     elif "discriminator" in node and place:
-        yield from _keys_at({"$ref": node["discriminator"]["mapping"][place[0]]}, place[1:], root)
+        chosen = node["discriminator"]["mapping"][place[0]]
+        yield from _keys_at(
+            {"$ref": chosen} if isinstance(chosen, str) else chosen, place[1:], root
+        )
+    elif "oneOf" in node:
+        # A slip may be what chose the wrong one, so the keys of all are offered.
+        for option in node["oneOf"]:
+            yield from _keys_at(option, place[1:], root)
     elif "anyOf" in node:
         for option in node["anyOf"]:
             yield from _keys_at(option, place, root)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from evalbot.spec.schemas import json_schemas
+from evalbot.loading.schemas import json_schemas
 
 
 def pointing(repo):

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from evalbot.checks import KINDS
+from evalbot.loading.schemas import json_schemas
 from evalbot.spec.checks import Check
-from evalbot.spec.schemas import json_schemas
 from tests.support.needs import PROJECT
 from tests.support.projects import one_step, returning
 

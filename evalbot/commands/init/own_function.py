@@ -12,13 +12,13 @@ from evalbot.errors import UsageError
 from evalbot.loading.loader import Loader
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
-from evalbot.plan.own_code.lookup import file_of, signature_of
-from evalbot.plan.own_code.signatures import Parameter, Signature
 from evalbot.plan.paths import show
 from evalbot.repo.globs import matching
 from evalbot.repo.repository import Repository
 from evalbot.spec.project import Project, stem_of
 from evalbot.spec.targets import Target, joined, parse_target
+from evalbot.steps.functions.lookup import file_of, signature_of
+from evalbot.steps.functions.signatures import Parameter, Signature
 from evalbot.values import Json, JsonObject, to_json
 
 _SETTINGS = """\

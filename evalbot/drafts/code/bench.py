@@ -17,7 +17,6 @@ from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.code.instrument import instrumented
 from evalbot.mutation.mutants import Mutant
 from evalbot.n8n.replay.embedding import Embedding
-from evalbot.plan.reads import step_reads
 from evalbot.replay.steps import load_artifacts
 from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
@@ -81,7 +80,7 @@ class Bench:
         self.lost_jobs = 0
         self._embedding = Embedding(self.step, self.workflow)
         variables: JsonObject = {"artifacts": {}}
-        load_artifacts(step_reads(self.step), self.project, variables)
+        load_artifacts(self.step.reads(), self.project, variables)
         tools = all_tools(self.project.settings)
         self._plan = _LIMITS | variables | {"varying": sorted(self.varying)}
         self._plan["has_throw"] = bool(re.search(r"\bthrow\b", self.code.source))

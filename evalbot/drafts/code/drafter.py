@@ -27,7 +27,6 @@ from evalbot.errors import CannotEvaluate
 from evalbot.mutation.conduct import conduct_of, varying_fields
 from evalbot.mutation.mutants import Mutant, mutants_of
 from evalbot.mutation.run import MutationRun
-from evalbot.plan.reads import step_reads
 from evalbot.spec.datasets.expansion import EvalSource
 from evalbot.spec.datasets.rows import laid_over
 from evalbot.spec.evals import Eval
@@ -144,7 +143,7 @@ class Drafter:
         """As few as kill the mutants; if `thorough`, also one on each part of the result."""
         samples = await self._samples(data, _SUCCEEDS)
         self._note_what_varies(samples)
-        plain = checks_on(samples[0], self._varying, step_reads(self._step).named("tools"))
+        plain = checks_on(samples[0], self._varying, self._step.reads().named("tools"))
         if not plain or any(sample.outcome != "passed" for sample in samples):
             return []
         checks = plain + checks_on_keys(samples[0], self._varying)

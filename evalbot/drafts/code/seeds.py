@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.run_fixtures import fixtures_for
-from evalbot.plan.reads import step_reads
 from evalbot.privacy.contacts import Scrubber
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
@@ -42,7 +41,7 @@ def seeds_of(
     # The workflow's defaults stay as they are, unless the step has nothing else to go on.
     varied = {name for seed in seeds for name in seed.data["inputs"]}
     if not stubs and not any(seed.data["trigger"] or seed.data["steps"] for seed in seeds):
-        varied.update(step_reads(workflow.steps[key]).among("inputs", workflow.inputs))
+        varied.update(workflow.steps[key].reads().among("inputs", workflow.inputs))
     defaults = {name: value for name, value in workflow.inputs.items() if name in varied}
     for seed in seeds:
         seed.data.update(inputs=defaults | seed.data["inputs"], stubs=stubs | seed.data["stubs"])

@@ -11,10 +11,9 @@ from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.replay.parsers import FINAL_ANSWER, Parser
 from evalbot.n8n.replay.requests import request_for
 from evalbot.n8n.replay.tools import Tools
-from evalbot.n8n.steps import own_model
+from evalbot.n8n.steps import ModelNode, own_model
 from evalbot.n8n.syntax import uses_in
 from evalbot.replay.llm import ask
-from evalbot.spec.workflow import ModelStep
 from evalbot.values import Json, JsonObject, dig, to_text
 from evalbot.wording import plural
 
@@ -100,7 +99,7 @@ class Talk:
     def request(self, said: list[tuple[str, Json]]) -> Request:
         step, model = self.turn.step, model_node(self.node)
         assert model is not None
-        assert isinstance(step, ModelStep)
+        assert isinstance(step, ModelNode)
         texts = [(role, to_text(text)) for role, text in said if text not in (None, "")]
         system = "\n\n".join(text for role, text in texts if role == "system") or None
         messages: list[Message] = [

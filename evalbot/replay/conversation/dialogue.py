@@ -12,13 +12,10 @@ from evalbot.replay.conversation.person import Person
 from evalbot.replay.llm import first_request
 from evalbot.results import ToolCall
 from evalbot.spec.scenario import Scenario
-from evalbot.spec.step import Step
-from evalbot.spec.workflow import CommandStep, ModelStep, is_own_code
+from evalbot.spec.step import Prompt, Step
 from evalbot.values import Json, JsonObject, to_json
 
 RunStep = Callable[[Step, Replay], Awaitable[Json]]
-
-_PASSED_ON = {"messages": "{{ inputs.messages }}", "state": "{{ inputs.state }}"}
 
 
 class Dialogue:
@@ -67,8 +64,8 @@ class Dialogue:
         self._chat.append({"role": "user", "content": said})
         known = {"messages": [*self._chat], "state": self._replay.broker.state}
         self._replay.variables["inputs"] = self._replay.variables["inputs"] | known
-        if isinstance(step, ModelStep):
-            text = await self._ask_model(step, said)
+        if prompt := step.traits.prompt:
+            text = await self._ask_model(prompt, said)
         else:
             self._replay.tracer.heard(said)
             self._replay.tracer.replied(text := await self._ask_code())
@@ -78,22 +75,22 @@ class Dialogue:
         seen = [c for c in calls[earlier:] if any(match(p, c.tool) for p in self._scenario.reveal)]
         return "\n\n".join([text or "(The assistant wrote nothing.)", *map(_notice, seen)])
 
-    async def _ask_model(self, step: ModelStep, said: str) -> str:
-        replay = self._replay
-        request = first_request(step, replay.project.settings, replay.variables)
+    async def _ask_model(self, prompt: Prompt, said: str) -> str:
+        step, replay = self._step, self._replay
+        request = first_request(prompt, replay.project.settings, replay.variables)
         # The person's messages take the prompt's place, so it joins the instructions.
         system = "\n\n".join(filter(None, [request.system, str(request.messages[0])]))
         self._messages.append(said)
         try:
             async with time_limit(step.timeout, replay.session):
                 request = dataclasses.replace(request, system=system or None)
-                return (await converse(step, request, self._messages, replay)).text
+                return (await converse(prompt, request, self._messages, replay)).text
         except TimeoutError:
             raise TimedOut(f"a turn timed out after {step.timeout:g} s") from None
 
     async def _ask_code(self) -> str:
         result = await self._run_code()
-        if isinstance(self._step, CommandStep):
+        if self._step.traits.gives == "stdout":
             has_parts = isinstance(result["data"], dict) and "text" in result["data"]
             result = result["data"] if has_parts else result["text"]
         match result:
@@ -107,9 +104,7 @@ class Dialogue:
         raise StepFailed("in a conversation it has to return text, or {text, state}")
 
     async def _run_code(self) -> Json:
-        step, replay = self._step, self._replay
-        if is_own_code(step) and step.arguments is None:
-            step = step.model_copy(update={"arguments": _PASSED_ON})
+        step, replay = self._step.in_conversation(), self._replay
         # Each turn may give a score once, and the last one counts.
         earlier, replay.scores = replay.scores, []
         try:

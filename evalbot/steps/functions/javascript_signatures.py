@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from evalbot.plan.own_code.javascript_samples import Declared, parameter
 from evalbot.plan.own_code.javascript_syntax import constant, field, members_of, parse, parts_of
-from evalbot.plan.own_code.signatures import NotFound, Signature
 from evalbot.plan.syntax_trees import text_of
+from evalbot.steps.functions.javascript_samples import Declared, parameter
+from evalbot.steps.functions.signatures import NotFound, Signature
 from evalbot.wording import quoted_names, suggestion
 
 if TYPE_CHECKING:

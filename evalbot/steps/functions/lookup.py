@@ -2,11 +2,11 @@
 
 import posixpath
 
-from evalbot.plan.own_code import javascript_signatures, python_signatures
 from evalbot.plan.own_code.imports import ImportGraph
 from evalbot.plan.own_code.python_syntax import Import
-from evalbot.plan.own_code.signatures import NotFound, Signature
 from evalbot.spec.targets import Target, python_roots, target_paths
+from evalbot.steps.functions import javascript_signatures, python_signatures
+from evalbot.steps.functions.signatures import NotFound, Signature
 from evalbot.wording import suggestion
 
 

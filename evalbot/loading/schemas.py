@@ -1,11 +1,11 @@
 """JSON Schemas of each kind of file, for editors."""
 
+from evalbot.loading.own_format import WorkflowFile
 from evalbot.spec.base import Spec
 from evalbot.spec.datasets.references import FROM
 from evalbot.spec.decisions import AnswersFile
 from evalbot.spec.evals import Case, EvalFile
 from evalbot.spec.settings import Settings
-from evalbot.spec.workflow import WorkflowFile
 from evalbot.values import JsonObject
 
 _MODELS: dict[str, type[Spec]] = {

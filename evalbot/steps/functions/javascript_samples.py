@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, TypeAlias
 
 from evalbot.plan.own_code.javascript_syntax import constant, field, members_of, parts_of
-from evalbot.plan.own_code.signatures import Parameter, sample_text
 from evalbot.plan.syntax_trees import text_of
+from evalbot.steps.functions.signatures import Parameter, sample_text
 from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:

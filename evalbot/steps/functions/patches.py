@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from evalbot.plan.own_code import python_syntax
 from evalbot.plan.own_code.imports import ImportGraph, graph_of
-from evalbot.plan.own_code.python_signatures import bindings, missing_name
 from evalbot.plan.own_code.python_syntax import Import
-from evalbot.plan.own_code.signatures import NotFound
 from evalbot.plan.syntax_trees import python_ast
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.targets import PYTHON_ENDINGS, Target, python_roots, target_paths
+from evalbot.steps.functions.python_signatures import bindings, missing_name
+from evalbot.steps.functions.signatures import NotFound
 
 _DEEPEST = 5
 

@@ -5,8 +5,8 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 
 from evalbot.plan.own_code.python_syntax import Import
-from evalbot.plan.own_code.signatures import NotFound, Parameter, Signature, sample_text
 from evalbot.plan.syntax_trees import python_ast
+from evalbot.steps.functions.signatures import NotFound, Parameter, Signature, sample_text
 from evalbot.values import Json
 from evalbot.wording import suggestion
 

@@ -1,0 +1,1 @@
+"""Reads the functions that `call` and `patch` name, without running their files."""

@@ -1,0 +1,78 @@
+"""The `llm` step: one prompt, one reply."""
+
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalbot.spec.base import JsonSchema, Name
+from evalbot.spec.step import Prompt, Text, Traits
+from evalbot.steps.base import WrittenStep
+from evalbot.values import Json, JsonObject
+
+if TYPE_CHECKING:
+    from evalbot.replay.context import Replay
+
+
+class ModelStep(WrittenStep):
+    """A step that is a prompt."""
+
+    prompt: str | None = Field(default=None, description="The user's message, as a template.")
+    prompt_file: Name | None = Field(
+        default=None, description="A file that holds `prompt`, from the repository's root."
+    )
+    system: str | None = Field(default=None, description="The system prompt, as a template.")
+    system_file: Name | None = Field(
+        default=None, description="A file that holds `system`, from the repository's root."
+    )
+    model: Name | None = Field(
+        default=None,
+        description="A name under `models` in evalbot.yaml, or `provider:model`. Without it, "
+        "the default model.",
+    )
+    params: JsonObject = Field(
+        default_factory=dict,
+        description="Parameters of the request, such as `temperature`. They override the model's.",
+    )
+    output_schema: JsonSchema | None = Field(
+        default=None, alias="schema", description="A JSON Schema that the reply has to fit."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_prompt(self) -> Self:
+        self._require_one("prompt", "prompt_file")
+        self._require_one("system", "system_file", optional=True)
+        return self
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(prompt=self._prompt(), gives="reply")
+
+    def _prompt(self) -> Prompt:
+        return Prompt(self.prompt, self.system, self.model, self.params, self.output_schema)
+
+    def texts(self) -> dict[str, Text]:
+        texts = {}
+        if self.system is not None or self.system_file:
+            texts["system"] = Text(self.system or "", self.system_file)
+        texts["prompt"] = Text(self.prompt or "", self.prompt_file)
+        return texts
+
+    def _definition(self) -> JsonObject:
+        definition = super()._definition()
+        # The model counts by what its name stands for.
+        definition.pop("model", None)
+        if self.params:
+            definition["params"] = sorted(definition["params"].items())
+        return definition
+
+
+class LlmStep(ModelStep):
+    """Sends one prompt to a model. Its output is `{text, data}`."""
+
+    kind: Literal["llm"] = Field(description="`llm`: one prompt, one reply.")
+
+    async def run(self, replay: "Replay") -> Json:
+        from evalbot.replay.llm import ask, first_request, output_of
+
+        request = first_request(self._prompt(), replay.project.settings, replay.variables)
+        return output_of(await ask(request, replay))

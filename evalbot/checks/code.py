@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.kind import Graders, Key, Mentions, Need, OnOutput, Text
-from evalbot.checks.observed import Observed, Reply
+from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import CannotEvaluate
 from evalbot.values import Json, to_json
 from evalbot.wording import shorten
@@ -19,7 +19,7 @@ _COMPARED_WITH_TEXT = re.compile(
 )
 
 
-class Code(OnOutput):
+class CodeCheck(OnOutput):
     language: ClassVar[Literal["python", "javascript"]]
     takes = Key(
         Text, "A function body that returns true. It sees `output`, `calls` and `expected`."
@@ -34,7 +34,7 @@ class Code(OnOutput):
 
     async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
         code = self.value
-        if isinstance(value, Reply):
+        if isinstance(value, ReplyOutput):
             code, value = self.guarded(code), seen.output
         elif value and isinstance(value, list) and all(isinstance(item, dict) for item in value):
             code = self.guarded_for_items(code)
@@ -54,7 +54,7 @@ class Code(OnOutput):
         """Likewise, where it seeks a text in a list of mappings, such as an n8n node gives."""
 
 
-class Python(Code):
+class Python(CodeCheck):
     key = language = "python"
 
     def guarded(self, code: str) -> str:
@@ -66,7 +66,7 @@ class Python(Code):
     guarded_for_items = guarded
 
 
-class JavaScript(Code):
+class JavaScript(CodeCheck):
     key = language = "javascript"
 
     def guarded(self, code: str) -> str:

@@ -1,14 +1,14 @@
 """Whether a value contains a part: yes, no, or not in a way that can be told."""
 
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.observed import Reply
+from evalbot.checks.observed import ReplyOutput
 from evalbot.checks.shapes import composed, has_text, mismatch, shape_of, texts_in
 from evalbot.values import Json, includes, leaves, same, to_text, walk
 from evalbot.wording import shorten
 
 
 def contains(value: Json, part: Json) -> Finding:
-    if isinstance(value, Reply):
+    if isinstance(value, ReplyOutput):
         wants_json = isinstance(part, dict | list) and value.data is not None
         value = value.data if wants_json else value.text
     if isinstance(value, str):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, cast, get_
 from pydantic import Field
 
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.observed import Observed, Reply
+from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.checks.paths import NOTHING, Misfit, follow
 from evalbot.values import Json, JsonObject, same, to_json, to_text
 from evalbot.wording import gist
@@ -134,7 +134,7 @@ class Kind(ABC):
 
 
 class OnOutput(Kind):
-    """Looks at the value at `path`; without one at the output, or at the `Reply` that it wraps."""
+    """Looks at the value at `path`; without one at the output, or at its `ReplyOutput`."""
 
     async def test(self, seen: Observed, graders: Graders) -> Finding:
         try:
@@ -160,7 +160,7 @@ class OnOutput(Kind):
 
 
 def text_of(value: Json) -> Json:
-    return value.text if isinstance(value, Reply) else value
+    return value.text if isinstance(value, ReplyOutput) else value
 
 
 def tidy(value: Json) -> Json:

@@ -9,7 +9,7 @@ from evalbot.values import Json
 
 
 @dataclass(frozen=True)
-class Reply:
+class ReplyOutput:
     """What a model, a command or a conversation said, out of the output that wraps it."""
 
     text: str
@@ -20,7 +20,7 @@ class Reply:
 @dataclass(frozen=True)
 class Observed:
     output: Json = None
-    reply: Reply | None = None
+    reply: ReplyOutput | None = None
     # The error of the step that failed.
     failure: str | None = None
     hit_a_limit: bool = False

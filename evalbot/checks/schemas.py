@@ -1,7 +1,7 @@
 """Holds a value to a JSON Schema."""
 
 from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.observed import Reply
+from evalbot.checks.observed import ReplyOutput
 from evalbot.checks.shapes import composed, mismatch, shape_of
 from evalbot.errors import CannotEvaluate
 from evalbot.matching.formats import FORMATS
@@ -46,7 +46,7 @@ def fits(value: Json, schema: JsonObject) -> Finding:
         shapes = _shapes_meant(schema, schema, {})
     except RecursionError:
         raise CannotEvaluate("the schema's `$ref`s are nested too deeply") from None
-    if isinstance(value, Reply):
+    if isinstance(value, ReplyOutput):
         is_about_text = "string" in shapes and shape_of(value.data) not in shapes
         value = value.text if value.data is None or is_about_text else value.data
     fault = misfit(composed(value), composed(schema))

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from evalbot.checks.containment import contains
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.kind import Graders, Key, Kind, OnOutput, Text, text_of, tidy
-from evalbot.checks.observed import Observed, Reply
+from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.checks.paths import selects_items
 from evalbot.checks.schemas import enforceable, fits
 from evalbot.checks.shapes import composed, has_text, mismatch, shape_of, texts_in
@@ -27,7 +27,7 @@ _ASSERTION = re.compile(r"[$^]|\\[AbBGmMzZ]|\(\?<?[=!]|\(\?\(|\(\*")
 Values = Annotated[list[Json], Field(min_length=1)]
 
 
-class Comparison(OnOutput):
+class ValueCheck(OnOutput):
     async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
         finding = self.compare(value)
         # Null may be what is asked for, but that it differs from a value shows nothing.
@@ -37,7 +37,7 @@ class Comparison(OnOutput):
     def compare(self, value: Json) -> Finding: ...
 
 
-class Equals(Comparison):
+class Equals(ValueCheck):
     key = "equals"
     takes = Key(Json, "The value is exactly this.")
     words = ""
@@ -72,7 +72,7 @@ class EqualsCell(Equals):
             return [self.value]
 
 
-class OneOf(Comparison):
+class OneOf(ValueCheck):
     key = "one_of"
     takes = Key(Values, "The value is one of these.")
 
@@ -86,7 +86,7 @@ class OneOf(Comparison):
 def _is_one_of(value: Json, options: list[Json]) -> Finding:
     shapes = set(map(shape_of, options))
     readings = [value]
-    if isinstance(value, Reply):
+    if isinstance(value, ReplyOutput):
         readings = [value.text, value.text.strip()]
         if value.data is not None or value.text.strip() == "null":
             is_wanted = shape_of(value.data) in shapes or "string" not in shapes
@@ -101,7 +101,7 @@ def _is_one_of(value: Json, options: list[Json]) -> Finding:
     return Finding(False, readings[0])
 
 
-class Contains(Comparison):
+class Contains(ValueCheck):
     key = "contains"
     takes = Key(
         Json,
@@ -123,7 +123,7 @@ class Contains(Comparison):
         return contains(value, self.value)
 
 
-class _ContainsParts(Comparison):
+class _ContainsParts(ValueCheck):
     def __init__(self, given: JsonObject) -> None:
         super().__init__(given)
         if any(part in ("", {}) for part in self.value):
@@ -176,7 +176,7 @@ def _valid_pattern(pattern: str) -> str:
     return pattern
 
 
-class Matches(Comparison):
+class Matches(ValueCheck):
     key = "matches"
     takes = Key(
         Annotated[Text, AfterValidator(_valid_pattern)],
@@ -205,14 +205,14 @@ class Present(OnOutput):
         return Finding(not self.value)
 
     async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
-        if isinstance(value, Reply):
+        if isinstance(value, ReplyOutput):
             found = bool(value.text.strip())
         else:
             found = value is not None and not (value == [] and selects_items(self.path or "@"))
         return Finding(found == self.value, text_of(value))
 
 
-class _Bounds(Comparison):
+class _Bounds(ValueCheck):
     def __init__(self, given: JsonObject) -> None:
         super().__init__(given)
         self._min, self._max = given.get("min", -math.inf), given.get("max", math.inf)
@@ -223,7 +223,7 @@ class _Bounds(Comparison):
         return isinstance(other, _Bounds) and other._min <= self._min and self._max <= other._max
 
     def compare(self, value: Json) -> Finding:
-        if isinstance(value, Reply):
+        if isinstance(value, ReplyOutput):
             value = value.text if value.data is None else value.data
         if not is_number(value):
             return cannot_judge(value, mismatch(value, {"number"}))
@@ -256,7 +256,7 @@ class Min(_Bounds):
         return to_json(expected) if isinstance(expected, dict) else super().worded(expected)
 
 
-class Schema(Comparison):
+class Schema(ValueCheck):
     key = "schema"
     takes = Key(
         Annotated[JsonObject, AfterValidator(valid_schema), AfterValidator(enforceable)],

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalbot.engine.evaluator import Evaluator
 from evalbot.fixes.asking import Assistant
 from evalbot.fixes.candidates import Workbench
-from evalbot.fixes.memory import Memory
+from evalbot.fixes.memory import SearchCache
 from evalbot.fixes.proof import FixProver
 from evalbot.fixes.replays import Replays
 from evalbot.fixes.search import Search
@@ -44,7 +44,7 @@ async def search_for_a_fix(
     prover = FixProver(
         bench,
         Replays(evaluator.sampler, bench.head, judges),
-        Memory(options.reply_cache(evaluator.root)),
+        SearchCache(options.reply_cache(evaluator.root)),
         failing,
         base.settings.gate.max_samples,
         options.repeat,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from evalbot.documents.document import Document, Place
-from evalbot.documents.layout import Entry, Span
+from evalbot.documents.layout import Entry, TextSpan
 from evalbot.documents.splicing import Splicer
 from evalbot.encoding import BadEncoding, decode
 from evalbot.errors import InvalidFiles, UsageError
@@ -89,7 +89,7 @@ class _File:
             raise self.refusal("its lines end in CR alone; save it with LF or CRLF")
         self.splicer = Splicer(text, self._is_json)
         # The part of the place that the file has: each entry, with what holds it.
-        self.trail: list[tuple[Span, Entry]] = []
+        self.trail: list[tuple[TextSpan, Entry]] = []
         span = self.splicer.root
         for name in place:
             if span and span.kind == "alias":
@@ -99,7 +99,7 @@ class _File:
             self.trail.append((span, entry))
             span = entry.value
 
-    def found(self) -> tuple[Span, Entry]:
+    def found(self) -> tuple[TextSpan, Entry]:
         if not self.trail or len(self.trail) < len(self._place):
             raise self.refusal("it is not written there")
         return self.trail[-1]

@@ -17,7 +17,7 @@ _ESCAPE = re.compile(r"(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))|\\.
 
 
 @dataclass
-class Span:
+class TextSpan:
     kind: Literal["scalar", "mapping", "list", "alias"]
     start: int
     end: int
@@ -35,8 +35,8 @@ class Entry:
     start: int
     # Just past the colon or the dash.
     opened: int
-    key: Span | None
-    value: Span
+    key: TextSpan | None
+    value: TextSpan
 
 
 def with_whole_emoji(text: str) -> str:
@@ -60,7 +60,7 @@ def with_whole_emoji(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-def of_yaml(text: str) -> Span | None:
+def of_yaml(text: str) -> TextSpan | None:
     """None for a file that holds nothing but comments."""
     events = yaml.parse(with_whole_emoji(text), Loader=yaml.CBaseLoader)
     for event in events:
@@ -70,20 +70,20 @@ def of_yaml(text: str) -> Span | None:
     return None
 
 
-def _yaml_span(event: Any, events: Iterator[Any], text: str) -> Span:
+def _yaml_span(event: Any, events: Iterator[Any], text: str) -> TextSpan:
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, end)
+        return TextSpan("alias", start, end)
     if isinstance(event, yaml.ScalarEvent):
         if event.style in ("|", ">"):
             end = start + len(text[start:end].rstrip())
             end = line_end(text, end)
         elif event.style == '"' and (written := _DOUBLE_QUOTED.search(text, start)):
             end = written.end()  # Longer than libyaml's where it holds an emoji in halves.
-        return Span("scalar", start, end, event.style or "")
+        return TextSpan("scalar", start, end, event.style or "")
     is_mapping = isinstance(event, yaml.MappingStartEvent)
     style = "flow" if event.flow_style else ""
-    span = Span("mapping" if is_mapping else "list", start, start, style)
+    span = TextSpan("mapping" if is_mapping else "list", start, start, style)
     while not isinstance(inner := next(events), yaml.CollectionEndEvent):
         first = _yaml_span(inner, events, text)
         if is_mapping:
@@ -100,12 +100,12 @@ def _yaml_span(event: Any, events: Iterator[Any], text: str) -> Span:
     return span
 
 
-def of_json(text: str, at: int = 0) -> Span:
+def of_json(text: str, at: int = 0) -> TextSpan:
     """The text has to be valid."""
     start = _past_gap(text, at, _JSON_GAP)
     if text[start] not in "{[":
-        return Span("scalar", start, json.JSONDecoder().raw_decode(text, start)[1])
-    span = Span("mapping" if text[start] == "{" else "list", start, start + 1, "flow")
+        return TextSpan("scalar", start, json.JSONDecoder().raw_decode(text, start)[1])
+    span = TextSpan("mapping" if text[start] == "{" else "list", start, start + 1, "flow")
     while text[at := _past_gap(text, span.end, _JSON_GAP)] not in "}]":
         key = of_json(text, at) if span.kind == "mapping" else None
         value = of_json(text, key.end if key else at)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from evalbot.documents import layout, writing
-from evalbot.documents.layout import Entry, Span, column, lead, line_end, line_start, next_line
+from evalbot.documents.layout import Entry, TextSpan, column, lead, line_end, line_start, next_line
 from evalbot.values import Json
 
 _BLOCK_HEADER = re.compile(r"([^|>]*)[|>][-+\d]*")
@@ -19,7 +19,7 @@ class Splicer:
         self.root = layout.of_json(text) if is_json else layout.of_yaml(text)
         self._newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
-    def lines_of(self, span: Span) -> str:
+    def lines_of(self, span: TextSpan) -> str:
         return self.text[line_start(self.text, span.start) : line_end(self.text, span.end)]
 
     def replace_all(self, value: Json) -> Iterator[str]:
@@ -31,7 +31,7 @@ class Splicer:
             new = self._inline(value, 0) if self.is_json else writing.to_yaml(value)[:-1]
             yield self._put(self.root.start, self.root.end, new)
 
-    def replace(self, parent: Span, entry: Entry, value: Json) -> Iterator[str]:
+    def replace(self, parent: TextSpan, entry: Entry, value: Json) -> Iterator[str]:
         text, old = self.text, entry.value
         if old.style in ("|", ">") and isinstance(value, str):
             yield from self._in_block_scalar(entry, value)
@@ -56,7 +56,7 @@ class Splicer:
             # Before a comment such as `#1`, which would look like the rest of bare text.
             yield self._over(old, writing.quoted(value))
 
-    def add(self, parent: Span, name: str | int, value: Json, before: int) -> Iterator[str]:
+    def add(self, parent: TextSpan, name: str | int, value: Json, before: int) -> Iterator[str]:
         """`before` is the new entry's position among the others."""
         if parent.style:
             yield self._add_in_brackets(parent, name, value, before)
@@ -76,7 +76,7 @@ class Splicer:
             end = self._past_blank_lines(parent.end)
             yield self._put(end, end, tidy + "\n")
 
-    def remove(self, parent: Span, entry: Entry) -> Iterator[str]:
+    def remove(self, parent: TextSpan, entry: Entry) -> Iterator[str]:
         text, end = self.text, entry.value.end
         index = parent.entries.index(entry)
         rest_of_line = text[end : line_end(text, end)].lstrip(" \t,")
@@ -90,12 +90,12 @@ class Splicer:
         elif index:
             yield self._put(parent.entries[index - 1].value.end, end, "")
 
-    def rename(self, key: Span, name: str) -> Iterator[str]:
+    def rename(self, key: TextSpan, name: str) -> Iterator[str]:
         if not self.is_json:
             yield self._over(key, self._quoted_like(key, name) or writing.bare(name))
         yield self._over(key, self._inline(name, key.start))
 
-    def _add_in_brackets(self, parent: Span, name: str | int, value: Json, before: int) -> str:
+    def _add_in_brackets(self, parent: TextSpan, name: str | int, value: Json, before: int) -> str:
         text, entries = self.text, parent.entries
         at = entries[-1].start if entries else parent.start
         head = f"{self._inline(name, at)}: " if isinstance(name, str) else ""
@@ -136,7 +136,7 @@ class Splicer:
         written = json.dumps(value, ensure_ascii=False, indent=indent).replace("\n", "\n" + pad)
         return "".join(c if c.isprintable() or c < " " else json.dumps(c)[1:-1] for c in written)
 
-    def _quoted_like(self, old: Span, value: Json) -> str | None:
+    def _quoted_like(self, old: TextSpan, value: Json) -> str | None:
         is_plain = isinstance(value, str) and writing.flow(value) == value and "'" not in value
         quote = old.style if old.style in ("'", '"') else None
         return (
@@ -154,7 +154,7 @@ class Splicer:
     def _past_blank_lines(self, at: int) -> int:
         return max(at, line_start(self.text, len(self.text) - len(self.text[at:].lstrip())))
 
-    def _over(self, old: Span, new: str) -> str:
+    def _over(self, old: TextSpan, new: str) -> str:
         return self._put(old.start, old.end, f" {new}" if old.start == old.end else new)
 
     def _put(self, start: int, end: int, new: str) -> str:

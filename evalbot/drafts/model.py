@@ -3,7 +3,7 @@
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.model_reply import proposal_in
 from evalbot.drafts.proving import DraftProver, SentBack, note_replay
-from evalbot.drafts.sources import Source
+from evalbot.drafts.sources import DraftSource
 from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import CannotEvaluate
 from evalbot.models.conversation import Message, Request
@@ -37,7 +37,7 @@ The step is a model, which words things differently each time. So test decisions
 and tool calls, never whole sentences. Use judge only for what no other check can test."""
 
 
-async def draft_with_model(evaluator: Evaluator, source: Source, told: DraftedStep) -> Draft:
+async def draft_with_model(evaluator: Evaluator, source: DraftSource, told: DraftedStep) -> Draft:
     models, prover = evaluator.assistant, DraftProver(evaluator, source)
     model = evaluator.head.settings.model("assistant")
     session = models.session(models.account())
@@ -67,7 +67,7 @@ async def draft_with_model(evaluator: Evaluator, source: Source, told: DraftedSt
     raise CannotEvaluate(f"the assistant's draft from {source.run_id} was sent back {TRIES} times")
 
 
-def _task(source: Source) -> str:
+def _task(source: DraftSource) -> str:
     definition = source.step.written()
     fixtures = {key: v for key, v in source.fixtures.items() if key not in ("step", "stubs")}
     calls = [{"tool": call.tool, "args": call.args, "answer": call.answer} for call in source.calls]

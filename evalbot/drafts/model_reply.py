@@ -8,7 +8,7 @@ from pydantic import Field
 from evalbot.checks.kind import Need, OnOutput
 from evalbot.documents.document import Document
 from evalbot.drafts.proving import SentBack
-from evalbot.drafts.sources import Source
+from evalbot.drafts.sources import DraftSource
 from evalbot.errors import InvalidFiles
 from evalbot.plan.paths import first_gap, show
 from evalbot.spec.base import Name, Spec
@@ -43,7 +43,7 @@ class Proposal:
     checks: list[JsonObject]
 
 
-def proposal_in(text: str, source: Source) -> Proposal:
+def proposal_in(text: str, source: DraftSource) -> Proposal:
     """Raises `SentBack`."""
     fenced = _FENCED.search(text)
     document = Document("reply", fenced[1] if fenced else text)
@@ -69,7 +69,7 @@ def _without_nulls(check: JsonObject) -> JsonObject:
     return {key: value for key, value in check.items() if value is not None or key == "equals"}
 
 
-def _vet_fixtures(reply: _Reply, source: Source) -> None:
+def _vet_fixtures(reply: _Reply, source: DraftSource) -> None:
     reads = source.step.reads().paths
     known = source.fixtures | {"inputs": source.workflow.inputs | source.fixtures.get("inputs", {})}
     for root in ("trigger", "inputs", "steps"):
@@ -83,7 +83,7 @@ def _vet_fixtures(reply: _Reply, source: Source) -> None:
                 raise SentBack(f"it disagrees with its run on `{show(path)}`; leave `{root}` out")
 
 
-def _vet_check(check: Check, source: Source) -> None:
+def _vet_check(check: Check, source: DraftSource) -> None:
     if Need.SANDBOX in check.needs:
         raise SentBack(f"it has a `{check.kind}` check, and a draft may not hold code")
     if not (isinstance(check.rule, OnOutput) or check.mentions.tools or check.kind == "status"):

@@ -6,7 +6,7 @@ import dataclasses
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.expecting import exact_checks, loose_checks
 from evalbot.drafts.proving import DraftProver, SentBack, note_replay
-from evalbot.drafts.sources import Source
+from evalbot.drafts.sources import DraftSource
 from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import CannotEvaluate
 from evalbot.results.drafts import DraftedStep
@@ -14,7 +14,7 @@ from evalbot.values import JsonObject
 from evalbot.wording import plural
 
 
-async def draft_as_observed(evaluator: Evaluator, source: Source, told: DraftedStep) -> Draft:
+async def draft_as_observed(evaluator: Evaluator, source: DraftSource, told: DraftedStep) -> Draft:
     if (tool := source.step.traits.tool) and not source.calls:
         source = await _with_its_call(evaluator, source, tool)
     prover, checks = DraftProver(evaluator, source), _checks(source)
@@ -41,7 +41,7 @@ async def draft_as_observed(evaluator: Evaluator, source: Source, told: DraftedS
     return draft
 
 
-async def _with_its_call(evaluator: Evaluator, source: Source, tool: str) -> Source:
+async def _with_its_call(evaluator: Evaluator, source: DraftSource, tool: str) -> DraftSource:
     """An imported run may hold a tool step's output without the call that gave it."""
     stubs = {"stubs": {tool: {"returns": source.output}}}
     source = dataclasses.replace(source, fixtures=source.fixtures | stubs)
@@ -51,7 +51,7 @@ async def _with_its_call(evaluator: Evaluator, source: Source, tool: str) -> Sou
     return dataclasses.replace(source, calls=sample.calls)
 
 
-def _checks(source: Source) -> list[JsonObject]:
+def _checks(source: DraftSource) -> list[JsonObject]:
     if source.asked_a_model:
         return loose_checks(source.output, source.calls, source.fixtures)
     if source.step.traits.tool:

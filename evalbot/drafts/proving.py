@@ -11,7 +11,7 @@ from evalbot.documents.editing import replaced
 from evalbot.documents.writing import to_yaml
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.fullness import is_blank
-from evalbot.drafts.sources import Source
+from evalbot.drafts.sources import DraftSource
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
@@ -42,7 +42,7 @@ class SentBack(EvalbotError):
 class DraftProver:
     """Every model call, of a judge or of the step, is paid from the assistant's budget."""
 
-    def __init__(self, evaluator: Evaluator, source: Source) -> None:
+    def __init__(self, evaluator: Evaluator, source: DraftSource) -> None:
         self._source = source
         self._project = evaluator.head
         self._evals: dict[str, Eval] = {}
@@ -114,7 +114,7 @@ async def _no_tool(*_: object) -> Json:
     raise CannotEvaluate("a recorded run calls no tool")
 
 
-def _essential_breaks(source: Source) -> Iterator[_Break]:
+def _essential_breaks(source: DraftSource) -> Iterator[_Break]:
     """Those that every draft has to catch."""
     if source.is_empty and source.usual:
         yield "an output that is not empty", source.usual.output, source.usual.calls
@@ -134,7 +134,7 @@ def _hollow(value: Json) -> Json:
     return type(value)() if isinstance(value, list | str) else None
 
 
-def _small_breaks(source: Source) -> Iterator[_Break]:
+def _small_breaks(source: DraftSource) -> Iterator[_Break]:
     output, calls = source.output, source.calls
     for tool in dict.fromkeys(call.tool for call in calls):
         yield f"no call to `{tool}`", output, [call for call in calls if call.tool != tool]

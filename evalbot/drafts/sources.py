@@ -24,7 +24,7 @@ _LABEL = re.compile(r"[A-Za-z][A-Za-z_-]{0,23}")
 
 
 @dataclass(frozen=True)
-class Source:
+class DraftSource:
     """One step of one run, scrubbed."""
 
     workflow: Workflow
@@ -37,7 +37,7 @@ class Source:
     asked_a_model: bool
     # For the second draft: what sets its run apart, and the run that it is set apart from.
     edge_case: str | None = None
-    usual: "Source | None" = None
+    usual: "DraftSource | None" = None
 
     @property
     def step(self) -> Step:
@@ -54,18 +54,18 @@ class Source:
 
 def sources_of(
     key: str, workflow: Workflow, project: Project, runs: Sequence[RecordedRun]
-) -> list[Source]:
+) -> list[DraftSource]:
     """The fullest of `runs`, in which the step succeeded, and perhaps one for an edge case."""
 
     def fullest(among: Sequence[RecordedRun]) -> RecordedRun:
         return max(among, key=lambda r: (len(r.steps[key].calls), fullness(r.steps[key].output)))
 
-    def source(run: RecordedRun, edge_case: str | None, usual: Source | None) -> Source:
+    def source(run: RecordedRun, edge_case: str | None, usual: DraftSource | None) -> DraftSource:
         step, scrub = run.steps[key], Scrubber().mask
         fixtures = scrub(fixtures_for(run, key, workflow, project)) | {"step": key}
         calls = [ToolCall.model_validate(scrub(call.model_dump())) for call in step.calls]
         output, asked = scrub(step.output), step.usage.turns > 0
-        return Source(workflow, key, run.id, fixtures, output, calls, asked, edge_case, usual)
+        return DraftSource(workflow, key, run.id, fixtures, output, calls, asked, edge_case, usual)
 
     recent = runs[:RECENT_RUNS]
     first = fullest(recent)

@@ -17,7 +17,7 @@ from evalbot.engine.second_look import second_look
 from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import CacheMode, Models
-from evalbot.models.http import Http
+from evalbot.models.http import HttpClient
 from evalbot.records.store.spending import book
 from evalbot.replay.context import Services
 from evalbot.results import EvalResult, Report, Spent, Totals
@@ -52,7 +52,7 @@ class Evaluator:
         self.models = self._models(budget, None)
         # The same models under the assistant's own budget.
         self.assistant = self._models(_assistants(budget), "assistant_usd")
-        http = Http(options.environ)
+        http = HttpClient(options.environ)
         self.services = Services(self.models, self._open_sandboxes, http, options.environ)
         self.sampler = Sampler(self.services)
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pydantic import BaseModel, Field, ValidationError
 
 from evalbot.encoding import BadEncoding
-from evalbot.fixes.candidates import FixCandidate, Refused, is_off_limits
+from evalbot.fixes.candidates import BadPatch, FixCandidate, is_off_limits
 from evalbot.fixes.excerpts import excerpts, with_excerpts
 from evalbot.fixes.sources import sources_among
-from evalbot.fixes.target import Target
+from evalbot.fixes.target import FixTarget
 from evalbot.fixes.undoing import changed_files
 from evalbot.plan.fingerprint import judging_digest, step_fingerprint
 from evalbot.privacy.masker import MaskedFile
@@ -47,7 +47,7 @@ def _text(*choices: str) -> Json:
     return {"type": "string"} | ({"enum": list(choices)} if choices else {})
 
 
-def schema_for(target: Target, shown_evals: int) -> Json:
+def schema_for(target: FixTarget, shown_evals: int) -> Json:
     """Lists the paths and ids, which a model would otherwise mix up or invent."""
     edit = _object(path=_text(*editable_texts(target)), old=_text(), new=_text())
     keys = (checked.key for checked in target.evals[:shown_evals])
@@ -58,22 +58,22 @@ def schema_for(target: Target, shown_evals: int) -> Json:
     )
 
 
-def read_answer(text: str, target: Target) -> AssistantAnswer:
+def read_answer(text: str, target: FixTarget) -> AssistantAnswer:
     try:
         answer = AssistantAnswer.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
-        raise Refused(f"it is not the JSON asked for: {place} {fault['msg']}") from None
+        raise BadPatch(f"it is not the JSON asked for: {place} {fault['msg']}") from None
     if bool(answer.edits) == bool(answer.wrong_evals):
-        raise Refused("it has to give either edits or wrong evals, and leave the other empty")
+        raise BadPatch("it has to give either edits or wrong evals, and leave the other empty")
     failing = {name for checked in target.evals for name in (checked.key, checked.id)}
     if other := next((name for name in answer.wrong_evals if name not in failing), None):
-        raise Refused(f"`{shorten(other, 100)}` is not one of the failing evals")
+        raise BadPatch(f"`{shorten(other, 100)}` is not one of the failing evals")
     return answer
 
 
-def editable_files(target: Target) -> list[str]:
+def editable_files(target: FixTarget) -> list[str]:
     """The steps' own files, and of the app's sources, those that they call or that have changed."""
     workflow, project = target.workflow, target.start.candidate.project
     version, paths = project.version, [workflow.file]
@@ -93,7 +93,7 @@ def editable_files(target: Target) -> list[str]:
     return found[:MOST_FILES]
 
 
-def editable_texts(target: Target) -> dict[str, MaskedFile]:
+def editable_texts(target: FixTarget) -> dict[str, MaskedFile]:
     """By the path that an edit names."""
     if target.workflow.is_own_format:
         version = target.start.candidate.project.version
@@ -103,60 +103,62 @@ def editable_texts(target: Target) -> dict[str, MaskedFile]:
     return {path: MaskedFile(text) for path, text in texts.items()}
 
 
-def _as_edits(texts: dict[str, str], target: Target) -> Edits:
+def _as_edits(texts: dict[str, str], target: FixTarget) -> Edits:
     workflow, version = target.workflow, target.start.candidate.project.version
     if workflow.is_own_format:
         try:
             return {path: in_the_style_of(version.read(path), text) for path, text in texts.items()}
         except BadEncoding as error:
-            raise Refused(f"the file cannot take that edit: {error}") from None
+            raise BadPatch(f"the file cannot take that edit: {error}") from None
     path = version.resolve(workflow.file)
     return {path: with_excerpts(workflow, version.read(path), texts)}
 
 
-def candidate_from(answer: AssistantAnswer, target: Target) -> FixCandidate:
+def candidate_from(answer: AssistantAnswer, target: FixTarget) -> FixCandidate:
     start, allowed = target.start.candidate.project, editable_texts(target)
     texts: dict[str, str] = {}
     for edit in answer.edits:
         if edit.path not in allowed:
-            raise Refused(f"a fix may not edit `{shorten(edit.path, 100)}`, only the step's files")
+            raise BadPatch(f"a fix may not edit `{shorten(edit.path, 100)}`, only the step's files")
         text = texts.get(edit.path, allowed[edit.path].shown)
         if (count := text.count(edit.old)) != 1:
-            raise Refused(
+            raise BadPatch(
                 f"`{shorten(edit.old, 100)}` stands {count} times in `{edit.path}`, not once"
             )
         texts[edit.path] = text.replace(edit.old, edit.new)
     restored = {path: allowed[path].restored(text) for path, text in texts.items()}
     if any(allowed[path].lacks_a_secret(text) for path, text in restored.items()):
-        raise Refused("it writes a stand-in for a secret that is not in that file")
+        raise BadPatch("it writes a stand-in for a secret that is not in that file")
     candidate = target.patch(_as_edits(restored, target))
     if (edited := candidate.project.workflows.get(target.workflow.name)) is None:
-        raise Refused(f"it takes away the workflow `{target.workflow.name}`")
+        raise BadPatch(f"it takes away the workflow `{target.workflow.name}`")
     # Excerpts hold nothing but what may be edited.
     if edited.is_own_format:
         _keeps_to_its_steps(target, edited)
     for checked in start.evals.values():
         if judging_digest(checked, candidate.project) != judging_digest(checked, start):
-            raise Refused(f"it would change how `{checked.key}` is judged")
+            raise BadPatch(f"it would change how `{checked.key}` is judged")
     if target.behaves_like(candidate, target.start.candidate):
-        raise Refused(f"it changes nothing that `{target.name}` does")
+        raise BadPatch(f"it changes nothing that `{target.name}` does")
     if target.is_revert(candidate) and not target.may_revert:
-        raise Refused("it only reverts the change, which the author wants to keep")
+        raise BadPatch("it only reverts the change, which the author wants to keep")
     return candidate
 
 
-def _keeps_to_its_steps(target: Target, edited: Workflow) -> None:
+def _keeps_to_its_steps(target: FixTarget, edited: Workflow) -> None:
     (before, old_steps), (after, new_steps) = map(_apart, (target.workflow, edited))
     if before != after or list(old_steps) != list(new_steps):
-        raise Refused("it may not change the workflow outside its steps, nor which steps there are")
+        raise BadPatch(
+            "it may not change the workflow outside its steps, nor which steps there are"
+        )
     for key, old in old_steps.items():
         new = new_steps[key]
         editable = {*EDITABLE_KEYS, *target.workflow.steps[key].texts(), *edited.steps[key].texts()}
         for name in sorted(name for name in {*old, *new} if old.get(name) != new.get(name)):
             if key not in target.steps:
-                raise Refused(f"it may not edit the step `{key}`, whose evals it is not mending")
+                raise BadPatch(f"it may not edit the step `{key}`, whose evals it is not mending")
             if name not in editable:
-                raise Refused(f"it may not change a step's `{name}`")
+                raise BadPatch(f"it may not change a step's `{name}`")
 
 
 def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:

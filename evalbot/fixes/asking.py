@@ -10,8 +10,8 @@ from evalbot.fixes.answers import (
     schema_for,
 )
 from evalbot.fixes.briefing import MOST_EVALS, SYSTEM, briefing, failure, fenced
-from evalbot.fixes.candidates import FixCandidate, Refused
-from evalbot.fixes.target import Found, Target
+from evalbot.fixes.candidates import BadPatch, FixCandidate
+from evalbot.fixes.target import FixTarget, Found
 from evalbot.models.client import Models
 from evalbot.models.conversation import Message, Reply, Request
 from evalbot.plan.fingerprint import eval_definition
@@ -26,7 +26,7 @@ TRIES = 3
 Advice = Found | list[Doubted] | str
 
 
-class _Fails(Refused):
+class _Fails(BadPatch):
     """With what the replay gave, which is for the assistant and too long for a note."""
 
     details = ""
@@ -40,7 +40,7 @@ class Assistant:
     # The paths of the files that it has been sent.
     shown: set[str] = field(default_factory=set)
 
-    async def advise(self, target: Target) -> Advice:
+    async def advise(self, target: FixTarget) -> Advice:
         memory = target.prover.memory
         question = [[checked.key, eval_definition(checked)] for checked in target.evals]
         behaviour = target.start.candidate.behaviour(target.workflow.name, target.step)
@@ -62,9 +62,9 @@ class Assistant:
             keep(reply.text)
             try:
                 if reply.stop != "done":
-                    raise Refused(f"its reply was {reply.stop.replace('_', ' ')}")
+                    raise BadPatch(f"its reply was {reply.stop.replace('_', ' ')}")
                 return await _weighed(read_answer(reply.text, target), target)
-            except Refused as refusal:
+            except BadPatch as refusal:
                 why, details = str(refusal), getattr(refusal, "details", "")
             feedback = f"That was not applied: {why}.\n\n{details}\n\nAnswer again, as JSON."
             said = Reply(masked(reply.text)) if holds_secret(reply.text) else reply
@@ -72,18 +72,18 @@ class Assistant:
         return f"the assistant's {TRIES} tries were dropped, the last because {why}"
 
 
-async def _reconsidered(known: Json, is_same_step: bool, target: Target) -> Advice:
+async def _reconsidered(known: Json, is_same_step: bool, target: FixTarget) -> Advice:
     try:
         advice = await _weighed(read_answer(str(known.get("answer")), target), target)
         if is_same_step or isinstance(advice, Found):
             return advice
         why = "the step has changed"
-    except Refused as refusal:
+    except BadPatch as refusal:
         why = str(refusal)
     return f"the assistant's earlier answer does not hold, because {why}; `evalbot fix` asks again"
 
 
-async def _weighed(answer: AssistantAnswer, target: Target) -> Found | list[Doubted]:
+async def _weighed(answer: AssistantAnswer, target: FixTarget) -> Found | list[Doubted]:
     reason = gist(answer.reason, 400)
     if answer.wrong_evals:
         return [Doubted(id=name, reason=reason) for name in dict.fromkeys(answer.wrong_evals)]
@@ -99,7 +99,7 @@ async def _weighed(answer: AssistantAnswer, target: Target) -> Found | list[Doub
     return Found(proof, "model", summary, target.is_revert(candidate))
 
 
-def _failing(claim: str, keys: list[str], candidate: FixCandidate, target: Target) -> _Fails:
+def _failing(claim: str, keys: list[str], candidate: FixCandidate, target: FixTarget) -> _Fails:
     more = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
     refusal = _Fails(f"{claim} `{keys[0]}`{more}")
     checked = candidate.project.evals[keys[0]]

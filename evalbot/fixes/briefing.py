@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from evalbot.encoding import BadEncoding
 from evalbot.engine.sample import Sample
 from evalbot.fixes.answers import editable_files, editable_texts
-from evalbot.fixes.target import Target
+from evalbot.fixes.target import FixTarget
 from evalbot.fixes.undoing import changed_files
 from evalbot.n8n.diffs import SETTINGS, node_diffs
 from evalbot.plan.fingerprint import eval_definition
@@ -37,7 +37,7 @@ file, with its indentation, and "new" replaces it,
 "wrong_evals": the ids of the failing evals that look wrong, or an empty list if you edit."""
 
 
-def briefing(target: Target) -> str:
+def briefing(target: FixTarget) -> str:
     material = [("file", f"{path}\n{file.shown}") for path, file in editable_texts(target).items()]
     if change := _change(target):
         material.append(("change", shorten(masked(change), LONGEST_CHANGE)))
@@ -76,7 +76,7 @@ def fenced(material: Sequence[tuple[str, str]]) -> str:
     return "\n\n".join(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material)
 
 
-def _change(target: Target) -> str:
+def _change(target: FixTarget) -> str:
     if not (workflow := target.workflow).is_own_format:
         before = target.prover.bench.base.project.workflows.get(workflow.name)
         lines = []

@@ -13,7 +13,7 @@ from evalbot.spec.settings import Settings
 from evalbot.values import digest
 
 
-class Refused(EvalbotError):
+class BadPatch(EvalbotError):
     """This patch will not do. The message says why."""
 
 
@@ -59,15 +59,15 @@ class Workbench:
     def patch(self, start: FixCandidate, more: Edits) -> FixCandidate:
         head = self.head.project
         if path := next((p for p in more if is_off_limits(p) or self._is_an_evals(p)), None):
-            raise Refused(f"a fix may not edit `{path}`")
+            raise BadPatch(f"a fix may not edit `{path}`")
         edits = start.edits | more
         project = self._loader.load(Patched(head.version, edits), self._settings_from)
         if project.problems:
-            raise Refused(f"the files would be invalid: {min(project.problems)}")
+            raise BadPatch(f"the files would be invalid: {min(project.problems)}")
         if not _same_evals(project, head):
-            raise Refused("it would change an eval")
+            raise BadPatch("it would change an eval")
         if not self._has_known_settings(project.settings):
-            raise Refused("it would change settings other than models and tools")
+            raise BadPatch("it would change settings other than models and tools")
         return FixCandidate(edits, project)
 
     def _is_an_evals(self, path: str) -> bool:

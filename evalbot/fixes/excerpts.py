@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from evalbot.documents.editing import CannotEdit, set_value
-from evalbot.fixes.candidates import Refused
+from evalbot.fixes.candidates import BadPatch
 from evalbot.spec.workflow import Workflow
 from evalbot.values import dig, to_json
 
@@ -27,5 +27,5 @@ def with_excerpts(workflow: Workflow, data: bytes, texts: Mapping[str, str]) -> 
             is_text = isinstance(dig(content, *places[name]), str)
             data = set_value(data, places[name], text if is_text else json.loads(text))
         except (ValueError, CannotEdit) as error:
-            raise Refused(f"`{name}` cannot take that edit: {error}") from None
+            raise BadPatch(f"`{name}` cannot take that edit: {error}") from None
     return data

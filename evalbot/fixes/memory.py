@@ -8,7 +8,7 @@ from evalbot.storage import Storage
 from evalbot.values import Json, JsonObject, digest
 
 
-class Memory:
+class SearchCache:
     def __init__(self, storage: Storage | None) -> None:
         self._storage = storage
 

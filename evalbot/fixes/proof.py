@@ -12,7 +12,7 @@ from evalbot.engine.scheduling import for_each
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
 from evalbot.fixes.candidates import FixCandidate, Workbench
-from evalbot.fixes.memory import Memory
+from evalbot.fixes.memory import SearchCache
 from evalbot.fixes.replays import Replays, behaviour_under, is_plain_code
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.fit import fitting
@@ -43,7 +43,7 @@ class Proof:
 class FixProver:
     bench: Workbench
     replays: Replays
-    memory: Memory
+    memory: SearchCache
     # The check's results for the evals that block as failures.
     failing: Mapping[str, EvalResult]
     most_samples: int

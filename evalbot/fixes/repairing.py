@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from evalbot.documents.editing import set_value
 from evalbot.errors import UsageError
-from evalbot.fixes.candidates import Refused
-from evalbot.fixes.target import Found, Target
+from evalbot.fixes.candidates import BadPatch
+from evalbot.fixes.target import FixTarget, Found
 from evalbot.mutation.mutants import Mutant, repairs_of
 from evalbot.repo.edits import Edits
 from evalbot.repo.patches import in_the_style_of
@@ -37,7 +37,7 @@ class _Repair:
         return _distance(self.old, self.mutant.code) < _distance(self.old, self.code.source)
 
 
-async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
+async def repair_code(target: FixTarget, *, or_else_revert: bool) -> Found | None:
     """To be better than a revert, a repair has to undo a part of the change and keep the rest.
 
     Any other only offsets the slip with a second one, as `!= "urgent"` does for `== "urgent"`.
@@ -53,7 +53,7 @@ async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
             break
         try:
             candidate = target.patch(_edits(repair, target))
-        except (Refused, UsageError):
+        except (BadPatch, UsageError):
             continue
         if proof := await target.proven(candidate):
             mutant, is_revert = repair.mutant, target.is_revert(candidate)
@@ -63,7 +63,7 @@ async def repair_code(target: Target, *, or_else_revert: bool) -> Found | None:
     return None
 
 
-def _repairs(target: Target) -> Iterator[_Repair]:
+def _repairs(target: FixTarget) -> Iterator[_Repair]:
     before = target.prover.bench.base.project.workflows.get(target.workflow.name)
     for key in target.steps:
         step, old_step = target.workflow.steps[key], before.steps.get(key) if before else None
@@ -101,7 +101,7 @@ def _changed_lines(old: str, new: str) -> list[int]:
     ]
 
 
-def _edits(repair: _Repair, target: Target) -> Edits:
+def _edits(repair: _Repair, target: FixTarget) -> Edits:
     version, code = target.start.candidate.project.version, repair.mutant.code
     path = version.resolve(repair.code.file or target.workflow.file)
     data = version.read(path)

@@ -9,7 +9,7 @@ from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.engine.trial import Side
 from evalbot.errors import Unavailable
-from evalbot.fixes.candidates import FixCandidate, Refused
+from evalbot.fixes.candidates import BadPatch, FixCandidate
 from evalbot.models.client import Account, CacheMode
 from evalbot.plan.fingerprint import judging_digest
 from evalbot.plan.reads import steps_under_test
@@ -61,7 +61,7 @@ class Replays:
             async with asyncio.timeout(patience):
                 sample = await self._sampler.take(subject, subject, account, index, "fresh")
         except TimeoutError:
-            raise Refused(f"`{checked.key}` would take far longer than it does now") from None
+            raise BadPatch(f"`{checked.key}` would take far longer than it does now") from None
         if sample.met_outage:
             raise Unavailable(sample.reason or f"`{checked.key}` could not be replayed")
         return sample

@@ -9,7 +9,7 @@ from evalbot.fixes.candidates import FixCandidate
 from evalbot.fixes.line_edits import line_edits
 from evalbot.fixes.proof import FixProver, Proof
 from evalbot.fixes.repairing import repair_code
-from evalbot.fixes.target import MOST_PAID, Found, Target
+from evalbot.fixes.target import MOST_PAID, FixTarget, Found
 from evalbot.fixes.undoing import undo_hunks
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.patches import unified_diff
@@ -61,7 +61,7 @@ class Search:
         for part in filter(None, map(self._target, parts)):
             await self._mend(part)
 
-    async def _mend(self, target: Target) -> bool:
+    async def _mend(self, target: FixTarget) -> bool:
         """Whether a patch was found, even one that `may_revert` rules out."""
         earlier, found = self._found, await undo_hunks(target)
         # Kept at once, so that an outage in the repairs does not lose it.
@@ -76,13 +76,13 @@ class Search:
             self._note_the_revert(target)
         return bool(found or repair)
 
-    def _keep(self, earlier: list[Found], found: Found | None, target: Target) -> None:
+    def _keep(self, earlier: list[Found], found: Found | None, target: FixTarget) -> None:
         if found and found.is_revert and not self.may_revert:
             self._note_the_revert(target)
         elif found:
             self._found = [*earlier, found]
 
-    def _note_the_revert(self, target: Target) -> None:
+    def _note_the_revert(self, target: FixTarget) -> None:
         self._note(f"Reverting the change to `{target.name}` would fix its evals.")
 
     async def _ask(self, evals: list[Eval]) -> None:
@@ -106,11 +106,11 @@ class Search:
             groups.setdefault((step is None, checked.workflow, step or ""), []).append(checked)
         return [groups[group] for group in sorted(groups)]
 
-    def _target(self, evals: list[Eval]) -> Target | None:
+    def _target(self, evals: list[Eval]) -> FixTarget | None:
         """None if the patch so far mends them all."""
         start = self._found[-1].proof if self._found else Proof(self.prover.bench.head, {})
         left = [checked for checked in evals if start.effects.get(checked.key) != "fixed"]
-        return Target(self.prover, start, left, self.may_revert) if left else None
+        return FixTarget(self.prover, start, left, self.may_revert) if left else None
 
     def _note(self, text: str) -> None:
         if text not in self.report.fix_notes:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from evalbot.fixes.target import Target
+from evalbot.fixes.target import FixTarget
 from evalbot.plan.own_code.imports import graph_of, suffix_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.plan.own_code.watched import imported_by
@@ -16,7 +16,7 @@ _SETTINGS = (".yaml", ".yml", ".toml", ".json")
 _PRIVATE = re.compile(r"(?i)(?:^|[/._-])(?:secrets?|credentials?)[/._-]|(?:^|/)\.env")
 
 
-def sources_among(paths: Iterable[str], target: Target) -> list[str]:
+def sources_among(paths: Iterable[str], target: FixTarget) -> list[str]:
     """Those that the target's own code imports, or names in its `watch` or its text."""
     project = target.start.candidate.project
     steps = [target.workflow.steps[key] for key in target.steps]

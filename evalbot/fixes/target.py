@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from evalbot.fixes.candidates import FixCandidate, Refused
+from evalbot.fixes.candidates import BadPatch, FixCandidate
 from evalbot.fixes.proof import FixProver, Proof
 from evalbot.plan.reads import steps_under_test
 from evalbot.repo.edits import Edits
@@ -26,7 +26,7 @@ class Found:
 
 
 @dataclass
-class Target:
+class FixTarget:
     prover: FixProver
     # With the fixes of other steps that are already proven.
     start: Proof
@@ -81,7 +81,7 @@ class Target:
     async def mended_by(self, candidate: FixCandidate) -> bool:
         try:
             return await self.prover.mends(candidate, self.evals)
-        except Refused:
+        except BadPatch:
             return False
 
     async def proven(self, candidate: FixCandidate) -> Proof | None:
@@ -90,7 +90,7 @@ class Target:
             if not await self.prover.mends(candidate, self.evals):
                 return None
             proof = await self.prover.prove(candidate)
-        except Refused:
+        except BadPatch:
             return None
         if self.harmed_by(proof):
             self.harmful = self.harmful or proof

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 
 from evalbot.documents.editing import CannotEdit
-from evalbot.fixes.candidates import FixCandidate, Refused, is_off_limits
+from evalbot.fixes.candidates import BadPatch, FixCandidate, is_off_limits
 from evalbot.fixes.proof import Proof
-from evalbot.fixes.target import Found, Target
+from evalbot.fixes.target import FixTarget, Found
 from evalbot.n8n.hunks import ValueHunk, value_hunks, values_undone
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.edits import Edits
@@ -20,7 +20,7 @@ from evalbot.wording import plural
 _Hunks = tuple[Hunk, ...]
 
 
-def changed_files(target: Target) -> list[str]:
+def changed_files(target: FixTarget) -> list[str]:
     """The files for whose sake the target's steps were selected, free of links."""
     workflow, project = target.workflow, target.start.candidate.project
     changes = workflow_changes(workflow.name, target.prover.bench.base.project, project)
@@ -35,7 +35,7 @@ def changed_files(target: Target) -> list[str]:
     return sorted(path for path in paths if not is_off_limits(path))
 
 
-async def undo_hunks(target: Target) -> Found | None:
+async def undo_hunks(target: FixTarget) -> Found | None:
     search = _Search(target)
     if (found := await search.fewest()) is None:
         return None
@@ -57,7 +57,7 @@ def _with_the_moves(old: Version, new: Version, paths: list[str]) -> Version:
 
 
 class _Search:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: FixTarget) -> None:
         self._target = target
         self._new = target.start.candidate.project.version
         paths = changed_files(target)
@@ -144,5 +144,5 @@ class _Search:
                 path = self._new.resolve(values[0].path)
                 edits[path] = values_undone(values, self._new.read(path))
             return self._target.patch(edits)
-        except (Refused, CannotEdit):
+        except (BadPatch, CannotEdit):
             return None

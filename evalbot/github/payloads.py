@@ -26,7 +26,7 @@ class AnyEvent(Payload):
     repository: Repo | None = None
 
 
-class Side(Payload):
+class PullSide(Payload):
     sha: Sha
     ref: str
     # None once a fork has been deleted.
@@ -37,8 +37,8 @@ class PullRequest(Payload):
     number: int
     state: str
     user: User | None = None
-    head: Side
-    base: Side
+    head: PullSide
+    base: PullSide
 
     @property
     def is_from_fork(self) -> bool:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 SETTING = "Allow GitHub Actions to create and approve pull requests"
 
 
-class Proposal(NamedTuple):
+class ProposedPull(NamedTuple):
     # None where Actions may not open one; `url` is then the page on which a person can.
     number: int | None
     url: str
@@ -28,18 +28,18 @@ class Proposal(NamedTuple):
         )
 
 
-def propose(job: Job, branch: str, base: str, title: str, body: str) -> Proposal:
+def propose(job: Job, branch: str, base: str, title: str, body: str) -> ProposedPull:
     """Opens the branch's pull request, unless it has an open one."""
 
-    def find_or_open(repository: "Repository") -> Proposal:
+    def find_or_open(repository: "Repository") -> ProposedPull:
         existing = repository.get_pulls(state="open", head=f"{job.owner}:{branch}", base=base)
         pull = next(iter(existing), None)
         pull = pull or repository.create_pull(base, branch, title=title, body=body)
-        return Proposal(pull.number, pull.html_url)
+        return ProposedPull(pull.number, pull.html_url)
 
     try:
         return job.api.with_retry("pull-requests: write", find_or_open)
     except Refused as refused:
         if "not permitted to create or approve" not in refused.said:
             raise
-        return Proposal(None, job.url_of(f"compare/{quote(base)}...{quote(branch)}?expand=1"))
+        return ProposedPull(None, job.url_of(f"compare/{quote(base)}...{quote(branch)}?expand=1"))

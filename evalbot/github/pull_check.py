@@ -16,7 +16,7 @@ from evalbot.github.payloads import PullRequest
 from evalbot.github.publishing import publish
 from evalbot.github.shown import LONGEST, Shown, ShownFix
 from evalbot.github.standing import blocked_before, failing_twin, still_blocked
-from evalbot.github.status import Status
+from evalbot.github.status import CommitStatus
 from evalbot.github.suggesting import suggest
 from evalbot.repo.edits import Edits
 from evalbot.repo.merging import carried, merge_commit
@@ -38,7 +38,7 @@ def check_pull(
     former_head: str | None = None,
 ) -> Report:
     """GitHub may still name `former_head` for a moment after evalbot's own commit."""
-    head, status = pull.head.sha, Status(job, pull.head.sha)
+    head, status = pull.head.sha, CommitStatus(job, pull.head.sha)
     with status.pending():
         before = blocked_before(job, pull)
         report = check_change(

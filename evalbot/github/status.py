@@ -25,7 +25,7 @@ _PERMISSION = "statuses: write"
 _STATE_OF_EXIT: dict[int, State] = {0: "success", 1: "failure", 2: "failure", 3: "error"}
 
 
-class Status:
+class CommitStatus:
     def __init__(self, job: Job, sha: str, *, suffix: str = "") -> None:
         self._job, self._sha = job, sha
         self._context = f"evalbot/{job.name}{suffix}" if job.name else f"evalbot{suffix}"

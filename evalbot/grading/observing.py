@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from evalbot import templates
-from evalbot.checks.observed import Observed, Reply
+from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import StepFailed
 from evalbot.matching.names import names_tool
 from evalbot.models.reply_text import json_in
@@ -49,12 +49,12 @@ def observe(replay: Replay, *, is_recorded: bool) -> Observed:
     )
 
 
-def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> Reply | None:
+def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> ReplyOutput | None:
     """None where the output is the step's own, even if that has a `text` too."""
     if not (isinstance(output, dict) and isinstance(text := output.get("text"), str)):
         return None
     if is_conversation:
-        return Reply(text, json_in(text))
+        return ReplyOutput(text, json_in(text))
     if step is None or "data" not in output:
         return None
     if step.inline_code:
@@ -62,7 +62,7 @@ def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> 
         is_reply = same(output, {"text": text, "data": json_in(text)})
     else:
         is_reply = step.traits.gives != "value"
-    return Reply(text, output["data"]) if is_reply else None
+    return ReplyOutput(text, output["data"]) if is_reply else None
 
 
 def _is_unseen(pattern: str, replay: Replay, workflow: Workflow) -> bool:

@@ -15,7 +15,7 @@ _PER_USD = 1e9
 
 
 @dataclass
-class Limit:
+class SpendingLimit:
     setting: str
     amount: float
     in_usd: bool
@@ -51,17 +51,19 @@ class Limit:
 
 def _limits(
     scope: str, usd: float, tokens: int, usd_setting: str | None, crowd: int = 1
-) -> tuple[Limit, ...]:
+) -> tuple[SpendingLimit, ...]:
     return (
-        Limit(usd_setting or f"{scope}_usd", round(usd * _PER_USD, 0), in_usd=True, crowd=crowd),
-        Limit(f"{scope}_tokens", tokens, in_usd=False, crowd=crowd),
+        SpendingLimit(
+            usd_setting or f"{scope}_usd", round(usd * _PER_USD, 0), in_usd=True, crowd=crowd
+        ),
+        SpendingLimit(f"{scope}_tokens", tokens, in_usd=False, crowd=crowd),
     )
 
 
 class Account:
     """The limits that a call has to fit: one eval's, and the run's."""
 
-    def __init__(self, limits: tuple[Limit, ...], freed: asyncio.Event) -> None:
+    def __init__(self, limits: tuple[SpendingLimit, ...], freed: asyncio.Event) -> None:
         self._limits = limits
         self._freed = freed
 
@@ -70,7 +72,7 @@ class Account:
         while True:
             expected = forecast()
             shares = [limit.share(expected, tariff) for limit in self._limits]
-            if all(map(Limit.has_room, self._limits, shares)):
+            if all(map(SpendingLimit.has_room, self._limits, shares)):
                 break
             await self._freed.wait()
         for limit, share in zip(self._limits, shares, strict=True):

@@ -19,11 +19,11 @@ T = TypeVar("T")
 CacheMode = Literal["use", "fresh", "only"]
 
 
-class Unreadable(Exception):
+class NoAnswer(Exception):
     """The server reported success, but sent no answer."""
 
 
-class Unfinished(Unreadable):
+class Unfinished(NoAnswer):
     """The reply is empty, or the model did not finish it. Another try may bring a whole one."""
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from evalbot.models.call import Unfinished, Unreadable
+from evalbot.models.call import NoAnswer, Unfinished
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import REPLY_SECONDS
 from evalbot.models.wire import streams
@@ -79,7 +79,7 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
     return Fault(message, "outage" if passing else "rejected", overload, status, body=body)
 
 
-def of_success(endpoint: Endpoint, reply: Json, flaw: Unreadable) -> Fault:
+def of_success(endpoint: Endpoint, reply: Json, flaw: NoAnswer) -> Fault:
     """For a reply without an answer, whose status was sent before anything went wrong."""
     error = _error_in(reply)
     if not error and isinstance(flaw, Unfinished):
@@ -94,7 +94,7 @@ def of_success(endpoint: Endpoint, reply: Json, flaw: Unreadable) -> Fault:
 
 def _error_in(reply: Json) -> JsonObject:
     is_stream = isinstance(reply, str) and streams.is_stream(reply)
-    with suppress(Unreadable):
+    with suppress(NoAnswer):
         for part in (event for _, event in streams.events(reply)) if is_stream else [reply]:
             match part:
                 case {"error": dict(error)} | {"response": {"error": dict(error)}}:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
-from evalbot.models.call import ModelCall, Unfinished, Unreadable
+from evalbot.models.call import ModelCall, NoAnswer, Unfinished
 from evalbot.models.conversation import ToolRequest
 from evalbot.models.tokens import Tokens, count, guess_tokens, output_cap
 from evalbot.models.wire import FORMATS, read_reply, streams, traffic
@@ -71,7 +71,7 @@ class _Reader:
             whole = self._whole(reply)
             calls = tuple(traffic.calls_in(whole or {}))
         except _MISSHAPEN:
-            raise Unreadable from None
+            raise NoAnswer from None
         _, cacheable = read_reply(FORMATS[self.provider], self.sent, whole, Toolbox(()))
         if not isinstance(reply, str):
             return Forwarded(to_json(reply), tool_requests=calls), cacheable
@@ -81,7 +81,7 @@ class _Reader:
     def tokens(self, reply: Json) -> Tokens:
         try:
             whole = self._whole(reply)
-        except (Unreadable, *_MISSHAPEN):
+        except (NoAnswer, *_MISSHAPEN):
             return Tokens(0, 0)
         reported = FORMATS[self.provider].tokens(whole)
         if reported.total or whole is reply:
@@ -96,7 +96,7 @@ class _Reader:
 
 def _read_embeddings(reply: Json) -> tuple[Forwarded, bool]:
     if not (isinstance(reply, dict) and isinstance(reply.get("data"), list)):
-        raise Unreadable
+        raise NoAnswer
     if not (reply["data"] and all(dig(item, "embedding") for item in reply["data"])):
         raise Unfinished("an empty reply")
     return Forwarded(to_json(reply)), True

@@ -28,7 +28,7 @@ _CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 around_import: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
-class Http:
+class HttpClient:
     """aiohttp's own `trust_env` is left off, because it would also send what ~/.netrc holds."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:

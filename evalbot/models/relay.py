@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.models.cache import CachedReply, ReplyCache
-from evalbot.models.call import Caller, ModelAnswer, ModelCall, Rejected, T, Unreadable
+from evalbot.models.call import Caller, ModelAnswer, ModelCall, NoAnswer, Rejected, T
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.faults import Fault, of_success
 from evalbot.models.forecast import PastReplies
@@ -65,7 +65,7 @@ class Relay:
         cache = None if caller.cache == "fresh" else self._cache
         for form in _forms(call):
             if cache and (entry := cache.get(_cache_key(form, route.endpoint, caller.sample))):
-                with suppress(Unreadable):
+                with suppress(NoAnswer):
                     return self._recall(form, caller, entry)
         if caller.cache == "only":
             raise Unavailable(f"no reply of {call.model.model} to this request is in the cache")
@@ -96,7 +96,7 @@ class Relay:
     def _recall(self, call: ModelCall[T], caller: Caller, entry: CachedReply) -> T:
         meaning, usable = call.read(entry.reply)
         if not usable:
-            raise Unreadable
+            raise NoAnswer
         used = call.used(entry.reply)
         own_tariff = tariff_of(call.model) if call.model.price else None
         cost = own_tariff(used) if own_tariff else entry.cost_usd
@@ -157,7 +157,7 @@ class Relay:
         seconds = time.monotonic() - sent_at
         try:
             meaning, cacheable = call.read(reply)
-        except Unreadable as flaw:
+        except NoAnswer as flaw:
             if call.count(reply).total:
                 self._pay(call, caller, route, tariff, reply)
             unanswered = of_success(endpoint, masked(reply), flaw)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalbot.json_text import parse_json
 from evalbot.models import faults
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.http import Http, text_within
+from evalbot.models.http import HttpClient, text_within
 from evalbot.privacy.masker import masked
 from evalbot.values import Json
 
@@ -14,7 +14,7 @@ LARGEST_REPLY_MIB = 100
 
 class Transport:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self.http = Http(environ)
+        self.http = HttpClient(environ)
 
     async def post(
         self, endpoint: Endpoint, url: str, headers: Mapping[str, str], data: bytes

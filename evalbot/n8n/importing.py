@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from evalbot.n8n.execution import Execution
 from evalbot.n8n.node import entries
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.records.importing.formats.source import Item, Source
+from evalbot.records.importing.formats.source import Source, SourceItem
 from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, JsonObject, dig, digest
 
@@ -21,7 +21,7 @@ def _is_execution(value: Json) -> bool:
     return bool(is_marked) or dig(value, "data", "resultData") is not None
 
 
-def read(items: list[Item], source: Source) -> Iterator[tuple[int, RecordedRun]]:
+def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, RecordedRun]]:
     for line, value in items:
         for export in [value] if _is_execution(value) else entries(value, "data"):
             label = f"the execution {export.get('id', '')}".strip()

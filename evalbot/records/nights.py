@@ -56,7 +56,7 @@ class Starts(Result):
     job: str
 
 
-class Memory(Result):
+class NightlyState(Result):
     format: Literal[1] = 1
     batches: dict[str, Starts] = Field(default_factory=dict)
     # By `workflow:step`: its fingerprint when drafts were put up for review, or none would do.

@@ -93,8 +93,8 @@ class AppTools:
         return fitting[0] if fitting else None
 
     def _paired(
-        self, answers: list[traffic.ToolAnswer]
-    ) -> list[tuple[traffic.ToolAnswer, _Followed]]:
+        self, answers: list[traffic.PlacedToolAnswer]
+    ) -> list[tuple[traffic.PlacedToolAnswer, _Followed]]:
         """Ids repeat on some servers, so the latest answer goes with the latest call like it."""
         pairs, free = [], [followed for followed in self._followed[::-1] if followed.request]
         for exactly in (True, False):
@@ -110,7 +110,7 @@ class AppTools:
         return pairs
 
 
-def _answers(answer: traffic.ToolAnswer, request: ToolRequest | None, exactly: bool) -> bool:
+def _answers(answer: traffic.PlacedToolAnswer, request: ToolRequest | None, exactly: bool) -> bool:
     """An app makes up an id where the server gave none, and may tidy the arguments."""
     if request is None or request.id not in (answer.id, ""):
         return False

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalbot.errors import EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
-from evalbot.models.http import Http
+from evalbot.models.http import HttpClient
 from evalbot.plan.fit import Fitting
 from evalbot.replay.broker import Broker
 from evalbot.replay.tracer import Tracer
@@ -28,7 +28,7 @@ class Services:
     models: Models
     # Gives the same ones each time. A run without code never imports them.
     open_sandboxes: Callable[[], "Sandboxes"]
-    http: Http
+    http: HttpClient
     environ: Mapping[str, str]
 
     @property

@@ -9,8 +9,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.json_text import TooDeep, parse_json
-from evalbot.models.http import Http as HttpClient
-from evalbot.models.http import text_within
+from evalbot.models.http import HttpClient, text_within
 from evalbot.privacy.known import KNOWN, Secrets
 from evalbot.privacy.masker import learn_from, masked
 from evalbot.privacy.shapes import is_secret, is_word

@@ -27,7 +27,7 @@ class Hopeless(StepFailed):
     """Every job on such a worker would end this way, and take as long over it."""
 
 
-class Execution(ABC):
+class RunningJob(ABC):
     def __init__(self, request: bytes, language: str, timeout: float) -> None:
         self._request = request
         self._language = language

@@ -2,7 +2,7 @@
 
 from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
-from evalbot.sandbox.execution import Execution
+from evalbot.sandbox.execution import RunningJob
 from evalbot.sandbox.local import UNCONFINED
 from evalbot.sandbox.protocol import CallFailed, CodeJob, Host
 from evalbot.values import Json
@@ -15,7 +15,7 @@ _USAGE = {
 }
 
 
-class InlineExecution(Execution):
+class InlineExecution(RunningJob):
     def __init__(self, job: CodeJob, host: Host | None) -> None:
         body = {
             "code": job.code,

@@ -8,7 +8,7 @@ from contextlib import suppress
 from copy import copy
 
 from evalbot.errors import Unavailable
-from evalbot.sandbox.execution import Execution, Hopeless, NeverStarted
+from evalbot.sandbox.execution import Hopeless, NeverStarted, RunningJob
 from evalbot.sandbox.protocol import JobResult
 from evalbot.sandbox.worker import Worker
 
@@ -26,7 +26,7 @@ class Pool:
         self._lives: dict[Worker, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._idle: list[Worker] = []
-        self._running: set[Execution] = set()
+        self._running: set[RunningJob] = set()
         self._queue: deque[asyncio.Future[Worker]] = deque()
         self._review: asyncio.TimerHandle | None = None
         self._failure: Exception | None = None
@@ -36,7 +36,7 @@ class Pool:
     def is_idle(self) -> bool:
         return not self._jobs
 
-    async def run(self, new_execution: Callable[[], Execution]) -> JobResult:
+    async def run(self, new_execution: Callable[[], RunningJob]) -> JobResult:
         self._jobs += 1
         try:
             # At worst, every worker died while it was idle.
@@ -54,7 +54,7 @@ class Pool:
             self._retire(worker)
         return set(self._tasks)
 
-    async def _attempt(self, execution: Execution) -> JobResult:
+    async def _attempt(self, execution: RunningJob) -> JobResult:
         worker = await self._acquire()
         self._running.add(execution)
         try:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from evalbot.sandbox.docker.images import runtime_for_commands
-from evalbot.sandbox.execution import Execution
+from evalbot.sandbox.execution import RunningJob
 from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalRuntime, LocalWorker
 from evalbot.sandbox.own_code.cores import Cores
 from evalbot.sandbox.own_code.execution import AppExecution
-from evalbot.sandbox.own_code.files import AppFiles, pack
+from evalbot.sandbox.own_code.files import PackedApp, pack
 from evalbot.sandbox.own_code.program import app_program, target_file
 from evalbot.sandbox.placement import Placement
 from evalbot.sandbox.pool import Pool
@@ -62,7 +62,7 @@ class Sandboxes:
         self._cores = Cores()
         self._endings: list[asyncio.Task[Any]] = []
         self._room_for_workspaces = asyncio.Semaphore(workers)
-        self._files: WeakKeyDictionary[Project, dict[frozenset[str], AppFiles]] = (
+        self._files: WeakKeyDictionary[Project, dict[frozenset[str], PackedApp]] = (
             WeakKeyDictionary()
         )
 
@@ -136,7 +136,7 @@ class Sandboxes:
         wanted = [_RUNTIMES[kind] for kind in ("python", "javascript") if kind in apps]
         runtime = wanted[0] if wanted else runtime_for_commands(settings)
         image = await self._place.image(runtime, settings, project)
-        files = self._app_files(project, hidden) if apps else AppFiles("", {})
+        files = self._app_files(project, hidden) if apps else PackedApp("", {})
         runtimes = [runtime, _OTHER[runtime]] if image and "python" not in apps else [runtime]
         async with self._room_for_workspaces:
             for runtime in runtimes:
@@ -159,7 +159,7 @@ class Sandboxes:
                         await asyncio.wait(endings)
 
     async def _new_workspace(
-        self, files: AppFiles, image: "Image | None", runtime: Runtime, memory: int
+        self, files: PackedApp, image: "Image | None", runtime: Runtime, memory: int
     ) -> LiveWorkspace:
         self._place.refuse_if_closed()
 
@@ -175,7 +175,7 @@ class Sandboxes:
             files, await self._place.local_surroundings(), "python", sys.executable, workers
         )
 
-    def _app_files(self, project: Project, hidden: frozenset[str] = frozenset()) -> AppFiles:
+    def _app_files(self, project: Project, hidden: frozenset[str] = frozenset()) -> PackedApp:
         packed = self._files.setdefault(project, {})
         if (left_out := hidden - project.hidden_files) not in packed:
             packed[left_out] = pack(project, left_out)
@@ -187,7 +187,7 @@ class Sandboxes:
         start: Callable[[list[str]], Program],
         memory: int,
         kind: Hashable,
-        execution: Callable[[], Execution],
+        execution: Callable[[], RunningJob],
     ) -> JobResult:
         def workers() -> Callable[[], Worker]:
             return self._place.containers.workers(image, start(CONTAINER_SCRATCH), memory)
@@ -198,7 +198,7 @@ class Sandboxes:
         self,
         kind: Hashable,
         workers: Callable[[], Callable[[], Worker]],
-        execution: Callable[[], Execution],
+        execution: Callable[[], RunningJob],
         backend: Backend = "local",
     ) -> JobResult:
         self._place.refuse_if_closed()

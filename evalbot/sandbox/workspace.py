@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evalbot.errors import Unavailable
 from evalbot.sandbox.own_code.execution import AppExecution
-from evalbot.sandbox.own_code.files import AppFiles
+from evalbot.sandbox.own_code.files import PackedApp
 from evalbot.sandbox.own_code.program import (
     Surroundings,
     launch_of,
@@ -48,7 +48,7 @@ class _NoGateway:
 class LiveWorkspace:
     def __init__(
         self,
-        files: AppFiles,
+        files: PackedApp,
         around: Surroundings,
         runtime: Runtime,
         executable: str,

@@ -108,7 +108,7 @@ def test_a_deleted_branch_needs_no_check(github, origin, job):
         ({"GITHUB_EVENT_NAME": "pull_request_target"}, "refuses `pull_request_target`"),
         ({"GITHUB_EVENT_NAME": "release"}, "Nothing was tested"),
         ({"GITHUB_EVENT_NAME": None}, "GITHUB_EVENT_NAME is not set"),
-        ({"GITHUB_EVENT_NAME": "merge_group"}, "merge_group: Field required"),
+        ({"GITHUB_EVENT_NAME": "merge_group"}, "`merge_group` is missing"),
         ({"GITHUB_EVENT_PATH": None}, "GITHUB_EVENT_PATH is not set"),
         ({"GITHUB_EVENT_PATH": "missing.json"}, "cannot read missing.json"),
         ({"GITHUB_EVENT_PATH": "evals/shop/three.yaml"}, "Invalid JSON"),

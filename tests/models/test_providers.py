@@ -181,7 +181,7 @@ def test_a_model_that_allows_less_gets_the_lower_cap(tmp_path):
 
 def test_a_connection_sends_probes_while_the_model_thinks():
     async def use(_):
-        client = http.Http({})
+        client = http.HttpClient({})
         body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
         async with client.request("POST", f"{server.url}/chat/completions", json=body) as response:
             used = response.connection.transport.get_extra_info("socket")

@@ -9,7 +9,7 @@ import unicodedata
 
 import pytest
 
-from evalbot.checks.observed import Observed, Reply
+from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.models.reply_text import json_in
 from evalbot.spec.checks import Check
 from tests.n8n import building as n8n
@@ -42,7 +42,7 @@ def replay(repo, step, wanted, **more):
 
 def reply(text):
     data = json_in(text)
-    return Observed({"text": text, "data": data}, Reply(text, data))
+    return Observed({"text": text, "data": data}, ReplyOutput(text, data))
 
 
 def find(check, seen):

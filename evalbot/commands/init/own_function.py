@@ -40,12 +40,12 @@ _EVAL = """\
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingFiles:
     files: dict[str, str]
     next_steps: list[str]
 
 
-def start_from(call: str, root: Path) -> Start:
+def start_from(call: str, root: Path) -> StartingFiles:
     language = (
         "javascript" if "#" in call or call.partition(":")[0].endswith(SUFFIXES) else "python"
     )
@@ -67,7 +67,7 @@ def start_from(call: str, root: Path) -> Start:
     for workflow in project.workflows.values():
         apps = [step.traits.app for step in workflow.steps.values()]
         if any(app and app.kind == language and app.target == call for app in apps):
-            return Start(files | {workflow.file: workflow.document.text}, [])
+            return StartingFiles(files | {workflow.file: workflow.document.text}, [])
 
     key = _step_key(target)
     name = _free_name(key, project)
@@ -89,7 +89,7 @@ def start_from(call: str, root: Path) -> Start:
         next_steps.append(f"Add to {project.settings_file}: sandbox: {to_json(sandbox)}")
     if not any(any(matching(joined(p), [workflow_file])) for p in project.settings.workflows):
         next_steps.append(f"Add {workflow_file} to `workflows` in {project.settings_file}.")
-    return Start(files, next_steps)
+    return StartingFiles(files, next_steps)
 
 
 def _step_key(target: Target) -> str:

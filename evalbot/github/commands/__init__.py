@@ -1,1 +1,1 @@
-"""`/eval` commands. Each acts on a scene: a pull request, or the tracking issue."""
+"""`/eval` commands. Each acts on a target: a pull request, or the tracking issue."""

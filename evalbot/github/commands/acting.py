@@ -7,19 +7,19 @@ from evalbot.github.commands.target import CommandTarget
 from evalbot.report.markdown_text import Markdown, code
 
 
-def act(scene: CommandTarget, commands: list[Command]) -> None:
+def act(target: CommandTarget, commands: list[Command]) -> None:
     first = commands[0]
     match first.name:
         case "rerun":
-            scene.rerun(first.arguments)
+            target.rerun(first.arguments)
         case "fix":
-            scene.fix(first.to_pull_request, first.may_revert)
+            target.fix(first.to_pull_request, first.may_revert)
         case "apply":
-            scene.apply()
+            target.apply()
         case "draft":
-            draft(scene, next(iter(first.arguments), None))
+            draft(target, next(iter(first.arguments), None))
         case _:
-            answer_decisions(scene, commands)
+            answer_decisions(target, commands)
 
 
 def help_table() -> Markdown:

@@ -19,60 +19,60 @@ _AFTER_A_REPLAY = ("ignore", "wrong", "recapture", "retire")
 _MOST_NAMED = 10
 
 
-def answer_decisions(scene: CommandTarget, commands: list[Command]) -> None:
+def answer_decisions(target: CommandTarget, commands: list[Command]) -> None:
     actions = list(dict.fromkeys(command.name for command in commands))
-    if actions != ["wrong"] and scene.resume():
+    if actions != ["wrong"] and target.resume():
         return
-    report = _evidence(scene, commands)
-    was_open = _open(scene, report)
+    report = _evidence(target, commands)
+    was_open = _open(target, report)
     edits: Edits = {}
     said: list[str] = []
     for command in commands:
         for address, step in _addressed(command, was_open):
             named = _named(address, was_open)
             # Following one rename mends every eval that it affected.
-            if named and edits and not _named(address, _open(scene, report, edits)):
+            if named and edits and not _named(address, _open(target, report, edits)):
                 continue
             if not named and command.name in _AFTER_A_REPLAY and report and report.totals.error:
                 raise Unavailable(f"`{address}` could not be replayed. {headline(report).text}.")
             if named and command.name == "recapture":
-                record_examples(scene, [named.workflow])
-            version = Patched(scene.version, dict(edits))
-            decided = scene.job.complete(
+                record_examples(target, [named.workflow])
+            version = Patched(target.version, dict(edits))
+            decided = target.job.complete(
                 decide(
-                    scene.repository,
+                    target.repository,
                     version,
                     address,
                     command.name,
                     step,
-                    options=scene.options,
+                    options=target.options,
                     report=report,
                 )
             )
             edits |= decided.edits
             said += decided.said
-    scene.answer.say(*(f"{line[0].upper()}{line[1:]}." for line in said))
+    target.answer.say(*(f"{line[0].upper()}{line[1:]}." for line in said))
     if edits:
-        scene.deliver(edits, f"Answer evalbot: {', '.join(actions)}")
+        target.deliver(edits, f"Answer evalbot: {', '.join(actions)}")
 
 
-def _evidence(scene: CommandTarget, commands: list[Command]) -> Report | None:
+def _evidence(target: CommandTarget, commands: list[Command]) -> Report | None:
     """Replays and records only what the commands need, since a job starts without any runs."""
-    known = _open(scene, None)
+    known = _open(target, None)
     unknown = []
     for command in commands:
         is_offered = any(command.name in decision.actions for decision in known)
         for address in command.arguments or [""]:
             if not _named(address, known) and (address or not is_offered):
                 unknown.append((command.name, address))
-    project = scene.project
+    project = target.project
     if any(action in ("dismiss", "never") for action, _ in unknown):
-        record_examples(scene, list(project.workflows))
+        record_examples(target, list(project.workflows))
     addresses = [address for action, address in unknown if action in _AFTER_A_REPLAY]
     if not addresses:
         return None
     # A decision's id holds no slash.
-    return scene.replay(addresses) if all("/" in a for a in addresses) else scene.replay_all()
+    return target.replay(addresses) if all("/" in a for a in addresses) else target.replay_all()
 
 
 def _addressed(command: Command, decisions: list[Decision]) -> list[tuple[str, str | None]]:
@@ -103,7 +103,7 @@ def _named(address: str, decisions: list[Decision]) -> Decision | None:
 
 
 def _open(
-    scene: CommandTarget, report: Report | None, edits: Edits | None = None
+    target: CommandTarget, report: Report | None, edits: Edits | None = None
 ) -> list[Decision]:
-    version = Patched(scene.version, dict(edits or {}))
-    return open_decisions(situation_of(scene.repository, version, report)[0], asked=True)
+    version = Patched(target.version, dict(edits or {}))
+    return open_decisions(situation_of(target.repository, version, report)[0], asked=True)

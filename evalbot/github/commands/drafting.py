@@ -12,51 +12,51 @@ from evalbot.results.drafts import DraftedStep
 from evalbot.wording import suggestion
 
 
-def draft(scene: CommandTarget, target: str | None) -> None:
-    if scene.resume():
+def draft(target: CommandTarget, wanted: str | None) -> None:
+    if target.resume():
         return
-    steps = _steps(scene, target)
+    steps = _steps(target, wanted)
     if not steps:
         raise UsageError("No step here lacks an eval. Name one: `/eval draft WORKFLOW:STEP`.")
-    record_examples(scene, [workflow for workflow, _ in steps])
-    situation, warnings = situation_of(scene.repository, scene.version)
-    drafted = scene.job.complete(
-        draft_steps(scene.repository.root, situation, steps, scene.options)
+    record_examples(target, [workflow for workflow, _ in steps])
+    situation, warnings = situation_of(target.repository, target.version)
+    drafted = target.job.complete(
+        draft_steps(target.repository.root, situation, steps, target.options)
     )
     for step in drafted.report.steps:
-        scene.answer.say(*_told(step))
-    scene.answer.say(*warnings, *drafted.report.warnings)
-    scene.answer.exit_code = drafted.report.exit_code
+        target.answer.say(*_told(step))
+    target.answer.say(*warnings, *drafted.report.warnings)
+    target.answer.exit_code = drafted.report.exit_code
     if drafted.edits:
-        scene.deliver(drafted.edits, "Draft evals")
+        target.deliver(drafted.edits, "Draft evals")
 
 
-def record_examples(scene: CommandTarget, workflows: list[str]) -> None:
+def record_examples(target: CommandTarget, workflows: list[str]) -> None:
     """A job starts with no runs but those in the repository. Side effects are held back."""
-    project = scene.project
+    project = target.project
     for name in dict.fromkeys(workflows):
         if name in project.workflows and project.workflows[name].examples:
-            scene.job.complete(
-                execute(scene.repository.root, project, name, Start(), scene.options)
+            target.job.complete(
+                execute(target.repository.root, project, name, Start(), target.options)
             )
 
 
-def _steps(scene: CommandTarget, target: str | None) -> list[tuple[str, str]]:
-    """`target` is a step, with or without its workflow; a workflow; or a decision's id."""
-    situation = situation_of(scene.repository, scene.version)[0]
+def _steps(target: CommandTarget, wanted: str | None) -> list[tuple[str, str]]:
+    """`wanted` is a step, with or without its workflow; a workflow; or a decision's id."""
+    situation = situation_of(target.repository, target.version)[0]
     workflows = situation.project.workflows
     steps = {f"{w.name}:{key}": (w.name, key) for w in workflows.values() for key in w.steps}
     candidates = [d for d in open_decisions(situation, asked=True) if d.kind == "candidate"]
-    if target is None:
-        names = scene.steps_to_draft()
+    if wanted is None:
+        names = target.steps_to_draft()
         names = [candidate.about for candidate in candidates] if names is None else names
     else:
-        names = [name for name, (_, key) in steps.items() if target in (name, key)]
+        names = [name for name, (_, key) in steps.items() if wanted in (name, key)]
         if len(names) > 1:
             raise UsageError(f"Several workflows have that step. Name one, such as `{names[0]}`.")
-        names = names or [d.about for d in candidates if target in (d.id, d.workflow)]
-        if not names and target not in workflows:
-            raise UsageError(f"There is no step `{target}`{suggestion(target, steps) or '.'}")
+        names = names or [d.about for d in candidates if wanted in (d.id, d.workflow)]
+        if not names and wanted not in workflows:
+            raise UsageError(f"There is no step `{wanted}`{suggestion(wanted, steps) or '.'}")
     return [steps[name] for name in names if name in steps]
 
 

@@ -10,28 +10,28 @@ from evalbot.errors import UsageError
 from evalbot.wording import suggestion
 
 
-class Usage(NamedTuple):
+class CommandHelp(NamedTuple):
     arguments: str
     does: str
 
 
 USAGE = {
-    "rerun": Usage("[SELECTOR…]", "checks again, past the cache"),
-    "fix": Usage(
+    "rerun": CommandHelp("[SELECTOR…]", "checks again, past the cache"),
+    "fix": CommandHelp(
         "[--pr] [--no-revert]", "looks for a fix; with `--pr`, opens it as a pull request"
     ),
-    "apply": Usage("", "commits the fix that is shown"),
-    "ignore": Usage("EVAL…", "lets a failure pass until the eval or its step changes"),
-    "wrong": Usage("EVAL…", "says what to edit in a failing eval"),
-    "repoint": Usage("EVAL STEP", "follows a renamed step"),
-    "recapture": Usage("EVAL…", "gives a stale eval the fixtures of the latest run"),
-    "retire": Usage("EVAL…", "turns off a stale or orphaned eval"),
-    "draft": Usage("[STEP]", "drafts evals from recorded runs"),
-    "accept": Usage("EVAL…", "makes a draft count"),
-    "discard": Usage("EVAL…", "deletes a draft"),
-    "dismiss": Usage("STEP…", "proposes no eval for a step until it changes"),
-    "never": Usage("STEP…", "never proposes an eval for a step"),
-    "help": Usage("", "shows this"),
+    "apply": CommandHelp("", "commits the fix that is shown"),
+    "ignore": CommandHelp("EVAL…", "lets a failure pass until the eval or its step changes"),
+    "wrong": CommandHelp("EVAL…", "says what to edit in a failing eval"),
+    "repoint": CommandHelp("EVAL STEP", "follows a renamed step"),
+    "recapture": CommandHelp("EVAL…", "gives a stale eval the fixtures of the latest run"),
+    "retire": CommandHelp("EVAL…", "turns off a stale or orphaned eval"),
+    "draft": CommandHelp("[STEP]", "drafts evals from recorded runs"),
+    "accept": CommandHelp("EVAL…", "makes a draft count"),
+    "discard": CommandHelp("EVAL…", "deletes a draft"),
+    "dismiss": CommandHelp("STEP…", "proposes no eval for a step until it changes"),
+    "never": CommandHelp("STEP…", "never proposes an eval for a step"),
+    "help": CommandHelp("", "shows this"),
 }
 # These may share a comment, and then share a commit.
 DECIDING = USAGE.keys() - {"rerun", "fix", "apply", "draft", "help"}

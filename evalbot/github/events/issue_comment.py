@@ -62,10 +62,10 @@ def _act(job: Job, event: IssueCommentEvent, lines: list[str], answer: CommentAn
         if event.issue.pull_request is None:
             act(OnIssue(job, repository, answer, event), commands)
             return
-        scene = OnPull(job, repository, answer, event.comment.id, event.issue.number)
+        target = OnPull(job, repository, answer, event.comment.id, event.issue.number)
         for command in commands:
-            scene.admit(command)
-        act(scene, commands)
+            target.admit(command)
+        act(target, commands)
 
 
 def _may_be_ours(job: Job, issue: Issue) -> bool:

@@ -7,13 +7,13 @@ from evalbot.github.evaluating import Sides, check_change
 from evalbot.github.job import Job
 from evalbot.github.payloads import MergeGroup, MergeGroupEvent
 from evalbot.github.publishing import publish
-from evalbot.github.status import Status
+from evalbot.github.status import CommitStatus
 from evalbot.repo.repository import Repository
 
 
 def handle(job: Job) -> int:
     group = job.event(MergeGroupEvent).merge_group
-    status = Status(job, group.head_sha)
+    status = CommitStatus(job, group.head_sha)
     with status.pending():
         report = check_change(job, partial(_sides, job, group))
         publish(job, report)

@@ -8,7 +8,7 @@ from evalbot.github.evaluating import Sides, check_change
 from evalbot.github.job import Job
 from evalbot.github.payloads import PushEvent, is_zero
 from evalbot.github.publishing import publish, skip
-from evalbot.github.status import Status
+from evalbot.github.status import CommitStatus
 from evalbot.repo.repository import Repository
 
 
@@ -19,7 +19,7 @@ def handle(job: Job) -> int:
     # For an annotated tag, `after` names the tag and GITHUB_SHA its commit.
     head = job.sha if job.sha and push.ref.startswith("refs/tags/") else push.after
     # A harmless last push would otherwise turn its pull request's red status green.
-    status = Status(job, head, suffix=" (push)")
+    status = CommitStatus(job, head, suffix=" (push)")
     with status.pending():
         report = check_change(job, partial(_sides, push, head))
         publish(job, report)

@@ -16,7 +16,7 @@ from evalbot.github.pull_check import merged_sides
 from evalbot.github.refusals import Refused
 from evalbot.github.shown import Shown
 from evalbot.github.standing import blocked_before
-from evalbot.github.status import Status
+from evalbot.github.status import CommitStatus
 from evalbot.report import markdown
 from evalbot.report.markdown_text import code, prose
 from evalbot.results import Report
@@ -38,7 +38,7 @@ def handle(job: Job) -> int:
     is_for_default = all(pull.base.ref == event.repository.default_branch for pull in pulls)
     is_empty = is_for_default and all(map(_selects_nothing, plans))
     bodies = [_body(job, run, *both, is_empty) for both in zip(pulls, plans, strict=True)]
-    status = Status(job, run.head_sha)
+    status = CommitStatus(job, run.head_sha)
     # Asked last, since a command may be checking the same commit.
     shown = [one for pull in pulls for one in comment.shown_for(job, pull.number, run.head_sha)]
     if not all(one.advisory for one in shown):

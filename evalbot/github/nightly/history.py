@@ -12,7 +12,7 @@ from evalbot.errors import EvalbotError, Unavailable
 from evalbot.github import refusals
 from evalbot.github.committing import BranchMoved, commit, move, tip
 from evalbot.github.job import Job
-from evalbot.records.nights import Memory, NightEntry
+from evalbot.records.nights import NightEntry, NightlyState
 from evalbot.records.store.codec import first_fault
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
@@ -37,8 +37,10 @@ class HistoryBranch:
         self._version = version
 
     @cached_property
-    def memory(self) -> Memory:
-        return self._read(_MEMORY, Memory) if self._version.exists(_MEMORY) else Memory()
+    def memory(self) -> NightlyState:
+        return (
+            self._read(_MEMORY, NightlyState) if self._version.exists(_MEMORY) else NightlyState()
+        )
 
     @cached_property
     def nights(self) -> list[NightEntry]:

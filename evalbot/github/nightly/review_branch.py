@@ -25,7 +25,7 @@ PREFIX = "evalbot/drafts/"
 _TRAILER = re.compile(r"^Evalbot-Drafts: ([A-Za-z0-9+/=]+)$", re.M)
 
 
-class Ledger(Result):
+class OfferLedger(Result):
     # The branch's latest closed pull request when this was written. Closing another ends it.
     after: int = 0
     offers: list[Offer] = Field(default_factory=list)
@@ -47,7 +47,7 @@ class ReviewBranch:
     name: str
     # None if there is no such branch.
     version: Version | None
-    ledger: Ledger
+    ledger: OfferLedger
     has_others_commits: bool
     open_pull: ReviewPull | None
     last_closed: ReviewPull | None
@@ -107,7 +107,7 @@ def survey(job: Job, repository: Repository, name: str, base: str) -> ReviewBran
     return ReviewBranch(
         name,
         version=repository.commit(sha) if sha else None,
-        ledger=ledgers[0] if ledgers else Ledger(),
+        ledger=ledgers[0] if ledgers else OfferLedger(),
         has_others_commits=len(ledgers) < len(messages),
         open_pull=next((pull for pull in pulls if pull.state == "open"), None),
         last_closed=next((pull for pull in pulls if pull.state != "open"), None),
@@ -131,9 +131,9 @@ def clear_away(job: Job, branch: ReviewBranch) -> None:
     job.api.with_retry("contents: write", delete)
 
 
-def _ledger_in(message: str) -> Ledger | None:
+def _ledger_in(message: str) -> OfferLedger | None:
     try:
         found = _TRAILER.search(message)
-        return Ledger.model_validate_json(base64.b64decode(found[1])) if found else None
+        return OfferLedger.model_validate_json(base64.b64decode(found[1])) if found else None
     except ValueError:
         return None

@@ -12,16 +12,16 @@ from evalbot.github.committing import BranchMoved, commit, move
 from evalbot.github.job import Job
 from evalbot.github.nightly.review_branch import (
     PREFIX,
-    Ledger,
+    OfferLedger,
     ReviewBranch,
     branch_of,
     clear_away,
     existing_branches,
     survey,
 )
-from evalbot.github.proposing import Proposal, propose
+from evalbot.github.proposing import ProposedPull, propose
 from evalbot.privacy.masker import without_keys
-from evalbot.records.nights import Memory
+from evalbot.records.nights import NightlyState
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.repo.repository import Repository
@@ -31,7 +31,9 @@ from evalbot.spec.project import Project
 
 
 class Reviews:
-    def __init__(self, job: Job, repository: Repository, project: Project, memory: Memory) -> None:
+    def __init__(
+        self, job: Job, repository: Repository, project: Project, memory: NightlyState
+    ) -> None:
         self._job, self._repository, self._project = job, repository, project
         self._given_up = memory.given_up
         # By `workflow:step`, the fingerprint that its latest drafts were made for.
@@ -65,7 +67,7 @@ class Reviews:
             return
         self._add(workflow, attempts, night)
 
-    def present(self, workflow: str) -> Proposal | None:
+    def present(self, workflow: str) -> ProposedPull | None:
         """Opens the pull request of a live branch, or brings its description up to date."""
         job, branch = self._job, self.branches.get(workflow)
         if not (branch and branch.offers):
@@ -76,7 +78,7 @@ class Reviews:
             if pull.body != body and (pull.body or REVIEW_MARKER).startswith(REVIEW_MARKER):
                 path = f"pulls/{pull.number}"
                 job.api.send_with_retry("pull-requests: write", "PATCH", path, {"body": body})
-            return Proposal(pull.number, pull.html_url)
+            return ProposedPull(pull.number, pull.html_url)
         if self._project.settings.is_automatic(workflow):
             # A schedule's payload does not name it.
             base = job.api.with_retry("contents: write", lambda found: found.default_branch)
@@ -89,7 +91,7 @@ class Reviews:
         if not wanted:
             return
         offers, edits = self._filed(branch, wanted, night)
-        ledger = Ledger(after=branch.closed_number, offers=offers)
+        ledger = OfferLedger(after=branch.closed_number, offers=offers)
         old = branch.sha if branch.is_live else None
         message = f"{_title(branch)}\n\n{ledger.trailer}\n"
         new = commit(job, self._repository, old or self._project.version.sha, edits, message)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from evalbot.errors import CannotEvaluate
-from evalbot.models.call import Fallback, ModelCall, Unfinished, Unreadable
+from evalbot.models.call import Fallback, ModelCall, NoAnswer, Unfinished
 from evalbot.models.conversation import Reply, Request
 from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.tokens import Tokens, output_cap
@@ -58,7 +58,7 @@ def read_reply(wire: Format, sent: JsonObject, body: Json, tools: Toolbox) -> tu
     try:
         reply = wire.read(body, tools)
     except (LookupError, TypeError, AttributeError):
-        raise Unreadable from None
+        raise NoAnswer from None
     if reply.stop not in ("done", "paused"):
         return replace(reply, tool_requests=()), False
     if reply.text.strip() or reply.has_more or reply.stop == "paused":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalbot.models.call import Unreadable
+from evalbot.models.call import NoAnswer
 from evalbot.models.conversation import Message, Reply, Request
 from evalbot.models.reply_text import without_thinking
 from evalbot.models.tokens import Tokens, count
@@ -69,7 +69,7 @@ def _items(message: Message) -> Iterator[JsonObject]:
 def read(body: Json, tools: Toolbox) -> Reply:
     content = body["content"]
     if not isinstance(content, list):
-        raise Unreadable
+        raise NoAnswer
     text = without_thinking("".join(block["text"] for block in content if block["type"] == "text"))
     requests = tuple(
         tools.request(block["id"], block["name"], block.get("input"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalbot.models.call import Unreadable
+from evalbot.models.call import NoAnswer
 from evalbot.models.conversation import Message, Reply, Request, Stop
 from evalbot.models.reply_text import without_thinking
 from evalbot.models.tokens import Tokens, count
@@ -59,7 +59,7 @@ def _items(message: Message) -> Iterator[JsonObject]:
 
 def read(body: Json, tools: Toolbox) -> Reply:
     if not isinstance(output := body["output"], list):
-        raise Unreadable
+        raise NoAnswer
     stop = _stop(body)
     said = [item for item in output if item["type"] == "message"]
     # Remarks made along the way are not part of the answer.

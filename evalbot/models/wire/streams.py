@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evalbot.json_text import parse_json
-from evalbot.models.call import Unfinished, Unreadable
+from evalbot.models.call import NoAnswer, Unfinished
 from evalbot.models.wire.chat import OTHER_OUTPUT
 from evalbot.models.wire.stops import stop_in
 from evalbot.values import Json, JsonObject
@@ -32,7 +32,7 @@ def _payloads(stream: str) -> Iterator[JsonObject]:
     for _, event in events(stream):
         if event is not None:
             if event.get("error") or event.get("type") == "error":
-                raise Unreadable
+                raise NoAnswer
             yield event
 
 

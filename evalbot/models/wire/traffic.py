@@ -19,7 +19,7 @@ _ANSWERS = {
 
 
 @dataclass
-class ToolAnswer:
+class PlacedToolAnswer:
     """A tool's answer, in its place in a request."""
 
     id: Json
@@ -69,14 +69,14 @@ def calls_in(reply: JsonObject) -> list[ToolRequest]:
     return [call for item in items if (call := _call(item))]
 
 
-def answers_in(request: JsonObject) -> Iterator[ToolAnswer]:
+def answers_in(request: JsonObject) -> Iterator[PlacedToolAnswer]:
     calls: dict[str, ToolRequest] = {}
     for item in _items(request.get("messages") or request.get("input")):
         if call := _call(item):
             calls[call.id] = call
         elif keys := _ANSWERS.get(str(item.get("type"))) or _ANSWERS.get(str(item.get("role"))):
             call_id = str(item.get(keys[0]) or "")
-            yield ToolAnswer(call_id, calls.get(call_id), item, keys[1])
+            yield PlacedToolAnswer(call_id, calls.get(call_id), item, keys[1])
 
 
 def may_get_silence(request: JsonObject) -> bool:

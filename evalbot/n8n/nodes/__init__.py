@@ -4,7 +4,7 @@ from evalbot.n8n.node import Node
 from evalbot.n8n.nodes.agent import Agent
 from evalbot.n8n.nodes.base import NodeType
 from evalbot.n8n.nodes.chain import Chain
-from evalbot.n8n.nodes.code import Code, Function, FunctionItem
+from evalbot.n8n.nodes.code import CodeType, Function, FunctionItem
 from evalbot.n8n.nodes.conditions import Filter, If, Switch
 from evalbot.n8n.nodes.edit_fields import EditFields
 from evalbot.n8n.nodes.no_op import NoOp
@@ -16,7 +16,7 @@ NODE_TYPES: dict[str, NodeType] = {
     "ai.agent": Agent(),
     "ai.chainLlm": Chain(),
     "ai.openAi": OpenAi(),
-    "code": Code(),
+    "code": CodeType(),
     "filter": Filter(),
     "function": Function(),
     "functionItem": FunctionItem(),

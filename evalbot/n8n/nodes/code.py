@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from evalbot.n8n.replay.jobs import NodeRun
 
 
-class Code(NodeType):
+class CodeType(NodeType):
     default_text = ""
 
     def texts(self, node: Node) -> dict[str, KeyPath]:
@@ -27,7 +27,7 @@ class Code(NodeType):
         return list(await turn.in_sandbox("code", turn.uses, getattr(turn.step, "code", "")))
 
 
-class Function(Code):
+class Function(CodeType):
     default_text = "for (const item of items) item.json.myNewField = 1;\nreturn items;"
 
     def texts(self, node: Node) -> dict[str, KeyPath]:

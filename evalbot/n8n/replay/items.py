@@ -23,7 +23,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ItemBatch:
     """What one wire delivers. n8n runs a node once for each wire that delivers something."""
 
     wire: Wire | None
@@ -77,7 +77,7 @@ class Flow:
         except ValueError as error:
             raise CannotEvaluate(f"the fixture does not fit: `{name}` {error}") from None
 
-    def batches(self, node: Node) -> list[Batch]:
+    def batches(self, node: Node) -> list[ItemBatch]:
         return [batch for batch in self._deliveries(node) if batch.items]
 
     def outlets_used(self) -> frozenset[tuple[str, int]]:
@@ -103,12 +103,12 @@ class Flow:
             for i, item in enumerate(items)
         ]
 
-    def _deliveries(self, node: Node) -> Iterator[Batch]:
+    def _deliveries(self, node: Node) -> Iterator[ItemBatch]:
         for wire in node.wires:
             branches = self.branches(wire.source, node, wire.output)
             sent = branches[wire.output] if wire.output < len(branches) else []
             earlier = self._earlier(wire, len(sent))
-            yield Batch(
+            yield ItemBatch(
                 wire,
                 [
                     Item(json, earlier[i] | {wire.source: (wire.output, i)})

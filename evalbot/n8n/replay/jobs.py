@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.n8n.analysis import HTTP_TOOL, node_uses
 from evalbot.n8n.node import Node
-from evalbot.n8n.replay.items import Batch, Flow
+from evalbot.n8n.replay.items import Flow, ItemBatch
 from evalbot.n8n.replay.prelude import job_for, prelude
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.syntax import Uses
@@ -22,7 +22,7 @@ class NodeRun:
     """One run of a node, on the items that one wire brought."""
 
     step: NodeStep
-    batch: Batch
+    batch: ItemBatch
     flow: Flow
     replay: Replay
 

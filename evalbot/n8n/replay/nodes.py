@@ -5,7 +5,7 @@ from dataclasses import replace
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
 from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.outputs import as_output
-from evalbot.n8n.replay.items import Batch, Flow, Item
+from evalbot.n8n.replay.items import Flow, Item, ItemBatch
 from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.steps import NodeStep, obstacle
 from evalbot.replay.context import Replay
@@ -34,7 +34,7 @@ async def run(step: NodeStep, replay: Replay) -> Json:
         raise CannotEvaluate(f"`{node.name}` cannot be replayed: {why}. It can be a fixture")
     outputs: list[list[Item]] = [[] for _ in node.outputs]
     # A step under test runs even where n8n would have had nothing to give it.
-    for batch in flow.batches(node) or [Batch(None, [])]:
+    for batch in flow.batches(node) or [ItemBatch(None, [])]:
         if node.conduct.execute_once:
             batch = replace(batch, items=batch.items[:1])
         given = await _with_retries(NodeRun(step, batch, flow, replay))

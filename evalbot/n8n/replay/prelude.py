@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalbot.n8n.node import Node
 from evalbot.n8n.nodes import type_of
-from evalbot.n8n.replay.items import Batch, Flow
+from evalbot.n8n.replay.items import Flow, ItemBatch
 from evalbot.n8n.syntax import Uses
 from evalbot.values import JsonObject
 
@@ -34,7 +34,7 @@ def prelude(task: str, with_extensions: bool = False) -> str:
     return f"({function})(Object.getOwnPropertyDescriptor(globalThis, 'require'))"
 
 
-def job_for(node: Node, batch: Batch, flow: Flow, uses: Uses, inputs: JsonObject) -> JsonObject:
+def job_for(node: Node, batch: ItemBatch, flow: Flow, uses: Uses, inputs: JsonObject) -> JsonObject:
     named = [name for name in flow.graph.nodes if uses.any_node or name in uses.nodes]
     wire = batch.wire
     return {
@@ -54,7 +54,7 @@ def job_for(node: Node, batch: Batch, flow: Flow, uses: Uses, inputs: JsonObject
     }
 
 
-def _other_node(name: str, node: Node, batch: Batch, flow: Flow) -> JsonObject | None:
+def _other_node(name: str, node: Node, batch: ItemBatch, flow: Flow) -> JsonObject | None:
     if name != node.name and name not in flow.graph.upstream(node.name):
         # No run gets there first, whatever a fixture says.
         return {"ran": False, "outputs": [], "branch": 0, "origins": []}

@@ -26,7 +26,7 @@ _FINDERS = {
 }
 
 
-class Command:
+class ShellCommand:
     """`needs` holds what the line starts, and `roots` where its Python looks for modules."""
 
     def __init__(self, line: str, cwd: str, graph: ImportGraph) -> None:

@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import dataclass
 
 from evalbot.plan.own_code.app import AppFiles
-from evalbot.plan.own_code.commands import Command
+from evalbot.plan.own_code.commands import ShellCommand
 from evalbot.plan.own_code.imports import ImportGraph, Needs, graph_of
 from evalbot.plan.own_code.locks import locks_around
 from evalbot.plan.own_code.python_syntax import Import
@@ -56,7 +56,7 @@ def watched_by(entry: AppEntry, workflow: Workflow, project: Project) -> Watched
     is_unresolved = not (is_found and all(map(app.glob, entry.watch)))
     # A variable may name a prompt's file, or a loader, as a command's words do.
     named = (text for name, text in entry.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
-    start.add(Command("\n".join(named), joined(entry.cwd or ""), graph).needs)
+    start.add(ShellCommand("\n".join(named), joined(entry.cwd or ""), graph).needs)
     paths = graph.closure(start, roots).union(*map(app.glob, entry.watch))
     files = frozenset(file for path in paths for file in app.behind(path))
     is_named = workflow.file in map(joined, entry.watch)
@@ -77,7 +77,7 @@ def _start_of(entry: AppEntry, graph: ImportGraph) -> tuple[Needs, tuple[str, ..
 def _entry_points(entry: AppEntry, graph: ImportGraph) -> tuple[Needs, tuple[str, ...]]:
     """What is loaded first, and where Python looks for modules."""
     if entry.kind == "command":
-        command = Command(entry.target, joined(entry.cwd or ""), graph)
+        command = ShellCommand(entry.target, joined(entry.cwd or ""), graph)
         return command.needs, command.roots
     target = parse_target(entry.target, entry.kind)
     paths, roots = target_paths(target, entry.cwd), tuple(python_roots(entry.cwd))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.sandbox import wire
-from evalbot.sandbox.execution import Execution, Hopeless
+from evalbot.sandbox.execution import Hopeless, RunningJob
 from evalbot.sandbox.own_code.cores import Cores
 from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest, JobResult
 from evalbot.sandbox.worker import Worker
@@ -15,7 +15,7 @@ from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import shorten
 
 
-class AppExecution(Execution):
+class AppExecution(RunningJob):
     def __init__(
         self,
         job: AppJob,

@@ -20,7 +20,7 @@ class PackedFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AppFiles:
+class PackedApp:
     digest: str
     entries: dict[str, PackedFile] = field(compare=False)
 
@@ -39,7 +39,7 @@ def with_folders(entries: dict[str, PackedFile]) -> dict[str, PackedFile]:
     return dict(sorted(complete.items()))
 
 
-def pack(project: Project, left_out: Collection[str] = ()) -> AppFiles:
+def pack(project: Project, left_out: Collection[str] = ()) -> PackedApp:
     """A worker holds the files twice, in memory, and has to leave room for the app."""
     version, room = project.version, project.settings.sandbox.memory_bytes // 4
     entries, sizes = {}, {}
@@ -61,4 +61,4 @@ def pack(project: Project, left_out: Collection[str] = ()) -> AppFiles:
             entries[path] = file_entry(data, version.modes()[path] == EXECUTABLE)
     except BadFile as error:
         raise CannotEvaluate(str(error)) from None
-    return AppFiles(digest(entries), entries)
+    return PackedApp(digest(entries), entries)

@@ -10,7 +10,7 @@ from functools import cache
 
 from evalbot.errors import StepFailed
 from evalbot.sandbox import programs
-from evalbot.sandbox.own_code.files import AppFiles, PackedFile, file_entry, with_folders
+from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
@@ -58,7 +58,7 @@ class Surroundings:
 
 def app_program(
     app: App,
-    files: AppFiles,
+    files: PackedApp,
     around: Surroundings,
     runtime: Runtime,
     executable: str,
@@ -71,7 +71,7 @@ def app_program(
 
 
 def workspace_program(
-    files: AppFiles, around: Surroundings, runtime: Runtime, executable: str, scratch: list[str]
+    files: PackedApp, around: Surroundings, runtime: Runtime, executable: str, scratch: list[str]
 ) -> Program:
     """The same worker, but its files are never put back, and each job says what it starts."""
     more = {"app": PackedFile("folder")}
@@ -82,7 +82,7 @@ def workspace_program(
     return _supervisor(keeping, more, files, around, runtime, executable, scratch)
 
 
-def launch_of(app: App, files: AppFiles, around: Surroundings, root: str) -> JsonObject:
+def launch_of(app: App, files: PackedApp, around: Surroundings, root: str) -> JsonObject:
     """How a worker whose scratch folder is `root` starts the app."""
     return {
         "kind": app.language,
@@ -103,7 +103,7 @@ def shell_environment(around: Surroundings, root: str) -> dict[str, str]:
 def _supervisor(
     launch: JsonObject,
     more: dict[str, PackedFile],
-    files: AppFiles,
+    files: PackedApp,
     around: Surroundings,
     runtime: Runtime,
     executable: str,
@@ -130,7 +130,7 @@ def _supervisor(
     return Program(command, b"".join([line_of(setup), *lines]), ends_itself=True)
 
 
-def target_file(app: App, files: AppFiles) -> str | None:
+def target_file(app: App, files: PackedApp) -> str | None:
     """The file that a `call` names by its path."""
     if app.language == "command" or not (target := parse_target(app.entry, app.language)).is_path:
         return None
@@ -141,7 +141,7 @@ def target_file(app: App, files: AppFiles) -> str | None:
     raise StepFailed(f"`{target.module}` is not among the repository's files")
 
 
-def _start_of(app: App, files: AppFiles, root: str) -> dict[str, object]:
+def _start_of(app: App, files: PackedApp, root: str) -> dict[str, object]:
     if app.language == "command":
         return {"command": ["/bin/sh", "-c", app.entry]}
     target, path = parse_target(app.entry, app.language), target_file(app, files)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import Field, ValidationError
 
-from evalbot.records.importing.formats.source import Item, Source
+from evalbot.records.importing.formats.source import Source, SourceItem
 from evalbot.records.store.codec import first_fault
 from evalbot.results import Time, ToolCall
 from evalbot.results.recorded import RecordedRun, RecordedStep
@@ -37,7 +37,7 @@ def recognises(value: Json) -> bool:
     return isinstance(value, dict) and ("workflow" in value or "steps" in value)
 
 
-def read(items: list[Item], source: Source) -> Iterator[tuple[int, RecordedRun]]:
+def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, RecordedRun]]:
     repeats: Counter[str] = Counter()
     named = {"workflow": source.naming.workflow} if source.naming.workflow else {}
     for position, (number, value) in enumerate(items):

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from evalbot.records.importing.formats.source import Item, Source
+from evalbot.records.importing.formats.source import Source, SourceItem
 from evalbot.records.importing.traces.mapping import run_of
 from evalbot.records.importing.traces.span import Span
 from evalbot.results.recorded import UNDATED, RecordedRun
@@ -24,7 +24,7 @@ def _is_from_to_json(value: JsonObject) -> bool:
     return dig(value, "context", "span_id") is not None
 
 
-def read(items: list[Item], source: Source) -> Iterator[tuple[int, RecordedRun]]:
+def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, RecordedRun]]:
     traces: dict[str, dict[str, Span]] = {}
     damaged: set[str] = set()
     for line, value in items:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from evalbot.records.importing.formats.source import Item, Source
+from evalbot.records.importing.formats.source import Source, SourceItem
 from evalbot.records.store.codec import Unreadable, decode, is_record
 from evalbot.results.recorded import RecordedRun
 
 recognises = is_record
 
 
-def read(items: list[Item], source: Source) -> Iterator[tuple[int, RecordedRun]]:
+def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, RecordedRun]]:
     for line, value in items:
         try:
             record = decode(value)

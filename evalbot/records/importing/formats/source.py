@@ -16,7 +16,7 @@ from evalbot.values import Json
 _RECORD = re.compile(r"^\{\n(?:(?:[ \t].*)?\n)*+\}.*|^[ \t]*+\S.*", re.M)
 
 
-class Item(NamedTuple):
+class SourceItem(NamedTuple):
     line: int
     value: Json
 
@@ -49,7 +49,7 @@ class Source:
         """For a run that does not tell its own: the further down, the newer."""
         return self.read_at + timedelta(microseconds=position)
 
-    def items(self, data: bytes) -> list[Item]:
+    def items(self, data: bytes) -> list[SourceItem]:
         """One value, the members of one list, or values that follow each other."""
         try:
             text = decode(data).text.replace("\r\n", "\n").replace("\r", "\n")
@@ -63,15 +63,15 @@ class Source:
             self.refuse(error.line, error.cause)
             return []
         if isinstance(value, list):
-            return list(map(Item, member_lines(text), value))
-        return [Item(1 + text.count("\n", 0, len(text) - len(text.lstrip())), value)]
+            return list(map(SourceItem, member_lines(text), value))
+        return [SourceItem(1 + text.count("\n", 0, len(text) - len(text.lstrip())), value)]
 
-    def _series(self, text: str) -> Iterator[Item]:
+    def _series(self, text: str) -> Iterator[SourceItem]:
         line, counted = 1, 0
         for record in _RECORD.finditer(text):
             line, counted = line + text.count("\n", counted, record.start()), record.start()
             try:
-                yield Item(line, strict_json(record[0]))
+                yield SourceItem(line, strict_json(record[0]))
             except BadJson as error:
                 self.refuse(line + error.line - 1, error.cause)
 

@@ -29,7 +29,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class ModelCall:
+class TracedCall:
     model: str | None
     sent: list[Message]
     # None where the trace was taken without its content.
@@ -46,7 +46,7 @@ def is_model_call(span: Span) -> bool:
     return span.first("openinference.span.kind") == "LLM" or any(k in _CHATS for k in kinds)
 
 
-def model_call(span: Span) -> ModelCall:
+def model_call(span: Span) -> TracedCall:
     sent = [
         *_with_parts([{"role": "system", "parts": _list(span, "gen_ai.system_instructions")}]),
         *_with_parts(_list(span, "gen_ai.input.messages")),
@@ -65,7 +65,7 @@ def model_call(span: Span) -> ModelCall:
         next((reply.text for reply in replies if reply.text), ""),
         [request for reply in replies for request in reply.requests],
     )
-    return ModelCall(
+    return TracedCall(
         model and str(model),
         sent,
         reply if replies else None,

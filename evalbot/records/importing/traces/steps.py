@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from evalbot.models.reply_text import json_in
 from evalbot.records.importing.traces import dialects
-from evalbot.records.importing.traces.dialects import ModelCall, ToolUse
+from evalbot.records.importing.traces.dialects import ToolUse, TracedCall
 from evalbot.records.importing.traces.span import Span
 from evalbot.records.importing.traces.unrendering import values_in
 from evalbot.results import ToolCall, Usage
@@ -73,13 +73,13 @@ def values_read(step: Step, spans: list[Span]) -> dict[KeyPath, Json]:
     return system | values_in(prompt.text, call.last_said("user"))
 
 
-def _model_calls(spans: list[Span]) -> list[ModelCall]:
+def _model_calls(spans: list[Span]) -> list[TracedCall]:
     """Where a framework and its SDK both trace a call, the outer span stands for it."""
     asking = {span.id: span for span in spans if dialects.is_model_call(span)}
     return [dialects.model_call(span) for span in asking.values() if span.parent not in asking]
 
 
-def _turn(call: ModelCall) -> Turn:
+def _turn(call: TracedCall) -> Turn:
     return Turn(
         model=call.model,
         text=call.reply.text if call.reply else "",
@@ -89,7 +89,7 @@ def _turn(call: ModelCall) -> Turn:
     )
 
 
-def _output(step: Step, span: Span, calls: list[ModelCall]) -> Json:
+def _output(step: Step, span: Span, calls: list[TracedCall]) -> Json:
     output = dialects.output_of(span)
     if calls and (output is None or step.traits.prompt):
         output = _answer(calls[-1])
@@ -101,7 +101,7 @@ def _output(step: Step, span: Span, calls: list[ModelCall]) -> Json:
     return reply | {"exit_code": 0} if step.traits.gives == "stdout" else reply
 
 
-def _answer(call: ModelCall) -> str:
+def _answer(call: TracedCall) -> str:
     if call.reply is None:
         raise NoOutput("holds no reply; have the tracing capture the content of messages")
     if not call.reply.requests:
@@ -111,7 +111,7 @@ def _answer(call: ModelCall) -> str:
     raise NoOutput("ends while the model waits for a tool")
 
 
-def _tool_uses(spans: list[Span], calls: list[ModelCall]) -> list[ToolUse]:
+def _tool_uses(spans: list[Span], calls: list[TracedCall]) -> list[ToolUse]:
     """Those that the model asked for; without any, those that have a span."""
     ran = [use for span in spans if (use := dialects.tool_use(span))]
     uses = []

@@ -24,7 +24,7 @@ def send(kind: str, body: Any = None) -> None:
     relay(encode(kind, body))
 
 
-class Gateway(ThreadingTCPServer):
+class GatewayServer(ThreadingTCPServer):
     daemon_threads = True
     block_on_close = False
     request_queue_size = 256
@@ -72,7 +72,7 @@ class Gateway(ThreadingTCPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: Gateway
+    server: GatewayServer
 
     def _serve(self) -> None:
         self.close_connection = True

@@ -28,7 +28,7 @@ def exit_of(code: int | None) -> object:
     return _SIGNAL_NAMES.get(code or 0, code)
 
 
-class Output:
+class Printed:
     """What one replay prints. All of it is log, but for a command's standard output."""
 
     def __init__(self, setup: dict[str, Any]) -> None:
@@ -77,14 +77,14 @@ class Process:
         with suppress(BrokenPipeError):
             write_all(self.child.stdin.fileno(), line)
 
-    def listen(self, output: Output, stopping: threading.Event) -> Iterator[list[bytes]]:
+    def listen(self, output: Printed, stopping: threading.Event) -> Iterator[list[bytes]]:
         """Yields its messages as they come, until it ends or is to be stopped."""
         # A process that it started may hold the pipes open after it is gone.
         while not stopping.is_set() and self.child.poll() is None:
             yield self._read(output, _TICK_SECONDS if self._open else 0.001) or []
         yield self.drain(output)
 
-    def drain(self, output: Output) -> list[bytes]:
+    def drain(self, output: Printed) -> list[bytes]:
         """What the pipes hold now. A writer that is still there cannot keep this going."""
         lines = []
         for _ in range(32):
@@ -101,7 +101,7 @@ class Process:
         if self.child.stdin:
             self.child.stdin.close()
 
-    def _read(self, output: Output, timeout: float) -> list[bytes] | None:
+    def _read(self, output: Printed, timeout: float) -> list[bytes] | None:
         readable = select.select(self._open, [], [], timeout)[0]
         lines = []
         for fd in readable:

@@ -14,8 +14,8 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from .app_gateway import Gateway, relay, send
-from .app_process import Output, Overflow, Process, exit_of, kill_group, kill_strays, strays
+from .app_gateway import GatewayServer, relay, send
+from .app_process import Overflow, Printed, Process, exit_of, kill_group, kill_strays, strays
 from .app_scratch import Scratch, put
 from .link import encode
 
@@ -26,7 +26,9 @@ def main(setup: Setup) -> None:
     orders = sys.stdin.buffer
     signal.signal(signal.SIGALRM, lambda *_: sys.exit("evalbot went silent"))
     signal.setitimer(signal.ITIMER_REAL, setup["lease"])
-    app = App(setup, Scratch(setup, (json.loads(next(orders)) for _ in range(setup["entries"]))))
+    app = ServedApp(
+        setup, Scratch(setup, (json.loads(next(orders)) for _ in range(setup["entries"])))
+    )
     replaying = None
     try:
         send("ready")
@@ -50,9 +52,9 @@ def main(setup: Setup) -> None:
             shutil.rmtree(setup["scratch"][0], ignore_errors=True)
 
 
-class App:
+class ServedApp:
     def __init__(self, setup: Setup, scratch: Scratch) -> None:
-        self.gateway = Gateway(setup["prefix"], setup["max_line"])
+        self.gateway = GatewayServer(setup["prefix"], setup["max_line"])
         self.stopping = threading.Event()
         self._adopt(setup)
         self._scratch = scratch
@@ -100,7 +102,7 @@ class App:
     def _replay(self, job: dict[str, Any]) -> None:
         if "launch" in job:
             self._adopt({**self._setup, **job.pop("launch")})
-        self._output, self._exit = Output(self._setup), None
+        self._output, self._exit = Printed(self._setup), None
         send("started" if self._setup["kind"] == "command" else "loading")
         self.gateway.open()
         try:

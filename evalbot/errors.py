@@ -36,6 +36,14 @@ class Unavailable(CannotEvaluate):
     """An outage or a spent budget: the same files might replay at another time."""
 
 
+class NeedsStub(CannotEvaluate):
+    """A tool call has no answer. A command that replays no eval puts its own advice after `why`."""
+
+    def __init__(self, tool: str, why: str) -> None:
+        super().__init__(f"{why}; add a stub to the eval: `stubs: {{{tool}: {{returns: …}}}}`")
+        self.tool, self.why = tool, why
+
+
 class StepFailed(EvalbotError):
     """The step itself went wrong: the outcome is `failed`."""
 

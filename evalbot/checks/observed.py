@@ -1,11 +1,11 @@
-"""What a check is given: the plain data of one replay or recorded run."""
+"""The plain data of one replay or recorded run. It is all that a check is given."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalbot.matching.names import names_tool
-from evalbot.results import ToolCall, Usage
-from evalbot.values import Json
+from evalbot.results import Event, StepRun, ToolCall, Usage
+from evalbot.values import Json, JsonObject
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,16 @@ class Observed:
     # The step's own, at its full price whatever the cache held.
     usage: Usage = field(default_factory=Usage)
 
+    runs: Mapping[str, StepRun] = field(default_factory=dict)
+    # Those that were started: not one that was skipped, or whose `if` failed.
+    steps_run: Sequence[str] = ()
+    trace: list[Event] = field(default_factory=list)
     # The steps that were reached, in order, whether they ran or have a fixture.
     steps: Sequence[str] = ()
     # Those that could have been.
     known_steps: Collection[str] = ()
 
-    calls: Sequence[ToolCall] = ()
+    calls: list[ToolCall] = field(default_factory=list)
     # Whether a check's pattern names the tool of a call.
     names: Callable[[str, str], bool] = names_tool
     # The patterns whose calls own code could have made unseen.
@@ -41,3 +45,21 @@ class Observed:
     skipped_calls: Mapping[str, str] = field(default_factory=dict)
     # The errors that the eval expects: a tool's pattern, and a text that the error holds.
     expected_errors: Collection[tuple[str, str]] = ()
+
+    @property
+    def outputs(self) -> JsonObject:
+        """Of each step that ran to its end."""
+        return {key: run.output for key, run in self.runs.items() if run.status == "succeeded"}
+
+    @property
+    def thrown(self) -> tuple[str, str] | None:
+        """The step that threw or ran out of time, and its error."""
+        return None if self.failure is None else (list(self.runs)[-1], self.failure)
+
+    @property
+    def logs(self) -> str:
+        return "".join(run.logs for run in self.runs.values())
+
+    @property
+    def asked_a_model(self) -> bool:
+        return any(run.asked_a_model for run in self.runs.values())

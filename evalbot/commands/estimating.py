@@ -11,7 +11,7 @@ from evalbot.models.estimate import TYPICAL_OUTPUT, estimate
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.reads import steps_under_test
 from evalbot.replay.llm import first_request
-from evalbot.replay.steps import load_artifacts
+from evalbot.replay.runner import load_artifacts
 from evalbot.results import Estimate, Usage
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project

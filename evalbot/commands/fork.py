@@ -77,6 +77,7 @@ async def fork(
 
         stubs = _recorded_answers(original)
         executor = Executor(changed, forked, services, stubs, live=False, score=score)
+        executor.stub_advice = "the recorded run holds no answer to this call"
         run = await executor.execute(original.trigger, original.inputs, (original, key))
     warnings += evaluator.warnings
     run.source, run.fork = "fork", Fork(run=original.id, step=key, change=masked(str(change)))

@@ -15,13 +15,11 @@ from evalbot.drafts.sources import DraftSource
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
-from evalbot.errors import CannotEvaluate, EvalbotError
+from evalbot.errors import EvalbotError
 from evalbot.grading.examiner import Examiner
-from evalbot.plan.fit import fixtures_of
+from evalbot.grading.observing import observe_recorded
 from evalbot.plan.paths import show
-from evalbot.replay.broker import Broker
-from evalbot.replay.context import Replay
-from evalbot.results import CheckResult, ToolCall
+from evalbot.results import CheckResult, StepRun, ToolCall
 from evalbot.results.drafts import DraftedStep
 from evalbot.spec.evals import Eval, EvalFile
 from evalbot.spec.validation import validate
@@ -83,15 +81,16 @@ class DraftProver:
         self, checks: list[JsonObject], output: Json, calls: list[ToolCall]
     ) -> list[CheckResult]:
         checked, project = self._eval(checks), self._project
-        broker = Broker({}, project.settings, _no_tool)
+        stubbed = []
         for call in calls:
             # The draft has a stub that fails for each, so that error is expected.
             has_stub = call.error and call.source != "default"
-            broker.calls.append(call.model_copy(update={"source": "stub"}) if has_stub else call)
+            stubbed.append(call.model_copy(update={"source": "stub"}) if has_stub else call)
+        runs = {self._source.key: StepRun(output=output, calls=stubbed)}
+        seen = observe_recorded(runs, self._source.workflow, project)
         session = self._models.session(self._models.account())
-        variables = fixtures_of(checked, self._source.workflow)
-        replay = Replay(checked, project, self._services, session, broker, 0, variables, output)
-        return await Examiner(replay, checked, project, session).examine()
+        examiner = Examiner.of_eval(checked, project, self._services, session)
+        return await examiner.examine(checked.spec.expect, seen)
 
     def _eval(self, checks: list[JsonObject]) -> Eval:
         """Read back from YAML, so that what is tried is what will be written."""
@@ -108,10 +107,6 @@ def note_replay(draft: Draft, sample: Sample, told: DraftedStep) -> None:
     if not draft.passes:
         failed = (f"`{check.name}` fails" for check in sample.checks if check.outcome == "failed")
         told.notes.append(f"in the replay of {draft.run_id}: {sample.reason or ', '.join(failed)}")
-
-
-async def _no_tool(*_: object) -> Json:
-    raise CannotEvaluate("a recorded run calls no tool")
 
 
 def _essential_breaks(source: DraftSource) -> Iterator[_Break]:

@@ -1,44 +1,41 @@
 """One replay of one eval, judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
+from evalbot.checks.observed import Observed
+from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.plan.fit import Fitting
-from evalbot.results import CheckResult, Event, Outcome, Score, ToolCall, Usage
-from evalbot.values import Json, JsonObject
+from evalbot.results import CheckResult, Outcome, Score, Usage
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
 CheckKey = int | None
 
 
-@dataclass(frozen=True)
-class Sample:
+@dataclass(frozen=True, kw_only=True)
+class Sample(Observed):
     outcome: Outcome
     reason: str | None = None
     fitting: Fitting = field(default_factory=Fitting)
     checks: list[CheckResult] = field(default_factory=list)
-    output: Json = None
-    calls: list[ToolCall] = field(default_factory=list)
+    # The steps' own, and those of the checks.
     scores: list[Score] = field(default_factory=list)
-    logs: str = ""
-    steps_run: list[str] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
-    asked_a_model: bool = False
-    # An error that says nothing about the files, such as a server that is down.
-    met_outage: bool = False
+    # What was paid, for judges and a simulated user too.
+    spent: Usage = field(default_factory=Usage)
+    # What kept the replay or its checks from a result.
+    errors: Sequence[CannotEvaluate] = ()
     too_slow: bool = False
-    # The step's alone, at its full price whatever the cache held.
-    own_usage: Usage = field(default_factory=Usage)
-    trace: list[Event] = field(default_factory=list)
-    # Of each step that ran to its end.
-    outputs: JsonObject = field(default_factory=dict)
-    # The step that threw or ran out of time, and its error.
-    thrown: tuple[str, str] | None = None
     # Why a model call failed, if the step went on and no model answered it afterwards.
     unanswered: str | None = None
     # The outputs of n8n nodes that items left by, in a whole workflow.
     outlets_used: frozenset[tuple[str, int]] = frozenset()
+
+    @property
+    def met_outage(self) -> bool:
+        """An error that says nothing about the files, such as a server that is down."""
+        return any(isinstance(error, Unavailable) for error in self.errors)
 
     @property
     def failures(self) -> set[CheckKey]:

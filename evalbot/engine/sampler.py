@@ -7,16 +7,17 @@ from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import SharedLock
-from evalbot.errors import CannotEvaluate, TimedOut, Unavailable
+from evalbot.errors import CannotEvaluate, TimedOut
 from evalbot.grading.examiner import Examiner
 from evalbot.grading.hidden import run_hidden_check
+from evalbot.grading.observing import observe, with_blind_spots
 from evalbot.models.client import Account, CacheMode
 from evalbot.models.ledger import Purpose
-from evalbot.plan.fit import Fitting, fixtures_of
+from evalbot.plan.fit import Fitting
+from evalbot.replay import runner
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
-from evalbot.replay.steps import run_steps
 from evalbot.replay.workspace import in_workspace
 from evalbot.results import HIDDEN, CheckResult, Outcome, Score
 from evalbot.spec.checks import Check
@@ -68,18 +69,12 @@ class Sampler:
         purpose = Purpose(checked.workflow, checked.spec.step)
         if project is not head.project:
             purpose = purpose._replace(side="base")
-        replay = Replay(
-            checked,
-            project,
-            services,
-            services.models.session(account, sample=index, cache=cache).serve(purpose),
-            Broker(checked.spec.stubs, project.settings, live),
-            index,
-            fixtures_of(checked, project.workflows[checked.workflow]),
-        )
+        session = services.models.session(account, sample=index, cache=cache).serve(purpose)
+        broker = Broker(checked.spec.stubs, project.settings, live)
+        replay = Replay.of_eval(checked, project, services, session, broker, index)
         judge_session = services.models.session(account, sample=index, cache=cache)
         judge_session.serve(purpose._replace(role="judge"))
-        examiner = Examiner(replay, head.eval, head.project, judge_session, head.judge)
+        examiner = Examiner.of_eval(head.eval, head.project, services, judge_session, head.judge)
         if scenario := checked.spec.scenario:
             from evalbot.replay.conversation.person import Person
 
@@ -88,50 +83,44 @@ class Sampler:
             own_tools = Broker(checked.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
-        checks, fitting, met_outage, hidden = [], Fitting(), False, None
+        checks, fitting, errors, hidden, seen = [], Fitting(), examiner.errors, None, None
         try:
-            async with in_workspace(replay, head.project):
-                await run_steps(replay)
-                hidden = await run_hidden_check(replay, head.project.settings.sandbox)
-            checks = await examiner.examine() + ([hidden.result] if hidden else [])
+            async with in_workspace(replay, checked, head.project):
+                await runner.run(replay)
+                hidden = await run_hidden_check(checked, replay, head.project.settings.sandbox)
+            seen = with_blind_spots(observe(replay), replay, checked.spec)
+            checks = await examiner.examine(checked.spec.expect, seen)
+            checks += [hidden.result] if hidden else []
             outcome, reason = _outcome_of(checks, replay)
         except Stale as stale:
             outcome, reason, fitting = "skipped", str(stale), stale.fitting
         except CannotEvaluate as error:
-            outcome, reason, met_outage = "error", str(error), isinstance(error, Unavailable)
+            outcome, reason = "error", str(error)
+            errors.append(error)
 
-        usage = replay.session.usage.model_copy(update={"seconds": round(replay.seconds, 4)})
-        own_usage = usage
-        if usage.cached_replies:
-            own_usage = usage.model_copy(update={"cost_usd": replay.session.full_cost_usd})
+        seen = seen or observe(replay)
+        spent = seen.usage.model_copy(update={"cost_usd": session.usage.cost_usd})
         if examiner.asked_a_judge:
-            usage += judge_session.usage.model_copy(update={"turns": 0})
+            spent += judge_session.usage.model_copy(update={"turns": 0})
         if scenario:
-            usage += user_session.usage.model_copy(update={"turns": 0})
+            spent += user_session.usage.model_copy(update={"turns": 0})
         over_time = any(Need.CLOCK in needs_of(c.kind) and c.outcome == "failed" for c in checks)
         if hidden:
-            over_time, met_outage = over_time or hidden.timed_out, met_outage or hidden.met_outage
-        variables = replay.variables["steps"]
+            over_time = over_time or hidden.timed_out
+            errors += [hidden.error] if hidden.error else []
         return Sample(
-            outcome,
-            reason,
+            **vars(seen),
+            outcome=outcome,
+            reason=reason,
             fitting=fitting,
             checks=checks,
-            output=replay.output,
-            calls=replay.calls,
-            scores=replay.scores + _scores_of(checks, checked.spec.expect),
-            logs=replay.logs,
-            steps_run=replay.steps_run,
-            usage=usage,
-            asked_a_model=replay.asked_a_model,
-            met_outage=met_outage or examiner.met_outage,
-            outputs={key: variables[key]["output"] for key in replay.steps_run if key in variables},
-            thrown=(replay.tracer.step or "", str(replay.failure)) if replay.failure else None,
+            scores=replay.scores + examiner.scores + _scores_of(checks, checked.spec.expect),
+            spent=spent,
+            # A traceback would keep the whole replay in memory.
+            errors=[error.with_traceback(None) for error in errors],
+            too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
             unanswered=replay.tracer.model_faults.unanswered,
             outlets_used=_outlets_used(replay),
-            too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
-            own_usage=own_usage,
-            trace=replay.tracer.events,
         )
 
 
@@ -152,7 +141,7 @@ def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
 
 
 def _outlets_used(replay: Replay) -> frozenset[tuple[str, int]]:
-    if replay.eval.spec.step or replay.project.workflows[replay.eval.workflow].is_own_format:
+    if replay.scope == "step" or replay.workflow.is_own_format:
         return frozenset()
     from evalbot.n8n.replay.items import Flow
 

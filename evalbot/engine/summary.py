@@ -59,7 +59,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         if base and base.tally().taken
         else shown.checks,
         calls=shown.calls,
-        usage=_total([sample.usage for sample in samples]),
+        usage=_total([sample.spent for sample in samples]),
         scores=shown.scores,
         logs=shown.logs,
         file=checked.file,
@@ -82,7 +82,7 @@ def _replays(side: SideName, samples: list[Sample], repeat: int) -> list[SampleR
             resampled=number > repeat,
             outcome=sample.outcome,
             reason=sample.reason,
-            usage=sample.own_usage,
+            usage=sample.usage,
             models=sorted({event.model for event in sample.trace if event.model}),
             checks=[check.outcome for check in sample.checks if check.index is not None],
             scores=sample.scores,

@@ -1,58 +1,80 @@
-"""Applies an eval's checks to one replay."""
+"""Applies checks to what was observed of one replay or recorded run."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Literal
 
 from evalbot import templates
 from evalbot.checks.finding import Finding
 from evalbot.checks.kind import Kind, OnOutput
 from evalbot.checks.observed import Observed
-from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
+from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.grading.judge import ask_judge, judge_request
-from evalbot.grading.observing import observe
 from evalbot.grading.transcripts import summary_of, transcript_text
 from evalbot.models.client import Session
 from evalbot.plan.fit import fixtures_of
-from evalbot.plan.reads import rubric_reads
-from evalbot.replay.context import Replay
+from evalbot.plan.template_reads import template_reads
+from evalbot.replay.context import Services
 from evalbot.replay.missing import blame
-from evalbot.replay.steps import load_artifacts
+from evalbot.replay.runner import load_artifacts
 from evalbot.results import CheckResult, Outcome, Score
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.scenario import Scenario
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject
 
 
 @dataclass
 class Examiner:
-    """`eval` and `project` are the head's also for a replay of the base: one judge for both."""
+    """It is the head's also for a replay of the base: one judge for both."""
 
-    replay: Replay
-    eval: Eval
     project: Project
+    services: Services
     # Apart from the step's, so that a judge does not count towards `max_tokens`.
     judge_session: Session
-    # In place of the one that the eval and the settings name.
-    judge: Model | None = None
-    is_recorded: bool = False
-    asked_a_judge: bool = False
-    met_outage: bool = False
-    # What every judge of a conversation reads: its transcript, or its summary.
-    story: str | None = None
+    # What a rubric reads, beside the steps that ran.
+    variables: JsonObject
+    clock: datetime | None
+    expected: Json = None
+    judge: Model | str = "judge"
+    scenario: Scenario | None = None
 
-    async def examine(self) -> list[CheckResult]:
-        checks = self.replay.eval.spec.expect
-        seen = observe(self.replay, is_recorded=self.is_recorded)
+    scores: list[Score] = field(default_factory=list)
+    # Why checks could not be applied.
+    errors: list[CannotEvaluate] = field(default_factory=list)
+    asked_a_judge: bool = False
+    # What every judge of a conversation reads: its transcript, or its summary.
+    _story: str | None = None
+
+    @classmethod
+    def of_eval(
+        cls,
+        checked: Eval,
+        project: Project,
+        services: Services,
+        session: Session,
+        judge: Model | None = None,
+    ) -> "Examiner":
+        """`judge` takes the place of the one that the eval and the settings name."""
+        spec, variables = checked.spec, fixtures_of(checked, project.workflows[checked.workflow])
+        given = variables, spec.clock, spec.expected, judge or spec.judge_model or "judge"
+        return cls(project, services, session, *given, spec.scenario)
+
+    async def examine(self, checks: Sequence[Check], seen: Observed) -> list[CheckResult]:
+        if errors := _expected_errors(checks):
+            seen = replace(seen, expected_errors=errors)
+        self._checks, self._seen = checks, seen
         results = [await self._result(index, check, seen) for index, check in enumerate(checks)]
-        if self.replay.failure and not any(c.rule.is_about_ending for c in checks):
+        if seen.failure is not None and not any(c.rule.is_about_ending for c in checks):
             unexpected = CheckResult(
                 name="the step succeeds",
                 outcome="failed",
                 expected="succeeded",
                 actual="failed",
-                message=str(self.replay.failure),
+                message=seen.failure,
             )
             return [unexpected, *results]
         return results
@@ -67,7 +89,7 @@ class Examiner:
                 finding = await rule.test(seen, self)
                 outcome = "passed" if finding.passes(check.negated) else "failed"
         except CannotEvaluate as error:
-            self.met_outage |= isinstance(error, Unavailable)
+            self.errors.append(error)
             outcome, finding = "error", Finding(None, message=str(error))
         return CheckResult(
             name=rule.label,
@@ -83,7 +105,7 @@ class Examiner:
     async def _failed_unexpectedly(self, seen: Observed) -> bool:
         if seen.failure is None:
             return False
-        for check in self.eval.spec.expect:
+        for check in self._checks:
             if check.rule.is_about_ending:
                 finding = await check.rule.test(seen, self)
                 if finding.passes(check.negated):
@@ -94,35 +116,37 @@ class Examiner:
         self, check: Kind, rubric: str, value: Json, threshold: float | None
     ) -> Finding:
         self.asked_a_judge = True
-        model = self.judge or self.project.settings.model(self.eval.spec.judge_model or "judge")
-        if self.eval.spec.scenario and check.path is None:
-            value = await self._conversation(self.eval.spec.scenario.summary_prompt, model)
-        request = judge_request(model, self._rendered(rubric), value, self.replay.calls)
+        model = (
+            self.judge if isinstance(self.judge, Model) else self.project.settings.model(self.judge)
+        )
+        if self.scenario and check.path is None:
+            value = await self._conversation(self.scenario.summary_prompt, model)
+        request = judge_request(model, self._rendered(rubric), value, self._seen.calls)
         finding, verdict = await ask_judge(request, value, threshold, self.judge_session)
         score = bool(finding.holds) if verdict.score is None else verdict.score
-        self.replay.scores.append(
+        self.scores.append(
             Score(name=check.label, value=score, comment=verdict.reason, source="judge")
         )
         return finding
 
     async def _conversation(self, summary_prompt: str | None, model: Model) -> str:
-        if self.story is None:
-            story = transcript_text(self.replay.output)
+        if self._story is None:
+            story = transcript_text(self._seen.output)
             if summary_prompt:
                 story = await summary_of(story, summary_prompt, model, self.judge_session)
-            self.story = story
-        return self.story
+            self._story = story
+        return self._story
 
     def _rendered(self, rubric: str) -> str:
-        reads = rubric_reads(self.eval)
-        variables = fixtures_of(self.eval, self.project.workflows[self.eval.workflow])
-        variables["steps"] = self.replay.variables["steps"] | variables["steps"]
+        reads, runs = template_reads(rubric), self._seen.runs
+        ended = {key: run.as_seen() for key, run in runs.items() if run.status != "failed"}
+        variables = self.variables | {"steps": ended | self.variables["steps"]}
         load_artifacts(reads, self.project, variables)
         try:
             try:
-                return templates.render(rubric, variables | {"expected": self.eval.spec.expected})
+                return templates.render(rubric, variables | {"expected": self.expected})
             except templates.MissingField as missing:
-                raise blame(missing, reads, self.replay) from None
+                raise blame(missing, reads, variables, ended) from None
         except StepFailed as error:
             raise CannotEvaluate(f"the rubric cannot be rendered: {error}") from None
 
@@ -131,10 +155,15 @@ class Examiner:
     ) -> Json:
         from evalbot.sandbox.protocol import CodeJob
 
-        sandbox, spec = self.project.settings.sandbox, self.eval.spec
-        variables = variables | {"expected": spec.expected}
-        job = CodeJob(language, code, variables, timeout=sandbox.timeout, now=spec.clock)
-        result = await self.replay.services.sandboxes.run(job, sandbox, project=self.project)
+        sandbox = self.project.settings.sandbox
+        variables = variables | {"expected": self.expected}
+        job = CodeJob(language, code, variables, timeout=sandbox.timeout, now=self.clock)
+        result = await self.services.sandboxes.run(job, sandbox, project=self.project)
         if result.status != "returned":
             raise CannotEvaluate(f"the check's code failed: {result.error or 'it timed out'}")
         return result.value
+
+
+def _expected_errors(checks: Sequence[Check]) -> list[tuple[str, str]]:
+    expecting = [check for check in checks if "error" in check.given]
+    return [(tool, check.given["error"]) for check in expecting for tool in check.mentions.tools]

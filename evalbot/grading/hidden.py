@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.errors import CannotEvaluate
 from evalbot.replay.context import Replay
 from evalbot.results import HIDDEN, CheckResult
+from evalbot.spec.evals import Eval
 from evalbot.spec.settings import SandboxSettings
 
 
@@ -15,11 +16,13 @@ class HiddenResult:
 
     result: CheckResult
     timed_out: bool = False
-    met_outage: bool = False
+    error: CannotEvaluate | None = None
 
 
-async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenResult | None:
-    check, workspace, live = replay.eval.spec.check, replay.eval.workspace, replay.workspace
+async def run_hidden_check(
+    checked: Eval, replay: Replay, sandbox: SandboxSettings
+) -> HiddenResult | None:
+    check, workspace, live = checked.spec.check, checked.workspace, replay.workspace
     if not (check and workspace and live):
         return None
     from evalbot.sandbox.workspace_files import parcel_of
@@ -28,7 +31,7 @@ async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenRe
         name="hidden check",
         outcome="error",
         expected={"exit_code": 0},
-        index=len(replay.eval.spec.expect),
+        index=len(checked.spec.expect),
         kind=HIDDEN,
     )
     timeout = check.timeout_secs or sandbox.timeout
@@ -38,7 +41,7 @@ async def run_hidden_check(replay: Replay, sandbox: SandboxSettings) -> HiddenRe
         ran = await live.shell(f"set -e; {check.command}", timeout)
     except CannotEvaluate as error:
         result.message = str(error)
-        return HiddenResult(result, met_outage=isinstance(error, Unavailable))
+        return HiddenResult(result, error=error)
     result.outcome = "passed" if ran.exit == 0 else "failed"
     result.actual = {"exit_code": ran.exit, "output": ran.output}
     if ran.exit == 127 and _lacks_a_program(check.command, ran.output):

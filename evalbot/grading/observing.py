@@ -1,7 +1,8 @@
-"""Reads what checks are given out of a replay."""
+"""Reads what checks are given out of a replay, or out of recorded steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from evalbot import templates
 from evalbot.checks.observed import Observed, ReplyOutput
@@ -11,41 +12,68 @@ from evalbot.models.reply_text import json_in
 from evalbot.n8n.steps import NodeStep
 from evalbot.plan.reads import condition_reads
 from evalbot.replay.context import Replay
-from evalbot.replay.steps import load_artifacts
+from evalbot.replay.runner import load_artifacts
+from evalbot.replay.tool_names import ToolNames
+from evalbot.results import StepRun, Usage
+from evalbot.spec.evals import EvalFile, Fixture
+from evalbot.spec.project import Project
 from evalbot.spec.step import Step
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, same
 
 
-def observe(replay: Replay, *, is_recorded: bool) -> Observed:
-    """In a recorded run every step really ran, so no fixture stands in for one."""
-    spec, workflow = replay.eval.spec, replay.project.workflows[replay.eval.workflow]
-    last = replay.steps_run[-1] if replay.steps_run else spec.step
-    patterns = [pattern for check in spec.expect for pattern in check.mentions.tools]
-    steps = list(replay.steps_run)
-    names_steps = any(check.mentions.steps for check in spec.expect)
-    may_have_fixtures = spec.step is None and not is_recorded
-    if may_have_fixtures and (names_steps or (patterns and workflow.is_own_format)):
-        steps = _reached(replay, workflow)
-    usage = {"cost_usd": replay.session.full_cost_usd, "seconds": replay.seconds}
+def observe(replay: Replay) -> Observed:
+    """What happened, also if the replay was cut short."""
+    last = replay.workflow.steps[replay.steps_run[-1]] if replay.steps_run else None
+    seconds = round(sum(run.usage.seconds for run in replay.runs.values()), 4)
+    usage = {"cost_usd": replay.session.full_cost_usd, "seconds": seconds}
     return Observed(
         output=replay.output,
-        reply=reply_in(replay.output, workflow.steps.get(last or ""), bool(spec.scenario)),
+        reply=reply_in(replay.output, last, replay.person is not None),
         failure=str(replay.failure) if replay.failure else None,
         hit_a_limit=replay.hit_a_limit,
         usage=replay.session.usage.model_copy(update=usage),
-        steps=steps,
-        known_steps=[spec.step] if spec.step else list(workflow.steps),
+        runs=replay.runs,
+        steps_run=replay.steps_run,
+        trace=replay.tracer.events,
+        steps=replay.steps_run,
+        known_steps=replay.keys if replay.scope == "step" else list(replay.workflow.steps),
         calls=replay.calls,
         names=replay.broker.names.match,
+    )
+
+
+def with_blind_spots(seen: Observed, replay: Replay, spec: EvalFile) -> Observed:
+    """Adds what the eval's checks ask about, and fixtures or own code kept from showing."""
+    workflow, steps = replay.workflow, replay.steps_run
+    patterns = [pattern for check in spec.expect for pattern in check.mentions.tools]
+    names_steps = any(check.mentions.steps for check in spec.expect)
+    if not (patterns or names_steps):
+        return seen
+    if replay.scope == "workflow" and (names_steps or workflow.is_own_format):
+        steps = _reached(replay, spec.steps)
+    return replace(
+        seen,
+        steps=steps,
         unseen_tools=[pattern for pattern in patterns if _is_unseen(pattern, replay, workflow)],
         skipped_calls=dict(_skipped_calls(steps, replay, workflow)),
-        expected_errors=[
-            (pattern, check.given["error"])
-            for check in spec.expect
-            if "error" in check.given
-            for pattern in check.mentions.tools
-        ],
+    )
+
+
+def observe_recorded(runs: Mapping[str, StepRun], workflow: Workflow, project: Project) -> Observed:
+    """Of steps that really ran, so that no fixture stands in for one."""
+    last = list(runs)[-1]
+    failed = next((run for run in runs.values() if run.status == "failed"), None)
+    output = None if failed else runs[last].output
+    return Observed(
+        output=output,
+        reply=reply_in(output, workflow.steps.get(last)),
+        failure=(failed.error or "it failed") if failed else None,
+        usage=sum((run.usage for run in runs.values()), Usage()),
+        steps=list(runs),
+        known_steps=list(workflow.steps),
+        calls=[call for run in runs.values() for call in run.calls],
+        names=ToolNames(project.settings.tools, {}).match,
     )
 
 
@@ -75,32 +103,33 @@ def _is_unseen(pattern: str, replay: Replay, workflow: Workflow) -> bool:
     return not any(names_tool(pattern, tool) for tool in tools)
 
 
-def _reached(replay: Replay, workflow: Workflow) -> list[str]:
+def _reached(replay: Replay, fixtures: Mapping[str, Fixture]) -> list[str]:
     """The steps that ran, and those that would have run but for their fixtures."""
     reached: list[str] = []
-    for key, step in workflow.steps.items():
-        has_fixture = key in replay.eval.spec.steps
-        if key in replay.steps_run or (has_fixture and _is_reached(key, step, reached, replay)):
+    for key, step in replay.workflow.steps.items():
+        fixture = fixtures.get(key)
+        if key in replay.steps_run or (
+            fixture and _is_reached(key, step, fixture, reached, replay)
+        ):
             reached.append(key)
         if replay.failure and [key] == replay.steps_run[-1:]:
             break
     return reached
 
 
-def _is_reached(key: str, step: Step, earlier: list[str], replay: Replay) -> bool:
-    fixtures = replay.eval.spec.steps
+def _is_reached(key: str, step: Step, fixture: Fixture, earlier: list[str], replay: Replay) -> bool:
     if isinstance(step, NodeStep):
         from evalbot.n8n.replay.items import Flow
 
         flow = Flow.of(replay)
-        if not fixtures.keys().isdisjoint(set(flow.graph.ancestors(key)) - {key}):
+        if not replay.fixtures.isdisjoint(set(flow.graph.ancestors(key)) - {key}):
             return any(b.wire and b.wire.source in earlier for b in flow.batches(step.node))
     elif step.condition:
         load_artifacts(condition_reads(step), replay.project, replay.variables)
         # A step with a fixture need not be given what its `if` reads.
         with suppress(StepFailed, templates.MissingField):
             return templates.is_true(step.condition, replay.variables)
-    return fixtures[key].status != "skipped"
+    return fixture.status != "skipped"
 
 
 def _skipped_calls(

@@ -8,6 +8,7 @@ from evalbot.models.cache import ReplyCache
 from evalbot.models.call import CacheMode, Caller, CallObserver, ModelCall, T
 from evalbot.models.conversation import Reply, Request
 from evalbot.models.ledger import Purpose
+from evalbot.models.meter import Meter
 from evalbot.models.relay import Relay
 from evalbot.models.wire import to_call
 from evalbot.results import Spent, Usage
@@ -42,6 +43,10 @@ class Session:
     def report_to(self, witness: CallObserver, workflow: str) -> None:
         self._caller.witness = witness
         self.serve(self._caller.purpose._replace(workflow=workflow))
+
+    def lap(self) -> Meter:
+        """Counts one step's calls: those from now until the next lap."""
+        return self._caller.meter.lap()
 
     @property
     def usage(self) -> Usage:

@@ -17,6 +17,12 @@ class Meter:
         self._cache_read = self._cache_write = 0
         self._paid: float | None = 0.0
         self.full_cost: float | None = 0.0
+        self._lap: Meter | None = None
+
+    def lap(self) -> "Meter":
+        """A meter for what is added from now on, until the next lap."""
+        self._lap = Meter()
+        return self._lap
 
     def add(
         self, tokens: Tokens, cost: float | None, *, cached: bool = False, is_turn: bool = True
@@ -30,6 +36,8 @@ class Meter:
         self.full_cost = _add(self.full_cost, cost)
         if not cached:
             self._paid = _add(self._paid, cost)
+        if self._lap:
+            self._lap.add(tokens, cost, cached=cached, is_turn=is_turn)
 
     @property
     def usage(self) -> Usage:

@@ -1,20 +1,19 @@
 """Replays the nodes that lie between an n8n workflow's pinned data and one of its steps."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from evalbot.errors import CannotEvaluate
+from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.models.client import CacheMode
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.pinned import is_pinned
-from evalbot.n8n.replay.items import Flow, Item
+from evalbot.n8n.replay.items import Flow
 from evalbot.n8n.steps import ModelNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.plan.fit import fixtures_of
-from evalbot.replay.broker import Broker, needs_stub
-from evalbot.replay.context import Replay, Services, Stale
-from evalbot.replay.steps import run_steps
+from evalbot.replay import runner
+from evalbot.replay.broker import Broker
+from evalbot.replay.context import Replay, Services
 from evalbot.results.recorded import RecordedRun, RecordedStep
-from evalbot.spec.evals import Eval, EvalFile, Fixture
 from evalbot.spec.project import Project
 from evalbot.values import Json
 
@@ -42,6 +41,8 @@ async def carried_to(
 
 
 class _Carrier:
+    """Gives each node the run so far as its fixtures, and goes on past one that cannot run."""
+
     def __init__(
         self,
         run: RecordedRun,
@@ -50,12 +51,19 @@ class _Carrier:
         services: Services,
         cache: CacheMode,
     ) -> None:
-        self._run, self._workflow, self._project = run, workflow, project
-        self._services, self._cache = services, cache
-        self._lineage: dict[str, list[list[Item]]] = {}
+        self._run, self._workflow, self._cache = run, workflow, cache
         self._obstacles: list[str] = []
+        session = services.models.session(services.models.account(), cache=cache)
+        broker = Broker({}, project.settings, _no_live_tool)
+        given = list(workflow.steps), run.variables(workflow.inputs), run.created
+        self._replay = Replay(project, services, session, broker, workflow, "recording", *given)
 
     async def reach(self, key: str) -> None:
+        await runner.run(self._replay, self._schedule(key))
+        if key not in self._run.steps and self._obstacles:
+            raise CannotEvaluate(f"the pinned data does not reach `{key}`: {self._obstacles[0]}")
+
+    def _schedule(self, key: str) -> Iterator[str]:
         workflow, steps = self._workflow, self._run.steps
         needed = [key]
         for name in needed:
@@ -67,11 +75,11 @@ class _Carrier:
                 ]
         for name, step in workflow.steps.items():
             if name in needed and isinstance(step, NodeStep) and (name == key or name not in steps):
-                await self._take(step, is_goal=name == key)
-        if key not in steps and self._obstacles:
-            raise CannotEvaluate(f"the pinned data does not reach `{key}`: {self._obstacles[0]}")
+                yield from self._visit(step, is_goal=name == key)
+                self._replay.start_afresh()
 
-    async def _take(self, step: NodeStep, *, is_goal: bool) -> None:
+    def _visit(self, step: NodeStep, *, is_goal: bool) -> Iterator[str]:
+        """Yields the node if it has to be replayed, and notes what came of that."""
         node, steps = step.node, self._run.steps
         if node.role == "manualTrigger" and not any(
             not self._workflow.graph.nodes[n].wires for n in steps
@@ -82,7 +90,9 @@ class _Carrier:
         saw = {
             w.source: RecordedStep(status="skipped") for w in node.wires if w.source not in steps
         }
-        replay = self._replay(node.name, steps | saw)
+        replay = self._replay
+        replay.variables = self._run.variables(self._workflow.inputs)
+        replay.variables["steps"] |= {name: idle.as_seen() for name, idle in saw.items()}
         flow = Flow.of(replay)
         if not (batches := flow.batches(node)):
             if node.wires and not saw:
@@ -99,52 +109,26 @@ class _Carrier:
         if node.name in steps:
             steps[node.name] = steps[node.name].model_copy(update={"saw": saw})
             return
-        try:
-            if why := obstacle(step):
-                raise CannotEvaluate(why)
-            await run_steps(replay)
-        except (CannotEvaluate, Stale) as error:
-            why = (
-                "it asks a model" if replay.asked_a_model and self._cache == "only" else str(error)
-            )
-            if is_goal and isinstance(error, CannotEvaluate) and not replay.asked_a_model:
-                raise CannotEvaluate(f"`{node.name}` cannot be replayed: {why}") from None
+        asked = False
+        if why := obstacle(step):
+            replay.error = CannotEvaluate(why)
+        else:
+            # Each node has the budget of one eval.
+            models = replay.services.models
+            replay.session = models.session(models.account(), cache=self._cache)
+            replay.session.report_to(replay.tracer, self._workflow.name)
+            yield node.name
+            asked = replay.asked_a_model
+        if error := replay.error:
+            why = "it asks a model" if asked and self._cache == "only" else str(error)
+            if is_goal and isinstance(error, CannotEvaluate) and not asked:
+                raise CannotEvaluate(f"`{node.name}` cannot be replayed: {why}")
             self._obstacles.append(f"pin the output of `{node.name}` too, since {why}")
             return
         if replay.failure:
             self._obstacles.append(f"`{node.name}` fails on it: {replay.failure}")
-        steps[node.name] = RecordedStep(
-            output=replay.output,
-            status="failed" if replay.failure else "succeeded",
-            error=str(replay.failure) if replay.failure else None,
-            calls=replay.calls,
-            usage=replay.session.usage,
-            saw=saw,
-        )
-
-    def _replay(self, key: str, known: dict[str, RecordedStep]) -> Replay:
-        models, workflow = self._services.models, self._workflow
-        fixtures = {name: Fixture(output=s.output, status=s.status) for name, s in known.items()}
-        spec = EvalFile.model_construct(
-            step=key, steps=fixtures, now=self._run.created.isoformat(), expect=[]
-        )
-        checked = Eval(self._run.id, workflow.name, workflow.document, spec)
-        session = models.session(models.account(), cache=self._cache)
-        broker, variables = (
-            Broker({}, self._project.settings, _no_live_tool),
-            fixtures_of(checked, workflow),
-        )
-        return Replay(
-            checked,
-            self._project,
-            self._services,
-            session,
-            broker,
-            0,
-            variables,
-            lineage=self._lineage,
-        )
+        steps[node.name] = RecordedStep(**dict(replay.runs[node.name]), saw=saw)
 
 
 async def _no_live_tool(tool: str, *_: object) -> Json:
-    raise needs_stub(tool, f"it calls `{tool}`")
+    raise NeedsStub(tool, f"it calls `{tool}`")

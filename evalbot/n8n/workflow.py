@@ -1,7 +1,8 @@
 """A workflow whose steps are n8n's nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from evalbot.documents.document import Place
 from evalbot.errors import Problem
@@ -11,6 +12,9 @@ from evalbot.n8n.nodes import type_of
 from evalbot.n8n.steps import NodeStep
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
+
+if TYPE_CHECKING:
+    from evalbot.replay.context import Replay
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class N8nWorkflow(Workflow):
     @property
     def how_to_record(self) -> str:
         return "pin data in n8n, or read an execution with `evalbot import FILE`"
+
+    def schedule(self, replay: "Replay") -> Iterator[str]:
+        from evalbot.n8n.scheduler import due_nodes
+
+        return due_nodes(super().schedule(replay), replay)
 
     def upstream_of(self, key: str) -> list[str]:
         return self.graph.upstream(key)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from jmespath.exceptions import JMESPathError
 
-from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed
 from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep
 from evalbot.matching.expressions import search
 from evalbot.models.reply_text import json_in
@@ -23,10 +23,6 @@ LiveCaller = Callable[[str, Http, Json], Awaitable[Json]]
 
 class ToolFailed(StepFailed):
     """The tool answered with an error, which the step may handle."""
-
-
-def needs_stub(tool: str, why: str) -> CannotEvaluate:
-    return CannotEvaluate(f"{why}; add a stub to the eval: `stubs: {{{tool}: {{returns: …}}}}`")
 
 
 class Broker:
@@ -92,9 +88,9 @@ class Broker:
         if call.tool == "builtin.json_query":
             return _json_query(call.args)
         if call.tool in WORKSPACE_TOOLS:
-            raise needs_stub(call.tool, f"`{call.tool}` has nothing to read without a `start`")
+            raise NeedsStub(call.tool, f"`{call.tool}` has nothing to read without a `start`")
         if tool.http is None:
-            raise needs_stub(call.tool, f"`{call.tool}` is read-only and has no `http`")
+            raise NeedsStub(call.tool, f"`{call.tool}` is read-only and has no `http`")
         return await self._live(call.tool, tool.http, call.args)
 
     def _remember(self, args: Json, state: JsonObject) -> Json:

@@ -1,18 +1,21 @@
 """What a replay works with, and what it leaves behind."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
 
-from evalbot.errors import EvalbotError, StepFailed
+from evalbot.errors import CannotEvaluate, EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
 from evalbot.models.http import HttpClient
-from evalbot.plan.fit import Fitting
+from evalbot.plan.fit import Fitting, fixtures_of
+from evalbot.plan.reads import steps_under_test
 from evalbot.replay.broker import Broker
 from evalbot.replay.tracer import Tracer
-from evalbot.results import Score, ToolCall
+from evalbot.results import Score, StepRun, ToolCall
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:
@@ -46,26 +49,43 @@ class Stale(EvalbotError):
 
 @dataclass
 class Replay:
-    eval: Eval
+    """One run of a workflow's steps, while it goes on."""
+
     project: Project
     services: Services
     session: Session
     broker: Broker
-    sample: int
+    workflow: Workflow
+    # A `step` runs whatever its `if` says. In a `workflow`, fixtures stand in for some steps. In
+    # a `recording`, each step runs as an eval of it would, with the earlier ones as its fixtures.
+    scope: Literal["step", "workflow", "recording"]
+    # The steps that may run.
+    keys: Sequence[str]
     # `trigger`, `inputs`, `steps` and `artifacts`; each step that runs adds itself to `steps`.
     variables: JsonObject
+    # Where the clock stands still, if it does.
+    clock: datetime | None
+    sample: int = 0
+    # By step, earlier steps as it is to see them, where `variables` has them otherwise.
+    saw: Mapping[str, JsonObject] = field(default_factory=dict)
 
+    runs: dict[str, StepRun] = field(default_factory=dict)
+    # Those that were started: not one that was skipped, or whose `if` failed.
+    steps_run: list[str] = field(default_factory=list)
     output: Json = None
     failure: StepFailed | None = None
-    steps_run: list[str] = field(default_factory=list)
+    # Why it cannot go on, when no step is at fault.
+    error: CannotEvaluate | Stale | None = None
     scores: list[Score] = field(default_factory=list)
+    # Of the step that is running.
     logs: str = ""
-    seconds: float = 0.0
-    # Spent on getting a sandbox ready, which is no part of `seconds`.
-    sandbox_seconds: float = 0.0
     asked_a_model: bool = False
+    # Spent on getting a sandbox ready, which is no part of a step's time.
+    sandbox_seconds: float = 0.0
     ran_own_code: bool = False
     workspace: "LiveWorkspace | None" = None
+    # The files that the workspace began with.
+    start_paths: Collection[str] = ()
     # For a scenario: who talks to the step, whether a limit ended it, and what a failure left.
     person: "Person | None" = None
     hit_a_limit: bool = False
@@ -75,7 +95,48 @@ class Replay:
 
     def __post_init__(self) -> None:
         self.tracer = Tracer(self.broker)
-        self.session.report_to(self.tracer, self.eval.workflow)
+        self.session.report_to(self.tracer, self.workflow.name)
+        # The steps that it was given, and does not run.
+        self.fixtures = set(self.variables["steps"])
+
+    @classmethod
+    def of_eval(
+        cls,
+        checked: Eval,
+        project: Project,
+        services: Services,
+        session: Session,
+        broker: Broker,
+        sample: int,
+    ) -> "Replay":
+        workflow, spec = project.workflows[checked.workflow], checked.spec
+        keys, variables = steps_under_test(checked, workflow), fixtures_of(checked, workflow)
+        given = workflow, spec.scope, keys, variables, spec.clock
+        return cls(project, services, session, broker, *given, sample)
+
+    @property
+    def step(self) -> str:
+        """The one that is running, or that ran last."""
+        return self.tracer.step or ""
+
+    @property
+    def has_stopped(self) -> bool:
+        return bool(self.failure or self.error)
+
+    @property
+    def replayed(self) -> set[str]:
+        """The steps in `variables` that are no fixtures."""
+        return set(self.variables["steps"]) - self.fixtures
+
+    def skip(self, key: str) -> None:
+        self.runs[key] = StepRun(status="skipped")
+        self.variables["steps"][key] = self.runs[key].as_seen()
+
+    def start_afresh(self) -> None:
+        """Makes fixtures of the steps so far, and forgets what else they left."""
+        self.fixtures = set(self.variables["steps"])
+        self.output = self.failure = self.error = None
+        self.scores = []
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -7,13 +7,13 @@ from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from evalbot import templates
-from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
+from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed, Unavailable
 from evalbot.json_text import TooDeep, parse_json
 from evalbot.models.http import HttpClient, text_within
 from evalbot.privacy.known import KNOWN, Secrets
 from evalbot.privacy.masker import learn_from, masked
 from evalbot.privacy.shapes import is_secret, is_word
-from evalbot.replay.broker import ToolFailed, needs_stub
+from evalbot.replay.broker import ToolFailed
 from evalbot.spec.credentials import written_in
 from evalbot.spec.settings import Http
 from evalbot.templates.isolation import trusted_templates
@@ -61,7 +61,7 @@ class LiveTools:
             status, text = await self._follow(tool, spec.method, url, parts)
         except templates.MissingField as missing:
             if missing.holder is environment:
-                raise needs_stub(tool, f"`{tool}` needs {missing.key}, which is not set") from None
+                raise NeedsStub(tool, f"`{tool}` needs {missing.key}, which is not set") from None
             raise ToolFailed(f"the argument `{missing.key}` is missing") from None
         except (aiohttp.ClientError, TimeoutError) as error:
             # aiohttp's own message may hold the URL, and a key in its query.
@@ -76,7 +76,7 @@ class LiveTools:
         try:
             answer = sent.remove_from(parse_json(text, nan_as_text=True))
         except TooDeep as error:
-            raise needs_stub(tool, f"the answer of `{tool}` is {error}") from None
+            raise NeedsStub(tool, f"the answer of `{tool}` is {error}") from None
         except ValueError:
             answer = text
         learn_from(answer)
@@ -97,7 +97,7 @@ class LiveTools:
             async with self.http.request(method, url, **parts, **limits) as response:
                 if response.status not in range(301, 309) or "Location" not in response.headers:
                     if (text := await text_within(response, LARGEST_ANSWER)) is None:
-                        raise needs_stub(tool, f"`{tool}` answered with more than 10 MiB")
+                        raise NeedsStub(tool, f"`{tool}` answered with more than 10 MiB")
                     return response.status, text
                 target = urljoin(url, response.headers["Location"])
             self._require_egress(tool, target)
@@ -106,7 +106,7 @@ class LiveTools:
             keeps_body = response.status in (307, 308)
             parts = {"headers": headers, "json": parts["json"] if keeps_body else None}
             method, url = method if keeps_body else "GET", target
-        raise needs_stub(tool, f"`{tool}` redirected more than {MOST_REDIRECTS} times")
+        raise NeedsStub(tool, f"`{tool}` redirected more than {MOST_REDIRECTS} times")
 
     def _require_egress(self, tool: str, url: str) -> None:
         # The client's own parser, so that the host that is checked is the host that is reached.
@@ -117,7 +117,7 @@ class LiveTools:
         allowed = any(fnmatch.fnmatchcase(n, host.lower()) for n in names for host in self.egress)
         if not allowed or parsed.scheme not in ("http", "https"):
             host = masked(names[0] or shorten(url, 60))
-            raise needs_stub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
+            raise NeedsStub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
 
 
 def _credentials_sent(spec: Http, read: dict[str, str], url: str, parts: JsonObject) -> Secrets:

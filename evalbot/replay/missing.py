@@ -1,17 +1,20 @@
 """Names the field that a template missed at run time, and says whose fault that is."""
 
+from collections.abc import Collection
+
 from evalbot.errors import EvalbotError, StepFailed
 from evalbot.plan.fit import stale
 from evalbot.plan.paths import Reads, first_gap, show
-from evalbot.replay.context import Replay, Stale
+from evalbot.replay.context import Stale
 from evalbot.templates import MissingField
 from evalbot.values import Json, KeyPath, place_of
 
 
-def blame(missing: MissingField, reads: Reads, replay: Replay) -> EvalbotError:
-    """A fixture that lacks it is stale; a step of this replay that left it out is at fault."""
-    path = _path_of(missing, reads, replay.variables)
-    replayed = replay.variables["steps"].keys() - replay.eval.spec.steps.keys()
+def blame(
+    missing: MissingField, reads: Reads, variables: Json, replayed: Collection[str]
+) -> EvalbotError:
+    """A fixture that lacks it is stale; a step that was `replayed` and left it out is at fault."""
+    path = _path_of(missing, reads, variables)
     if path[:2] in [("steps", key) for key in replayed]:
         return StepFailed(f"the template reads `{show(path)}`, which that step did not give")
     return Stale(stale([path]))

@@ -3,23 +3,21 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from evalbot.plan.reads import steps_under_test
 from evalbot.replay.context import Replay
+from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.tools import WORKSPACE_TOOLS
 from evalbot.spec.workspace import TASK_FILE
 
 
 @asynccontextmanager
-async def in_workspace(replay: Replay, head: Project) -> AsyncIterator[None]:
+async def in_workspace(replay: Replay, checked: Eval, head: Project) -> AsyncIterator[None]:
     """`head` is the eval's own project. Does nothing where nobody would see the files."""
-    workspace, project = replay.eval.workspace, replay.project
-    workflow = project.workflows[replay.eval.workflow]
-    keys = steps_under_test(replay.eval, workflow) if workspace else []
-    steps = [workflow.steps[key] for key in keys]
+    workspace, project = checked.workspace, replay.project
+    steps = [replay.workflow.steps[key] for key in replay.keys] if workspace else []
     apps = {step.traits.app.kind for step in steps if step.traits.app}
     has_tools = any(step.reads().among("tools", WORKSPACE_TOOLS) for step in steps)
-    if not (workspace and (replay.eval.spec.check or apps or has_tools)):
+    if not (workspace and (checked.spec.check or apps or has_tools)):
         yield
         return
     from evalbot.replay.workspace_tools import WorkspaceTools
@@ -33,6 +31,6 @@ async def in_workspace(replay: Replay, head: Project) -> AsyncIterator[None]:
         hidden,
         lambda: parcel_of(workspace.start, sandbox.memory_bytes, hidden, task),
     ) as live:
-        replay.workspace = live
+        replay.workspace, replay.start_paths = live, workspace.start.paths
         replay.broker.workspace_tools = WorkspaceTools(live, sandbox.timeout)
         yield

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
 from evalbot.errors import Problem
-from evalbot.values import Json
+from evalbot.values import Json, JsonObject
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Fit = Literal["current", "stale", "orphaned"]
@@ -109,6 +109,25 @@ class Event:
     tools: tuple[str, ...] = ()
     model: str | None = None
     usage: Usage | None = None
+
+
+class StepRun(Result):
+    """What one step did, in a replay or in a recorded run."""
+
+    output: Json = None
+    status: Literal["succeeded", "failed", "skipped"] = "succeeded"
+    error: str | None = None
+    calls: list[ToolCall] = Field(default_factory=list)
+    usage: Usage = Field(default_factory=Usage)
+    trace: list[Event] = Field(default_factory=list)
+    logs: str = ""
+    # These are stored with the run, beside those of its scorers.
+    scores: list[Score] = Field(default_factory=list, exclude=True)
+    asked_a_model: bool = Field(default=False, exclude=True)
+
+    def as_seen(self) -> JsonObject:
+        """What a later step finds in `steps`."""
+        return {"output": self.output, "status": self.status, "error": self.error}
 
 
 # The `kind` of an eval's hidden `check`, which comes after those of `expect`.

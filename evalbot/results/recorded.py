@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalbot.results import Event, Result, Score, Time, ToolCall, Usage, new_id
+from evalbot.results import Result, Score, StepRun, Time, new_id
 from evalbot.values import Json, JsonObject
 
 # The time of a run that does not tell its own, in a file that was never imported.
@@ -23,20 +23,13 @@ class Turn(Result):
     output_tokens: int = 0
 
 
-class RecordedStep(Result):
-    output: Json = None
-    status: Literal["succeeded", "failed", "skipped"] = "succeeded"
-    error: str | None = None
-    calls: list[ToolCall] = Field(default_factory=list)
-    # `currency.behaviour_of` the step when it ran. None for an import, which counts as current.
+class RecordedStep(StepRun):
+    # `freshness.behaviour_of` the step when it ran. None for an import, which counts as current.
     fingerprint: str | None = None
-    usage: Usage = Field(default_factory=Usage)
     model: str | None = None
     turns: list[Turn] = Field(default_factory=list)
-    # Of a step that evalbot ran itself: its trace, and the names of the scores that it gave.
-    trace: list[Event] = Field(default_factory=list)
+    # The names of the scores that it gave.
     scored: list[str] = Field(default_factory=list)
-    logs: str = ""
     # Only the fields that a later step's prompt gave away: this step itself was not seen to run.
     inferred: bool = False
     # Earlier steps as this one saw them, where the run holds them otherwise, as after a loop.
@@ -75,3 +68,12 @@ class RecordedRun(Result):
         if any(step.status == "failed" for step in self.steps.values()):
             return "failed"
         return "error" if self.error else "succeeded"
+
+    def variables(self, default_inputs: JsonObject) -> JsonObject:
+        """The names that a step would see after those that the run holds."""
+        return {
+            "trigger": self.trigger,
+            "inputs": default_inputs | self.inputs,
+            "steps": {key: step.as_seen() for key, step in self.steps.items()},
+            "artifacts": {},
+        }

@@ -1,8 +1,8 @@
 """A workflow: steps in order, by key."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import (
     Field,
@@ -15,6 +15,9 @@ from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.step import Condition, Step
 from evalbot.values import JsonObject
+
+if TYPE_CHECKING:
+    from evalbot.replay.context import Replay
 
 
 class Example(Spec):
@@ -62,6 +65,13 @@ class Workflow:
     @property
     def file(self) -> str:
         return self.document.path
+
+    def schedule(self, replay: "Replay") -> Iterator[str]:
+        """The step that runs next. The runner asks again once that step has ended."""
+        for key in replay.keys:
+            if replay.has_stopped:
+                return
+            yield key
 
     def upstream_of(self, key: str) -> list[str]:
         keys = list(self.steps)

@@ -186,7 +186,7 @@ class AppStep(WrittenStep):
             templates.render_value(self.arguments, variables),
             timeout,
             import_timeout=max(IMPORT_SECONDS, timeout, sandbox.timeout),
-            now=replay.eval.spec.clock,
+            now=replay.clock,
             seed=replay.sample,
         )
 
@@ -288,11 +288,10 @@ class CommandStep(AppStep):
 
     def _likely_cause(self, failure: str, replay: "Replay") -> str | None:
         """It may name a file of the repository as if it ran beside it, and not in a workspace."""
-        workspace = replay.eval.workspace
-        if workspace and not self.cwd:
+        if replay.workspace and not self.cwd:
             for word in self.line.split():
                 path = word.removeprefix("./")
-                is_absent = path in failure and path not in workspace.start.paths
+                is_absent = path in failure and path not in replay.start_paths
                 if is_absent and path in replay.project.app_files():
                     return f"it runs in the workspace, so write `$EVALBOT_APP/{path}`"
         return super()._likely_cause(failure, replay)

@@ -65,14 +65,14 @@ class InlineStep(WrittenStep):
         from evalbot.sandbox.protocol import CodeJob
 
         sandbox = replay.project.settings.sandbox
-        upstream = replay.project.workflows[replay.eval.workflow].upstream_of(replay.steps_run[-1])
+        upstream = replay.workflow.upstream_of(replay.step)
         job = CodeJob(
             self.kind,
             self.code or "",
             replay.variables,
             timeout=self.timeout or sandbox.timeout,
             absent_steps=tuple(key for key in upstream if key not in replay.variables["steps"]),
-            now=replay.eval.spec.clock,
+            now=replay.clock,
             seed=replay.sample,
         )
         return await run_job(job, CodeHost(replay), replay)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evalbot.engine import verdicts
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Side, Trial
-from evalbot.results import CheckResult
+from evalbot.results import CheckResult, StepRun
 from evalbot.spec.settings import Gate
 
 
@@ -39,7 +39,9 @@ SCENARIOS = [
 
 SAMPLES = {
     outcome: Sample(
-        outcome, checks=[CheckResult(name="", outcome=outcome, index=0)], asked_a_model=True
+        outcome=outcome,
+        checks=[CheckResult(name="", outcome=outcome, index=0)],
+        runs={"s": StepRun(asked_a_model=True)},
     )
     for outcome in ("passed", "failed")
 }

@@ -17,7 +17,7 @@ from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.code.instrument import instrumented
 from evalbot.mutation.mutants import Mutant
 from evalbot.n8n.replay.embedding import Embedding
-from evalbot.replay.steps import load_artifacts
+from evalbot.replay.runner import load_artifacts
 from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.project import Project

@@ -45,9 +45,9 @@ class Flow:
 
     @classmethod
     def of(cls, replay: Replay) -> "Flow":
-        flow = cls(replay.project.workflows[replay.eval.workflow], replay.variables["steps"])
-        flow._fixtures, flow._ran = set(replay.eval.spec.steps), replay.lineage
-        flow._is_whole = replay.eval.spec.step is None
+        flow = cls(replay.workflow, replay.variables["steps"])
+        flow._fixtures, flow._ran = replay.fixtures, replay.lineage
+        flow._is_whole = replay.scope == "workflow"
         return flow
 
     def lacks_fixture(self, name: str) -> bool:

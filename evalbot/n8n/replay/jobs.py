@@ -47,7 +47,7 @@ class NodeRun:
             f"{call}{code}\n}});",
             {"prelude": helpers, "job": described | {"lines": lines} | more},
             timeout=self.step.timeout or replay.project.settings.sandbox.timeout,
-            now=replay.eval.spec.clock,
+            now=replay.clock,
             seed=replay.sample,
             lossy_json=True,
         )

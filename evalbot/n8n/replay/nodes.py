@@ -12,22 +12,6 @@ from evalbot.replay.context import Replay
 from evalbot.values import Json, JsonObject
 
 
-def is_due(step: NodeStep, replay: Replay) -> bool:
-    """In a whole workflow, a node runs if items reach it."""
-    flow, name = Flow.of(replay), step.node.name
-    if flow.graph.nodes.keys().isdisjoint(replay.eval.spec.steps):
-        first = next(iter(flow.graph.order))
-        raise CannotEvaluate(f"the node that starts the run needs a fixture, such as `{first}`")
-    if not flow.batches(step.node):
-        return False
-    if name in flow.graph.ancestors(name):
-        raise CannotEvaluate(
-            f"`{name}` is in a loop, which `scope: workflow` cannot follow; "
-            "give the loop's nodes fixtures, or test them one by one"
-        )
-    return True
-
-
 async def run(step: NodeStep, replay: Replay) -> Json:
     node, flow = step.node, Flow.of(replay)
     if why := obstacle(step):

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed
 from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
 from evalbot.n8n.node import Node, entries, parameter_leaves
 from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.replay.parsers import schema_of
 from evalbot.n8n.steps import tool_name
 from evalbot.n8n.syntax import uses_in
-from evalbot.replay.broker import ToolFailed, needs_stub
+from evalbot.replay.broker import ToolFailed
 from evalbot.values import Json, JsonObject, dig, to_json, to_text
 
 # They only look something up, so the answer of a held-back tool would mislead the model.
@@ -85,7 +85,7 @@ class Tools:
         if tool.role == "ai.toolThink":
             return query
         if tool.role != "ai.toolCode" or tool.get("language", default="javaScript") != "javaScript":
-            raise needs_stub(name, f"evalbot cannot run `{tool.name}` ({tool.type})")
+            raise NeedsStub(name, f"evalbot cannot run `{tool.name}` ({tool.type})")
         # What n8n's sample does, which it leaves out of the file.
         code = {"jsCode": to_text(tool.get("jsCode", default="return query.toUpperCase();"))}
         asked = {"tool": {"query": query, "index": self.index}, "onError": "stop"}

@@ -41,7 +41,7 @@ class Person:
         self, scenario: Scenario, project: Project, session: Session, broker: Broker
     ) -> None:
         """`broker` answers the person's own tools, which are no calls of the step's."""
-        self._scenario, self._project = scenario, project
+        self.scenario, self._project = scenario, project
         self.session, self._broker = session, broker
         self._messages: list[Message] = []
         self._tools = list(self._offered().values())
@@ -50,7 +50,7 @@ class Person:
         model, turn = self._project.settings.model("user"), PersonTurn()
         self._messages.append(heard)
         for _ in range(MOST_SILENT_REPLIES):
-            request = Request(model, [*self._messages], SYSTEM + self._scenario.prompt, self._tools)
+            request = Request(model, [*self._messages], SYSTEM + self.scenario.prompt, self._tools)
             reply = await self.session.generate(request)
             if reply.stop != "done":
                 raise Unavailable(f"the simulated user's reply was {reply.stop.replace('_', ' ')}")
@@ -69,7 +69,7 @@ class Person:
         try:
             if wanted.problem:
                 raise ToolFailed(wanted.problem)
-            if wanted.name in self._scenario.tools:
+            if wanted.name in self.scenario.tools:
                 action = {"role": "user", "tool": wanted.name, "args": wanted.args}
                 turn.actions.append(action)
                 action["answer"] = await self._broker.call(wanted.name, wanted.args)
@@ -85,11 +85,11 @@ class Person:
         return ToolAnswer(wanted.id, "Done.")
 
     def _file(self, name: str) -> str:
-        if name not in self._scenario.files:
+        if name not in self.scenario.files:
             raise ToolFailed(f"you have no file `{name}`")
         try:
             return (
-                f"[Attached file: {name}]\n{self._project.version.text(self._scenario.files[name])}"
+                f"[Attached file: {name}]\n{self._project.version.text(self.scenario.files[name])}"
             )
         except BadFile as error:
             raise CannotEvaluate(str(error)) from None
@@ -101,10 +101,10 @@ class Person:
             ),
             _tool("end_conversation", "Ends the chat"),
         ]
-        if names := list(self._scenario.files):
+        if names := list(self.scenario.files):
             only_if_asked = "Sends one of your files. Only do so when the assistant asks for it"
             tools.append(_tool("send_file", only_if_asked, name={"type": "string", "enum": names}))
-        for name, own in self._scenario.tools.items():
+        for name, own in self.scenario.tools.items():
             tool = own or self._project.settings.tools.get(name) or Tool()
             tools.append(OfferedTool(name, tool.description, tool.parameters))
         return {tool.name: tool for tool in tools}

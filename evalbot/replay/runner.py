@@ -1,0 +1,126 @@
+"""The one loop that runs a workflow: for an eval, `exec`, `fork` and pinned data alike."""
+
+import time
+from collections.abc import Iterable
+
+from evalbot import templates
+from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
+from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.models.clock import time_limit
+from evalbot.plan.paths import Reads
+from evalbot.plan.reads import condition_reads
+from evalbot.replay.context import Replay, Stale
+from evalbot.replay.missing import blame
+from evalbot.results import StepRun
+from evalbot.spec.project import Project
+from evalbot.spec.step import Step
+from evalbot.values import Json, JsonObject
+
+
+async def run(replay: Replay, schedule: Iterable[str] | None = None) -> None:
+    """Runs each step that the workflow says is next, and notes what it did in `replay.runs`.
+
+    A step's failure is noted in the replay. `Stale` and `CannotEvaluate` are raised.
+    """
+    for key in replay.workflow.schedule(replay) if schedule is None else schedule:
+        if replay.scope == "recording":
+            replay.start_afresh()
+        await _take(key, replay)
+    if replay.error:
+        raise replay.error
+
+
+def load_artifacts(reads: Reads, project: Project, variables: JsonObject) -> None:
+    """Only those that may be read, since the folder can hold large or binary files too."""
+    if not reads.touches("artifacts"):
+        return
+    for slug in reads.among("artifacts", project.artifact_files):
+        try:
+            if slug not in variables["artifacts"]:
+                variables["artifacts"][slug] = project.artifact(slug)
+        except CannotEvaluate:
+            if slug in reads.named("artifacts"):
+                raise
+
+
+async def _take(key: str, replay: Replay) -> None:
+    calls, events, scores = len(replay.calls), len(replay.tracer.events), len(replay.scores)
+    meter, began = replay.session.lap(), _time(replay)
+    replay.logs, replay.asked_a_model = "", False
+    try:
+        with replay.tracer.during(key):
+            if not await _run_step(key, replay.workflow.steps[key], replay):
+                replay.skip(key)
+                return
+    except StepFailed as failure:
+        replay.output = replay.output_so_far
+        is_whole = replay.scope == "workflow"
+        replay.failure = type(failure)(f"`{key}`: {failure}") if is_whole else failure
+    except (Stale, CannotEvaluate) as error:
+        replay.error = error
+    stop, usage = replay.failure or replay.error, meter.usage
+    usage.seconds = round(max(0.0, _time(replay) - began), 4)
+    replay.runs[key] = StepRun(
+        output=None if replay.error else replay.output,
+        status="failed" if stop else "succeeded",
+        error=str(stop) if stop else None,
+        calls=replay.calls[calls:],
+        usage=usage,
+        trace=replay.tracer.events[events:],
+        logs=replay.logs,
+        scores=replay.scores[scores:],
+        asked_a_model=replay.asked_a_model,
+    )
+    if not stop:
+        replay.variables["steps"][key] = replay.runs[key].as_seen()
+
+
+def _time(replay: Replay) -> float:
+    """Seconds as they would pass with no cache, no queue and a sandbox that is ready."""
+    return time.perf_counter() + replay.session.seconds_offset - replay.sandbox_seconds
+
+
+async def _run_step(key: str, step: Step, replay: Replay) -> bool:
+    """False if its `if` does not hold."""
+    if not _condition_holds(step, replay):
+        return False
+    reads = step.reads()
+    load_artifacts(reads, replay.project, replay.variables)
+    replay.steps_run.append(key)
+    try:
+        if person := replay.person:
+            from evalbot.replay.conversation.dialogue import Dialogue
+
+            replay.output = await Dialogue(person.scenario, step, replay, _within_time).hold(person)
+        else:
+            replay.output = await _within_time(step, replay)
+    except templates.MissingField as missing:
+        raise blame(missing, reads, replay.variables, replay.replayed) from None
+    if is_too_deep(replay.output):
+        raise StepFailed(f"its output is {TOO_DEEP}")
+    replay.tracer.gave(replay.output)
+    return True
+
+
+def _condition_holds(step: Step, replay: Replay) -> bool:
+    if replay.scope == "step" or not step.condition:
+        return True
+    reads = condition_reads(step)
+    load_artifacts(reads, replay.project, replay.variables)
+    try:
+        return templates.is_true(step.condition, replay.variables)
+    except templates.MissingField as missing:
+        if replay.scope == "recording":
+            raise StepFailed(f"in its `if`, {missing}") from None
+        raise blame(missing, reads, replay.variables, replay.replayed) from None
+
+
+async def _within_time(step: Step, replay: Replay) -> Json:
+    # The sandbox keeps its own time, without that of starting it.
+    if step.timeout is None or step.traits.in_sandbox:
+        return await step.run(replay)
+    try:
+        async with time_limit(step.timeout, replay.session):
+            return await step.run(replay)
+    except TimeoutError:
+        raise TimedOut(f"it timed out after {step.timeout:g} s") from None

@@ -7,7 +7,9 @@ from evalbot.checks.kind import Need
 from evalbot.errors import EvalbotError
 from evalbot.grading.judge import judge_request
 from evalbot.models.conversation import Request
-from evalbot.models.estimate import TYPICAL_OUTPUT, estimate
+from evalbot.models.prices import tariff_of
+from evalbot.models.tokens import Tokens
+from evalbot.models.wire import to_call
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.reads import steps_under_test
 from evalbot.replay.llm import first_request
@@ -15,6 +17,8 @@ from evalbot.replay.runner import load_artifacts
 from evalbot.results import Estimate, Usage
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
+
+TYPICAL_OUTPUT = 500
 
 TYPICAL_AGENT_TURNS = 3
 
@@ -62,3 +66,16 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
             judge = settings.model(checked.spec.judge_model or "judge")
             rubric = " ".join(check.mentions.templates.values())
             yield judge_request(judge, rubric, "word " * TYPICAL_OUTPUT, [])
+
+
+def estimate(request: Request) -> Usage:
+    """A rough guess at what a request will use, made without sending it."""
+    call = to_call(request)
+    tokens = Tokens(call.guessed_input, min(call.output_cap or TYPICAL_OUTPUT, TYPICAL_OUTPUT))
+    tariff = tariff_of(request.model)
+    return Usage(
+        turns=1,
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cost_usd=tariff(tokens) if tariff else None,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from evalbot.commands.estimating import estimate_of
 from evalbot.commands.run import Chosen, choose, keep
@@ -19,9 +20,9 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.records.analysis.diff import compare
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.repo.patched import Patched
-from evalbot.repo.repository import Repository
-from evalbot.repo.variant import variant_version
+from evalbot.repo.repository import Repository, git_top
 from evalbot.repo.version import Version
+from evalbot.repo.working_tree import WorkingTree
 from evalbot.results import Estimate, Report, Spent, Usage
 from evalbot.results.figures import VariantReport
 from evalbot.spec.evals import Eval
@@ -139,3 +140,19 @@ def _split_spending(report: Report, twin: Report) -> None:
     for run, own in ((report, lines["head"]), (twin, lines["base"])):
         spent = sum((line.usage for line in own), Usage())
         run.spending, run.totals.cost_usd, run.totals.tokens = own, spent.cost_usd, spent.tokens
+
+
+def variant_version(name: str, repository: Repository, current: Version) -> Version:
+    """The version that `--variant` names: a commit, another checkout, or the files that differ."""
+    folder = Path(name)
+    if not (name and folder.is_dir()):
+        try:
+            return repository.commit(name)
+        except UsageError as error:
+            raise UsageError(f"`--variant`: there is no folder `{name}`, and {error}") from None
+    folder = folder.resolve()
+    top = git_top(folder)
+    if top and folder in (top, top / repository.directory):
+        return Repository(top / repository.directory).working_tree()
+    overlay = WorkingTree(folder, None)
+    return Patched(current, {current.resolve(p): overlay.read(p) for p in overlay.files()})

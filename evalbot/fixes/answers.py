@@ -1,12 +1,14 @@
 """The assistant's answer, which is untrusted until it has passed every rule here."""
 
+import json
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from pydantic import BaseModel, Field, ValidationError
 
+from evalbot.documents.editing import CannotEdit, set_value
 from evalbot.encoding import BadEncoding
 from evalbot.fixes.candidates import BadPatch, FixCandidate, is_off_limits
-from evalbot.fixes.excerpts import excerpts, with_excerpts
 from evalbot.fixes.sources import sources_among
 from evalbot.fixes.target import FixTarget
 from evalbot.fixes.undoing import changed_files
@@ -17,7 +19,7 @@ from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
 from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, dig, to_json
 from evalbot.wording import shorten
 
 MOST_FILES, LONGEST_FILE = 12, 60_000
@@ -165,3 +167,26 @@ def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:
     """The file without its steps, and the steps."""
     content = workflow.document.parse()[0]
     return content, content.pop("steps", {})
+
+
+def excerpts(workflow: Workflow, keys: Iterable[str]) -> dict[str, str]:
+    """The steps' texts, out of a file that the assistant should neither read nor edit whole.
+
+    An n8n file escapes its code into one line, and may hold pinned data and credentials' names.
+    Each is under a name that stands in for a path. A value that is no text is shown as JSON.
+    """
+    places = workflow.excerpts(keys)
+    content = workflow.document.parse()[0] if places else None
+    values = {name: dig(content, *place) for name, place in places.items()}
+    return {name: v if isinstance(v, str) else to_json(v, 2) for name, v in values.items()}
+
+
+def with_excerpts(workflow: Workflow, data: bytes, texts: Mapping[str, str]) -> bytes:
+    places, content = workflow.excerpts(workflow.steps), workflow.document.parse()[0]
+    for name, text in texts.items():
+        try:
+            is_text = isinstance(dig(content, *places[name]), str)
+            data = set_value(data, places[name], text if is_text else json.loads(text))
+        except (ValueError, CannotEdit) as error:
+            raise BadPatch(f"`{name}` cannot take that edit: {error}") from None
+    return data

@@ -15,7 +15,6 @@ from evalbot.engine.scheduling import for_each
 from evalbot.errors import Unavailable
 from evalbot.mutation.conduct import conduct_of, varying_fields, without
 from evalbot.mutation.mutants import Mutant
-from evalbot.mutation.variants import with_code
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -140,3 +139,14 @@ def _why_not(sample: Sample) -> str:
     if sample.met_outage and sample.asked_a_model:
         return "it needs a model, which `mutate` never pays for; `evalbot run` caches the replies"
     return str(sample.reason)
+
+
+def with_code(
+    project: Project, workflow_name: str, step_key: str, code: str, timeout: float | None = None
+) -> Project:
+    """The project with other code in one step. All else is shared, and nothing is parsed again."""
+    workflow = project.workflows[workflow_name]
+    step = workflow.steps[step_key]
+    changed = step.model_copy(update={"code": code, "timeout": timeout or step.timeout})
+    variant = replace(workflow, steps=workflow.steps | {step_key: changed})
+    return replace(project, workflows=project.workflows | {workflow_name: variant})

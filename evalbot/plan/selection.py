@@ -1,5 +1,6 @@
 """Which evals a change puts in question."""
 
+import dataclasses
 import re
 from dataclasses import dataclass, field
 
@@ -14,9 +15,9 @@ from evalbot.plan.fingerprint import (
 )
 from evalbot.plan.fit import Fitting, fitting, fixtures_of, stale
 from evalbot.plan.reads import steps_under_test
-from evalbot.plan.renaming import with_keys
 from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
+from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import ROLES, Model
@@ -213,3 +214,24 @@ def _fitting_after(
             reason = f"`{reader}` still reads `{lost[0]}`, which no longer runs before it"
             return Fitting("stale", stale(("steps", other) for other in lost).missing, reason)
     return found
+
+
+def with_keys(checked: Eval, keys: dict[str, str]) -> Eval:
+    """The eval as it is written on the other side of a rename, with the step keys mapped."""
+    if not keys:
+        return checked
+    spec = checked.spec
+    renamed = {
+        "step": spec.step and keys.get(spec.step, spec.step),
+        "steps": {keys.get(key, key): fixture for key, fixture in spec.steps.items()},
+        "expect": [_check_with_keys(check, keys) for check in spec.expect],
+    }
+    return dataclasses.replace(checked, spec=spec.model_copy(update=renamed))
+
+
+def _check_with_keys(check: Check, keys: dict[str, str]) -> Check:
+    if not check.mentions.steps:
+        return check
+    renamed = [keys.get(key, key) for key in check.mentions.steps]
+    value = renamed if isinstance(check.rule.value, list) else renamed[0]
+    return Check.model_validate(check.given | {check.kind: value})

@@ -5,8 +5,8 @@ import asyncio
 import genai_prices
 import pytest
 
+from evalbot.commands.estimating import estimate
 from evalbot.models.conversation import Request
-from evalbot.models.estimate import estimate
 from evalbot.models.prices import PriceList, tariff_of
 from evalbot.models.tokens import Tokens
 from evalbot.spec.settings import Model, Price

@@ -6,7 +6,7 @@ import pytest
 
 from evalbot.loading.loader import Loader
 from evalbot.mutation.mutants import mutants_of, repairs_of
-from evalbot.mutation.variants import with_code
+from evalbot.mutation.run import with_code
 from evalbot.repo.repository import Repository
 from evalbot.values import to_json
 

@@ -28,7 +28,9 @@ class Embedding:
     @property
     def setup(self) -> str:
         """Statements to run once, before any body."""
-        return f"const _evalbot_node = {prelude('code')};" * isinstance(self.step, CodeNode)
+        return (
+            f"const _evalbot_node = {prelude('code')};" if isinstance(self.step, CodeNode) else ""
+        )
 
     def body(self, code: str) -> str:
         if not isinstance(self.step, CodeNode):

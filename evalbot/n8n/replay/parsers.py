@@ -43,7 +43,7 @@ class Parser:
 
     @property
     def instructions(self) -> str:
-        where = ', with your answer under the key "output"' * self.wraps
+        where = ', with your answer under the key "output"' if self.wraps else ""
         return f"Reply with JSON alone{where}. It must fit this JSON Schema: {to_json(self.schema)}"
 
     async def parse(self, text: str, replay: Replay) -> JsonObject:

@@ -27,7 +27,7 @@ def prelude(task: str, with_extensions: bool = False) -> str:
     It is one line, since QuickJS would take its later lines for lines of the node's code.
     """
     folder = resources.files(__package__) / "javascript"
-    files = ("extensions",) * with_extensions + _TASKS[task]
+    files = ("extensions", *_TASKS[task]) if with_extensions else _TASKS[task]
     source = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in files)
     line = re.sub(r"\n\s*", " ", re.sub(r"(?m)^\s*//.*", "", source))
     function = f"(borrowRequire) => (job, host, origin, body) => {{{line} return start(main); }}"

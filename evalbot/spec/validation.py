@@ -88,9 +88,11 @@ def explain(
     schema, problems = _schema_of(model), []
     misspelt: set[Place] = set()
     for error in sorted(errors, key=lambda error: error["type"] == "missing"):
-        place = (*at, *error["loc"])
+        place = (*at, *_without_tags(error["loc"], schema))
         if error["type"] == "extra_forbidden":
-            key, known = str(place[-1]), sorted(set(_keys_at(schema, error["loc"][:-1], schema)))
+            holders = _schemas_at(schema, error["loc"][:-1], schema)
+            known = sorted({name for holder in holders for name in holder.get("properties", ())})
+            key = str(place[-1])
             hint = suggestion(key, known)
             misspelt.update((*place[:-1], name) for name in known if f"`{name}`" in hint)
             named = source.problem(place[:-1], f"unknown key `{key}`{hint or _choices(known)}")
@@ -138,26 +140,35 @@ def _meant_kind(step: Json) -> str:
     return f"; is `{near[0]}` meant to be `kind`?" if near else ""
 
 
-def _keys_at(node: Json, place: Place, root: JsonObject) -> Iterator[str]:
-    """The keys that a JSON Schema allows at the place that pydantic names."""
+def _without_tags(place: Place, schema: JsonObject) -> Place:
+    """pydantic puts a step's kind into the place, where it could be taken for a key."""
+    keys = []
+    for index, part in enumerate(place):
+        if not any("oneOf" in holder for holder in _schemas_at(schema, place[:index], schema)):
+            keys.append(part)
+    return tuple(keys)
+
+
+def _schemas_at(node: Json, place: Place, root: JsonObject) -> Iterator[JsonObject]:
+    """The parts of a JSON Schema that apply at the place that pydantic names."""
     if not isinstance(node, dict):
         return
     if "$ref" in node:
-        yield from _keys_at(root["$defs"][node["$ref"].rpartition("/")[2]], place, root)
+        yield from _schemas_at(root["$defs"][node["$ref"].rpartition("/")[2]], place, root)
     elif "discriminator" in node and place:
         chosen = node["discriminator"]["mapping"][place[0]]
-        yield from _keys_at(
+        yield from _schemas_at(
             {"$ref": chosen} if isinstance(chosen, str) else chosen, place[1:], root
         )
-    elif "oneOf" in node:
+    elif "oneOf" in node and place:
         # A slip may be what chose the wrong one, so the keys of all are offered.
         for option in node["oneOf"]:
-            yield from _keys_at(option, place[1:], root)
+            yield from _schemas_at(option, place[1:], root)
     elif "anyOf" in node:
         for option in node["anyOf"]:
-            yield from _keys_at(option, place, root)
+            yield from _schemas_at(option, place, root)
     elif not place:
-        yield from node.get("properties", ())
+        yield node
     else:
         inner = node.get("properties", {}).get(place[0]) or node.get("additionalProperties")
-        yield from _keys_at(inner or node.get("items"), place[1:], root)
+        yield from _schemas_at(inner or node.get("items"), place[1:], root)

@@ -9,6 +9,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from evalbot.loading.schemas import json_schemas
+from evalbot.values import walk
 
 
 def pointing(repo):
@@ -57,3 +58,12 @@ def test_schemas_are_not_written_through_a_link(repo):
     assert repo.evalbot("lint").code == 0
     assert repo.evalbot("schema", "--write").code == 2
     assert repo.read("mine/settings.json") == "mine"
+
+
+def test_every_key_of_every_schema_has_a_description():
+    described = {}
+    for path, part in walk(json_schemas()):
+        if isinstance(part, dict) and path[-2:-1] == ("properties",) and "default" not in path:
+            described[path] = part.get("description")
+    assert len(described) > 150
+    assert [path for path, text in described.items() if not text] == []

@@ -17,7 +17,7 @@ answers:
 
 
 def with_answers(project: Project, changes: Mapping[str, Answer | None]) -> Edits:
-    """None takes an answer back."""
+    """The edit that stores these answers. None takes an answer back."""
     changes = {s: answer for s, answer in changes.items() if answer != project.answers.get(s)}
     if not changes:
         return {}

@@ -26,7 +26,7 @@ class StepCandidate:
 
 
 def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
-    """Unless someone `asked` for them, only in the workflows that `automatic` allows."""
+    """The steps that deserve an eval. Unless `asked`, only in workflows that `automatic` allows."""
     project = situation.project
     evals = evals_by_step(project)
     for name, workflow in project.workflows.items():
@@ -44,7 +44,7 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
 
 
 def evals_by_step(project: Project) -> dict[tuple[str, str], list[Eval]]:
-    """Drafts and stale evals count, since each is a decision of its own."""
+    """The evals of each step. Drafts and stale evals count, since each is a decision of its own."""
     found: dict[tuple[str, str], list[Eval]] = {}
     for checked in project.evals.values():
         if checked.spec.enabled and (workflow := project.workflows.get(checked.workflow)):

@@ -18,7 +18,7 @@ def of_step(workflow: str, step: str, project: Project) -> str:
 
 
 def of_eval(checked: Eval, project: Project) -> str:
-    """Of the eval together with what it replays, which the project has to hold."""
+    """The fingerprint of an eval and of what it replays, which the project has to hold."""
     spec = checked.spec
     keys = [spec.step] if spec.step else project.workflows[checked.workflow].steps
     steps = [of_step(checked.workflow, key, project) for key in keys]

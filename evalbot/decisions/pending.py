@@ -35,7 +35,7 @@ def open_decisions(situation: Situation, *, asked: bool = False) -> list[Decisio
 
 
 def find(decisions: list[Decision], address: str) -> Decision:
-    """By its id, or by what it is about: an eval's id, or `workflow:step`."""
+    """The decision with this id, or about this eval or `workflow:step`."""
     for decision in decisions:
         if address in (decision.id, decision.about):
             return decision
@@ -45,7 +45,7 @@ def find(decisions: list[Decision], address: str) -> Decision:
 
 
 def failures_of(cases: list[Eval], situation: Situation) -> Iterator[EvalResult]:
-    """Without those that were found flaky, or that someone chose to ignore."""
+    """The failures of these cases, without those that were found flaky or are ignored."""
     for checked in cases:
         _, result = situation.trouble_with(checked) or (None, None)
         if result and result.outcome == "failed" and result.verdict != "flaky":

@@ -22,7 +22,10 @@ MOST_RUNS_TRIED = 10
 
 
 def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
-    """The run may be of an earlier version of the step, since only what went into it is taken."""
+    """The edits that give the eval a run's fixtures, and that run.
+
+    The run may be of an earlier version of the step, since only what went into it is taken.
+    """
     project, key, loader = situation.project, checked.spec.step, Loader()
     workflow = project.workflows[checked.workflow]
     runs = [run for run in situation.runs if run.workflow == workflow.name]

@@ -24,7 +24,10 @@ def lost_fixture(checked: Eval, project: Project) -> str | None:
 
 
 def repoint(checked: Eval, target: str, project: Project) -> Edits:
-    """`target` is a step; or, if the eval's workflow is gone, `workflow` or `workflow:step`."""
+    """The edits that point evals at `target`.
+
+    `target` is a step; or, if the eval's workflow is gone, `workflow` or `workflow:step`.
+    """
     old = checked.spec.step
     if workflow := project.workflows.get(checked.workflow):
         new: str | None = (

@@ -61,7 +61,7 @@ def with_whole_emoji(text: str) -> str:
 
 
 def of_yaml(text: str) -> TextSpan | None:
-    """None for a file that holds nothing but comments."""
+    """The span of a YAML text's value. None for a file that holds nothing but comments."""
     events = yaml.parse(with_whole_emoji(text), Loader=yaml.CBaseLoader)
     for event in events:
         if isinstance(event, yaml.NodeEvent):
@@ -101,7 +101,7 @@ def _yaml_span(event: Any, events: Iterator[Any], text: str) -> TextSpan:
 
 
 def of_json(text: str, at: int = 0) -> TextSpan:
-    """The text has to be valid."""
+    """The span of the JSON value that starts at `at`. The text has to be valid."""
     start = _past_gap(text, at, _JSON_GAP)
     if text[start] not in "{[":
         return TextSpan("scalar", start, json.JSONDecoder().raw_decode(text, start)[1])

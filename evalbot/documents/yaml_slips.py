@@ -20,7 +20,7 @@ _KEY_BEFORE_NO_BREAK_SPACE = re.compile(r"\xa0|(-|[\w.-]+:)\xa0")
 
 
 def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> str | None:
-    """`key` is empty for an item of a list."""
+    """The slip in a scalar, if it has one. `key` is empty for an item of a list."""
     start, end = node.start_mark.index, node.end_mark.index
     if node.style == '"':
         return _control_escape(source[start:end])

@@ -15,7 +15,7 @@ SAYS_SOMETHING = r"\S"
 
 
 def exact_checks(output: Json, calls: list[ToolCall]) -> list[JsonObject]:
-    """For a step that gives the same every time."""
+    """Checks of exact values, for a step that gives the same every time."""
     checks = list(_exact(output, ""))
     for tool in dict.fromkeys(call.tool for call in calls):
         made = [call for call in calls if call.tool == tool]
@@ -26,7 +26,7 @@ def exact_checks(output: Json, calls: list[ToolCall]) -> list[JsonObject]:
 
 
 def loose_checks(output: Json, calls: list[ToolCall], given: Json) -> list[JsonObject]:
-    """For a step with a model in it: what another wording of the same answer would pass too."""
+    """Checks that another wording of the same answer would pass, for a step with a model in it."""
     facts = set(_facts(to_json(given)))
     if isinstance(output, dict) and {"text", "data"} <= output.keys():
         key = "data" if output["data"] and isinstance(output["data"], dict | list) else "text"

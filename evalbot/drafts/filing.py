@@ -18,7 +18,7 @@ def free_id(draft: Draft, files: Collection[str]) -> str:
 
 
 def content_of(draft: Draft, *, flagged: bool = True) -> bytes:
-    """Without the flag for a review PR, where merging is what accepts it."""
+    """A draft's file. For a review PR it has no `draft` flag, since merging accepts it."""
     lines = [f"Drafted from {draft.run_id}."]
     if draft.mutants:
         lines.append(f"It kills {draft.killed} of the step's {draft.mutants} mutants.")

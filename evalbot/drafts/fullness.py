@@ -4,7 +4,7 @@ from evalbot.values import Json, leaves
 
 
 def substance(output: Json) -> Json:
-    """Of a reply, its JSON or else its text. Any other output is its own substance."""
+    """What an output says: a reply's JSON or else its text, and any other output as it is."""
     if isinstance(output, dict) and {"text", "data"} <= output.keys():
         return output["text"] if output["data"] is None else output["data"]
     return output
@@ -18,13 +18,16 @@ def is_blank(value: Json) -> bool:
 
 
 def is_empty(output: Json) -> bool:
-    """`{items: [], count: 0}` is empty, but `{page: false}` says something."""
+    """Whether an output says nothing.
+
+    `{items: [], count: 0}` is empty, but `{page: false}` says something.
+    """
     values = [value for _, value in leaves(substance(output))]
     return any(map(is_blank, values)) and all(is_blank(v) or not v for v in values)
 
 
 def fullness(output: Json) -> int:
-    """Its values; for prose, its words."""
+    """The number of an output's values; for prose, of its words."""
     content = substance(output)
     if isinstance(content, str):
         return len(content.split())

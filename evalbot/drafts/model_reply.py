@@ -44,7 +44,7 @@ class Proposal:
 
 
 def proposal_in(text: str, source: DraftSource) -> Proposal:
-    """Raises `SentBack`."""
+    """The draft that a reply proposes. Raises `SentBack`."""
     fenced = _FENCED.search(text)
     document = Document("reply", fenced[1] if fenced else text)
     try:

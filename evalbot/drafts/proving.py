@@ -38,7 +38,10 @@ class SentBack(EvalbotError):
 
 
 class DraftProver:
-    """Every model call, of a judge or of the step, is paid from the assistant's budget."""
+    """Tries drafts.
+
+    Every model call, of a judge or of the step, is paid from the assistant's budget.
+    """
 
     def __init__(self, evaluator: Evaluator, source: DraftSource) -> None:
         self._source = source

@@ -96,7 +96,7 @@ def editable_files(target: FixTarget) -> list[str]:
 
 
 def editable_texts(target: FixTarget) -> dict[str, MaskedFile]:
-    """By the path that an edit names."""
+    """The texts that the assistant may edit, by the path that an edit names."""
     if target.workflow.is_own_format:
         version = target.start.candidate.project.version
         texts = {path: version.text(path) for path in editable_files(target)}

@@ -38,9 +38,10 @@ class _Repair:
 
 
 async def repair_code(target: FixTarget, *, or_else_revert: bool) -> Found | None:
-    """To be better than a revert, a repair has to undo a part of the change and keep the rest.
+    """Looks for one small repair of the target's code.
 
-    Any other only offsets the slip with a second one, as `!= "urgent"` does for `== "urgent"`.
+    To be better than a revert, a repair has to undo a part of the change and keep the rest. Any
+    other only offsets the slip with a second one, as `!= "urgent"` does for `== "urgent"`.
     """
     repairs = sorted(_repairs(target), key=lambda repair: repair.distance)
     if or_else_revert:

@@ -75,7 +75,10 @@ class Replays:
 
 
 def is_plain_code(checked: Eval, project: Project) -> bool:
-    """Only inline code that asks no model takes about as long each time."""
+    """Whether the eval replays only inline code that asks no model.
+
+    Such code takes about as long each time.
+    """
     workflow = project.workflows[checked.workflow]
     steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]
     return Need.MODEL not in checked.spec.needs and all(

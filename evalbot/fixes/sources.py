@@ -17,7 +17,7 @@ _PRIVATE = re.compile(r"(?i)(?:^|[/._-])(?:secrets?|credentials?)[/._-]|(?:^|/)\
 
 
 def sources_among(paths: Iterable[str], target: FixTarget) -> list[str]:
-    """Those that the target's own code imports, or names in its `watch` or its text."""
+    """The paths that the target's own code imports, or names in its `watch` or its text."""
     project = target.start.candidate.project
     steps = [target.workflow.steps[key] for key in target.steps]
     own = [entry for step in steps if (entry := step.traits.app)]

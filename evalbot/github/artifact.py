@@ -38,7 +38,10 @@ def leave_report(job: Job, head: str, report: Report) -> None:
 
 
 def fetch_report(job: Job, run: int, head: str, directory: str) -> Report:
-    """Nothing is unpacked to disk, and no more is read than `LARGEST_MIB`."""
+    """Downloads the report of a fork's job.
+
+    Nothing is unpacked to disk, and no more is read than `LARGEST_MIB`.
+    """
     name = job.artifact_name(_KIND)
     listed = job.api.send_with_retry(
         _PERMISSION, "GET", f"actions/runs/{run}/artifacts?name={name.replace('+', '%2B')}"

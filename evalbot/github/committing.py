@@ -26,7 +26,7 @@ class BranchMoved(EvalbotError):
 
 
 def commit(job: Job, repository: Repository, parent: str | None, edits: Edits, message: str) -> str:
-    """A commit that is on no branch yet; `parent` itself if the edits change nothing.
+    """Makes a commit that is on no branch yet. Returns `parent` if the edits change nothing.
 
     Paths start at evalbot's folder. Without a parent, the commit holds the edits alone.
     """
@@ -51,7 +51,7 @@ def commit(job: Job, repository: Repository, parent: str | None, edits: Edits, m
 
 
 def tip(job: Job, branch: str) -> str | None:
-    """None if there is no such branch."""
+    """A branch's commit. None if there is no such branch."""
     try:
         return str(_git(job, "GET", f"ref/heads/{quote(branch)}")["object"]["sha"])
     except Refused as refused:

@@ -17,7 +17,10 @@ def waiting_for_rerun(pull: PullRequest) -> str:
 
 
 def advice(report: Report, pull: PullRequest) -> Advice | None:
-    """None where the usual advice, to add an Actions secret, would work."""
+    """How to get the key to these evals.
+
+    None where the usual advice, to add an Actions secret, would work.
+    """
     if not report.missing_secrets:
         return None
     keys = quoted_names(report.missing_secrets, " and ")

@@ -13,7 +13,10 @@ from evalbot.results import Report
 
 
 def leave_page(job: Job, report: Report, earlier: Sequence[Point]) -> None:
-    """A shard has a page of its own, since the job that merges gets no traces."""
+    """Writes the page where the action uploads it from.
+
+    A shard has a page of its own, since the job that merges gets no traces.
+    """
     run, traces = Sampled(report), traces_in(report)
     name = job.artifact_name(f"page-{job.shard[0]}" if job.shard else "page") + ".html"
     (path := job.scratch / name).write_text(

@@ -63,7 +63,7 @@ def publish(
 
 
 def skip(job: Job, why: str) -> int:
-    """For an event that leaves nothing to check. It sets no status, so it is no pass."""
+    """Ends a job whose event leaves nothing to check. It sets no status, so it is no pass."""
     job.runner.annotate("notice", why)
     job.runner.summarise(f"{why}\n")
     job.runner.set_outputs({"gate": "skipped"})

@@ -37,7 +37,10 @@ def check_pull(
     fixing: Fixing = "unasked",
     former_head: str | None = None,
 ) -> Report:
-    """GitHub may still name `former_head` for a moment after evalbot's own commit."""
+    """Checks a pull request and publishes the result.
+
+    GitHub may still name `former_head` for a moment after evalbot's own commit.
+    """
     head, status = pull.head.sha, CommitStatus(job, pull.head.sha)
     with status.pending():
         before = blocked_before(job, pull)
@@ -80,7 +83,7 @@ def check_pull(
 
 
 def merged_sides(base: str, head: str, repository: Repository) -> Sides:
-    """For a job that is not given GitHub's merge commit, which lags behind a push anyway."""
+    """The sides to check, for a job that is not given GitHub's merge commit, which lags anyway."""
     if merge := merge_commit(repository, base, head):
         return Sides(repository.commit(base), repository.commit(merge))
     return Sides(

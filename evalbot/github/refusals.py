@@ -34,7 +34,10 @@ def unreachable(url: str, error: Exception) -> Refused:
 
 
 def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str) -> Refused:
-    """`permission` is what the request needs, as it is written in a workflow."""
+    """The error for a refused request.
+
+    `permission` is what the request needs, as it is written in a workflow.
+    """
     message = _message(body)
     said = f"GitHub answered {status}"
     if message:

@@ -39,7 +39,7 @@ def blocked_before(job: Job, pull: PullRequest) -> list[str]:
 
 
 def still_blocked(report: Report, before: list[str]) -> list[str]:
-    """Those that block now, and those that this check did not get to judge."""
+    """The evals that block now, and those that did and which this check did not get to judge."""
     keys = [result.key for result in report.evals if result.blocks and result.outcome == "failed"]
     unjudged = {result.key for result in report.evals if result.outcome == "error"}
     keys += (key for key in before if key in unjudged or report.error or report.problems)

@@ -23,7 +23,10 @@ _DIFF = "-p", "--unified=3", "--no-renames", "--no-color"
 
 
 def suggest(job: Job, pull: PullRequest, base: str, edits: list[LineEdit], title: str) -> None:
-    """Only if all of the fix lies inside the diff, since no part of it was proven alone."""
+    """Posts the fix as suggestions.
+
+    It does so only if all of the fix lies inside the diff, since no part was proven alone.
+    """
     # Without the lines' numbers, so that a push which only moves them brings no second review.
     mark = f"<!-- evalbot suggested {digest([[e.path, e.old, e.new] for e in edits])[:16]} -->"
     together = " Add all of its parts to one batch." if len(edits) > 1 else ""

@@ -38,7 +38,10 @@ class Rejected(CannotEvaluate):
 
 @dataclass
 class ModelCall(Generic[T]):
-    """The body is opaque to the relay: whoever makes a call says how to read its reply."""
+    """A request to a model.
+
+    The body is opaque to the relay: whoever makes a call says how to read its reply.
+    """
 
     model: Model
     # What follows /v1.

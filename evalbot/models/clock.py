@@ -12,7 +12,7 @@ _SHORTEST_LOOK = 0.02
 
 @asynccontextmanager
 async def time_limit(seconds: float | None, *sessions: Session) -> AsyncIterator[None]:
-    """As `asyncio.timeout`, but waiting for a busy server or a free slot uses none of the time."""
+    """Limits time as `asyncio.timeout` does, not counting waits for a busy server or a slot."""
     if seconds is None:
         yield
         return

@@ -80,7 +80,7 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
 
 
 def of_success(endpoint: Endpoint, reply: Json, flaw: NoAnswer) -> Fault:
-    """For a reply without an answer, whose status was sent before anything went wrong."""
+    """The fault in a reply without an answer, whose status was sent before anything went wrong."""
     error = _error_in(reply)
     if not error and isinstance(flaw, Unfinished):
         return Fault(f"{endpoint.host} sent no model's answer, but {flaw}", "passing")
@@ -105,7 +105,10 @@ def _error_in(reply: Json) -> JsonObject:
 
 
 def of_connection(endpoint: Endpoint, error: Exception) -> Fault:
-    """Some of aiohttp's messages quote the proxy's address, password and all; those stay out."""
+    """The fault for a failed connection.
+
+    Some of aiohttp's messages quote the proxy's address, password and all; those stay out.
+    """
     import aiohttp
 
     host = endpoint.host

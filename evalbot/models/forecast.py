@@ -13,7 +13,10 @@ WORST_RATIO = 2
 
 
 class Forecast(NamedTuple):
-    """Two figures, so that one huge reply slows later calls down but does not refuse them."""
+    """Predicts a call's tokens.
+
+    It keeps two figures, so that one huge reply slows later calls but does not refuse them.
+    """
 
     # The call is refused unless the budget covers this.
     likely: Tokens

@@ -29,7 +29,10 @@ around_import: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 class HttpClient:
-    """aiohttp's own `trust_env` is left off, because it would also send what ~/.netrc holds."""
+    """Makes HTTP requests.
+
+    aiohttp's own `trust_env` is left off, because it would also send what ~/.netrc holds.
+    """
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
@@ -93,7 +96,7 @@ class HttpClient:
 
 
 async def text_within(response: "ClientResponse", most_bytes: int) -> str | None:
-    """None for a longer body, of which no more is read."""
+    """A response's text; None for a longer body, of which no more is read."""
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk

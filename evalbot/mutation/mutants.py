@@ -19,7 +19,10 @@ class Mutant:
 
 
 def mutants_of(language: Language, code: str) -> list[Mutant]:
-    """In the order of the text. Each compiles, and differs from the code and from the others."""
+    """The mutants of the code, in the order of the text.
+
+    Each compiles, and differs from the code and from the others.
+    """
     return _variants(Operators(language, inverses=False), code)
 
 

@@ -58,7 +58,10 @@ class _Baseline:
 
 @dataclass
 class MutationRun:
-    """No model is asked and no tool is called for real: replies come from the cache alone."""
+    """Tries evals on a step's mutants.
+
+    No model is asked and no tool is called for real: replies come from the cache alone.
+    """
 
     evaluator: Evaluator
     workflow: str

@@ -27,7 +27,10 @@ from evalbot.wording import quoted_names
 
 @dataclass
 class Executor:
-    """With `live`, mutating tools really run, and artifacts to be written gather in `edits`."""
+    """Runs a workflow.
+
+    With `live`, mutating tools really run, and artifacts to be written gather in `edits`.
+    """
 
     workflow: Workflow
     project: Project

@@ -24,7 +24,7 @@ def behaviour_of(step_key: str, workflow: Workflow, project: Project) -> str:
 def runs_of(
     step_key: str, workflow: Workflow, project: Project, runs: Iterable[RecordedRun]
 ) -> list[RecordedRun]:
-    """Those in which the step ran as it is now, whether it succeeded or failed."""
+    """The runs in which the step ran as it is now, whether it succeeded or failed."""
     ran = [run for run in runs if run.workflow == workflow.name and step_key in run.steps]
     # A fork repeats the steps of another run, or tries a change that was never made.
     ran = [run for run in ran if run.steps[step_key].ran and not run.fork]
@@ -37,7 +37,7 @@ def runs_of(
 
 
 def following_renames(runs: Iterable[RecordedRun], project: Project) -> Iterator[RecordedRun]:
-    """With each step under the key that it has now, where its fingerprint tells which that is."""
+    """The runs with each step under its present key, where its fingerprint tells which that is."""
 
     @functools.cache
     def behaviour(workflow: str, key: str) -> str:

@@ -12,7 +12,7 @@ from evalbot.results import EvalResult, Result, Tally, Time
 
 
 class Counts(Result):
-    """Of cases. An eval without `cases` is one."""
+    """How many cases came out each way. An eval without `cases` is one."""
 
     passed: int = 0
     failed: int = 0

@@ -111,7 +111,7 @@ def gap_lines(report: Report) -> list[tuple[str, bool]]:
 
 
 def sample_counts(result: EvalResult) -> str | None:
-    """None where each side had one sample, so that the counts would say nothing."""
+    """How many samples passed on each side; None where each had one, which would say nothing."""
     head, base = result.samples.head, result.samples.base
     if max(head.taken, base.taken) < 2:
         return None
@@ -120,7 +120,7 @@ def sample_counts(result: EvalResult) -> str | None:
 
 
 def command_line(report: Report, *words: str) -> str:
-    """As it is typed at the top of the git repository."""
+    """The report's command, as it is typed at the top of the git repository."""
     folder = ["-C", report.directory.rstrip("/")] if report.directory else []
     return shlex.join(["evalbot", *folder, *words])
 

@@ -15,7 +15,7 @@ _OUTCOMES = ("passed", "failed", "error", "skipped")
 
 
 def as_json(**fields: Json) -> str:
-    """With nothing in it that a GitHub Actions runner takes for a command."""
+    """JSON text with nothing in it that a GitHub Actions runner takes for a command."""
     return json.dumps({"schema": 1, **fields}).replace("##[", "##\\u005b")
 
 

@@ -51,7 +51,7 @@ def passes(counts: Passes) -> str:
 
 
 def percent(rate: float) -> str:
-    """Only all and none read as 100% and 0%."""
+    """A rate as a percentage. Only all and none read as 100% and 0%."""
     return f"{min(max(round(100 * rate), rate > 0), 99 + (rate == 1)):d}%"
 
 

@@ -19,7 +19,7 @@ _COLOURS = {"good": "green", "bad": "red", "doubtful": "yellow", "neutral": None
 
 
 def terminal(report: Report) -> str:
-    """With colours, which `click.echo` drops where no terminal would show them."""
+    """The report as text, with colours that `click.echo` drops where there is no terminal."""
     if report.problems:
         sections = [[_line(str(problem)) for problem in report.problems], _verdict(report)]
     elif report.command in ("list", "lint"):

@@ -53,7 +53,7 @@ def find_confined(
 
 
 def find_runtime(language: Language, environ: Mapping[str, str]) -> LocalRuntime:
-    """For `--sandbox local`. Blocks."""
+    """Finds the interpreter for `--sandbox local`. Blocks."""
     if os.name != "posix":
         raise CannotEvaluate("the local sandbox needs Linux or macOS: start Docker, or use WSL")
     if language == "python":

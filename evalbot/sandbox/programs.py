@@ -69,9 +69,10 @@ def confining_command(readable: list[str], writable: list[str]) -> list[str]:
 
 
 def common_setup(scratch: list[str], contained: bool) -> dict[str, object]:
-    """Code works in the first `scratch` folder, and all of them are reset after each job.
+    """The setup that every worker gets.
 
-    A `contained` worker is alone in its container, and kills every other process that it sees.
+    Code works in the first `scratch` folder, and all of them are reset after each job. A
+    `contained` worker is alone in its container, and kills every other process that it sees.
     """
     return {
         "scratch": scratch,

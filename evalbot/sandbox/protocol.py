@@ -63,7 +63,10 @@ class App:
 
 @dataclass(frozen=True)
 class AppJob:
-    """A command's value is `{stdout, stderr, exit}`: the end of stderr, and a status or signal."""
+    """One replay of own code.
+
+    A command's value is `{stdout, stderr, exit}`: the end of stderr, and a status or signal.
+    """
 
     app: App
     arguments: Json

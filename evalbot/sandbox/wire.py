@@ -42,7 +42,7 @@ def encode(kind: str, body: Json = None) -> bytes:
 
 
 def decode(line: bytes) -> tuple[str, Json]:
-    """Raises ValueError if the line is no message."""
+    """A line's kind and value. Raises ValueError if the line is no message."""
     kind, _, text = line.partition(b" ")
     return kind.decode(), parse_json(text.decode(), any_depth=True)
 

@@ -27,7 +27,7 @@ class Parcel:
 def parcel_of(
     files: Files, memory: int, left_out: Collection[str] = (), texts: dict[str, str] | None = None
 ) -> Parcel:
-    """`texts` are more files, by place."""
+    """Packs files for a workspace. `texts` are more files, by place."""
     version, room = files.version, memory // SHARE_OF_MEMORY
     entries, sums = {}, {}
     first = _first_read.setdefault(files, {})

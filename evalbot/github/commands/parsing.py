@@ -51,7 +51,7 @@ class Command(NamedTuple):
 
 
 def command_lines(body: str) -> list[str]:
-    """Those that start with `/eval` in a plain paragraph: not in a quote, a list, code or HTML."""
+    """The `/eval` lines of plain paragraphs: not those in a quote, a list, code or HTML."""
     return [line for line in _plain_lines(body) if re.match(r"/eval(\s|$)", line)]
 
 

@@ -14,7 +14,10 @@ from evalbot.spec.batches import Batch
 def claim_due(
     job: Job, repository: Repository, batches: dict[str, Batch], trigger: Trigger
 ) -> list[str]:
-    """A start is counted before it is paid for, so two jobs at once cannot both make it."""
+    """Claims the batches that are due, and returns their names.
+
+    A start is counted before it is paid for, so two jobs at once cannot both make it.
+    """
     claimed: list[str] = []
 
     def claim(history: HistoryBranch) -> Edits:

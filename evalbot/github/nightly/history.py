@@ -31,7 +31,7 @@ _MEMORY = "memory.json"
 
 
 class HistoryBranch:
-    """As one commit has it. An entry's file is named for its time and its job."""
+    """The history as one commit has it. An entry's file is named for its time and its job."""
 
     def __init__(self, version: Version) -> None:
         self._version = version
@@ -81,7 +81,10 @@ def read(job: Job, repository: Repository) -> HistoryBranch:
 def update(
     job: Job, repository: Repository, change: Callable[[HistoryBranch], Edits], message: str
 ) -> None:
-    """Where another job was quicker, `change` is made again on top of that one's."""
+    """Commits a change to the history.
+
+    Where another job was quicker, `change` is made again on top of that one's.
+    """
     for tried in range(TRIES):
         time.sleep(random.uniform(0, refusals.PAUSE_SECONDS * tried))
         edits = change(_at(repository, old := tip(job, BRANCH)))

@@ -16,7 +16,7 @@ _PERMISSION = "issues: write"
 
 
 def keep_issue(job: Job, standing: Standing) -> int | None:
-    """Its number. None if it stays closed, or has never been needed."""
+    """Updates the issue and returns its number; None if it stays closed, or was never needed."""
     name = f" ({job.name})" if job.name else ""
     body = tracking_issue(masked_answer(standing), name=job.name, link=job.run_url)
     text = {

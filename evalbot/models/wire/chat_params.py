@@ -13,7 +13,7 @@ _LOWEST_CAP = 16
 
 
 def for_responses(params: JsonObject) -> JsonObject | None:
-    """None if one of them would be lost."""
+    """The parameters as Responses spells them; None if one of them would be lost."""
     if params.keys() & _CHAT_ONLY or 0 < count(params, "max_completion_tokens") < _LOWEST_CAP:
         return None
     moved = dict(params)

@@ -37,7 +37,7 @@ def said_in(body: JsonObject) -> Iterator[tuple[Speaker, str]]:
 
 
 def reply_in(path: str, body: Json) -> Reply:
-    """For a reply that the relay has accepted. A stream comes as its text."""
+    """Reads a reply that the relay has accepted. A stream comes as its text."""
     wire = next(wire for wire in FORMATS.values() if path == wire.PATH)
     return wire.read(_ASSEMBLERS[path](body) if isinstance(body, str) else body, Toolbox(()))
 

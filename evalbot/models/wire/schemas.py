@@ -25,7 +25,10 @@ def in_words(system: str | None, schema: JsonObject) -> str:
 
 
 def for_openai(schema: JsonObject) -> JsonObject | None:
-    """Strict only if the schema already is: to make it so would make optional keys required."""
+    """The schema as OpenAI's output format.
+
+    It is strict only if the schema already is: to make it so would make optional keys required.
+    """
     if "properties" not in schema or schema.get("type", "object") != "object":
         return None
     schema = {"type": "object"} | schema

@@ -25,7 +25,10 @@ _STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reaso
 
 
 def stop_in(part: JsonObject, key: str) -> Stop:
-    """Some compatible servers never send the key. A null in it means "still writing"."""
+    """Why the model stopped.
+
+    Some compatible servers never send the key. A null in it means "still writing".
+    """
     if key not in part:
         return "done"
     reason = to_text(part[key])

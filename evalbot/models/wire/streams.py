@@ -37,7 +37,7 @@ def _payloads(stream: str) -> Iterator[JsonObject]:
 
 
 def chat(stream: str) -> JsonObject:
-    """Of its first choice."""
+    """The first choice of a stream of chat completions, as one reply."""
     message: JsonObject = {"content": "", "refusal": ""}
     calls: list[JsonObject] = []
     latest: dict[Json, JsonObject] = {}

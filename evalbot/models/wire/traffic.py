@@ -48,7 +48,7 @@ class PlacedToolAnswer:
 
 
 def offered_in(request: JsonObject) -> Iterator[str]:
-    """Without the tools that the provider runs itself, whose calls the app never answers."""
+    """The tools that a request offers, without those that the provider runs itself."""
     for tool in _objects(request.get("tools")):
         if tool.get("type") == "namespace":
             yield from offered_in(tool)

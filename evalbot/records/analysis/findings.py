@@ -95,7 +95,7 @@ class Forked(Result):
 
 
 class Bill(Result):
-    """`name` is a model, `workflow:step` or a month in UTC."""
+    """What was spent on one thing. `name` is a model, `workflow:step` or a month in UTC."""
 
     name: str
     role: Role | None = None
@@ -117,7 +117,7 @@ class Bills(Result):
 
 
 class UsageReport(Bills):
-    """The assistant's spending is in `assistant` alone."""
+    """What was spent. The assistant's spending is in `assistant` alone."""
 
     assistant: Bills
     # Where only one month was asked for.

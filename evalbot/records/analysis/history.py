@@ -53,7 +53,7 @@ class History:
 
 
 def is_within(key: str, name: str | None) -> bool:
-    """`name` is a case's key, an eval's id, or None for any."""
+    """Whether a case's key falls under `name`: that key, its eval's id, or None for any."""
     return name in (None, key) or key.startswith(f"{name}#")
 
 

@@ -35,7 +35,10 @@ class _Table(NamedTuple):
 
 
 def shift(cases: Iterable[Pair]) -> Shift:
-    """Each case is its values in the first run and in the second. A pass is 1, a failure 0."""
+    """Tests whether the values have moved between two runs.
+
+    Each case is its values in the first run and in the second. A pass is 1, a failure 0.
+    """
     tables = [table for pair in cases if (table := _table(*pair))]
     expected = sum(t.high * t.second / t.samples for t in tables)
     lead = sum(t.high_in_second for t in tables) - expected

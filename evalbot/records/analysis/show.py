@@ -38,7 +38,7 @@ def overview(run: Sampled, worst: int = 5) -> Overview:
 
 
 def worst_first(report: Report) -> list[EvalResult]:
-    """Those with a sample that did not pass."""
+    """The results with a sample that did not pass, worst first."""
 
     def badness(result: EvalResult) -> tuple[bool, float, int]:
         tally, failed = result.samples.head, sum(c.outcome == "failed" for c in result.checks)

@@ -35,7 +35,7 @@ def trace(
     sample: int | None = None,
     side: SideName = "head",
 ) -> RunTrace:
-    """By default of the worst eval, and of its first sample that did not pass."""
+    """One sample's trace; by default the first that did not pass, of the worst eval."""
     run = history.find(address)
     if not run.cases:
         raise UsageError(f"{run.record.id} replayed nothing")
@@ -53,7 +53,7 @@ def trace_diff(
     key: str | None = None,
     samples: tuple[int, int] | None = None,
 ) -> TraceDiff:
-    """By default of the case that changed most."""
+    """Two traces side by side; by default those of the case that changed most."""
     old, new = history.find_two(before, after)
     if key not in new.cases:
         key = next((c.key for c in compare(old, new).cases if is_within(c.key, key)), key)
@@ -84,7 +84,7 @@ def aligned(before: RunTrace, after: RunTrace) -> TraceDiff:
 
 
 def trace_report(history: History, address: str = "@1", key: str | None = None) -> TraceReport:
-    """Over all replays of the run; `key` may be an eval's id or one of its cases."""
+    """Findings over all replays of a run. `key` may be an eval's id or one of its cases."""
     run = history.find(address)
     keys = {k for k in run.cases if is_within(k, key)}
     if key and not keys:

@@ -28,7 +28,7 @@ class Point:
 
 
 def point_of(run: Sampled, keys: Collection[str] | None = None) -> Point | None:
-    """Of those cases alone; None if the run replayed none of them."""
+    """A run's figures for those cases alone; None if it replayed none of them."""
     samples = []
     for key, of_case in run.cases.items():
         if keys is None or key in keys:
@@ -49,7 +49,7 @@ def means_of(samples: Iterable[SampleResult]) -> tuple[float | None, float | Non
 
 
 def other_points(others: Iterable[Sampled], keys: Collection[str]) -> list[Point]:
-    """`others` is newest first."""
+    """The points of other runs. `others` is newest first."""
     points: list[Point] = []
     cases = 0
     for run in itertools.islice(others, MOST_RUNS_READ):

@@ -44,7 +44,10 @@ class _Entry:
 
 
 class Store:
-    """`root` is the repository's. What cannot be read is named in `warnings`, and passed over."""
+    """Stores and finds a repository's records.
+
+    `root` is the repository's. What cannot be read is named in `warnings`, and passed over.
+    """
 
     def __init__(self, root: Path) -> None:
         self.warnings: list[str] = []

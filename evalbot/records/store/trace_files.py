@@ -28,7 +28,7 @@ class Trace(Result):
 
 
 def traces_in(report: Report) -> Iterator[Trace]:
-    """Those that it holds; one that was read from a file holds none."""
+    """The traces that a report holds; one that was read from a file holds none."""
     for result in report.evals:
         for replay in result.replays:
             yield Trace(key=result.key, side=replay.side, sample=replay.sample, events=replay.trace)

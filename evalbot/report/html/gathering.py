@@ -17,7 +17,7 @@ from evalbot.results.recorded import RecordedRun
 
 
 def page_of_report(report: Report, root: Path, parts: Sequence[Report] = ()) -> str:
-    """`parts` are the shards that it was merged from."""
+    """A report's page. `parts` are the shards that it was merged from."""
     if isinstance(report, VariantReport):
         return page_of_comparison(report.comparison, Sampled(report), Sampled(report.variant), root)
     return page_of_run(Sampled(report), root, parts)

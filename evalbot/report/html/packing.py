@@ -10,7 +10,7 @@ PARCEL_SIZE = 256
 
 
 def packed(value: Json) -> str:
-    """Base64 cannot end the element that holds it."""
+    """A value, compressed and in Base64, which cannot end the element that holds it."""
     data = json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
     return base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
 

@@ -33,7 +33,7 @@ Notice = tuple[Tone, str]
 def run_page(
     run: Sampled, overview: Overview, traces: Iterable[Trace], earlier: Sequence[Point]
 ) -> str:
-    """`earlier` are the other runs to plot."""
+    """One run's page. `earlier` are the other runs to plot."""
     results, facts = Results(), run.facts
     results.add_run(run, traces)
     report = run.record if isinstance(run.record, Report) else None

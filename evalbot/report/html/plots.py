@@ -33,7 +33,7 @@ class Plot:
 
 
 def plots(points: Sequence[Point], names: Mapping[str, str]) -> list[Plot]:
-    """`names` are of the page's runs, by id, with the main one last."""
+    """The three plots. `names` are of the page's runs, by id, with the main one last."""
     points = sorted(points, key=lambda point: point.created)
     if len(points) < 2:
         return []

@@ -28,7 +28,10 @@ _FRAME_HEADER = struct.Struct(">BxxxL")
 
 
 class ContainerWorker(Worker):
-    """One thread creates, reads and removes the container, so no cancellation can come between."""
+    """A worker in a container.
+
+    One thread creates, reads and removes the container, so no cancellation can come between.
+    """
 
     def __init__(
         self, client: docker.APIClient, image: Image, program: Program, memory: int

@@ -69,7 +69,7 @@ def _pull(client: docker.APIClient, name: str, abandoned: threading.Event) -> No
 
 
 def inspect_image(client: Any, tag: str, name: str) -> Image:
-    """`name` is what the user knows it by."""
+    """What the engine knows of an image. `name` is what the user knows it by."""
     facts = client.inspect_image(tag)
     config = facts.get("Config") or {}
     environ = dict(item.partition("=")[::2] for item in config.get("Env") or ())

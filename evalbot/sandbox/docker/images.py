@@ -17,7 +17,7 @@ _SIGNS: dict[Runtime, str] = {
 def choose_image(
     runtime: Runtime, settings: SandboxSettings, environ: Mapping[str, str]
 ) -> tuple[str, bool]:
-    """Its name, and whether the setup is to be built on it."""
+    """The image's name, and whether the setup is to be built on it."""
     if chosen := settings.image or environ.get("EVALBOT_IMAGE"):
         return chosen, True
     return STOCK_IMAGES[runtime], runtime in (_runtimes_named(settings) or [runtime])

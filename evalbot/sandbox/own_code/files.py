@@ -31,7 +31,7 @@ def file_entry(data: bytes, executable: bool = False) -> PackedFile:
 
 
 def with_folders(entries: dict[str, PackedFile]) -> dict[str, PackedFile]:
-    """Each folder comes before what it holds."""
+    """The entries and their folders. Each folder comes before what it holds."""
     complete = dict(entries)
     for path in entries:
         while (path := posixpath.dirname(path)) and path not in complete:

@@ -16,7 +16,10 @@ _KEPT = ("PYTHONPATH", "NODE_PATH")
 
 
 def find_surroundings(environ: Mapping[str, str], root: Path | None) -> Surroundings:
-    """Each is asked where it is, as a version manager's shim fails in an empty environment."""
+    """Finds the user's Python and Node.
+
+    Each is asked where it is, as a version manager's shim fails in an empty environment.
+    """
     env = {name: environ[name] for name in _KEPT if name in environ}
     path = environ.get("PATH", os.defpath)
     real = {"node": find_node(environ)}

@@ -64,7 +64,10 @@ def app_program(
     executable: str,
     scratch: list[str],
 ) -> Program:
-    """`runtime` and `executable` are the supervisor's; the app's own are found on its PATH."""
+    """The program of a worker for own code.
+
+    `runtime` and `executable` are the supervisor's; the app's own are found on its PATH.
+    """
     folders = {joined("app", app.cwd): PackedFile("folder")}
     launch = launch_of(app, files, around, scratch[0])
     return _supervisor(launch, folders, files, around, runtime, executable, scratch)
@@ -96,7 +99,7 @@ def launch_of(app: App, files: PackedApp, around: Surroundings, root: str) -> Js
 
 
 def shell_environment(around: Surroundings, root: str) -> dict[str, str]:
-    """For a workspace's commands, which have no gateway."""
+    """The environment of a workspace's commands, which have no gateway."""
     return {**around.environ, **_PLAIN, "HOME": f"{root}/home", "TMPDIR": f"{root}/tmp"}
 
 

@@ -95,7 +95,7 @@ def output_of(span: Span) -> Json:
 
 
 def names_of(span: Span) -> list[str]:
-    """Its own name, and that of the agent or task that it stands for."""
+    """A span's own name, and that of the agent or task that it stands for."""
     is_agent = span.first("gen_ai.operation.name") == "invoke_agent"
     agent = span.first("gen_ai.agent.name") if is_agent else None
     return [span.name, *(str(n) for n in (agent, span.first("traceloop.entity.name")) if n)]

@@ -22,12 +22,18 @@ class NoOutput(Exception):
 
 
 def loosely(name: str) -> str:
-    """`Classify Ticket` is `classify_ticket`, and `slack_post` on the wire is `slack.post`."""
+    """A name in a form for comparing.
+
+    `Classify Ticket` is `classify_ticket`, and `slack_post` on the wire is `slack.post`.
+    """
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> RecordedStep:
-    """`spans` are in the order of their start, the step's own first."""
+    """A step's record, from its spans.
+
+    `spans` are in the order of their start, the step's own first.
+    """
     calls = _model_calls(spans)
     names = {loosely(name): name for name in tools}
     # A tool's or a model call's error may have been dealt with; the step's last word counts.

@@ -9,7 +9,10 @@ from evalbot.values import Json, KeyPath, to_text
 
 
 def values_in(template: Json, rendered: Json) -> dict[KeyPath, Json]:
-    """Nothing for a template that has more than text and plain placeholders, or does not fit."""
+    """The values that a template was rendered with.
+
+    Nothing for a template that has more than text and plain placeholders, or does not fit.
+    """
     if isinstance(template, dict) and isinstance(rendered, dict):
         parts = (values_in(template[key], rendered[key]) for key in template if key in rendered)
         return {path: value for part in parts for path, value in part.items()}

@@ -59,19 +59,19 @@ class _CountsCalls(Kind):
         if not calls and (why := _hidden_by_a_fixture(pattern, seen)):
             return cannot_judge(actual, why)
         message = f"called {plural(len(calls), 'time')}" if calls else "never called"
-        fitting = calls
+        matches = calls
         if arguments and calls:
-            fitting = [c for c in calls if includes(composed(c.args), composed(arguments))]
-            message += f", {len(fitting)} with these arguments"
+            matches = [c for c in calls if includes(composed(c.args), composed(arguments))]
+            message += f", {len(matches)} with these arguments"
             is_mistyped = any(includes(_as_texts(c.args), _as_texts(arguments)) for c in calls)
-            if is_mistyped and not fitting:
+            if is_mistyped and not matches:
                 return cannot_judge(actual, "it has these arguments, but as values of another type")
         if calls and (error := self.given.get("error")):
-            fitting = [call for call in fitting if has_text(call.error or "", error)]
-            message += f", {len(fitting)} with this error"
+            matches = [call for call in matches if has_text(call.error or "", error)]
+            message += f", {len(matches)} with this error"
         times = self._times()
-        holds = bool(fitting) if times is None else len(fitting) == times
-        if holds and fitting and (why := _unexpected_error(calls, seen)):
+        holds = bool(matches) if times is None else len(matches) == times
+        if holds and matches and (why := _unexpected_error(calls, seen)):
             return cannot_judge(actual, why)
         return Finding(holds, actual, message)
 

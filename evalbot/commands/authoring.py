@@ -7,7 +7,7 @@ from evalbot.documents import editing
 from evalbot.encoding import decode
 from evalbot.errors import InvalidFiles, Problem, UsageError
 from evalbot.loading.loader import Loader
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.plan.warnings import warnings_about
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
@@ -98,13 +98,13 @@ def _validated(version: Version, path: str, data: bytes) -> Authored:
         if key not in before.evals or before.evals[key].spec != checked.spec
     ]
     for checked in touched:
-        if (reason := fitting(checked, after).reason) and not _was_unfit(checked.key, before):
+        if (reason := fit_of(checked, after).reason) and not _was_unfit(checked.key, before):
             raise InvalidFiles([checked.document.problem(["step"], f"would not run: {reason}")])
     return Authored(path, dict(edits), warnings_about(after, (), touched))
 
 
 def _was_unfit(key: str, project: Project) -> bool:
-    return key in project.evals and fitting(project.evals[key], project).fit != "current"
+    return key in project.evals and fit_of(project.evals[key], project).status != "current"
 
 
 def _new_path(version: Version, name: str, suffixes: tuple[str, ...]) -> str:

@@ -79,7 +79,7 @@ async def check(
     change = _Change(base, head, selection, ours)
     if options.dry_run:
         report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
-        compared = {s.eval.key: Compared(listed(s.eval, s.fitting), []) for s in runnable}
+        compared = {s.eval.key: Compared(listed(s.eval, s.fit), []) for s in runnable}
         return _concluded(report, change, compared, options)
 
     async with Evaluator(repository.root, head, options, len(runnable)) as evaluator:
@@ -147,7 +147,7 @@ def _of_this_shard(
 
 
 def _not_run(selected: Selected) -> EvalResult:
-    result = skipped(selected.eval, selected.fitting)
+    result = skipped(selected.eval, selected.fit)
     result.newly_unfit = result.fit != "current" and (selected.edited or selected.was_current)
     return result
 
@@ -165,10 +165,10 @@ async def _with_outdated_fixtures(
         if change.change == "changed" and change.read_by:
             own = [s for s in replayed if s.eval.workflow == change.workflow]
             outdated = await outdated_by(change, own, compared, evaluator, base)
-            for key, fitting in outdated.items():
+            for key, fit in outdated.items():
                 # One that fails says more as it is.
                 if key not in compared or compared[key].result.verdict in ("passed", "fixed"):
-                    found[key] = Compared(skipped(evaluator.head.evals[key], fitting), [])
+                    found[key] = Compared(skipped(evaluator.head.evals[key], fit), [])
                     found[key].result.newly_unfit = True
     return found
 

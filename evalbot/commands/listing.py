@@ -5,7 +5,7 @@ from typing import Literal
 
 from evalbot.engine.summary import listed
 from evalbot.loading.loader import Loader
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.plan.selectors import pick
 from evalbot.plan.warnings import warnings_about, warnings_about_settings
 from evalbot.repo.repository import Repository
@@ -24,7 +24,7 @@ def survey(
         report.problems, report.gate = sorted(set(project.problems)), "error"
         return report
     evals = pick(project, selectors)
-    report.evals = [listed(checked, fitting(checked, project)) for checked in evals]
+    report.evals = [listed(checked, fit_of(checked, project)) for checked in evals]
     report.warnings = warnings_about_settings(project) + warnings_about(
         project, project.workflows, evals
     )

@@ -10,7 +10,7 @@ from evalbot.errors import InvalidFiles
 from evalbot.loading.loader import Loader
 from evalbot.mutation.mutants import mutants_of
 from evalbot.mutation.run import Fate, MutationRun, is_used
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.plan.reads import steps_under_test
 from evalbot.plan.selectors import is_named, pick
 from evalbot.privacy.masker import masked_answer
@@ -88,7 +88,7 @@ def _unused_checks(step: str, evals: list[Eval]) -> Iterator[str]:
 async def _mutated(target: _Target, evaluator: Evaluator) -> MutatedStep:
     hunt = MutationRun(evaluator, target.workflow.name, target.key)
     for checked in target.evals:
-        if reason := fitting(checked, evaluator.head).reason:
+        if reason := fit_of(checked, evaluator.head).reason:
             hunt.left_out[checked.key] = reason
         else:
             await hunt.admit(checked)

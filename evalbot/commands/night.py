@@ -100,7 +100,7 @@ async def run_night(
         night.batches[name] = {checked.key for checked in batch.evals}
         repeats |= {e.key: max(e.spec.samples, repeats.get(e.key, 1)) for e in batch.runnable}
     evals = list({checked.key: checked for part in parts for checked in part.evals}.values())
-    chosen = Chosen(project, evals, selected.fittings, [project.evals[key] for key in repeats])
+    chosen = Chosen(project, evals, selected.fits, [project.evals[key] for key in repeats])
     stored = Store(repository.root).recorded(project) if plan.known_failures is not None else []
     async with Evaluator(repository.root, project, options, len(repeats)) as evaluator:
         chosen.finish(report, await _replayed(evaluator, chosen, repeats, plan), options)
@@ -126,7 +126,7 @@ async def _replayed(
 ) -> dict[str, EvalResult]:
     unfinished = {"outcome": "error", "reason": OUT_OF_TIME}
     results = {
-        checked.key: listed(checked, chosen.fittings[checked.key]).model_copy(update=unfinished)
+        checked.key: listed(checked, chosen.fits[checked.key]).model_copy(update=unfinished)
         for checked in chosen.runnable
     }
 

@@ -12,7 +12,7 @@ from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.loading.loader import Loader
-from evalbot.plan.fit import Fitting, fitting
+from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
 from evalbot.records.masking import masked_report
@@ -31,7 +31,7 @@ class Chosen:
 
     project: Project
     evals: list[Eval]
-    fittings: dict[str, Fitting]
+    fits: dict[str, FitResult]
     runnable: list[Eval]
 
     def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
@@ -40,7 +40,7 @@ class Chosen:
         report.warnings += heed_answers(
             results.values(), evals, project, project if options.trusted else None
         )
-        report.evals = [results.get(e.key) or skipped(e, self.fittings[e.key]) for e in self.evals]
+        report.evals = [results.get(e.key) or skipped(e, self.fits[e.key]) for e in self.evals]
 
 
 async def run(
@@ -53,7 +53,7 @@ async def run(
         from evalbot.commands.estimating import estimate_of
 
         report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat)
-        results = {e.key: listed(e, chosen.fittings[e.key]) for e in chosen.runnable}
+        results = {e.key: listed(e, chosen.fits[e.key]) for e in chosen.runnable}
     else:
         count = len(chosen.runnable)
         async with Evaluator(repository.root, chosen.project, options, count) as evaluator:
@@ -83,14 +83,14 @@ def choose(
     report.warnings = warnings_about(project, {checked.workflow for checked in evals}, evals)
     if not project.workflows and not evals:
         report.warnings.append("there is no workflow here; `evalbot init` sets one up")
-    fittings = {checked.key: fitting(checked, project) for checked in evals}
+    fits = {checked.key: fit_of(checked, project) for checked in evals}
     runnable = [
         checked
         for checked in evals
-        if fittings[checked.key].fit == "current" and checked.spec.enabled
+        if fits[checked.key].status == "current" and checked.spec.enabled
         if not checked.spec.draft or targets.names(checked, project)
     ]
-    return report, Chosen(project, evals, fittings, runnable)
+    return report, Chosen(project, evals, fits, runnable)
 
 
 def keep(report: Report, repository: Repository) -> Report:

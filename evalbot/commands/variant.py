@@ -15,7 +15,7 @@ from evalbot.engine.summary import listed, skipped
 from evalbot.errors import CannotEvaluate, UsageError
 from evalbot.loading.loader import YAML_SUFFIXES, Loader
 from evalbot.plan.fingerprint import step_fingerprint
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.plan.reads import steps_under_test
 from evalbot.records.analysis.diff import compare
 from evalbot.records.analysis.sampled import Sampled
@@ -41,8 +41,8 @@ async def run_variant(
     version = variant_version(variant, repository, chosen.project.version)
     other = _without_evals(version, variant)
     other.hidden_files = chosen.project.hidden_files
-    fittings = {checked.key: fitting(checked, other) for checked in chosen.runnable}
-    unfit = {key for key, found in fittings.items() if found.fit != "current"}
+    fits = {checked.key: fit_of(checked, other) for checked in chosen.runnable}
+    unfit = {key for key, found in fits.items() if found.status != "current"}
     shared = [checked for checked in chosen.runnable if checked.key not in unfit]
     report.warnings += _doubts(shared, chosen.project, other)
     if options.dry_run:
@@ -54,7 +54,7 @@ async def run_variant(
     evaluator.add_costs_to(report)
     twin = Report(command="run", head=version.sha, directory=report.directory)
     twin.label = " ".join(filter(None, [options.label, f"variant {variant}"]))
-    twin.evals = [theirs.get(e.key) or skipped(e, fittings[e.key]) for e in chosen.runnable]
+    twin.evals = [theirs.get(e.key) or skipped(e, fits[e.key]) for e in chosen.runnable]
     _split_spending(report, twin)
     chosen.finish(report, ours, options)
     if close(twin).totals.error or twin.gate == "error":
@@ -126,7 +126,7 @@ def _dry_run(report: Report, chosen: Chosen, theirs: Estimate, options: Options)
         tokens=ours.tokens + theirs.tokens,
         cost_usd=(Usage(cost_usd=ours.cost_usd) + Usage(cost_usd=theirs.cost_usd)).cost_usd,
     )
-    results = {e.key: listed(e, chosen.fittings[e.key]) for e in chosen.runnable}
+    results = {e.key: listed(e, chosen.fits[e.key]) for e in chosen.runnable}
     chosen.finish(report, results, options)
     return report
 

@@ -7,7 +7,7 @@ from evalbot.decisions.candidates import candidates
 from evalbot.decisions.repointing import lost_fixture
 from evalbot.decisions.situation import Situation
 from evalbot.errors import UsageError
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.results import EvalResult
 from evalbot.results.decisions import ACTIONS, Decision, Kind
 from evalbot.spec.decisions import Answer
@@ -61,10 +61,10 @@ def _problem_of(cases: list[Eval], situation: Situation) -> tuple[Kind, str] | N
     if state == "draft":
         return "draft", f"`{cases[0].file}` is a draft, and gates nothing until it is accepted"
     for checked in cases:
-        fit = fitting(checked, project)
-        if fit.fit == "orphaned":
+        fit = fit_of(checked, project)
+        if fit.status == "orphaned":
             return "orphaned", str(fit.reason)
-        if fit.fit == "stale":
+        if fit.status == "stale":
             old = lost_fixture(checked, project)
             advice = f"; if `{old}` was renamed, `repoint` it" if old else ""
             return "stale", f"{fit.reason}{advice}"

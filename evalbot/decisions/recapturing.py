@@ -6,7 +6,7 @@ from evalbot.documents.editing import remove, set_value
 from evalbot.drafts.run_fixtures import fixtures_for
 from evalbot.errors import UsageError
 from evalbot.loading.loader import Loader
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.plan.reads import rubric_reads
 from evalbot.privacy.contacts import Scrubber
 from evalbot.records.freshness import lacking
@@ -36,7 +36,7 @@ def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
         edits = _with_fixtures(checked, Scrubber().mask(_fixtures(checked, run, project)), project)
         mended = loader.load(Patched(project.version, edits))
         cases = [case for case in mended.evals.values() if case.id == checked.id]
-        if edits and cases and all(fitting(case, mended).fit == "current" for case in cases):
+        if edits and cases and all(fit_of(case, mended).status == "current" for case in cases):
             return edits, run
     raise UsageError(f"no run has what `{checked.id}` lacks; {record}, or edit `{checked.file}`")
 

@@ -11,7 +11,7 @@ from evalbot.engine.sampler import Subject
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fingerprint import step_fingerprint
-from evalbot.plan.fit import Fitting, fitting
+from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.paths import show
 from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.plan.selection import Selected
@@ -35,7 +35,7 @@ async def outdated_by(
     compared: Mapping[str, Compared],
     evaluator: Evaluator,
     base: Project,
-) -> dict[str, Fitting]:
+) -> dict[str, FitResult]:
     """By the keys of the evals that read such a field. The base is replayed only on suspicion."""
     head, key = evaluator.head, change.step
     workflow = head.workflows[change.workflow]
@@ -75,7 +75,7 @@ async def outdated_by(
         if is_lost and not await _does_without(case, holder, field, evaluator):
             path = show(("steps", holder, "output", *field))
             reason = f"its fixture has `{path}`, which `{key}` no longer gives"
-            found[case.key] = Fitting("stale", (path,), reason)
+            found[case.key] = FitResult("stale", (path,), reason)
     return found
 
 
@@ -106,7 +106,7 @@ def _suspects(
         for holder in holders.intersection(case.spec.steps):
             fields = _fields(case.spec.steps[holder].output, holder, workflow)
             lost = sorted({field for field, _ in fields if field not in gives}, key=str)
-            if not lost or fitting(case, head).fit != "current":
+            if not lost or fit_of(case, head).status != "current":
                 continue
             for reader in steps_under_test(case, workflow):
                 step = workflow.steps[reader]

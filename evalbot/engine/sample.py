@@ -7,7 +7,7 @@ from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.checks.observed import Observed
 from evalbot.errors import CannotEvaluate, Unavailable
-from evalbot.plan.fit import Fitting
+from evalbot.plan.fit import FitResult
 from evalbot.results import CheckResult, Outcome, Score, Usage
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
@@ -18,7 +18,7 @@ CheckKey = int | None
 class Sample(Observed):
     outcome: Outcome
     reason: str | None = None
-    fitting: Fitting = field(default_factory=Fitting)
+    fit: FitResult = field(default_factory=FitResult)
     checks: list[CheckResult] = field(default_factory=list)
     # The steps' own, and those of the checks.
     scores: list[Score] = field(default_factory=list)

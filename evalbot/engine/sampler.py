@@ -13,7 +13,7 @@ from evalbot.grading.hidden import run_hidden_check
 from evalbot.grading.observing import observe, with_blind_spots
 from evalbot.models.client import Account, CacheMode
 from evalbot.models.ledger import Purpose
-from evalbot.plan.fit import Fitting
+from evalbot.plan.fit import FitResult
 from evalbot.replay import runner
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
@@ -83,7 +83,7 @@ class Sampler:
             own_tools = Broker(checked.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
-        checks, fitting, errors, hidden, seen = [], Fitting(), examiner.errors, None, None
+        checks, fit, errors, hidden, seen = [], FitResult(), examiner.errors, None, None
         try:
             async with in_workspace(replay, checked, head.project):
                 await runner.run(replay)
@@ -93,7 +93,7 @@ class Sampler:
             checks += [hidden.result] if hidden else []
             outcome, reason = _outcome_of(checks, replay)
         except Stale as stale:
-            outcome, reason, fitting = "skipped", str(stale), stale.fitting
+            outcome, reason, fit = "skipped", str(stale), stale.fit
         except CannotEvaluate as error:
             outcome, reason = "error", str(error)
             errors.append(error)
@@ -112,7 +112,7 @@ class Sampler:
             **vars(seen),
             outcome=outcome,
             reason=reason,
-            fitting=fitting,
+            fit=fit,
             checks=checks,
             scores=replay.scores + examiner.scores + _scores_of(checks, checked.spec.expect),
             spent=spent,

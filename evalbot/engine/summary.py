@@ -5,7 +5,7 @@ from collections import Counter
 from evalbot.checks import KINDS
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
-from evalbot.plan.fit import Fitting
+from evalbot.plan.fit import FitResult
 from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
 from evalbot.spec.evals import Eval
 from evalbot.values import to_json
@@ -14,24 +14,24 @@ from evalbot.wording import shorten
 _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
 
 
-def listed(checked: Eval, fitting: Fitting) -> EvalResult:
+def listed(checked: Eval, fit: FitResult) -> EvalResult:
     return EvalResult(
         id=checked.id,
         case=checked.case,
         workflow=checked.workflow,
         step=checked.spec.step,
         state=checked.spec.state,
-        fit=fitting.fit,
-        missing=list(fitting.missing),
-        reason=fitting.reason,
+        fit=fit.status,
+        missing=list(fit.missing),
+        reason=fit.reason,
         file=checked.file,
-        line=1 if fitting.fit == "current" else checked.document.line(["step"]),
+        line=1 if fit.status == "current" else checked.document.line(["step"]),
     )
 
 
-def skipped(checked: Eval, fitting: Fitting) -> EvalResult:
-    result = listed(checked, fitting)
-    result.outcome, result.reason = "skipped", fitting.reason or _NOT_RUN[checked.spec.state]
+def skipped(checked: Eval, fit: FitResult) -> EvalResult:
+    result = listed(checked, fit)
+    result.outcome, result.reason = "skipped", fit.reason or _NOT_RUN[checked.spec.state]
     return result
 
 
@@ -45,8 +45,8 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         workflow=checked.workflow,
         step=checked.spec.step,
         state=checked.spec.state,
-        fit=shown.fitting.fit,
-        missing=list(shown.fitting.missing),
+        fit=shown.fit.status,
+        missing=list(shown.fit.missing),
         outcome=trial.outcome,
         reason=trial.reason or shown.reason,
         verdict=trial.verdict,

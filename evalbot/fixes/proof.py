@@ -15,7 +15,7 @@ from evalbot.fixes.candidates import FixCandidate, Workbench
 from evalbot.fixes.memory import SearchCache
 from evalbot.fixes.replays import Replays, behaviour_under, is_plain_code
 from evalbot.plan.fingerprint import eval_definition
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.plan.selection import select
 from evalbot.results import EvalResult
 from evalbot.spec.evals import Eval
@@ -59,7 +59,7 @@ class FixProver:
     async def prove(self, candidate: FixCandidate) -> Proof:
         head = self.bench.head.project
         effects: dict[str, Effect] = {}
-        touched = {s.eval.key: s.fitting.fit for s in select(head, candidate.project).evals}
+        touched = {s.eval.key: s.fit.status for s in select(head, candidate.project).evals}
 
         async def work(key: str) -> None:
             checked = head.evals[key]
@@ -88,7 +88,7 @@ class FixProver:
         blocks = checked.key in self.failing
         if blocks and behaviours[0] == behaviours[1]:
             return "failing"
-        if fitting(checked, candidate.project).fit != "current":
+        if fit_of(checked, candidate.project).status != "current":
             return "broken"
         question = [behaviours, eval_definition(checked), blocks, self.most_samples, self.repeat]
         if old_judge := self.replays.judges.get(checked.key):
@@ -163,7 +163,7 @@ class FixProver:
 
 
 def _is_runnable(checked: Eval, project: Project) -> bool:
-    return checked.spec.state == "on" and fitting(checked, project).fit == "current"
+    return checked.spec.state == "on" and fit_of(checked, project).status == "current"
 
 
 def _is_noisy(sample: Sample) -> bool:

@@ -57,11 +57,11 @@ def _workflow_of(export: JsonObject, ran: JsonObject, source: Source) -> N8nWork
         return next((w for w in known if w.name == source.naming.workflow), None)
     own_id = export.get("workflowId") or dig(export, "workflowData", "id")
     own_name = dig(export, "workflowData", "name")
-    for fitting in (
+    for matches in (
         [w for w in known if own_id and w.content.get("id") == own_id],
         [w for w in known if own_name and w.content.get("name") == own_name],
         [w for w in known if ran and ran.keys() <= w.node_names],
     ):
-        if len(fitting) == 1:
-            return fitting[0]
+        if len(matches) == 1:
+            return matches[0]
     return None

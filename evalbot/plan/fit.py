@@ -14,16 +14,16 @@ from evalbot.wording import quoted_names, suggestion
 
 
 @dataclass(frozen=True)
-class Fitting:
-    fit: Fit = "current"
+class FitResult:
+    status: Fit = "current"
     missing: tuple[str, ...] = ()
     reason: str | None = None
 
 
-def stale(paths: Iterable[KeyPath]) -> Fitting:
+def stale(paths: Iterable[KeyPath]) -> FitResult:
     missing = tuple(sorted(set(map(show, paths))))
     listed = quoted_names(missing)
-    return Fitting("stale", missing, f"the eval has no fixture for {listed}")
+    return FitResult("stale", missing, f"the eval has no fixture for {listed}")
 
 
 def fixtures_of(checked: Eval, workflow: Workflow) -> JsonObject:
@@ -41,20 +41,20 @@ def fixtures_of(checked: Eval, workflow: Workflow) -> JsonObject:
     }
 
 
-def fitting(checked: Eval, project: Project) -> Fitting:
+def fit_of(checked: Eval, project: Project) -> FitResult:
     workflow, key = project.workflows.get(checked.workflow), checked.spec.step
     if workflow is None:
         hint = _likely_workflow(checked, project)
-        return Fitting("orphaned", reason=f"there is no workflow `{checked.workflow}`{hint}")
+        return FitResult("orphaned", reason=f"there is no workflow `{checked.workflow}`{hint}")
     if key is not None and key not in workflow.steps:
         hint = _likely_step(checked, workflow)
-        return Fitting("orphaned", reason=f"`{workflow.name}` has no step `{key}`{hint}")
+        return FitResult("orphaned", reason=f"`{workflow.name}` has no step `{key}`{hint}")
     if checked.lacks:
         reason = f"`$from` reads `{checked.lacks}`; add `cases`, or run it with --dataset"
-        return Fitting("stale", (checked.lacks,), reason)
+        return FitResult("stale", (checked.lacks,), reason)
     running = steps_under_test(checked, workflow)
     if not running:
-        return Fitting("stale", reason="every step has a fixture, so none would run")
+        return FitResult("stale", reason="every step has a fixture, so none would run")
 
     reads = rubric_reads(checked)
     for step in (workflow.steps[key] for key in running):
@@ -64,7 +64,7 @@ def fitting(checked: Eval, project: Project) -> Fitting:
             reads |= step.reads()
     produced = running if key is None else []
     missing = _missing(reads, fixtures_of(checked, workflow), produced, project)
-    return stale(missing) if missing else Fitting()
+    return stale(missing) if missing else FitResult()
 
 
 def _missing(

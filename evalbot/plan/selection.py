@@ -13,7 +13,7 @@ from evalbot.plan.fingerprint import (
     rubric_data,
     sandbox_digest,
 )
-from evalbot.plan.fit import Fitting, fitting, fixtures_of, stale
+from evalbot.plan.fit import FitResult, fit_of, fixtures_of, stale
 from evalbot.plan.reads import steps_under_test
 from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
@@ -28,7 +28,7 @@ from evalbot.values import digest, leaves, with_spellings
 @dataclass(frozen=True)
 class Selected:
     eval: Eval
-    fitting: Fitting
+    fit: FitResult
     # Added, or changed in more than its labels.
     edited: bool
     # Whether what it replays differs between the sides.
@@ -46,7 +46,7 @@ class Selected:
 
     @property
     def is_runnable(self) -> bool:
-        return self.fitting.fit == "current" and self.eval.spec.state == "on"
+        return self.fit.status == "current" and self.eval.spec.state == "on"
 
 
 @dataclass
@@ -90,11 +90,11 @@ def select(base: Project, head: Project) -> Selection:
             selection.evals.append(
                 Selected(
                     checked,
-                    _fitting_after(checked, head, changes, lost_aliases),
+                    _fit_after(checked, head, changes, lost_aliases),
                     edited,
                     step_changed,
-                    on_base if fitting(on_base, base).fit == "current" else None,
-                    was_current=old is not None and fitting(old, base).fit == "current",
+                    on_base if fit_of(on_base, base).status == "current" else None,
+                    was_current=old is not None and fit_of(old, base).status == "current",
                     base_is_cheap=step_changed
                     and same_sandbox
                     and not checked.workspace
@@ -127,7 +127,7 @@ def _earlier_versions(base: Project, head: Project) -> dict[str, Eval]:
 
 def _how_weakened(old: Eval, new: Eval, head: Project, changes: WorkflowChanges) -> str | None:
     old, new = with_keys(old, changes.renames), with_keys(new, changes.renames)
-    still_fits = fitting(old, head).fit == "current"
+    still_fits = fit_of(old, head).status == "current"
     may_add = not (still_fits and _step_changed(old, changes))
     if how := how_weakened(old, new, may_add_fixtures=may_add):
         return how
@@ -192,27 +192,27 @@ def _runs_own_code(checked: Eval, project: Project) -> bool:
     )
 
 
-def _fitting_after(
+def _fit_after(
     checked: Eval, head: Project, changes: WorkflowChanges, lost_aliases: list[str]
-) -> Fitting:
-    """Like `fitting`, with what only the change can tell."""
+) -> FitResult:
+    """Like `fit_of`, with what only the change can tell."""
     key = checked.spec.step
     if key in changes.renames:
         renamed = f"`{key}` was renamed; write `step: {changes.renames[key]}`"
-        return Fitting("orphaned", reason=renamed)
-    found = fitting(checked, head)
-    if found.fit != "current":
+        return FitResult("orphaned", reason=renamed)
+    found = fit_of(checked, head)
+    if found.status != "current":
         return found
     workflow = head.workflows[checked.workflow]
     for alias in lost_aliases:
         if _asks_for(alias, checked, workflow):
             reason = f"it still asks for the model `{alias}`, which is no longer under `models`"
-            return Fitting("stale", reason=reason)
+            return FitResult("stale", reason=reason)
     for reader in steps_under_test(checked, workflow):
         named = workflow.steps[reader].reads().named("steps")
         if lost := [other for other in changes.lost_upstream.get(reader, ()) if other in named]:
             reason = f"`{reader}` still reads `{lost[0]}`, which no longer runs before it"
-            return Fitting("stale", stale(("steps", other) for other in lost).missing, reason)
+            return FitResult("stale", stale(("steps", other) for other in lost).missing, reason)
     return found
 
 

@@ -88,7 +88,7 @@ class Executor:
         try:
             await runner.run(replay)
         except Stale as stale:
-            missing = quoted_names(stale.fitting.missing)
+            missing = quoted_names(stale.fit.missing)
             replay.runs[replay.step].error = f"it reads {missing}, which this run does not have"
         except CannotEvaluate as error:
             why = f"{error.why}; {self.stub_advice}" if isinstance(error, NeedsStub) else error

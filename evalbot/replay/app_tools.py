@@ -86,11 +86,11 @@ class AppTools:
             if followed.request and not (followed.intercepted or followed.answered)
         ]
         # By its id, it may have any name: a framework can rename a tool on the wire.
-        fitting = [f for f, request in waiting if request.id == call_id] or [
+        matches = [f for f, request in waiting if request.id == call_id] or [
             f for f, _ in waiting if f.call.tool == tool
         ]
-        fitting.sort(key=lambda f: (f.call.tool != tool, not includes(args, f.call.args)))
-        return fitting[0] if fitting else None
+        matches.sort(key=lambda f: (f.call.tool != tool, not includes(args, f.call.args)))
+        return matches[0] if matches else None
 
     def _paired(
         self, answers: list[traffic.PlacedToolAnswer]

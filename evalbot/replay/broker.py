@@ -104,9 +104,9 @@ class Broker:
         patterns = [pattern for pattern in self._stubs if self.names.match(pattern, call.tool)]
         for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != call.tool, -len(p))):
             stubs = self._stubs[pattern]
-            fitting = [i for i, s in enumerate(stubs) if not s.when or includes(call.args, s.when)]
-            if fitting:
-                index = next((i for i in fitting if (pattern, i) not in self._used), fitting[-1])
+            matches = [i for i, s in enumerate(stubs) if not s.when or includes(call.args, s.when)]
+            if matches:
+                index = next((i for i in matches if (pattern, i) not in self._used), matches[-1])
                 self._used.add((pattern, index))
                 return stubs[index]
         return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from evalbot.errors import CannotEvaluate, EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
 from evalbot.models.http import HttpClient
-from evalbot.plan.fit import Fitting, fixtures_of
+from evalbot.plan.fit import FitResult, fixtures_of
 from evalbot.plan.reads import steps_under_test
 from evalbot.replay.broker import Broker
 from evalbot.replay.tracer import Tracer
@@ -42,9 +42,9 @@ class Services:
 class Stale(EvalbotError):
     """A read that only showed at run time found no fixture."""
 
-    def __init__(self, fitting: Fitting) -> None:
-        super().__init__(fitting.reason)
-        self.fitting = fitting
+    def __init__(self, fit: FitResult) -> None:
+        super().__init__(fit.reason)
+        self.fit = fit
 
 
 @dataclass

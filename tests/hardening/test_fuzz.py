@@ -21,7 +21,7 @@ from evalbot.json_text import strict_json
 from evalbot.loading.loader import Loader
 from evalbot.models.reply_text import json_in, without_thinking
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
-from evalbot.plan.fit import fitting
+from evalbot.plan.fit import fit_of
 from evalbot.records import importing
 from evalbot.records.store.codec import decode, encode
 from evalbot.repo.patched import Patched
@@ -147,7 +147,7 @@ def test_a_repositorys_files(tree, name):
             for step in workflow.steps.values():
                 step_fingerprint(step, workflow, project)
         for checked in project.evals.values():
-            fitting(checked, project)
+            fit_of(checked, project)
             json.dumps(eval_definition(checked), allow_nan=False, default=str)
         return not project.problems
 

@@ -82,13 +82,13 @@ def _addressed(command: Command, decisions: list[Decision]) -> list[tuple[str, s
         *words, step = words
     if words:
         return [(_spelt_out(word, decisions), step) for word in words]
-    fitting = [decision.about for decision in decisions if command.name in decision.actions]
-    if not fitting:
+    matches = [decision.about for decision in decisions if command.name in decision.actions]
+    if not matches:
         raise UsageError(f"No open decision takes `{command.name}`.")
-    if len(fitting) > 1:
-        names = quoted_names(fitting[:_MOST_NAMED])
+    if len(matches) > 1:
+        names = quoted_names(matches[:_MOST_NAMED])
         raise UsageError(f"Say what to {command.name}: {names}.")
-    return [(fitting[0], step)]
+    return [(matches[0], step)]
 
 
 def _spelt_out(word: str, decisions: list[Decision]) -> str:

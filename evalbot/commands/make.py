@@ -88,7 +88,7 @@ async def make(
             )
         elif sample.outcome != "passed":
             made.warnings.append(f"the eval could not be tried: {sample.reason}")
-    made.warnings += _doubts(recorded, checked)
+    made.warnings += _warnings(recorded, checked)
     made.warnings = masked_answer(made.warnings)
     return made
 
@@ -174,7 +174,7 @@ def _as_recorded(sample: Sample) -> RecordedStep:
     return RecordedStep(output=sample.output, calls=sample.calls)
 
 
-def _doubts(step: RecordedStep, checked: Eval) -> list[str]:
+def _warnings(step: RecordedStep, checked: Eval) -> list[str]:
     if step.status == "failed":
         return ["the step failed, and the eval expects that; if it is a bug, edit `expect`"]
     if is_empty(step.output) and not step.calls:

@@ -84,12 +84,12 @@ def choose(
     if not project.workflows and not evals:
         report.warnings.append("there is no workflow here; `evalbot init` sets one up")
     fits = {checked.key: fit_of(checked, project) for checked in evals}
-    runnable = [
-        checked
-        for checked in evals
-        if fits[checked.key].status == "current" and checked.spec.enabled
-        if not checked.spec.draft or targets.names(checked, project)
-    ]
+    runnable = []
+    for checked in evals:
+        if fits[checked.key].status != "current" or not checked.spec.enabled:
+            continue
+        if not checked.spec.draft or targets.names(checked, project):
+            runnable.append(checked)
     return report, Chosen(project, evals, fits, runnable)
 
 

@@ -14,12 +14,11 @@ _Line = tuple[str, Spent]
 
 def usage(root: Path, month: str | None = None) -> UsageReport:
     warnings: list[str] = []
-    lines = [
-        (when, spent)
-        for spending in booked(root, warnings)
-        if month in (None, when := f"{spending.created.astimezone(UTC):%Y-%m}")
-        for spent in spending.lines
-    ]
+    lines = []
+    for spending in booked(root, warnings):
+        when = f"{spending.created.astimezone(UTC):%Y-%m}"
+        if month in (None, when):
+            lines += [(when, spent) for spent in spending.lines]
     ours = _bills([line for line in lines if line[1].role != "assistant"])
     assistants = _bills([line for line in lines if line[1].role == "assistant"])
     return UsageReport(**dict(ours), assistant=assistants, month=month, warnings=warnings)

@@ -44,7 +44,7 @@ async def run_variant(
     fits = {checked.key: fit_of(checked, other) for checked in chosen.runnable}
     unfit = {key for key, found in fits.items() if found.status != "current"}
     shared = [checked for checked in chosen.runnable if checked.key not in unfit]
-    report.warnings += _doubts(shared, chosen.project, other)
+    report.warnings += _warnings(shared, chosen.project, other)
     if options.dry_run:
         return _dry_run(report, chosen, estimate_of(shared, other, options.repeat), options)
 
@@ -83,13 +83,12 @@ def _without_evals(version: Version, name: str) -> Project:
     return project
 
 
-def _doubts(evals: Sequence[Eval], project: Project, variant: Project) -> Iterator[str]:
-    places = dict.fromkeys(
-        (checked.workflow, key)
-        for checked in evals
-        for side in (project, variant)
-        for key in steps_under_test(checked, side.workflows[checked.workflow])
-    )
+def _warnings(evals: Sequence[Eval], project: Project, variant: Project) -> Iterator[str]:
+    places: dict[tuple[str, str], None] = {}
+    for checked in evals:
+        for side in (project, variant):
+            for key in steps_under_test(checked, side.workflows[checked.workflow]):
+                places[checked.workflow, key] = None
     if places and all(_behaviour(*at, project) == _behaviour(*at, variant) for at in places):
         yield "the variant differs in none of the steps under test, so this measures noise"
     for workflow, key in places:

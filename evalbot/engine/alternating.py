@@ -1,6 +1,6 @@
 """Samples the same evals on two versions in turns, so that a drift in time hits both alike."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evalbot.engine.evaluator import Evaluator
@@ -66,11 +66,11 @@ async def alternate(
         for side in sides:
             await side.add(index, count)
 
-    pairs = (
-        (sides[::-1] if (number + index) % 2 else sides, index, count)
-        for number, checked in enumerate(evals)
-        for sides, count in [(runners(checked), repeat or checked.spec.samples)]
-        for index in range(count)
-    )
-    await for_each(pairs, take_pair, evaluator.head.settings.concurrency)
+    def pairs() -> Iterator[tuple[list[_Runner], int, int]]:
+        for number, checked in enumerate(evals):
+            sides, count = runners(checked), repeat or checked.spec.samples
+            for index in range(count):
+                yield sides[::-1] if (number + index) % 2 else sides, index, count
+
+    await for_each(pairs(), take_pair, evaluator.head.settings.concurrency)
     return ours, theirs

@@ -29,12 +29,12 @@ def pool(trials: Iterable[Trial]) -> None:
 
     Only fresh samples count: the first ones are here because they failed on the head.
     """
-    members = [
-        (trial, trial.head.samples[trial.repeat : len(base.samples)], base.samples[trial.repeat :])
-        for trial in trials
-        if trial.verdict in ("flaky", "already_failing")
-        if (base := trial.base) and len(base.samples) > trial.repeat
-    ]
+    members = []
+    for trial in trials:
+        on_base = trial.base.samples if trial.base else []
+        if trial.verdict in ("flaky", "already_failing") and len(on_base) > trial.repeat:
+            further = slice(trial.repeat, len(on_base))
+            members.append((trial, trial.head.samples[further], on_base[further]))
     taken = sum(len(head) for _, head, _ in members)
     on_head = sum(sample.outcome == "passed" for _, head, _ in members for sample in head)
     on_base = sum(sample.outcome == "passed" for _, _, base in members for sample in base)

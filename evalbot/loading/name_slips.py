@@ -62,13 +62,13 @@ class _Names:
     @cached_property
     def braced(self) -> list[tuple[str, str, int, str]]:
         """Each `{name}` in a prompt: its step, `prompt` or `system`, its line, and the name."""
-        return [
-            (key, part, line, name)
-            for key, step in self.workflow.steps.items()
-            if step.traits.prompt
-            for part, text in step.texts().items()
-            for line, name in templates.in_single_braces(text.source)
-        ]
+        found = []
+        for key, step in self.workflow.steps.items():
+            if step.traits.prompt:
+                for part, text in step.texts().items():
+                    for line, name in templates.in_single_braces(text.source):
+                        found.append((key, part, line, name))
+        return found
 
     def in_prompts(self, known: Collection[Given], tested: str | None) -> Iterator[Problem]:
         for key, part, line, name in self.braced:

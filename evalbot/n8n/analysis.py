@@ -156,12 +156,11 @@ def _own(node: Node, parameters: JsonObject, renames: Mapping[str, str], above: 
 
 def meaningful(parameters: JsonObject) -> list[tuple[KeyPath, Json]]:
     """The parameters' values, without the editor's own: rows' ids, cached labels and defaults."""
-    found = [
-        (path, value)
-        for path, value in parameter_leaves(parameters)
-        if path[-1] not in _CACHED and (path, value) not in _DEFAULTS.items()
-        if not (path[-1] == "id" and path[-3:-2] in (("assignments",), ("conditions",)))
-    ]
+    found = []
+    for path, value in parameter_leaves(parameters):
+        is_row_id = path[-1] == "id" and path[-3:-2] in (("assignments",), ("conditions",))
+        if not (is_row_id or path[-1] in _CACHED or (path, value) in _DEFAULTS.items()):
+            found.append((path, value))
     return sorted(
         found, key=lambda leaf: [f"{key:>9}" if isinstance(key, int) else key for key in leaf[0]]
     )

@@ -82,13 +82,15 @@ class N8nFiles:
 
     def _step_after_a_pin(self) -> str | None:
         """Best a Code node, whose draft needs no model."""
-        fed = [
-            (not isinstance(step, CodeNode), f"{name}:{key}")
-            for name, workflow in self.workflows.items()
-            for key, step in workflow.node_steps.items()
-            if any(entries(workflow.content, "pinData", wire.source) for wire in step.node.wires)
-            if not is_beyond_evals(workflow.steps[key]) and "$binary" not in node_uses(step).helpers
-        ]
+        fed = []
+        for name, workflow in self.workflows.items():
+            for key, step in workflow.node_steps.items():
+                sources = [wire.source for wire in step.node.wires]
+                if not any(entries(workflow.content, "pinData", source) for source in sources):
+                    continue
+                if is_beyond_evals(workflow.steps[key]) or "$binary" in node_uses(step).helpers:
+                    continue
+                fed.append((not isinstance(step, CodeNode), f"{name}:{key}"))
         return min(fed)[1] if fed else None
 
     def _uses_luxon(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalbot.plan.paths import ANYTHING, CODE_NAMES, Reads
-from evalbot.plan.syntax_trees import text_of, tree_of
+from evalbot.plan.syntax_trees import constant, text_of, tree_of
 from evalbot.values import KeyPath
 
 if TYPE_CHECKING:
@@ -32,12 +32,12 @@ def normalised(code: str) -> str:
     """The code without its comments, layout and choice of quotes."""
     if (nodes := syntax_nodes(code)) is None:
         return code
-    shape = [
-        f"{node.type}/{sum(child.type != 'comment' for child in node.children)}"
-        if node.child_count
-        else ('"' if node.type == "'" else text_of(node))
-        for node in nodes
-    ]
+    shape = []
+    for node in nodes:
+        if node.child_count:
+            shape.append(f"{node.type}/{sum(child.type != 'comment' for child in node.children)}")
+        else:
+            shape.append('"' if node.type == "'" else text_of(node))
     return "\0".join(shape)
 
 
@@ -97,6 +97,5 @@ def _pattern_key(part: "Node") -> str | None:
 
 
 def _constant(node: "Node | None") -> str | None:
-    is_text = node is not None and node.type in ("string", "template_string")
-    parts = node.named_children if node and is_text else []
-    return text_of(parts[0]) if [part.type for part in parts] == ["string_fragment"] else None
+    """An empty string counts as unknown."""
+    return constant(node) or None

@@ -23,13 +23,12 @@ def _new_names(base: Project, head: Project) -> dict[str, str]:
     gone, come = base.workflows.keys() - head.workflows, head.workflows.keys() - base.workflows
     if not (gone and come):
         return {}
-    followed = Counter(
-        (case.workflow, name)
-        for case in base.evals.values()
-        if case.workflow in gone
-        for name in sorted(come)
-        if _id_under(name, case) in head.eval_sources
-    )
+    followed: Counter[tuple[str, str]] = Counter()
+    for case in base.evals.values():
+        if case.workflow in gone:
+            for name in sorted(come):
+                if _id_under(name, case) in head.eval_sources:
+                    followed[case.workflow, name] += 1
     names: dict[str, str] = {}
     for (old, new), _ in followed.most_common():
         shares_a_step = base.workflows[old].steps.keys() & head.workflows[new].steps.keys()

@@ -48,5 +48,13 @@ def tree_of(grammar: str, source: str | bytes) -> "Node":
     return _parser(grammar).parse(data).root_node
 
 
+def constant(node: "Node | None") -> str | None:
+    """The value of a JavaScript string that has no escapes or substitutions."""
+    if node is None or node.type not in ("string", "template_string"):
+        return None
+    is_plain = all(part.type == "string_fragment" for part in node.named_children)
+    return text_of(node)[1:-1] if is_plain else None
+
+
 def text_of(node: "Node | None") -> str:
     return node.text.decode(errors="replace") if node and node.text else ""

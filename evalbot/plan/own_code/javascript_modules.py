@@ -90,14 +90,11 @@ class JavascriptModules:
     @cached_property
     def _aliases(self) -> set[str]:
         """The keys of `paths`. These files may have comments, so they are not read as JSON."""
-        texts = (self._app.read(path) for path in self._app.glob("**/?sconfig*.json"))
-        keys = (
-            key.decode(errors="replace")
-            for text in texts
-            for paths in re.findall(rb'"paths"\s*:\s*\{([^}]*)', text)
-            for key in re.findall(rb'"([^"]+)"\s*:', paths)
-        )
-        return set(keys) - {"*"}
+        keys = []
+        for path in self._app.glob("**/?sconfig*.json"):
+            for paths in re.findall(rb'"paths"\s*:\s*\{([^}]*)', self._app.read(path)):
+                keys += re.findall(rb'"([^"]+)"\s*:', paths)
+        return {key.decode(errors="replace") for key in keys} - {"*"}
 
     @cached_property
     def _names(self) -> set[str]:

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalbot.plan.syntax_trees import language_of, text_of, tree_of
+from evalbot.plan.syntax_trees import constant, language_of, text_of, tree_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Query
@@ -51,13 +51,6 @@ def members_of(node: "Node | None") -> dict[str, "Node"]:
         if name := text_of(key) if key.type.endswith(("identifier", "_pattern")) else constant(key):
             found[name] = field(member, "value") or member
     return {name: member for name, member in found.items() if not name.startswith("...")}
-
-
-def constant(node: "Node | None") -> str | None:
-    """The value of a string that has no escapes or substitutions."""
-    is_text = node is not None and node.type in ("string", "template_string")
-    is_plain = all(part.type == "string_fragment" for part in parts_of(node))
-    return text_of(node)[1:-1] if is_text and is_plain else None
 
 
 def imports_in(source: bytes, suffix: str) -> list[str | None]:

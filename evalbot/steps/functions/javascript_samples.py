@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, TypeAlias
 
-from evalbot.plan.own_code.javascript_syntax import constant, field, members_of, parts_of
-from evalbot.plan.syntax_trees import text_of
+from evalbot.plan.own_code.javascript_syntax import field, members_of, parts_of
+from evalbot.plan.syntax_trees import constant, text_of
 from evalbot.steps.functions.signatures import Parameter, sample_text
 from evalbot.values import Json, JsonObject
 

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from evalbot.plan.own_code.javascript_syntax import constant, field, members_of, parse, parts_of
-from evalbot.plan.syntax_trees import text_of
+from evalbot.plan.own_code.javascript_syntax import field, members_of, parse, parts_of
+from evalbot.plan.syntax_trees import constant, text_of
 from evalbot.steps.functions.javascript_samples import Declared, parameter
 from evalbot.steps.functions.signatures import NotFound, Signature
 from evalbot.wording import quoted_names, suggestion

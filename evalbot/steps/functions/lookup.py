@@ -51,9 +51,11 @@ def signature_of(
 
 
 def _module_names(sources: frozenset[str], roots: list[str]) -> frozenset[str]:
-    return frozenset(
-        path.removeprefix(prefix).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        for prefix in (f"{root}/".lstrip("/") for root in roots)
-        for path in sources
-        if path.startswith(prefix)
-    )
+    names = set()
+    for root in roots:
+        prefix = f"{root}/".lstrip("/")
+        for path in sources:
+            if path.startswith(prefix):
+                module = path.removeprefix(prefix).removesuffix(".py").removesuffix("/__init__")
+                names.add(module.replace("/", "."))
+    return frozenset(names)

@@ -37,5 +37,5 @@ TEMPLATE_KEYS = [key for key, kind in KINDS.items() if kind.refers_to == "templa
 
 
 def needs_of(key: str) -> frozenset[Need]:
-    """By the `kind` of a result, which may be the hidden check's."""
+    """What a check needs, by the `kind` of its result, which may be the hidden check's."""
     return KINDS[key].needs if key in KINDS else frozenset()

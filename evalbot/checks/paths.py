@@ -20,7 +20,10 @@ class Misfit(Exception):
 
 
 def value_at(path: str, output: Json) -> Json:
-    """`NOTHING` where the path finds nothing, which JMESPath alone does not tell from null."""
+    """The value at a path.
+
+    `NOTHING` where the path finds nothing, which JMESPath alone does not tell from null.
+    """
     try:
         value = search(path, output)
         if value is None and search(path, _marking_nulls(output)) is not _NULL:

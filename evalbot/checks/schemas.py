@@ -22,7 +22,10 @@ _ANNOTATIONS = {"$comment", "$defs", "$id", "$schema", "definitions", "descripti
 
 
 def enforceable(schema: JsonObject) -> JsonObject:
-    """Raises a ValueError for what JSON Schema would pass unchecked."""
+    """The schema, if all of it can be enforced.
+
+    Raises a ValueError for what JSON Schema would pass unchecked.
+    """
     from referencing.jsonschema import DRAFT202012
 
     if schema.keys() <= _ANNOTATIONS:

@@ -29,7 +29,7 @@ def mismatch(value: Json, wanted: set[str]) -> str:
 
 
 def composed(value: Json) -> Json:
-    """With all its text in NFC, so that `ü` is the same letter however it was typed."""
+    """The value with its text in NFC, so that `ü` is the same letter however it was typed."""
     if isinstance(value, dict):
         return {composed(key): composed(item) for key, item in value.items()}
     if isinstance(value, list):

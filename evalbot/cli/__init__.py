@@ -76,7 +76,10 @@ def main() -> None:
 @masking_streams()
 @process.enforcing_limits()
 def exit_code_of(arguments: list[str]) -> int:
-    """Exit code 1 means "you broke it", so nothing else may end with it."""
+    """Runs a command and returns its exit code.
+
+    Exit code 1 means "you broke it", so nothing else may end with it.
+    """
     try:
         return int(evalbot.main(arguments, "evalbot", standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -19,7 +19,7 @@ def apply_edits(root: Path, edits: "Edits") -> None:
 
 
 def write_file(path: Path, text: str) -> None:
-    """For a flag such as `--junit FILE`."""
+    """Writes the file that a flag such as `--junit FILE` names."""
     from evalbot.repo.edits import write_output
     from evalbot.repo.repository import find_root
 
@@ -27,6 +27,9 @@ def write_file(path: Path, text: str) -> None:
 
 
 def print_undo(command: str) -> None:
-    """As the command ends, however it ends. Standard output may be JSON."""
+    """Prints how to undo the command's writes.
+
+    As the command ends, however it ends. Standard output may be JSON.
+    """
     line = printable(f"undo: {command}")
     click.get_current_context().call_on_close(partial(click.echo, line, err=True))

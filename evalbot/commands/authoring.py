@@ -46,7 +46,7 @@ def update_eval(version: Version, eval_id: str, text: str | None, keys: JsonObje
 
 
 def eval_file(version: Version, eval_id: str) -> str:
-    """Found by its name alone, so that an invalid eval can be read and mended."""
+    """An eval's file, found by its name alone, so that an invalid eval can be read and mended."""
     paths = (path for path in version.files("evals") if path.endswith((".yaml", ".yml")))
     files = {posixpath.splitext(path.removeprefix("evals/"))[0]: path for path in paths}
     if "/" not in eval_id or eval_id not in files:

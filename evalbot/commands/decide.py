@@ -47,7 +47,7 @@ async def decide(
     report: Report | None = None,
     base: Version | None = None,
 ) -> Decided:
-    """`address` is a decision's id, an eval's id, or `workflow:step`.
+    """Answers one decision. `address` is a decision's id, an eval's id, or `workflow:step`.
 
     Failures come from `report` if there is one, else from the stored ones. `fix` compares with
     `base`; by default with the base of the check that failed, or else with the last commit.

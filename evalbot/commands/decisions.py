@@ -20,7 +20,10 @@ MOST_REPORTS = 50
 def decisions(
     repository: Repository, version: Version, report: Report | None = None
 ) -> tuple[list[Decision], list[str]]:
-    """With warnings. Failures come from `report` if there is one, else from the stored ones."""
+    """The open decisions, and warnings.
+
+    Failures come from `report` if there is one, else from the stored ones.
+    """
     situation, warnings = situation_of(repository, version, report)
     return masked_answer(open_decisions(situation)), warnings
 

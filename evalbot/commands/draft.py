@@ -38,9 +38,10 @@ async def draft(
     *,
     asked: bool = True,
 ) -> Drafted:
-    """`target` is `workflow:step`, or a workflow whose candidates are meant; None means all.
+    """Drafts evals.
 
-    A job that nobody `asked` leaves out the workflows that `automatic` does.
+    `target` is `workflow:step`, or a workflow whose candidates are meant; None means all. A job
+    that nobody `asked` leaves out the workflows that `automatic` does.
     """
     situation, warnings = situation_of(repository, version)
     drafted = await draft_steps(

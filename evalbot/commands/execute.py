@@ -28,7 +28,10 @@ _Stubs = dict[str, list[Stub]]
 
 @dataclass(frozen=True)
 class Start:
-    """Without `trigger` and `inputs`, each of the workflow's `examples` is run."""
+    """What a workflow starts with.
+
+    Without `trigger` and `inputs`, each of the workflow's `examples` is run.
+    """
 
     trigger: Json = None
     inputs: JsonObject | None = None

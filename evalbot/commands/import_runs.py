@@ -35,7 +35,10 @@ class ImportedRuns:
 async def import_runs(
     root: Path, project: Project, files: Sequence[str], naming: Naming
 ) -> ImportedRuns:
-    """A run that is stored already is replaced if it now reads differently, as with a new map."""
+    """Stores the runs in these files.
+
+    A run that is stored already is replaced if it now reads differently, as with a new map.
+    """
     _require_known(naming, project)
     read = from_files(files, project, naming)
     store = Store(root)

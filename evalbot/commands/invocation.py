@@ -19,7 +19,7 @@ def open_repository() -> Repository:
 
 
 def from_root(selectors: Sequence[str], root: Path) -> list[str]:
-    """A file is typed from the current folder, and known to evalbot from the root."""
+    """The selectors, with each file that was typed from the current folder named from the root."""
     paths = {s: os.path.relpath(s, root) for s in selectors if os.path.exists(s)}
     return [
         paths[s] if s in paths and (os.path.isfile(s) or paths[s].startswith("evals")) else s

@@ -19,7 +19,7 @@ async def carried(
     *,
     only_input: bool = False,
 ) -> RecordedRun:
-    """Any other run comes back as it is."""
+    """Replays a pinned run as far as a step. Any other run comes back as it is."""
     if not is_pinned(run, project):
         return run
     async with Evaluator(root, project, options) as evaluator:

@@ -34,7 +34,7 @@ class ScoreFilter:
 
 
 def read_value(text: str) -> bool | float | str:
-    """As typed: `true` or `false`, a number, or else a category."""
+    """A score as it is typed: `true` or `false`, a number, or else a category."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if re.fullmatch(r"-?\d+,\d+", text):

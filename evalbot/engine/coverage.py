@@ -21,7 +21,10 @@ _NO_PASS = {
 def evidence_for(
     parts: Iterable[Part], cases: Sequence[Eval], compared: Mapping[str, Compared], head: Project
 ) -> list[Evidence]:
-    """`cases` are all the runnable ones, and `compared` has those that were replayed here."""
+    """The evidence for each part of a change.
+
+    `cases` are all the runnable ones, and `compared` has those that were replayed here.
+    """
     by_step: defaultdict[tuple[str, str | None], list[Eval]] = defaultdict(list)
     for case in cases:
         by_step[case.workflow, case.spec.step].append(case)

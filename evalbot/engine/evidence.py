@@ -53,7 +53,7 @@ def is_clear_so_far(head_passed: int, base_passed: int, taken: int) -> bool:
 
 
 def mostly_fails(passed: int, taken: int, most: int) -> bool | None:
-    """None while more samples are needed."""
+    """Whether these samples mostly fail. None while more samples are needed."""
     lead = taken - 2 * passed
     if taken >= most or not -_PASSES_LEAD < lead < _FAILURES_LEAD:
         return lead > 0

@@ -36,7 +36,10 @@ async def outdated_by(
     evaluator: Evaluator,
     base: Project,
 ) -> dict[str, FitResult]:
-    """By the keys of the evals that read such a field. The base is replayed only on suspicion."""
+    """The evals that read a field which the step no longer gives, by key.
+
+    The base is replayed only on suspicion.
+    """
     head, key = evaluator.head, change.step
     workflow = head.workflows[change.workflow]
     gives: dict[Field, list[Json]] = {}

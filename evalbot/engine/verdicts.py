@@ -31,10 +31,10 @@ def pool(trials: Iterable[Trial]) -> None:
     """
     members = []
     for trial in trials:
-        on_base = trial.base.samples if trial.base else []
-        if trial.verdict in ("flaky", "already_failing") and len(on_base) > trial.repeat:
-            further = slice(trial.repeat, len(on_base))
-            members.append((trial, trial.head.samples[further], on_base[further]))
+        of_base = trial.base.samples if trial.base else []
+        if trial.verdict in ("flaky", "already_failing") and len(of_base) > trial.repeat:
+            further = slice(trial.repeat, len(of_base))
+            members.append((trial, trial.head.samples[further], of_base[further]))
     taken = sum(len(head) for _, head, _ in members)
     on_head = sum(sample.outcome == "passed" for _, head, _ in members for sample in head)
     on_base = sum(sample.outcome == "passed" for _, _, base in members for sample in base)

@@ -12,7 +12,10 @@ from evalbot.spec.settings import SandboxSettings
 
 @dataclass(frozen=True)
 class HiddenResult:
-    """Its `actual` is for people alone: no model and no trace may be given it."""
+    """The result of a hidden check.
+
+    Its `actual` is for people alone: no model and no trace may be given it.
+    """
 
     result: CheckResult
     timed_out: bool = False

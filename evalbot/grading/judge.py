@@ -108,7 +108,10 @@ async def ask_judge(
 
 
 def read_verdict(text: str) -> Verdict:
-    """A judge may quote an output that holds a verdict, so those in its reply have to agree."""
+    """The verdict in a judge's reply.
+
+    A judge may quote an output that holds a verdict, so those in its reply have to agree.
+    """
     verdicts = [_verdict(fields) for fields in _verdict_objects(text[-TAIL:])]
     passes = {verdict.passed for verdict in verdicts} - {None}
     scores = {verdict.score for verdict in verdicts} - {None}

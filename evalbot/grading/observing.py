@@ -61,7 +61,7 @@ def with_blind_spots(seen: Observed, replay: Replay, spec: EvalFile) -> Observed
 
 
 def observe_recorded(runs: Mapping[str, StepRun], workflow: Workflow, project: Project) -> Observed:
-    """Of steps that really ran, so that no fixture stands in for one."""
+    """What checks see of steps that really ran, so that no fixture stands in for one."""
     last = list(runs)[-1]
     failed = next((run for run in runs.values() if run.status == "failed"), None)
     output = None if failed else runs[last].output
@@ -78,7 +78,10 @@ def observe_recorded(runs: Mapping[str, StepRun], workflow: Workflow, project: P
 
 
 def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> ReplyOutput | None:
-    """None where the output is the step's own, even if that has a `text` too."""
+    """The reply that an output wraps.
+
+    None where the output is the step's own, even if that has a `text` too.
+    """
     if not (isinstance(output, dict) and isinstance(text := output.get("text"), str)):
         return None
     if is_conversation:

@@ -112,7 +112,7 @@ def in_workflow(workflow: Workflow) -> Iterator[Problem]:
 def in_eval(
     source: EvalSource, project: Project, dataset: Dataset | None = None
 ) -> Iterator[Problem]:
-    """For an eval whose cases have been read."""
+    """The mistyped names in an eval whose cases have been read."""
     for place, rubric in source.rubrics():
         for slip in _paths_in_braces(rubric, RUBRIC_NAMES):
             yield template_problem(slip, source.document, place, None)

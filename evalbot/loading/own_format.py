@@ -34,7 +34,7 @@ class WorkflowFile(Spec):
 
 
 def recognises(document: Document) -> bool:
-    """Any YAML. JSON without `steps` is another tool's."""
+    """Whether a file is of this format: any YAML is, and JSON that has `steps`."""
     if not document.path.endswith(".json"):
         return True
     return isinstance(dig(content_of(document), "steps"), dict)

@@ -19,7 +19,7 @@ _PATTERN_PIECE = re.compile(r"\{(\d{1,12})(?:,\d*)?\}|\\.|\[(?:\\.|[^]\\])*+\]?|
 
 @functools.lru_cache(maxsize=1024)
 def compiled(pattern: str) -> "Pattern[str]":
-    """Raises a ValueError that says why not."""
+    """Compiles a pattern. Raises a ValueError that says why not."""
     import regex
 
     if _repeats(pattern) > MOST_REPEATS + len(pattern):
@@ -48,7 +48,7 @@ def _repeats(pattern: str) -> int:
 
 
 def search(path: str, data: Json) -> Json:
-    """Raises `TooCostly`, beside what JMESPath raises."""
+    """Evaluates a JMESPath. Raises `TooCostly`, beside what JMESPath raises."""
     try:
         return watched(_search, path, data)
     except RecursionError:

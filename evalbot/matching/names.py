@@ -2,5 +2,5 @@
 
 
 def names_tool(pattern: str, tool: str) -> bool:
-    """A pattern is a tool's name, or a prefix followed by `*`."""
+    """Whether a pattern, which is a name or a prefix followed by `*`, names this tool."""
     return tool.startswith(pattern[:-1]) if pattern.endswith("*") else tool == pattern

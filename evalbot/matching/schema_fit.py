@@ -21,7 +21,7 @@ def is_found(pattern: str, text: str) -> bool:
 
 
 def valid_schema(schema: JsonObject) -> JsonObject:
-    """Raises a ValueError that says why not."""
+    """The schema, if it is valid. Raises a ValueError that says why not."""
     from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
     formats = FormatChecker(())

@@ -51,7 +51,10 @@ class Fingerprint:
 def step_fingerprint(
     step: Step, workflow: Workflow, project: Project, renames: Mapping[str, str] | None = None
 ) -> Fingerprint:
-    """n8n carries a rename into the nodes that name the renamed one; `renames` does the same."""
+    """Digests of all that decides a step's behaviour.
+
+    n8n carries a rename into the nodes that name the renamed one; `renames` does the same.
+    """
     parts = list(step.parts(workflow, project, renames or {}))
     return Fingerprint(
         {name: digest(content) for name, _, content in parts},
@@ -154,7 +157,7 @@ def endpoints(settings: Settings) -> Json:
 
 
 def address_of(model: Model | None) -> list[Json]:
-    """None is the provider's own server."""
+    """Where a model is served. None is the provider's own server."""
     return (
         [(model.base_url or "").rstrip("/"), sorted(model.headers.items())] if model else ["", []]
     )

@@ -32,7 +32,7 @@ class Part:
 def parts_of(
     selection: Selection, base: Project, head: Project, runs_setup: bool = True
 ) -> Iterator[Part]:
-    """`runs_setup` is false in the local sandbox."""
+    """The parts of a change. `runs_setup` is false in the local sandbox."""
     for name, changes in selection.changes.items():
         if name not in head.workflows:
             continue

@@ -20,7 +20,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def shard_of(index: int, count: int, evals: Sequence[Eval], project: Project) -> Shard:
-    """With a digest that is equal only for shards of the same work on the same files."""
+    """A shard, with a digest that is equal only for shards of the same work on the same files."""
     work: list[Json] = sorted(case.key for case in evals)
     # A report names its commit. Untracked files may be other shards' reports.
     if (version := project.version).sha is None:

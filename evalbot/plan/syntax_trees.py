@@ -43,7 +43,7 @@ def _parser(grammar: str) -> "Parser":
 
 
 def tree_of(grammar: str, source: str | bytes) -> "Node":
-    """Code that does not parse has a tree too, whose root `has_error`."""
+    """Parses code. Code that does not parse has a tree too, whose root `has_error`."""
     data = source.encode(errors="replace") if isinstance(source, str) else source
     return _parser(grammar).parse(data).root_node
 

@@ -5,7 +5,10 @@ from evalbot.values import JsonObject, includes, same
 
 
 def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
-    """Both are in the head's step keys. An added fixture can hide a step that changed."""
+    """How a change weakens an eval, if it does.
+
+    Both are in the head's step keys. An added fixture can hide a step that changed.
+    """
     if old.spec.state != "on":
         return None
     before, after = old.spec, new.spec

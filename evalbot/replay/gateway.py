@@ -27,7 +27,10 @@ class _Reply(NamedTuple):
 
 
 class Gateway:
-    """Any other fault is raised. That ends the app, which can then neither catch nor retry it."""
+    """Answers own code's requests.
+
+    A fault that it cannot answer is raised. That ends the app, which cannot catch or retry it.
+    """
 
     def __init__(self, replay: Replay) -> None:
         # Why the latest model call that was turned down was.

@@ -31,7 +31,7 @@ async def run(replay: Replay, schedule: Iterable[str] | None = None) -> None:
 
 
 def load_artifacts(reads: Reads, project: Project, variables: JsonObject) -> None:
-    """Only those that may be read, since the folder can hold large or binary files too."""
+    """Loads the artifacts that may be read, and not the folder's other, perhaps large, files."""
     if not reads.touches("artifacts"):
         return
     for slug in reads.among("artifacts", project.artifact_files):

@@ -16,7 +16,10 @@ from evalbot.values import Json
 
 @dataclass
 class ModelFaults:
-    """A step may catch a failed model call and go on, so its output alone does not tell."""
+    """The model calls that failed.
+
+    A step may catch a failed model call and go on, so its output alone does not tell.
+    """
 
     latest: str | None = None
     # The provider knows no such model.

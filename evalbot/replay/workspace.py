@@ -12,7 +12,10 @@ from evalbot.spec.workspace import TASK_FILE
 
 @asynccontextmanager
 async def in_workspace(replay: Replay, checked: Eval, head: Project) -> AsyncIterator[None]:
-    """`head` is the eval's own project. Does nothing where nobody would see the files."""
+    """Gives a replay its workspace.
+
+    `head` is the eval's own project. Does nothing where nobody would see the files.
+    """
     workspace, project = checked.workspace, replay.project
     steps = [replay.workflow.steps[key] for key in replay.keys] if workspace else []
     apps = {step.traits.app.kind for step in steps if step.traits.app}

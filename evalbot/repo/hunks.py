@@ -30,7 +30,7 @@ class Hunk:
 
 
 def hunks_between(old: Version, new: Version, path: str) -> list[Hunk]:
-    """A link has none, and neither has a file that is not text."""
+    """The hunks of one file. A link has none, and neither has a file that is not text."""
     try:
         if old.resolve(path) != path or new.resolve(path) != path:
             return []

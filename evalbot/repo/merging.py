@@ -16,7 +16,7 @@ class Conflict(UsageError):
 
 
 def merge_commit(repository: Repository, base: str, head: str) -> str | None:
-    """None if the two conflict, or git is older than 2.38."""
+    """Merges two commits. None if the two conflict, or git is older than 2.38."""
     # A shallow clone has to reach the point where they parted.
     repository.merge_base(base, head)
     try:

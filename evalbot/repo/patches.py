@@ -12,7 +12,7 @@ _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f\udc80-\udcff]')
 
 
 def lines_of(text: str) -> list[str]:
-    """With their endings. As for git, only a line feed ends a line."""
+    """A text's lines, with their endings. As for git, only a line feed ends a line."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
@@ -23,7 +23,7 @@ def exact(data: bytes) -> str:
 
 
 def exact_text(version: Version, path: str) -> str | None:
-    """None if there is no such file."""
+    """A file's exact text. None if there is no such file."""
     return exact(version.read(path)) if version.exists(path) else None
 
 
@@ -34,7 +34,10 @@ def in_the_style_of(data: bytes, text: str) -> bytes:
 
 
 def unified_diff(version: Version, edits: Mapping[str, bytes | None], directory: str = "") -> str:
-    """`directory` is the version's root as seen from the top of the git repository."""
+    """The edits as a diff.
+
+    `directory` is the version's root as seen from the top of the git repository.
+    """
     return "".join(
         line for path in sorted(edits) for line in _diff(version, path, edits[path], directory)
     )

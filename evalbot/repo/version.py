@@ -52,7 +52,10 @@ class Submodule(NamedTuple):
 
 
 class Version(ABC):
-    """Paths are relative to the root, with forward slashes, and cannot lead out of it."""
+    """One version of the files.
+
+    Paths are relative to the root, with forward slashes, and cannot lead out of it.
+    """
 
     sha: str | None = None
 
@@ -157,6 +160,9 @@ class Version(ABC):
 
 
 def blob_id(data: bytes, like: str = "") -> str:
-    """`like` is another name from the same repository, whose length tells which hash it uses."""
+    """Git's name for these bytes.
+
+    `like` is another name from the same repository, whose length tells which hash it uses.
+    """
     algorithm = hashlib.sha256 if len(like) == 64 else hashlib.sha1
     return algorithm(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()

@@ -39,7 +39,10 @@ class Result(BaseModel):
 
 
 class Usage(Result):
-    """Turns and tokens include cached replies; `cost_usd` is what was paid, None if unknown."""
+    """What replays used.
+
+    Turns and tokens include cached replies; `cost_usd` is what was paid, None if unknown.
+    """
 
     turns: int = 0
     input_tokens: int = 0

@@ -44,7 +44,7 @@ class Spread:
 
 @dataclass(frozen=True, slots=True)
 class Average:
-    """Of one score. `true` counts as 1; categories are counted instead."""
+    """The average of one score. `true` counts as 1; categories are counted instead."""
 
     count: int
     mean: float | None
@@ -136,7 +136,7 @@ def passes_of(outcomes: Iterable[Outcome]) -> Passes:
 
 
 def values_of(metric: Metric, usages: Iterable[Usage]) -> list[float]:
-    """Empty if any is unknown."""
+    """The metric of each usage. Empty if any is unknown."""
     values = [getattr(usage, metric) for usage in usages]
     return [] if None in values else values
 

@@ -9,7 +9,10 @@ from evalbot.values import JsonObject
 
 
 class Spec(BaseModel):
-    """Strict, because a misspelt key would otherwise be a check that never runs."""
+    """A part of a file.
+
+    It is strict, because a misspelt key would otherwise be a check that never runs.
+    """
 
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
 

@@ -45,7 +45,7 @@ class HiddenCheck(Spec):
 
 
 def spelt_out(check: Any) -> Any:
-    """A line alone is the command."""
+    """A `check` as a mapping. A line alone is the command."""
     return check if check is None or isinstance(check, dict) else {"command": check}
 
 

@@ -88,7 +88,10 @@ def _in_template(
 def template_problem(
     error: BadTemplate, document: Located, place: Place, file: str | None
 ) -> Problem:
-    """`file` holds the template, if the document does not."""
+    """A template's error, with its file and line.
+
+    `file` holds the template, if the document does not.
+    """
     if file:
         return Problem(file, error.line, str(error))
     return document.problem(place, str(error), error.line)

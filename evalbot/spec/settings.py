@@ -21,7 +21,7 @@ _USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 
 def split_model_name(name: str) -> tuple[Provider | None, str]:
-    """`anthropic:claude` names a provider; `llama3:8b` does not."""
+    """Splits off the provider. `anthropic:claude` names a provider; `llama3:8b` does not."""
     provider, _, model = name.partition(":")
     if model and provider in get_args(Provider):
         return cast(Provider, provider), model
@@ -29,7 +29,7 @@ def split_model_name(name: str) -> tuple[Provider | None, str]:
 
 
 def vendor_of(provider: Provider) -> str:
-    """Both OpenAI formats are served by one endpoint, with one key."""
+    """Who serves a wire format. Both OpenAI formats are served by one endpoint, with one key."""
     return provider.removesuffix("-responses")
 
 

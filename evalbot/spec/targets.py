@@ -19,7 +19,7 @@ class Target:
 
 
 def parse_target(call: str, language: str) -> Target:
-    """Raises ValueError with the forms that there are."""
+    """Reads a `call`. Raises ValueError with the forms that there are."""
     if language == "python":
         module, _, name = call.rpartition(":")
         is_path = module.endswith(".py")

@@ -53,7 +53,7 @@ def validate_despite_slips(document: Document, model: type[S]) -> tuple[S, list[
 
 
 def require_shallow(data: Json, source: Located) -> None:
-    """For data that came as JSON; YAML is held to the limit as it is read."""
+    """Refuses JSON data that is nested too deeply. YAML is held to the limit as it is read."""
     if is_too_deep(data):
         pairs = data.items() if isinstance(data, dict) else ()
         place = [key for key, value in pairs if is_too_deep([value])][:1]
@@ -84,7 +84,7 @@ def validate_reading(reading: Reading, model: type[S], source: Located) -> tuple
 def explain(
     errors: list[ErrorDetails], model: type[Spec], source: Located, at: Place = ()
 ) -> list[Problem]:
-    """`at` is where the validated value stands in its source."""
+    """Puts pydantic's errors into words. `at` is where the validated value stands in its source."""
     schema, problems = _schema_of(model), []
     misspelt: set[Place] = set()
     for error in sorted(errors, key=lambda error: error["type"] == "missing"):

@@ -47,7 +47,10 @@ class Scorer(Check):
 
 @dataclass(frozen=True)
 class Workflow:
-    """Its steps have `prompt`, `system` and `code` filled in from the files that they name."""
+    """A loaded workflow.
+
+    Its steps have `prompt`, `system` and `code` filled in from the files that they name.
+    """
 
     name: str
     document: Document

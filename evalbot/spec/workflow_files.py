@@ -11,7 +11,10 @@ from evalbot.values import Json
 
 
 def content_of(document: Document) -> Json:
-    """Shared by all readers, so none may change it. None for another tool's broken JSON."""
+    """A file's parsed content.
+
+    Shared by all readers, so none may change it. None for another tool's broken JSON.
+    """
     return document.once(_content)
 
 

@@ -58,7 +58,10 @@ class Workspace:
 
 
 def is_app_file(path: str) -> bool:
-    """Evals hold the answers, and the settings may hold a key."""
+    """Whether own code may be given this file.
+
+    Evals hold the answers, and the settings may hold a key.
+    """
     is_evalbots = path in SETTINGS_FILES or path.startswith("evals/")
     return not is_evalbots and {".git", ".evalbot"}.isdisjoint(path.lower().split("/"))
 

@@ -19,9 +19,10 @@ _ANY_CALL = Reads(frozenset({("tools",), ("models",)}))
 
 
 class WrittenStep(Step):
-    """Its reads and its fingerprint follow from its keys, `traits` and `texts`.
+    """A step in evalbot's own format.
 
-    So a new key counts as behaviour without anyone remembering to say so.
+    Its reads and its fingerprint follow from its keys, `traits` and `texts`. So a new key counts as
+    behaviour without anyone remembering to say so.
     """
 
     def templates(self) -> Iterator[tuple[Place, str]]:

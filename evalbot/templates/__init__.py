@@ -140,7 +140,10 @@ _url_jinja.filters = _jinja.filters | {"urlencode": lambda v: Verbatim(do_urlenc
 
 @functools.cache
 def parse(source: str) -> nodes.Template:
-    """Line breaks at the end are dropped, so a prompt means the same inline and in a file."""
+    """Parses a template.
+
+    Line breaks at the end are dropped, so a prompt means the same inline and in a file.
+    """
     return _jinja.parse(source.rstrip("\n"))
 
 

@@ -97,7 +97,10 @@ def trusted_templates() -> contextlib.AbstractContextManager[None]:
 
 
 def isolable(function: Callable[P, T]) -> Callable[P, T]:
-    """For a function of `templates` that takes a template and then its variables or their names."""
+    """Lets a function run in the child process.
+
+    For a function of `templates` that takes a template and then its variables or their names.
+    """
 
     @functools.wraps(function)
     def here_or_there(*arguments: P.args, **keywords: P.kwargs) -> T:

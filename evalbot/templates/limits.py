@@ -32,7 +32,7 @@ def joined(pieces: Iterable[str]) -> str:
 
 
 def check_operands(operator: str, left: Any, right: Any) -> None:
-    """Before `*`, `**` or `%`, whose result may not fit in memory."""
+    """Refuses a `*`, `**` or `%` whose result may not fit in memory."""
     if operator == "%":
         check_method("format", left, [])
         return
@@ -46,7 +46,11 @@ def check_operands(operator: str, left: Any, right: Any) -> None:
 
 
 def check_method(name: str, subject: Any, arguments: list[Any]) -> None:
-    """Before a method or filter that makes its whole result at once, and cannot be interrupted."""
+    """Refuses a call whose result would be too large.
+
+    It comes before a method or filter that makes its whole result at once, and cannot be
+    interrupted.
+    """
     texts = [argument for argument in arguments if isinstance(argument, str)]
     if name in _PADDING:
         _check_length(max((n for n in arguments if isinstance(n, int)), default=0))

@@ -27,7 +27,10 @@ _FINDERS = {
 
 
 class ShellCommand:
-    """`needs` holds what the line starts, and `roots` where its Python looks for modules."""
+    """A shell line.
+
+    `needs` holds what the line starts, and `roots` where its Python looks for modules.
+    """
 
     def __init__(self, line: str, cwd: str, graph: ImportGraph) -> None:
         self.needs = Needs()

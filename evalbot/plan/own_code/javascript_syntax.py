@@ -43,7 +43,7 @@ def field(node: "Node | None", name: str) -> "Node | None":
 
 
 def members_of(node: "Node | None") -> dict[str, "Node"]:
-    """Of an object, a class, a pattern or a type."""
+    """The members of an object, a class, a pattern or a type, by name."""
     is_class = node is not None and node.type.startswith("class")
     found = {}
     for member in parts_of(field(node, "body") if is_class else node):
@@ -54,7 +54,7 @@ def members_of(node: "Node | None") -> dict[str, "Node"]:
 
 
 def imports_in(source: bytes, suffix: str) -> list[str | None]:
-    """None stands for an import that shows only at run time."""
+    """What a file imports. None stands for an import that shows only at run time."""
     from tree_sitter import QueryCursor
 
     root = parse(source, suffix)

@@ -17,14 +17,14 @@ _DYNAMIC = re.compile(rf"\b({'|'.join([*_BY_NAME, *_LOADERS, 'exec'])})\b".encod
 
 
 class Import(NamedTuple):
-    """`from ..a import b` is level 2 and `a.b`, although `b` may be no module."""
+    """One import. `from ..a import b` is level 2 and `a.b`, although `b` may be no module."""
 
     level: int
     name: str
 
 
 def imports_in(source: bytes) -> list[Import | None]:
-    """None stands for an import that shows only at run time."""
+    """What a file imports. None stands for an import that shows only at run time."""
     tree = python_ast(source)
     if tree is None:
         return [None]

@@ -19,7 +19,10 @@ _NOTE = re.compile(
 
 
 def header_start(text: str) -> int:
-    """Of the first line with a cell `case_id`. Above it may be a title, or Excel's `sep=;`."""
+    """Where the first line with a cell `case_id` starts.
+
+    Above it may be a title, or Excel's `sep=;`.
+    """
     if not (cell := _CASE_ID_CELL.search(text)):
         return 0
     return max(text.rfind(end, 0, cell.start() + 1) for end in "\r\n") + 1

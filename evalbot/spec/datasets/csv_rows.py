@@ -42,7 +42,10 @@ def csv_rows(
     problems: list[Problem],
     slips: list[Problem],
 ) -> Iterator[Row]:
-    """`keys` are those of a case. An empty cell leaves the eval's own value, from `defaults`."""
+    """Reads a CSV file's cases.
+
+    `keys` are those of a case. An empty cell leaves the eval's own value, from `defaults`.
+    """
     lines = _lines(file, text)
     if not lines:
         return

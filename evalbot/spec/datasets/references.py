@@ -20,7 +20,10 @@ def has_references(value: Json) -> bool:
 
 
 def resolved(check: JsonObject, case: JsonObject, cells: dict[str, str]) -> Check:
-    """A CSV cell has no type of its own, so it is taken as the check needs it."""
+    """The check with each `$from` filled in.
+
+    A CSV cell has no type of its own, so it is taken as the check needs it.
+    """
     values = {key: _resolved(value, case) for key, value in check.items()}
     for key, value in check.items():
         cell = cells.get(str(value.get(FROM))) if isinstance(value, dict) else None

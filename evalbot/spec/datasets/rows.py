@@ -67,7 +67,7 @@ def json_rows(file: str, text: str) -> Iterator[Row]:
 
 
 def laid_over(under: Json, over: Json) -> Json:
-    """Mappings are merged all the way down; anything else is replaced."""
+    """Merges two values. Mappings are merged all the way down; anything else is replaced."""
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
     merged: JsonObject = dict(under)

@@ -15,7 +15,10 @@ from evalbot.spec.workspace import BadWorkspace, Workspace, WorkspaceReader
 def with_workspaces(
     evals: list[Eval], version: Version, rows: Mapping[str | None, Row], texts: Mapping[str, str]
 ) -> list[Eval]:
-    """`rows` has the cases that set a key themselves, and `texts` the files they are written in."""
+    """The evals, each with its workspace.
+
+    `rows` has the cases that set a key themselves, and `texts` the files they are written in.
+    """
     reader = WorkspaceReader(version, evals[0].file)
     read: dict[str, Workspace] = {}
     problems: list[Problem] = []

@@ -22,7 +22,10 @@ _DEEPEST = 8
 def signature(
     path: str, source: bytes, name: str, importer: Importer, depth: int = 0
 ) -> Signature | None:
-    """None if the name may be there, but only running the file would tell what it is."""
+    """An export's signature.
+
+    None if the name may be there, but only running the file would tell what it is.
+    """
     root = parse(source, posixpath.splitext(path)[1])
     if root is None or depth > _DEEPEST:
         return None

@@ -33,7 +33,7 @@ def file_of(target: Target, language: str, cwd: str | None, graph: ImportGraph) 
 def signature_of(
     target: Target, language: str, cwd: str | None, graph: ImportGraph
 ) -> Signature | None:
-    """Raises `NotFound`. None if only running the file would tell."""
+    """The target's signature. Raises `NotFound`. None if only running the file would tell."""
 
     def python_module(wanted: Import, importer: str) -> tuple[str, bytes] | None:
         files = graph.python.files_of(wanted, importer, python_roots(cwd))

@@ -17,10 +17,11 @@ _DEEPEST = 5
 
 
 def definitions_of(patch: str, cwd: str | None, project: Project) -> tuple[str, ...]:
-    """Each as `file.py:name`; none if the module is not the repository's. Raises `NotFound`.
+    """Where a patched function is defined.
 
-    An app may import a function that has moved from its new place, and never the module that
-    `patch` names, so the sandbox alone could not tell that the patch misses it.
+    Each as `file.py:name`; none if the module is not the repository's. Raises `NotFound`. An app
+    may import a function that has moved from its new place, and never the module that `patch`
+    names, so the sandbox alone could not tell that the patch misses it.
     """
     return _finder(project)(patch, cwd)
 

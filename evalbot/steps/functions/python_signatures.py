@@ -23,7 +23,10 @@ _MAPPINGS = {"dict", "mapping", "mutablemapping"}
 def signature(
     path: str, source: bytes, name: str, importer: Importer, depth: int = 0
 ) -> Signature | None:
-    """None if the name may be there, but only running the file would tell what it is."""
+    """A function's signature.
+
+    None if the name may be there, but only running the file would tell what it is.
+    """
     tree = python_ast(source)
     if tree is None or depth > _DEEPEST:
         return None

@@ -84,6 +84,7 @@ class Traits:
     """What a step does, as far as others need to know."""
 
     # It is a prompt: it can be forked, its cost estimated, and a simulated user can talk to it.
+    # A fork replaces its fields `prompt`, `model` and `params`.
     prompt: Prompt | None = None
     # It runs the app, so a change to the app's files selects it.
     app: AppEntry | None = None
@@ -144,7 +145,7 @@ class Step(Spec, ABC):
         return Traits()
 
     def texts(self) -> dict[str, Text]:
-        """By the name of the field that holds each. All but `Code` are templates."""
+        """By the name of the field that holds each: `code` for `Code`. The rest are templates."""
         return {}
 
     def templates(self) -> Iterator[tuple[Place, str]]:

@@ -157,8 +157,9 @@ class AppStep(WrittenStep):
                 raise StepFailed(f"{failure}; {cause}") from None
             raise
 
+    @abstractmethod
     def _output(self, returned: Json) -> Json:
-        return returned
+        """Makes the step's output of what the sandbox returned, or raises `StepFailed`."""
 
     def _likely_cause(self, failure: str, replay: "Replay") -> str | None:
         """A file that the failure names, and that the sandbox was not given."""
@@ -235,6 +236,9 @@ class CallStep(AppStep):
     def _entry(self) -> AppEntry:
         return AppEntry(self.kind, self.call, self.cwd, self.env, self.watch)
 
+    def _output(self, returned: Json) -> Json:
+        return returned
+
     def _paths(self, version: Version) -> Iterator[tuple[Place, str]]:
         yield from super()._paths(version)
         paths = target_paths(parse_target(self.call, self.kind), self.cwd)
@@ -260,15 +264,15 @@ class CallStep(AppStep):
                 yield ("call",), str(error)
 
 
-class CommandStep(AppStep):
-    """Runs a command of the app. Its output is `{text, data, exit_code}`."""
+class ShellStep(AppStep):
+    """A step that starts the app with a shell line, and fails if that does."""
 
-    kind: Literal["command"] = Field(description="`command`: a shell line that starts the app.")
-    # Never a template, so that no data can become a command.
-    line: Name = Field(alias="run", description="A line for /bin/sh. It is not a template.")
+    @abstractmethod
+    def _shell_line(self) -> str:
+        """Never from a template, so that no data can become a command."""
 
     def _entry(self) -> AppEntry:
-        return AppEntry("command", self.line, self.cwd, self.env, self.watch)
+        return AppEntry("command", self._shell_line(), self.cwd, self.env, self.watch)
 
     @property
     def traits(self) -> Traits:
@@ -289,9 +293,19 @@ class CommandStep(AppStep):
     def _likely_cause(self, failure: str, replay: "Replay") -> str | None:
         """It may name a file of the repository as if it ran beside it, and not in a workspace."""
         if replay.workspace and not self.cwd:
-            for word in self.line.split():
+            for word in self._shell_line().split():
                 path = word.removeprefix("./")
                 is_absent = path in failure and path not in replay.start_paths
                 if is_absent and path in replay.project.app_files():
                     return f"it runs in the workspace, so write `$EVALBOT_APP/{path}`"
         return super()._likely_cause(failure, replay)
+
+
+class CommandStep(ShellStep):
+    """Runs a command of the app. Its output is `{text, data, exit_code}`."""
+
+    kind: Literal["command"] = Field(description="`command`: a shell line that starts the app.")
+    line: Name = Field(alias="run", description="A line for /bin/sh. It is not a template.")
+
+    def _shell_line(self) -> str:
+        return self.line

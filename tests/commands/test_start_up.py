@@ -4,6 +4,7 @@ from tests.support.projects import one_step
 
 UNUSED = {"docker", "git", "github", "jsonschema", "mcp", "regex", "rich", "tree_sitter"}
 UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "n8n.replay", "plan.own_code", "github")}
+UNUSED |= {"evalbot.steps.functions"}
 
 
 def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):

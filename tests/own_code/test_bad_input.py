@@ -4,7 +4,6 @@ import socket
 
 import pytest
 
-from evalbot.replay import own_code
 from tests.support.apps import given
 
 PYTHON = """
@@ -90,7 +89,7 @@ def test_forking_without_end_meets_the_containers_limit(contained):
 
 
 def test_an_import_that_hangs_is_waited_for_once(local, monkeypatch, tmp_path):
-    monkeypatch.setattr(own_code, "IMPORT_SECONDS", 1)
+    monkeypatch.setattr("evalbot.steps.app.IMPORT_SECONDS", 1)
     local.settings["sandbox"]["timeout"] = 1
     source = (
         f"import time\nprint(1, file=open('{tmp_path}/tries', 'a'))\ntime.sleep(100)\nrun = int"

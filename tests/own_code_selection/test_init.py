@@ -84,6 +84,7 @@ def test_the_first_eval_passes_a_sample_for_each_parameter(repo, call, files, ar
         ("a:f", {"pyproject.toml": "[project]", "poetry.lock": ""}, "--no-directory --only main"),
         ("a:f", {"pyproject.toml": "[project]", "pdm.lock": ""}, "pdm sync --prod --no-self"),
         ("a:f", {"Pipfile": "", "Pipfile.lock": "{}"}, "pipenv sync"),
+        ("b/a.py:f", {"b/requirements.txt": ""}, "cd b && pip install -r requirements.txt"),
         ("a:f", {"pylock.toml": ""}, "-r pylock.toml"),
         ("a:f", {".python-version": "3.12\n"}, 'uv venv --seed "$PWD/.venv"'),
         ("a:f", {"requirements.txt": "", ".python-version": "3.12.1"}, "-r requirements.txt"),
@@ -94,7 +95,8 @@ def test_the_first_eval_passes_a_sample_for_each_parameter(repo, call, files, ar
     ],
 )
 def test_the_settings_install_the_apps_dependencies(repo, call, files, command):
-    started(repo, call, files | {"a.py": "def f(): ...", "a.js": "export function f() {}"})
+    code = dict.fromkeys(["a.py", "b/a.py"], "def f(): ...") | {"a.js": "export function f() {}"}
+    started(repo, call, files | code)
     settings = yaml.safe_load(repo.read("evalbot.yaml"))
     assert settings["sandbox"]["setup"][-1].endswith(command)
     assert settings["sandbox"]["setup_files"] == list(files)

@@ -60,7 +60,7 @@ def setup_for(path: str, language: str, graph: ImportGraph) -> Setup | None:
 
 def _python_setup(path: str, app: AppFiles) -> Setup | None:
     """Only the dependencies: the image is built without the app's own files."""
-    found = ((f, install) for f in folders_around(path) if (install := _python(f, app)))
+    found = ((f, listed) for f in folders_around(path) if (listed := _python(f, app)))
     folder, install = next(found, ("", _Install("", [])))
     # A member of a uv workspace has its lock at the top.
     for above, outer in found:

@@ -72,3 +72,43 @@ def test_evals_that_pass_do_not_make_it_safe(repo):
     repo.commit(project(python(), APP | {"uv.lock": "1"}))
     ran = repo.write({"uv.lock": "2"}).check("--sandbox", "local", env={"PATH": os.environ["PATH"]})
     assert (ran.only["outcome"], len(ran.json["uncovered"])) == ("passed", 1)
+
+
+PYPROJECT = """[project]
+version = "0.1"
+dependencies = ["openai==1.0", "httpx"]
+optional-dependencies = {dev = ["ruff==0.5"]}
+"""
+PACKAGE = '{"version": "0.1", "dependencies": {"ai": "1.0"}, "devDependencies": {"tsx": "0.5"}}'
+
+
+@pytest.mark.parametrize(
+    ("manifest", "old", "new", "setup", "is_uncovered"),
+    [
+        ("pyproject.toml", "1.0", "2.0", [], True),
+        ("pyproject.toml", "1.0", "2.0", ["uv pip install openai"], True),
+        ("pyproject.toml", "1.0", "2.0", ["pip install -e '.[ai]'"], False),
+        ("pyproject.toml", "1.0", "2.0", ["uv pip install -r pyproject.toml"], False),
+        ("pyproject.toml", "0.1", "0.2", [], False),
+        ("pyproject.toml", "0.5", "0.6", [], False),
+        ("pyproject.toml", '"openai==1.0", "httpx"', '"httpx", "openai==1.0"', [], False),
+        ("package.json", "1.0", "2.0", [], True),
+        ("package.json", "1.0", "2.0", ["npm install"], False),
+        ("package.json", "0.1", "0.2", [], False),
+        ("package.json", "0.5", "0.6", [], False),
+    ],
+)
+def test_a_dependency_without_a_lock_counts_as_a_lock_does(
+    repo, manifest, old, new, setup, is_uncovered
+):
+    step, text = (javascript, PACKAGE) if manifest == "package.json" else (python, PYPROJECT)
+    sandbox = {"sandbox": {"setup": setup, "setup_files": [manifest]}}
+    repo.commit(project(step(), APP | {manifest: text, "evalbot.yaml": settings() | sandbox}))
+    report = repo.write({manifest: text.replace(old, new)}).check("--dry-run").json
+    named = [step["why"].split("`")[1] for step in report["uncovered"]]
+    assert named == ([manifest] if is_uncovered else [])
+
+
+def test_a_lock_stands_for_the_manifest_that_it_changed_with(repo):
+    sandbox = {"setup": ["uv sync"], "setup_files": ["uv.lock"]}
+    assert uncovered(repo, python(), ["uv.lock", "app/pyproject.toml"], sandbox) == []

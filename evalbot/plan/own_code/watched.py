@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalbot.plan.own_code.app import AppFiles
 from evalbot.plan.own_code.commands import ShellCommand
 from evalbot.plan.own_code.imports import ImportGraph, Needs, graph_of
-from evalbot.plan.own_code.locks import locks_around
+from evalbot.plan.own_code.locks import bumped, locks_around
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.spec.project import Project
 from evalbot.spec.step import AppEntry
@@ -22,7 +22,7 @@ class Watched:
     left_out: str | None
     # A glob in `watch`, or what the step starts, leads to no file, so any file may be meant.
     is_unresolved: bool = False
-    # The locks of its dependencies.
+    # The locks and manifests of its dependencies.
     locks: frozenset[str] = frozenset()
 
     def __contains__(self, path: str) -> bool:
@@ -39,8 +39,7 @@ class Watched:
         return {path for path in differing if path in self or path in old} | self.new_locks(old)
 
     def new_locks(self, old: "Watched") -> set[str]:
-        """Those that were added or changed."""
-        return self.app.files_that_differ(old.app) & self.locks
+        return bumped(self.locks, old.app, self.app)
 
 
 def watched_by(entry: AppEntry, workflow: Workflow, project: Project) -> Watched:

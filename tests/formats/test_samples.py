@@ -4,6 +4,7 @@ The nightly history is opened in tests/github/test_nightly.py.
 """
 
 import io
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from evalbot.github import artifact
+from evalbot.records.store.codec import decode, encode
 from evalbot.records.store.runs import Store
 from evalbot.records.store.scores import given_by_run
 from evalbot.records.store.spending import booked
@@ -36,6 +38,15 @@ def test_stored_records_still_open(shop):
     run, report = store.find("@1", "recorded"), store.find("@1", "report")
     assert (run.trigger, run.steps["total"].output) == ({"prices": [2, 3]}, 5)
     assert (report.gate, report.evals[0].output, report.totals.passed) == ("passed", 5, 1)
+
+
+def test_an_imported_runs_turns_open_as_its_trace():
+    run = decode(json.loads((SAMPLES / "imported-turns.json").read_text()))
+    asks, call, answers, output = run.steps["helper"].trace
+    assert (asks.tools, asks.usage.input_tokens) == (("count_stock",), 10)
+    assert call.call.answer == {"left": 4}
+    assert answers.text == output.output["text"] == "Yes, four are left."
+    assert decode(json.loads(encode(run))) == run
 
 
 @pytest.mark.parametrize("name", ["fixtures.jsonl", "otlp.json", "spans.json"])

@@ -1,14 +1,14 @@
 """Either kind of run as samples of cases. A recorded run is one sample of its workflow."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from evalbot.records.store.codec import Record
 from evalbot.records.store.scores import GivenScore
 from evalbot.results import Event, Outcome, SampleResult, Score, Usage
 from evalbot.results.figures import RunFacts
-from evalbot.results.recorded import RecordedRun, RecordedStep
+from evalbot.results.recorded import RecordedRun
 from evalbot.values import JsonObject
 
 _OUTCOMES: dict[str, Outcome] = {"succeeded": "passed", "failed": "failed", "error": "error"}
@@ -63,7 +63,9 @@ class Sampled:
 
 def _as_sample(run: RecordedRun) -> SampleResult:
     steps = {key: step for key, step in run.steps.items() if step.ran}
-    trace = [event for key, step in steps.items() for event in step.trace or _events(key, step)]
+    trace: list[Event] = []
+    for key, step in steps.items():
+        trace += (replace(event, step=key) for event in step.trace or step.trace_with([]))
     models = {event.model for event in trace} | {step.model for step in steps.values()}
     return SampleResult(
         outcome=_OUTCOMES[run.status],
@@ -73,23 +75,3 @@ def _as_sample(run: RecordedRun) -> SampleResult:
         scores=run.scores,
         trace=trace + ([Event(kind="failure", text=run.error)] if run.error else []),
     )
-
-
-def _events(key: str, step: RecordedStep) -> Iterator[Event]:
-    """For an imported step, which has its replies and its calls but not their order."""
-    calls = [Event(kind="call", step=key, call=call) for call in step.calls]
-    for turn in step.turns:
-        usage = Usage(
-            turns=1, input_tokens=turn.input_tokens, output_tokens=turn.output_tokens, cost_usd=None
-        )
-        tools = tuple(turn.tools)
-        yield Event(
-            kind="reply", step=key, text=turn.text, tools=tools, model=turn.model, usage=usage
-        )
-        yield from calls[: len(tools)]
-        del calls[: len(tools)]
-    yield from calls
-    if step.status == "failed":
-        yield Event(kind="failure", step=key, text=step.error or "it failed")
-    else:
-        yield Event(kind="output", step=key, output=step.output)

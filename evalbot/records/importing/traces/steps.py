@@ -8,8 +8,8 @@ from evalbot.records.importing.traces import dialects
 from evalbot.records.importing.traces.dialects import ToolUse, TracedCall
 from evalbot.records.importing.traces.span import Span
 from evalbot.records.importing.traces.unrendering import values_in
-from evalbot.results import ToolCall, Usage
-from evalbot.results.recorded import RecordedStep, Turn
+from evalbot.results import Event, ToolCall, Usage
+from evalbot.results.recorded import RecordedStep
 from evalbot.spec.step import Step
 from evalbot.values import Json, KeyPath, same, to_text
 
@@ -38,7 +38,7 @@ def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> Record
     names = {loosely(name): name for name in tools}
     # A tool's or a model call's error may have been dealt with; the step's last word counts.
     error = spans[-1].error if dialects.is_model_call(spans[0]) else spans[0].error
-    return RecordedStep(
+    recorded = RecordedStep(
         output=None if error else _output(step, spans[0], calls),
         status="failed" if error else "succeeded",
         error=error,
@@ -53,7 +53,6 @@ def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> Record
             for use in _tool_uses(spans, calls)
         ],
         model=calls[-1].model if calls else None,
-        turns=[_turn(call) for call in calls],
         usage=Usage(
             turns=len(calls),
             input_tokens=sum(call.input_tokens for call in calls),
@@ -62,6 +61,9 @@ def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> Record
             seconds=max(0, max(span.end for span in spans) - spans[0].start) / 1e9,
         ),
     )
+    if calls:
+        recorded.trace = recorded.trace_with(map(_reply, calls))
+    return recorded
 
 
 def values_read(step: Step, spans: list[Span]) -> dict[KeyPath, Json]:
@@ -85,13 +87,14 @@ def _model_calls(spans: list[Span]) -> list[TracedCall]:
     return [dialects.model_call(span) for span in asking.values() if span.parent not in asking]
 
 
-def _turn(call: TracedCall) -> Turn:
-    return Turn(
-        model=call.model,
+def _reply(call: TracedCall) -> Event:
+    read, written = call.input_tokens, call.output_tokens
+    return Event(
+        "reply",
         text=call.reply.text if call.reply else "",
-        tools=[request.name for request in call.reply.requests] if call.reply else [],
-        input_tokens=call.input_tokens,
-        output_tokens=call.output_tokens,
+        tools=tuple(request.name for request in call.reply.requests) if call.reply else (),
+        model=call.model,
+        usage=Usage(turns=1, input_tokens=read, output_tokens=written, cost_usd=None),
     )
 
 

@@ -8,7 +8,7 @@ COPY evalbot /source/evalbot
 RUN python3 -m venv /opt/evalbot \
     && install="/opt/evalbot/bin/pip install --no-cache-dir --constraint /source/constraints.txt" \
     && $install hatchling \
-    && $install --no-build-isolation /source
+    && $install --no-build-isolation "/source[mcp]"
 
 FROM ${BASE}
 RUN if ! command -v git >/dev/null; then \

@@ -148,8 +148,7 @@ runs:
           --no-cache-dir --no-compile --no-deps --upgrade --target evalbot-uv \
           "$(grep '^uv==' "$source/constraints.txt")"
         evalbot-uv/bin/uv pip install --quiet --no-cache --system-certs --python "$venv/bin/python" \
-          --constraints "$source/constraints.txt" --excludes <(echo mcp) \
-          --requirements "$source/pyproject.toml"
+          --constraints "$source/constraints.txt" --requirements "$source/pyproject.toml"
         cp -R "$source/evalbot" "$venv"/lib/python*/site-packages/
         # In the interpreter's own place, since evalbot starts it again with an empty environment.
         if [[ $LIBRARIES ]]; then

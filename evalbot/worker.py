@@ -59,11 +59,15 @@ class Worker(Generic[T]):
 
     def result(self) -> T:
         """Waits for the end, and returns or raises what the work did."""
+        self.wait()
         outcome = self.ended.result()
-        self._thread.join()
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
+
+    def wait(self) -> None:
+        self.ended.result()
+        self._thread.join()
 
     def stop(self) -> None:
         """Cancels the work, which then books what it spent and closes its sandboxes."""
@@ -96,7 +100,7 @@ def perform(work: Work[T], folder: Path) -> T:
         return worker.result()
     finally:
         worker.stop()
-        worker.ended.result()
+        worker.wait()
 
 
 async def aperform(work: Work[T], folder: Path) -> T:

@@ -38,13 +38,13 @@ def _json_option(name: str, text: str) -> Callable[[flags.Command], flags.Comman
 @flags.json_flag
 def command(workflow: str, sandbox: Any, as_json: bool, **start: Any) -> int:
     """Run a workflow and record the run; without --trigger or --inputs, each of its examples."""
+    from evalbot import loading
     from evalbot.commands.execute import Start, execute
-    from evalbot.commands.loading import valid_project
     from evalbot.engine.options import Options
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
-        project = valid_project(repository)
+        project = loading.load(repository.working_tree())
         done = process.complete(
             execute(repository.root, project, workflow, Start(**start), Options(sandbox))
         )

@@ -31,13 +31,13 @@ def command(
     files: tuple[str, ...], workflow: str | None, steps_by_span: dict[str, str], as_json: bool
 ) -> int:
     """Store runs from OTLP JSON traces, n8n executions, or JSONL shaped like fixtures."""
+    from evalbot import loading
     from evalbot.commands.import_runs import import_runs
-    from evalbot.commands.loading import valid_project
     from evalbot.records.importing.formats.source import Naming
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
-        project = valid_project(repository)
+        project = loading.load(repository.working_tree())
         done = process.complete(
             import_runs(repository.root, project, files, Naming(workflow, steps_by_span))
         )

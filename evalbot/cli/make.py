@@ -18,14 +18,21 @@ def command(run: str, step: str, name: str | None, sandbox: Any, as_json: bool) 
 
     RUN is an id, its last 4 or more characters, @1 for the newest recorded run, or a file.
     """
-    from evalbot.commands.loading import valid_project
+    from evalbot import loading
     from evalbot.commands.make import make
     from evalbot.engine.options import Options
     from evalbot.report import runs
 
     with flags.open_repository() as repository:
         made = process.complete(
-            make(repository.root, valid_project(repository), run, step, name, Options(sandbox))
+            make(
+                repository.root,
+                loading.load(repository.working_tree()),
+                run,
+                step,
+                name,
+                Options(sandbox),
+            )
         )
     apply_edits(repository.root, made.edits)
     if as_json:

@@ -1,11 +1,16 @@
+from importlib.util import find_spec
+
 import click
 
 from evalbot.cli import flags
+from evalbot.errors import UsageError
 
 
 @click.command("mcp")
 def command() -> int:
     """Serve evalbot's tools to a coding agent, over standard input and output."""
+    if find_spec("mcp") is None:
+        raise UsageError('the MCP server is an extra; install it with `pip install "evalbot[mcp]"`')
     from evalbot.mcp.server import server_for
 
     server_for(flags.open_repository().root).run()

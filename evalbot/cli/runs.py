@@ -21,9 +21,9 @@ def command(
     as_json: bool,
 ) -> int:
     """List recorded runs and runs of evals, newest first."""
+    from evalbot import loading
     from evalbot.commands.runs import list_runs
     from evalbot.commands.score import ScoreFilter
-    from evalbot.loading.loader import Loader
     from evalbot.records.store.runs import HOW_TO_RECORD
     from evalbot.report import runs, tables
 
@@ -31,7 +31,7 @@ def command(
         raise click.UsageError("--min and --max go with --score NAME")
     scored = None if score is None else ScoreFilter(score, low, high)
     with flags.open_repository() as repository:
-        project = Loader().load(repository.version(None))
+        project = loading.load_with_problems(repository.version(None))
         listed = list_runs(repository.root, project, workflow, limit, scored)
     if as_json:
         found = list(map(runs.summary, listed.records))

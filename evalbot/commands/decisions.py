@@ -2,10 +2,9 @@
 
 import itertools
 
+from evalbot import loading
 from evalbot.decisions.pending import open_decisions
 from evalbot.decisions.situation import Situation
-from evalbot.errors import InvalidFiles
-from evalbot.loading.loader import Loader
 from evalbot.plan.warnings import warnings_about_settings
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.store.runs import Store
@@ -31,9 +30,7 @@ def decisions(
 def situation_of(
     repository: Repository, version: Version, report: Report | None = None
 ) -> tuple[Situation, list[str]]:
-    project = Loader().load(version)
-    if project.problems:
-        raise InvalidFiles(project.problems)
+    project = loading.load(version)
     store = Store(repository.root)
     stored = (record for record in store.records("report") if isinstance(record, Report))
     reports = [report] if report else list(itertools.islice(stored, MOST_REPORTS))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.commands.decisions import situation_of
-from evalbot.commands.loading import workflow_named
 from evalbot.decisions.candidates import candidates
 from evalbot.decisions.situation import Situation
 from evalbot.drafts.draft import Draft
@@ -72,7 +71,7 @@ async def draft_steps(
 
 def _steps(situation: Situation, target: str | None, asked: bool) -> list[tuple[str, str]]:
     name, key = split_address(target or "", situation.project)
-    steps = {} if target is None else workflow_named(name, situation.project).steps
+    steps = {} if target is None else situation.project.workflow_named(name).steps
     if not key:
         found = candidates(situation, asked=asked)
         return [(c.workflow, c.step) for c in found if name in ("", c.workflow)]

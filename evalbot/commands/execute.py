@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from evalbot.commands.loading import workflow_named
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.errors import UsageError
@@ -56,7 +55,7 @@ class Executed:
 async def execute(
     root: Path, project: Project, name: str, start: Start, options: Options
 ) -> Executed:
-    workflow = workflow_named(name, project)
+    workflow = project.workflow_named(name)
     if not workflow.is_own_format:
         raise UsageError(f"`exec` does not run `{workflow.file}`; {workflow.how_to_record}")
     starts, stubs = _starts(workflow, start), _stubs(start.stubs)

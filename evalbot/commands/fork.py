@@ -4,7 +4,6 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from evalbot import templates
-from evalbot.commands.loading import workflow_named
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles, UsageError
@@ -59,7 +58,7 @@ async def fork(
     if project.problems:
         raise InvalidFiles(project.problems)
     original = history.store.find(address, "recorded", project)
-    workflow = workflow_named(original.workflow, project)
+    workflow = project.workflow_named(original.workflow)
     step = change.made_to(_step_to_change(key, original, workflow))
     changed = dataclasses.replace(workflow, steps=workflow.steps | {key: step})
     if missing := lacking(original, key, changed):

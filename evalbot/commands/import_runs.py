@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalbot.commands.loading import workflow_named
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.engine.scheduling import for_each
@@ -96,7 +95,7 @@ def _lacks_steps_of(other: RecordedRun, run: RecordedRun) -> bool:
 def _require_known(naming: Naming, project: Project) -> None:
     workflows = list(project.workflows.values())
     if naming.workflow is not None:
-        workflows = [workflow_named(naming.workflow, project)]
+        workflows = [project.workflow_named(naming.workflow)]
     keys = [key for workflow in workflows for key in workflow.steps]
     for key in naming.steps_by_span.values():
         if key not in keys:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from evalbot import loading
 from evalbot.engine.summary import listed
-from evalbot.loading.loader import Loader
 from evalbot.plan.fit import fit_of
 from evalbot.plan.selectors import pick
 from evalbot.plan.warnings import warnings_about, warnings_about_settings
@@ -18,7 +18,7 @@ def survey(
     selectors: Sequence[str] = (),
     ref: str | None = None,
 ) -> Report:
-    project = Loader().load(repository.version(ref))
+    project = loading.load_with_problems(repository.version(ref))
     report = Report(command=command, head=project.version.sha, directory=repository.directory)
     if project.problems:
         report.problems, report.gate = sorted(set(project.problems)), "error"

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalbot.commands.loading import workflow_named
 from evalbot.commands.pinned_replay import carried
 from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
@@ -51,7 +50,7 @@ async def make(
     store = Store(root)
     [run] = following_renames([store.find(address, "recorded", project)], project)
     run = await carried(root, project, run, key, options)
-    workflow = workflow_named(run.workflow, project)
+    workflow = project.workflow_named(run.workflow)
     _require_usable(run, key, workflow, project, store)
     eval_id = f"{workflow.name}/{_name(name, key, run)}"
     made = Made(eval_id, _free_path(eval_id, project), run.id)

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from evalbot import loading
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
-from evalbot.errors import InvalidFiles
-from evalbot.loading.loader import Loader
 from evalbot.mutation.mutants import mutants_of
 from evalbot.mutation.run import Fate, MutationRun, is_used
 from evalbot.plan.fit import fit_of
@@ -38,9 +37,7 @@ async def mutate(
     options: Options,
     min_score: float | None = None,
 ) -> MutationReport:
-    project = Loader().load(repository.version(ref))
-    if project.problems:
-        raise InvalidFiles(project.problems)
+    project = loading.load(repository.version(ref))
     targets: list[_Target] = []
     warnings: list[str] = []
     for workflow, key, evals in _selected(project, selectors):

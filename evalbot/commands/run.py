@@ -1,8 +1,10 @@
 """`run`: replays evals on one version, and stores what was found."""
 
 import contextlib
+import dataclasses
 from dataclasses import dataclass
 
+from evalbot import loading
 from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.documents.document import Document
@@ -11,7 +13,6 @@ from evalbot.engine.gate import close
 from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles, UsageError
-from evalbot.loading.loader import Loader
 from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
@@ -34,6 +35,9 @@ class Chosen:
     fits: dict[str, FitResult]
     runnable: list[Eval]
 
+    def only(self, checked: Eval) -> "Chosen":
+        return dataclasses.replace(self, evals=[checked])
+
     def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
         # Not the project's, which lacks one-off evals and the cases of `--dataset`.
         project, evals = self.project, {checked.key: checked for checked in self.evals}
@@ -46,7 +50,9 @@ class Chosen:
 async def run(
     repository: Repository, targets: Targets, ref: str | None, options: Options
 ) -> Report:
-    report, chosen = choose(repository, Loader().load(repository.version(ref)), targets, options)
+    report, chosen = choose(
+        repository, loading.load_with_problems(repository.version(ref)), targets, options
+    )
     if chosen is None:
         return report
     if options.dry_run:

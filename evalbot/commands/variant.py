@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from evalbot import loading
 from evalbot.commands.estimating import estimate_of
 from evalbot.commands.run import Chosen, choose, keep
 from evalbot.commands.targets import Targets
@@ -13,7 +14,7 @@ from evalbot.engine.gate import close
 from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import CannotEvaluate, UsageError
-from evalbot.loading.loader import YAML_SUFFIXES, Loader
+from evalbot.loading.loader import YAML_SUFFIXES
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.fit import fit_of
 from evalbot.plan.reads import steps_under_test
@@ -35,7 +36,9 @@ async def run_variant(
     """Stores both runs. What was replayed comes back as a `VariantReport`."""
     if options.shard:
         raise UsageError("--variant cannot be combined with --shard")
-    report, chosen = choose(repository, Loader().load(repository.version(ref)), targets, options)
+    report, chosen = choose(
+        repository, loading.load_with_problems(repository.version(ref)), targets, options
+    )
     if chosen is None:
         return report
     version = variant_version(variant, repository, chosen.project.version)
@@ -75,7 +78,7 @@ async def run_variant(
 def _without_evals(version: Version, name: str) -> Project:
     """Its own evals are never replayed, so they need not be read, or valid."""
     hidden = dict.fromkeys(path for path in version.files("evals") if path.endswith(YAML_SUFFIXES))
-    project = Loader().load(Patched(version, hidden))
+    project = loading.load_with_problems(Patched(version, hidden))
     if problems := sorted(set(project.problems)):
         raise UsageError(
             "\n".join([f"the variant `{name}` has invalid files:", *map(str, problems)])

@@ -5,12 +5,12 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from evalbot import loading
 from evalbot.commands import authoring
 from evalbot.commands.authoring import Authored
 from evalbot.commands.decisions import decisions
 from evalbot.commands.listing import survey
 from evalbot.errors import InvalidFiles
-from evalbot.loading.loader import Loader
 from evalbot.plan.paths import show
 from evalbot.privacy.masker import MaskedFile
 from evalbot.repo import edits
@@ -29,7 +29,7 @@ class EvalTools:
     def get_eval_reference(self) -> dict[str, Any]:
         """How to write an eval, and this repository's steps with what each reads."""
         with Repository(self._root) as repository:
-            project = Loader().load(repository.working_tree())
+            project = loading.load_with_problems(repository.working_tree())
         return {
             "reference": resources.files("evalbot.mcp").joinpath("reference.md").read_text("utf-8"),
             "workflows": {

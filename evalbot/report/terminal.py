@@ -27,7 +27,7 @@ def terminal(report: Report) -> str:
     else:
         grouped = groups(report)
         worst = (result for group in grouped for result in group.failures[:WORST_CASES_SHOWN])
-        failures = [list(_failure(result, report)) for result in worst]
+        failures = [list(failure_lines(result, report)) for result in worst]
         changes = [line for step in report.steps for line in _change(step)]
         mends = [_line(text, tone) for text, tone in fixes.terminal_lines(report)]
         sections = [changes, _rows(grouped), *failures, mends, _notes(report), _verdict(report)]
@@ -72,7 +72,7 @@ def _aside(result: EvalResult) -> str:
     return (result.reason if result.outcome == "skipped" else details.sample_counts(result)) or ""
 
 
-def _failure(result: EvalResult, report: Report) -> Iterator[str]:
+def failure_lines(result: EvalResult, report: Report) -> Iterator[str]:
     tone = tone_of(result)
     yield _line(f"{_MARKS[tone]} {result.key}  ({result.file}:{result.line})", tone, bold=True)
     # A dataset's row has no room for them.

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from evalbot.errors import CannotEvaluate, Problem
+from evalbot.errors import CannotEvaluate, Problem, UsageError
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.secret_files import is_secret_file
 from evalbot.repo.version import LINK, BadFile, Version
@@ -17,6 +17,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.settings import Settings
 from evalbot.spec.workflow import Workflow
 from evalbot.spec.workspace import is_app_file
+from evalbot.wording import suggestion
 
 T = TypeVar("T")
 
@@ -48,6 +49,12 @@ class Project:
         for path in filter(is_visible, self.version.files("artifacts")):
             by_slug.setdefault(stem_of(path), []).append(path)
         return by_slug
+
+    def workflow_named(self, name: str) -> Workflow:
+        """For a name that a user typed."""
+        if name not in self.workflows:
+            raise UsageError(f"there is no workflow `{name}`{suggestion(name, self.workflows)}")
+        return self.workflows[name]
 
     def hide(self, paths: Iterable[str]) -> None:
         self.hidden_files = self.hidden_files.union(paths)

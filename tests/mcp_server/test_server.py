@@ -163,3 +163,9 @@ def test_an_agent_that_edits_an_eval_neither_sees_nor_loses_its_secret(project):
     trigger = {"n": 3, "password": "[redacted-secret-1]"}
     call(project, "update_eval", id="w/four", keys={"trigger": trigger})
     assert ("n: 3" in (now := project.read("evals/w/four.yaml")), "hunter22" in now) == (True, True)
+
+
+def test_without_the_extra_the_command_says_what_to_install(repo, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    ran = repo.evalbot("mcp")
+    assert (ran.code, 'pip install "evalbot[mcp]"' in ran.err) == (2, True)

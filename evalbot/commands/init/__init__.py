@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
-from evalbot import __version__
+from evalbot import __version__, loading
 from evalbot.commands.init.own_function import start_from
 from evalbot.commands.init.schedule import NIGHTLY, with_batches
 from evalbot.commands.schema_files import schema_comment, write_schemas
 from evalbot.errors import UsageError
-from evalbot.loading.loader import Loader
 from evalbot.n8n.init import N8nFiles, n8n_files
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
 from evalbot.sandbox.local import UNCONFINED
@@ -70,7 +69,9 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
         done.next_steps = [*own.next_steps, f"{done.next_steps[0]} {without_docker}"]
     elif n8n.workflows or n8n.left_out:
         with Repository(root) as repository:
-            done.next_steps = n8n.next_steps(Loader().load(repository.working_tree()).settings)
+            done.next_steps = n8n.next_steps(
+                loading.load_with_problems(repository.working_tree()).settings
+            )
     elif any(name.startswith("workflows") for name in done.written):
         done.next_steps.append("Set OPENAI_API_KEY, and try `evalbot run support/double-charge`.")
     if action == _UNKNOWN_ACTION and any(".github" in name for name in done.written):

@@ -6,10 +6,10 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalbot import loading
 from evalbot.commands.init.dependencies import setup_for
 from evalbot.documents.writing import flow, to_yaml
 from evalbot.errors import UsageError
-from evalbot.loading.loader import Loader
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.plan.paths import show
@@ -54,7 +54,7 @@ def start_from(call: str, root: Path) -> StartingFiles:
     except ValueError as error:
         raise UsageError(f"--call {error}") from None
     with Repository(root) as repository:
-        project = Loader().load(repository.working_tree())
+        project = loading.load_with_problems(repository.working_tree())
         project.version.resolve(target.module if target.is_path else "")
         graph = graph_of(project)
         path = file_of(target, language, None, graph)

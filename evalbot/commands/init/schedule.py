@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evalbot.loading.loader import Loader
+from evalbot import loading
 from evalbot.repo.repository import Repository
 from evalbot.spec.batches import NIGHT_CRON
 
@@ -19,7 +19,7 @@ _SHORTEST_GAP = timedelta(minutes=5)
 def with_batches(workflow: str, root: Path, existing: Path) -> tuple[str, list[str]]:
     """The workflow with a line for each batch, and what is left for a person to do."""
     with Repository(root) as repository:
-        batches = Loader().load(repository.working_tree()).settings.batches
+        batches = loading.load_with_problems(repository.working_tree()).settings.batches
     kept = existing.read_text("utf-8", "replace") if existing.is_file() else None
     lines, next_steps = [_NIGHT_LINE], []
     for name, batch in batches.items():

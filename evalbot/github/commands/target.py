@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from functools import partial
 
+from evalbot import loading
 from evalbot.commands.run import run
 from evalbot.commands.targets import Targets
 from evalbot.engine.options import Options
-from evalbot.errors import InvalidFiles
 from evalbot.github import comment
 from evalbot.github.commands.answer import CommentAnswer
 from evalbot.github.committing import tip
@@ -14,7 +14,6 @@ from evalbot.github.job import Job
 from evalbot.github.payloads import PullRequest
 from evalbot.github.proposing import propose
 from evalbot.github.pull_check import check_pull, merged_sides
-from evalbot.loading.loader import Loader
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -66,10 +65,7 @@ class CommandTarget(ABC):
 
     @property
     def project(self) -> Project:
-        project = Loader().load(self.version)
-        if project.problems:
-            raise InvalidFiles(project.problems)
-        return project
+        return loading.load(self.version)
 
     def replay(self, selectors: list[str], *, cache: bool = True) -> Report:
         return self.job.complete(

@@ -4,12 +4,12 @@ import contextlib
 import shlex
 from dataclasses import replace
 
+from evalbot import loading
 from evalbot.errors import UsageError
 from evalbot.github.evaluating import reported
 from evalbot.github.job import Job
 from evalbot.github.payloads import Payload, Repo
 from evalbot.github.publishing import publish
-from evalbot.loading.loader import Loader
 from evalbot.repo.repository import Repository
 from evalbot.results import Report
 from evalbot.values import Json
@@ -43,7 +43,7 @@ def handle(job: Job) -> int:
     def work(repository: Repository) -> Report:
         own = job.sha or "HEAD"
         sha = _own_commit(repository, ref, own) if ref else own
-        project = Loader().load(repository.commit(sha))
+        project = loading.load_with_problems(repository.commit(sha))
         return job.complete(
             run_night(repository, project, Plan(trigger.deadline, selectors), options)
         ).report

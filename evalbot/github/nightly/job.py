@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 
+from evalbot import loading
 from evalbot.commands.night import Night, Plan, run_night
 from evalbot.engine.options import Options
 from evalbot.errors import EvalbotError
@@ -19,7 +20,6 @@ from evalbot.github.nightly.reviews import Reviews
 from evalbot.github.nightly.tracking import keep_issue
 from evalbot.github.nightly.trigger import Trigger
 from evalbot.github.publishing import publish, skip
-from evalbot.loading.loader import Loader
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import means_of
@@ -63,7 +63,7 @@ class NightlyJob:
 
     def _run(self, repository: Repository) -> Report:
         job, trigger = self._job, self._occasion
-        project = Loader().load(repository.commit(job.sha or "HEAD"))
+        project = loading.load_with_problems(repository.commit(job.sha or "HEAD"))
         batches = {} if project.problems else project.settings.batches
         crons = {batch.schedule for batch in batches.values()} - {None, NIGHT_CRON}
         self._is_night = trigger.cron not in crons

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
+from evalbot import loading
 from evalbot.errors import UsageError
-from evalbot.loading.loader import Loader
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.masking import masked_report
@@ -26,7 +26,7 @@ class History:
     @cached_property
     def project(self) -> Project:
         """Its settings may name folders of runs. Invalid files keep nobody from reading a run."""
-        return Loader().load(self._repository.version(None))
+        return loading.load_with_problems(self._repository.version(None))
 
     @cached_property
     def given(self) -> dict[str, list[GivenScore]]:

@@ -1,0 +1,117 @@
+"""The plugin's work in evalbot's own process. pytest's process is spared these imports."""
+
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+from evalbot.errors import UsageError
+from evalbot.pytest_plugin.exchange import SELECTED, SUMMARY, Exchange
+
+if TYPE_CHECKING:
+    from evalbot.results import EvalResult, Report
+
+Outcome = Literal["passed", "failed", "xfailed"]
+
+
+class Case(TypedDict):
+    key: str
+    # Its test's.
+    name: str
+    # Why its test is skipped.
+    skip: str | None
+
+
+async def cases_by_file() -> dict[str, list[Case]]:
+    """All that can be collected, by its eval's file from the root."""
+    from evalbot import loading
+    from evalbot.commands.invocation import open_repository
+    from evalbot.report.text import printable
+
+    with open_repository() as repository:
+        project = loading.load(repository.working_tree())
+    if not project.evals:
+        raise UsageError(f"there is no eval in {repository.root}; `evalbot init` writes the first")
+    found: dict[str, list[Case]] = {}
+    for checked in project.evals.values():
+        name = checked.id if checked.case is None else f"{checked.id}[{checked.case}]"
+        skip = {"off": "it is turned off", "draft": "it is a draft"}.get(checked.spec.state)
+        case = Case(key=checked.key, name=printable(name).replace("\n", "\\n"), skip=skip)
+        found.setdefault(project.eval_sources[checked.id].file, []).append(case)
+    return found
+
+
+async def replay(exchange: Exchange, most_failures: int) -> None:
+    """Replays the selected evals as one run. After so many failures, unless 0, none is begun."""
+    from evalbot import loading
+    from evalbot.commands.invocation import open_repository
+    from evalbot.commands.run import choose, keep
+    from evalbot.commands.targets import Targets
+    from evalbot.engine.evaluator import Evaluator
+    from evalbot.engine.gate import close
+    from evalbot.engine.options import Options
+    from evalbot.engine.scheduling import for_each
+    from evalbot.errors import InvalidFiles
+    from evalbot.results import Report
+
+    keys: list[str] = exchange.read(SELECTED)
+    results: dict[int, EvalResult] = {}
+    options, failures = Options(), 0
+    with open_repository() as repository:
+        project = loading.load(repository.working_tree())
+        report, chosen = choose(repository, project, Targets(keys), options)
+        if chosen is None:
+            raise InvalidFiles(report.problems)
+        runnable = {checked.key for checked in chosen.runnable}
+
+        async def test(place: int) -> None:
+            nonlocal failures
+            if 0 < most_failures <= failures:
+                return
+            checked, alone = project.evals[keys[place]], Report(command="run")
+            replayed = {}
+            if checked.key in runnable:
+                replayed[checked.key] = await evaluator.run_one(checked)
+            chosen.only(checked).finish(alone, replayed, options)
+            [result] = close(alone).evals
+            results[place] = result
+            outcome = _outcome(result)
+            failures += outcome == "failed"
+            exchange.write(place, [outcome, "" if outcome == "passed" else _explained(alone)])
+
+        evaluator = Evaluator(repository.root, project, options)
+        try:
+            async with evaluator:
+                await for_each(range(len(keys)), test, project.settings.concurrency)
+        finally:
+            # Also what a stopped session got through, so that `evalbot decisions` knows of it.
+            report.evals = [results[place] for place in sorted(results)]
+            evaluator.add_costs_to(report)
+            if len(results) < len(keys):
+                report.error = f"pytest stopped after {len(results)} of {len(keys)} evals"
+            exchange.write(SUMMARY, _summary(keep(close(report), repository)))
+
+
+def _outcome(result: "EvalResult") -> Outcome:
+    """Only a pass passes. A failure that the gate excuses, as an ignored one, is expected."""
+    if result.outcome == "passed":
+        return "passed"
+    return "xfailed" if result.outcome == "failed" and not result.blocks else "failed"
+
+
+def _explained(report: "Report") -> str:
+    import click
+
+    from evalbot.records.masking import masked_report
+    from evalbot.report.headline import standing
+    from evalbot.report.terminal import failure_lines
+
+    [result] = masked_report(report).evals
+    place, *details = map(click.unstyle, failure_lines(result, report))
+    return "\n".join([f"{standing(result)}: {place[2:]}", *details])
+
+
+def _summary(report: "Report") -> list[str]:
+    from evalbot.report.details import closing_facts
+    from evalbot.report.text import for_log
+
+    lines = [f"warning: {warning}" for warning in report.warnings]
+    lines.append(" · ".join([*closing_facts(report), f"evalbot show {report.id}"]))
+    return [for_log(line) for line in lines]

@@ -36,6 +36,14 @@ class Unavailable(CannotEvaluate):
     """An outage or a spent budget: the same files might replay at another time."""
 
 
+class MissingKey(CannotEvaluate):
+    """The environment variable that holds a model's key is unset or empty."""
+
+    def __init__(self, variable: str, model: str) -> None:
+        super().__init__(f"{variable} is not set; it is the key for {model}")
+        self.variable = variable
+
+
 class NeedsStub(CannotEvaluate):
     """A tool call has no answer. A command that replays no eval puts its own advice after `why`."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.checks.observed import Observed
-from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.errors import CannotEvaluate, MissingKey, Unavailable
 from evalbot.plan.fit import FitResult
 from evalbot.results import CheckResult, Outcome, Score, Usage
 
@@ -36,6 +36,10 @@ class Sample(Observed):
     def met_outage(self) -> bool:
         """An error that says nothing about the files, such as a server that is down."""
         return any(isinstance(error, Unavailable) for error in self.errors)
+
+    @property
+    def lacks_key(self) -> bool:
+        return any(isinstance(error, MissingKey) for error in self.errors)
 
     @property
     def failures(self) -> set[CheckKey]:

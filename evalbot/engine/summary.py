@@ -39,6 +39,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
     shown, base = _most_telling(trial), trial.base
     samples = [*trial.head.samples, *(base.samples if base and trial.outcome != "passed" else ())]
     failing = [check for check in shown.checks if check.outcome == "failed"]
+    unjudged = trial.head.unjudged or (base.unjudged if base else None)
     return EvalResult(
         id=checked.id,
         case=checked.case,
@@ -49,6 +50,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         missing=list(shown.fit.missing),
         outcome=trial.outcome,
         reason=trial.reason or shown.reason,
+        lacks_key=trial.outcome == "error" and unjudged is not None and unjudged.lacks_key,
         verdict=trial.verdict,
         under_pass_rate=trial.under_stated_rate,
         output=shown.output,

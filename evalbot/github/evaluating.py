@@ -55,6 +55,7 @@ def check_change(
             report = job.complete(check(repository, base, head, options, fixing))
         report.warnings += [warning] if warning else []
         if not trusted and _settings(base) != _settings(head):
+            report.settings_untested = True
             report.warnings.append(UNTESTED_SETTINGS)
         return report
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evalbot.github.payloads import PullRequest
-from evalbot.results import EvalResult, Report
+from evalbot.results import Report
 from evalbot.wording import quoted_names
 
 
@@ -41,9 +41,5 @@ def advice(report: Report, pull: PullRequest) -> Advice | None:
 
 
 def only_keys_are_missing(report: Report) -> bool:
-    def lacks_key(result: EvalResult) -> bool:
-        said = [result.reason, *(c.message for c in result.checks if c.outcome == "error")]
-        return any(name in text for name in report.missing_secrets for text in said if text)
-
     errors = [result for result in report.evals if result.outcome == "error"]
-    return report.exit_code == 3 and bool(errors) and all(map(lacks_key, errors))
+    return report.exit_code == 3 and bool(errors) and all(error.lacks_key for error in errors)

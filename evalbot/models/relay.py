@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.errors import MissingKey, Unavailable
 from evalbot.models.cache import CachedReply, ReplyCache
 from evalbot.models.call import Caller, ModelAnswer, ModelCall, NoAnswer, Rejected, T
 from evalbot.models.endpoint import Endpoint
@@ -109,7 +109,7 @@ class Relay:
         if (variable := endpoint.key_variable) and endpoint.lacks_key:
             if variable not in self.missing_secrets:
                 self.missing_secrets.append(variable)
-            raise CannotEvaluate(f"{variable} is not set; it is the key for {model.model}")
+            raise MissingKey(variable, model.model)
 
     async def _fetch(
         self, call: ModelCall[T], caller: Caller, route: Route

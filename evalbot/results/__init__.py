@@ -199,6 +199,8 @@ class EvalResult(Result):
     missing: list[str] = Field(default_factory=list)
     outcome: Outcome | None = None
     reason: str | None = None
+    # It is an `error` because one of the report's `missing_secrets` is not set.
+    lacks_key: bool = False
     verdict: Verdict | None = None
     # Fewer samples passed than its `min_pass_rate` asks for.
     under_pass_rate: bool = False
@@ -403,6 +405,8 @@ class Report(Result):
     error: str | None = None
     # Environment variables that a model needed and that were not set.
     missing_secrets: list[str] = Field(default_factory=list)
+    # The head changes the settings, and was replayed with the base's since it is not trusted.
+    settings_untested: bool = Field(default=False, exclude=True)
     estimate: Estimate | None = None
     shard: Shard | None = None
     # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".

@@ -138,6 +138,15 @@ def test_a_judge_waits_for_its_key_too(github, origin, job, model):
     assert github.status(event.head)["state"] == "pending"
 
 
+def test_another_error_that_names_the_key_does_not_wait_for_it(github, origin, job, model):
+    origin.commit(keyed(model))
+    erring = {"step": "double", "inputs": {"n": 1}, "expect": [{"python": "return SHOP_KEY"}]}
+    files = asking("Say hello") | {"evals/shop/erring.yaml": erring}
+    event = pull_request(github, files, author="dependabot[bot]")
+    assert job(event).evalbot(EVALBOT_IMAGE=docker_image()).code == 3
+    assert github.status(event.head)["state"] == "error"
+
+
 def test_a_failure_does_not_wait_for_a_key(github, origin, job, model):
     origin.commit(keyed(model))
     event = pull_request(github, asking("Say hello") | BROKEN, author="dependabot[bot]")

@@ -178,7 +178,7 @@ class OnPull(CommandTarget):
             former_head=former_head,
         )
         self.answer.tell_verdict(report, self.head)
-        if UNTESTED_SETTINGS in report.warnings:
+        if report.settings_untested:
             self.answer.say(f"Note that {UNTESTED_SETTINGS}.")
         return report
 

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from evalbot.github import comment
 from evalbot.github.artifact import BadArtifact, fetch_report
 from evalbot.github.committing import tip
-from evalbot.github.evaluating import UNTESTED_SETTINGS, check_change
+from evalbot.github.evaluating import check_change
 from evalbot.github.hints import typed
 from evalbot.github.job import Job
 from evalbot.github.missing_keys import waiting_for_rerun
@@ -73,7 +73,7 @@ def _plan(job: Job, pull: PullRequest) -> Report:
 
 
 def _selects_nothing(plan: Report) -> bool:
-    is_in_doubt = plan.problems or plan.error or UNTESTED_SETTINGS in plan.warnings
+    is_in_doubt = plan.problems or plan.error or plan.settings_untested
     return not (plan.steps or plan.evidence or plan.evals or plan.weakened or is_in_doubt)
 
 

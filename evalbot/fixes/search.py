@@ -12,7 +12,8 @@ from evalbot.fixes.repairing import repair_code
 from evalbot.fixes.target import MOST_PAID, FixTarget, Found
 from evalbot.fixes.undoing import undo_hunks
 from evalbot.plan.changes import workflow_changes
-from evalbot.repo.patches import unified_diff
+from evalbot.privacy.masker import learn_from
+from evalbot.repo.patches import exact_text, unified_diff
 from evalbot.results import Fix, FixSource, Report, StepChange
 from evalbot.spec.evals import Eval
 
@@ -119,6 +120,7 @@ class Search:
     def _deliver(self) -> None:
         proof, version = self._found[-1].proof, self.prover.bench.head.project.version
         patch = unified_diff(version, proof.candidate.edits, self.report.directory)
+        self._learn_secrets(proof.candidate)
         self.report.fixes = [
             Fix(
                 patch=patch,
@@ -135,6 +137,15 @@ class Search:
                 steps=self._readable(proof.candidate),
             )
         ]
+
+    def _learn_secrets(self, candidate: FixCandidate) -> None:
+        """A patch may quote a secret without the line that names it, so read its files whole."""
+        for project in (self.prover.bench.head.project, candidate.project):
+            for path in candidate.edits:
+                learn_from(exact_text(project.version, path))
+            for workflow in project.workflows.values():
+                if workflow.file in candidate.edits:
+                    learn_from(workflow.document.parse()[0])
 
     def _readable(self, candidate: FixCandidate) -> list[StepChange]:
         head = self.prover.bench.head.project

@@ -1,6 +1,7 @@
 """Takes secrets and personal details out of data that is about to be committed."""
 
 import re
+from typing import Any
 
 from evalbot.privacy.masker import Masker
 from evalbot.privacy.shapes import STAND_IN
@@ -38,6 +39,20 @@ _NAME_KEY = re.compile(
     r"(?:(?:first|middle|last|given|family|full|customer|patient|contact|holder)[_ -]?|sur)name$",
     re.I,
 )
+_PERSON_KEY = re.compile(
+    r"(?:customer|client|user|patient|contact|person|people|employee|member|guest|lead|applicant"
+    r"|candidate|student|passenger|buyer|recipient|sender|author|owner|holder|billing|shipping)s?"
+    r"(?:[_ -]?(?:info|details|data|profile|address))?$",
+    re.I,
+)
+# What only a person's record has.
+_PERSONAL_KEY = re.compile(r"(?i)e-?mail(?:_?address)?|ssn|dob|date_?of_?birth|birth_?(?:date|day)")
+_ID_KEY = re.compile(
+    r"(?:(?:^|[_ .-])ssn|(?-i:Ssn|SSN)|social[_ -]?security|passport|(?:national|tax)[_ -]?id"
+    r"|national[_ -]?insurance|driver'?s?[_ -]?licen[sc]e)(?:[_ -]?(?:number|no))?$",
+    re.I,
+)
+_SSN = re.compile(r"(?:(?<=\\[nrt])|(?<![\w#/.-]))\d{3}-\d\d-\d{4}(?![\w-])")
 _STREET_KEY = re.compile(
     r"(?:street|(?:street|home|postal|mailing|billing|shipping|delivery)[_ -]?address"
     r"|address[_ -]?line)[_ -]?\d?$|^address$",
@@ -60,17 +75,28 @@ class Scrubber(Masker):
         # By each word of a name, so that "Dear Jo" goes with "Jo Smith".
         self._names: dict[str, str] = {}
         self._streets: dict[str, str] = {}
+        self._ids: dict[str, str] = {}
+
+    def _label(self, key: Any, fields: dict[Any, Any], name: str) -> str:
+        is_name = str(key).lower() in ("name", "displayname", "display_name")
+        if is_name and "value" not in fields:
+            is_personal = any(_PERSONAL_KEY.fullmatch(str(field)) for field in fields)
+            if is_personal or _PERSON_KEY.search(name):
+                return "full name"
+        return super()._label(key, fields, name)
 
     def _number(self, number: float, key: str) -> Json:
         if isinstance(number, int) and _PHONE_KEY.search(key):
             return int(self._phone(str(number)))
+        if isinstance(number, int) and number > 0 and _ID_KEY.search(key):
+            return int(self._id(str(number)))
         return super()._number(number, key)
 
     def _text(self, text: str, key: str) -> str:
         text = super()._text(text, key)
         if "@" in text or "%40" in text:
             text = _EMAIL.sub(self._email, text)
-        text = self._without_people(text, key)
+        text = self._without_ids(self._without_people(text, key), key)
         if _PHONE_KEY.search(key) and re.fullmatch(r"\+?[\d ().-]{7,24}", text):
             return self._phone(text)
         text = _ANNOUNCED_PHONE.sub(
@@ -81,7 +107,8 @@ class Scrubber(Masker):
 
     def _without_people(self, text: str, key: str) -> str:
         """Only a field's name tells a person's name or a street from other words."""
-        if _NAME_KEY.search(key) and STAND_IN not in text and "@" not in text:
+        is_name = _NAME_KEY.search(key) or (_PERSON_KEY.search(key) and _is_full_name(text))
+        if is_name and not any(mark in text for mark in (STAND_IN, "@", "{{")):
             for word in _WORD.findall(text):
                 if word not in self._names and not re.fullmatch("Person[A-J]+", word):
                     self._names[word] = f"Person{_in_letters(len(self._names))}"
@@ -95,13 +122,35 @@ class Scrubber(Masker):
         if not self._names:
             return text
         # Elsewhere, "de" or "van" is more likely an ordinary word.
-        is_name = _NAME_KEY.search(key)
         return _WORD.sub(
             lambda word: (
                 self._names.get(word[0], word[0]) if is_name or word[0][0].isupper() else word[0]
             ),
             text,
         )
+
+    def _without_ids(self, text: str, key: str) -> str:
+        """Social security, passport and tax numbers."""
+        if _ID_KEY.search(key) and re.fullmatch(r"[A-Za-z\d .-]{6,24}", text):
+            return text if STAND_IN in text else self._id(text)
+
+        def in_text(found: re.Match[str]) -> str:
+            before = text[max(0, found.start() - 30) : found.start()] or key
+            return found[0] if _REFERENCE.search(before) else self._id(found[0])
+
+        text = _SSN.sub(in_text, text)
+        if not self._ids:
+            return text
+        return re.sub(r"\b[A-Za-z\d]{6,24}\b", lambda word: self._id(word[0], learn=False), text)
+
+    def _id(self, number: str, *, learn: bool = True) -> str:
+        """The same layout, with a 9, zeros and a count for its digits."""
+        real = re.sub(r"\D", "", number)
+        if learn and len(real) >= 6 and real not in self._ids and not real.startswith("90000"):
+            self._ids[real] = "9" + str(len(self._ids) + 1).zfill(len(real) - 1)
+            self._has_learnt = True
+        digits = iter(self._ids.get(real, real))
+        return re.sub(r"\d", lambda _: next(digits), number)
 
     def _email(self, found: re.Match[str]) -> str:
         # The user of a URL, whose password is already gone.
@@ -127,6 +176,11 @@ class Scrubber(Masker):
             self._phones = {stand_in: stand_in} | self._phones | {local: stand_in}
         digits = list(self._phones[local])
         return re.sub(r"\d", lambda d: digits.pop() if digits else d[0], number[::-1])[::-1]
+
+
+def _is_full_name(text: str) -> bool:
+    words = text.split(maxsplit=3)
+    return len(words) in (2, 3) and all(word.istitle() and word[-1].isalpha() for word in words)
 
 
 def _in_letters(number: int) -> str:

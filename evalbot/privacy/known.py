@@ -1,12 +1,13 @@
 """The secrets whose values evalbot knows: from its settings, the environment and `.env`."""
 
+import base64
 import contextlib
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from evalbot.encoding import searchable
 from evalbot.privacy import shapes
@@ -18,7 +19,19 @@ SHORTEST_SECRET = 8
 _CREDENTIAL_HEADER = re.compile(
     r"auth(?!ors?\b)|key(?!word)|token|secret|passw|cookie|signature|credential", re.I
 )
-_ASSIGNMENT = re.compile(r"""^ *(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(\S*))""", re.M)
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export +)?(\w+) *= *(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|((?:\S|[ \t](?!#))*))""",
+    re.M,
+)
+_CONNECTION_PASSWORD = re.compile(
+    r"""(?:^|;) ?(?:password|pwd) ?= ?(?:\{([^}]*)|"([^"]*)|'([^']*)|([^;]*))""", re.I
+)
+# What tools install or keep, which is large and not the user's.
+_NOT_SEARCHED = frozenset(
+    {".git", ".evalbot", "node_modules", "site-packages", ".venv", "__pycache__", ".cache"}
+)
+# evalbot may be started in a home folder.
+_MOST_FOLDERS = 20_000
 
 
 class Secrets:
@@ -54,7 +67,7 @@ class Secrets:
             self.add(value.strip().rpartition(" ")[2])
 
     def add_variables(self, variables: Mapping[str, str]) -> None:
-        """Adds those that look like secrets, and the passwords in addresses."""
+        """Adds those that look like secrets, and the secrets that are a part of one."""
         self._variables.append(variables)
         for name, value in variables.items():
             # `PWD` is a folder, and `GOOGLE_APPLICATION_CREDENTIALS` a file.
@@ -62,8 +75,11 @@ class Secrets:
             found = [value[start:end] for start, end in shapes.secrets_in(value)]
             if not is_path and shapes.is_secret(name, value.strip()):
                 found.append(shapes.without_scheme(value))
-            for secret in found:
-                if not shapes.is_word(secret):
+            found += ["".join(forms) for forms in _CONNECTION_PASSWORD.findall(value)]
+            if not is_path:
+                found += _parts(name, value)
+            for secret in (*found, *map(unquote, found)):
+                if not shapes.is_word(secret) and not shapes.is_placeholder(secret):
                     self.add(secret)
 
     def add_named(self, variable: str) -> None:
@@ -72,12 +88,12 @@ class Secrets:
             self.add(variables.get(variable, ""))
 
     def add_env_files(self, folder: Path) -> None:
-        """Reads those in the folder, right below it, and above it within its git repository."""
+        """Reads those in the folder, below it, and above it within its git repository."""
         above = [folder, *folder.parents]
         top = next((i for i, each in enumerate(above) if os.path.exists(each / ".git")), 0)
-        paths = [path for each in above[: top + 1] for path in each.glob(".env*")]
-        for path in (*paths, *folder.glob("*/.env*")):
-            if path.suffix in (".example", ".sample", ".template"):
+        paths = [path for each in above[1 : top + 1] for path in each.glob(".env*")]
+        for path in (*paths, *_env_files_in(folder)):
+            if {"example", "sample", "template"}.intersection(path.name.split(".")):
                 continue
             with contextlib.suppress(OSError):
                 # A pipe, which some password managers put there, would block.
@@ -85,7 +101,7 @@ class Secrets:
                     with path.open("rb") as file:
                         text = searchable(file.read(2**17)).replace("\r\n", "\n")
                     assigned = _ASSIGNMENT.findall(text)
-                    self.add_variables({name: "".join(value) for name, *value in assigned})
+                    self.add_variables({name: "".join(value).strip() for name, *value in assigned})
 
     def spans(self, text: str) -> Iterator[Span]:
         for secret in self._spellings:
@@ -110,6 +126,33 @@ class Secrets:
     def _extend(self, spellings: set[str]) -> None:
         if not spellings.issubset(self._spellings):
             self._spellings = tuple(sorted(spellings.union(self._spellings), key=len, reverse=True))
+
+
+def _parts(name: str, value: str) -> Iterator[str]:
+    """Each key of a list, and the password of `user:password`."""
+    if not shapes.names_a_secret(name := re.sub(r"(?i)(key|token)s$", r"\1", name)):
+        return
+    if value.startswith("Basic "):
+        with contextlib.suppress(ValueError):
+            value = base64.b64decode(value.removeprefix("Basic ")).decode()
+    items = re.split(r"""[\s,;|"'\[\]{}]+""", value)
+    passwords = [item.partition(":")[2] for item in (value, *items) if "://" not in item]
+    for part in (*items, *passwords, *(item.partition("=")[2] for item in items)):
+        if shapes.is_secret_pair(name, part) and not shapes.is_name(part):
+            yield part
+
+
+def _env_files_in(top: Path) -> Iterator[Path]:
+    """The nearest first. Links to folders are not followed."""
+    folders = [str(top)]
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in _NOT_SEARCHED and len(folders) < _MOST_FOLDERS:
+                        folders.append(entry.path)
+                elif entry.name.startswith(".env") or entry.name.endswith(".env"):
+                    yield Path(entry.path)
 
 
 # One for the process, as its environment, its terminal and its tracebacks are.

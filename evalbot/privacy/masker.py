@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
+import itertools
 import operator
 import re
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from evalbot.privacy import shapes
+from evalbot.privacy import shapes, tables
 from evalbot.privacy.known import KNOWN, Secrets
 from evalbot.privacy.shapes import MASK, STAND_IN, Span
 from evalbot.values import Json
@@ -24,6 +25,16 @@ _IDENTIFIERS = frozenset(
     # `masked_report` looks after these.
     | {"fixes", "patch", "edits"}
 )
+# The fields that hold a value, each with those that may say what the value is.
+_LABELS = {
+    "value": ("name", "key"),
+    "stringValue": ("name", "key"),
+    "fieldValue": ("fieldId", "fieldName", "name"),
+    "keyValue": ("keyName",),
+    "rightValue": ("leftValue",),
+    "value2": ("value1",),
+}
+_QUERY = re.compile(r"(?i)qs|query_?(?:string_?)?param\w*|parametersQuery|\?(?:parameters?|values)")
 # Found by its name, a shorter one is not looked for where it stands without the name.
 _SHORTEST_FOUND = 6
 # Beyond so many, a secret is masked only where its name or shape gives it away.
@@ -85,28 +96,59 @@ class Masker:
         return self._record(value)
 
     def _mapping(self, value: dict[Any, Any], name: str) -> dict[Any, Any]:
-        # As in `{name: Authorization, value: ...}` and `{password: {value: ...}}`.
-        label = value.get("name") or value.get("key") or name
         result, is_changed = {}, False
         for key, item in value.items():
-            is_labelled = key in ("value", "stringValue") and isinstance(label, str)
-            shown_key = self._walk(key, "")
-            shown = self._walk(item, label if is_labelled else str(key))
+            shown_key, label = self._walk(key, ""), self._label(key, value, name)
+            if isinstance(item, list | tuple) and item and isinstance(item[0], list | tuple):
+                shown = self._sequence(item, label, tables.columns_among(value.items()))
+            else:
+                shown = self._walk(item, label)
             while shown_key is not key and shown_key in result:
                 shown_key += "'"
             result[shown_key] = shown
             is_changed = is_changed or shown is not item or shown_key is not key
         return result if is_changed else value
 
-    def _sequence(self, value: list[Any] | tuple[Any, ...], name: str) -> Any:
-        items = [self._walk(item, name) for item in value]
-        # Headers come as pairs too.
+    def _label(self, key: Any, fields: dict[Any, Any], name: str) -> str:
+        """The name that one of the fields goes by. `name` is that of them all."""
+        label = str(key)
+        if key in _LABELS:
+            # As in `{name: Authorization, value: ...}` and `{password: {value: ...}}`.
+            given = next(filter(None, map(fields.get, _LABELS[key])), name)
+            label = given if isinstance(given, str) else label
+        is_parameter = _QUERY.fullmatch(name) and (
+            shapes.names_a_secret(label) or _QUERY.fullmatch(f"?{label}")
+        )
+        return f"?{label}" if is_parameter else label
+
+    def _sequence(self, value: Sequence[Any], name: str, columns: Sequence[str] = ()) -> Any:
+        items, labels = [], self._column_labels(columns, name)
+        for index, item in enumerate(value):
+            if labels and isinstance(item, list | tuple) and list(item) != columns:
+                row = zip(item, itertools.chain(labels, itertools.repeat(name)), strict=False)
+                items.append(self._paired(item, [self._walk(*cell) for cell in row]))
+            else:
+                items.append(self._walk(item, name))
+            if index == 0 and not columns:
+                columns = tables.columns_in(item)
+                labels = self._column_labels(columns, name)
+        return self._paired(value, items)
+
+    def _paired(self, value: Sequence[Any], items: list[Any]) -> Any:
+        """Puts a sequence together from its masked items. Two may be a name and its value."""
         if len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], str):
             is_header = re.fullmatch(r"(?i)authorization|(x-)?api-key|x-[\w-]+", value[0])
-            items[1] = self._walk(value[1], value[0]) if is_header else items[1]
-        if all(shown is item for shown, item in zip(items, value, strict=True)):
+            if is_header or (len(value[0]) < 80 and shapes.is_secret_pair(*value)):
+                items[1] = self._walk(value[1], value[0])
+        if all(map(operator.is_, items, value)):
             return value
         return items if isinstance(value, list) else tuple(items)
+
+    def _column_labels(self, columns: Sequence[str], name: str) -> list[str]:
+        if not columns or shapes.names_a_secret(name):
+            return []
+        fields = dict.fromkeys(columns)
+        return [self._label(column, fields, name) for column in columns]
 
     def _record(self, record: Any) -> Any:
         changes = {}
@@ -154,7 +196,7 @@ class Masker:
         elif len(text) < _SHORTEST_FOUND:
             return text
         else:
-            found = list(shapes.secrets_in(text))
+            found = [*shapes.secrets_in(text), *tables.secrets_in(text)]
         for start, end in found:
             self._learn(text[start:end])
         known = set(_known_in(text, self._spares))
@@ -221,6 +263,17 @@ class MaskedFile(Masker):
 
     def _stand_in(self, secret: str, kind: str) -> str:
         return self._stand_ins.setdefault(secret, f"[{STAND_IN}{self._number_of(secret)}]")
+
+
+class DiffMasker(Masker):
+    """Keeps secrets apart until two versions are compared, so that a changed one shows."""
+
+    @staticmethod
+    def shown(line: str) -> str:
+        return re.sub(rf"\[{STAND_IN}\d+\]", MASK, line)
+
+    def _stand_in(self, secret: str, kind: str) -> str:
+        return f"[{STAND_IN}{self._number_of(secret)}]"
 
 
 def masked(value: T) -> T:

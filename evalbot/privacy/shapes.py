@@ -38,6 +38,8 @@ _UNMISTAKABLE = (
     (("hooks.slack.com",), r"hooks\.slack\.com/(?:services|triggers|workflows)/([\w/]+)"),
     (("/api/webhooks/",), r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]+)"),
     ((":AA",), r"\d{8}:(AA[\w-]{30,})"),  # A Telegram bot's token
+    (("$2",), r"(\$2[abxy]\$\d\d\$[\w./]{16,})"),  # Hashes of passwords
+    (("$argon2",), r"(\$argon2(?:id|i|d)\$[\w$=,+/]{16,})"),
 )
 _LIKELY = (
     (("://",), r"://[^\s/:@\"]{0,200}:([^\s/\"]{1,200})@"),
@@ -46,21 +48,45 @@ _LIKELY = (
     (("curl ",), r"curl [^\n]{0,500}?(?<= )(?:-u|--user) [\"']?[^\s:]{0,100}:([^\s\"']+)"),
 )
 
-_PASSWORD = r"pass(?:word|wd|phrase|code)|secret"
+_PASSWORD = (
+    r"pass(?:word|wd|phrase|code)(?:[_ -]?(?:hash|digest|salt|confirm(?:ation)?))?|secret"
+    r"|(?:recovery|backup|mfa)[_ -]?codes?|(?:recovery|seed)[_ -]?phrase|security[_ -]?answer"
+)
 _NAME_ENDINGS = (
     rf"{_PASSWORD}|pass|pwd|credentials?|auth(?:orization)?|cookie|key|token|sig(?:nature)?"
     r"|pin|otp|cv[vc]"
 )
 _VALUE = (
     r"\"(?P<double>(?:[^\"\\\n]|\\.){1,4096})\"|\\\"(?P<escaped>[^\"\\\n]+)|'(?P<single>[^'\\\n]+)'"
+    r"|`(?P<ticked>[^`\s]{1,4096})`|\*\*(?P<bold>[^*\s]{1,200})\*\*|“(?P<curly>[^”\n]{1,200})”"
     r"|(?P<bare>(?:(?:Bearer|Basic|Token|Bot|ApiKey) )?[^\s&\"'`\\;,<]{0,200}[^\s&\"'`\\;,<.)}])"
 )
 _REST_OF_VALUE = r"[^\s&\"'`\\;,<]*[^\s&\"'`\\;,<.)}]"
 _NAMED = (
     # The name's end, and what stands between it and its value.
     rf"(?i)(?:{_NAME_ENDINGS})(?P<link>"
-    r"\\?[\"']?, ?\\?[\"']?value\\?[\"']?: ?|\\?[\"']?\]?(?: ?(?:=>|:|={1,3}) {0,8}| is )|>"
+    r"\\?[\"']?(?:,|\r?\n)[\s+-]{0,60}\\?[\"']?value\\?[\"']?: ?"
+    r"|:(?:\*\*?|__) {1,8}|(?:\\?[\"']|\*\*?|__|`)?\]?(?: ?(?:=>|:-?|={1,3}) {0,8}"
+    r"|(?: for [^\s]{1,60})? (?:is|was|(?:is |was |has been )?(?:(?:re)?set|changed) to)"
+    r"(?: now)?:? )|>| (?=`)"
     rf")(?=(?:{_VALUE}))"
+)
+_GAP = r"\s{0,40}"
+_OR = rf"{_GAP}(?:\bor\b|\|\||\?\?){_GAP}"
+_TYPE = r"[\w.&]{1,40}(?:\[[^\]\n]{1,60}\]{1,2})?(?: ?\| ?\w{1,20}){0,3}"
+_LOOKUP = r"[\w.$?]{1,80}(?:[(\[][^()\[\]\n]{0,80}[)\]])?"
+_DEFAULT = rf"{_GAP}(?:default(?:_?value)? ?= ?)?"
+_IN_SOURCE = (
+    rf"(?i)(?:{_NAME_ENDINGS})(?=(?:"
+    # `KEY: str = "…"`, `key = given or "…"` and `KEY = getenv("A", "…")`
+    rf"(?P<assigned>[\"']?\]?(?:(?:: ?{_TYPE})? {{0,40}}(?::|\|\||\?\?)?={_GAP}|: {{0,40}})"
+    rf"(?:\({_GAP})?(?:{_LOOKUP}{_OR}){{0,3}}(?:(?:Secret\w{{0,8}}|Field)\({_DEFAULT}"
+    rf"|[\w.]{{0,40}}(?:env|get|config)\({_GAP}[\"'][\w.-]{{1,80}}[\"'],{_DEFAULT}){{0,2}})"
+    # `env.KEY || "…"`
+    rf"|[\"']?[)\]]?{_OR}"
+    # `getenv("KEY", "…")` and `("x-api-key", "…")`
+    rf"|(?P<paired>[\"'],{_DEFAULT})"
+    r")[bru]?(?P<quote>\"{3}|'{3}|[\"'`])(?P<value>(?:(?!(?P=quote))[^\\\n]|\\.){1,4096})(?P=quote))"
 )
 _CARD = r"(?<![\w.#/+-])[2-6]\d{3}(?:\d{10,12}|([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w-]|\.\d)"
 _ISSUED = r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}"
@@ -73,6 +99,9 @@ _SCHEME = re.compile(r"(?:Bearer|Basic|Token|Bot|ApiKey) +", re.I)
 _NO_VALUE = rf"\[?{STAND_IN}\d+\]?|\[redacted\]?|[*x.…]+|\$?\{{.*|\$[A-Z_(].*|=.*\{{\{{.*|<.*>|%s|"
 # What follows `name=` in source code.
 _CODE = r"[\w.]*[(\[].*|[A-Za-z]*[._][A-Za-z._]*|[Nn]one|null|[Tt]rue|[Ff]alse|undefined|await|new"
+_IDENTIFIER = r"[a-z]+(?:[_-][a-z]+)+_?\d?|[a-z]*(?:[A-Z][a-z]{2,})+"
+_ADDRESS = r"(?:https?://|www\.|[a-z\d.-]+\.[a-z]{2,}/).*"
+_NO_LITERAL = rf"{_CODE}|{_ADDRESS}|[Ss]tr(?:ing)?|required|optional|missing|incorrect|invalid"
 
 # Most runs need few of the patterns, so none is compiled before it is.
 _compiled = functools.cache(lambda pattern: re.compile(pattern, re.ASCII))
@@ -90,10 +119,17 @@ def secrets_in(text: str) -> Iterator[Span]:
     else:
         spans = [*keys_in(text), *_matches(_LIKELY, text)]
     yield from (span for span in spans if not is_placeholder(text[slice(*span)]))
-    if _compiled(r"pass|secret|pwd|credent|auth|cookie|key|token|sig|pin|otp|cv").search(
-        text.lower()
-    ):
+    if may_name_a_secret(text):
         yield from _named_in(text)
+        if "'" in text or '"' in text or "`" in text:
+            yield from _in_source(text)
+
+
+def may_name_a_secret(text: str) -> bool:
+    hints = (
+        r"pass|sec[ru]|pwd|credent|auth|cookie|key|token|sig|pin|otp|cv|recovery|backup|mfa|seed"
+    )
+    return bool(_compiled(hints).search(text.lower()))
 
 
 def cards_in(text: str, name: str = "") -> Iterator[Span]:
@@ -118,10 +154,17 @@ def check_digit(digits: str) -> str:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Whether a field, header or variable of that name holds a secret when it has that value."""
+    """Whether a field, header or variable of that name holds a secret when it has that value.
+
+    The name of a query's parameter starts with `?`.
+    """
     if not (kind := _kind_of(name)) or is_placeholder(secret := without_scheme(value)):
         return False
+    if name.lower().endswith("password") and value.startswith(("http://", "https://")):
+        return False
     if kind in ("password", "credential") or secret != value:
+        return True
+    if name.startswith("?") and _is_opaque(value, 8):
         return True
     if kind == "header":
         return "=" in value or _is_opaque(value, 8)
@@ -131,6 +174,17 @@ def is_secret(name: str, value: str) -> bool:
         return _is_opaque(value, 12) and not re.search(r"\.[a-z]{2,4}$|^/", value)
     is_random = all(re.search(part, value) for part in (r"[^\W_]{20}", r"\d", "[A-Za-z]"))
     return is_random and not re.search(r"[\s/.]", value)
+
+
+def is_secret_pair(name: str, value: str) -> bool:
+    """For two texts side by side, which may as well be two names in a list."""
+    if not is_secret(name, value) or _compiled(_IDENTIFIER).fullmatch(value):
+        return False
+    return _is_literal(name, ",", value)
+
+
+def names_a_secret(name: str) -> bool:
+    return _kind_of(name) is not None
 
 
 def is_secret_number(name: str, number: float) -> bool:
@@ -205,18 +259,22 @@ def _named_in(text: str) -> Iterator[Span]:
             continue
         link, group = found["link"], found.lastgroup or ""
         before = text[max(0, found.start() - 60) : found.start("link")]
-        name = re.split(r"\\[nrt]|[^\w-]", before)[-1]
+        name = _name_ending(before)
         start, end = found.span(group)
         value, opener = found[group], before.removesuffix(name)[-1:]
         if link == ">" and opener != "<":
             continue
-        if group != "bare":
+        if group in ("ticked", "bold"):
+            # Markdown sets off names and types in the same way.
+            is_stated = link != " " and not _compiled(_NO_LITERAL).fullmatch(value)
+            is_found = is_secret_pair(name, value) or (
+                is_stated and is_secret(name, value) and not names_a_secret(value)
+            )
+        elif group != "bare":
             # The quote may be the one that ends a text, as in `input("Password: ") + "!"`.
             is_found = value[0] not in " ),;+" and is_secret(name, value)
         elif link == "=" and opener in ("?", "&"):
-            is_found = is_secret(name, value) or (
-                _kind_of(name) is not None and _is_opaque(value, 8) and not is_placeholder(value)
-            )
+            is_found = is_secret(f"?{name}", value)
         elif name.lower().endswith("cookie") and re.match(r"[\w.-]+=[^=]", value):
             is_found = True
             end = start + len(re.split(r"[\n\"'\\]", text[start : start + 4096])[0])
@@ -230,14 +288,45 @@ def _named_in(text: str) -> Iterator[Span]:
             yield start + len(value) - len(without_scheme(value)), end
 
 
+def _in_source(text: str) -> Iterator[Span]:
+    """Texts that code gives to a name, be it only as a default."""
+    for found in _compiled(_IN_SOURCE).finditer(text):
+        before = text[max(0, found.end() - 120) : found.end()]
+        name, value = _name_ending(before), found["value"]
+        if value[0] in " ),;+" or not is_secret(name, value):
+            continue
+        start, end = found.span("value")
+        opener = before.removesuffix(name).rstrip("\"'").rstrip()
+        if found["assigned"]:
+            # Right after a colon, a backtick is more likely Markdown than a quote.
+            is_found = found["quote"] != "`" or found["assigned"].strip() != ":"
+        elif _compiled(r"(?i)(?:env|environ|env\.get|environ\.\w+|config)[.(\[]$").search(opener):
+            is_found = True
+        else:
+            is_first = opener.endswith(("(", "[")) or not found["paired"]
+            is_found = is_first and is_secret_pair(name, value)
+        if is_found:
+            yield start + len(value) - len(without_scheme(value)), end
+
+
+def _name_ending(text: str) -> str:
+    """The name that the text ends with. In prose it may be two words, as `API key` is."""
+    two_words = rf"(?i)\b(?:(?:api|access|secret|private|auth|license) (?:key|token)|{_PASSWORD})$"
+    name = re.split(r"\\[nrt]|[^\w-]", text)[-1]
+    found = _compiled(two_words).search(text[-30:])
+    return found[0] if found and " " in found[0] else name
+
+
 def _is_literal(name: str, link: str, value: str) -> bool:
     """Whether what follows a name without quotes is its value, and neither code nor prose."""
     if without_scheme(value) != value:
         return _is_opaque(without_scheme(value), 8)
     if _compiled(_CODE).fullmatch(value) or (_kind_of(value) and value.isidentifier()):
         return False
-    if link in ("=", ">"):
+    if link in ("=", ">", ":-"):
         return True
+    if _compiled(_ADDRESS).fullmatch(value):
+        return False
     if _kind_of(name) == "password" and value.isdigit():
         return len(value) >= 3
     return _is_opaque(value, 6 if re.search(r"\d", value) else 16)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.fixes.shop import fix, git_apply, the_fix
+from tests.n8n import building as n8n
 from tests.support.credentials import CARD, CREDENTIALS, SECRET
 from tests.support.model_server import UseTools
 from tests.support.records import jsonl, made
@@ -181,3 +182,37 @@ def test_a_secret_in_a_stored_report_is_masked_once_it_is_known(repo, model):
     repo.write({"backend/.env": f"SHOP_TOKEN={SECRET}"})
     for command in (["show"], ["trace", "show"]):
         assert "it is [redacted]" in repo.evalbot(*command).out
+
+
+def test_a_nodes_diff_shows_that_a_credential_changed_but_not_the_credential(repo):
+    def flow(key, other):
+        rows = [{"name": "X-API-KEY", "value": f"{SECRET}1"}, {"name": other, "value": "a"}]
+        http = {
+            "headerParameters": {"parameters": rows},
+            "queryParameters": {"parameters": [{"name": "key", "value": key}]},
+        }
+        fields = n8n.fields("Set", {"apiKey": f"{key}a", "Telegram Token": f"{key}b"})
+        return n8n.workflow([n8n.start(), fields, n8n.node("Http", "httpRequest", 4.2, http)])
+
+    repo.commit({n8n.FILE: flow(SECRET[:10], "Accept"), "evalbot.yaml": settings()})
+    repo.write({n8n.FILE: flow(SECRET[:11], "Content-Type")})
+    ran = repo.evalbot("check", "--base", "HEAD", "--json")
+    assert SECRET[:8] not in ran.text + stored(repo)
+    lines = [line for step in ran.json["steps"] for diff in step["diffs"] for line in diff["lines"]]
+    assert '+headerParameters.parameters[1].name: "Content-Type"' in lines
+    assert '+queryParameters.parameters[0].value: "[redacted]"' in lines
+
+
+def test_no_patch_quotes_a_credential_that_only_its_file_gives_away(repo):
+    def flow(mode):
+        nodes = [n8n.start(), n8n.fields("Set", {"apiKey": SECRET, "mode": mode})]
+        rows = nodes[1]["parameters"]["assignments"]["assignments"]
+        rows[:] = [{key: row[key] for key in ("name", "type", "value")} for row in rows]
+        return json.dumps(n8n.workflow(nodes))
+
+    checked = n8n.an_eval("Set", {"Start": [{}]}, [{"path": "[0].mode", "equals": "old"}])
+    repo.commit({n8n.FILE: flow("old"), "evalbot.yaml": settings(), "evals/flow/e.yaml": checked})
+    repo.write({n8n.FILE: flow("new")})
+    ran = repo.evalbot("fix", "--base", "HEAD", "--json")
+    assert "its patch holds a secret" in ran.text
+    assert SECRET not in ran.text + stored(repo)

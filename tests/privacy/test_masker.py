@@ -117,3 +117,107 @@ def test_no_cut_leaves_a_part_of_a_secret(value):
     text = value if isinstance(value, str) else json.dumps(value)
     for limit in range(1, len(text) if SECRET not in masked(text) else 0):
         assert SECRET[:5] not in masked(shorten(text, limit)), limit
+
+
+# Too short to be told by anything but its name.
+SHORT = SECRET[:12]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'OPENAI_API_KEY: str = "§"',
+        "password: Optional[str] = '§'",
+        'token: str | None = "§"',
+        'api_key: SecretStr = SecretStr("§")',
+        'db_password: str = Field(default="§")',
+        'PASSWORD      = b"§"',
+        'API_KEY = (\n    "§"\n)',
+        'API_KEY = """§"""',
+        'connect(os.getenv("DB_PASSWORD", "§"))',
+        'x = os.environ.get(\n    "DB_PASSWORD",\n    default="§",\n)',
+        'PASSWORD = os.getenv("DB", "§")',
+        'x = os.environ.get("API_TOKEN") or "§"',
+        'API_TOKEN = given or os.environ.get("A") or "§"',
+        "const apiKey: string = '§';",
+        "const apiKey = `§`;",
+        "connect(process.env.DB_PASSWORD || '§')",
+        'use(process.env["API_TOKEN"] ?? "§")',
+        "{ apiKey: process.env.OPENAI ?? `§` }",
+        "headers.set('x-api-key', '§')",
+        "run -p ${DB_PASSWORD:-§}",
+        "**Password:** §",
+        "**Password**: §",
+        "- **API Key:** `§`",
+        "password: `§`",
+        "Log in with the password `§`.",
+        "Your API key is §.",
+        "Your password is: **§**",
+        "The password for bob is “§”",
+        "Your password has been reset to §",
+        "Recovery code: §",
+        "[('x-api-key', '§')]",
+        '"name": "X-API-KEY",\n-      "value": "§"',
+        "- name: X-API-KEY\n  value: §",
+        "| User | Password |\n|---|---|\n| bob | § |",
+        "| User | bob |\n| Password | § |",
+        'user,password,city\r\n"Bo, Jr",§,Rome\r\n',
+        {"password_hash": "§", "recovery_codes": ["§"]},
+        {"cols": ["user", "password"], "rows": [["bob", "§"]]},
+        {"rows": [["§", "bob"]], "columns": [{"name": "password"}, {"name": "user"}]},
+        {"values": [["User", "API key"], ["bob", "§"]]},
+        [["user", "bob"], ["password", "§"], ["city", "Rome"]],
+        {"queryParameters": {"parameters": [{"name": "key", "value": "§"}]}},
+        {"leftValue": "={{ $json.headers['x-api-key'] }}", "rightValue": "§"},
+    ],
+    ids=str,
+)
+def test_a_named_secret_goes_and_nothing_round_it(form):
+    def filled(value):
+        return json.loads(json.dumps(form, ensure_ascii=False).replace("§", value))
+
+    assert masked(filled(SHORT)) == filled("[redacted]")
+    assert with_stand_ins(filled(SHORT)) == filled("redacted-secret-1")
+    assert masked(shown := filled("[redacted]")) is shown
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Reset your password: https://shop.example/reset",
+        "**Forgot your password:** shop.example/reset2. Get an API key: https://a.example/v1",
+        {"reset_password": "https://shop.example/reset"},
+        "Your API key is invalid. The password was changed. **Password:** required",
+        "password: `string`; set the secret `OPENAI_API_KEY`; the password `field`",
+        'Type your password or "skip". FIELDS = ("password", "address_line1")',
+        'def f(password: str, mode = "fast"): return os.getenv("API_KEY", "")',
+        'class Secret:\n    """Holds one."""\nkey = row.get("key", "colour")',
+        '__all__ = ["Auth", "AppAuthentication"]',
+        "| Field | Type |\n|---|---|\n| password | string |",
+        {"cols": ["password", "user"], "rows": [], "required": ["password", "email"]},
+    ],
+    ids=str,
+)
+def test_text_and_code_that_only_speak_of_secrets_stay(value):
+    assert masked(value) is value
+
+
+@pytest.mark.parametrize(
+    ("line", "part"),
+    [
+        ("DATABASE_URL=postgres://u:first%40value1@db/x", "first@value1"),
+        ("DB=Server=db;User Id=sa;Password=first.value;", "first.value"),
+        ("DB='Server=db;Pwd={first;value1}'", "first;value1"),
+        ("API_KEYS=first1value,second2value # both", "second2value"),
+        ('SHOP_TOKENS=["first1value", "second2value"]', "first1value"),
+        ("BASIC_AUTH=administrator:first1value", "first1value"),
+        ("AUTHORIZATION=Basic YWw6Zmlyc3QxdmFsdWU=", "first1value"),
+    ],
+)
+def test_a_part_of_a_variable_is_known_however_deep_its_file_lies(tmp_path, line, part):
+    for folder, text in {"apps/shop/api": line, "node_modules/a": "SECRET=theirs-1234"}.items():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / ".env").write_text(f"{text}\n")
+    KNOWN.add_env_files(tmp_path)
+    rest = "administrator both theirs-1234"
+    assert masked(f"{part} {rest}") == f"[redacted] {rest}"

@@ -95,3 +95,22 @@ def test_a_name_or_street_that_a_field_gives_away_goes_wherever_it_shows():
 
 def test_a_new_secret_does_not_get_a_stand_in_that_is_taken():
     assert scrub(["redacted-secret-1", SECRETS[0]]) == ["redacted-secret-1", "redacted-secret-2"]
+
+
+def test_a_persons_record_loses_its_name_and_numbers():
+    value = {
+        "said": "Jane gave 078051120 and 219-09-9999 for order 123-45-6789.",
+        "customer": {"name": "Jane Roe", "ssn": "078-05-1120", "passport_no": "X1234567"},
+        "table": {"columns": ["name", "email"], "rows": [["Al", "al@acme.test"]]},
+        "recipient": "Bo Roe",
+        "items": [{"name": "Tea Pot"}],
+    }
+    shown = scrub(value)
+    assert shown == {
+        "said": "PersonA gave 900000002 and 900-00-0001 for order 123-45-6789.",
+        "customer": {"name": "PersonA PersonB", "ssn": "900-00-0002", "passport_no": "X9000003"},
+        "table": {"columns": ["name", "email"], "rows": [["PersonC", "person1@example.com"]]},
+        "recipient": "PersonD PersonB",
+        "items": value["items"],
+    }
+    assert scrub(shown) == shown

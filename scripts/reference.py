@@ -49,7 +49,7 @@ def tables(model, path, models, listed):
         if not path.endswith("[]") or heading.replace("[]`", "`") != other:
             yield f"**{heading}** has the keys of {other}."
         return
-    listed[heading or "the file's top level"] = rows
+    listed[heading or "the file itself"] = rows
     if path and len(shared) >= 3:
         yield f"**{heading}** has {', '.join(map(code, shared))} as in {other}, and:"
         rows = {key: row for key, row in rows.items() if key not in shared}

@@ -1,8 +1,11 @@
 """Each page's commands run in order, in the repository that it names, against the fake model."""
 
 import json
+import os
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -118,3 +121,25 @@ def test_a_pages_commands_work_in_order(page, repo, model):
         if "--html" in arguments:
             assert "<html" in repo.read(arguments[arguments.index("--html") + 1])
     assert [text for text in wanted if text not in transcript] == [], transcript
+
+
+def python(repo, *arguments):
+    environ = {"PATH": os.environ["PATH"]}
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=repo.root, env=environ, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_examples_of_the_python_api_and_of_pytest_work(repo, model):
+    model.respond = respond
+    example("support")(repo, None)
+    keep_on_loopback(repo, model)
+    repo.commit()
+    [program] = blocks(PROJECT / "docs/reference/commands.md", "python")
+    assert "support/high-priority-pages passed" in python(repo, "-c", program)
+    lines = "".join(blocks(PROJECT / "docs/ci.md", "sh")).splitlines()
+    every, some = [shlex.split(line, comments=True) for line in lines if line.startswith("pytest")]
+    assert "4 passed" in python(repo, "-m", *every)
+    assert "2 passed" in python(repo, "-m", *some)

@@ -124,7 +124,11 @@ def test_a_pages_commands_work_in_order(page, repo, model):
 
 
 def python(repo, *arguments):
-    environ = {"PATH": os.environ["PATH"]}
+    environ = {
+        "PATH": os.environ["PATH"],
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_PLUGINS": "evalbot.pytest_plugin",
+    }
     done = subprocess.run(
         [sys.executable, *arguments], cwd=repo.root, env=environ, capture_output=True, text=True
     )

@@ -33,7 +33,7 @@ _BOOT = (
 )
 
 
-class Worker(Generic[T]):
+class WorkerProcess(Generic[T]):
     """One piece of work under way, in `folder`. It ends at the latest with this process."""
 
     def __init__(self, work: Work[T], folder: Path) -> None:
@@ -95,7 +95,7 @@ class Worker(Generic[T]):
 
 def perform(work: Work[T], folder: Path) -> T:
     """Does the work and waits for it. An interruption stops it."""
-    worker = Worker(work, folder)
+    worker = WorkerProcess(work, folder)
     try:
         return worker.result()
     finally:
@@ -107,7 +107,7 @@ async def aperform(work: Work[T], folder: Path) -> T:
     """Does the work without blocking the event loop. Cancelling stops it."""
     if in_own_process.get():
         return await work()
-    worker = Worker(work, folder)
+    worker = WorkerProcess(work, folder)
     ended = asyncio.wrap_future(worker.ended)
     try:
         await asyncio.shield(ended)

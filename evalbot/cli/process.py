@@ -115,7 +115,7 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
 
 
 def serve(answers: int) -> NoReturn:
-    """Is the process of a `worker.Worker`: does the work that standard input brings."""
+    """Is the process of a `worker.WorkerProcess`: does the work that standard input brings."""
     import pickle
 
     prepare()

@@ -49,11 +49,13 @@ def _texts(family: list[Node], masked: list[JsonObject]) -> dict[str, list[str]]
             f"{k}: {to_json(v)}" for k, v in asdict(node.conduct).items() if (k, v) not in usual
         ]
         settings += [f"wired from: {w.source} (output {w.output})" for w in node.wires]
-        if any(uses_of(*leaf) for leaf in meaningful(node.parameters)):
-            settings += [f"timezone: {node.timezone}"] * (node.timezone != "UTC" and node is main)
+        has_expressions = any(uses_of(*leaf) for leaf in meaningful(node.parameters))
+        if has_expressions and node.timezone != "UTC" and node is main:
+            settings.append(f"timezone: {node.timezone}")
         for path, value in meaningful(parameters):
             if isinstance(value, str) and (path in names or "\n" in value):
-                lines = value.removeprefix("=" * ("{{" in value)).replace("\r\n", "\n").split("\n")
+                text = value.removeprefix("=") if "{{" in value else value
+                lines = text.replace("\r\n", "\n").split("\n")
                 texts[prefix + names.get(path, show(path))] = lines
             elif path[-1] != "__rl":
                 settings.append(f"{show(path)}: {to_json(value)}")

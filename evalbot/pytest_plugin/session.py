@@ -15,7 +15,7 @@ from evalbot.errors import EvalbotError
 from evalbot.pytest_plugin.exchange import ENDED, SELECTED, SUMMARY, Exchange
 from evalbot.pytest_plugin.replaying import Case, cases_by_file, replay
 from evalbot.repo.repository import find_root
-from evalbot.worker import Worker, perform
+from evalbot.worker import WorkerProcess, perform
 
 POLL_SECONDS = 0.01
 
@@ -144,7 +144,7 @@ class Replaying:
         self, config: pytest.Config, root: Path, cases: dict[str, list[Case]], exchange: Exchange
     ) -> None:
         self._config, self._root, self._cases, self._exchange = config, root, cases, exchange
-        self._worker: Worker[None] | None = None
+        self._worker: WorkerProcess[None] | None = None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -156,7 +156,7 @@ class Replaying:
         if self._worker or self._config.getoption("setuponly") or not self._exchange.has(SELECTED):
             return
         work = functools.partial(replay, self._exchange, self._config.getoption("maxfail") or 0)
-        self._worker = Worker(work, self._root)
+        self._worker = WorkerProcess(work, self._root)
         self._worker.ended.add_done_callback(
             lambda ended: self._exchange.write(ENDED, str(ended.result() or "others failed first"))
         )

@@ -54,7 +54,7 @@ class _Install:
 
 
 def setup_for(path: str, language: str, graph: ImportGraph) -> Setup | None:
-    """From the nearest folder around the file that lists dependencies."""
+    """How to install dependencies, from the nearest folder around the file that lists them."""
     return _python_setup(path, graph.app) if language == "python" else _node_setup(path, graph)
 
 

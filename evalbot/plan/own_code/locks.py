@@ -56,7 +56,10 @@ _EXTRA_FOR_DEVELOPERS = re.compile(r"dev(elop(ment)?)?|test(s|ing)?|docs?|lint|t
 
 
 def locks_around(paths: Iterable[str], kind: str, app: AppFiles) -> frozenset[str]:
-    """Those in the folders above the files that a step starts. A command has both languages'."""
+    """The lock files in the folders above the files that a step starts.
+
+    A command has those of both languages.
+    """
     folders = {folder for path in paths for folder in folders_around(path)}
     names = _READERS.get(kind, _ALL)
     return frozenset(app.existing(joined(folder, name) for folder in folders for name in names))

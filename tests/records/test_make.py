@@ -41,7 +41,8 @@ def test_a_template_keeps_only_the_fields_that_it_reads(repo, model):
     step = {"kind": "llm", "prompt": prompt}
     written = executed(repo, step, trigger, *flags, server=model, before=before)
     assert written["steps"] == {"a": {"output": {"rows": [None, {"x": 2}]}}}
-    assert (written["trigger"], written["inputs"]) == ({"user": {"name": "Al"}}, {"tone": "dry"})
+    assert written["trigger"] == {"user": {"name": "PersonA"}}
+    assert written["inputs"] == {"tone": "dry"}
     assert repo.run().code == 0
     assert model.requests[0].prompt == model.requests[1].prompt
 

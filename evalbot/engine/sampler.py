@@ -99,7 +99,9 @@ class Sampler:
             errors.append(error)
 
         seen = seen or observe(replay)
-        spent = seen.usage.model_copy(update={"cost_usd": session.usage.cost_usd})
+        spent = seen.usage
+        if spent.cached_replies:
+            spent = spent.model_copy(update={"cost_usd": session.usage.cost_usd})
         if examiner.asked_a_judge:
             spent += judge_session.usage.model_copy(update={"turns": 0})
         if scenario:

@@ -25,14 +25,15 @@ from evalbot.values import Json, same
 def observe(replay: Replay) -> Observed:
     """What happened, also if the replay was cut short."""
     last = replay.workflow.steps[replay.steps_run[-1]] if replay.steps_run else None
-    seconds = round(sum(run.usage.seconds for run in replay.runs.values()), 4)
-    usage = {"cost_usd": replay.session.full_cost_usd, "seconds": seconds}
+    usage = replay.session.usage
+    usage.cost_usd = replay.session.full_cost_usd
+    usage.seconds = round(sum(run.usage.seconds for run in replay.runs.values()), 4)
     return Observed(
         output=replay.output,
         reply=reply_in(replay.output, last, replay.person is not None),
         failure=str(replay.failure) if replay.failure else None,
         hit_a_limit=replay.hit_a_limit,
-        usage=replay.session.usage.model_copy(update=usage),
+        usage=usage,
         runs=replay.runs,
         steps_run=replay.steps_run,
         trace=replay.tracer.events,
@@ -45,12 +46,12 @@ def observe(replay: Replay) -> Observed:
 
 def with_blind_spots(seen: Observed, replay: Replay, spec: EvalFile) -> Observed:
     """Adds what the eval's checks ask about, and fixtures or own code kept from showing."""
+    if replay.scope == "step" and not replay.ran_own_code:
+        return seen
     workflow, steps = replay.workflow, replay.steps_run
     patterns = [pattern for check in spec.expect for pattern in check.mentions.tools]
     names_steps = any(check.mentions.steps for check in spec.expect)
-    if not (patterns or names_steps):
-        return seen
-    if replay.scope == "workflow" and (names_steps or workflow.is_own_format):
+    if replay.scope == "workflow" and (names_steps or (patterns and workflow.is_own_format)):
         steps = _reached(replay, spec.steps)
     return replace(
         seen,

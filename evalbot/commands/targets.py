@@ -48,6 +48,9 @@ class Targets:
             evals = self._evals_of(_one_off_source(name, path, project), project)
         elif self.dataset:
             evals = self._on_dataset(pick(project, [name]), project)
+        elif selector in project.evals:
+            # pytest names thousands, and `pick` goes through all evals for each.
+            return [project.evals[selector]]
         else:
             return pick(project, [selector])
         if not case:

@@ -35,13 +35,13 @@ def test_the_eval_is_scrubbed_passes_and_catches_a_break(support):
 
 
 def test_a_template_keeps_only_the_fields_that_it_reads(repo, model):
-    prompt = "{{ steps.a.output.rows[1].x }} {{ trigger.user.name }} {{ inputs.tone }}"
+    prompt = "{{ steps.a.output.rows[1].x }} {{ trigger.shop.name }} {{ inputs.tone }}"
     before = {"a": returning({"rows": [{"x": 1}, {"x": 2, "y": 3}, {}]}), "b": returning(1)}
-    trigger, flags = {"user": {"name": "Al", "age": 3}}, ("--inputs", '{"tone": "dry", "n": 1}')
+    trigger, flags = {"shop": {"name": "Al", "age": 3}}, ("--inputs", '{"tone": "dry", "n": 1}')
     step = {"kind": "llm", "prompt": prompt}
     written = executed(repo, step, trigger, *flags, server=model, before=before)
     assert written["steps"] == {"a": {"output": {"rows": [None, {"x": 2}]}}}
-    assert written["trigger"] == {"user": {"name": "PersonA"}}
+    assert written["trigger"] == {"shop": {"name": "Al"}}
     assert written["inputs"] == {"tone": "dry"}
     assert repo.run().code == 0
     assert model.requests[0].prompt == model.requests[1].prompt

@@ -12,6 +12,10 @@ _WORDS = {
     "array": "a list",
     "object": "a mapping",
 }
+# What a keyboard has in place of the marks that models, word processors and web pages write.
+_AS_TYPED = str.maketrans(
+    "\u2018\u2019\u02bc\u201c\u201d\xa0\u2007\u2009\u202f\u2010\u2011", "'''\"\"    --"
+)
 
 
 def shape_of(value: Json) -> str:
@@ -38,8 +42,15 @@ def composed(value: Json) -> Json:
 
 
 def has_text(text: str, part: str) -> bool:
-    """Whether `part` is in `text`, ignoring case."""
+    """Whether `part` is in `text`, ignoring case, and typography unless that is all of it."""
+    if any(char.isalnum() for char in part):
+        text, part = as_typed(text), as_typed(part)
     return _folded(part) in _folded(text)
+
+
+def as_typed(text: str) -> str:
+    """With straight quotes, and ordinary spaces and hyphens."""
+    return text.translate(_AS_TYPED)
 
 
 def _folded(text: str) -> str:

@@ -15,8 +15,8 @@ from evalbot.checks.kind import Graders, Key, Kind, OnOutput, Text, text_of, tid
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.checks.paths import selects_items
 from evalbot.checks.schemas import enforceable, fits
-from evalbot.checks.shapes import composed, has_text, mismatch, shape_of, texts_in
-from evalbot.matching.expressions import compiled
+from evalbot.checks.shapes import as_typed, composed, has_text, mismatch, shape_of, texts_in
+from evalbot.matching.expressions import compiled, in_any_typography
 from evalbot.matching.schema_fit import is_found, valid_schema
 from evalbot.values import Json, JsonObject, is_number, same, to_json, to_text
 from evalbot.wording import shorten
@@ -50,7 +50,7 @@ class Equals(ValueCheck):
         return [self.value]
 
     def compare(self, value: Json) -> Finding:
-        return _is_one_of(value, self._readings())
+        return _is_one_of(value, self._readings(), self.negated)
 
 
 class EqualsCell(Equals):
@@ -80,10 +80,10 @@ class OneOf(ValueCheck):
         return _has_all(other.value, self.value)
 
     def compare(self, value: Json) -> Finding:
-        return _is_one_of(value, self.value)
+        return _is_one_of(value, self.value, self.negated)
 
 
-def _is_one_of(value: Json, options: list[Json]) -> Finding:
+def _is_one_of(value: Json, options: list[Json], negated: bool) -> Finding:
     shapes = set(map(shape_of, options))
     readings = [value]
     if isinstance(value, ReplyOutput):
@@ -96,9 +96,17 @@ def _is_one_of(value: Json, options: list[Json]) -> Finding:
     for reading in readings:
         if any(same(composed(reading), option) for option in composed(options)):
             return Finding(True, reading)
+    if negated and not _roughly(readings).isdisjoint(_roughly(options)):
+        cause = "it differs only in a final line break, or in the kind of quote, space or hyphen"
+        return cannot_judge(readings[0], cause)
     if shapes.isdisjoint(map(shape_of, readings)):
         return cannot_judge(readings[0], mismatch(readings[0], shapes))
     return Finding(False, readings[0])
+
+
+def _roughly(values: list[Json]) -> set[str]:
+    texts = (value for value in composed(values) if isinstance(value, str) and value.strip())
+    return {as_typed(text).removesuffix("\n") for text in texts}
 
 
 class Contains(ValueCheck):
@@ -184,7 +192,7 @@ class Matches(ValueCheck):
     )
 
     def compare(self, value: Json) -> Finding:
-        value, pattern = text_of(value), composed(self.value)
+        value, pattern = text_of(value), in_any_typography(composed(self.value))
         whole = composed(value)
         if value is not None and is_found(pattern, to_text(whole)):
             return Finding(True, value)

@@ -114,6 +114,10 @@ class Document:
     def line(self, place: Place) -> int:
         return self._locate(place)[0]
 
+    def is_block(self, place: Place) -> bool:
+        """Whether the text there is written under a `|` or a `>`."""
+        return getattr(self._locate(place)[2], "style", None) in ("|", ">")
+
     def _locate(self, place: Place) -> tuple[int, str, yaml.Node | None]:
         """Passes over parts that the file lacks, such as a union's tag in pydantic's errors."""
         node, line, name = self._root, 1, ""
@@ -174,6 +178,8 @@ class _Converter:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth + 1)
         if isinstance(node, yaml.SequenceNode):
+            for item, message in yaml_slips.in_list(node, key, self.source):
+                self.note_slip(item, message)
             return [self.convert(item, depth + 1) for item in node.value]
         return node.value
 

@@ -1,6 +1,7 @@
 """YAML that is valid, and most likely says something other than its writer meant."""
 
 import re
+from collections.abc import Iterator
 
 import yaml
 
@@ -17,6 +18,12 @@ _CURLY_QUOTES = re.compile("\u201c[^\u201c\u201d]*\u201d|\u2018[^\u2018]*\u2019"
 # Text pasted from a web page. To YAML this space is a letter, so these would be other keys or text.
 _SPACED_KEY = re.compile(r"^-?\xa0|:\xa0|\xa0$")
 _KEY_BEFORE_NO_BREAK_SPACE = re.compile(r"\xa0|(-|[\w.-]+:)\xa0")
+_DASH_BELOW = re.compile(r"\n *- +(.*)")
+# Programs that write YAML wrap a longer text, at any space.
+_WRAPPED_AT = 76
+_THOUSANDS = re.compile(r"(?<![\w./:,-])[1-9]\d{0,2}(,\d{3})+(?![\w/:-]|\.\d+\.|,\d)")
+_CENTS = re.compile(r"[$€£] ?\d+,\d\d\b|\b\d+,\d\d?\s?[$€£%]")
+_NUMBER = re.compile(r"0|-?[1-9][\d.]*")
 
 
 def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> str | None:
@@ -47,6 +54,47 @@ def _control_escape(written: str) -> str | None:
         f"in double quotes, `{found[1]}` is a control character; "
         f"use single quotes: '{shorten(mended, 120)}'"
     )
+
+
+def in_list(node: yaml.SequenceNode, key: str, source: str) -> Iterator[tuple[yaml.Node, str]]:
+    """Find items that were run together, or cut in two."""
+    plain = [item for item in node.value if isinstance(item, yaml.ScalarNode) and not item.style]
+    if node.flow_style:
+        for run in _digits_round_commas(plain):
+            if message := _cut_number(run, key, source):
+                yield run[0], message
+        return
+    for item in plain:
+        found = _DASH_BELOW.search(source, item.start_mark.index, item.end_mark.index)
+        if found and found.start() - source.rfind("\n", 0, found.start()) < _WRAPPED_AT:
+            remedy = "put its dash under the others, or the whole text in quotes"
+            yield item, f"`- {shorten(found[1], 40)}` is read as part of the item above; {remedy}"
+
+
+def _digits_round_commas(items: list[yaml.ScalarNode]) -> list[list[yaml.ScalarNode]]:
+    """Group the items that only a comma between two digits sets apart."""
+    runs = [[item] for item in items[:1]]
+    for item in items[1:]:
+        last = runs[-1][-1]
+        is_tight = last.end_mark.index + 1 == item.start_mark.index
+        if is_tight and last.value[-1:].isdigit() and item.value[:1].isdigit():
+            runs[-1].append(item)
+        else:
+            runs.append([item])
+    return [run for run in runs if len(run) > 1]
+
+
+def _cut_number(run: list[yaml.ScalarNode], key: str, source: str) -> str | None:
+    """As in `[$1,500, free]`. `[100,200]` is two numbers, unless they are texts to search for."""
+    start, end = run[0].start_mark.index, run[-1].end_mark.index
+    written = source[start:end]
+    others_are_spaced = source.endswith(", ", 0, start) or source.startswith(", ", end)
+    has_text = not all(_NUMBER.fullmatch(item.value) for item in run)
+    may_be_one = others_are_spaced or has_text or key.startswith("contains")
+    if not (_CENTS.search(written) or (may_be_one and _THOUSANDS.search(written))):
+        return None
+    remedy = f"put it in quotes: {quoted(written)}, or a space after the comma"
+    return f"a comma ends an item in brackets; {remedy}"
 
 
 def in_entry(mapping: yaml.MappingNode, index: int, source: str) -> str | None:

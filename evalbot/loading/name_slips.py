@@ -8,7 +8,9 @@ from functools import cached_property
 from evalbot import templates
 from evalbot.documents.document import Document
 from evalbot.errors import Problem
+from evalbot.loading.path_slips import file_meant
 from evalbot.spec.datasets.expansion import Dataset, EvalSource, Given
+from evalbot.spec.datasets.rows import Row
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem
 from evalbot.spec.settings import Settings
@@ -25,6 +27,7 @@ _READ = re.compile(
     r"""(?P<default>\s*(?:\|\s*d(?:efault)?\b|\?\?|\|\||or\b))?"""
 )
 _ROOTS = ("inputs", "trigger")
+_SHEETS = (".csv", ".tsv")
 
 
 class _Reads:
@@ -114,6 +117,9 @@ def in_eval(
 ) -> Iterator[Problem]:
     """The mistyped names in an eval whose cases have been read."""
     for place, rubric in source.rubrics():
+        if isinstance(rubric, str) and file_meant(rubric, source.file, project.version):
+            message = "the judge would get this path, not the file; write the rubric itself here"
+            yield source.document.problem(place, message)
         for slip in _paths_in_braces(rubric, RUBRIC_NAMES):
             yield template_problem(slip, source.document, place, None)
     if not (names := _names_of(project).get(source.workflow)):
@@ -143,6 +149,10 @@ def in_eval(
             fallbacks -= everything.keys()
         else:
             fallbacks = (fallbacks | (shared.keys() & reads.named)) - of_cases.keys()
+        if isinstance(written_in, Row) and written_in.file.lower().endswith(_SHEETS):
+            # A sheet's header is often set in capitals.
+            alike = {read for read in reads.named if read.name.lower() == given.name.lower()}
+            fallbacks |= alike - of_cases.keys()
         if nearest := _nearest(given, fallbacks):
             yield written_in.problem(given, _did_you_mean(nearest))
 

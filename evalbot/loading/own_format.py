@@ -4,7 +4,7 @@ from pydantic import Field
 
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
-from evalbot.loading import name_slips
+from evalbot.loading import name_slips, path_slips
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import references
 from evalbot.spec.base import Spec
@@ -64,6 +64,7 @@ def read(document: Document, project: Project) -> list[Workflow]:
     if problems:
         raise InvalidFiles(problems)
     project.slips += name_slips.in_workflow(workflow)
+    project.slips += path_slips.in_workflow(workflow, project.version)
     return [workflow]
 
 

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 MOST_REPEATS = 100_000
 
 _PATTERN_PIECE = re.compile(r"\{(\d{1,12})(?:,\d*)?\}|\\.|\[(?:\\.|[^]\\])*+\]?|.", re.S)
+# Where a piece is not what it seems: verbose mode, nested sets, names and numbers of characters.
+_INTRICATE = re.compile(r"\(\?[a-zA-Z]*x|\(\?#|\[\^?\]|\[:|\\[NpP]\{[^}]* |\\(x0|u000|0)")
+_ONE_CHARACTER = re.compile(r"[\w ]|\\[dw.]|\[(?:[\w.,-]|\\[dw.])+\]")
+_MAYBE_NONE = re.compile(r"[?*]|\{0?,|\{0\}")
+_SPACES, _APOSTROPHES = " \xa0\u202f", "'\u2019"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -45,6 +50,35 @@ def _repeats(pattern: str) -> int:
             last = groups.pop() if piece[0] == ")" and groups[1:] else 1
             groups[-1] += last
     return sum(groups)
+
+
+def _pieces(pattern: str) -> list[re.Match[str]]:
+    return [] if _INTRICATE.search(pattern) else list(_PATTERN_PIECE.finditer(pattern))
+
+
+def stray_anchor(pattern: str) -> int | None:
+    """Find a `$` that a character has to follow, or a `^` that has to follow one."""
+    pieces = _pieces(pattern)
+    for index, piece in enumerate(pieces):
+        if piece[0] == "^" and index and _ONE_CHARACTER.fullmatch(pieces[index - 1][0]):
+            return piece.start()
+        if piece[0] == "$":
+            after = next((p for p in pieces[index + 1 : index + 4] if p[0] != "("), piece)
+            if _ONE_CHARACTER.fullmatch(after[0]) and not _MAYBE_NONE.match(pattern, after.end()):
+                return piece.start()
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def in_any_typography(pattern: str) -> str:
+    """Let a pattern's spaces, and its apostrophes after a letter, match those of any kind."""
+    written, last = [], ""
+    for piece in (match[0] for match in _pieces(pattern)):
+        alike = next((marks for marks in (_SPACES, _APOSTROPHES) if piece in marks), None)
+        is_in_words = last.isalnum() or piece == " "
+        written.append(f"[{alike}]" if alike and is_in_words else piece)
+        last = piece
+    return "".join(written) or pattern
 
 
 def search(path: str, data: Json) -> Json:

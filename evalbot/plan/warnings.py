@@ -11,6 +11,7 @@ from evalbot.matching.names import names_tool
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, steps_under_test
+from evalbot.plan.unread_answers import unread_answers
 from evalbot.repo.version import BadFile
 from evalbot.spec.checks import path_nodes
 from evalbot.spec.evals import Eval
@@ -33,6 +34,8 @@ def warnings_about(project: Project, workflows: Iterable[str], evals: Iterable[E
     ]
     for name in project.workflows.keys() & workflows:
         found += _about_workflow(project.workflows[name], project)
+    evals = list(evals)
+    found += unread_answers(evals, project)
     for checked in evals:
         workflow = project.workflows.get(checked.workflow)
         if workflow and checked.spec.step in (None, *workflow.steps):

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from evalbot.documents.document import Document, Place, Reading
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
-from evalbot.spec import schema_slips
+from evalbot.spec import check_slips, schema_slips
 from evalbot.spec.base import Spec
 from evalbot.values import Json, JsonObject
 from evalbot.wording import suggestion
@@ -46,7 +46,7 @@ def validate(document: Document, model: type[S]) -> S:
 
 
 def validate_despite_slips(document: Document, model: type[S]) -> tuple[S, list[Problem]]:
-    reading = document.read()
+    reading = check_slips.read_with_checks(document)
     if document.path.endswith(".json"):
         require_shallow(reading.content, document)
     return validate_reading(reading, model, document)
@@ -78,7 +78,8 @@ def validate_reading(reading: Reading, model: type[S], source: Located) -> tuple
         ) from None
     if problems:
         raise InvalidFiles(problems + slips)
-    return spec, slips + [source.problem(*slip) for slip in schema_slips.in_file(data)]
+    in_checks = [*schema_slips.in_file(data), *check_slips.in_file(data)]
+    return spec, slips + [source.problem(*slip) for slip in in_checks]
 
 
 def explain(

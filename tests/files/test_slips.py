@@ -27,6 +27,12 @@ def csv(text):
     return {E: EVAL + "cases: d.csv\n", "d.csv": text}
 
 
+def banning(*cells, column="expected.banned"):
+    rows = "".join(f"{number},{cell}\n" for number, cell in enumerate(cells))
+    banned = check("{contains: {$from: expected.banned}, not: true}")
+    return {E: banned + "cases: d.csv\n", "d.csv": f"case_id,{column}\n{rows}"}
+
+
 @pytest.fixture
 def project(repo, model):
     return repo.write({S: settings(model), W: READS_TEAM, E: EVAL})
@@ -102,6 +108,42 @@ def project(repo, model):
             "write `{{ args.id }}`",
         ),
         ({E: EVAL + r'trigger: {a: "\ud83d"}'}, (E, 3), "half of an emoji"),
+        ({E: check("contains_any: [$1,500, fifteen hundred]")}, (E, 3), 'quotes: "$1,500"'),
+        ({E: check("contains_all: [1,500]")}, (E, 3), 'quotes: "1,500"'),
+        ({E: check("one_of: [none, 1,250,000]")}, (E, 3), 'quotes: "1,250,000"'),
+        ({E: check("one_of: [9,99 €, free]")}, (E, 3), 'quotes: "9,99 €"'),
+        ({E: check("contains_any:\n    - a\n     - b")}, (E, 4), "`- b` is read as part of"),
+        ({E: check("matches: /refund/gi")}, (E, 3), "write '(?i)refund'"),
+        ({E: check("{matches: /refund/, not: true}")}, (E, 3), "write 'refund'"),
+        ({E: check(r'matches: r"\d+"')}, (E, 3), r"write '\d+'"),
+        ({E: check("matches: $12")}, (E, 3), r"write '\$12'"),
+        ({E: check(r"matches: free|$(\d+)")}, (E, 3), r"write 'free|\$(\d+)'"),
+        ({E: check("matches: x^2")}, (E, 3), r"write 'x\^2'"),
+        ({W: READS_TEAM + "scorers: [{name: a, matches: $1}]"}, (W, 4), r"write '\$1'"),
+        ({E: EVAL + "cases:\n- {case_id: a, expect: [{matches: $1}]}"}, (E, 4), r"write '\$1'"),
+        (
+            {
+                E: check("matches: {$from: expected.p}") + "cases: d.csv",
+                "d.csv": "case_id,expected.p\na,$1",
+            },
+            ("d.csv", 2),
+            r"write '\$1'",
+        ),
+        ({W: llm("prompt: Hi", "system: p/s.md"), "p/s.md": "x"}, (W, 5), "system_file: p/s.md"),
+        ({W: llm("prompt: ask.xml"), "workflows/ask.xml": "x"}, (W, 4), "file: workflows/ask.xml"),
+        ({W: llm("prompt: file://p/gone.txt")}, (W, 4), "prompt_file: p/gone.txt"),
+        ({W: "steps: {s: {kind: python, code: a.py}}", "a.py": ""}, (W, 1), "code_file: a.py"),
+        ({E: check("judge: rubrics/tone.md")}, (E, 3), "write the rubric itself"),
+        (banning("a", "#REF!"), ("d.csv", 3), "`#REF!` is a spreadsheet's error"),
+        (csv("case_id,inputs.team\na,1\nb,#N/A\nc,2\n"), ("d.csv", 3), "a spreadsheet's error"),
+        (banning("a", "['refund']"), ("d.csv", 3), 'write ["refund"]'),
+        (banning("a", '["refund"]'), ("d.csv", 3), "make a list of every cell"),
+        (csv("case_id,inputs.team\na,{'id': 1}\n"), ("d.csv", 2), 'write {"id": 1}'),
+        (
+            {W: llm("prompt: '{{ trigger.text }}'"), **csv("CASE_ID,TRIGGER.TEXT\na,b\n")},
+            ("d.csv", 1),
+            "did you mean `text`?",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -128,6 +170,18 @@ def test_a_slip_is_named_with_its_line_and_the_right_spelling(project, model, fi
         {W: "inputs: {q: a}\n" + llm("prompt: 'Fill {q} with {{ inputs.q }}'")},
         {S: None, E: check("schema: {type: object, x-order: 1, properties: {typ: {title: a}}}")},
         csv("case_id,inputs.team\ntotal,b\nSum,the sum\n"),
+        {E: EVAL + "trigger: {a: [100,200,300], b: [1, 500], c: [10.0.0.1,192.168.0.1]}"},
+        {E: EVAL + "trigger: {a: [1-100,101-200], b: [[1,200], [3,400]], c: [0,100,200]}"},
+        {E: EVAL + "trigger:\n  - one text\n    on two lines - so\n  - - a\n    - b\n"},
+        {E: check("matches: /orders/") + "  - {matches: /api/v1/, not: true}\n"},
+        {E: check(r"matches: '(?m)^a$\n^[$^]\$1$|^b$ ?|(^|c)d($|e)'")},
+        {E: check("matches: '(?x) a $ # the end'")},
+        {W: llm("prompt: Summarise README.md", "system: evalbot"), "README.md": "", "evalbot": ""},
+        {W: llm("prompt: '{% raw %}README.md{% endraw %}'"), "README.md": ""},
+        {W: llm("prompt: " + "é" * 190 + ".so")},
+        banning("#N/A", "['a']", column="expected.banned:text"),
+        banning("#SALE!", "[1]", "N/A"),
+        csv("case_id,inputs.team\na,['x']\nb,What is a list?\n"),
     ],
 )
 def test_what_only_looks_like_a_slip_loads(project, files):
@@ -246,3 +300,52 @@ def test_another_spelling_of_a_number_is_a_change(project, model, files):
     project.commit(files)
     project.replace(*files, "3.1", "3.10").check()
     assert [request.prompt for request in model.requests] == ["For 3.10"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_said"),
+    [
+        ("contains: >\n      full\n      refund", True),
+        ("contains_any:\n    - |\n      full refund", True),
+        ("matches: |\n      refund", True),
+        ('contains: "refund\\n"', False),
+        ("contains: full\xa0refund", True),
+        ("matches: full\xa0refund", True),
+        ("contains: pay 12", True),
+        (r"matches: pay \d+", True),
+        ("contains: I can't", True),
+        ("matches: can'?t", True),
+        ('contains: "\'"', False),
+        (r"matches: ^[ -~]+$", False),
+    ],
+)
+def test_a_text_is_found_as_its_writer_meant_it(repo, typed, is_said):
+    step = {"kind": "python", "code": r"return 'I can\u2019t pay\u202f12, take a full refund now'"}
+    forbids = check(f"{typed}\n    not: true")
+    ran = repo.write({S: settings(), W: {"steps": {"s": step}}, E: forbids}).run()
+    assert (ran.code, ran.only["outcome"]) == ((1, "failed") if is_said else (0, "passed"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"), [("I can't", 1), ("|\n      I can\u2019t", 1), ("I can", 0)]
+)
+def test_typography_does_not_make_a_forbidden_reply_another(repo, typed, code):
+    step = {"kind": "python", "code": r"return 'I can\u2019t'"}
+    forbids = check(f"not: true\n    equals: {typed}")
+    assert repo.write({S: settings(), W: {"steps": {"s": step}}, E: forbids}).run().code == code
+
+
+@pytest.mark.parametrize(
+    ("other", "count"),
+    [
+        ("contains: ok", 1),
+        ("equals: {$from: expected.answer}", 0),
+        ("python: return output == expected['answer']", 0),
+        ("judge: Agrees with {{ expected }}", 0),
+    ],
+)
+def test_a_column_of_answers_that_no_eval_reads_is_named(project, other, count):
+    files = banning("a,Oslo", "b,Lima", column="expected.banned,expected.answer")
+    project.write(files | {"evals/w/other.yaml": check(other) + "cases: d.csv\n"})
+    warnings = project.evalbot("lint", "--json").json["warnings"]
+    assert ["d.csv:2: no check reads `expected.answer`" in w for w in warnings] == [True] * count

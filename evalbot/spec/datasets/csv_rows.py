@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.json_text import TooDeep, parse_json, read_json
+from evalbot.spec.datasets import csv_slips
 from evalbot.spec.datasets.csv_header import (
     AS_TEXT,
     SEPARATORS,
@@ -15,8 +16,9 @@ from evalbot.spec.datasets.csv_header import (
     is_note,
     mistakes_in,
 )
+from evalbot.spec.datasets.references import FROM
 from evalbot.spec.datasets.rows import Row
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, leaves
 from evalbot.wording import plural, shorten
 
 # At most 15 digits before the point: longer ones are ids, which JavaScript would round.
@@ -56,8 +58,13 @@ def csv_rows(
     notes = tuple(filter(is_note, header))
     body = [line for line in body if _fits_header(file, line, written_header, problems)]
     body = [line for line in body if not _is_of_totals(file, line, header, slips)]
+    sought = {
+        name
+        for place, name in leaves(defaults.get("expect"))
+        if FROM in place[2:] and isinstance(name, str) and str(place[1]).startswith("contains")
+    }
     columns = [
-        (index, name.removesuffix(AS_TEXT), _reader(file, name, index, body, slips))
+        (index, name.removesuffix(AS_TEXT), _reader(file, name, index, body, name in sought, slips))
         for index, name in enumerate(header)
         if name and name not in notes
     ]
@@ -141,7 +148,7 @@ def _is_of_totals(file: str, line: _Line, header: list[str], slips: list[Problem
 
 
 def _reader(
-    file: str, name: str, index: int, body: list[_Line], slips: list[Problem]
+    file: str, name: str, index: int, body: list[_Line], is_sought: bool, slips: list[Problem]
 ) -> Callable[[str], Json]:
     """Chosen for the whole column, so that `10001` beside `02134` stays text."""
     cells = [(number, row[index]) for number, row in body if row[index]]
@@ -151,10 +158,13 @@ def _reader(
     not_json = [(n, cell) for n, cell in cells if not _is_json_container(file, n, cell)]
     if not odd or not not_json:
         return _json
+    or_as_text = f"or name the column `{name}{AS_TEXT}`"
+    strays = csv_slips.in_column(cells, is_sought)
+    slips += (Problem(file, number, f"{message}, {or_as_text}") for number, message in strays)
     if 2 * sum(cell.lower() in _BOOLEANS for _, cell in cells) > len(cells):
         return lambda cell: _BOOLEANS.get(cell.lower(), cell)
-    or_as_text = f"or name the column `{name}{AS_TEXT}`"
-    if 2 * len(not_json) <= len(cells) and all(cell[0] in "[{" for _, cell in not_json):
+    is_mostly_json = 2 * len(not_json) <= len(cells)
+    if is_mostly_json and not strays and all(cell[0] in "[{" for _, cell in not_json):
         number, cell = not_json[0]
         message = f"`{shorten(cell, 40)}` is not JSON, unlike the rest of its column"
         slips.append(Problem(file, number, f"{message}; mend it, {or_as_text}"))

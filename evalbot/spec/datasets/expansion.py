@@ -11,6 +11,7 @@ from evalbot.checks import TEMPLATE_KEYS
 from evalbot.documents.document import Document, Place, Reading
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.version import BadFile, Version
+from evalbot.spec import check_slips
 from evalbot.spec.checks import Check
 from evalbot.spec.datasets.csv_rows import csv_rows
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
@@ -51,7 +52,7 @@ class EvalSource:
     """An eval file, valid as far as can be told without its cases."""
 
     def __init__(self, eval_id: str, workflow: str, document: Document) -> None:
-        data, problems, slips = document.read()
+        data, problems, slips = check_slips.read_with_checks(document)
         self._data: JsonObject = data if isinstance(data, dict) else {}
         checks = self._data.get("expect")
         self._checks: list[Json] = checks if isinstance(checks, list) else []
@@ -239,6 +240,9 @@ class EvalSource:
             checks += [_check(c, known, ("expect", index)) for index, c in enumerate(case.expect)]
         except Unresolved as path:
             raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`")]) from None
+        for index in self._open:
+            if slip := check_slips.in_check(checks[index].given):
+                slips.append(row.problem(("expect", index, "matches"), slip))
         if not (checks or case.check or whole.spec.check):
             raise InvalidFiles([row.problem([], "neither this case nor its eval has `expect`")])
         if problems := list(in_rubrics(checks[len(self._checks) :], row)):

@@ -1,0 +1,40 @@
+"""What cases give under `expected`, and nothing reads."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from evalbot.errors import Problem
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+# In `$from`, a rubric or code. With no name after it, any name may be read.
+_READ = re.compile(
+    r"""\bexpected\b(?!["']?:\s)"""
+    r"""(?:\??\.(?!(?:get|items|keys|values)\()(?P<name>\w+)|(?:\.get\(|\[)\s*["'](?P<key>\w+))?"""
+)
+
+
+def unread_answers(evals: Iterable[Eval], project: Project) -> Iterator[Problem]:
+    """Several evals may share a dataset, each reading a part."""
+    by_file: dict[str, list[Eval]] = defaultdict(list)
+    for checked in evals:
+        if checked.case_at and isinstance(checked.spec.expected, dict):
+            by_file[checked.case_at[0]].append(checked)
+    for file, cases in by_file.items():
+        readers = cases + [e for e in project.evals.values() if e.case_at and e.case_at[0] == file]
+        # What a case's own checks read is not kept.
+        if any(len(e.spec.expect) > e.shared_checks for e in readers):
+            continue
+        workflows = (project.workflows.get(name) for name in {e.workflow for e in readers})
+        documents = {e.document for e in readers}
+        documents |= {w.document for w in workflows if w and w.scorers}
+        read = {r["name"] or r["key"] for d in documents for r in _READ.finditer(d.text)}
+        if None in read:
+            continue
+        for checked in cases:
+            for name in checked.spec.expected:
+                if checked.case_at and (word := re.split(r"\W", name)[0]) not in read:
+                    read.add(word)
+                    remedy = f"add one such as {{contains: {{$from: expected.{name}}}}}"
+                    yield Problem(*checked.case_at, f"no check reads `expected.{name}`; {remedy}")

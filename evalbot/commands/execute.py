@@ -56,7 +56,7 @@ async def execute(
     root: Path, project: Project, name: str, start: Start, options: Options
 ) -> Executed:
     workflow = project.workflow_named(name)
-    if not workflow.is_own_format:
+    if not workflow.can_be_executed:
         raise UsageError(f"`exec` does not run `{workflow.file}`; {workflow.how_to_record}")
     starts, stubs = _starts(workflow, start), _stubs(start.stubs)
     store, done = Store(root), Executed()

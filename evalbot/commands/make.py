@@ -106,7 +106,7 @@ def _require_usable(
         return
     if others := runs_of(key, workflow, project, store.recorded(project)):
         raise UsageError(f"{why}; try {others[0].id}")
-    if not workflow.is_own_format:
+    if not workflow.can_be_executed:
         raise UsageError(f"{why}; {workflow.how_to_record}")
     raise UsageError(
         f"{why}; record a run that reaches it with `evalbot exec {workflow.name} --trigger JSON`, "

@@ -1,11 +1,10 @@
-"""An n8n workflow's pinned data, replayed as far as the step that a command is about."""
+"""A workflow's pinned data, replayed as far as the step that a command is about."""
 
 from pathlib import Path
 
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
-from evalbot.n8n.pinned import is_pinned
-from evalbot.n8n.pinned_replay import carried_to
+from evalbot.records.pinned import is_pinned, replayed_up_to
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 
@@ -23,4 +22,4 @@ async def carried(
     if not is_pinned(run, project):
         return run
     async with Evaluator(root, project, options) as evaluator:
-        return await carried_to(key, run, project, evaluator.services, only_input=only_input)
+        return await replayed_up_to(key, run, project, evaluator.services, only_input=only_input)

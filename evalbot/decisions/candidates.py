@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from evalbot.decisions import fingerprints
 from evalbot.decisions.situation import Situation
 from evalbot.drafts.fullness import is_empty
-from evalbot.n8n.roles import consequences, is_beyond_evals
 from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
 from evalbot.spec.evals import Eval
@@ -33,7 +32,7 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
         if not (asked or project.settings.is_automatic(name)):
             continue
         for key, step in workflow.steps.items():
-            if (step.inline_code and not step.reads().paths) or is_beyond_evals(step):
+            if (step.inline_code and not step.reads().paths) or workflow.is_beyond_evals(key):
                 continue
             if own := evals.get((name, key)):
                 why = _only_empty_outputs(situation, own, name, key)
@@ -74,7 +73,7 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
         elif reader.reads().among("steps", [key]):
             tools = _mutating_tools(reader, situation.project)
             reasons += [f"feeds `{tool}` in `{later}`" for tool in tools[:1]]
-    reasons += consequences(key, workflow)
+    reasons += workflow.consequences(key)
     recent = situation.runs_of(workflow.name, key)[:RECENT_RUNS]
     if failed := sum(run.steps[key].status == "failed" for run in recent):
         reasons.append(f"failed in {failed} of its last {len(recent)} runs")

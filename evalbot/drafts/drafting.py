@@ -9,9 +9,9 @@ from evalbot.drafts.observed import draft_as_observed
 from evalbot.drafts.sources import sources_of
 from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import EvalbotError, Unavailable
-from evalbot.n8n.pinned_replay import carried_to
 from evalbot.privacy.masker import holds_key, masked_answer
 from evalbot.records.freshness import runs_of
+from evalbot.records.pinned import replayed_up_to
 from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Eval
@@ -86,7 +86,7 @@ async def _reaching(
     reaching, obstacles = [], []
     for run in runs:
         try:
-            reaching.append(await carried_to(key, run, evaluator.head, services))
+            reaching.append(await replayed_up_to(key, run, evaluator.head, services))
         except EvalbotError as error:
             obstacles.append(error)
     return reaching, obstacles

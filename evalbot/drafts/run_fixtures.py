@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from evalbot.n8n.steps import NodeStep
 from evalbot.records.freshness import seen_by
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun
@@ -18,9 +17,6 @@ def fixtures_for(
     step, known = workflow.steps[step_key], seen_by(step_key, run, workflow)
     read = _only(known, step.reads().paths)
     defaults, calls = workflow.inputs, run.steps[step_key].calls if step_key in run.steps else []
-    if isinstance(step, NodeStep):
-        # A Code tool is part of the node under test.
-        calls = [call for call in calls if call.source != "sandbox"]
     fixtures = {
         "step": step_key,
         "trigger": read.get("trigger", {}),
@@ -32,7 +28,7 @@ def fixtures_for(
         "steps": {
             key: _fixture(seen, known["steps"][key]) for key, seen in read.get("steps", {}).items()
         },
-        "stubs": _stubs(calls),
+        "stubs": _stubs(workflow.calls_to_stub(calls)),
     }
     if step.reads_the_clock():
         fixtures["now"] = run.created.isoformat(timespec="seconds")

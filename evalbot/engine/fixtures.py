@@ -8,8 +8,6 @@ from contextlib import suppress
 
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.sampler import Subject
-from evalbot.n8n.steps import NodeStep
-from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.paths import show
@@ -26,7 +24,6 @@ from evalbot.values import Json, KeyPath, same, to_json, walk
 Field = KeyPath
 
 MOST_BASE_REPLAYS = 3
-_PASS_ITEMS_ON = ("if", "switch", "filter", "noOp")
 
 
 async def outdated_by(
@@ -101,7 +98,7 @@ def _suspects(
     key: str, workflow: Workflow, head: Project, gives: Mapping[Field, object]
 ) -> Iterator[tuple[Eval, str, Field]]:
     """Each eval, with the step of its fixture, and a field there that is read and not given."""
-    holders = _holders(key, workflow)
+    holders = workflow.holders_of(key)
     sources: dict[str, str] = {}
     for case in head.evals.values():
         if case.workflow != workflow.name or case.spec.state != "on":
@@ -120,22 +117,9 @@ def _suspects(
                     yield from ((case, holder, field) for field in read)
 
 
-def _holders(key: str, workflow: Workflow) -> set[str]:
-    """The step, and the nodes that hand its items on as they are."""
-    found = {key}
-    if isinstance(workflow, N8nWorkflow):
-        for name in workflow.graph.order:
-            node = workflow.graph.nodes[name]
-            if node.role in _PASS_ITEMS_ON and any(wire.source in found for wire in node.wires):
-                found.add(name)
-    return found
-
-
 def _fields(output: Json, key: str, workflow: Workflow) -> Iterator[tuple[Field, Json]]:
     step = workflow.steps[key]
-    if isinstance(step, NodeStep) and isinstance(output, dict):
-        output = [item for items in output.values() if isinstance(items, list) for item in items]
-    for path, value in walk(output):
+    for path, value in walk(workflow.without_branches(output)):
         is_wrapper = step.traits.gives == "reply" and path in (("text",), ("data",))
         if path and isinstance(path[-1], str) and not is_wrapper:
             yield tuple(part if isinstance(part, str) else 0 for part in path), value
@@ -143,11 +127,7 @@ def _fields(output: Json, key: str, workflow: Workflow) -> Iterator[tuple[Field,
 
 def _source_of(key: str, workflow: Workflow, project: Project) -> str:
     """All the text that the step is made of."""
-    step = workflow.steps[key]
-    if isinstance(step, NodeStep):
-        written: Json = [node.parameters for node in step.node.family()]
-    else:
-        written = {name: v for name, v in step.written().items() if name != "description"}
+    step, written = workflow.steps[key], workflow.written(key)
     texts = [value for _, value in walk(written) if isinstance(value, str)]
     texts += [to_json(list(value)) for _, value in walk(written) if isinstance(value, dict)]
     if step.traits.app and (watched := step_fingerprint(step, workflow, project).watched):

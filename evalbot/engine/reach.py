@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from evalbot.engine.sample import Sample
 from evalbot.matching.names import names_tool
-from evalbot.n8n.outputs import is_branching
-from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.reads import condition_reads, rubric_reads, steps_under_test
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
@@ -53,8 +51,7 @@ def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
             noticed.update(read)
             sources.update(read)
             sources.update(other for step in (key, *read) for other in _deciders(step, workflow))
-    if isinstance(workflow, N8nWorkflow):
-        noticed.update([other for key in noticed for other in workflow.graph.ancestors(key)])
+    noticed.update([other for key in noticed for other in workflow.ancestors_of(key)])
     return Reach(frozenset(seen), frozenset(noticed | seen), frozenset(callers))
 
 
@@ -79,7 +76,5 @@ def _names_any(patterns: Iterable[str], tools: list[str]) -> bool:
 
 def _deciders(key: str, workflow: Workflow) -> list[str]:
     """The steps whose output decides whether this one runs."""
-    if isinstance(workflow, N8nWorkflow):
-        nodes = (workflow.graph.nodes[name] for name in workflow.graph.ancestors(key))
-        return [node.name for node in nodes if is_branching(node) or node.role == "filter"]
-    return condition_reads(workflow.steps[key]).among("steps", workflow.upstream_of(key))
+    read = condition_reads(workflow.steps[key]).among("steps", workflow.upstream_of(key))
+    return [*read, *workflow.deciders_of(key)]

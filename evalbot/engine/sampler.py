@@ -143,11 +143,7 @@ def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
 
 
 def _outlets_used(replay: Replay) -> frozenset[tuple[str, int]]:
-    if replay.scope == "step" or replay.workflow.is_own_format:
-        return frozenset()
-    from evalbot.n8n.replay.items import Flow
-
-    return Flow.of(replay).outlets_used()
+    return frozenset() if replay.scope == "step" else replay.workflow.outlets_used(replay)
 
 
 def _outcome_of(checks: list[CheckResult], replay: Replay) -> tuple[Outcome, str | None]:

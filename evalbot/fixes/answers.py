@@ -97,17 +97,15 @@ def editable_files(target: FixTarget) -> list[str]:
 
 def editable_texts(target: FixTarget) -> dict[str, MaskedFile]:
     """The texts that the assistant may edit, by the path that an edit names."""
-    if target.workflow.is_own_format:
+    if (texts := excerpts(target.workflow, target.steps)) is None:
         version = target.start.candidate.project.version
         texts = {path: version.text(path) for path in editable_files(target)}
-    else:
-        texts = excerpts(target.workflow, target.steps)
     return {path: MaskedFile(text) for path, text in texts.items()}
 
 
 def _as_edits(texts: dict[str, str], target: FixTarget) -> Edits:
     workflow, version = target.workflow, target.start.candidate.project.version
-    if workflow.is_own_format:
+    if workflow.excerpts(target.steps) is None:
         try:
             return {path: in_the_style_of(version.read(path), text) for path, text in texts.items()}
         except BadEncoding as error:
@@ -135,7 +133,7 @@ def candidate_from(answer: AssistantAnswer, target: FixTarget) -> FixCandidate:
     if (edited := candidate.project.workflows.get(target.workflow.name)) is None:
         raise BadPatch(f"it takes away the workflow `{target.workflow.name}`")
     # Excerpts hold nothing but what may be edited.
-    if edited.is_own_format:
+    if edited.excerpts(()) is None:
         _keeps_to_its_steps(target, edited)
     for checked in start.evals.values():
         if judging_digest(checked, candidate.project) != judging_digest(checked, start):
@@ -169,20 +167,21 @@ def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:
     return content, content.pop("steps", {})
 
 
-def excerpts(workflow: Workflow, keys: Iterable[str]) -> dict[str, str]:
+def excerpts(workflow: Workflow, keys: Iterable[str]) -> dict[str, str] | None:
     """The steps' texts, out of a file that the assistant should neither read nor edit whole.
 
     An n8n file escapes its code into one line, and may hold pinned data and credentials' names.
     Each is under a name that stands in for a path. A value that is no text is shown as JSON.
     """
-    places = workflow.excerpts(keys)
+    if (places := workflow.excerpts(keys)) is None:
+        return None
     content = workflow.document.parse()[0] if places else None
     values = {name: dig(content, *place) for name, place in places.items()}
     return {name: v if isinstance(v, str) else to_json(v, 2) for name, v in values.items()}
 
 
 def with_excerpts(workflow: Workflow, data: bytes, texts: Mapping[str, str]) -> bytes:
-    places, content = workflow.excerpts(workflow.steps), workflow.document.parse()[0]
+    places, content = workflow.excerpts(workflow.steps) or {}, workflow.document.parse()[0]
     for name, text in texts.items():
         try:
             is_text = isinstance(dig(content, *places[name]), str)

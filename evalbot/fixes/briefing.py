@@ -7,12 +7,11 @@ from evalbot.engine.sample import Sample
 from evalbot.fixes.answers import editable_files, editable_texts
 from evalbot.fixes.target import FixTarget
 from evalbot.fixes.undoing import changed_files
-from evalbot.n8n.diffs import SETTINGS, node_diffs
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.privacy.masker import masked
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
-from evalbot.results import HIDDEN, EvalResult
+from evalbot.results import HIDDEN, SETTINGS, EvalResult
 from evalbot.spec.evals import Eval
 from evalbot.values import Json, digest, to_json
 from evalbot.wording import quoted_names, shorten
@@ -77,11 +76,12 @@ def fenced(material: Sequence[tuple[str, str]]) -> str:
 
 
 def _change(target: FixTarget) -> str:
-    if not (workflow := target.workflow).is_own_format:
+    workflow = target.workflow
+    if workflow.excerpts(target.steps) is not None:
         before = target.prover.bench.base.project.workflows.get(workflow.name)
         lines = []
         for key in target.steps:
-            for diff in node_diffs(before.steps.get(key) if before else None, workflow.steps[key]):
+            for diff in workflow.diffs(key, before.steps.get(key) if before else None):
                 if not diff.part.endswith(SETTINGS):
                     lines += [f"{key}/{diff.part}", *diff.lines]
         return "\n".join(lines)

@@ -149,11 +149,7 @@ class Search:
 
     def _readable(self, candidate: FixCandidate) -> list[StepChange]:
         head = self.prover.bench.head.project
-        edited = [
-            workflow
-            for workflow in head.workflows.values()
-            if workflow.file in candidate.edits and not workflow.is_own_format
-        ]
+        edited = [w for w in head.workflows.values() if w.file in candidate.edits]
         if candidate.edits.keys() != {workflow.file for workflow in edited}:
             return []
         changes = (workflow_changes(w.name, head, candidate.project) for w in edited)

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from evalbot.documents.editing import CannotEdit
+from evalbot.documents.hunks import ValueHunk, values_undone
 from evalbot.fixes.candidates import BadPatch, FixCandidate, is_off_limits
 from evalbot.fixes.proof import Proof
 from evalbot.fixes.target import FixTarget, Found
-from evalbot.n8n.hunks import ValueHunk, value_hunks, values_undone
 from evalbot.plan.changes import workflow_changes
 from evalbot.repo.edits import Edits
 from evalbot.repo.hunks import Hunk, hunks_between, undone
@@ -40,8 +40,8 @@ async def undo_hunks(target: FixTarget) -> Found | None:
     if (found := await search.fewest()) is None:
         return None
     chosen, proof = found
-    # In n8n, a hunk may only come to matter once another is undone, as in a disabled node.
-    is_all = len(chosen) == len(search.hunks) and target.workflow.is_own_format
+    # A value's hunk may only come to matter once another is undone, as in a disabled node.
+    is_all = len(chosen) == len(search.hunks) and search.value_hunks is None
     if target.is_revert(proof.candidate) or is_all:
         return Found(proof, "hunk", f"reverts the change to `{target.name}`", is_revert=True)
     counts = f"{len(chosen)} of {plural(len(search.hunks), 'hunk')}"
@@ -56,6 +56,15 @@ def _with_the_moves(old: Version, new: Version, paths: list[str]) -> Version:
     return Patched(old, edits)
 
 
+def _value_hunks(target: FixTarget) -> Sequence[Hunk] | None:
+    """None where the workflow's file is undone by its lines."""
+    workflow, base = target.workflow, target.prover.bench.base.project
+    before = base.workflows.get(workflow.name)
+    renames = workflow_changes(workflow.name, base, target.start.candidate.project).renames
+    old_keys = {renames.get(key, key): key for key in before.steps} if before else {}
+    return workflow.hunks(before, {key: old_keys[key] for key in target.steps if key in old_keys})
+
+
 class _Search:
     def __init__(self, target: FixTarget) -> None:
         self._target = target
@@ -64,6 +73,7 @@ class _Search:
         self._old = _with_the_moves(target.prover.bench.base.project.version, self._new, paths)
         self._tries_left = target.most_candidates
         self._tried: set[_Hunks] = set()
+        self.value_hunks = _value_hunks(target)
         found = dict.fromkeys(hunk for path in paths for hunk in self._hunks(path))
         self.hunks = tuple(filter(self._may_matter, found))
 
@@ -86,19 +96,10 @@ class _Search:
                 return chosen, proof
         return None
 
-    def _hunks(self, path: str) -> list[Hunk]:
-        workflow, base = self._target.workflow, self._target.prover.bench.base.project
-        if workflow.is_own_format or path != self._new.resolve(workflow.file):
-            return hunks_between(self._old, self._new, path)
-        before = base.workflows.get(workflow.name)
-        if before is None or before.is_own_format:
-            return []
-        renames = workflow_changes(
-            workflow.name, base, self._target.start.candidate.project
-        ).renames
-        keys = {renames.get(key, key): key for key in before.steps}
-        own = {key: keys[key] for key in self._target.steps if key in keys}
-        return list(value_hunks(before, workflow, own))
+    def _hunks(self, path: str) -> Sequence[Hunk]:
+        if self.value_hunks is not None and path == self._new.resolve(self._target.workflow.file):
+            return self.value_hunks
+        return hunks_between(self._old, self._new, path)
 
     def _small_sets(self) -> Iterator[_Hunks]:
         for size in range(1, len(self.hunks)):

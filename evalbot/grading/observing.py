@@ -9,7 +9,6 @@ from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import StepFailed
 from evalbot.matching.names import names_tool
 from evalbot.models.reply_text import json_in
-from evalbot.n8n.steps import NodeStep
 from evalbot.plan.reads import condition_reads
 from evalbot.replay.context import Replay
 from evalbot.replay.runner import load_artifacts
@@ -50,8 +49,9 @@ def with_blind_spots(seen: Observed, replay: Replay, spec: EvalFile) -> Observed
         return seen
     workflow, steps = replay.workflow, replay.steps_run
     patterns = [pattern for check in spec.expect for pattern in check.mentions.tools]
+    has_tool_steps = any(step.traits.tool for step in workflow.steps.values())
     names_steps = any(check.mentions.steps for check in spec.expect)
-    if replay.scope == "workflow" and (names_steps or (patterns and workflow.is_own_format)):
+    if replay.scope == "workflow" and (names_steps or (patterns and has_tool_steps)):
         steps = _reached(replay, spec.steps)
     return replace(
         seen,
@@ -122,13 +122,9 @@ def _reached(replay: Replay, fixtures: Mapping[str, Fixture]) -> list[str]:
 
 
 def _is_reached(key: str, step: Step, fixture: Fixture, earlier: list[str], replay: Replay) -> bool:
-    if isinstance(step, NodeStep):
-        from evalbot.n8n.replay.items import Flow
-
-        flow = Flow.of(replay)
-        if not replay.fixtures.isdisjoint(set(flow.graph.ancestors(key)) - {key}):
-            return any(b.wire and b.wire.source in earlier for b in flow.batches(step.node))
-    elif step.condition:
+    if (is_fed := replay.workflow.is_fed(key, earlier, replay)) is not None:
+        return is_fed
+    if step.condition:
         load_artifacts(condition_reads(step), replay.project, replay.variables)
         # A step with a fixture need not be given what its `if` reads.
         with suppress(StepFailed, templates.MissingField):

@@ -84,7 +84,7 @@ class _Names:
 
 @once_per_project
 def _names_of(project: Project) -> dict[str, _Names]:
-    return {name: _Names(w) for name, w in project.workflows.items() if w.is_own_format}
+    return {name: _Names(w) for name, w in project.workflows.items() if w.reads_by_name}
 
 
 def in_settings(settings: Settings, document: Document) -> Iterator[Problem]:

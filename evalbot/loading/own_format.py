@@ -1,5 +1,7 @@
 """Reads workflow files in evalbot's own format."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from evalbot.documents.document import Document
@@ -33,6 +35,13 @@ class WorkflowFile(Spec):
     )
 
 
+class OwnWorkflow(Workflow):
+    """Its steps have `prompt`, `system` and `code` filled in from the files that they name."""
+
+    def excerpts(self, keys: Iterable[str]) -> None:
+        return None
+
+
 def recognises(document: Document) -> bool:
     """Whether a file is of this format: any YAML is, and JSON that has `steps`."""
     if not document.path.endswith(".json"):
@@ -48,7 +57,7 @@ def read(document: Document, project: Project) -> list[Workflow]:
         key: _with_files(key, step, document, project.version, problems)
         for key, step in spec.steps.items()
     }
-    workflow = Workflow(
+    workflow = OwnWorkflow(
         stem_of(document.path),
         document,
         spec.inputs,

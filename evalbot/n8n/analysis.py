@@ -3,18 +3,21 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import asdict
+from typing import TYPE_CHECKING, cast
 
 from evalbot.errors import CannotEvaluate
-from evalbot.n8n.node import Node, Wire, parameter_leaves
+from evalbot.n8n.node import Node, Wire, parameter_leaves, tool_name
 from evalbot.n8n.outputs import is_branching
 from evalbot.n8n.providers import VENDORS, model_name, model_node, model_of
-from evalbot.n8n.steps import AgentNode, CodeNode, NodeStep, tool_name
 from evalbot.n8n.syntax import Uses, family_uses, uses_of
-from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.paths import Reads
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, KeyPath, digest
+
+if TYPE_CHECKING:
+    from evalbot.n8n.steps import NodeStep
+    from evalbot.n8n.workflow import N8nWorkflow
 
 # The tool that `this.helpers.httpRequest` calls.
 HTTP_TOOL = "http.request"
@@ -41,7 +44,7 @@ _OFFERED = (
 )
 
 
-def node_uses(step: NodeStep) -> Uses:
+def node_uses(step: "NodeStep") -> Uses:
     if step.node.conduct.disabled:
         return Uses()
     parameters = step.parameters
@@ -54,7 +57,7 @@ def _uses_as_written(node: Node) -> Uses:
     return family_uses(node, node.parameters)
 
 
-def node_reads(step: NodeStep) -> Reads:
+def node_reads(step: "NodeStep") -> Reads:
     node, uses = step.node, node_uses(step)
     others = {*(wire.source for wire in node.wires), *uses.nodes}
     others -= {member.name for member in node.family()}
@@ -62,16 +65,16 @@ def node_reads(step: NodeStep) -> Reads:
     paths |= {("inputs", key) for name, key in _INPUTS.items() if name in uses.helpers}
     if uses.any_node:
         paths.add(("steps",))
-    if isinstance(step, CodeNode) and "getWorkflowStaticData" in (step.code or ""):
+    if (code := step.inline_code) and "getWorkflowStaticData" in code.source:
         paths.add(("inputs", "staticData"))
     if any(key == "helpers" or holder == "helpers" for holder, key in uses.members):
         paths.add(("tools", HTTP_TOOL))
-    if isinstance(step, AgentNode):
-        paths |= {("tools", tool) for tool in step.tools}
+    if prompt := step.traits.prompt:
+        paths |= {("tools", tool) for tool in prompt.tools}
     return Reads(frozenset(paths))
 
 
-def node_reads_the_clock(step: NodeStep) -> bool:
+def node_reads_the_clock(step: "NodeStep") -> bool:
     uses = node_uses(step)
     # A date without a time of its own, such as `DateTime.local()`, is the present one.
     return bool(uses.helpers & {"$now", "$today", "DateTime"}) or any(
@@ -79,9 +82,9 @@ def node_reads_the_clock(step: NodeStep) -> bool:
     )
 
 
-def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, str]) -> Json:
+def node_definition(step: "NodeStep", workflow: Workflow, renames: Mapping[str, str]) -> Json:
     """With the other nodes under the names that `renames` gives them."""
-    assert isinstance(workflow, N8nWorkflow)
+    workflow = cast("N8nWorkflow", workflow)
     node, nodes = step.node, workflow.graph.nodes
     wires = sorted((w.input, renames.get(w.source, w.source), w.output) for w in node.wires)
     if node.conduct.disabled:
@@ -98,10 +101,10 @@ def node_definition(step: NodeStep, workflow: Workflow, renames: Mapping[str, st
 
 
 def named_wires(
-    step: NodeStep, workflow: Workflow, renames: Mapping[str, str]
+    step: "NodeStep", workflow: Workflow, renames: Mapping[str, str]
 ) -> set[tuple[Wire, str]]:
     """Each wire into it, with the name of its branch: a Switch's rules can move under a wire."""
-    assert isinstance(workflow, N8nWorkflow)
+    workflow = cast("N8nWorkflow", workflow)
     found = set()
     for wire in step.node.wires:
         source = workflow.graph.nodes.get(wire.source)
@@ -111,7 +114,7 @@ def named_wires(
     return found
 
 
-def not_replayed(step: NodeStep) -> dict[str, str]:
+def not_replayed(step: "NodeStep") -> dict[str, str]:
     """What of an AI node no replay uses: its name in a message, by a digest of its content."""
     found = {}
     for member in step.node.family():
@@ -125,7 +128,7 @@ def not_replayed(step: NodeStep) -> dict[str, str]:
     return found
 
 
-def _surroundings(node: Node, uses: Uses, workflow: N8nWorkflow) -> Json:
+def _surroundings(node: Node, uses: Uses, workflow: "N8nWorkflow") -> Json:
     """What its JavaScript can tell of the workflow, beyond its wires."""
     graph = workflow.graph
     seen: JsonObject = {}
@@ -166,7 +169,7 @@ def meaningful(parameters: JsonObject) -> list[tuple[KeyPath, Json]]:
     )
 
 
-def node_model(step: NodeStep, settings: Settings) -> Model | None:
+def node_model(step: "NodeStep", settings: Settings) -> Model | None:
     """As far as the files tell, before any expression is evaluated."""
     model = model_node(step.node)
     if model is None or model.role not in VENDORS:

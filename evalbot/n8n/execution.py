@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.node import Node, entries
+from evalbot.n8n.node import Node, entries, tool_name
 from evalbot.n8n.outputs import as_output
-from evalbot.n8n.steps import NodeStep, tool_name
+from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.results import ToolCall, Usage
 from evalbot.results.recorded import RecordedStep

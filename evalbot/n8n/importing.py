@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from evalbot.n8n.execution import Execution
 from evalbot.n8n.node import entries
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.records.importing.formats.source import Source, SourceItem
 from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, JsonObject, dig, digest
+
+if TYPE_CHECKING:
+    from evalbot.records.importing.formats.source import Source, SourceItem
 
 
 def recognises(value: Json) -> bool:
@@ -21,7 +24,7 @@ def _is_execution(value: Json) -> bool:
     return bool(is_marked) or dig(value, "data", "resultData") is not None
 
 
-def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, RecordedRun]]:
+def read(items: list["SourceItem"], source: "Source") -> Iterator[tuple[int, RecordedRun]]:
     for line, value in items:
         for export in [value] if _is_execution(value) else entries(value, "data"):
             label = f"the execution {export.get('id', '')}".strip()
@@ -37,7 +40,9 @@ def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, Recorde
                 yield line, _run(export, execution, workflow, source)
 
 
-def _run(export: Json, execution: Execution, workflow: N8nWorkflow, source: Source) -> RecordedRun:
+def _run(
+    export: Json, execution: Execution, workflow: N8nWorkflow, source: "Source"
+) -> RecordedRun:
     created = source.read_at
     with suppress(ValueError):
         created = datetime.fromisoformat(str(export.get("startedAt")))
@@ -50,7 +55,7 @@ def _run(export: Json, execution: Execution, workflow: N8nWorkflow, source: Sour
     )
 
 
-def _workflow_of(export: JsonObject, ran: JsonObject, source: Source) -> N8nWorkflow | None:
+def _workflow_of(export: JsonObject, ran: JsonObject, source: "Source") -> N8nWorkflow | None:
     """By n8n's id for it, by its name in n8n, or else by its nodes."""
     known = [w for w in source.project.workflows.values() if isinstance(w, N8nWorkflow)]
     if source.naming.workflow:

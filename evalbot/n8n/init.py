@@ -88,7 +88,7 @@ class N8nFiles:
                 sources = [wire.source for wire in step.node.wires]
                 if not any(entries(workflow.content, "pinData", source) for source in sources):
                     continue
-                if is_beyond_evals(workflow.steps[key]) or "$binary" in node_uses(step).helpers:
+                if is_beyond_evals(step) or "$binary" in node_uses(step).helpers:
                     continue
                 fed.append((not isinstance(step, CodeNode), f"{name}:{key}"))
         return min(fed)[1] if fed else None

@@ -1,5 +1,6 @@
 """A node of an n8n workflow: what it is set to do, and what is wired to it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -10,6 +11,8 @@ MOST_OUTPUTS = 200
 
 _PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
 _VALUES = ("value", "leftValue", "rightValue")
+# The last version of each type whose tool is named by a parameter, and not after the node.
+_NAMED_UNTIL = {"ai.toolCode": 1.1, "ai.toolWorkflow": 2.1, "ai.toolVectorStore": 1}
 
 
 class Wire(NamedTuple):
@@ -96,3 +99,12 @@ def literal(value: Json) -> Json:
     if isinstance(value, list):
         return list(map(literal, value))
     return value.removeprefix("=") if isinstance(value, str) else value
+
+
+def tool_name(tool: Node) -> str:
+    """What the model knows it by, and so what stubs and checks call it."""
+    named = tool.get("name") if tool.version <= _NAMED_UNTIL.get(tool.role, 0) else None
+    if tool.role.startswith("ai.vectorStore"):
+        named = tool.get("toolName")
+    name = literal(named) if named and isinstance(named, str) else tool.name
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:64]

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.models.client import CacheMode
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.pinned import is_pinned
 from evalbot.n8n.replay.items import Flow
 from evalbot.n8n.steps import ModelNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
@@ -18,29 +17,29 @@ from evalbot.spec.project import Project
 from evalbot.values import Json
 
 
-async def carried_to(
-    key: str, run: RecordedRun, project: Project, services: Services, *, only_input: bool = False
+async def replay_pinned(
+    key: str,
+    run: RecordedRun,
+    workflow: N8nWorkflow,
+    project: Project,
+    services: Services,
+    only_input: bool,
 ) -> RecordedRun:
     """A pinned run, with the nodes replayed that lie between its pins and this step, and the step.
 
-    Any other run comes back as it is. A model is paid for only on the way to a model's step.
+    A model is paid for only on the way to a model's step.
     Raises `CannotEvaluate` if the pins lead towards the step and a node stands in the way.
     """
-    workflow = project.workflows.get(run.workflow)
-    if not isinstance(workflow, N8nWorkflow) or not is_pinned(run, project):
-        return run
-    if key not in workflow.steps:
-        return run
     now = datetime.now(UTC).replace(microsecond=0)
     run = run.model_copy(update={"created": now, "steps": dict(run.steps)})
     if only_input:
         run.steps.setdefault(key, RecordedStep(inferred=True))
     cache: CacheMode = "use" if isinstance(workflow.steps[key], ModelNode) else "only"
-    await _Carrier(run, workflow, project, services, cache).reach(key)
+    await _PinnedReplay(run, workflow, project, services, cache).reach(key)
     return run
 
 
-class _Carrier:
+class _PinnedReplay:
     """Gives each node the run so far as its fixtures, and goes on past one that cannot run."""
 
     def __init__(

@@ -2,14 +2,15 @@
 
 import itertools
 import re
+from typing import TYPE_CHECKING
 
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.nodes import type_of
 from evalbot.n8n.steps import CodeNode, NodeStep, obstacle
-from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.reads import readers_of
-from evalbot.spec.step import Step
-from evalbot.spec.workflow import Workflow
+
+if TYPE_CHECKING:
+    from evalbot.n8n.workflow import N8nWorkflow
 
 _DATA = {"$", "$input", "$json", "$data", "$node", "$item", "$items"}
 _ONLY_READS = re.compile(r"get|read|search|list|lookup|download|select|find", re.I)
@@ -22,19 +23,15 @@ _STAYS_INSIDE = re.compile(
 )
 
 
-def is_beyond_evals(step: Step) -> bool:
+def is_beyond_evals(step: NodeStep) -> bool:
     """Whether it is a node that cannot be replayed, or code that uses none of its input."""
-    if not isinstance(step, NodeStep):
-        return False
     if isinstance(step, CodeNode):
         return not (node_uses(step).helpers & _DATA or re.search(r"\bitems?\b", step.code or ""))
     return step.node.conduct.disabled or step.node.role == "noOp" or obstacle(step) is not None
 
 
-def consequences(key: str, workflow: Workflow) -> list[str]:
+def consequences(key: str, workflow: "N8nWorkflow") -> list[str]:
     """Why a node matters. A Code node's items may pass through others before they do."""
-    if not isinstance(workflow, N8nWorkflow):
-        return []
     acting = {name: what for name, step in workflow.node_steps.items() if (what := _doing(step))}
     acting.pop(key, None)
     found = [name for name in readers_of(key, workflow) if name in acting]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from evalbot.errors import CannotEvaluate
-from evalbot.n8n.replay.items import Flow
+from evalbot.n8n.replay.items import Flow, Lineage
 from evalbot.n8n.steps import NodeStep, obstacle
 from evalbot.replay.context import Replay
 
@@ -18,7 +18,7 @@ def due_nodes(keys: Iterable[str], replay: Replay) -> Iterator[str]:
             # The earlier nodes are fixtures, which hold no links between their items.
             ran = {name: run.as_seen() for name, run in replay.runs.items()}
             replay.variables["steps"] = given | ran | replay.saw.get(key, {})
-            replay.lineage.clear()
+            replay.state(Lineage).clear()
         with replay.tracer.during(key):
             is_due = _is_due(step, replay)
         if is_due:

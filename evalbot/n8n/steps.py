@@ -1,13 +1,19 @@
 """A node as a step: a Code node is a code step, and an AI node a model step."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, InstanceOf
 
-from evalbot.n8n.node import Node, literal
+from evalbot.n8n.analysis import (
+    named_wires,
+    node_definition,
+    node_model,
+    node_reads,
+    node_reads_the_clock,
+)
+from evalbot.n8n.node import Node, tool_name
 from evalbot.n8n.nodes import runs_as, type_of
 from evalbot.n8n.providers import VENDORS, model_name, model_node
 from evalbot.plan.fingerprint import address_of, sandbox_parts, tool_parts
@@ -20,9 +26,6 @@ from evalbot.values import Json, JsonObject, KeyPath, dig
 if TYPE_CHECKING:
     from evalbot.replay.context import Replay
 
-# The last version of each type whose tool is named by a parameter, and not after the node.
-_NAMED_UNTIL = {"ai.toolCode": 1.1, "ai.toolWorkflow": 2.1, "ai.toolVectorStore": 1}
-
 
 class NodeStep(Step):
     node: InstanceOf[Node] = Field(exclude=True)
@@ -33,15 +36,11 @@ class NodeStep(Step):
         return await run(self, replay)
 
     def reads(self) -> Reads:
-        from evalbot.n8n.analysis import node_reads
-
         return node_reads(self)
 
     def parts(
         self, workflow: Workflow, project: Project, renames: Mapping[str, str]
     ) -> Iterator[FingerprintPart]:
-        from evalbot.n8n.analysis import node_definition, node_model
-
         yield "definition", workflow.file, node_definition(self, workflow, renames)
         if model := node_model(self, project.settings):
             is_named = isinstance(self, ModelNode) and self.model is not None
@@ -55,13 +54,9 @@ class NodeStep(Step):
     def names(
         self, workflow: Workflow, project: Project, renames: Mapping[str, str]
     ) -> tuple[list[str], str]:
-        from evalbot.n8n.analysis import named_wires
-
         return [output for _, output in sorted(named_wires(self, workflow, renames))], workflow.file
 
     def reads_the_clock(self) -> bool:
-        from evalbot.n8n.analysis import node_reads_the_clock
-
         return node_reads_the_clock(self)
 
     @property
@@ -145,15 +140,6 @@ def own_model(node: Node) -> str | None:
     model = model_node(node)
     name = model and model_name(model.parameters)
     return f"{VENDORS[model.role]}:{name}" if model and name and model.role in VENDORS else None
-
-
-def tool_name(tool: Node) -> str:
-    """What the model knows it by, and so what stubs and checks call it."""
-    named = tool.get("name") if tool.version <= _NAMED_UNTIL.get(tool.role, 0) else None
-    if tool.role.startswith("ai.vectorStore"):
-        named = tool.get("toolName")
-    name = literal(named) if named and isinstance(named, str) else tool.name
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:64]
 
 
 def _text_at(node: Node, path: KeyPath) -> str | None:

@@ -1,20 +1,32 @@
 """A workflow whose steps are n8n's nodes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalbot.documents.document import Place
+from evalbot.documents.hunks import ValueHunk
 from evalbot.errors import Problem
+from evalbot.n8n.analysis import named_wires, node_definition, not_replayed
+from evalbot.n8n.diffs import node_diffs, node_hunks
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import entries
 from evalbot.n8n.nodes import type_of
+from evalbot.n8n.outputs import is_branching
+from evalbot.n8n.roles import consequences, is_beyond_evals
 from evalbot.n8n.steps import NodeStep
-from evalbot.spec.workflow import Workflow
-from evalbot.values import JsonObject
+from evalbot.results import TextDiff, ToolCall
+from evalbot.spec.project import Project
+from evalbot.spec.settings import Settings
+from evalbot.spec.step import Step
+from evalbot.spec.workflow import Embedding, Outlet, WireChange, Workflow
+from evalbot.spec.workflow_files import content_of
+from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:
-    from evalbot.replay.context import Replay
+    from evalbot.replay.context import Replay, Services
+    from evalbot.results.recorded import RecordedRun
 
 
 @dataclass(frozen=True)
@@ -25,9 +37,11 @@ class N8nWorkflow(Workflow):
     # Wires that lead nowhere, which n8n passes over too.
     loose_ends: tuple[tuple[Place, str], ...]
 
-    is_own_format = False
+    runs_in_written_order = False
+    reads_by_name = False
+    can_be_executed = False
 
-    @property
+    @cached_property
     def node_steps(self) -> dict[str, NodeStep]:
         steps: dict[str, object] = dict(self.steps)
         return {key: step for key, step in steps.items() if isinstance(step, NodeStep)}
@@ -42,25 +56,111 @@ class N8nWorkflow(Workflow):
         """Those of sub-nodes too."""
         return {str(node.get("name")) for node in entries(self.content, "nodes")}
 
-    @property
-    def how_to_record(self) -> str:
-        return "pin data in n8n, or read an execution with `evalbot import FILE`"
+    def place_of(self, key: str, text: str | None = None) -> Place:
+        node = self.graph.nodes[key]
+        return (*node.place, "parameters", *type_of(node).texts(node)[text]) if text else node.place
+
+    def problem(self, key: str, message: str) -> Problem:
+        return Problem(self.file, self.document.line(self.place_of(key)), f"`{key}`: {message}")
+
+    def warnings(self) -> list[Problem]:
+        return [self.document.problem(*loose_end) for loose_end in self.loose_ends]
+
+    def written(self, key: str) -> Json:
+        return [node.parameters for node in self.graph.nodes[key].family()]
+
+    def upstream_of(self, key: str) -> list[str]:
+        return self.graph.upstream(key)
+
+    def ancestors_of(self, key: str) -> list[str]:
+        return self.graph.ancestors(key)
+
+    def deciders_of(self, key: str) -> list[str]:
+        nodes = (self.graph.nodes[name] for name in self.graph.ancestors(key))
+        return [node.name for node in nodes if is_branching(node) or type_of(node).has_conditions]
+
+    def holders_of(self, key: str) -> set[str]:
+        found = {key}
+        for name in self.graph.order:
+            node = self.graph.nodes[name]
+            if type_of(node).passes_items_on and any(wire.source in found for wire in node.wires):
+                found.add(name)
+        return found
+
+    def without_branches(self, output: Json) -> Json:
+        if not isinstance(output, dict):
+            return output
+        return [item for items in output.values() if isinstance(items, list) for item in items]
 
     def schedule(self, replay: "Replay") -> Iterator[str]:
         from evalbot.n8n.scheduler import due_nodes
 
         return due_nodes(super().schedule(replay), replay)
 
-    def upstream_of(self, key: str) -> list[str]:
-        return self.graph.upstream(key)
+    def is_fed(self, key: str, by: Collection[str], replay: "Replay") -> bool | None:
+        """A fixture with none before it starts the run, whatever its wires bring."""
+        from evalbot.n8n.replay.items import Flow
 
-    def place_of(self, key: str, text: str | None = None) -> Place:
-        node = self.graph.nodes[key]
-        return (*node.place, "parameters", *type_of(node).texts(node)[text]) if text else node.place
+        if replay.fixtures.isdisjoint(set(self.graph.ancestors(key)) - {key}):
+            return None
+        batches = Flow.of(replay).batches(self.graph.nodes[key])
+        return any(batch.wire and batch.wire.source in by for batch in batches)
 
-    def parts_of(self, key: str) -> dict[str, Place]:
-        node, *sub_nodes = self.graph.nodes[key].family()
-        return {"": node.place} | {sub_node.name: sub_node.place for sub_node in sub_nodes}
+    def outlets_used(self, replay: "Replay") -> frozenset[Outlet]:
+        from evalbot.n8n.replay.items import Flow
+
+        return Flow.of(replay).outlets_used()
+
+    def renames_since(self, old: Workflow) -> dict[str, str]:
+        """A node keeps its id when it is renamed."""
+        if not isinstance(old, N8nWorkflow):
+            return {}
+        gone, come = _only_in(old, self), _only_in(self, old)
+        return {name: come[node_id] for node_id, name in gone.items() if node_id in come}
+
+    def diffs(self, key: str, old: Step | None) -> list[TextDiff]:
+        return node_diffs(old, self.node_steps[key])
+
+    def unreplayed_changes(self, key: str, old: Step | None) -> list[str]:
+        if not isinstance(old, NodeStep):
+            return []
+        lost, left = not_replayed(old), not_replayed(self.node_steps[key])
+        return sorted({(lost | left)[content] for content in lost.keys() ^ left.keys()})
+
+    def wire_changes(
+        self, key: str, old: Step | None, before: Workflow | None, renames: Mapping[str, str]
+    ) -> list[WireChange]:
+        """One whose node is gone is part of that removal."""
+        changed = named_wires(self.node_steps[key], self, {})
+        if before and isinstance(old, NodeStep):
+            changed ^= named_wires(old, before, renames)
+        changes = []
+        for wire in sorted({wire for wire, _ in changed}):
+            if source := self.graph.nodes.get(wire.source):
+                start = f"`{source.name}`"
+                if len(source.outputs) > max(1, wire.output):
+                    start += f" ({source.outputs[wire.output]})"
+                changes.append(WireChange(start, (wire.source, wire.output)))
+        return changes
+
+    def is_same_but_for_wires(
+        self, key: str, old: Step, before: Workflow, renames: Mapping[str, str]
+    ) -> bool:
+        if not isinstance(old, NodeStep):
+            return False
+        # The first item is the node's own settings.
+        own = node_definition(self.node_steps[key], self, {})[0]
+        return bool(own == node_definition(old, before, renames)[0])
+
+    def hunks(self, old: Workflow | None, keys: Mapping[str, str]) -> list[ValueHunk]:
+        if not isinstance(old, N8nWorkflow):
+            return []
+        before, after = content_of(old.document), content_of(self.document)
+        hunks: list[ValueHunk] = []
+        for key, old_key in keys.items():
+            was, node = old.graph.nodes[old_key], self.graph.nodes[key]
+            hunks += node_hunks(was, before, node, after, self.file)
+        return hunks
 
     def excerpts(self, keys: Iterable[str]) -> dict[str, Place]:
         found: dict[str, Place] = {}
@@ -73,15 +173,40 @@ class N8nWorkflow(Workflow):
                 found[f"{self.file}#{key}/parameters"] = (*node.place, "parameters")
         return found
 
-    def problem(self, key: str, message: str) -> Problem:
-        return Problem(self.file, self.document.line(self.place_of(key)), f"`{key}`: {message}")
+    @property
+    def how_to_record(self) -> str:
+        return "pin data in n8n, or read an execution with `evalbot import FILE`"
 
-    def renames_since(self, old: Workflow) -> dict[str, str]:
-        """A node keeps its id when it is renamed."""
-        if not isinstance(old, N8nWorkflow):
-            return {}
-        gone, come = _only_in(old, self), _only_in(self, old)
-        return {name: come[node_id] for node_id, name in gone.items() if node_id in come}
+    def model_to_record(self, named: str | None, settings: Settings) -> str | None:
+        return named
+
+    def pinned_run(self) -> "RecordedRun | None":
+        from evalbot.n8n.pinned import pinned_run
+
+        return pinned_run(self)
+
+    async def replay_pinned(
+        self, key: str, run: "RecordedRun", project: Project, services: "Services", only_input: bool
+    ) -> "RecordedRun":
+        from evalbot.n8n.pinned_replay import replay_pinned
+
+        return await replay_pinned(key, run, self, project, services, only_input)
+
+    def calls_to_stub(self, calls: list[ToolCall]) -> list[ToolCall]:
+        """A Code tool is part of the node under test."""
+        return [call for call in calls if call.source != "sandbox"]
+
+    def is_beyond_evals(self, key: str) -> bool:
+        return is_beyond_evals(self.node_steps[key])
+
+    def consequences(self, key: str) -> list[str]:
+        return consequences(key, self)
+
+    def embedding(self, step: Step) -> Embedding:
+        from evalbot.n8n.replay.embedding import NodeEmbedding
+
+        assert isinstance(step, NodeStep)
+        return NodeEmbedding(step, self)
 
 
 def _only_in(workflow: N8nWorkflow, other: N8nWorkflow) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from evalbot.n8n.diffs import node_diffs
 from evalbot.plan.fingerprint import Fingerprint, condition_digest, step_fingerprint
 from evalbot.plan.reads import dangling_reads, readers_of
 from evalbot.results import Change, StepChange
@@ -45,7 +44,7 @@ def workflow_changes(name: str, base: Project, head: Project) -> WorkflowChanges
             because=because,
             renamed_from=old_keys.get(key),
             read_by=readers_of(key, after) if after and key in new else [],
-            diffs=node_diffs(was, after.steps[key]) if before and after and key in new else [],
+            diffs=after.diffs(key, was) if before and after and key in new else [],
         )
 
     for key, step in after.steps.items() if after else ():

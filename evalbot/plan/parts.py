@@ -4,19 +4,12 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalbot.n8n.analysis import named_wires, node_definition, not_replayed
-from evalbot.n8n.node import Wire
-from evalbot.n8n.steps import NodeStep
-from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.changes import WorkflowChanges
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.plan.selection import Selection
 from evalbot.results import PartKind, StepChange
 from evalbot.spec.project import Project
-from evalbot.spec.workflow import Workflow
-
-# An n8n node, and one of its outputs by index.
-Outlet = tuple[str, int]
+from evalbot.spec.workflow import Outlet, Workflow
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ def parts_of(
                 locks = _locks_not_installed(step, base, head, runs_setup)
                 yield from (Part(name, key, "lock", lock) for lock in locks)
         before, after = base.workflows.get(name), head.workflows[name]
-        if changes.reordered and before and not isinstance(after, N8nWorkflow):
+        if changes.reordered and before and after.runs_in_written_order:
             yield from (Part(name, key, "order") for key in _moved(before, after, changes))
 
 
@@ -61,23 +54,14 @@ def _of_step(
         new = step_fingerprint(step, after, head).digests
         differing = {part for part in old if old[part] != new.get(part)}
 
-    wires: list[Part] = []
+    yield from (Part(name, key, "unreplayed", what) for what in after.unreplayed_changes(key, was))
+    wires = after.wire_changes(key, was, before, changes.renames)
     is_only_rewired = False
-    if isinstance(step, NodeStep) and isinstance(after, N8nWorkflow):
-        old_wires = set()
-        if before and isinstance(was, NodeStep):
-            old_wires = named_wires(was, before, changes.renames)
-            lost, left = not_replayed(was), not_replayed(step)
-            names = {(lost | left)[content] for content in lost.keys() ^ left.keys()}
-            yield from (Part(name, key, "unreplayed", what) for what in sorted(names))
-        wires = list(_wires(old_wires, step, after))
-        if wires and before and isinstance(was, NodeStep) and differing <= {"definition"}:
-            # The first item is the node's own settings.
-            own = node_definition(was, before, changes.renames)[0]
-            is_only_rewired = own == node_definition(step, after, {})[0]
+    if wires and before and was and differing <= {"definition"}:
+        is_only_rewired = after.is_same_but_for_wires(key, was, before, changes.renames)
     if not is_only_rewired:
         yield Part(name, key, "step")
-    yield from wires
+    yield from (Part(name, key, "wire", wire.start, wire.outlet) for wire in wires)
     if key in changes.conditions:
         yield Part(name, key, "if")
     for part in sorted(differing):
@@ -106,17 +90,6 @@ def _locks_not_installed(
     new = step_fingerprint(step, after, head).watched
     changed = new.new_locks(old) if old and new else set()
     return unread(changed, head) if changed and runs_setup else sorted(changed)
-
-
-def _wires(old: set[tuple[Wire, str]], new: NodeStep, workflow: N8nWorkflow) -> Iterator[Part]:
-    """Those that were added or cut. One whose node is gone is part of that removal."""
-    for wire in sorted({wire for wire, _ in old ^ named_wires(new, workflow, {})}):
-        if (source := workflow.graph.nodes.get(wire.source)) is None:
-            continue
-        start = f"`{source.name}`"
-        if len(source.outputs) > max(1, wire.output):
-            start += f" ({source.outputs[wire.output]})"
-        yield Part(workflow.name, new.node.name, "wire", start, (wire.source, wire.output))
 
 
 def _moved(before: Workflow, after: Workflow, changes: WorkflowChanges) -> list[str]:

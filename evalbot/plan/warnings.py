@@ -8,7 +8,6 @@ import jmespath
 from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
 from evalbot.matching.names import names_tool
-from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, dangling_reads, steps_under_test
 from evalbot.plan.unread_answers import unread_answers
@@ -89,8 +88,7 @@ def _looks_like_an_eval(path: str, project: Project) -> bool:
 
 def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
     problem = workflow.document.problem
-    if isinstance(workflow, N8nWorkflow):
-        yield from (problem(*loose_end) for loose_end in workflow.loose_ends)
+    yield from workflow.warnings()
     for key, step in workflow.steps.items():
         for other in dangling_reads(key, workflow):
             hint = suggestion(other, workflow.upstream_of(key))

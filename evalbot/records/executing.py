@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import UTC
 
 from evalbot.errors import CannotEvaluate, NeedsStub
-from evalbot.n8n.steps import NodeStep
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.freshness import behaviour_of
 from evalbot.replay import runner
@@ -105,8 +104,7 @@ class Executor:
     def _model_of(self, step: Step, done: StepRun) -> str | None:
         if not (step.traits.prompt and done.asked_a_model):
             return None
-        named = step.traits.prompt.model
-        return named if isinstance(step, NodeStep) else self.project.settings.model(named).model
+        return self.workflow.model_to_record(step.traits.prompt.model, self.project.settings)
 
     def write_artifact(self, args: Json) -> Json:
         slug, content = (

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from evalbot.errors import CannotEvaluate, EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from evalbot.replay.conversation.person import Person
     from evalbot.sandbox.sandboxes import Sandboxes
     from evalbot.sandbox.workspace import LiveWorkspace
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -90,14 +92,13 @@ class Replay:
     person: "Person | None" = None
     hit_a_limit: bool = False
     output_so_far: Json = None
-    # For each n8n node that ran, its items with the earlier ones that they came from.
-    lineage: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.tracer = Tracer(self.broker)
         self.session.report_to(self.tracer, self.workflow.name)
         # The steps that it was given, and does not run.
         self.fixtures = set(self.variables["steps"])
+        self._states: dict[type, Any] = {}
 
     @classmethod
     def of_eval(
@@ -127,6 +128,11 @@ class Replay:
     def replayed(self) -> set[str]:
         """The steps in `variables` that are no fixtures."""
         return set(self.variables["steps"]) - self.fixtures
+
+    def state(self, kind: type[T]) -> T:
+        """What a workflow's format keeps for this replay: one of each class, made at first use."""
+        state: T = self._states.setdefault(kind, kind())
+        return state
 
     def skip(self, key: str) -> None:
         self.runs[key] = StepRun(status="skipped")

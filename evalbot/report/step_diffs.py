@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalbot.n8n.diffs import SETTINGS
 from evalbot.report.details import clipped
 from evalbot.report.headline import Tone
-from evalbot.results import Report, StepChange
+from evalbot.results import SETTINGS, Report, StepChange
 
 MOST_LINES = 60
 DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}

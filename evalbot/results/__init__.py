@@ -242,6 +242,10 @@ class StepRef(Result):
     step: str
 
 
+# The part of a step that is none of its texts. That of a sub-node has the name in front.
+SETTINGS = "settings"
+
+
 class TextDiff(Result):
     # Such as "code" or "prompt".
     part: str

@@ -1,6 +1,6 @@
 """A workflow: steps in order, by key."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,14 +10,22 @@ from pydantic import (
 
 from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
+from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
+from evalbot.spec.settings import Settings
 from evalbot.spec.step import Condition, Step
-from evalbot.values import JsonObject
+from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:
-    from evalbot.replay.context import Replay
+    from evalbot.replay.context import Replay, Services
+    from evalbot.repo.hunks import Hunk
+    from evalbot.results.recorded import RecordedRun
+    from evalbot.spec.project import Project
+
+# A step, and one of its outputs by index.
+Outlet = tuple[str, int]
 
 
 class Example(Spec):
@@ -46,10 +54,32 @@ class Scorer(Check):
 
 
 @dataclass(frozen=True)
-class Workflow:
-    """A loaded workflow.
+class WireChange:
+    """A wire into a step that was added or cut."""
 
-    Its steps have `prompt`, `system` and `code` filled in from the files that they name.
+    # Where it starts, in a message.
+    start: str
+    outlet: Outlet
+
+
+class Embedding:
+    """Makes a step's code the body of an ordinary code step, for a job that tries thousands."""
+
+    # Statements to run once, before any body.
+    setup = ""
+
+    def body(self, code: str) -> str:
+        return code
+
+    def variables(self, seen: JsonObject) -> JsonObject:
+        return seen
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """A workflow in a file of any format. The rest of evalbot asks it, and never tests its class.
+
+    The defaults are those of steps that run in order, and read each other through templates.
     """
 
     name: str
@@ -59,15 +89,58 @@ class Workflow:
     examples: tuple[Example, ...] = field(default=(), kw_only=True)
     scorers: tuple[Scorer, ...] = field(default=(), kw_only=True)
 
-    is_own_format: ClassVar[bool] = True
+    # Moving a step in the file is a change.
+    runs_in_written_order: ClassVar[bool] = True
+    # Its steps name their data as `trigger.…` and `inputs.…`, so a misspelt name can be found.
+    reads_by_name: ClassVar[bool] = True
+    # `exec` can start it from a trigger.
+    can_be_executed: ClassVar[bool] = True
 
-    @property
-    def how_to_record(self) -> str:
-        return f"record one with `evalbot exec {self.name}` or `evalbot import FILE`"
+    # Its file.
 
     @property
     def file(self) -> str:
         return self.document.path
+
+    def place_of(self, key: str, text: str | None = None) -> Place:
+        """Where the step stands in the file, or its `code`, `prompt` or `system`."""
+        return ("steps", key, text) if text else ("steps", key)
+
+    def problem(self, key: str, message: str) -> Problem:
+        return self.document.problem(self.place_of(key), message)
+
+    def warnings(self) -> list[Problem]:
+        """What is valid in the file, but probably not meant."""
+        return []
+
+    def written(self, key: str) -> Json:
+        """All that the step is made of, without labels."""
+        return {name: v for name, v in self.steps[key].written().items() if name != "description"}
+
+    # How its steps hang together.
+
+    def upstream_of(self, key: str) -> list[str]:
+        """The steps that may have run before this one."""
+        keys = list(self.steps)
+        return keys[: keys.index(key)]
+
+    def ancestors_of(self, key: str) -> list[str]:
+        """The steps from which wires lead to this one."""
+        return []
+
+    def deciders_of(self, key: str) -> list[str]:
+        """The steps that decide whether this one runs, besides those that its `if` reads."""
+        return []
+
+    def holders_of(self, key: str) -> set[str]:
+        """The step, and those that hand its output on as it is."""
+        return {key}
+
+    def without_branches(self, output: Json) -> Json:
+        """A step's output, in one shape whichever way it left the step."""
+        return output
+
+    # Its replay.
 
     def schedule(self, replay: "Replay") -> Iterator[str]:
         """The step that runs next. The runner asks again once that step has ended."""
@@ -76,25 +149,92 @@ class Workflow:
                 return
             yield key
 
-    def upstream_of(self, key: str) -> list[str]:
-        keys = list(self.steps)
-        return keys[: keys.index(key)]
+    def is_fed(self, key: str, by: Collection[str], replay: "Replay") -> bool | None:
+        """Whether a wire from one of those steps brought this one anything. None if none tells."""
+        return None
 
-    def place_of(self, key: str, text: str | None = None) -> Place:
-        """Where the step stands in the file, or its `code`, `prompt` or `system`."""
-        return ("steps", key, text) if text else ("steps", key)
+    def outlets_used(self, replay: "Replay") -> frozenset[Outlet]:
+        """The outputs that anything left by, in a replay of the whole workflow."""
+        return frozenset()
 
-    def parts_of(self, key: str) -> dict[str, Place]:
-        """Each place that holds some of the step's definition, by a name that versions share."""
-        return {"": self.place_of(key)}
-
-    def excerpts(self, keys: Iterable[str]) -> dict[str, Place]:
-        """In a file of another format, the values of these steps that a fix may rewrite."""
-        return {}
-
-    def problem(self, key: str, message: str) -> Problem:
-        return self.document.problem(self.place_of(key), message)
+    # What a change did to it. `old` is None for what is new.
 
     def renames_since(self, old: "Workflow") -> dict[str, str]:
         """From old keys to new ones, where the format itself tells of a rename."""
         return {}
+
+    def diffs(self, key: str, old: Step | None) -> list[TextDiff]:
+        """How the step changed, where the file's own diff is unreadable."""
+        return []
+
+    def unreplayed_changes(self, key: str, old: Step | None) -> list[str]:
+        """What changed in the step that no replay uses, by its name in a message."""
+        return []
+
+    def wire_changes(
+        self, key: str, old: Step | None, before: "Workflow | None", renames: Mapping[str, str]
+    ) -> list[WireChange]:
+        """The wires into the step that differ from those into `old`, which is in `before`."""
+        return []
+
+    def is_same_but_for_wires(
+        self, key: str, old: Step, before: "Workflow", renames: Mapping[str, str]
+    ) -> bool:
+        return False
+
+    # How a fix edits it.
+
+    def hunks(self, old: "Workflow | None", keys: Mapping[str, str]) -> Sequence["Hunk"] | None:
+        """The change to these steps, in pieces to undo. None if its lines are such pieces.
+
+        `keys` maps the new key of each step to its old one.
+        """
+        return None
+
+    def excerpts(self, keys: Iterable[str]) -> dict[str, Place] | None:
+        """The values of these steps that the assistant may rewrite, by a name for each.
+
+        None if it edits whole files. Such an edit can only be vetted in evalbot's own format.
+        """
+        return {}
+
+    # Its runs, and the evals that are drafted from them.
+
+    @property
+    def how_to_record(self) -> str:
+        return f"record one with `evalbot exec {self.name}` or `evalbot import FILE`"
+
+    def model_to_record(self, named: str | None, settings: Settings) -> str | None:
+        """How a recorded run names the model that a step names so."""
+        return settings.model(named).model
+
+    def pinned_run(self) -> "RecordedRun | None":
+        """The example data that the file itself holds."""
+        return None
+
+    async def replay_pinned(
+        self,
+        key: str,
+        run: "RecordedRun",
+        project: "Project",
+        services: "Services",
+        only_input: bool,
+    ) -> "RecordedRun":
+        """The pinned run, replayed as far as this step, or only as far as its input."""
+        return run
+
+    def calls_to_stub(self, calls: list[ToolCall]) -> list[ToolCall]:
+        """Of a recorded step's calls, those that an eval of it has to answer."""
+        return calls
+
+    def is_beyond_evals(self, key: str) -> bool:
+        """Whether there is no use in proposing an eval for the step."""
+        return False
+
+    def consequences(self, key: str) -> list[str]:
+        """Why the step matters, where what other steps read and call does not show it."""
+        return []
+
+    def embedding(self, step: Step) -> Embedding:
+        """For one of its steps that has inline code."""
+        return Embedding()

@@ -16,7 +16,6 @@ from importlib.resources import files
 from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.code.instrument import instrumented
 from evalbot.mutation.mutants import Mutant
-from evalbot.n8n.replay.embedding import Embedding
 from evalbot.replay.runner import load_artifacts
 from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
@@ -78,7 +77,7 @@ class Bench:
         # Those that hang or crash the whole job. Real replays kill them.
         self._wild: set[int] = set()
         self.lost_jobs = 0
-        self._embedding = Embedding(self.step, self.workflow)
+        self._embedding = self.workflow.embedding(self.step)
         variables: JsonObject = {"artifacts": {}}
         load_artifacts(self.step.reads(), self.project, variables)
         tools = all_tools(self.project.settings)

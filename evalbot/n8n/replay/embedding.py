@@ -1,14 +1,13 @@
 """A Code node as the body of an ordinary code step, for a job that tries thousands of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from evalbot.errors import CannotEvaluate
 from evalbot.n8n.analysis import HTTP_TOOL, node_uses
 from evalbot.n8n.replay.items import Flow
 from evalbot.n8n.replay.prelude import job_for, prelude
-from evalbot.n8n.steps import CodeNode
-from evalbot.spec.step import Step
-from evalbot.spec.workflow import Workflow
+from evalbot.n8n.steps import NodeStep
+from evalbot.spec.workflow import Embedding, Workflow
 from evalbot.values import JsonObject, to_json
 
 # What would end a replay goes to `models`, which such a job cannot answer either.
@@ -18,32 +17,19 @@ _HOST = (
 )
 
 
-@dataclass(frozen=True)
-class Embedding:
-    """For an ordinary code step, it changes nothing."""
-
-    step: Step
-    workflow: Workflow
-
-    @property
-    def setup(self) -> str:
-        """Statements to run once, before any body."""
-        return (
-            f"const _evalbot_node = {prelude('code')};" if isinstance(self.step, CodeNode) else ""
-        )
+class NodeEmbedding(Embedding):
+    def __init__(self, step: NodeStep, workflow: Workflow) -> None:
+        self.step, self.workflow = step, workflow
+        self.setup = f"const _evalbot_node = {prelude('code')};"
 
     def body(self, code: str) -> str:
-        if not isinstance(self.step, CodeNode):
-            return code
         run = f"_evalbot_node(job, {_HOST}, null, async function () {{{code}\n}})"
         # A failure has no `value`, and fixtures that n8n would not run on have no jobs.
         gather = f"for (const job of trigger.jobs) _evalbot_items.push(...(await {run}).value);"
         return f"const _evalbot_items = []; {gather} return _evalbot_items.map(({{json}}) => json);"
 
     def variables(self, seen: JsonObject) -> JsonObject:
-        if not isinstance(step := self.step, CodeNode):
-            return seen
-        node, flow, uses = step.node, Flow(self.workflow, seen["steps"]), node_uses(step)
+        node, flow, uses = self.step.node, Flow(self.workflow, seen["steps"]), node_uses(self.step)
         last = 1 if node.conduct.execute_once else None
         try:
             batches = [replace(batch, items=batch.items[:last]) for batch in flow.batches(node)]

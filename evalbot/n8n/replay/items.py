@@ -30,6 +30,10 @@ class ItemBatch:
     items: list[Item]
 
 
+class Lineage(dict[str, list[list[Item]]]):
+    """The items of each node that ran. The steps' outputs have no room for their links."""
+
+
 class Flow:
     """The outputs that one replay knows: its fixtures, and those of the nodes that it ran."""
 
@@ -39,14 +43,13 @@ class Flow:
         self._steps = steps
         self._fixtures = set(steps)
         self._is_whole = False
-        # Beside the steps' outputs, which have no room for links.
-        self._ran: dict[str, list[list[Item]]] = {}
+        self._ran = Lineage()
         self._reached: dict[str, bool] = {}
 
     @classmethod
     def of(cls, replay: Replay) -> "Flow":
         flow = cls(replay.workflow, replay.variables["steps"])
-        flow._fixtures, flow._ran = replay.fixtures, replay.lineage
+        flow._fixtures, flow._ran = replay.fixtures, replay.state(Lineage)
         flow._is_whole = replay.scope == "workflow"
         return flow
 

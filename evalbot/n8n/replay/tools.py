@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed
 from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
-from evalbot.n8n.node import Node, entries, parameter_leaves
+from evalbot.n8n.node import Node, entries, parameter_leaves, tool_name
 from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.replay.parsers import schema_of
-from evalbot.n8n.steps import tool_name
 from evalbot.n8n.syntax import uses_in
 from evalbot.replay.broker import ToolFailed
 from evalbot.values import Json, JsonObject, dig, to_json, to_text

@@ -15,6 +15,7 @@ from evalbot.errors import UsageError
 from evalbot.limits import LARGEST_RECORDS_MIB, read_within
 from evalbot.records.freshness import following_renames
 from evalbot.records.masking import masked_report
+from evalbot.records.pinned import pinned_runs
 from evalbot.records.store.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.store.trace_files import save_traces
 from evalbot.results import Report
@@ -133,7 +134,7 @@ class Store:
             for problem in imported.problems:
                 self._warn(str(problem))
             entries += [_Entry(_stamp(r.created), "recorded", r.id, r) for r in imported.runs]
-        for run in _pinned_in(project) if project and kind != "report" else ():
+        for run in pinned_runs(project) if project and kind != "report" else ():
             entries.append(_Entry(_stamp(run.created), "recorded", run.id, run))
         for file in files_in(self._folder):
             if named := RECORD_NAME.fullmatch(file.name):
@@ -170,12 +171,6 @@ class Store:
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
-
-
-def _pinned_in(project: Project) -> Iterable[RecordedRun]:
-    from evalbot.n8n.pinned import pinned_runs
-
-    return pinned_runs(project)
 
 
 def _stamp(moment: datetime) -> str:

@@ -1,20 +1,16 @@
-"""A change to a JSON workflow, cut up by its values: there, one line can hold a whole program."""
+"""A change to a JSON file, cut up by its values: there, one line can hold a whole program."""
 
 import itertools
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evalbot.documents.document import Place
 from evalbot.documents.editing import remove, set_value
 from evalbot.encoding import decode
 from evalbot.repo.hunks import Hunk, line_hunks
-from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, JsonObject, KeyPath, dig, same, to_json
+from evalbot.values import Json, KeyPath, dig, same, to_json
 
 _ABSENT = object()
-# Of a node. Wires and expressions go by its name, and the others change nothing in a replay.
-_LABELS = ("name", "id", "position", "credentials", "notes")
 
 
 @dataclass(frozen=True)
@@ -25,28 +21,15 @@ class ValueHunk(Hunk):
     whole: bool = False
 
 
-def value_hunks(old: Workflow, new: Workflow, keys: dict[str, str]) -> Iterator[ValueHunk]:
-    """`keys` maps the new key of each step to its old one."""
-    before, after = old.document.parse()[0], new.document.parse()[0]
-    for key, old_key in keys.items():
-        earlier = old.parts_of(old_key)
-        for name, place in new.parts_of(key).items():
-            if name in earlier:
-                was, now = _undoable(before, earlier[name]), _undoable(after, place)
-                yield from _between(was, now, new.file, tuple(place))
-
-
-def _undoable(content: Json, place: Place) -> JsonObject:
-    return {key: value for key, value in dig(content, *place).items() if key not in _LABELS}
-
-
-def _between(was: Json, now: Json, path: str, place: KeyPath) -> Iterator[ValueHunk]:
+def value_hunks(was: Json, now: Json, path: str, place: KeyPath) -> Iterator[ValueHunk]:
     if isinstance(was, dict) and isinstance(now, dict):
         for key in now | was:
-            yield from _between(was.get(key, _ABSENT), now.get(key, _ABSENT), path, (*place, key))
+            yield from value_hunks(
+                was.get(key, _ABSENT), now.get(key, _ABSENT), path, (*place, key)
+            )
     elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
         for index, pair in enumerate(zip(was, now, strict=True)):
-            yield from _between(*pair, path, (*place, index))
+            yield from value_hunks(*pair, path, (*place, index))
     elif isinstance(was, str) and isinstance(now, str):
         for hunk in line_hunks(path, was.split("\n"), now.split("\n")):
             yield ValueHunk(**vars(hunk), place=place)

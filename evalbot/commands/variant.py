@@ -20,10 +20,9 @@ from evalbot.plan.fit import fit_of
 from evalbot.plan.reads import steps_under_test
 from evalbot.records.analysis.diff import compare
 from evalbot.records.analysis.sampled import Sampled
-from evalbot.repo.patched import Patched
+from evalbot.repo.patched import Overlaid, Patched
 from evalbot.repo.repository import Repository, git_top
 from evalbot.repo.version import Version
-from evalbot.repo.working_tree import WorkingTree
 from evalbot.results import Estimate, Report, Spent, Usage
 from evalbot.results.figures import VariantReport
 from evalbot.spec.evals import Eval
@@ -156,5 +155,4 @@ def variant_version(name: str, repository: Repository, current: Version) -> Vers
     top = git_top(folder)
     if top and folder in (top, top / repository.directory):
         return Repository(top / repository.directory).working_tree()
-    overlay = WorkingTree(folder, None)
-    return Patched(current, {current.resolve(p): overlay.read(p) for p in overlay.files()})
+    return Overlaid(current, folder)

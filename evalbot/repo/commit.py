@@ -2,16 +2,17 @@
 
 import bisect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
+from evalbot.repo.objects import Objects
 from evalbot.repo.version import LINK, Version
 
 
 class Commit(Version):
-    def __init__(self, sha: str | None, listing: bytes, read_blob: Callable[[str], bytes]) -> None:
+    def __init__(self, sha: str | None, listing: bytes, objects: Objects) -> None:
         """`listing` is the output of `git ls-tree -r -z`."""
         self.sha = sha
-        self._read_blob = read_blob
+        self._objects = objects
         self._modes: dict[str, str] = {}
         self._blobs: dict[str, str] = {}
         # The commit of each submodule.
@@ -33,7 +34,10 @@ class Commit(Version):
 
     def link_target(self, path: str) -> str | None:
         is_link = self._modes.get(path) == LINK
-        return os.fsdecode(self._read_blob(self._blobs[path])) if is_link else None
+        return os.fsdecode(self._objects.read(self._blobs[path])) if is_link else None
+
+    def size_of(self, path: str) -> int:
+        return self._objects.size(self._blobs[path]) if path in self._blobs else 0
 
     def _list(self, folder: str) -> Iterable[str]:
         if not folder:
@@ -43,4 +47,4 @@ class Commit(Version):
         return self._paths[start:end]
 
     def _read(self, path: str) -> bytes | None:
-        return self._read_blob(self._blobs[path]) if path in self._blobs else None
+        return self._objects.read(self._blobs[path]) if path in self._blobs else None

@@ -15,8 +15,7 @@ def pointed_at(data: bytes) -> str | None:
     return found[1].decode() if found else None
 
 
-def content(name: str, git_folder: Path) -> bytes | None:
-    try:
-        return (git_folder / "lfs/objects" / name[:2] / name[2:4] / name).read_bytes()
-    except OSError:
-        return None
+def place_of(data: bytes, git_folder: Path) -> Path | None:
+    """Where the content is kept once it has been fetched, if this is a pointer."""
+    name = pointed_at(data)
+    return git_folder / "lfs/objects" / name[:2] / name[2:4] / name if name else None

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from evalbot.errors import EvalbotError, Unavailable, UsageError
-from evalbot.repo import large_files
 from evalbot.repo.commit import Commit
 from evalbot.repo.objects import Objects
 from evalbot.repo.sparse import SparseTree
@@ -88,7 +87,7 @@ class Repository:
             return WorkingTree(self.root, None)
         # Told from files, since a small run needs no git command at all.
         if (self._git_folder / "info/sparse-checkout").exists():
-            tree: WorkingTree = SparseTree(self.root, self._run, self._git_folder, self._blob)
+            tree: WorkingTree = SparseTree(self.root, self._run, self._git_folder, self._objects)
         else:
             tree = WorkingTree(self.root, self._run, self._git_folder)
         pinned = tree.pinned if (self._top / ".gitmodules").exists() else {}
@@ -96,12 +95,12 @@ class Repository:
 
     def commit(self, ref: str) -> Version:
         sha = self.resolve(ref)
-        commit = Commit(sha, self._run("ls-tree", "-r", "-z", sha), self._blob)
+        commit = Commit(sha, self._run("ls-tree", "-r", "-z", sha), self._objects)
         return self._with_submodules(commit, commit.pinned, Repository.commit)
 
     def nothing(self) -> Version:
         """A version without files: the base of a repository's first commit."""
-        return Commit(None, b"", self._blob)
+        return Commit(None, b"", self._objects)
 
     def resolve(self, ref: str) -> str:
         """The commit that a name stands for, fetched from `origin` if it is not here."""
@@ -208,11 +207,6 @@ class Repository:
         except GitError as error:
             raise Unavailable(f"could not fetch `{arguments[0]}` from `origin`: {error}") from None
 
-    def _blob(self, blob: str) -> bytes:
-        data = self._objects.blob(blob)
-        name = large_files.pointed_at(data)
-        return (name and large_files.content(name, self._common_folder)) or data
-
     def _run(self, command: str, *arguments: str, accept: int = 0) -> bytes:
         fetching = command in _FETCHING
         status, output, message = getattr(self._git, command.replace("-", "_"))(
@@ -230,7 +224,7 @@ class Repository:
 
     @cached_property
     def _objects(self) -> Objects:
-        return Objects(self._git, self._fetch_environ)
+        return Objects(self._git, self._fetch_environ, self._common_folder)
 
     @cached_property
     def _git_folder(self) -> Path:

@@ -46,7 +46,7 @@ def is_secret_file(version: Version, path: str) -> bool:
         return False
     if _DATA_STEMS.fullmatch(place.stem) or _DATA_FOLDERS.intersection(folders):
         return True
-    if version.modes().get(path) != LINK and version.size_on_disk(path) <= _LARGEST_KEY_FILE:
+    if version.modes().get(path) != LINK and version.size_of(path) <= _LARGEST_KEY_FILE:
         # Whoever copies an unreadable file reports it.
         with suppress(BadFile):
             return bool(_PRIVATE_KEY.search(version.read(path)))

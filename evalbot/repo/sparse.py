@@ -1,21 +1,20 @@
 """A sparse checkout: what git left off the disk is as the index has it, and is not deleted."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from evalbot.repo.index import Git
+from evalbot.repo.objects import Objects
 from evalbot.repo.version import LINK
 from evalbot.repo.working_tree import WorkingTree
 
 
 class SparseTree(WorkingTree):
-    def __init__(
-        self, root: Path, git: Git, git_folder: Path, read_blob: Callable[[str], bytes]
-    ) -> None:
+    def __init__(self, root: Path, git: Git, git_folder: Path, objects: Objects) -> None:
         super().__init__(root, git, git_folder)
-        self._read_blob = read_blob
+        self._objects = objects
 
     def blob_ids(self, paths: Iterable[str]) -> dict[str, str]:
         wanted, absent = list(paths), self._absent
@@ -24,8 +23,12 @@ class SparseTree(WorkingTree):
 
     def link_target(self, path: str) -> str | None:
         if path in self._absent and self.modes()[path] == LINK:
-            return os.fsdecode(self._read_blob(self._absent[path]))
+            return os.fsdecode(self._objects.read(self._absent[path]))
         return super().link_target(path)
+
+    def size_of(self, path: str) -> int:
+        blob = self._absent.get(path)
+        return self._objects.size(blob) if blob else super().size_of(path)
 
     def modes(self) -> Mapping[str, str]:
         return self._all_modes
@@ -46,4 +49,6 @@ class SparseTree(WorkingTree):
         return [*super()._list(folder), *(p for p in self._absent if p.startswith(below))]
 
     def _read(self, path: str) -> bytes | None:
-        return self._read_blob(self._absent[path]) if path in self._absent else super()._read(path)
+        return (
+            self._objects.read(self._absent[path]) if path in self._absent else super()._read(path)
+        )

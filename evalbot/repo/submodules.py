@@ -59,9 +59,9 @@ class WithSubmodules(Version):
         place = self._place_of(path)
         return self._at(place).is_tracked(path.removeprefix(place))
 
-    def size_on_disk(self, path: str) -> int:
+    def size_of(self, path: str) -> int:
         place = self._place_of(path)
-        return self._at(place).size_on_disk(path.removeprefix(place))
+        return self._at(place).size_of(path.removeprefix(place))
 
     def _place_of(self, path: str) -> str:
         return next((place for place in self._inner if path.startswith(place)), "")

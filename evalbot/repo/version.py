@@ -102,7 +102,7 @@ class Version(ABC):
 
     def exists(self, path: str) -> bool:
         real = self.resolve(path)
-        return self.size_on_disk(real) > LARGEST_TEXT or self._read(real) is not None
+        return self.size_of(real) > LARGEST_TEXT or self._read(real) is not None
 
     def read(self, path: str) -> bytes:
         data = self._read(self.resolve(path))
@@ -121,13 +121,13 @@ class Version(ABC):
 
     def text(self, path: str) -> str:
         real = self.resolve(path)
-        _require_small(self.size_on_disk(real), path)
+        _require_small(self.size_of(real), path)
         if (data := self._read(real)) is None:
             raise BadFile(f"`{path}` does not exist")
         return decoded(data, path)
 
-    def size_on_disk(self, path: str) -> int:
-        """0 where it cannot be told without reading the file."""
+    def size_of(self, path: str) -> int:
+        """The size of a file, told without reading a large one. 0 where there is none."""
         return 0
 
     def resolve(self, path: str) -> str:
@@ -160,9 +160,15 @@ class Version(ABC):
 
 
 def blob_id(data: bytes, like: str = "") -> str:
+    hashed = blob_hash(len(data), like)
+    hashed.update(data)
+    return hashed.hexdigest()
+
+
+def blob_hash(size: int, like: str) -> "hashlib._Hash":
     """Git's name for these bytes.
 
     `like` is another name from the same repository, whose length tells which hash it uses.
     """
     algorithm = hashlib.sha256 if len(like) == 64 else hashlib.sha1
-    return algorithm(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+    return algorithm(b"blob %d\0" % size, usedforsecurity=False)

@@ -151,7 +151,7 @@ class WorkingTree(Version):
             elif entry.name not in (".git", ".evalbot"):
                 yield from self._walk(path)
 
-    def size_on_disk(self, path: str) -> int:
+    def size_of(self, path: str) -> int:
         try:
             return os.stat(self._root + path).st_size
         except OSError:

@@ -38,7 +38,7 @@ def parcel_of(
             if (target := version.link_target(path)) is not None:
                 entries[place] = PackedFile("link", target)
                 continue
-            size = version.size_on_disk(path)
+            size = version.size_of(path)
             data = version.read_as_committed(path) if size <= room else b""
             if (room := room - (len(data) or size)) < 0:
                 share = f"1/{SHARE_OF_MEMORY} of `sandbox.memory`"

@@ -2,9 +2,12 @@
 
 import resource
 import subprocess
+import tracemalloc
 
 import pytest
 
+from evalbot.repo.repository import Repository
+from evalbot.repo.version import BadFile
 from tests.support.repos import settings
 
 GIB = 2**30
@@ -62,3 +65,25 @@ def test_a_file_in_the_repository(project, keys, code, message):
     project.write({"evals/w/e.yaml": keys | {"expect": [{"status": "succeeded"}]}})
     text, exit_code = with_huge(project, project.root / "data/huge.jsonl", "run")
     assert (exit_code, message in text) == (code, True), text
+
+
+def test_a_file_in_a_variants_folder(project, tmp_path):
+    huge = tmp_path / "variant/evalbot.yaml"
+    text, code = with_huge(project, huge, "run", "--variant", str(huge.parent))
+    assert (code, "`evalbot.yaml` is larger than 100 MiB" in text) == (2, True), text
+
+
+def test_a_committed_file(repo, monkeypatch):
+    limit = 4 * 2**20
+    monkeypatch.setattr("evalbot.repo.version.LARGEST_TEXT", limit)
+    repo.commit({"huge.txt": "a" * (limit + 1), "large.txt": "b" * limit, "small.txt": "c"})
+    with Repository(repo.root) as repository:
+        commit = repository.commit("HEAD")
+        tracemalloc.start()
+        try:
+            with pytest.raises(BadFile, match="larger than 4 MiB"):
+                commit.text("huge.txt")
+            assert tracemalloc.get_traced_memory()[1] < limit
+        finally:
+            tracemalloc.stop()
+        assert (commit.text("small.txt"), len(commit.text("large.txt"))) == ("c", limit)

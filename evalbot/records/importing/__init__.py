@@ -42,7 +42,7 @@ def from_folders(project: Project) -> Imported:
     imported = Imported()
 
     def read(path: str) -> bytes:
-        _require_small(project.version.size_on_disk(project.version.resolve(path)))
+        _require_small(project.version.size_of(project.version.resolve(path)))
         return project.version.read(path)
 
     for folder in project.settings.runs:

@@ -50,7 +50,7 @@ def pack(project: Project, left_out: Collection[str] = ()) -> PackedApp:
             if (target := version.link_target(path)) is not None:
                 entries[path] = PackedFile("link", target)
                 continue
-            size = version.size_on_disk(path)
+            size = version.size_of(path)
             data = version.read_as_committed(path) if size <= room else b""
             sizes[path] = len(data) or size
             if (room := room - sizes[path]) < 0:

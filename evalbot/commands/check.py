@@ -97,7 +97,7 @@ async def check(
         _concluded(report, change, compared, options)
         failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
         if failing and fixing != "off":
-            from evalbot.commands.fix_search import search_for_a_fix
+            from evalbot.fixes.search import search_for_a_fix
 
             judges = {s.eval.key: s.old_judge for s in runnable if s.old_judge}
             await search_for_a_fix(

@@ -1,25 +1,77 @@
 """Mends one step after another, cheapest kind of fix first, until one patch holds them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from evalbot.engine.evaluator import Evaluator
 from evalbot.errors import EvalbotError
 from evalbot.fixes.asking import Assistant
-from evalbot.fixes.candidates import FixCandidate
+from evalbot.fixes.candidates import FixCandidate, Workbench
 from evalbot.fixes.line_edits import line_edits
+from evalbot.fixes.memory import SearchCache
 from evalbot.fixes.proof import FixProver, Proof
 from evalbot.fixes.repairing import repair_code
+from evalbot.fixes.replays import Replays
 from evalbot.fixes.target import MOST_PAID, FixTarget, Found
 from evalbot.fixes.undoing import undo_hunks
+from evalbot.loading.loader import Loader
 from evalbot.plan.changes import workflow_changes
 from evalbot.privacy.masker import learn_from
 from evalbot.repo.patches import exact_text, unified_diff
-from evalbot.results import Fix, FixSource, Report, StepChange
+from evalbot.results import EvalResult, Fix, FixSource, Report, StepChange
 from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.spec.settings import Model
 
 # Where no one patch mends all of a step's evals, this many are tried by themselves.
 MOST_ALONE = 5
 _BY_COST: tuple[FixSource, ...] = ("hunk", "mutation", "model")
+
+
+async def search_for_a_fix(
+    evaluator: Evaluator,
+    failing: Mapping[str, EvalResult],
+    *,
+    judges: Mapping[str, Model],
+    loader: Loader,
+    base: Project,
+    is_asked_for: bool,
+    may_revert: bool,
+    report: Report,
+) -> None:
+    """Adds a proven fix to a check's report, if the check's own evaluator can find one."""
+    settings, options = evaluator.head.settings, evaluator.options
+    has_a_model = bool(settings.models.keys() & {"assistant", "default"})
+
+    def may_ask(workflow: str) -> bool:
+        return options.trusted and has_a_model and (is_asked_for or settings.is_automatic(workflow))
+
+    head = evaluator.head
+    asked_about = filter(may_ask, {result.workflow for result in failing.values()})
+    steps = (step for name in asked_about for step in head.workflows[name].steps.values())
+    # The assistant may edit an artifact, and the workflows that the check left out may read it.
+    if loader.leaves_some_out and any(step.reads().touches("artifacts") for step in steps):
+        loader = Loader()
+        base, head = loader.load(base.version), loader.load(head.version)
+
+    bench = Workbench(loader, base, head, options.trusted)
+    prover = FixProver(
+        bench,
+        Replays(evaluator.sampler, bench.head, judges),
+        SearchCache(options.reply_cache(evaluator.root)),
+        failing,
+        base.settings.gate.max_samples,
+        options.repeat,
+    )
+    assistant = Assistant(evaluator.assistant, is_asked_for)
+    await Search(prover, assistant, may_ask, may_revert, report).run()
+    report.shown_to_assistant = sorted(assistant.shown)
+
+    mended = {key for found in report.fixes for key in found.fixes}
+    if is_asked_for and failing.keys() - mended and not has_a_model:
+        report.fix_notes.append("With `models.assistant` in evalbot.yaml, a model would try too.")
+    if is_asked_for and not (report.fixes or report.doubted or report.fix_search_cut_short):
+        report.fix_notes.insert(0, "No fix was found.")
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """Mends one step after another, cheapest kind of fix first, until one patch holds them all."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evalbot.engine.evaluator import Evaluator
-from evalbot.errors import EvalbotError
+from evalbot.errors import EvalbotError, InvalidFiles
 from evalbot.fixes.asking import Assistant
 from evalbot.fixes.candidates import FixCandidate, Workbench
 from evalbot.fixes.line_edits import line_edits
@@ -197,7 +198,9 @@ class Search:
                 learn_from(exact_text(project.version, path))
             for workflow in project.workflows.values():
                 if workflow.file in candidate.edits:
-                    learn_from(workflow.document.parse()[0])
+                    # A format may be neither YAML nor JSON.
+                    with suppress(InvalidFiles):
+                        learn_from(workflow.document.parse()[0])
 
     def _readable(self, candidate: FixCandidate) -> list[StepChange]:
         head = self.prover.bench.head.project

@@ -79,7 +79,8 @@ class _Names:
                 if given in known and self.is_unread(given, key):
                     file = self.workflow.steps[key].texts()[part].file
                     slip = _sent_as_it_is(name, f"{given.root}.{name}", line)
-                    yield template_problem(slip, self.workflow.document, ("steps", key, part), file)
+                    place = self.workflow.place_of(key, part)
+                    yield template_problem(slip, self.workflow.document, place, file)
 
 
 @once_per_project
@@ -99,7 +100,8 @@ def in_workflow(workflow: Workflow) -> Iterator[Problem]:
         for inner, text in step.templates():
             file = step.file_of(inner)
             for slip in _paths_in_braces(text, STEP_NAMES):
-                yield template_problem(slip, workflow.document, ("steps", key, *inner), file)
+                place = *workflow.place_of(key), *inner
+                yield template_problem(slip, workflow.document, place, file)
     names, defaults = _Names(workflow), {Given("inputs", name) for name in workflow.inputs}
     known = set(defaults)
     for index, example in enumerate(workflow.examples):
@@ -107,8 +109,7 @@ def in_workflow(workflow: Workflow) -> Iterator[Problem]:
         known |= own | {Given("trigger", name) for name in example.trigger}
         for given in own - defaults:
             if names.is_unread(given) and (meant := _nearest(given, defaults - own)):
-                place = "examples", index, *given
-                yield workflow.document.problem(place, _did_you_mean(meant))
+                yield workflow.document.problem(("examples", index, *given), _did_you_mean(meant))
     yield from names.in_prompts(known, None)
 
 

@@ -1,14 +1,13 @@
 """Reads workflow files in evalbot's own format."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from pydantic import Field
 
 from evalbot.documents.document import Document
-from evalbot.errors import InvalidFiles, Problem
-from evalbot.loading import name_slips, path_slips
+from evalbot.errors import Problem
 from evalbot.repo.version import BadFile, Version
-from evalbot.spec import references
 from evalbot.spec.base import Spec
 from evalbot.spec.project import Project, stem_of
 from evalbot.spec.step import Step
@@ -35,8 +34,14 @@ class WorkflowFile(Spec):
     )
 
 
+@dataclass(frozen=True)
 class OwnWorkflow(Workflow):
     """Its steps have `prompt`, `system` and `code` filled in from the files that they name."""
+
+    unread_files: tuple[Problem, ...]
+
+    def problems(self) -> list[Problem]:
+        return list(self.unread_files)
 
     def excerpts(self, keys: Iterable[str]) -> None:
         return None
@@ -63,17 +68,9 @@ def read(document: Document, project: Project) -> list[Workflow]:
         spec.inputs,
         steps,
         examples=tuple(spec.examples),
+        unread_files=tuple(problems),
         scorers=tuple(spec.scorers),
     )
-    problems += references.in_steps(workflow)
-    problems += references.in_scorers(workflow)
-    for key, step in steps.items():
-        for place, message in step.problems(project):
-            problems.append(document.problem(("steps", key, *place), message))
-    if problems:
-        raise InvalidFiles(problems)
-    project.slips += name_slips.in_workflow(workflow)
-    project.slips += path_slips.in_workflow(workflow, project.version)
     return [workflow]
 
 

@@ -20,7 +20,7 @@ def in_workflow(workflow: Workflow, version: Version) -> Iterator[Problem]:
                 message = f"this path is taken as the text itself; write {part}_file: {path}"
                 if step.traits.prompt:
                     message += ", or put it in a `{% raw %}` block"
-                yield workflow.document.problem(("steps", key, part), message)
+                yield workflow.document.problem(workflow.place_of(key, part), message)
 
 
 def file_meant(text: str, written_in: str, version: Version) -> str | None:

@@ -1,10 +1,8 @@
 """How a node changed, line by line: in the file, its code or prompt is one escaped line."""
 
 import difflib
-from collections.abc import Iterator
 from dataclasses import asdict
 
-from evalbot.documents.hunks import ValueHunk, value_hunks
 from evalbot.n8n.analysis import meaningful
 from evalbot.n8n.node import Node, NodeSettings
 from evalbot.n8n.nodes import type_of
@@ -14,12 +12,10 @@ from evalbot.plan.paths import show
 from evalbot.privacy.masker import DiffMasker
 from evalbot.results import SETTINGS, TextDiff
 from evalbot.spec.step import Step
-from evalbot.values import Json, JsonObject, dig, to_json
+from evalbot.values import JsonObject, to_json
 
 # Diffing is quadratic.
 MOST_LINES = 5000
-# Of a node. Wires and expressions go by its name, and the others change nothing in a replay.
-_LABELS = ("name", "id", "position", "credentials", "notes")
 
 
 def node_diffs(old: Step | None, new: NodeStep) -> list[TextDiff]:
@@ -61,15 +57,3 @@ def _texts(family: list[Node], masked: list[JsonObject]) -> dict[str, list[str]]
             elif path[-1] != "__rl":
                 settings.append(f"{show(path)}: {to_json(value)}")
     return texts
-
-
-def node_hunks(old: Node, before: Json, new: Node, after: Json, path: str) -> Iterator[ValueHunk]:
-    """`before` and `after` are the contents of the file. Sub-nodes are paired by their names."""
-    earlier = {sub_node.name: sub_node for sub_node in old.family()[1:]}
-    for node in new.family():
-        if was := old if node is new else earlier.get(node.name):
-            yield from value_hunks(_undoable(before, was), _undoable(after, node), path, node.place)
-
-
-def _undoable(content: Json, node: Node) -> JsonObject:
-    return {key: value for key, value in dig(content, *node.place).items() if key not in _LABELS}

@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalbot.documents.document import Place
-from evalbot.documents.hunks import ValueHunk
 from evalbot.errors import Problem
 from evalbot.n8n.analysis import named_wires, node_definition, not_replayed
-from evalbot.n8n.diffs import node_diffs, node_hunks
+from evalbot.n8n.diffs import node_diffs
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import entries
 from evalbot.n8n.nodes import type_of
@@ -25,6 +24,7 @@ from evalbot.spec.workflow_files import content_of
 from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:
+    from evalbot.documents.hunks import ValueHunk
     from evalbot.replay.context import Replay, Services
     from evalbot.results.recorded import RecordedRun
 
@@ -152,7 +152,9 @@ class N8nWorkflow(Workflow):
         own = node_definition(self.node_steps[key], self, {})[0]
         return bool(own == node_definition(old, before, renames)[0])
 
-    def hunks(self, old: Workflow | None, keys: Mapping[str, str]) -> list[ValueHunk]:
+    def hunks(self, old: Workflow | None, keys: Mapping[str, str]) -> list["ValueHunk"]:
+        from evalbot.n8n.hunks import node_hunks
+
         if not isinstance(old, N8nWorkflow):
             return []
         before, after = content_of(old.document), content_of(self.document)

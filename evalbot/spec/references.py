@@ -46,10 +46,12 @@ def in_steps(workflow: Workflow) -> Iterator[Problem]:
     for key, step in workflow.steps.items():
         if step.condition:
             source = templates.as_template(step.condition)
-            yield from _in_template(document, ("steps", key, "if"), source, STEP_NAMES)
+            yield from _in_template(document, (*workflow.place_of(key), "if"), source, STEP_NAMES)
         for place, source in step.templates():
             file = step.file_of(place)
-            yield from _in_template(document, ("steps", key, *place), source, STEP_NAMES, file)
+            yield from _in_template(
+                document, (*workflow.place_of(key), *place), source, STEP_NAMES, file
+            )
 
 
 def in_scorers(workflow: Workflow) -> Iterator[Problem]:

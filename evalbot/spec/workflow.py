@@ -109,6 +109,10 @@ class Workflow:
     def problem(self, key: str, message: str) -> Problem:
         return self.document.problem(self.place_of(key), message)
 
+    def problems(self) -> list[Problem]:
+        """What makes it invalid, and did not stop the reading."""
+        return []
+
     def warnings(self) -> list[Problem]:
         """What is valid in the file, but probably not meant."""
         return []

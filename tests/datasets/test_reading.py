@@ -119,7 +119,7 @@ ROW = '{"case_id": "a", "expected": {"city": "x"}}\n'
         ("d.csv", HEADER + "a,1\nb,(3.5)\n", 3, "negative number or text; write -3.5"),
         ("d.csv", HEADER + "a,1\nb,3.5-\n", 3, "write -3.5"),
         ("d.csv", f"```csv\n{HEADER}a,x\n```\n", 4, "Markdown fence"),
-        ("d.csv", HEADER + "a,[1]\nb,['x']\n", 3, "`['x']` is not JSON, unlike the rest"),
+        ("d.csv", HEADER + "a,[1]\nb,[x]\n", 3, "`[x]` is not JSON, unlike the rest"),
         ("d.csv", HEADER, 1, "has no cases"),
         ("d.jsonl", "\n", 1, "has no cases"),
         ("d.jsonl", ROW + '{"case_id": "b",\n', 2, "not valid JSON"),

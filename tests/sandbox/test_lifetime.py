@@ -21,7 +21,7 @@ NOT_ON = ("auto",)
 EVALBOT = """
 import asyncio, os, sys
 from evalbot.sandbox import programs
-from evalbot.sandbox.protocol import Job
+from evalbot.sandbox.protocol import CodeJob
 from evalbot.sandbox.sandboxes import Sandboxes
 from evalbot.spec.settings import SandboxSettings
 
@@ -34,7 +34,7 @@ class Host:
 
 async def main():
     async with Sandboxes(mode, environ=os.environ, notify=print) as sandboxes:
-        await sandboxes.run(Job(language, code, {}, 100), SandboxSettings(image=image), Host())
+        await sandboxes.run(CodeJob(language, code, {}, 100), SandboxSettings(image=image), Host())
 
 asyncio.run(main())
 """

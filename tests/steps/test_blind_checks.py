@@ -29,3 +29,11 @@ def test_a_forbidden_call_does_not_slip_by_as_another_type(repo, amount, outcome
         one_step(repo, step, [check], stubs={"pay": {"returns": 1}}).run().only["outcome"]
         == outcome
     )
+
+
+@pytest.mark.parametrize("kind", ["contains", "matches"])
+@pytest.mark.parametrize(("text", "outcome"), [("a refund now", "failed"), ("no", "passed")])
+def test_a_forbidden_text_does_not_slip_by_for_its_last_line_break(repo, kind, text, outcome):
+    check = {kind: {"$from": "expected"}, "not": True}
+    one_step(repo, returning(text), [check], cases=[{"case_id": "a", "expected": "refund\n"}])
+    assert repo.run().only["outcome"] == outcome

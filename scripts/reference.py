@@ -66,7 +66,10 @@ def heading_of(model, path):
     if not path:
         return ""
     if "kind" in model["properties"]:
-        return f"`{path}` of kind {' or '.join(values_of(model['properties']['kind'], {}))}"
+        kinds = " or ".join(values_of(model["properties"]["kind"], {}))
+        # Inline code and the app's functions share their kinds.
+        note = ", with `call`" if "call" in model["required"] else ""
+        return f"`{path}` of kind {kinds}{note}"
     return f"`{path}`"
 
 

@@ -8,6 +8,7 @@ import sys
 
 from tests.support.manual import blocks
 from tests.support.needs import PROJECT
+from tests.support.repos import settings
 
 PAGE = PROJECT / "CONTRIBUTING.md"
 
@@ -25,7 +26,8 @@ def follow_recipes(folder):
             path.write_text(path.read_text().replace(old, "\n".join(new)))
 
 
-def test_the_recipes_add_a_step_kind_a_check_and_a_node(repo, tmp_path):
+def test_the_recipes_add_a_step_kind_a_check_a_node_and_a_format(repo, tmp_path, model):
+    model.respond = lambda request: request.prompt.upper()
     follow_recipes(tmp_path / "copy")
     greet = {"step": "greet", "trigger": {"name": "Ada"}}
     first = {"step": "First", "steps": {"Start": {"output": [{"n": 1}, {"n": 2}]}}}
@@ -42,6 +44,9 @@ def test_the_recipes_add_a_step_kind_a_check_and_a_node(repo, tmp_path):
             "workflows/w.yaml": {"steps": {"greet": step}},
             "evals/w/short.yaml": greet | {"expect": [{"max_words": 2}, {"equals": "Hello Ada"}]},
             "evals/w/long.yaml": greet | {"expect": [{"max_words": 1}]},
+            "evalbot.yaml": settings(model),
+            "workflows/p.json": json.dumps({"prompts": {"ask": "hello"}}),
+            "evals/p/loud.yaml": {"step": "ask", "expect": [{"equals": "HELLO"}]},
             "workflows/n.json": json.dumps(export),
             "evals/n/first.yaml": first | {"expect": [{"equals": [{"n": 1}]}]},
         }
@@ -55,4 +60,6 @@ def test_the_recipes_add_a_step_kind_a_check_and_a_node(repo, tmp_path):
     )
     assert done.returncode == 1, done.stdout + done.stderr
     outcomes = {result["id"]: result["outcome"] for result in json.loads(done.stdout)["evals"]}
-    assert outcomes == {"w/short": "passed", "w/long": "failed", "n/first": "passed"}
+    assert outcomes == dict.fromkeys(["w/short", "n/first", "p/loud"], "passed") | {
+        "w/long": "failed"
+    }

@@ -15,7 +15,7 @@ from evalbot.matching.names import names_tool
 from evalbot.results import Usage
 from evalbot.values import Json, JsonObject
 
-ERROR = Key(Text, "With `status: failed` or `called`: a text that the error holds.")
+ERROR = Key(Text, "With `status: failed` or `called`: a text that the error contains.")
 Count = Annotated[int, Field(ge=0)]
 
 

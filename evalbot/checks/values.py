@@ -113,7 +113,7 @@ class Contains(ValueCheck):
     key = "contains"
     takes = Key(
         Json,
-        "A text holds this (ignoring case), a list has it as an item, "
+        "A text contains this (ignoring case), a list has it as an item, "
         "or a mapping has these keys and values.",
     )
 

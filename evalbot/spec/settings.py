@@ -50,7 +50,7 @@ class Model(Spec):
     )
     api_key_env: str | None = Field(
         default=None,
-        description="The environment variable that holds the key. With a `base_url`, no key is "
+        description="The environment variable with the key. With a `base_url`, no key is "
         "sent unless one is named here.",
     )
     headers: dict[str, str] = Field(
@@ -129,7 +129,7 @@ class Tool(Spec):
     )
     mutating: bool = Field(
         default=True,
-        description="Whether it has side effects. If so, a replay holds its calls back.",
+        description="Whether it has side effects. If so, a replay intercepts its calls.",
     )
     http: Http | None = Field(
         default=None,
@@ -266,7 +266,7 @@ class Settings(Spec):
         "workflows for which they are.",
     )
     runs: list[Name] = Field(
-        default_factory=list, description="Folders of the repository that hold recorded runs."
+        default_factory=list, description="Folders of the repository with recorded runs."
     )
     retention_days: int = Field(
         default=90, ge=1, description="Days after which stored runs and cached replies are deleted."

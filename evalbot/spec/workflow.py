@@ -44,7 +44,9 @@ class Scorer(Check):
     """A check that gives the workflow's finished runs a score."""
 
     condition: Condition | None = Field(
-        default=None, alias="if", description="An expression. Only runs where it holds are scored."
+        default=None,
+        alias="if",
+        description="An expression. Only runs where it is true are scored.",
     )
     step: Name | None = Field(
         default=None,

@@ -31,7 +31,7 @@ class InlineStep(WrittenStep):
         "`tools`, `models` and `score`.",
     )
     code_file: Name | None = Field(
-        default=None, description="A file that holds `code`, from the repository's root."
+        default=None, description="A file with the `code`, from the repository's root."
     )
 
     @model_validator(mode="before")

@@ -18,11 +18,11 @@ class ModelStep(WrittenStep):
 
     prompt: str | None = Field(default=None, description="The user's message, as a template.")
     prompt_file: Name | None = Field(
-        default=None, description="A file that holds `prompt`, from the repository's root."
+        default=None, description="A file with the `prompt`, from the repository's root."
     )
     system: str | None = Field(default=None, description="The system prompt, as a template.")
     system_file: Name | None = Field(
-        default=None, description="A file that holds `system`, from the repository's root."
+        default=None, description="A file with the `system`, from the repository's root."
     )
     model: Name | None = Field(
         default=None,

@@ -62,7 +62,7 @@ def test_shards_that_replayed_nothing_are_no_pass_together(repo):
     [
         ((1, 3), "shard 2/3 is missing"),
         ((1, 2, 2, 3), "shard 2/3 is given twice"),
-        ((1, 2, "other"), "differ in their commits, selection"),
+        ((1, 2, "other"), "differ in their commits, files, selection"),
         ((1, 2, "cut"), "not a whole report"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalbot.errors import CannotEvaluate
+from evalbot.errors import CannotEvaluate, MissingKey
 from evalbot.models.endpoint import Endpoint
 from evalbot.spec.settings import Model
 from evalbot.storage import Storage
@@ -45,7 +45,7 @@ def test_a_missing_key_is_named_once(environ):
 
     with ModelServer() as server:
         errors, missing = with_models(use, environ=environ)
-    assert {type(error) for error in errors} == {CannotEvaluate}
+    assert {type(error) for error in errors} == {MissingKey}
     assert "MY_KEY" in str(errors[0])
     assert (missing, server.requests) == (["MY_KEY"], [])
 

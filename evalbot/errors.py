@@ -41,7 +41,6 @@ class MissingKey(CannotEvaluate):
 
     def __init__(self, variable: str, model: str) -> None:
         super().__init__(f"{variable} is not set; it is the key for {model}")
-        self.variable = variable
 
 
 class NeedsStub(CannotEvaluate):

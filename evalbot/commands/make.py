@@ -57,7 +57,7 @@ async def make(
     if not runs_of(key, workflow, project, [run]):
         made.warnings.append(f"`{key}` has changed since this run")
 
-    fixtures, recorded = _scrubbed(fixtures_for(run, key, workflow, project), run.steps[key])
+    fixtures, recorded = _scrubbed(fixtures_for(run, key, workflow), run.steps[key])
     head = {"description": f"Made from {run.id} ({posixpath.basename(run.source)})"} | fixtures
     step = workflow.steps[key]
     is_exact = not step.may_ask_a_model()

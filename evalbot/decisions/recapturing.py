@@ -43,7 +43,7 @@ def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
 
 def _fixtures(checked: Eval, run: RecordedRun, project: Project) -> JsonObject:
     key, rubrics = checked.spec.step, rubric_reads(checked)
-    found = fixtures_for(run, key, project.workflows[checked.workflow], project) if key else {}
+    found = fixtures_for(run, key, project.workflows[checked.workflow]) if key else {}
     # What a whole workflow or a rubric reads is taken whole.
     for name, value in (("trigger", run.trigger), ("inputs", run.inputs)):
         if value and (key is None or rubrics.touches(name)):

@@ -64,7 +64,7 @@ async def draft_step(
             draft.catches = masked_answer(draft.catches)
         return [draft for draft in harmless if _is_new(draft.spec, draft.run_id, own, told)]
 
-    sources = sources_of(key, workflow, project, succeeded)
+    sources = sources_of(key, workflow, succeeded)
     if sources[0].is_empty:
         told.error = f"its runs have only empty outputs; {record}"
         return []

@@ -5,14 +5,11 @@ from collections.abc import Collection
 from evalbot.records.freshness import seen_by
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun
-from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, KeyPath, same
 
 
-def fixtures_for(
-    run: RecordedRun, step_key: str, workflow: Workflow, project: Project
-) -> JsonObject:
+def fixtures_for(run: RecordedRun, step_key: str, workflow: Workflow) -> JsonObject:
     """The keys of an eval, without those that would be empty. They are not scrubbed yet."""
     step, known = workflow.steps[step_key], seen_by(step_key, run, workflow)
     read = _only(known, step.reads().paths)

@@ -11,7 +11,6 @@ from evalbot.plan.paths import show
 from evalbot.privacy.contacts import Scrubber
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun, RecordedStep
-from evalbot.spec.project import Project
 from evalbot.spec.step import Step
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, leaves, to_text
@@ -52,9 +51,7 @@ class DraftSource:
         return is_empty(self.output) and not self.calls
 
 
-def sources_of(
-    key: str, workflow: Workflow, project: Project, runs: Sequence[RecordedRun]
-) -> list[DraftSource]:
+def sources_of(key: str, workflow: Workflow, runs: Sequence[RecordedRun]) -> list[DraftSource]:
     """The fullest of `runs`, in which the step succeeded, and perhaps one for an edge case."""
 
     def fullest(among: Sequence[RecordedRun]) -> RecordedRun:
@@ -62,7 +59,7 @@ def sources_of(
 
     def source(run: RecordedRun, edge_case: str | None, usual: DraftSource | None) -> DraftSource:
         step, scrub = run.steps[key], Scrubber().mask
-        fixtures = scrub(fixtures_for(run, key, workflow, project)) | {"step": key}
+        fixtures = scrub(fixtures_for(run, key, workflow)) | {"step": key}
         calls = [ToolCall.model_validate(scrub(call.model_dump())) for call in step.calls]
         output, asked = scrub(step.output), step.usage.turns > 0
         return DraftSource(workflow, key, run.id, fixtures, output, calls, asked, edge_case, usual)

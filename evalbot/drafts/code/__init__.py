@@ -18,7 +18,7 @@ async def draft_code_step(
     `runs` are those of the step as it is now, newest first. Raises `CannotEvaluate` if the step
     cannot be replayed for free: it asks a model, or there is no sandbox.
     """
-    seeds = seeds_of(runs, step_key, workflow, evaluator.head)
+    seeds = seeds_of(runs, step_key, workflow)
     if not seeds:
         return []
     draft = await Drafter(evaluator, workflow, step_key, seeds[0].now).draft(seeds)

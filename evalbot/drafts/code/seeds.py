@@ -7,7 +7,6 @@ from evalbot.drafts.code.fixtures import Data
 from evalbot.drafts.run_fixtures import fixtures_for
 from evalbot.privacy.contacts import Scrubber
 from evalbot.results.recorded import RecordedRun
-from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, to_json
 
@@ -21,13 +20,11 @@ class Seed:
     now: str | None
 
 
-def seeds_of(
-    runs: Sequence[RecordedRun], key: str, workflow: Workflow, project: Project
-) -> list[Seed]:
+def seeds_of(runs: Sequence[RecordedRun], key: str, workflow: Workflow) -> list[Seed]:
     """Of the newest runs with different fixtures, the one with most in its output comes first."""
     scrubber, distinct = Scrubber(), dict[str, Seed]()
     for run in (run for run in runs if run.steps[key].status == "succeeded"):
-        fixtures = fixtures_for(run, key, workflow, project)
+        fixtures = fixtures_for(run, key, workflow)
         data = {part: fixtures.get(part, {}) for part in ("trigger", "inputs", "steps", "stubs")}
         data["stubs"] = {tool: _in_order(stubs) for tool, stubs in data["stubs"].items()}
         distinct.setdefault(to_json(data), Seed(run.id, scrubber.mask(data), fixtures.get("now")))

@@ -5,7 +5,7 @@ import re
 
 from evalbot.errors import UsageError
 from evalbot.limits import TOO_DEEP, is_too_deep
-from evalbot.values import Json, to_text
+from evalbot.values import Json, to_text, walk
 
 WIDTH = 100
 INDENT = 2
@@ -106,9 +106,7 @@ def _fits(value: Json, column: int) -> bool:
 
 
 def _has_line_breaks(value: Json) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_has_line_breaks, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and "\n" in value
+    return any(isinstance(item, str) and "\n" in item for _, item in walk(value))
 
 
 def _marked(key: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalbot.mutation import syntax
 from evalbot.mutation.syntax import call_of
-from evalbot.plan.syntax_trees import text_of
+from evalbot.plan.syntax_trees import parts_of, text_of
 from evalbot.sandbox.protocol import Language
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ def _leaves_a_loop(node: "Node | None") -> bool:
 
 def _condition_of(node: "Node") -> "Node | None":
     """The test of a branch, of a comprehension, or of a function given to `filter` and its kin."""
-    parts = [child for child in node.named_children if child.type != "comment"]
+    parts = parts_of(node)
     if node.type in _BRANCHES:
         test = node.child_by_field_name("condition") or parts[1]
         return test.named_children[-1] if test.type == "parenthesized_expression" else test

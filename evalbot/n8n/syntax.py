@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from evalbot.n8n.node import Node, is_expression, parameter_leaves
 from evalbot.plan.javascript_reads import is_binding, normalised, syntax_nodes
-from evalbot.plan.syntax_trees import text_of
+from evalbot.plan.syntax_trees import field_of, parts_of, text_of
 from evalbot.values import Json, KeyPath
 
 if TYPE_CHECKING:
@@ -126,13 +126,13 @@ def _of_code(code: str, is_an_expression: bool) -> Uses:
                 continue
             uses.nodes.append(named)
             spans.append(naming.byte_range)
-            if name != "$" or text_of(_field(reference.parent, "property")) not in _BY_LINK:
+            if name != "$" or text_of(field_of(reference.parent, "property")) not in _BY_LINK:
                 uses.whole_nodes.add(named)
     for member in (node for node in tree if node.type == "member_expression"):
-        holder, key = _field(member, "object"), text_of(_field(member, "property"))
+        holder, key = field_of(member, "object"), text_of(field_of(member, "property"))
         is_short = holder is not None and holder.end_byte - holder.start_byte < 20
         uses.members.add((text_of(holder) if is_short else "", key))
-        if is_an_expression and _field(member.parent, "function") == member:
+        if is_an_expression and field_of(member.parent, "function") == member:
             uses.methods.add(key)
     for start, end in sorted(spans, reverse=True):
         source[start:end] = b"_"
@@ -145,9 +145,9 @@ def _with_receivers(code: str) -> str:
     source = bytearray(code.encode(errors="replace"))
     edits = []
     for member in syntax_nodes(code) or ():
-        holder, key = _field(member, "object"), _field(member, "property")
-        is_called = _field(member.parent, "function") == member
-        if not (holder and key and is_called) or _field(member.parent, "optional_chain"):
+        holder, key = field_of(member, "object"), field_of(member, "property")
+        is_called = field_of(member.parent, "function") == member
+        if not (holder and key and is_called) or field_of(member.parent, "optional_chain"):
             continue
         chain = _chain(member)
         dot = "?." if chain else "."
@@ -162,9 +162,9 @@ def _chain(member: "Syntax") -> str:
     """Where a `?.` may cut the call short: `here`, `earlier`, or nowhere."""
     link: Syntax | None = member
     while link is not None:
-        if _field(link, "optional_chain"):
+        if field_of(link, "optional_chain"):
             return "here" if link == member else "earlier"
-        link = _field(link, "object") or _field(link, "function")
+        link = field_of(link, "object") or field_of(link, "function")
     return ""
 
 
@@ -180,19 +180,18 @@ def _references(name: str, node: "Syntax") -> Iterator[tuple["Syntax | None", "S
         elif name == "$":
             yield None, parent
     elif name == "$node":
-        is_read = _field(parent, "object") == holder
-        yield (_field(parent, "index") or _field(parent, "property")) if is_read else None, parent
-
-
-def _field(node: "Syntax | None", name: str) -> "Syntax | None":
-    return node.child_by_field_name(name) if node else None
+        is_read = field_of(parent, "object") == holder
+        yield (
+            (field_of(parent, "index") or field_of(parent, "property")) if is_read else None,
+            parent,
+        )
 
 
 def _arguments(function: "Syntax") -> list["Syntax"]:
-    listed = _field(function.parent, "arguments")
-    if listed is None or _field(function.parent, "function") != function:
+    listed = field_of(function.parent, "arguments")
+    if listed is None or field_of(function.parent, "function") != function:
         return []
-    return [argument for argument in listed.named_children if argument.type != "comment"]
+    return parts_of(listed)
 
 
 def _constant(node: "Syntax") -> str | None:

@@ -48,6 +48,15 @@ def tree_of(grammar: str, source: str | bytes) -> "Node":
     return _parser(grammar).parse(data).root_node
 
 
+def parts_of(node: "Node | None") -> list["Node"]:
+    """Its named children, without comments."""
+    return [child for child in node.named_children if child.type != "comment"] if node else []
+
+
+def field_of(node: "Node | None", name: str) -> "Node | None":
+    return node.child_by_field_name(name) if node else None
+
+
 def constant(node: "Node | None") -> str | None:
     """The value of a JavaScript string that has no escapes or substitutions."""
     if node is None or node.type not in ("string", "template_string"):

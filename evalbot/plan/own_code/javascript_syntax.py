@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalbot.plan.syntax_trees import constant, language_of, text_of, tree_of
+from evalbot.plan.syntax_trees import constant, field_of, language_of, parts_of, text_of, tree_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Query
@@ -34,22 +34,19 @@ def parse(source: bytes, suffix: str) -> "Node | None":
     return None if root.has_error else root
 
 
-def parts_of(node: "Node | None") -> list["Node"]:
-    return [child for child in node.named_children if child.type != "comment"] if node else []
-
-
-def field(node: "Node | None", name: str) -> "Node | None":
-    return node.child_by_field_name(name) if node else None
-
-
 def members_of(node: "Node | None") -> dict[str, "Node"]:
     """The members of an object, a class, a pattern or a type, by name."""
     is_class = node is not None and node.type.startswith("class")
     found = {}
-    for member in parts_of(field(node, "body") if is_class else node):
-        key = field(member, "key") or field(member, "name") or field(member, "left") or member
+    for member in parts_of(field_of(node, "body") if is_class else node):
+        key = (
+            field_of(member, "key")
+            or field_of(member, "name")
+            or field_of(member, "left")
+            or member
+        )
         if name := text_of(key) if key.type.endswith(("identifier", "_pattern")) else constant(key):
-            found[name] = field(member, "value") or member
+            found[name] = field_of(member, "value") or member
     return {name: member for name, member in found.items() if not name.startswith("...")}
 
 
@@ -68,8 +65,8 @@ def imports_in(source: bytes, suffix: str) -> list[str | None]:
 
 def _named_by_url(node: "Node") -> Iterator[str | None]:
     """`new URL("./x.js", import.meta.url)` is how a module names a worker, or a file of its own."""
-    arguments = parts_of(field(node, "arguments"))
-    if text_of(field(node, "constructor")) == "URL" and len(arguments) == 2:
+    arguments = parts_of(field_of(node, "arguments"))
+    if text_of(field_of(node, "constructor")) == "URL" and len(arguments) == 2:
         name = constant(arguments[0])
         is_folder = name is not None and not posixpath.splitext(name)[1]
         if text_of(arguments[1]) == "import.meta.url" and not is_folder:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, TypeAlias
 
-from evalbot.plan.own_code.javascript_syntax import field, members_of, parts_of
-from evalbot.plan.syntax_trees import constant, text_of
+from evalbot.plan.own_code.javascript_syntax import members_of
+from evalbot.plan.syntax_trees import constant, field_of, parts_of, text_of
 from evalbot.steps.functions.signatures import Parameter, sample_text
 from evalbot.values import Json, JsonObject
 
@@ -20,12 +20,12 @@ _SCALARS: dict[str, Json] = {"number": 1, "boolean": True, "null": None, "undefi
 
 
 def parameter(node: "Node", body: "Node | None", declared: Declared) -> Parameter:
-    pattern = field(node, "pattern") or field(node, "left") or node
-    default = field(node, "value") or field(node, "right")
+    pattern = field_of(node, "pattern") or field_of(node, "left") or node
+    default = field_of(node, "value") or field_of(node, "right")
     name = text_of(pattern) if pattern.type == "identifier" else "input"
     required = default is None and node.type != "optional_parameter"
-    typed = _sample(field(node, "type"), name, declared)
-    if not field(node, "type"):
+    typed = _sample(field_of(node, "type"), name, declared)
+    if not field_of(node, "type"):
         typed = {key: sample_text(key) for key in _keys_read(name, body)} or typed
     if pattern.type == "object_pattern":
         return Parameter(name, _destructured(pattern, typed if isinstance(typed, dict) else {}))
@@ -39,7 +39,7 @@ def _sample(kind: "Node | None", name: str, declared: Declared, depth: int = 0) 
 
     if depth > _DEEPEST:
         return None
-    parts, word = parts_of(kind), text_of(field(kind, "name") or kind)
+    parts, word = parts_of(kind), text_of(field_of(kind, "name") or kind)
     match kind and kind.type:
         case "type_annotation" | "union_type" | "parenthesized_type" | "readonly_type":
             samples = (_sample(part, name, declared, depth) for part in parts)
@@ -55,10 +55,10 @@ def _sample(kind: "Node | None", name: str, declared: Declared, depth: int = 0) 
         case "type_identifier" if word in declared:
             return inner(declared[word])
         case "interface_declaration":
-            return inner(field(kind, "body"))
+            return inner(field_of(kind, "body"))
         case "object_type" | "interface_body":
             fields = {key: node for key, node in members_of(kind).items() if _is_required(node)}
-            return {key: inner(field(node, "type"), key) for key, node in fields.items()}
+            return {key: inner(field_of(node, "type"), key) for key, node in fields.items()}
     return _SCALARS.get(word, sample_text(name))
 
 
@@ -68,10 +68,10 @@ def _keys_read(name: str, body: "Node | None") -> Iterator[str]:
     while pending:
         node = pending.pop()
         pending += reversed(node.named_children)
-        if text_of(field(node, "object")) == name and field(node.parent, "function") != node:
-            yield from {text_of(field(node, "property"))} - {"", "length"}
-        elif node.type == "variable_declarator" and text_of(field(node, "value")) == name:
-            yield from members_of(field(node, "name"))
+        if text_of(field_of(node, "object")) == name and field_of(node.parent, "function") != node:
+            yield from {text_of(field_of(node, "property"))} - {"", "length"}
+        elif node.type == "variable_declarator" and text_of(field_of(node, "value")) == name:
+            yield from members_of(field_of(node, "name"))
 
 
 def _is_required(member: "Node") -> bool:
@@ -81,7 +81,7 @@ def _is_required(member: "Node") -> bool:
 def _destructured(pattern: "Node", typed: JsonObject) -> JsonObject:
     found = {}
     for key, member in members_of(pattern).items():
-        default = field(member, "right")
+        default = field_of(member, "right")
         if (literal := _literal(default))[0]:
             found[key] = literal[1]
         elif default is None and (key in typed or not typed):

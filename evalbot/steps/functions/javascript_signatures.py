@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from evalbot.plan.own_code.javascript_syntax import field, members_of, parse, parts_of
-from evalbot.plan.syntax_trees import constant, text_of
+from evalbot.plan.own_code.javascript_syntax import members_of, parse
+from evalbot.plan.syntax_trees import constant, field_of, parts_of, text_of
 from evalbot.steps.functions.javascript_samples import Declared, parameter
 from evalbot.steps.functions.signatures import NotFound, Signature
 from evalbot.wording import quoted_names, suggestion
@@ -73,30 +73,30 @@ class _Module:
         return node
 
     def signature_of(self, function: "Node | None") -> Signature | None:
-        listed, lone = field(function, "parameters"), field(function, "parameter")
+        listed, lone = field_of(function, "parameters"), field_of(function, "parameter")
         if not (listed or lone):
             return None
         nodes = [lone] if lone else parts_of(listed)
         parameters = [
-            parameter(n, field(function, "body"), self.declared)
+            parameter(n, field_of(function, "body"), self.declared)
             for n in nodes
             if not text_of(n).startswith(("...", "this:"))
         ]
         return Signature(parameters)
 
     def _note_export(self, statement: "Node") -> None:
-        declaration, source = field(statement, "declaration"), field(statement, "source")
+        declaration, source = field_of(statement, "declaration"), field_of(statement, "source")
         declared = _declared_by(declaration) if declaration else {}
         self.declared |= declared
         clauses = [part for part in parts_of(statement) if part.type == "export_clause"]
         if any(child.type == "default" for child in statement.children):
-            self.exports["default"] = declaration or field(statement, "value")
+            self.exports["default"] = declaration or field_of(statement, "value")
         else:
             self.exports |= declared
             self.is_open |= not clauses and (not declared or any(n[0] in "{[" for n in declared))
         for item in (item for clause in clauses for item in parts_of(clause)):
-            local = field(item, "name")
-            name = text_of(field(item, "alias") or local)
+            local = field_of(item, "name")
+            name = text_of(field_of(item, "alias") or local)
             if source:
                 self.forwarded[name] = constant(source) or "", text_of(local)
             else:
@@ -105,7 +105,7 @@ class _Module:
     def _note_assignment(self, statement: "Node") -> bool:
         """Whether it is one of CommonJS's exports."""
         assignment = next(iter(parts_of(statement)), None)
-        left, right = text_of(field(assignment, "left")), field(assignment, "right")
+        left, right = text_of(field_of(assignment, "left")), field_of(assignment, "right")
         if left == "module.exports":
             value = self.value_of(right)
             self.exports |= {"default": right, **members_of(value)}
@@ -119,5 +119,5 @@ class _Module:
 
 def _declared_by(statement: "Node") -> Declared:
     parts = [part for part in parts_of(statement) if part.type == "variable_declarator"]
-    named = (node for node in parts or [statement] if field(node, "name"))
-    return {text_of(field(node, "name")): field(node, "value") or node for node in named}
+    named = (node for node in parts or [statement] if field_of(node, "name"))
+    return {text_of(field_of(node, "name")): field_of(node, "value") or node for node in named}

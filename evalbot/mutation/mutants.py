@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalbot.mutation import syntax
 from evalbot.mutation.operators import Edit, Operators
 from evalbot.plan.syntax_trees import tree_of
-from evalbot.sandbox.protocol import Language
+from evalbot.spec.step import Language
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evalbot.mutation import syntax
 from evalbot.mutation.syntax import call_of
 from evalbot.plan.syntax_trees import parts_of, text_of
-from evalbot.sandbox.protocol import Language
+from evalbot.spec.step import Language
 
 if TYPE_CHECKING:
     from tree_sitter import Node

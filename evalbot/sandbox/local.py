@@ -17,8 +17,8 @@ from typing import NamedTuple
 from evalbot.errors import CannotEvaluate, Unavailable
 from evalbot.sandbox.confinement import kernel_confines, readable_paths
 from evalbot.sandbox.programs import ENVIRONMENT, Program, Runtime
-from evalbot.sandbox.protocol import Language
 from evalbot.sandbox.worker import Worker
+from evalbot.spec.step import Language
 
 OLDEST_NODE = 18
 # Wherever the flag is advised.

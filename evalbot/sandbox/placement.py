@@ -13,10 +13,10 @@ from evalbot.sandbox.local import UNCONFINED, LocalRuntime, find_confined, find_
 from evalbot.sandbox.own_code.local_tools import find_surroundings
 from evalbot.sandbox.own_code.program import Surroundings
 from evalbot.sandbox.programs import Runtime
-from evalbot.sandbox.protocol import Language
 from evalbot.sandbox.worker import NoDocker
 from evalbot.spec.project import Project
 from evalbot.spec.settings import SandboxMode, SandboxSettings
+from evalbot.spec.step import Language
 
 if TYPE_CHECKING:
     from evalbot.sandbox.docker.containers import Containers

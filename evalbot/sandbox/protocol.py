@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
+from evalbot.spec.step import Language
 from evalbot.values import Json, JsonObject
-
-Language = Literal["javascript", "python"]
 
 
 @dataclass(frozen=True)

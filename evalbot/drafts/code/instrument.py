@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalbot.mutation import syntax
 from evalbot.plan.syntax_trees import tree_of
-from evalbot.sandbox.protocol import Language
+from evalbot.spec.step import Language
 
 if TYPE_CHECKING:
     from tree_sitter import Node

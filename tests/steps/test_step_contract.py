@@ -4,11 +4,13 @@ from typing import get_args
 
 import pytest
 
+from evalbot import templates
 from evalbot.loading.loader import Loader
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.repo.repository import Repository
 from evalbot.spec.step import Step
 from evalbot.steps import AnyKind
+from tests.support.repos import settings
 
 LABELS = {"description"}
 FILES = {
@@ -106,6 +108,43 @@ def test_a_text_is_the_same_in_a_file_of_its_own(repo, kind, schema):
     in_files = {key: step_of(kind, schema, **{f"{key}_file": "one"}) for key in keys}
     plain = {"plain": step_of(kind, schema)}
     assert digests(repo.write(FILES), plain | inline) == digests(repo, plain | in_files)
+
+
+def with_template(kind, schema, key):
+    """A step in whose `key` every text is a template that reads `inputs.given`, and its files."""
+    template = "Say {{ inputs.given }}"
+    if key.endswith("_file"):
+        return step_of(kind, schema, **{key: key}), {key: template}
+    usual = pair_for(key, kind, schema)[0]
+    value = {dict: {"user": template}, list: [template]}.get(type(usual), template)
+    return step_of(kind, schema, **{key: value}), {}
+
+
+@pytest.mark.parametrize(("kind", "schema"), KINDS)
+def test_the_templates_that_a_replay_renders_are_its_reads(repo, model, monkeypatch, kind, schema):
+    repo.write(FILES | {"evalbot.yaml": settings(model, tools={"one": {}})})
+    render, sources = templates.render, []
+
+    def noting(source, variables):
+        sources.append(source)
+        return render(source, variables)
+
+    monkeypatch.setattr(templates, "render", noting)
+    rendered, read = set(), set()
+    for key in schema["properties"].keys() - {"kind", "if"}:
+        step, files = with_template(kind, schema, key)
+        project = load(repo.write(files), {"s": step})
+        if project.problems:
+            continue
+        if "given" in project.workflows["w"].steps["s"].reads().named("inputs"):
+            read.add(key)
+        case = {"step": "s", "inputs": {"given": 1}, "expect": [{"status": "succeeded"}]}
+        sources.clear()
+        ran = repo.write({"evals/w/e.yaml": case}).run("--sandbox", "local")
+        assert ran.only["outcome"] != "skipped"
+        if any("inputs.given" in source for source in sources):
+            rendered.add(key)
+    assert rendered == read
 
 
 @pytest.mark.parametrize(("kind", "schema"), KINDS)

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report.text import for_log, one_line
+from evalbot.report.text import for_log, one_line, paragraphs
 from evalbot.results.drafts import DraftedStep, DraftReport
 
 
 def terminal(report: DraftReport) -> str:
-    sections = ["\n".join(_step(step)) for step in report.steps]
     closing = [_line(f"! warning: {warning}", "yellow") for warning in report.warnings]
     if not report.steps:
         closing.append("No step is a candidate. `evalbot draft WORKFLOW:STEP` drafts for any step.")
@@ -17,7 +16,7 @@ def terminal(report: DraftReport) -> str:
         closing.append("Read each draft, then: evalbot decide EVAL accept | discard")
     if report.cost_usd:
         closing.append(f"The assistant spent ${report.cost_usd:.4f}.")
-    return "\n\n".join(filter(None, [*sections, "\n".join(closing)]))
+    return paragraphs(*map(_step, report.steps), closing)
 
 
 def _step(step: DraftedStep) -> Iterator[str]:

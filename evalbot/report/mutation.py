@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report.text import for_log, one_line
+from evalbot.report.text import for_log, one_line, paragraphs
 from evalbot.results.mutation import MutatedStep, MutationReport, Survivor
 from evalbot.wording import plural, shorten
 
@@ -21,7 +21,7 @@ def mutation_text(report: MutationReport) -> str:
     sections.append([_line(_ADVICE[need], dim=True) for need in sorted(needs)])
     sections.append([_line(f"! warning: {warning}", "yellow") for warning in report.warnings])
     sections.append([_verdict(report)])
-    return "\n\n".join("\n".join(section) for section in sections if section)
+    return paragraphs(*sections)
 
 
 def _line(text: str, colour: str | None = None, **style: bool) -> str:

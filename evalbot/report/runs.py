@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalbot.records.store.codec import Record
+from evalbot.report import tables
 from evalbot.report.text import for_log, one_line
 from evalbot.results.recorded import UNDATED, RecordedRun
 from evalbot.values import Json, JsonObject, to_json
@@ -40,10 +41,8 @@ def summary(record: Record) -> JsonObject:
 
 
 def table(records: Sequence[Record], last_column: Sequence[str] = ()) -> str:
-    cells = ([*_row(record), *last_column[n : n + 1]] for n, record in enumerate(records))
-    rows = [[shorten(one_line(cell), 60) for cell in row] for row in cells]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return for_log("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    rows = ([*_row(record), *last_column[n : n + 1]] for n, record in enumerate(records))
+    return for_log("\n".join(tables.table([[cell.lstrip() for cell in row] for row in rows])))
 
 
 def steps_of(run: RecordedRun) -> str:

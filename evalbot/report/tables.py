@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from evalbot.report.details import money
-from evalbot.report.text import for_log, one_line
+from evalbot.report.text import for_log, one_line, paragraphs
 from evalbot.results.figures import Average, Metric, Passes, RunFacts, Spread
 from evalbot.wording import plural, shorten
 
@@ -30,7 +30,7 @@ def _cell(text: str) -> str:
 
 
 def page(*sections: Iterable[str]) -> str:
-    return for_log("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
+    return for_log(paragraphs(*sections))
 
 
 def warned(notes: Iterable[str]) -> list[str]:

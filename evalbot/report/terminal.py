@@ -8,7 +8,7 @@ import click
 from evalbot.report import details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Headline, Tone, headline, standing, tone_of
-from evalbot.report.text import for_log
+from evalbot.report.text import for_log, paragraphs
 from evalbot.results import EvalResult, Report, StepChange
 from evalbot.wording import plural
 
@@ -31,7 +31,7 @@ def terminal(report: Report) -> str:
         changes = [line for step in report.steps for line in _change(step)]
         mends = [_line(text, tone) for text, tone in fixes.terminal_lines(report)]
         sections = [changes, _rows(grouped), *failures, mends, _notes(report), _verdict(report)]
-    return "\n\n".join("\n".join(section) for section in sections if section)
+    return paragraphs(*sections)
 
 
 def _line(text: str, tone: Tone = "neutral", *, bold: bool = False, dim: bool = False) -> str:

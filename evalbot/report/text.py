@@ -1,6 +1,7 @@
 """Keeps text from users and models from acting on whatever shows it."""
 
 import re
+from collections.abc import Iterable
 
 # Control characters, direction overrides, line separators, and what neither UTF-8 nor XML holds.
 _UNPRINTABLE = re.compile(
@@ -20,3 +21,8 @@ def one_line(text: str) -> str:
 
 def for_log(text: str) -> str:
     return _RUNNER_COMMAND.sub(r"\1\2 ", printable(text))
+
+
+def paragraphs(*sections: Iterable[str]) -> str:
+    """Joins the lines of each section, with an empty line between those that have any."""
+    return "\n\n".join(filter(None, map("\n".join, sections)))

@@ -43,6 +43,8 @@ def composed(value: Json) -> Json:
 
 def has_text(text: str, part: str) -> bool:
     """Whether `part` is in `text`, ignoring case, and typography unless that is all of it."""
+    if text.isascii() and part.isascii():
+        return part.lower() in text.lower()
     if any(char.isalnum() for char in part):
         text, part = as_typed(text), as_typed(part)
     return _folded(part) in _folded(text)

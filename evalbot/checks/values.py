@@ -1,5 +1,6 @@
 """The kinds that compare a value of the output with one that the check gives."""
 
+import functools
 import json
 import math
 import re
@@ -173,6 +174,7 @@ def _has_all(items: list[Json], wanted: list[Json]) -> bool:
     return all(any(same(item, one) for item in items) for one in wanted)
 
 
+@functools.lru_cache(maxsize=1024)
 def _valid_pattern(pattern: str) -> str:
     try:
         compiled(pattern)

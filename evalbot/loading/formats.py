@@ -6,7 +6,7 @@ from typing import Protocol
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles
 from evalbot.loading import name_slips, own_format, path_slips
-from evalbot.n8n import reading as n8n
+from evalbot.n8n import files as n8n
 from evalbot.spec import references
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow

@@ -8,8 +8,9 @@ from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
 from evalbot.errors import InvalidFiles
 from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.files import names_of_namesakes, recognises
 from evalbot.n8n.node import entries
-from evalbot.n8n.reading import names_of_namesakes, recognises, workflows_in
+from evalbot.n8n.reading import workflows_in
 from evalbot.n8n.roles import is_beyond_evals
 from evalbot.n8n.steps import CodeNode, obstacle
 from evalbot.n8n.syntax import needs_luxon

@@ -2,60 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 
 from evalbot.documents.document import Document, Place
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
+from evalbot.n8n.files import is_workflow
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import Node, NodeSettings, Wire
 from evalbot.n8n.outputs import output_names
 from evalbot.n8n.steps import step_of
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.repo.version import BadFile, Version
-from evalbot.spec.project import Project, once_per_project
-from evalbot.spec.workflow_files import content_of, longer_names, plain_name
+from evalbot.spec.workflow_files import content_of, plain_name
 from evalbot.values import Json, JsonObject, KeyPath, dig, is_number
 
 _STICKY_NOTE = "n8n-nodes-base.stickyNote"
 _SUB_NODE = re.compile(
     r"ai\.(lm|tool|memory(?!M)|outputParser|embed|textSpl|document|retriever)|.*Tool$"
 )
-
-
-def recognises(document: Document) -> bool:
-    if not document.path.endswith(".json"):
-        return False
-    content = content_of(document)
-    return any(map(_is_workflow, content if isinstance(content, list) else [content]))
-
-
-def read(document: Document, project: Project) -> list[N8nWorkflow]:
-    return document.once(workflows_in, _names_in(project).get(document.path))
-
-
-@once_per_project
-def _names_in(project: Project) -> dict[str, str]:
-    return names_of_namesakes(project.version.glob(project.settings.workflows), project.version)
-
-
-def names_of_namesakes(paths: Iterable[str], version: Version) -> dict[str, str]:
-    def mentions_n8n(path: str) -> bool:
-        with suppress(BadFile):
-            return "n8n-nodes-" in version.text(path)
-        return False
-
-    return longer_names(paths, mentions_n8n)
-
-
-def _is_workflow(value: Json) -> bool:
-    """Other tools' files have `nodes` and `connections` too, but none of n8n's types."""
-    if not (isinstance(value, dict) and "nodes" in value):
-        return False
-    if isinstance(value["nodes"], list) and value["nodes"]:
-        return any("n8n" in str(dig(node, "type")) for node in value["nodes"])
-    return isinstance(value.get("connections"), dict)
 
 
 def workflows_in(document: Document, longer_name: str | None) -> list[N8nWorkflow]:
@@ -65,7 +29,7 @@ def workflows_in(document: Document, longer_name: str | None) -> list[N8nWorkflo
         return [_Reader(document, content, ()).workflow(stem)]
     workflows = []
     for index, value in enumerate(content):
-        if not _is_workflow(value):
+        if not is_workflow(value):
             raise InvalidFiles([document.problem((index,), "is not a workflow, as the others are")])
         own = "-".join(re.findall(r"\w+", str(value.get("name", "")).lower())) or index + 1
         name = f"{stem}.{own}" if len(content) > 1 else stem

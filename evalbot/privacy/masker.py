@@ -39,6 +39,7 @@ _QUERY = re.compile(r"(?i)qs|query_?(?:string_?)?param\w*|parametersQuery|\?(?:p
 _SHORTEST_FOUND = 6
 # Beyond so many, a secret is masked only where its name or shape gives it away.
 _MOST_FOUND = 250
+_MOST_TEXTS_KEPT = 10_000
 # How far round a cut a secret is looked for.
 _REACH = 2000
 
@@ -175,7 +176,13 @@ class Masker:
 
     def _each_alone(self, results: list[Any]) -> list[Any]:
         """Looking in each of a dataset's results for the secrets of all would take too long."""
-        shown = [Masker(spares=self._spares).mask(result) for result in results]
+        shown = []
+        masker = Masker(spares=self._spares)
+        for result in results:
+            # Until it finds a secret, what it knows of texts holds for the next result too.
+            if masker.found or len(masker._texts) > _MOST_TEXTS_KEPT:
+                masker = Masker(spares=self._spares)
+            shown.append(masker.mask(result))
         return results if all(map(operator.is_, shown, results)) else shown
 
     def _number(self, number: float, name: str) -> Json:

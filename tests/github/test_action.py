@@ -130,7 +130,7 @@ def test_a_pull_request_goes_red_then_green_through_the_action(
     assert (list(github.artifacts)[1:], len(github.comments)) == (of_the_shard, 1)
     inputs["upload-html"] = "false"
     done = action.run(job, inputs | {"merge": "true", "token": "ghs_0fAnApp"}, env)
-    assert (done.code, github.status(third.head, "evalbot/commands")["state"]) == (1, "failure")
+    assert (done.code, github.status(third.head, "evalbot/app")["state"]) == (1, "failure")
     assert github.comments[-1]["login"] == "shop-ci[bot]"
     assert list(github.artifacts)[1:] == of_the_shard
     assert (len(action.caches), len(model.requests)) == (2, 1)

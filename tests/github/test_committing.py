@@ -2,6 +2,7 @@
 
 import pytest
 
+from evalbot.cli.process import complete
 from evalbot.errors import UsageError
 from evalbot.github.committing import BranchMoved, commit, move
 from evalbot.github.job import Job
@@ -29,7 +30,7 @@ def bot(github, job, parent):
     github.tokens[TOKEN] = Token(permissions=COMMITTER)
     started = job(sample("schedule", parent))
     environ = started.variables | {"GITHUB_TOKEN": TOKEN}
-    return Job(started.checkout.root / "app", environ, Runner(environ))
+    return Job(started.checkout.root / "app", environ, Runner(environ), complete)
 
 
 def made(bot, parent, edits=None):

@@ -73,8 +73,9 @@ def run(*selectors: StrPath, **keywords: Unpack[RunKeywords]) -> "Report":
     `dry_run`, `shard`, `label` and `progress`.
 
     The report has the fields of the JSON report, with secrets masked. Failed evals and invalid
-    files (`report.problems`) raise nothing, so test `report.gate == "passed"`. A wrong selector,
-    ref or value raises `UsageError`; that and every other expected fault is an `EvalbotError`.
+    files (`report.problems`) raise nothing, so test `report.gate == "passed"`. A draft or an
+    ignored eval fails without shutting the gate, so test `report.totals.failed == 0` too. A wrong
+    selector, ref or value raises `UsageError`, which like any expected fault is an `EvalbotError`.
     """
     return perform(*_running(selectors, keywords))
 

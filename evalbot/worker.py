@@ -9,15 +9,15 @@ import contextlib
 import os
 import pickle
 import subprocess
-import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from evalbot.errors import CannotEvaluate
+from evalbot.interpreter import python_command
 
 T = TypeVar("T")
 
@@ -27,23 +27,29 @@ Work = Callable[[], Coroutine[Any, Any, T]]
 # Set by the command line, which needs no second process.
 in_own_process = ContextVar("in_own_process", default=False)
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from evalbot.cli.process import serve; serve(int(sys.argv[1]))"
-)
+# The parent is noted first, since it may be gone by the end of the imports.
+_SERVE = """\
+import os
+parent = os.getppid()
+from evalbot.cli.process import serve
+serve({answers}, parent)
+"""
 
 
 class WorkerProcess(Generic[T]):
     """One piece of work under way, in `folder`. It ends at the latest with this process."""
 
-    def __init__(self, work: Work[T], folder: Path) -> None:
+    def __init__(
+        self, work: Work[T], folder: Path, environ: Mapping[str, str] | None = None
+    ) -> None:
         # What the work returned or raised, once its process is gone.
         self.ended: Future[T | Exception] = Future()
         order = pickle.dumps(work)
         answers, answering = os.pipe()
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, str(answering), *map(os.path.abspath, sys.path)],
+                python_command(_SERVE.format(answers=answering)),
+                env=environ,
                 cwd=folder,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

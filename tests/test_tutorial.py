@@ -48,3 +48,6 @@ def test_the_tutorial_leads_to_a_red_check_and_its_fix(tmp_path, model):
     assert "if amount > REFUND_LIMIT:" in repo.read("shop.py")
     assert '"order": order' in repo.read("shop.py")
     assert len(model.requests) == 2
+    repo.git("clone", "--quiet", ".", str(tmp_path / "clone"))
+    repo.evalbot("-C", str(tmp_path / "clone"), "lint")
+    assert (tmp_path / "clone/.evalbot/schemas/workflow.json").exists()

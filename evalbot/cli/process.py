@@ -24,6 +24,8 @@ T = TypeVar("T")
 # Inside a git hook these would aim git at the hook's repository, whatever `-C` says.
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
+_ORPHAN_POLL_SECONDS = 0.05
+
 # For reading.
 environ: Mapping[str, str] = os.environ
 
@@ -114,7 +116,7 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
             raise SystemExit(128 + received[0])
 
 
-def serve(answers: int) -> NoReturn:
+def serve(answers: int, parent: int) -> NoReturn:
     """Is the process of a `worker.WorkerProcess`: does the work that standard input brings."""
     import pickle
 
@@ -127,7 +129,7 @@ def serve(answers: int) -> NoReturn:
     with masking_streams(), enforcing_limits(), exiting_on_signals():
         try:
             work = pickle.load(sys.stdin.buffer)
-            threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+            threading.Thread(target=_stop_when_orphaned, args=(parent,), daemon=True).start()
             answer = pickle.dumps(complete(work()))
         except Exception as error:
             answer = pickle.dumps(_for_the_caller(error))
@@ -136,8 +138,13 @@ def serve(answers: int) -> NoReturn:
     leave(0)
 
 
-def _stop_when_orphaned() -> None:
-    os.read(0, 1)
+def _stop_when_orphaned(parent: int) -> None:
+    """The end of the input does not always tell: a fork of the caller holds that open too."""
+    import select
+
+    while os.getppid() == parent:
+        if select.select([0], [], [], _ORPHAN_POLL_SECONDS)[0]:
+            break
     os.kill(os.getpid(), signal.SIGTERM)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 SELECTED = "selected"
 # Lines on the cost, and warnings.
 SUMMARY = "summary"
-# Why any eval that has no result by now will get none.
+# Why any eval that has no result by now will get none. Null if enough others failed first.
 ENDED = "ended"
 
 

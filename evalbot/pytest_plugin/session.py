@@ -1,10 +1,13 @@
 """Collects evals as tests, and has them replayed once the first of those is reached."""
 
+import argparse
 import functools
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -18,6 +21,8 @@ from evalbot.repo.repository import find_root
 from evalbot.worker import WorkerProcess, perform
 
 POLL_SECONDS = 0.01
+# pytest's options that leave tests out.
+_DESELECTING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
 
 
 def start(config: pytest.Config) -> None:
@@ -46,6 +51,11 @@ def _root(config: pytest.Config) -> Path:
     return roots.pop() if roots else find_root(here)
 
 
+def _typed(config: pytest.Config) -> argparse.Namespace:
+    """The command line alone, without what `addopts` adds to every run."""
+    return config._parser.parse_known_args(config.invocation_params.args)
+
+
 class Collecting:
     """In each process that runs tests."""
 
@@ -58,9 +68,9 @@ class Collecting:
         self._evals = root / "evals"
         self._cases = {root / file: own for file, own in cases.items()}
         self._folders = {folder for file in self._cases for folder in file.parents}
-        # `testpaths`, or the current folder, seldom has the evals.
+        # `testpaths`, a path in `addopts`, or the current folder seldom has the evals.
         self._given = [(config.invocation_params.dir / path).resolve() for path in config.args]
-        is_asked = config.args_source is pytest.Config.ArgsSource.ARGS
+        is_asked = bool(_typed(config).file_or_dir)
         self._adds_evals = not (is_asked or any(map(self._evals.is_relative_to, self._given)))
         if self._adds_evals:
             config.args = [*config.args, str(self._evals)]
@@ -126,7 +136,9 @@ class EvalItem(pytest.Item):
         while exchange.folder.exists() and not (exchange.has(place) or exchange.has(ENDED)):
             time.sleep(POLL_SECONDS)
         if not exchange.has(place):
-            pytest.fail(f"not replayed: {exchange.read(ENDED)}", pytrace=False)
+            if (fault := exchange.read(ENDED)) is None:
+                pytest.skip("not replayed: others failed first")
+            pytest.fail(f"not replayed: {fault}", pytrace=False)
         outcome, explanation = exchange.read(place)
         if outcome == "xfailed":
             pytest.xfail(explanation.partition("\n")[0])
@@ -145,6 +157,11 @@ class Replaying:
     ) -> None:
         self._config, self._root, self._cases, self._exchange = config, root, cases, exchange
         self._worker: WorkerProcess[None] | None = None
+        # Before any test or fixture can change it.
+        self._environ = dict(os.environ)  # noqa: TID251
+        self._is_stopped = False
+        # Why the session fails although no test did.
+        self._objection: str | None = None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -156,18 +173,29 @@ class Replaying:
         if self._worker or self._config.getoption("setuponly") or not self._exchange.has(SELECTED):
             return
         work = functools.partial(replay, self._exchange, self._config.getoption("maxfail") or 0)
-        self._worker = WorkerProcess(work, self._root)
-        self._worker.ended.add_done_callback(
-            lambda ended: self._exchange.write(ENDED, str(ended.result() or "others failed first"))
-        )
+        self._worker = WorkerProcess(work, self._root, self._environ)
+        self._worker.ended.add_done_callback(self._announce_end)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        objection = None
         if self._worker:
+            has_ended = self._exchange.has(ENDED)
             places = range(len(self._exchange.read(SELECTED)))
             if not all(map(self._exchange.has, places)):
+                self._is_stopped = True
                 self._worker.stop()
+                if has_ended:
+                    # As when `-x` met the failure of an eval whose test a hook skips.
+                    objection = "the run ended before all evals were replayed"
             self._worker.wait()
+        elif not (self._config.getoption("collectonly") or self._config.getoption("setuponly")):
+            objection = self._against_replaying_none()
+        if objection and session.exitstatus in (
+            pytest.ExitCode.OK,
+            pytest.ExitCode.NO_TESTS_COLLECTED,
+        ):
+            self._objection, session.exitstatus = objection, pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._exchange.has(SUMMARY):
@@ -176,3 +204,21 @@ class Replaying:
                 terminalreporter.write_line(line)
         elif not (self._worker or self._config.getoption("collectonly")):
             terminalreporter.write_line("evalbot: no eval was replayed")
+        if self._objection:
+            terminalreporter.write_line(f"ERROR: evalbot: {self._objection}", red=True)
+
+    def _announce_end(self, ended: Future[Exception | None]) -> None:
+        fault = None if self._is_stopped else ended.result()
+        self._exchange.write(ENDED, None if fault is None else str(fault))
+
+    def _against_replaying_none(self) -> str | None:
+        """Only the command line may leave out all evals."""
+        if all(case["skip"] for cases in self._cases.values() for case in cases):
+            return "every eval is off or a draft"
+        typed, here = _typed(self._config), self._config.invocation_params.dir
+        if any(getattr(typed, option, None) for option in _DESELECTING):
+            return None
+        named = [(here / path).resolve() for path in typed.file_or_dir]
+        if named and not any(map((self._root / "evals").is_relative_to, named)):
+            return None
+        return "pytest's settings or a conftest.py left out every eval"

@@ -8,13 +8,13 @@ import functools
 import json
 import operator
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import ParamSpec, TypeVar, cast
 
 from evalbot.errors import EvalbotError, StepFailed, Unavailable
+from evalbot.interpreter import python_command
 from evalbot.values import Json, JsonObject, as_spelt
 
 P = ParamSpec("P")
@@ -24,10 +24,7 @@ SECONDS = 5
 MEMORY_MIB = 1024
 OUTPUT_MIB = 16
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[1:]; "
-    "import evalbot.templates.isolation_child as c; c.serve()"
-)
+_SERVE = "from evalbot.templates.isolation_child import serve; serve()"
 
 
 class _Child:
@@ -70,7 +67,7 @@ class _Child:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         self._process = process = subprocess.Popen(
-            [sys.executable, "-I", "-c", _BOOT, *sys.path],
+            python_command(_SERVE, "-I"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

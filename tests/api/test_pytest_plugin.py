@@ -160,3 +160,52 @@ def test_without_the_flag_nothing_is_collected_or_imported(repo, model):
     """
     write(repo, model, {"a": saying("bad")}).write({"tests/test_own.py": test})
     assert outcomes(run_pytest(repo.root, ".")) == {"test_own": "PASSED"}
+
+
+@pytest.mark.parametrize("spread", [(), XDIST], ids=["alone", "xdist"])
+def test_a_path_in_addopts_does_not_hide_the_evals(repo, model, spread):
+    write(repo, model, {"a": saying("bad")}).write({"pytest.ini": "[pytest]\naddopts = tests"})
+    ran = run_pytest(repo.root, "--evalbot", *spread)
+    assert outcomes(ran) == {"test_own": "PASSED", "w/a": "FAILED"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "addopts", "arguments", "code"),
+    [
+        ({"draft": True}, "", [], 4),
+        ({"enabled": False}, "", XDIST, 4),
+        ({}, "-k test_own", ["."], 4),
+        ({}, "", ["tests"], 0),
+        ({}, "", ["-k", "nothing"], 5),
+    ],
+)
+def test_only_the_command_line_may_leave_no_eval(repo, model, keys, addopts, arguments, code):
+    write(repo, model, {"a": saying("bad", **keys)})
+    repo.write({"pytest.ini": f"[pytest]\naddopts = {addopts}"})
+    ran = run_pytest(repo.root, "--evalbot", *arguments)
+    assert (ran.code, "ERROR: evalbot" in ran.out, asked(model)) == (code, code == 4, [])
+
+
+def test_what_x_leaves_unreplayed_is_skipped_and_no_pass(repo, model):
+    hook = """
+        import pytest
+        def pytest_runtest_setup(item):
+            if item.name == "w/b": pytest.skip()
+    """
+    evals = {"a": saying("good a"), "b": saying("bad"), "c": saying("good c")}
+    write(repo, model, evals, concurrency=1).write({"conftest.py": hook})
+    ran = run_pytest(repo.root, "--evalbot", "-x")
+    assert (ran.code, "2 passed, 2 skipped" in ran.out) == (4, True)
+
+
+def test_a_fixture_does_not_change_the_evals_environment(repo, model):
+    conftest = """
+        import os, pytest
+        os.environ["SHOP_KEY"] = "made-up-1234"
+        @pytest.fixture(autouse=True, scope="session")
+        def no_key(): del os.environ["SHOP_KEY"]
+    """
+    served = {"model": "m", "base_url": model.url, "api_key_env": "SHOP_KEY"}
+    write(repo, model, {"a": saying("good")})
+    repo.write({"conftest.py": conftest, "evalbot.yaml": {"models": {"default": served}}})
+    assert outcomes(run_pytest(repo.root, "--evalbot")) == {"test_own": "PASSED", "w/a": "PASSED"}

@@ -89,12 +89,34 @@ def test_an_endless_check_is_stopped_also_for_a_thread(repo):
     assert printed(repo, program) == "the schema took more than 5 s"
 
 
+def test_the_callers_modules_stand_in_for_none_of_evalbots(repo, model):
+    one_step(repo, ASKING, [{"contains": "ok"}], server=model)
+    names = ("secrets", "jinja2", "yaml", "brotli", "resource")
+    repo.write({f"{name}.py": "raise SystemExit('imported')" for name in names})
+    assert printed(repo, "import evalbot; print(evalbot.run().gate)") == "passed"
+
+
 SYNC = "evalbot.run(repeat=50)"
 CANCELLED = """
 async def main():
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, asyncio.current_task().cancel)
     await evalbot.arun(repeat=50)
 asyncio.run(main())
+"""
+# The fork holds the pipes to evalbot's process until that has booked its spending.
+FORKED = """
+import glob, os, time, warnings
+def fork_and_die(*_):
+    warnings.simplefilter("ignore")
+    if os.fork():
+        os._exit(0)
+    for _ in range(3000):
+        if glob.glob(".evalbot/usage/*"):
+            break
+        time.sleep(0.01)
+    os._exit(0)
+signal.signal(signal.SIGUSR1, fork_and_die)
+evalbot.run(repeat=50)
 """
 
 
@@ -104,8 +126,9 @@ asyncio.run(main())
         (SYNC, signal.SIGINT, "KeyboardInterrupt"),
         (CANCELLED, signal.SIGUSR1, "CancelledError"),
         (SYNC, signal.SIGKILL, ""),
+        (FORKED, signal.SIGUSR1, ""),
     ],
-    ids=["interrupted", "cancelled", "killed"],
+    ids=["interrupted", "cancelled", "killed", "outlived by a fork"],
 )
 def test_the_spending_ends_with_the_call_and_is_booked(repo, model, call, number, raised):
     async def respond(request):

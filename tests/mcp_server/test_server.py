@@ -168,4 +168,4 @@ def test_an_agent_that_edits_an_eval_neither_sees_nor_loses_its_secret(project):
 def test_without_the_extra_the_command_says_what_to_install(repo, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     ran = repo.evalbot("mcp")
-    assert (ran.code, 'pip install "evalbot[mcp]"' in ran.err) == (2, True)
+    assert (ran.code, 'pip install "path/to/evalbot[mcp]"' in ran.err) == (2, True)

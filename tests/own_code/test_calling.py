@@ -66,6 +66,17 @@ def test_python_targets(local, call, cwd):
     assert local.step(kind="python", call=call, cwd=cwd).output() == "found"
 
 
+def test_a_script_beside_an_init_file_finds_its_neighbours(local):
+    files = {
+        "python-backend/__init__.py": "",
+        "python-backend/airline/__init__.py": "NAME = 'found'",
+        "python-backend/colorsys.py": "raise SystemExit('hides the library')",
+        "python-backend/entry.py": "import airline, colorsys\ndef run(): return airline.NAME",
+    }
+    local.repo.write(files)
+    assert local.step(kind="python", call="python-backend/entry.py:run").output() == "found"
+
+
 @pytest.mark.parametrize("packages", [[], ["src/bots", "src/bots/sales"]])
 @pytest.mark.parametrize(
     "source",

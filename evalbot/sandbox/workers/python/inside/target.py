@@ -54,6 +54,9 @@ def _import_file(path: str) -> Any:
         roots = [root for root in roots if package.startswith(f"{root}/")] or [above]
         if roots[-1] not in sys.path:
             sys.path.insert(0, roots[-1])
+    elif folder not in sys.path:
+        # It may be a script beside an `__init__.py`. Last, so that no neighbour hides a library.
+        sys.path.append(folder)
     for root in roots:
         name = os.path.relpath(f"{folder}/{stem}", root).replace("/", ".")
         name = name.removesuffix(".__init__")

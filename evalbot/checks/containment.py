@@ -6,9 +6,6 @@ from evalbot.checks.shapes import composed, has_text, mismatch, shape_of, texts_
 from evalbot.values import Json, includes, leaves, same, to_text, walk
 from evalbot.wording import shorten
 
-# A text that comes from a file or a YAML block ends in one.
-ONLY_A_LINE_BREAK = "it is there, but for the line break at its end"
-
 
 def contains(value: Json, part: Json) -> Finding:
     if isinstance(value, ReplyOutput):
@@ -19,11 +16,7 @@ def contains(value: Json, part: Json) -> Finding:
             return cannot_judge(value, "it is text; for several parts, write `contains_all`")
         if isinstance(part, dict):
             return cannot_judge(value, mismatch(value, {"object"}))
-        sought = to_text(part)
-        is_there = has_text(value, sought)
-        if not is_there and sought.strip() and has_text(value, sought.rstrip("\n")):
-            return cannot_judge(value, ONLY_A_LINE_BREAK)
-        return Finding(is_there, value)
+        return Finding(has_text(value, to_text(part)), value)
     if isinstance(value, list):
         return _has_item(value, composed(part))
     if not isinstance(value, dict):

@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field
 
-from evalbot.checks.containment import ONLY_A_LINE_BREAK, contains
+from evalbot.checks.containment import contains
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.kind import Graders, Key, Kind, OnOutput, Text, text_of, tidy
 from evalbot.checks.observed import Observed, ReplyOutput
@@ -198,9 +198,6 @@ class Matches(ValueCheck):
         whole = composed(value)
         if value is not None and is_found(pattern, to_text(whole)):
             return Finding(True, value)
-        has_a_last_break = pattern.endswith("\n") and pattern.strip()
-        if has_a_last_break and is_found(f"{pattern}?", to_text(whole)):
-            return cannot_judge(value, ONLY_A_LINE_BREAK)
         # JSON puts quotes and escapes round a text, which `^` and `\b` then miss.
         if isinstance(value, list | dict) and any(is_found(pattern, t) for t in texts_in(whole)):
             return cannot_judge(value, "a text inside it matches, but not its JSON; add a `path`")

@@ -9,7 +9,7 @@ from evalbot.values import Json, KeyPath, children, dig
 from evalbot.wording import shorten
 
 # Their texts are searched for.
-_SOUGHT = ("contains", "contains_any", "contains_all", "matches", "error")
+SOUGHT = ("contains", "contains_any", "contains_all", "matches", "error")
 _JAVASCRIPT_PATTERN = re.compile(r"/((?:[^/\\]|\\.)+)/(g?i?g?m?s?u?)")
 _PYTHON_PATTERN = re.compile(r"""r(["'])(.+)\1""")
 
@@ -18,7 +18,7 @@ def read_with_checks(document: Document) -> Reading:
     """The line break with which YAML ends a `|` or `>` block is no part of a text to search for."""
     reading = document.read()
     for place, check in _checks_in(reading.content):
-        for key in filter(check.__contains__, _SOUGHT):
+        for key in filter(check.__contains__, SOUGHT):
             if isinstance(parts := check[key], list):
                 check[key] = [_sought(p, document, (*place, key, i)) for i, p in enumerate(parts)]
             else:

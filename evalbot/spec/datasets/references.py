@@ -3,6 +3,7 @@
 import contextlib
 
 from evalbot.errors import EvalbotError
+from evalbot.spec.check_slips import SOUGHT
 from evalbot.spec.checks import KEYS, CellEquals, Check
 from evalbot.values import Json, JsonObject
 
@@ -37,7 +38,17 @@ def resolved(check: JsonObject, case: JsonObject, cells: dict[str, str]) -> Chec
         elif wanted is float:
             with contextlib.suppress(ValueError):
                 values[key] = float(cell)
+    for key in SOUGHT:
+        if has_references(check.get(key)):
+            values[key] = _without_last_break(values[key])
     return Check.model_validate(values)
+
+
+def _without_last_break(sought: Json) -> Json:
+    """A case's text that was written as a block ends in one, which is not to be searched for."""
+    if isinstance(sought, list):
+        return [_without_last_break(part) for part in sought]
+    return sought.removesuffix("\n") if isinstance(sought, str) and sought.strip() else sought
 
 
 def _resolved(value: Json, case: JsonObject) -> Json:

@@ -93,7 +93,8 @@ class WorkerProcess(Generic[T]):
             orders.close()
         try:
             outcome = pickle.loads(answer)
-        except Exception as error:
+        # Reading it imports modules, which may raise anything, and the caller is waiting.
+        except BaseException as error:
             why = error if answer else f"exit status {code}"
             outcome = CannotEvaluate(f"evalbot's process gave no result: {why}")
         self.ended.set_result(outcome)

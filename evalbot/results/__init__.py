@@ -1,6 +1,6 @@
 """The report: what `--json` prints, and what every other output is rendered from."""
 
-import secrets
+import os
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -371,7 +371,8 @@ class Shard(Result):
 
 def new_id(prefix: str = "evr") -> str:
     """Sorts by time, and ends at random so that a few last characters name it."""
-    return f"{prefix}_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(4)}"
+    # Callers of the API import this module, and many projects have a `secrets.py` of their own.
+    return f"{prefix}_{time.time_ns() // 1_000_000:012x}{os.urandom(4).hex()}"
 
 
 class Report(Result):

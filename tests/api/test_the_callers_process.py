@@ -91,9 +91,18 @@ def test_an_endless_check_is_stopped_also_for_a_thread(repo):
 
 def test_the_callers_modules_stand_in_for_none_of_evalbots(repo, model):
     one_step(repo, ASKING, [{"contains": "ok"}], server=model)
-    names = ("secrets", "jinja2", "yaml", "brotli", "resource")
+    # pydantic imports this one in the caller's process too.
+    repo.write({"secrets.py": "KEY = 'mine'"})
+    names = ("jinja2", "yaml", "brotli", "resource")
     repo.write({f"{name}.py": "raise SystemExit('imported')" for name in names})
     assert printed(repo, "import evalbot; print(evalbot.run().gate)") == "passed"
+
+
+def test_a_report_that_the_caller_cannot_read_is_an_error_and_no_hang(repo, model):
+    one_step(repo, ASKING, [{"contains": "ok"}], server=model)
+    repo.write({"pydantic.py": "raise SystemExit('imported')"})
+    _, err = start(repo, "import evalbot; evalbot.run()").communicate(timeout=100)
+    assert "gave no result: imported" in err
 
 
 SYNC = "evalbot.run(repeat=50)"

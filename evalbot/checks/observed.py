@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from evalbot.matching.names import names_tool
 from evalbot.results import Event, StepRun, ToolCall, Usage
+from evalbot.results.footprint import Footprint, union
 from evalbot.values import Json, JsonObject
 
 
@@ -35,6 +36,8 @@ class Observed:
     steps: Sequence[str] = ()
     # Those that could have been.
     known_steps: Collection[str] = ()
+    # By step. Judges, checks and a simulated user leave none.
+    footprints: Mapping[str, Footprint] = field(default_factory=dict)
 
     calls: list[ToolCall] = field(default_factory=list)
     # Whether a check's pattern names the tool of a call.
@@ -50,6 +53,10 @@ class Observed:
     def outputs(self) -> JsonObject:
         """Of each step that ran to its end."""
         return {key: run.output for key, run in self.runs.items() if run.status == "succeeded"}
+
+    @property
+    def footprint(self) -> Footprint:
+        return union(self.footprints.values())
 
     @property
     def thrown(self) -> tuple[str, str] | None:

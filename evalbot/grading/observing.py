@@ -38,6 +38,7 @@ def observe(replay: Replay) -> Observed:
         trace=replay.tracer.events,
         steps=replay.steps_run,
         known_steps=replay.keys if replay.scope == "step" else list(replay.workflow.steps),
+        footprints=replay.tracer.footprints,
         calls=replay.calls,
         names=replay.broker.names.match,
     )

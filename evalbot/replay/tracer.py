@@ -1,5 +1,6 @@
 """Notes what one replay says, hears and does, in order. It never sees a judge or a check."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from evalbot.errors import EvalbotError
 from evalbot.models.call import CallObserver, ModelAnswer, ModelCall
 from evalbot.models.conversation import Reply
 from evalbot.models.wire.said import reply_in, said_in
+from evalbot.models.wire.traffic import offered_in
 from evalbot.replay.broker import Broker
 from evalbot.results import Event
-from evalbot.values import Json
+from evalbot.results.footprint import Footprint
+from evalbot.values import Json, leaves
 
 
 @dataclass
@@ -39,6 +42,7 @@ class ModelFaults:
 class Tracer(CallObserver):
     def __init__(self, broker: Broker) -> None:
         self.events: list[Event] = []
+        self.footprints: dict[str, Footprint] = {}
         self.model_faults = ModelFaults()
         self._broker = broker
         self._calls_noted = len(broker.calls)
@@ -58,6 +62,10 @@ class Tracer(CallObserver):
             self._note("failure", text=str(error))
             raise
 
+    def touched(self, footprint: Footprint) -> None:
+        step = self.step or ""
+        self.footprints[step] = self.footprints.get(step, Footprint()) | footprint
+
     def gave(self, output: Json) -> None:
         self._note_calls()
         self._note("output", output=output)
@@ -76,6 +84,9 @@ class Tracer(CallObserver):
 
     def asked(self, call: ModelCall[Any]) -> None:
         self._note_calls()
+        # Interned, so that a prompt is held once for all replays.
+        texts = (sys.intern(str(text)) for _, text in leaves(call.body) if isinstance(text, str))
+        self.touched(Footprint(sent=frozenset(texts), offered=frozenset(offered_in(call.body))))
         for place, (speaker, text) in enumerate(said_in(call.body) if call.is_turn else ()):
             is_echo = text.strip() in {"assistant": self._replies, "user": self._heard}.get(
                 speaker, ()

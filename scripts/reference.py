@@ -56,7 +56,8 @@ def tables(model, path, models, listed):
     elif path:
         yield f"**{heading}**"
     yield "\n".join(["| key | value | default | meaning |", "|---|---|---|---|", *rows.values()])
-    for key in rows:
+    # A turn has checks too, and is to refer to the eval's own.
+    for key in sorted(rows, key=lambda key: key != "expect"):
         below = f"{path}.{key}".lstrip(".")
         for inner_path, inner in models_in(model["properties"][key], below, models):
             yield from tables(inner, inner_path, models, listed)

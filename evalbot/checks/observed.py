@@ -40,6 +40,8 @@ class Observed:
     footprints: Mapping[str, Footprint] = field(default_factory=dict)
 
     calls: list[ToolCall] = field(default_factory=list)
+    # Of a conversation, after each answer: the output as it then stood, and that answer's calls.
+    turns: Sequence[tuple[JsonObject, list[ToolCall]]] = ()
     # Whether a check's pattern names the tool of a call.
     names: Callable[[str, str], bool] = names_tool
     # The patterns whose calls own code could have made unseen.

@@ -55,11 +55,11 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
                 request = first_request(prompt, settings, variables)
             turns = min(prompt.max_turns or 1, TYPICAL_AGENT_TURNS)
             if checked.spec.scenario:
-                turns *= checked.spec.scenario.max_turns
+                turns *= checked.spec.scenario.most_answers
             yield from [request] * turns
         elif step.may_ask_a_model() and not step.traits.app:
             yield Request(settings.model(), [""])
-    if scenario := checked.spec.scenario:
+    if (scenario := checked.spec.scenario) and scenario.prompt:
         yield from [Request(settings.model("user"), [scenario.prompt])] * scenario.max_turns
     for check in checked.spec.expect:
         if Need.MODEL in check.needs:

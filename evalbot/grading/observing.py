@@ -41,6 +41,7 @@ def observe(replay: Replay) -> Observed:
         footprints=replay.tracer.footprints,
         calls=replay.calls,
         names=replay.broker.names.match,
+        turns=replay.turns,
     )
 
 

@@ -14,6 +14,7 @@ _MODELS: dict[str, type[Spec]] = {
     "eval": EvalFile,
     "decisions": AnswersFile,
 }
+_CHECK = {"$ref": "#/$defs/Check"}
 
 
 def json_schemas() -> dict[str, JsonObject]:
@@ -34,11 +35,13 @@ def _allow_cases(schema: JsonObject) -> None:
     del case["$defs"]
     _retype(case, "case_id", {"type": ["string", "number"]})
     _retype(case, "expect", schema["properties"]["expect"])
+    _retype(schema["$defs"]["Turn"], "expect", {"type": "array", "items": _CHECK})
     _retype(schema, "cases", {"anyOf": [{"type": "string"}, {"type": "array", "items": case}]})
     schema["anyOf"] = [
         {"required": schema.pop("required")},
         {"required": ["cases"]},
         {"required": ["check"]},
+        {"required": ["scenario"]},
     ]
 
 

@@ -93,7 +93,7 @@ def judging_digest(checked: Eval, project: Project) -> str:
         parts.append(
             sorted(project.hidden_files.intersection(checked.workspace.start.paths.values()))
         )
-    if scenario := checked.spec.scenario:
+    if (scenario := checked.spec.scenario) and scenario.prompt:
         parts.append(model_identity(project.settings, "user"))
         parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
     parts += [_content(project, path) for path in checked.spec.files_named().values()]

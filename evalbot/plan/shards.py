@@ -44,4 +44,5 @@ def _involves_a_model(checked: Eval, project: Project) -> bool:
     keys = steps_under_test(checked, workflow) if workflow else []
     steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
     asks = any(step.may_ask_a_model() for step in steps)
-    return asks or bool(checked.spec.scenario) or Need.MODEL in checked.spec.needs
+    scenario = checked.spec.scenario
+    return asks or bool(scenario and scenario.prompt) or Need.MODEL in checked.spec.needs

@@ -130,7 +130,8 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
                 yield ("expect", index), f"`{workflow.name}` has no step `{key}`{hint}"
         if check.path and "=" in check.path and (word := _field_meant_as_literal(check.path)):
             remedy = "write text as 'x', and other values in backticks"
-            yield ("expect", index, "path"), f"compares with a field named `{word}`; {remedy}"
+            place = check.place_in_turn or ("expect", index)
+            yield (*place, "path"), f"compares with a field named `{word}`; {remedy}"
 
 
 def _tools_named(checked: Eval) -> Iterator[tuple[Place, str]]:
@@ -142,7 +143,7 @@ def _tools_named(checked: Eval) -> Iterator[tuple[Place, str]]:
         yield ("scenario", "reveal", index), pattern
     for index, check in enumerate(checked.spec.expect):
         for pattern in check.mentions.tools:
-            yield ("expect", index), pattern
+            yield check.place_in_turn or ("expect", index), pattern
 
 
 def _field_meant_as_literal(path: str) -> str | None:

@@ -92,6 +92,8 @@ class Replay:
     person: "Person | None" = None
     hit_a_limit: bool = False
     output_so_far: Json = None
+    # After each answer: the output as it then stood, and the calls made for that answer.
+    turns: list[tuple[JsonObject, list[ToolCall]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.tracer = Tracer(self.broker)

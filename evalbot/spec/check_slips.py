@@ -37,6 +37,8 @@ def _checks_in(data: Json, at: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
         for index, check in children(dig(data, section)):
             if isinstance(check, dict):
                 yield (*at, section, index), check
+    for index, turn in children(dig(data, "scenario", "turns")):
+        yield from _checks_in(turn, (*at, "scenario", "turns", index))
     for index, case in children(dig(data, "cases")) if not at else ():
         yield from _checks_in(case, ("cases", index))
 

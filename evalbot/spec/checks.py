@@ -14,7 +14,7 @@ from evalbot.checks import KINDS
 from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
 from evalbot.checks.values import EqualsCell
 from evalbot.spec.base import Name, Spec
-from evalbot.values import Json, JsonObject, leaves, to_json
+from evalbot.values import Json, JsonObject, KeyPath, leaves, to_json
 from evalbot.wording import suggestion
 
 # Keys that can be no field's name. Digests depend on these names, since `given` is in their order.
@@ -82,6 +82,31 @@ class _Entry(Spec):
     negated: bool = Field(
         default=False, alias="not", description="Turns a pass into a failure, and back."
     )
+    _turn: tuple[int, int] | None = PrivateAttr(None)
+
+    def in_turn(self, turn: int, index: int) -> Self:
+        """Makes it check `index` of a scripted conversation's `turn`, both from 0."""
+        if not (isinstance(self.rule, OnOutput) or self.rule.refers_to == "tools"):
+            raise ValueError(
+                f"`{self.kind}` is about the whole conversation; move it to the eval's `expect`"
+            )
+        self._turn = turn, index
+        return self
+
+    @property
+    def turn(self) -> int | None:
+        return self._turn[0] if self._turn else None
+
+    @property
+    def place_in_turn(self) -> KeyPath | None:
+        return self._turn and ("scenario", "turns", self._turn[0], "expect", self._turn[1])
+
+    @property
+    def label(self) -> str:
+        """Its name in a report."""
+        if self.turn is None or "name" in self.given:
+            return self.rule.label
+        return f"turn {self.turn + 1}: {self.rule.label}"
 
     @cached_property
     def given(self) -> JsonObject:
@@ -109,11 +134,15 @@ class _Entry(Spec):
     def meaning(self) -> JsonObject:
         """What is tested, without the label."""
         unnamed = {key: value for key, value in self.given.items() if key != "name"}
-        return unnamed | {"not": self.negated}
+        return unnamed | {"not": self.negated} | ({"turn": self.turn} if self._turn else {})
 
     def implies(self, other: "_Entry") -> bool:
         """Whether whatever passes this check passes `other` too."""
-        if (self.negated, self.rule.path) != (other.negated, other.rule.path):
+        if (self.negated, self.rule.path, self.turn) != (
+            other.negated,
+            other.rule.path,
+            other.turn,
+        ):
             return False
         return other.rule.implies(self.rule) if self.negated else self.rule.implies(other.rule)
 

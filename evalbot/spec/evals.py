@@ -106,7 +106,8 @@ class Fixtures(Spec):
         default=None, description="The time that code sees; UTC unless it names a zone."
     )
     scenario: Scenario | None = Field(
-        default=None, description="A person, played by a model, who talks to the step."
+        default=None,
+        description="A person who talks to the step, by a script or played by a model.",
     )
     start: Name | None = Field(
         default=None, description="A folder, of which the step gets a copy to work in."
@@ -239,10 +240,16 @@ class Eval:
     # Where the case is written, and how many of `spec.expect` come before its own.
     case_at: tuple[str, int] | None = None
     shared_checks: int = 0
+    # The case has a script of its own. The checks of any script come last in `spec.expect`.
+    has_own_turns: bool = False
 
     def where_is(self, place: Place) -> tuple[str, int]:
         """The file and line of a check, which may be the case's own."""
         match place:
+            case ["expect", int(index)] if in_turn := self.spec.expect[index].place_in_turn:
+                if self.case_at and self.has_own_turns:
+                    return self.case_at
+                return self.file, self.document.line(in_turn)
             case ["expect", int(index)] if self.case_at and index >= self.shared_checks:
                 return self.case_at
         return self.file, self.document.line(place)

@@ -75,7 +75,8 @@ def in_eval(checked: Eval) -> Iterator[Problem]:
 def in_rubrics(checks: list[Check], source: Located) -> Iterator[Problem]:
     for index, check in enumerate(checks):
         for key, text in check.mentions.templates.items():
-            yield from _in_template(source, ("expect", index, key), text, RUBRIC_NAMES)
+            place = check.place_in_turn or ("expect", index)
+            yield from _in_template(source, (*place, key), text, RUBRIC_NAMES)
 
 
 def _in_template(

@@ -1,13 +1,13 @@
-"""An eval's `scenario`: a person, played by a model, who talks to the step."""
+"""An eval's `scenario`: a person who talks to the step, by a script or played by a model."""
 
 import posixpath
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from evalbot.spec.base import Name, Seconds, Spec
 from evalbot.spec.settings import Tool
-from evalbot.values import JsonObject
+from evalbot.values import Json, JsonObject, is_number, to_text
 
 
 def _by_file_name(files: Any) -> Any:
@@ -30,9 +30,42 @@ Actions = Annotated[
 ]
 
 
+def _as_text(said: Any) -> Any:
+    return to_text(said) if is_number(said) else said
+
+
+class Turn(Spec):
+    say: Annotated[Name, BeforeValidator(_as_text, json_schema_input_type=str | float)] = Field(
+        description="What the person writes."
+    )
+    # Validated once any `$from` in them is filled in, and then kept with the eval's other checks.
+    expect: list[Json] = Field(
+        default_factory=list,
+        exclude=True,
+        description="Checks of the answer to this message, and of the calls made for it.",
+    )
+
+
+WrittenTurn = Annotated[
+    Turn,
+    BeforeValidator(
+        lambda turn: turn if isinstance(turn, dict) else {"say": turn},
+        json_schema_input_type=str | float | Turn,
+    ),
+]
+_FOR_A_MODEL = ("prompt", "max_turns", "files", "tools", "reveal")
+
+
 class Scenario(Spec):
-    prompt: Name = Field(
-        description="Who the person is, and what they want. The step never sees it."
+    prompt: Name | None = Field(
+        default=None,
+        description="Who the person is, and what they want, for a model to play them. The step "
+        "never sees it.",
+    )
+    turns: list[WrittenTurn] = Field(
+        default_factory=list,
+        max_length=200,
+        description="In place of `prompt`: the person's messages, each a text or `{say, expect}`.",
     )
     max_turns: int = Field(
         default=10, ge=1, le=200, description="The conversation ends after this many answers."
@@ -61,3 +94,21 @@ class Scenario(Spec):
         default=None,
         description="A prompt that summarises the transcript. Judges then read the summary.",
     )
+
+    @model_validator(mode="after")
+    def _has_one_person(self) -> Self:
+        if not (self.prompt or self.turns):
+            raise ValueError("needs `turns`, or a `prompt` for a model to play the person")
+        for key in _FOR_A_MODEL if self.turns else ():
+            if key in self.model_fields_set:
+                raise ValueError(f"`{key}` is for a person played by a model, not for `turns`")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unset_turns(self, dump: Any) -> JsonObject:
+        """They would change the digests that stored answers are tied to."""
+        return {key: value for key, value in dump(self).items() if value or key != "turns"}
+
+    @property
+    def most_answers(self) -> int:
+        return len(self.turns) or self.max_turns

@@ -8,12 +8,13 @@ from evalbot.models.clock import time_limit
 from evalbot.models.conversation import Message
 from evalbot.replay.agent import converse
 from evalbot.replay.context import Replay
+from evalbot.replay.conversation.messages import answer_in, continued, messages_in
 from evalbot.replay.conversation.person import Person
 from evalbot.replay.llm import first_request
 from evalbot.results import ToolCall
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.step import Prompt, Step
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, dig, to_json
 
 RunStep = Callable[[Step, Replay], Awaitable[Json]]
 
@@ -22,19 +23,24 @@ class Dialogue:
     def __init__(self, scenario: Scenario, step: Step, replay: Replay, run_step: RunStep) -> None:
         self._scenario, self._step, self._replay, self._run_step = scenario, step, replay, run_step
         self._transcript: list[JsonObject] = []
-        # The chat alone, with the person's messages in a row as one.
+        # The chat alone, with the person's messages in a row as one; or as the app returned it.
         self._chat: list[JsonObject] = []
         # The same as a model step's provider has it, tool calls included.
         self._messages: list[Message] = []
 
     async def hold(self, person: Person) -> JsonObject:
         replay = self._replay
-        replay.asked_a_model, replay.broker.state = True, dict(self._scenario.state)
+        replay.asked_a_model = not self._scenario.turns
+        replay.broker.state = dict(self._scenario.state)
         try:
             async with time_limit(self._scenario.max_seconds, replay.session, person.session):
                 ended_by = await self._take_turns(person)
         except TimeoutError:
             ended_by = "max_seconds"
+            if self._scenario.turns:
+                replay.output_so_far = self._output(ended_by)
+                seconds = self._scenario.max_seconds
+                raise TimedOut(f"its turns took more than {seconds:g} s") from None
         except StepFailed:
             replay.output_so_far = self._output("failure")
             raise
@@ -45,7 +51,7 @@ class Dialogue:
 
     async def _take_turns(self, person: Person) -> str:
         turn = await person.take_turn()
-        for turns_left in reversed(range(self._scenario.max_turns)):
+        for turns_left in reversed(range(self._scenario.most_answers)):
             self._transcript += turn.actions
             if not turn.messages:
                 return "user"
@@ -65,12 +71,12 @@ class Dialogue:
         known = {"messages": [*self._chat], "state": self._replay.broker.state}
         self._replay.variables["inputs"] = self._replay.variables["inputs"] | known
         if prompt := step.traits.prompt:
-            text = await self._ask_model(prompt, said)
+            text = self._noted(await self._ask_model(prompt, said))
         else:
             self._replay.tracer.heard(said)
             self._replay.tracer.replied(text := await self._ask_code())
-        self._chat.append(answer := {"role": "assistant", "content": text})
-        self._transcript.append(answer)
+        self._transcript.append({"role": "assistant", "content": text})
+        self._replay.turns.append((self._output("user"), calls[earlier:]))
         match = self._replay.broker.names.match
         seen = [c for c in calls[earlier:] if any(match(p, c.tool) for p in self._scenario.reveal)]
         return "\n\n".join([text or "(The assistant wrote nothing.)", *map(_notice, seen)])
@@ -92,16 +98,24 @@ class Dialogue:
         result = await self._run_code()
         if self._step.traits.gives == "stdout":
             has_parts = isinstance(result["data"], dict) and "text" in result["data"]
-            result = result["data"] if has_parts else result["text"]
-        match result:
-            case str(text):
-                return text
-            case {"text": str(text), "state": dict(state)}:
-                self._replay.broker.state = state
-                return text
-            case {"text": str(text)} if result.get("state") is None:
-                return text
-        raise StepFailed("in a conversation it has to return text, or {text, state}")
+            result = result["data"] if has_parts or messages_in(result["data"]) else result["text"]
+        state = dig(result, "state")
+        if isinstance(state, dict):
+            self._replay.broker.state = state
+        text = result if isinstance(result, str) else dig(result, "text")
+        returned = messages_in(result)
+        if isinstance(state, dict | None) and returned:
+            self._chat = continued(self._chat, returned)
+            return text if isinstance(text, str) else answer_in(self._chat)
+        if isinstance(state, dict | None) and isinstance(text, str):
+            return self._noted(text)
+        raise StepFailed(
+            "in a conversation it has to return text, {text, state} or a list of messages"
+        )
+
+    def _noted(self, answer: str) -> str:
+        self._chat.append({"role": "assistant", "content": answer})
+        return answer
 
     async def _run_code(self) -> Json:
         step, replay = self._step.in_conversation(), self._replay
@@ -113,11 +127,11 @@ class Dialogue:
             replay.scores = list({s.name: s for s in (*earlier, *replay.scores)}.values())
 
     def _output(self, ended_by: str) -> JsonObject:
-        answers = [entry["content"] for entry in self._chat if entry["role"] == "assistant"]
+        answers = [entry["content"] for entry in self._transcript if entry["role"] == "assistant"]
         return {
             "text": answers[-1] if answers else "",
-            "transcript": self._transcript,
-            "state": self._replay.broker.state,
+            "transcript": [*self._transcript],
+            "state": {**self._replay.broker.state},
             "ended_by": ended_by,
         }
 

@@ -1,4 +1,4 @@
-"""The simulated person: the `user` model, with its part to play and the things that it can do."""
+"""The person: a script, or the `user` model with its part to play and the things it can do."""
 
 from dataclasses import dataclass, field
 
@@ -45,8 +45,12 @@ class Person:
         self.session, self._broker = session, broker
         self._messages: list[Message] = []
         self._tools = list(self._offered().values())
+        self._script = [turn.say for turn in scenario.turns]
 
     async def take_turn(self, heard: str = OPENING) -> PersonTurn:
+        if self.scenario.prompt is None:
+            said = self._script.pop(0)
+            return PersonTurn([said], ends=not self._script)
         model, turn = self._project.settings.model("user"), PersonTurn()
         self._messages.append(heard)
         for _ in range(MOST_SILENT_REPLIES):

@@ -20,9 +20,10 @@ from evalbot.spec.datasets.workspaces import copies, with_workspaces
 from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics
+from evalbot.spec.scenario import Scenario
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
 from evalbot.spec.workspace import WORKSPACE_KEYS
-from evalbot.values import Json, JsonObject, dig
+from evalbot.values import Json, JsonObject, children, dig
 
 MOST_PROBLEMS = 50
 # Stands in for a check that cannot be validated before a case fills it in.
@@ -59,7 +60,8 @@ class EvalSource:
         self._open: list[int] = []
         if FROM in document.text:
             self._open = [index for index, c in enumerate(self._checks) if has_references(c)]
-        if self._open or (checks is None and (self._data.get("cases") or self._data.get("check"))):
+        checks_elsewhere = self._data.get("cases") or self._data.get("check")
+        if self._open or (checks is None and (checks_elsewhere or _turns_expect(self._data))):
             fixed = [_STAND_IN if i in self._open else c for i, c in enumerate(self._checks)]
             data = self._data | {"expect": fixed or [_STAND_IN]}
         spec, self._own_slips = validate_reading(Reading(data, problems, slips), EvalFile, document)
@@ -166,11 +168,12 @@ class EvalSource:
             raise InvalidFiles(problems)
 
     def _alone(self) -> Eval:
-        if not self._open:
+        if not (self._open or _turns_expect(self._data)):
             return self._eval
         whole = self._eval
+        row = Row(whole.file, whole.document.line(["expect"]), self._data)
         try:
-            checks = self._own_checks(Row(whole.file, whole.document.line(["expect"]), self._data))
+            checks = self._own_checks(row) + _turn_checks(whole.spec.scenario, row, whole.document)
         except Unresolved as path:
             # It may be meant for `--dataset`.
             return Eval(whole.id, whole.workflow, whole.document, whole.spec, lacks=str(path))
@@ -235,22 +238,25 @@ class EvalSource:
         case, found = validate_reading(Reading(data, [], []), Case, row)
         slips += found
         known = Row(row.file, row.number, self._data | data, row.cells)
+        has_own_turns = dig(row.data, "scenario", "turns") is not None
         try:
             checks = self._own_checks(known)
             checks += [_check(c, known, ("expect", index)) for index, c in enumerate(case.expect)]
+            script_in = known if has_own_turns else whole.document
+            of_turns = _turn_checks(case.scenario or whole.spec.scenario, known, script_in)
         except Unresolved as path:
             raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`")]) from None
         for index in self._open:
             if slip := check_slips.in_check(checks[index].given):
                 slips.append(row.problem(("expect", index, "matches"), slip))
-        if not (checks or case.check or whole.spec.check):
+        if not (checks or of_turns or case.check or whole.spec.check):
             raise InvalidFiles([row.problem([], "neither this case nor its eval has `expect`")])
         if problems := list(in_rubrics(checks[len(self._checks) :], row)):
             raise InvalidFiles(problems)
         own = {
             key: getattr(case, key) for key in case.model_fields_set & Fixtures.model_fields.keys()
         }
-        spec = whole.spec.model_copy(update=own | {"expect": checks, "cases": None})
+        spec = whole.spec.model_copy(update=own | {"expect": checks + of_turns, "cases": None})
         return Eval(
             whole.id,
             whole.workflow,
@@ -259,6 +265,7 @@ class EvalSource:
             case.case_id,
             case_at=(row.file, row.number),
             shared_checks=len(self._checks),
+            has_own_turns=has_own_turns,
         )
 
     def _merged(self, key: str, value: Json) -> Json:
@@ -276,7 +283,29 @@ class EvalSource:
         return checks
 
 
-def _check(check: Json, row: Row, place: Place, written_in: Document | None = None) -> Check:
+def _turns_expect(data: JsonObject) -> bool:
+    return any(dig(turn, "expect") for _, turn in children(dig(data, "scenario", "turns")))
+
+
+def _turn_checks(scenario: Scenario | None, row: Row, written_in: Located) -> list[Check]:
+    checks = []
+    for number, turn in enumerate(scenario.turns if scenario else ()):
+        for index, written in enumerate(turn.expect):
+            place = "scenario", "turns", number, "expect", index
+            at_fault = row
+            if isinstance(written_in, Document) and not has_references(written):
+                at_fault = Row(written_in.path, written_in.line(place), row.data)
+            check = _check(written, at_fault, place, written_in)
+            try:
+                checks.append(check.in_turn(number, index))
+            except ValueError as error:
+                raise InvalidFiles([written_in.problem(place, str(error))]) from None
+    if problems := list(in_rubrics(checks, written_in)):
+        raise InvalidFiles(problems)
+    return checks
+
+
+def _check(check: Json, row: Row, place: Place, written_in: Located | None = None) -> Check:
     """A value that came from the row is the row's fault, and the rest the check's."""
     try:
         if not isinstance(check, dict):

@@ -131,7 +131,7 @@ class Dialogue:
         return {
             "text": answers[-1] if answers else "",
             "transcript": [*self._transcript],
-            "state": {**self._replay.broker.state},
+            "state": self._replay.broker.state,
             "ended_by": ended_by,
         }
 

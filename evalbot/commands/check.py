@@ -1,17 +1,17 @@
 """`check`: what a change broke, by replaying the evals that it touches on both sides."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.commands.estimating import estimate_of
 from evalbot.decisions.ignoring import heed_answers
+from evalbot.engine.baseline import beside_the_base
 from evalbot.engine.coverage import evidence_for
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
 from evalbot.engine.gate import close
+from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.options import Options
-from evalbot.engine.silence import without_their_model
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import UsageError
 from evalbot.loading.sides import load_sides
@@ -22,9 +22,9 @@ from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.results import EvalResult, Policies, Report, Weakened
+from evalbot.results import EvalResult, Policies, Report
 from evalbot.spec.project import Project
-from evalbot.wording import plural, shorten
+from evalbot.wording import plural
 
 # Unasked, the assistant model helps only where the `automatic` setting says so. "no revert" is
 # asked for too, by someone who meant the change.
@@ -84,12 +84,12 @@ async def check(
 
     async with Evaluator(repository.root, head, options, len(runnable)) as evaluator:
         compared = await evaluator.compare(runnable, base)
-        # The check waits for no key that only an old judge, or the search for a fix, lacks.
+        # The check waits for no key that only an old judge, the behaviour diff or a fix lacks.
         missing_secrets = list(evaluator.models.missing_secrets)
         regraded, weakened = await by_the_old_judges(runnable, compared, evaluator, base)
         compared |= regraded
         report.weakened += weakened
-        compared |= await without_their_model(runnable, compared, evaluator, base)
+        compared |= await beside_the_base(runnable, compared, evaluator, base)
         compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluator, base)
         results = [one.result for one in compared.values()]
         answering = head if options.trusted else base
@@ -188,35 +188,3 @@ def _warnings(selection: Selection, base: Project, head: Project) -> list[str]:
         problems = plural(len(set(base.problems)), "problem")
         found.append(f"the base's files have {problems}, so their steps and evals count as new")
     return found
-
-
-async def by_the_old_judges(
-    selection: Sequence[Selected],
-    compared: Mapping[str, Compared],
-    evaluator: Evaluator,
-    base: Project,
-) -> tuple[dict[str, Compared], list[Weakened]]:
-    """Has the base's judge grade too where a change swaps it, so that no change picks its judge.
-
-    Returns the results that an old judge overturns, and the evals for which it could not be asked.
-    """
-    excused = ("passed", "fixed", "flaky", "already_failing")
-    due = [s for s in selection if s.old_judge and compared[s.eval.key].result.verdict in excused]
-    again = await evaluator.compare(due, base, by_old_judge=True)
-    overturned: dict[str, Compared] = {}
-    weakened: dict[str, Weakened] = {}
-    for selected in due:
-        assert selected.old_judge is not None
-        key, judge = selected.eval.key, selected.old_judge.model
-        first, result = compared[key].result, again[key].result
-        if result.outcome == "error":
-            why = shorten(result.reason or "", 200)
-            how = f"judge replaced, and the base's could not be asked ({why})"
-            weakened.setdefault(result.id, Weakened(id=result.id, how=how))
-        elif result.verdict in ("regression", "new_failure") or (
-            result.outcome == "failed" and first.outcome == "passed"
-        ):
-            graded = f"graded by the base's judge, `{judge}`, which this change replaces"
-            result.reason = "; ".join(filter(None, [graded, result.reason]))
-            overturned[key] = again[key]
-    return overturned, list(weakened.values())

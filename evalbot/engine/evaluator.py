@@ -18,6 +18,7 @@ from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import CacheMode, Models
 from evalbot.models.http import HttpClient
+from evalbot.models.tape import Tape
 from evalbot.records.store.spending import book
 from evalbot.replay.context import Services
 from evalbot.results import EvalResult, Report, Spent, Totals
@@ -34,6 +35,16 @@ if TYPE_CHECKING:
 class Compared:
     result: EvalResult
     head: list[Sample]
+    # These may include one that could not be judged.
+    base: Sequence[Sample] = ()
+    trial: Trial | None = None
+
+    @classmethod
+    def of(cls, checked: Eval, trial: Trial) -> Self:
+        result, base = summarised(checked, trial), trial.base.samples if trial.base else []
+        if result.fit == "stale":
+            result.newly_unfit = trial.edited or (bool(base) and base[0].outcome != "skipped")
+        return cls(result, trial.head.samples, base, trial)
 
 
 class Evaluator:
@@ -145,27 +156,31 @@ class Evaluator:
                 await second_look(trial, gate.max_samples)
             if trial.base and trial.outcome == "skipped":
                 await trial.base.add(1, "use")
-            elif trial.base and trial.outcome == "passed" and selected.base_is_cheap:
-                await _look_for_a_fix(trial, trial.base)
             if not by_old_judge:
                 self.on_done()
 
         await for_each(selection, work, self.head.settings.concurrency)
         for siblings in by_step.values():
             verdicts.pool(siblings)
-        return {s.eval.key: _compared(s.eval, trials[s.eval.key]) for s in selection}
+        return {s.eval.key: Compared.of(s.eval, trials[s.eval.key]) for s in selection}
 
     def _trial(
         self, checked: Eval, on_base: Subject | None, repeat: int | None, judge: Model | None = None
     ) -> Trial:
         head, account = Subject(checked, self.head, judge), self.models.account()
 
-        def side(subject: Subject) -> Side:
-            return Side(functools.partial(self.sampler.take, subject, head, account))
+        firsts: list[Sample] = []
+
+        async def take(subject: Subject, index: int, cache: CacheMode) -> Sample:
+            """Both sides share the replies of the head's first samples. Resamples share none."""
+            shared = None
+            if on_base and cache != "fresh":
+                shared = firsts[index].tape if index < len(firsts) else Tape()
+            return await self.sampler.take(subject, head, account, index, cache, shared)
 
         return Trial(
-            side(head),
-            side(on_base) if on_base else None,
+            Side(functools.partial(take, head), firsts),
+            Side(functools.partial(take, on_base)) if on_base else None,
             repeat or checked.spec.samples,
             checked.spec.min_pass_rate,
         )
@@ -225,22 +240,3 @@ def _share(budget: Budget, shards: int) -> Budget:
 def _assistants(budget: Budget) -> Budget:
     dollars = budget.assistant_usd
     return budget.model_copy(update={"per_run_usd": dollars, "per_eval_usd": dollars})
-
-
-async def _look_for_a_fix(trial: Trial, base: Side) -> None:
-    """Replays the base only as far as that is free: no model is asked and no tool called."""
-    if base.samples:
-        return
-    await base.add(trial.repeat, "only")
-    if base.unjudged:
-        base.samples.clear()
-    elif not trial.meets_rate(base):
-        trial.verdict = "fixed"
-
-
-def _compared(checked: Eval, trial: Trial) -> Compared:
-    result = summarised(checked, trial)
-    if result.fit == "stale":
-        was_stale = trial.base is None or trial.base.samples[0].outcome == "skipped"
-        result.newly_unfit = trial.edited or not was_stale
-    return Compared(result, trial.head.samples)

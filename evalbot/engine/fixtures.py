@@ -23,8 +23,6 @@ from evalbot.values import Json, KeyPath, same, to_json, walk
 # The keys that lead to a value, with 0 for every index of a list.
 Field = KeyPath
 
-MOST_BASE_REPLAYS = 3
-
 
 async def outdated_by(
     change: StepChange,
@@ -35,7 +33,7 @@ async def outdated_by(
 ) -> dict[str, FitResult]:
     """The evals that read a field which the step no longer gives, by key.
 
-    The base is replayed only on suspicion.
+    Where no sample of the base is at hand, one is taken on suspicion.
     """
     head, key = evaluator.head, change.step
     workflow = head.workflows[change.workflow]
@@ -55,10 +53,11 @@ async def outdated_by(
 
     gave: dict[Field, Json] = {}
     old_key = change.renamed_from or key
-    for one in witnesses[:MOST_BASE_REPLAYS]:
-        assert one.on_base is not None
-        on_base = Subject(one.on_base, base)
-        sample = await evaluator.sample(on_base, "use", head=Subject(one.eval, head))
+    on_base = [s for one in witnesses for s in compared[one.eval.key].base if old_key in s.outputs]
+    if not on_base and (old := witnesses[0].on_base):
+        ours = Subject(witnesses[0].eval, head)
+        on_base = [await evaluator.sample(Subject(old, base), "use", head=ours)]
+    for sample in on_base:
         if old_key in sample.outputs:
             gave |= _fields(sample.outputs[old_key], key, workflow)
     before = _source_of(old_key, base.workflows[change.workflow], base)

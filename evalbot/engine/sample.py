@@ -7,6 +7,7 @@ from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.checks.observed import Observed
 from evalbot.errors import CannotEvaluate, MissingKey, Unavailable
+from evalbot.models.tape import Tape
 from evalbot.plan.fit import FitResult
 from evalbot.results import CheckResult, Outcome, Score, Usage
 
@@ -31,6 +32,8 @@ class Sample(Observed):
     unanswered: str | None = None
     # The outputs of n8n nodes that items left by, in a whole workflow.
     outlets_used: frozenset[tuple[str, int]] = frozenset()
+    # Its model calls, where it is to be compared with the other side.
+    tape: Tape | None = None
 
     @property
     def met_outage(self) -> bool:

@@ -11,15 +11,16 @@ from evalbot.errors import CannotEvaluate, TimedOut
 from evalbot.grading.examiner import Examiner
 from evalbot.grading.hidden import run_hidden_check
 from evalbot.grading.observing import observe, with_blind_spots
-from evalbot.models.client import Account, CacheMode
+from evalbot.models.client import Account, CacheMode, Session
 from evalbot.models.ledger import Purpose
+from evalbot.models.tape import Tape
 from evalbot.plan.fit import FitResult
 from evalbot.replay import runner
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.workspace import in_workspace
-from evalbot.results import HIDDEN, CheckResult, Outcome, Score
+from evalbot.results import HIDDEN, CheckResult, Outcome, Role, Score
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
@@ -46,22 +47,37 @@ class Sampler:
         self._retried_in_vain: Counter[tuple[Project, str, str | None]] = Counter()
 
     async def take(
-        self, subject: Subject, head: Subject, account: Account, index: int, cache: CacheMode
+        self,
+        subject: Subject,
+        head: Subject,
+        account: Account,
+        index: int,
+        cache: CacheMode,
+        shared: Tape | None = None,
     ) -> Sample:
-        """`head` supplies the judge. With the cache as the `only` source, nothing is sent."""
+        """`head` supplies the judge. With the cache as the `only` source, nothing is sent.
+
+        The replies on `shared` answer the same requests, and the sample gets a tape of its own.
+        """
         async with self._lock.shared():
-            sample = await self._take(subject, head, account, index, cache)
+            sample = await self._take(subject, head, account, index, cache, shared)
         if not sample.too_slow or sample.asked_a_model or cache == "only":
             return sample
         step = subject.project, subject.eval.workflow, subject.eval.spec.step
         async with self._lock.alone():
             if self._retried_in_vain[step] < MOST_RETRIES_IN_VAIN:
-                sample = await self._take(subject, head, account, index, cache)
+                sample = await self._take(subject, head, account, index, cache, shared)
                 self._retried_in_vain[step] += sample.too_slow
         return sample
 
     async def _take(
-        self, subject: Subject, head: Subject, account: Account, index: int, cache: CacheMode
+        self,
+        subject: Subject,
+        head: Subject,
+        account: Account,
+        index: int,
+        cache: CacheMode,
+        shared: Tape | None,
     ) -> Sample:
         services, checked, project = self.services, subject.eval, subject.project
         egress = [] if cache == "only" else project.settings.egress
@@ -69,17 +85,20 @@ class Sampler:
         purpose = Purpose(checked.workflow, checked.spec.step)
         if project is not head.project:
             purpose = purpose._replace(side="base")
-        session = services.models.session(account, sample=index, cache=cache).serve(purpose)
+        tape = shared and Tape(shared)
+
+        def session_for(role: Role) -> Session:
+            opened = services.models.session(account, sample=index, cache=cache, tape=tape)
+            return opened.serve(purpose._replace(role=role))
+
+        session, judge_session = session_for("step"), session_for("judge")
         broker = Broker(checked.spec.stubs, project.settings, live)
         replay = Replay.of_eval(checked, project, services, session, broker, index)
-        judge_session = services.models.session(account, sample=index, cache=cache)
-        judge_session.serve(purpose._replace(role="judge"))
         examiner = Examiner.of_eval(head.eval, head.project, services, judge_session, head.judge)
         if scenario := checked.spec.scenario:
             from evalbot.replay.conversation.person import Person
 
-            user_session = services.models.session(account, sample=index, cache=cache)
-            user_session.serve(purpose._replace(role="user"))
+            user_session = session_for("user")
             own_tools = Broker(checked.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
@@ -123,6 +142,7 @@ class Sampler:
             too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
             unanswered=replay.tracer.model_faults.unanswered,
             outlets_used=_outlets_used(replay),
+            tape=tape,
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evalbot.engine import evidence
+from evalbot.engine import evidence, same_replies
 from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
@@ -59,6 +59,8 @@ async def _blame(trial: Trial, most: int) -> Verdict:
         pairs = zip(head.samples, base.samples, strict=False)
         if any(ours.certain_failures & theirs.passes for ours, theirs in pairs):
             return "regression"
+        if trial.step_changed and await same_replies.code_broke_it(head, base):
+            return "regression"
         if (unjudged := base.unjudged) and unjudged.met_outage:
             raise CannotEvaluate(
                 f"it failed, and the base could not be replayed: {unjudged.reason}"
@@ -73,8 +75,10 @@ async def _blame(trial: Trial, most: int) -> Verdict:
             return "regression"
         return "new_failure" if is_new else "already_failing"
     is_noisy = any(sample.failures - sample.certain_failures for sample in head.samples)
-    if is_noisy and base and trial.step_changed and await _is_worse(head, base, most):
-        return "regression"
+    if is_noisy and base and trial.step_changed:
+        is_in_doubt = not same_replies.fail_alike(head, base)
+        if is_in_doubt and await _is_worse(head, base, most):
+            return "regression"
     is_certain = any(sample.certain_failures for sample in head.samples)
     if is_new:
         return "new_failure" if is_certain or await _mostly_fails(head, most) else "flaky"

@@ -10,6 +10,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.models.budget import Account
 from evalbot.models.ledger import Purpose
 from evalbot.models.meter import Delays, Meter
+from evalbot.models.tape import Tape
 from evalbot.models.tokens import Tokens, encode, guess_tokens
 from evalbot.results import Usage
 from evalbot.spec.settings import Model
@@ -127,6 +128,7 @@ class Caller:
     account: Account
     sample: int = 0
     cache: CacheMode = "use"
+    tape: Tape | None = None
     meter: Meter = field(default_factory=Meter)
     delays: Delays = field(default_factory=Delays)
     cached_seconds: float = 0.0

@@ -10,6 +10,7 @@ from evalbot.models.conversation import Reply, Request
 from evalbot.models.ledger import Purpose
 from evalbot.models.meter import Meter
 from evalbot.models.relay import Relay
+from evalbot.models.tape import Tape
 from evalbot.models.wire import to_call
 from evalbot.results import Spent, Usage
 from evalbot.spec.settings import Budget
@@ -98,8 +99,15 @@ class Models:
         """One eval's budget, for all of its samples, sides and judges."""
         return self._budget.account()
 
-    def session(self, account: Account, *, sample: int = 0, cache: CacheMode = "use") -> Session:
-        return Session(self._relay, Caller(account, sample, cache))
+    def session(
+        self,
+        account: Account,
+        *,
+        sample: int = 0,
+        cache: CacheMode = "use",
+        tape: Tape | None = None,
+    ) -> Session:
+        return Session(self._relay, Caller(account, sample, cache, tape))
 
     @property
     def spent(self) -> Usage:

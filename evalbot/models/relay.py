@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Generic
 
 from evalbot.errors import MissingKey, Unavailable
 from evalbot.models.cache import CachedReply, ReplyCache
@@ -20,7 +21,7 @@ from evalbot.models.transport import Transport
 from evalbot.models.wire.said import reply_in
 from evalbot.privacy.masker import holds_key, holds_secret, masked
 from evalbot.spec.settings import Model
-from evalbot.values import digest, to_text
+from evalbot.values import Json, digest, to_text
 
 
 @dataclass
@@ -35,6 +36,15 @@ class Route:
         if self.endpoint.closed:
             raise Unavailable(self.endpoint.closed)
         self.lane.refuse_if_down()
+
+
+@dataclass(frozen=True)
+class _Answered(Generic[T]):
+    # The call, or the fallback that took its place.
+    form: ModelCall[T]
+    meaning: T
+    reply: CachedReply
+    is_cacheable: bool = True
 
 
 class Relay:
@@ -62,11 +72,23 @@ class Relay:
     async def exchange(self, call: ModelCall[T], caller: Caller) -> T:
         route = self._route(call.model)
         caller.witness.asked(call)
+        if caller.tape is None:
+            return (await self._answer(call, caller, route)).meaning
+        address = to_text(_address(call, route.endpoint))
+        noted = caller.tape.note(call, address, caller.witness.step, caller.purpose.role)
+        forms = list(_forms(call))
+        if noted.reply:
+            return self._recall(forms[noted.form], caller, noted.reply, is_shared=True)
+        answered = await self._answer(call, caller, route)
+        noted.reply, noted.form = answered.reply, forms.index(answered.form)
+        return answered.meaning
+
+    async def _answer(self, call: ModelCall[T], caller: Caller, route: Route) -> _Answered[T]:
         cache = None if caller.cache == "fresh" else self._cache
         for form in _forms(call):
             if cache and (entry := cache.get(_cache_key(form, route.endpoint, caller.sample))):
                 with suppress(NoAnswer):
-                    return self._recall(form, caller, entry)
+                    return _Answered(form, self._recall(form, caller, entry), entry)
         if caller.cache == "only":
             raise Unavailable(f"no reply of {call.model.model} to this request is in the cache")
         self._require_key(route.endpoint, call.model)
@@ -74,15 +96,15 @@ class Relay:
         try:
             while True:
                 try:
-                    meaning, entry = await self._fetch(call, caller, route)
+                    answered = await self._fetch(call, caller, route)
                     break
                 except Rejected as rejection:
                     call = _fallback(call, rejection)
         finally:
             caller.delays.change(open_calls=-1)
-        if cache and entry and not _holds_secret(call, entry):
-            cache.put(_cache_key(call, route.endpoint, caller.sample), entry)
-        return meaning
+        if cache and answered.is_cacheable and not _holds_secret(call, answered.reply):
+            cache.put(_cache_key(call, route.endpoint, caller.sample), answered.reply)
+        return answered
 
     def _route(self, model: Model) -> Route:
         identity = Endpoint.identity(model)
@@ -93,9 +115,11 @@ class Relay:
             self._routes[identity, model.model] = route
         return route
 
-    def _recall(self, call: ModelCall[T], caller: Caller, entry: CachedReply) -> T:
+    def _recall(
+        self, call: ModelCall[T], caller: Caller, entry: CachedReply, *, is_shared: bool = False
+    ) -> T:
         meaning, usable = call.read(entry.reply)
-        if not usable:
+        if not (usable or is_shared):
             raise NoAnswer
         used = call.used(entry.reply)
         own_tariff = tariff_of(call.model) if call.model.price else None
@@ -111,9 +135,7 @@ class Relay:
                 self.missing_secrets.append(variable)
             raise MissingKey(variable, model.model)
 
-    async def _fetch(
-        self, call: ModelCall[T], caller: Caller, route: Route
-    ) -> tuple[T, CachedReply | None]:
+    async def _fetch(self, call: ModelCall[T], caller: Caller, route: Route) -> _Answered[T]:
         route.refuse_if_closed()
         tariff = await self._prices.tariff(call.model)
         # The slot is kept while backing off, so that a long queue does not rush a sick server.
@@ -134,7 +156,7 @@ class Relay:
 
     async def _attempt(
         self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None
-    ) -> tuple[T, CachedReply | None]:
+    ) -> _Answered[T]:
         endpoint = route.endpoint
         self._transport.http.open()  # The first time, this is slow, and not the model's doing.
         shares = await caller.account.reserve(
@@ -167,7 +189,7 @@ class Relay:
         route.lane.answered()
         cost = self._pay(call, caller, route, tariff, reply)
         caller.witness.answered(call, ModelAnswer(meaning, reply, call.used(reply), cost, seconds))
-        return meaning, CachedReply(reply, seconds, cost) if cacheable else None
+        return _Answered(call, meaning, CachedReply(reply, seconds, cost), cacheable)
 
     def _pay(
         self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None, reply: object
@@ -208,10 +230,13 @@ def _holds_secret(call: ModelCall[T], entry: CachedReply) -> bool:
     return holds_secret([said.text, arguments]) or holds_key(to_text(entry.reply))
 
 
-def _cache_key(call: ModelCall[T], endpoint: Endpoint, sample: int) -> str:
+def _address(call: ModelCall[T], endpoint: Endpoint) -> list[Json]:
     headers = {**call.headers, **endpoint.public_headers}
-    url = endpoint.url(call.path, call.query)
-    return digest([url, sorted(headers.items()), call.body, sample, call.repeat])
+    return [endpoint.url(call.path, call.query), sorted(headers.items())]
+
+
+def _cache_key(call: ModelCall[T], endpoint: Endpoint, sample: int) -> str:
+    return digest([*_address(call, endpoint), call.body, sample, call.repeat])
 
 
 def _pause_after(fault: Fault, faults: Streak, route: Route) -> float:

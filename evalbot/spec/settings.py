@@ -260,6 +260,10 @@ class Settings(Spec):
     gate: Gate = Field(
         default_factory=Gate, description="What blocks a change. `check` reads this from the base."
     )
+    behaviour: bool = Field(
+        default=True,
+        description="Whether `check` replays passing evals on the base too, to say what changed.",
+    )
     automatic: bool | list[Name] = Field(
         default=True,
         description="Whether drafts and the assistant's fixes are proposed unasked, or the "

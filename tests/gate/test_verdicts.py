@@ -145,12 +145,6 @@ def test_without_a_key_the_comment_names_the_secret(repo):
     assert "Not tested: 1 eval could not be evaluated; set `TEAM_KEY`" in repo.read("comment.md")
 
 
-def test_a_passing_eval_costs_no_call_for_the_base(repo, model):
-    base, head = ({"kind": "llm", "prompt": prompt} for prompt in ("old", "new"))
-    assert change(repo, base, head, [{"contains": "ok"}], server=model).check().code == 0
-    assert [request.prompt for request in model.requests] == ["new"]
-
-
 def test_the_head_is_compared_with_the_merge_base_and_the_checkout_is_left_alone(repo):
     fork_point = one_step(repo, output(1, 1), BOTH).commit()
     repo.git("checkout", "-b", "feature")

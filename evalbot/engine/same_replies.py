@@ -1,0 +1,67 @@
+"""What a sample of each side tells where both had the same replies, so that luck had no part."""
+
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
+from evalbot.engine.sample import CheckKey, Sample
+from evalbot.engine.trial import Side
+from evalbot.engine.volatile import steady
+from evalbot.results import Role
+from evalbot.values import Json
+
+# Code can have luck of its own, such as a race. These replays ask no model.
+CONFIRMATIONS = 2
+_PLAYERS: tuple[Role, ...] = ("step", "user")
+
+
+async def code_broke_it(head: Side, base: Side) -> bool:
+    """Whether a check fails on the head, each time, that passes on the base with its replies."""
+    for index, pair in enumerate(zip(head.samples, base.samples, strict=False)):
+        broken = _broken(*pair)
+        for _ in range(CONFIRMATIONS):
+            if broken:
+                broken &= _broken(await head.take(index, "use"), await base.take(index, "use"))
+        if broken:
+            return True
+    return False
+
+
+def fail_alike(head: Side, base: Side) -> bool:
+    """Whether both sides sent the same requests, and their failing checks saw the same values.
+
+    Not where the step throws: only more samples tell a bad reply from a step that cannot run.
+    """
+    return all(
+        _have_the_same_replies(ours, theirs, *_PLAYERS, "judge")
+        and not (ours.thrown or ours.too_slow)
+        and _what_failed(ours) == _what_failed(theirs)
+        for ours, theirs in zip(head.samples, base.samples, strict=False)
+    )
+
+
+def _broken(ours: Sample, theirs: Sample) -> set[CheckKey]:
+    if ours.too_slow or not (ours.tape and theirs.tape):
+        return set()
+    if _have_the_same_replies(ours, theirs, *_PLAYERS):
+        judged = {check.index for check in ours.checks if Need.MODEL in needs_of(check.kind)}
+        return (ours.failures - judged) & theirs.passes
+    # The base went on asking, and may have been lucky there. But it did not throw at that point.
+    is_cut_short = ours.tape.is_within(theirs.tape, *_PLAYERS)
+    return {None} & ours.failures & theirs.passes if is_cut_short else set()
+
+
+def _have_the_same_replies(ours: Sample, theirs: Sample, *roles: Role) -> bool:
+    if not (ours.tape and theirs.tape):
+        return False
+    return ours.tape.is_within(theirs.tape, *roles) and theirs.tape.is_within(ours.tape, *roles)
+
+
+def _what_failed(sample: Sample) -> Json:
+    """A check's own code, or a hidden one, may have looked at anything that the step did."""
+    assert sample.tape is not None
+    everything = [sample.output, [[call.tool, call.args] for call in sample.calls]]
+    failed = [
+        [check.index, everything if check.actual is None else check.actual]
+        for check in sample.checks
+        if check.outcome != "passed"
+    ]
+    return steady(failed, sample.tape.began)

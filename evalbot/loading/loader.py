@@ -10,7 +10,7 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.loading import name_slips
 from evalbot.loading.formats import workflows_in
 from evalbot.repo.repository import SETTINGS_FILES
-from evalbot.repo.version import BadFile, Version
+from evalbot.repo.version import BadFile, Version, decoded
 from evalbot.spec import references
 from evalbot.spec.base import Spec
 from evalbot.spec.credentials import note_credentials
@@ -37,7 +37,7 @@ class Loader:
         """
         self._hidden = frozenset(hidden)
         self._left_out = left_out or {}
-        self._documents: dict[tuple[str, str], Document] = {}
+        self._documents: dict[tuple[str, bytes], Document] = {}
         self._sources: dict[tuple[str, str], EvalSource] = {}
 
     @property
@@ -75,8 +75,10 @@ class Loader:
         return sorted(path for path in below if path.split("/", 2)[1] not in self._left_out)
 
     def _document(self, project: Project, path: str) -> Document:
-        key = path, project.version.text(path)
-        return self._documents.setdefault(key, Document(*key))
+        data = project.version.read_text_file(path)
+        if (path, data) not in self._documents:
+            self._documents[path, data] = Document(path, decoded(data, path))
+        return self._documents[path, data]
 
     def _parse(self, project: Project, path: str, model: type[S]) -> tuple[Document, S]:
         document = self._document(project, path)
@@ -127,9 +129,10 @@ class Loader:
             raise BadFile(f"move it into its workflow's folder: evals/<workflow>/{eval_id}.yaml")
         if eval_id in project.eval_sources:
             raise BadFile(f"`{project.eval_sources[eval_id].file}` is the eval `{eval_id}` too")
-        key = path, project.version.text(path)
+        document = self._document(project, path)
+        key = path, document.text
         if key not in self._sources:
-            self._sources[key] = EvalSource(eval_id, workflow, Document(*key))
+            self._sources[key] = EvalSource(eval_id, workflow, document)
         source = project.eval_sources[eval_id] = self._sources[key]
         project.evals |= {checked.key: checked for checked in source.evals(project.version)}
         if answer_files := source.answer_files(project.version):

@@ -10,7 +10,10 @@ BYTES_PER_TOKEN = 4
 TOKENS_PER_FILE = 1600
 # Where the wire formats hold an image, a sound or a document.
 _FILE_KEYS = ("url", "image_url", "file_data", "data", "result")
-_ENCODED = re.compile(r"(data:[^,]{0,200};base64,)?[A-Za-z0-9+/\r\n]{1000,}+={0,2}\s*")
+_SHORTEST_FILE = 1000
+_ENCODED = re.compile(
+    rf"(data:[^,]{{0,200}};base64,)?[A-Za-z0-9+/\r\n]{{{_SHORTEST_FILE},}}+={{0,2}}\s*"
+)
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -34,7 +37,7 @@ def encode(value: Json) -> bytes:
 def guess_tokens(body: Json) -> int:
     """Text counts by its length, and each encoded file as one image."""
     size, files = len(encode(body)), 0
-    for path, item in walk(body):
+    for path, item in walk(body) if size > _SHORTEST_FILE else ():
         if path and path[-1] in _FILE_KEYS and isinstance(item, str) and _ENCODED.fullmatch(item):
             size -= len(encode(item))
             files += 1

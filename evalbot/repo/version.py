@@ -120,11 +120,15 @@ class Version(ABC):
         return plain if blob == blob_id(plain, like=blob) else data
 
     def text(self, path: str) -> str:
+        return decoded(self.read_text_file(path), path)
+
+    def read_text_file(self, path: str) -> bytes:
+        """Refuses a file that is too large to be text, before reading it."""
         real = self.resolve(path)
         _require_small(self.size_of(real), path)
         if (data := self._read(real)) is None:
             raise BadFile(f"`{path}` does not exist")
-        return decoded(data, path)
+        return data
 
     def size_of(self, path: str) -> int:
         """The size of a file, told without reading a large one. 0 where there is none."""

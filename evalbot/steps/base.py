@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from typing import Self
 
 from evalbot import templates
 from evalbot.documents.document import Place
@@ -38,6 +39,16 @@ class WrittenStep(Step):
                 yield ("env", name), source
 
     def reads(self) -> Reads:
+        return self._reads
+
+    def __copy__(self) -> Self:
+        """A mutant or a fork is a copy with other texts, so it works out its own reads."""
+        copy = super().__copy__()
+        copy.__dict__.pop("_reads", None)
+        return copy
+
+    @functools.cached_property
+    def _reads(self) -> Reads:
         traits = self.traits
         tools = list(traits.prompt.tools) if traits.prompt else []
         if traits.tool:

@@ -153,8 +153,13 @@ def as_template(expression: str) -> str:
 
 @isolable
 def check(source: str, names: Collection[str] = STEP_NAMES) -> None:
-    if "{" not in source:
-        return
+    if "{" in source:
+        _check(source, tuple(names))
+
+
+@functools.cache
+def _check(source: str, names: tuple[str, ...]) -> None:
+    """Remembers the valid ones, since most are the same on both sides of a change."""
     try:
         tree = _jinja.parse(source)
         unknown = watched(meta.find_undeclared_variables, tree) - set(names)

@@ -10,6 +10,7 @@ from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.repo.repository import Repository
 from evalbot.spec.step import Step
 from evalbot.steps import AnyKind
+from evalbot.steps.llm import LlmStep
 from tests.support.repos import settings
 
 LABELS = {"description"}
@@ -159,3 +160,11 @@ def test_a_mistake_is_reported_at_its_own_key(repo, kind, schema):
 @pytest.mark.parametrize(("kind", "schema"), KINDS)
 def test_each_key_is_described_for_editors(kind, schema):
     assert [key for key, own in schema["properties"].items() if not own.get("description")] == []
+
+
+def test_a_copy_with_another_text_has_its_own_reads():
+    step = LlmStep(kind="llm", prompt="{{ inputs.a }}")
+    assert list(step.reads().named("inputs")) == ["a"]
+    copy = step.model_copy(update={"prompt": "{{ inputs.b }}"})
+    assert list(copy.reads().named("inputs")) == ["b"]
+    assert step == LlmStep(kind="llm", prompt="{{ inputs.a }}")

@@ -138,6 +138,8 @@ class Evaluator:
         by_old_judge: bool = False,
     ) -> dict[str, Compared]:
         """Replays each eval on the head, and as far as its verdict needs on the base."""
+        # The base's code is given the head's evals, and so may not see their hidden checks either.
+        base.hide(self.head.hidden_files)
         gate, repeat = base.settings.gate, self.options.repeat
         trials: dict[str, Trial] = {}
         by_step: dict[tuple[str, str | None], list[Trial]] = {}

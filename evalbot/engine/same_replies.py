@@ -1,16 +1,19 @@
 """What a sample of each side tells where both had the same replies, so that luck had no part."""
 
+import re
+
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.engine.sample import CheckKey, Sample
 from evalbot.engine.trial import Side
-from evalbot.engine.volatile import steady
+from evalbot.models.tape import without_the_present
 from evalbot.results import Role
-from evalbot.values import Json
+from evalbot.values import to_json
 
 # Code can have luck of its own, such as a race. These replays ask no model.
 CONFIRMATIONS = 2
 _PLAYERS: tuple[Role, ...] = ("step", "user")
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[47][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
 
 async def code_broke_it(head: Side, base: Side) -> bool:
@@ -46,7 +49,7 @@ def _broken(ours: Sample, theirs: Sample) -> set[CheckKey]:
         return (ours.failures - judged) & theirs.passes
     # The base went on asking, and may have been lucky there. But it did not throw at that point.
     is_cut_short = ours.tape.is_within(theirs.tape, *_PLAYERS)
-    return {None} & ours.failures & theirs.passes if is_cut_short else set()
+    return {None} if is_cut_short and None in ours.failures & theirs.passes else set()
 
 
 def _have_the_same_replies(ours: Sample, theirs: Sample, *roles: Role) -> bool:
@@ -55,7 +58,7 @@ def _have_the_same_replies(ours: Sample, theirs: Sample, *roles: Role) -> bool:
     return ours.tape.is_within(theirs.tape, *roles) and theirs.tape.is_within(ours.tape, *roles)
 
 
-def _what_failed(sample: Sample) -> Json:
+def _what_failed(sample: Sample) -> str:
     """A check's own code, or a hidden one, may have looked at anything that the step did."""
     assert sample.tape is not None
     everything = [sample.output, [[call.tool, call.args] for call in sample.calls]]
@@ -64,4 +67,4 @@ def _what_failed(sample: Sample) -> Json:
         for check in sample.checks
         if check.outcome != "passed"
     ]
-    return steady(failed, sample.tape.began)
+    return _RANDOM_ID.sub("", without_the_present(to_json(failed), sample.tape.began))

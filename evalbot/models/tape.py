@@ -45,7 +45,7 @@ class Tape:
 
     def note(self, call: "ModelCall[Any]", address: str, step: str | None, role: Role) -> Exchange:
         """Adds a request, with its reply if that is shared."""
-        request = address + without_the_present(call.data.decode(), self.began)
+        request = address + without_the_present(call.data.decode("latin-1"), self.began)
         exchange = Exchange(call, step, role, hashlib.sha256(request.encode()).digest())
         if earlier := self._unused.get(exchange.key):
             first = earlier.popleft()

@@ -46,8 +46,8 @@ class MissingKey(CannotEvaluate):
 class NeedsStub(CannotEvaluate):
     """A tool call has no answer. A command that replays no eval puts its own advice after `why`."""
 
-    def __init__(self, tool: str, why: str) -> None:
-        super().__init__(f"{why}; add a stub to the eval: `stubs: {{{tool}: {{returns: …}}}}`")
+    def __init__(self, tool: str, why: str, stub: str = "{returns: …}") -> None:
+        super().__init__(f"{why}; add a stub to the eval: `stubs: {{{tool}: {stub}}}`")
         self.tool, self.why = tool, why
 
 

@@ -12,6 +12,7 @@ from evalbot.checks.kind import Graders, Key, Kind, Mentions, Text
 from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import composed, has_text
 from evalbot.errors import CannotEvaluate
+from evalbot.matching.requests import has_arguments
 from evalbot.results import ToolCall
 from evalbot.values import Json, JsonObject, includes, to_json, to_text
 from evalbot.wording import plural, shorten
@@ -61,9 +62,11 @@ class _CountsCalls(Kind):
         message = f"called {plural(len(calls), 'time')}" if calls else "never called"
         matches = calls
         if arguments and calls:
-            matches = [c for c in calls if includes(composed(c.args), composed(arguments))]
+            wanted = composed(arguments)
+            matches = [c for c in calls if has_arguments(c.tool, composed(c.args), wanted)]
             message += f", {len(matches)} with these arguments"
-            is_mistyped = any(includes(_as_texts(c.args), _as_texts(arguments)) for c in calls)
+            texts = _as_texts(arguments)
+            is_mistyped = any(has_arguments(c.tool, _as_texts(c.args), texts) for c in calls)
             if is_mistyped and not matches:
                 return cannot_judge(actual, "it has these arguments, but as values of another type")
         if calls and (error := self.given.get("error")):
@@ -99,8 +102,8 @@ class Called(_CountsCalls):
             or ("error" in ours) != ("error" in theirs)
         ):
             return False
-        has_arguments = includes(ours.get("with", {}), theirs.get("with", {}))
-        return has_arguments and has_text(ours.get("error", ""), theirs.get("error", ""))
+        asks_as_much = includes(ours.get("with", {}), theirs.get("with", {}))
+        return asks_as_much and has_text(ours.get("error", ""), theirs.get("error", ""))
 
 
 class NotCalled(_CountsCalls):

@@ -8,6 +8,7 @@ from evalbot import templates
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import StepFailed
 from evalbot.matching.names import names_tool
+from evalbot.matching.requests import HTTP_TOOL
 from evalbot.models.reply_text import json_in
 from evalbot.plan.reads import condition_reads
 from evalbot.replay.context import Replay
@@ -101,7 +102,7 @@ def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> 
 
 def _is_unseen(pattern: str, replay: Replay, workflow: Workflow) -> bool:
     """Own code can call any function unseen, so finding no call may mean nothing."""
-    if not replay.ran_own_code or replay.broker.names.sees(pattern):
+    if not replay.ran_own_code or pattern == HTTP_TOOL or replay.broker.names.sees(pattern):
         return False
     tools = [call.tool for call in replay.calls]
     for key in replay.steps_run:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, cast
 
 from evalbot.errors import CannotEvaluate
+from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.node import Node, Wire, parameter_leaves, tool_name
 from evalbot.n8n.outputs import is_branching
 from evalbot.n8n.providers import VENDORS, model_name, model_node, model_of
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from evalbot.n8n.workflow import N8nWorkflow
 
 # The tool that `this.helpers.httpRequest` calls.
-HTTP_TOOL = "http.request"
 
 _INPUTS = {
     "$env": "env",

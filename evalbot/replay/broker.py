@@ -1,19 +1,21 @@
 """Sees, answers and records every tool call of one replay."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 from jmespath.exceptions import JMESPathError
 
 from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed
 from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep
 from evalbot.matching.expressions import search
+from evalbot.matching.requests import has_arguments
 from evalbot.models.reply_text import json_in
 from evalbot.replay.tool_names import ToolNames
 from evalbot.results import ToolCall
 from evalbot.spec.evals import Stub
 from evalbot.spec.settings import Http, Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS, all_tools, sign_of_writing
-from evalbot.values import Json, JsonObject, includes
+from evalbot.values import Json, JsonObject
 
 MOST_CALLS = 10_000
 DEFAULT_ANSWER = {"ok": True, "stubbed": True}
@@ -39,19 +41,25 @@ class Broker:
         self._used: set[tuple[str, int]] = set()
 
     async def call(self, tool: str, args: Json) -> Json:
+        with self.calling(tool, args) as call:
+            call.answer = await self._answer(call)
+        return call.answer
+
+    @contextmanager
+    def calling(self, tool: str, args: Json) -> Iterator[ToolCall]:
+        """Records a call, which the block is to answer, and how it failed."""
         call = self._record(ToolCall(tool=tool, args=args, source="live"))
         try:
-            call.answer = await self._answer(call)
+            yield call
         except (ToolFailed, CannotEvaluate) as error:
             call.error = str(error)
             raise
-        return call.answer
 
     def observe(self, tool: str, args: Json) -> ToolCall:
         """Records a call of own code's. With the source `sandbox`, the app answers it itself."""
         call = self._record(ToolCall(tool=tool, args=args, source="sandbox"))
         declared = self._settings.tools.get(tool)
-        if stub := self._stub_for(call):
+        if stub := self.stub_for(call):
             call.source, call.answer, call.error = "stub", stub.returns, stub.fails
         elif declared and declared.mutating:
             call.source, call.answer = "default", dict(DEFAULT_ANSWER)
@@ -70,7 +78,7 @@ class Broker:
         return call
 
     async def _answer(self, call: ToolCall) -> Json:
-        if stub := self._stub_for(call):
+        if stub := self.stub_for(call):
             call.source = "stub"
             if stub.fails is not None:
                 raise ToolFailed(stub.fails)
@@ -99,17 +107,26 @@ class Broker:
         self.state = state | {args["key"]: args["value"]}
         return {"ok": True}
 
-    def _stub_for(self, call: ToolCall) -> Stub | None:
+    def stub_for(self, call: ToolCall) -> Stub | None:
         """The first unused stub that matches; once they are used up, the last one again."""
-        patterns = [pattern for pattern in self._stubs if self.names.match(pattern, call.tool)]
-        for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != call.tool, -len(p))):
-            stubs = self._stubs[pattern]
-            matches = [i for i, s in enumerate(stubs) if not s.when or includes(call.args, s.when)]
+        if not (matches := self.matching_stubs(call.tool, call.args)):
+            return None
+        place = next((place for place in matches if place not in self._used), list(matches)[-1])
+        self._used.add(place)
+        return matches[place]
+
+    def matching_stubs(self, tool: str, args: Json) -> dict[tuple[str, int], Stub]:
+        """Those under the most exact name that has any, by that name and their place there."""
+        patterns = [pattern for pattern in self._stubs if self.names.match(pattern, tool)]
+        for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != tool, -len(p))):
+            matches = {
+                (pattern, index): stub
+                for index, stub in enumerate(self._stubs[pattern])
+                if not stub.when or has_arguments(tool, args, stub.when)
+            }
             if matches:
-                index = next((i for i in matches if (pattern, i) not in self._used), matches[-1])
-                self._used.add((pattern, index))
-                return stubs[index]
-        return None
+                return matches
+        return {}
 
 
 def _json_query(args: Json) -> Json:

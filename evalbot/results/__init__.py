@@ -83,12 +83,21 @@ class Spent(Result):
     usage: Usage
 
 
+class HttpHead(Result):
+    status: int
+    headers: dict[str, str]
+    # The call's `answer` then only says how long the body is.
+    is_binary: bool = False
+
+
 class ToolCall(Result):
     tool: str
     args: Json = None
     answer: Json = None
     source: CallSource
     error: str | None = None
+    # For `http.request`, unless the status is 200 and `answer` says all.
+    http: HttpHead | None = Field(default=None, exclude_if=lambda head: head is None)
 
 
 class Score(Result):

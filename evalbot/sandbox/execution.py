@@ -4,7 +4,9 @@ import asyncio
 import math
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from evalbot.errors import StepFailed, Unavailable
 from evalbot.sandbox import wire
@@ -17,6 +19,8 @@ from evalbot.wording import gist, shorten
 MAX_CALLS = 10_000
 MAX_CALL_BYTES = 10 * wire.MAX_MESSAGE_BYTES
 STOP_SECONDS = 10
+
+T = TypeVar("T")
 
 
 class NeverStarted(Unavailable):
@@ -32,7 +36,7 @@ class RunningJob(ABC):
         self._request = request
         self._language = language
         self._timeout = timeout
-        self._calls: set[asyncio.Task[None]] = set()
+        self._calls: set[asyncio.Task[Any]] = set()
         self._calls_made = self._call_bytes = 0
         self._logs = ""
         self._absent_read: dict[str, None] = {}
@@ -85,9 +89,8 @@ class RunningJob(ABC):
             for call in self._calls:
                 call.cancel()
 
-    @abstractmethod
-    async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
-        """What the host makes of a call."""
+    def overflow(self) -> None:
+        self._fail(f"a result or call is over {wire.MAX_MESSAGE_BYTES >> 20} MiB")
 
     @abstractmethod
     def _takes(self, kind: str, body: Json) -> bool:
@@ -112,6 +115,9 @@ class RunningJob(ABC):
             message = ("unreadable", str(flaw)) if line.startswith(b"result ") else ("", None)
         if not self._result:
             self._ran_until = time.monotonic()
+        if message[0] in ("call", "open", "data"):
+            self._call_bytes += len(line)
+            self._limit_calls()
         if self._takes(*message):
             return None
         match message:
@@ -120,14 +126,12 @@ class RunningJob(ABC):
                 self._allow(self._timeout)
             case "log", str(text):
                 self._logs += text[: wire.MAX_LOG_CHARS + 1 - len(self._logs)]
-            case "call", {"id": int(number), "method": str(method), "args": list(args)}:
-                self._begin_call(number, method, args, len(line))
             case "result", {"error": str(error)}:
                 self._result = JobResult("threw", error=error)
             case "result", {"value": value}:
                 self._result = JobResult("returned", value)
             case "overflow", _:
-                self._fail(f"a result or call is over {wire.MAX_MESSAGE_BYTES >> 20} MiB")
+                self.overflow()
             case "unreadable", cause:
                 self._fail(f"the result is not JSON that can be read: {cause}")
             case "ended", {"clean": bool(clean)} as ending:
@@ -159,28 +163,29 @@ class RunningJob(ABC):
             return f"the code was killed ({how})"
         return f"the code exited with status {how} instead of returning"
 
-    def _begin_call(self, number: int, method: str, args: list[Json], size: int) -> None:
-        self._calls_made += 1
-        self._call_bytes += size
+    def _limit_calls(self) -> None:
         if self._calls_made > MAX_CALLS or self._call_bytes > MAX_CALL_BYTES:
             self._fail(f"the code made over {MAX_CALLS:,} calls, or {MAX_CALL_BYTES >> 20} MiB")
-        if self._stopped_for:
-            return
+
+    def _begin_call(self, work: Callable[[], Awaitable[T]]) -> asyncio.Task[T | None]:
+        """Does it off the clock. It gives None once the job is being stopped."""
+        self._calls_made += 1
+        self._limit_calls()
         self._pause_clock()
         self._waiting_since = min(self._waiting_since, time.monotonic())
-        call = asyncio.create_task(self._answer(number, method, args))
+        call = asyncio.create_task(self._answer(work))
         self._calls.add(call)
         call.add_done_callback(self._end_call)
+        return call
 
-    async def _answer(self, number: int, method: str, args: list[Json]) -> None:
-        if self._stopped_for:
-            return
+    async def _answer(self, work: Callable[[], Awaitable[T]]) -> T | None:
         try:
-            self._worker.write(await self._answer_line(number, method, args))
+            return None if self._stopped_for else await work()
         except Exception as error:
             self._stop(error)
+            return None
 
-    def _end_call(self, call: asyncio.Task[None]) -> None:
+    def _end_call(self, call: asyncio.Task[Any]) -> None:
         self._calls.discard(call)
         if not self._calls:
             self._waiting_since = math.inf

@@ -31,15 +31,17 @@ class InlineExecution(RunningJob):
         self._job = job
         self._host = host
 
-    async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
+    async def _reply(self, number: int, method: str, args: list[Json]) -> None:
         try:
-            value = await _ask(self._host, method, args)
+            answer = {"value": await _ask(self._host, method, args)}
         except CallFailed as failure:
-            return wire.encode("answer", {"id": number, "error": str(failure)})
-        return wire.encode("answer", {"id": number, "value": value})
+            answer = {"error": str(failure)}
+        self._worker.write(wire.encode("answer", {"id": number, **answer}))
 
     def _takes(self, kind: str, body: Json) -> bool:
         match kind, body:
+            case "call", {"id": int(number), "method": str(method), "args": list(args)}:
+                self._begin_call(lambda: self._reply(number, method, args))
             case "absent", str(step) if step in self._job.absent_steps:
                 self._absent_read[step] = None
             case "unsupported", str(feature):

@@ -1,9 +1,12 @@
 """What a sandbox is asked to run, and what it answers."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
+from evalbot.json_text import parse_json
 from evalbot.spec.step import Language
 from evalbot.values import Json, JsonObject
 
@@ -58,6 +61,9 @@ class App:
     cwd: str = ""
     env: tuple[tuple[str, str], ...] = ()
     patches: tuple[Patch, ...] = ()
+    # The names and ports of its own server and its services, which it reaches uncaught.
+    hosts: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,24 +84,46 @@ class AppJob:
 @dataclass(frozen=True)
 class HttpRequest:
     method: str
+    # As `https://api.example`; empty for a request to the gateway's own address.
+    origin: str
     # With its query.
     path: str
     # With names in lower case.
-    headers: JsonObject
-    body: str
+    headers: dict[str, str]
+    body: bytes
+
+    @property
+    def host(self) -> str:
+        """With its port, unless that is the scheme's."""
+        return self.origin.partition("://")[2]
+
+    @property
+    def url(self) -> str:
+        """Without its query."""
+        return self.origin + self.path.partition("?")[0]
+
+    @cached_property
+    def data(self) -> Json:
+        """The body, if it is JSON."""
+        with suppress(ValueError):
+            return parse_json(self.body.decode(errors="replace"))
+        return None
 
 
 @dataclass(frozen=True)
 class HttpResponse:
     status: int
     headers: dict[str, str]
-    body: str
+    body: bytes
+    # The same for every replay, so an import that asked for it need not be done again.
+    is_incidental: bool = False
 
 
 class AppHost(Protocol):
-    """Answers what an app sends to the gateway. Any exception ends the job and propagates."""
+    """Answers an app's requests. Any exception ends the job and propagates."""
 
-    async def serve(self, request: HttpRequest) -> HttpResponse: ...
+    async def serve(self, request: HttpRequest) -> HttpResponse | None:
+        """None drops the connection."""
 
 
 @dataclass(frozen=True)

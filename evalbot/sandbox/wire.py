@@ -18,8 +18,12 @@ From a runner, relayed, and as untrusted as its code:
     started, log, absent, call, unsupported, result
 
 A worker for own code gets a line for each file after its setup, and says `loading` before an
-import. Each `call` of its is an HTTP request that the app made to the gateway. In a
-workspace, a job either has the `launch` of what it runs, or files to `put` there.
+import. In a workspace, a job either has the `launch` of what it runs, or files to `put` there.
+Its listeners only carry the bytes of the app's connections, each of which has a number:
+    open      from the worker, with the gateway's port
+    data      either way, in base64
+    close     either way: no more will come
+    counted   to the worker: the app made a request that each replay has to make itself
 """
 
 import json

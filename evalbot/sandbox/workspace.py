@@ -42,7 +42,7 @@ class _NoGateway:
     """Only own code may reach a model from a workspace."""
 
     async def serve(self, request: HttpRequest) -> HttpResponse:
-        return HttpResponse(404, {}, "")
+        return HttpResponse(404, {}, b"")
 
 
 class LiveWorkspace:

@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from evalbot.checks import KINDS
 from evalbot.checks.kind import Need
 from evalbot.documents.document import Document, Place
+from evalbot.matching.requests import HTTP_TOOL
 from evalbot.results import State, key_of
-from evalbot.spec.base import Name, Spec
+from evalbot.spec.base import HeaderName, HeaderValue, Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.hidden_check import WrittenCheck
 from evalbot.spec.scenario import Scenario
@@ -49,6 +50,11 @@ class Fixture(Spec):
         return {"output": self.output, "status": status, "error": self.error}
 
 
+def _is_unset(value: object) -> bool:
+    """Such a key is left out of an eval's digest."""
+    return value is None
+
+
 class Stub(Spec):
     returns: Json = Field(default=None, description="The tool's answer.")
     fails: Name | None = Field(default=None, description="The message with which the tool fails.")
@@ -56,11 +62,36 @@ class Stub(Spec):
         default_factory=dict,
         description="The arguments that a call needs for this stub to answer it.",
     )
+    status: int | None = Field(
+        default=None,
+        ge=200,
+        le=599,
+        exclude_if=_is_unset,
+        description="For `http.request`: the response's status, in place of 200.",
+    )
+    headers: dict[HeaderName, HeaderValue] | None = Field(
+        default=None,
+        exclude_if=_is_unset,
+        description="For `http.request`: the response's headers.",
+    )
+    file: Name | None = Field(
+        default=None,
+        exclude_if=_is_unset,
+        description="For `http.request`: a file of the repository that is the response's body, in "
+        "place of `returns`.",
+    )
+
+    @property
+    def is_a_response(self) -> bool:
+        return bool(self.status or self.headers or self.file)
 
     @model_validator(mode="after")
     def _has_one_answer(self) -> Self:
-        if ("returns" in self.model_fields_set) == (self.fails is not None):
+        returns = "returns" in self.model_fields_set
+        if (returns or self.is_a_response) == (self.fails is not None):
             raise ValueError("needs either `returns` or `fails`")
+        if returns and self.file:
+            raise ValueError("has both `returns` and `file`; keep one")
         return self
 
 
@@ -80,7 +111,18 @@ def _wildcards_are_prefixes(stubs: dict[str, Stubs]) -> dict[str, Stubs]:
     return stubs
 
 
-StubsByTool = Annotated[dict[str, Stubs], AfterValidator(_wildcards_are_prefixes)]
+def _responses_are_to_requests(stubs: dict[str, Stubs]) -> dict[str, Stubs]:
+    for name, listed in stubs.items():
+        if name != HTTP_TOOL and any(stub.is_a_response for stub in listed):
+            raise ValueError(f"`{name}`: `status`, `headers` and `file` are only for `{HTTP_TOOL}`")
+    return stubs
+
+
+StubsByTool = Annotated[
+    dict[str, Stubs],
+    AfterValidator(_wildcards_are_prefixes),
+    AfterValidator(_responses_are_to_requests),
+]
 
 
 class Fixtures(Spec):
@@ -132,7 +174,9 @@ class Fixtures(Spec):
     def files_named(self) -> dict[Place, str]:
         """The files of the repository that these fixtures take in, by where they are named."""
         files = self.scenario.files if self.scenario else {}
-        return {("scenario", "files", name): path for name, path in files.items()}
+        named: dict[Place, str] = {("scenario", "files", n): path for n, path in files.items()}
+        stubs = enumerate(self.stubs.get(HTTP_TOOL, ()))
+        return named | {("stubs", HTTP_TOOL, i, "file"): s.file for i, s in stubs if s.file}
 
     @field_validator("steps", mode="before")
     @classmethod

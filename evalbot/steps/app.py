@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     ValidationInfo,
     field_validator,
@@ -23,12 +22,12 @@ from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.models.reply_text import json_in
 from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.repo.version import BadFile, Version
-from evalbot.spec.base import Name
+from evalbot.spec.base import Name, ScalarText
 from evalbot.spec.project import Project
 from evalbot.spec.step import AppEntry, Language, Remark, Traits
 from evalbot.spec.targets import joined, parse_target, target_paths
 from evalbot.steps.base import WrittenStep
-from evalbot.values import Json, JsonObject, to_text
+from evalbot.values import Json, JsonObject
 from evalbot.wording import suggestion
 
 if TYPE_CHECKING:
@@ -47,12 +46,7 @@ def _variable_name(name: str) -> str:
     return name
 
 
-def _as_text(value: Any) -> Any:
-    return to_text(value) if isinstance(value, bool | int | float) else value
-
-
 VariableName = Annotated[Name, AfterValidator(_variable_name)]
-VariableValue = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 
 
 class AppStep(WrittenStep):
@@ -72,7 +66,7 @@ class AppStep(WrittenStep):
     cwd: Name | None = Field(
         default=None, description="The folder that it runs in, from the repository's root."
     )
-    env: dict[VariableName, VariableValue] = Field(
+    env: dict[VariableName, ScalarText] = Field(
         default_factory=dict, description="Environment variables. Each value is a template."
     )
 
@@ -131,7 +125,7 @@ class AppStep(WrittenStep):
                 yield (), f"the `patch` of `{name}` is gone: {error}"
 
     async def run(self, replay: "Replay") -> Json:
-        from evalbot.replay.gateway import Gateway
+        from evalbot.replay.gateway.routes import Gateway
 
         job, gateway = self._job(replay), Gateway(replay)
         began = time.perf_counter()
@@ -140,9 +134,9 @@ class AppStep(WrittenStep):
             result = await replay.workspace.run_app(job, gateway, from_here=self.cwd is None)
         else:
             result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
-        gateway.app_ended(result.ended_at)
         replay.sandbox_seconds += time.perf_counter() - began - result.seconds
         replay.logs += result.logs + (f"evalbot: {gateway.refusal}\n" if gateway.refusal else "")
+        gateway.app_ended(result.ended_at)
         if result.status == "timed_out":
             raise TimedOut(f"it timed out after {job.timeout:g} s")
         try:

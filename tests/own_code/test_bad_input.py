@@ -145,9 +145,8 @@ def test_the_network_is_out_of_reach(app, language):
     else:
         app.javascript("export const run = ({ url }) => fetch(url)")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        urls = f"http://127.0.0.1:{listener.getsockname()[1]}/", "http://shop.invalid/"
-        for result in app.results(*given("url", *urls)):
-            assert (result["outcome"], "has no network" in result["reason"]) == ("failed", True)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        assert "has no network" in app.ends("failed", inputs={"url": url})
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

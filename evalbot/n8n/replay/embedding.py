@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from evalbot.errors import CannotEvaluate
-from evalbot.n8n.analysis import HTTP_TOOL, node_uses
+from evalbot.matching.requests import HTTP_TOOL
+from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.replay.items import Flow
 from evalbot.n8n.replay.prelude import job_for, prelude
 from evalbot.n8n.steps import NodeStep

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
-from evalbot.n8n.analysis import HTTP_TOOL, node_uses
+from evalbot.matching.requests import HTTP_TOOL
+from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.node import Node
 from evalbot.n8n.replay.items import Flow, ItemBatch
 from evalbot.n8n.replay.prelude import job_for, prelude

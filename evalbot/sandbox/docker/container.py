@@ -101,6 +101,9 @@ class ContainerWorker(Worker):
             auto_remove=True,
             init=True,
             network_mode="none",
+            # The worker for own code gives every name this address too, and listens on 80 and 443.
+            dns=["127.0.0.1"],
+            sysctls={"net.ipv4.ip_unprivileged_port_start": "0"},
             read_only=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],

@@ -1,18 +1,24 @@
 """A job of own code: its import, and its requests to the gateway."""
 
-import dataclasses
+import asyncio
+import base64
 import math
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
-from evalbot.sandbox.execution import Hopeless, RunningJob
+from evalbot.sandbox.execution import MAX_CALLS, Hopeless, RunningJob
 from evalbot.sandbox.own_code.cores import Cores
-from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest, JobResult
+from evalbot.sandbox.own_code.program import password_of
+from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest, HttpResponse, JobResult
 from evalbot.sandbox.worker import Worker
 from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import shorten
+
+if TYPE_CHECKING:
+    from evalbot.sandbox.own_code.connections import Connection
 
 
 class AppExecution(RunningJob):
@@ -34,6 +40,7 @@ class AppExecution(RunningJob):
         self._first_call_at: float | None = None
         self._cores = cores
         self._free_core: Callable[[], None] = lambda: None
+        self._connections: dict[int, Connection] = {}
 
     @property
     def is_slow(self) -> bool:
@@ -51,20 +58,38 @@ class AppExecution(RunningJob):
         async with self._cores.take(at_most=self._job.timeout / 4) as self._free_core:
             return await super().run(worker)
 
-    async def _answer_line(self, number: int, method: str, args: list[Json]) -> bytes:
+    def tell(self, kind: str, body: Json = None) -> None:
+        if not self._ended:
+            self._worker.write(wire.encode(kind, body))
+
+    def ask(self, request: HttpRequest) -> asyncio.Task[HttpResponse | None]:
         if self._first_call_at is None:
             self._first_call_at = time.monotonic()
             self._free_core()
             # Many an app imports its provider only once it is called.
             self._note_import()
-        match method, args:
-            case "http", [str(verb), str(path), dict(headers), str(body)]:
-                response = await self._host.serve(HttpRequest(verb, path, headers, body))
-                return wire.encode("answer", {"id": number, "value": dataclasses.asdict(response)})
-        raise StepFailed("the code wrote to a file descriptor that belongs to the sandbox")
+        return self._begin_call(lambda: self._host.serve(request))
+
+    async def _listen(self) -> JsonObject | None:
+        try:
+            return await super()._listen()
+        finally:
+            await asyncio.gather(*(each.shut() for each in self._connections.values()))
 
     def _takes(self, kind: str, body: Json) -> bool:
         match kind, body:
+            case "open", [int(number), int(port)] if self._has_room_for(number):
+                from evalbot.sandbox.own_code.connections import Connection
+
+                password = password_of(self._contained)
+                self._connections[number] = Connection(self, number, port, password)
+            case "data", [int(number), str(data)] if number in self._connections:
+                try:
+                    self._connections[number].receive(base64.b64decode(data))
+                except ValueError:
+                    return False
+            case "close", int(number) if number in self._connections:
+                self._connections[number].end()
             case "loading", _ if not self._taken:
                 self._loading_since = time.monotonic()
                 self._allow(self._job.import_timeout)
@@ -78,6 +103,11 @@ class AppExecution(RunningJob):
             case _:
                 return False
         return True
+
+    def _has_room_for(self, connection: int) -> bool:
+        if len(self._connections) >= MAX_CALLS:
+            self._fail(f"the code opened over {MAX_CALLS:,} connections")
+        return connection not in self._connections and len(self._connections) < MAX_CALLS
 
     def _note_import(self) -> None:
         if self._loading_since:

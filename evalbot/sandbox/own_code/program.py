@@ -10,6 +10,7 @@ from functools import cache
 
 from evalbot.errors import StepFailed
 from evalbot.sandbox import programs
+from evalbot.sandbox.own_code import authority
 from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
@@ -35,8 +36,17 @@ _DEFAULTS = {
     "OPENAI_API_KEY": "sk-held-by-evalbot",
     "ANTHROPIC_API_KEY": "sk-ant-held-by-evalbot",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
-    "NO_PROXY": "127.0.0.1",
 }
+# Each names a file of the authorities that some clients trust.
+_TRUST = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE"),
+    *("HTTPLIB2_CA_CERTS", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
+)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+_LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
+# In a container, these catch the clients that ignore a proxy. The last is Ollama's.
+_PORTS = (80, 443, 11434)
+_PASSWORD = secrets.token_hex(16)
 _SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
 _INSIDE = (
     *("checkout", "frameworks", "imports", "packages", "patches"),
@@ -54,6 +64,11 @@ class Surroundings:
     installed: str | None = None
     # The names there that the app's copy links to; None for all.
     linked: tuple[str, ...] | None = ("node_modules", ".venv")
+
+
+def password_of(contained: bool) -> str:
+    """Outside a container, other users' processes can reach the gateway too."""
+    return "" if contained else _PASSWORD
 
 
 def app_program(
@@ -90,7 +105,8 @@ def launch_of(app: App, files: PackedApp, around: Surroundings, root: str) -> Js
     return {
         "kind": app.language,
         "cwd": joined(root, "app", app.cwd),
-        "addresses": ADDRESSES,
+        "addresses": _addresses(password_of(around.contained)),
+        "own_ports": app.ports,
         "env": _environment(app, around, root),
         # How many bytes of the end of standard error are kept.
         "tail": 1000,
@@ -114,18 +130,22 @@ def _supervisor(
 ) -> Program:
     root = scratch[0]
     own = {f"app/{path}": entry for path, entry in files.entries.items()}
+    own_ports = launch.get("own_ports", ())
     entries = with_folders(_support_files() | more | own)
     setup = programs.common_setup(scratch, around.contained) | {
         "app": f"{root}/app",
         "entries": len(entries),
         "installed": around.installed,
         "linked": around.linked,
-        # Outside a container, other users' processes can reach the gateway too.
-        "prefix": "" if around.contained else f"/{secrets.token_hex(16)}",
+        "ports": [port for port in _PORTS if around.contained and port not in own_ports],
         **launch,
     }
     if runtime == "node":
-        command = [executable, "-e", javascript("lines", "app_scratch", "app_supervisor")]
+        command = [
+            executable,
+            "-e",
+            javascript("lines", "app_scratch", "app_gateway", "app_supervisor"),
+        ]
     else:
         command = [executable, "-IBSu", "-Xutf8", "-c", python("boot")]
         setup["modules"] = {name: python(name) for name in _SUPERVISOR}
@@ -158,10 +178,19 @@ def _start_of(app: App, files: PackedApp, root: str) -> dict[str, object]:
     }
 
 
+def _addresses(password: str) -> dict[str, str]:
+    """The variables that name the gateway, whose port the worker fills in."""
+    prefix, user = (f"/{password}", f"evalbot:{password}@") if password else ("", "")
+    bases = {name: f"http://127.0.0.1:PORT{prefix}{path}" for name, path in ADDRESSES.items()}
+    return bases | dict.fromkeys(_PROXIES, f"http://{user}127.0.0.1:PORT")
+
+
 def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     env = {**around.environ, **_DEFAULTS, "HOME": f"{root}/home", "TMPDIR": f"{root}/tmp"}
-    for name in ADDRESSES:
+    for name in (*ADDRESSES, *_PROXIES, "ALL_PROXY", "all_proxy"):
         env.pop(name, None)
+    env |= dict.fromkeys(_TRUST, f"{root}/evalbot/authority.pem")
+    env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_LOOPBACK, *app.hosts]))
     env |= dict(app.env)
     env["EVALBOT_APP"] = f"{root}/app"
     if app.patches:
@@ -169,7 +198,8 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     if around.installed and around.linked:
         env["EVALBOT_CHECKOUT"] = around.installed
     if not around.contained:
-        env["EVALBOT_LOCAL"] = "1"
+        env |= {"EVALBOT_LOCAL": "1", "NODE_USE_ENV_PROXY": "1"}
+        env["EVALBOT_PORTS"] = json.dumps(app.ports)
 
     def prepend(name: str, *values: str, separator: str = os.pathsep) -> None:
         env[name] = separator.join(filter(None, [*values, env.get(name)]))
@@ -192,6 +222,7 @@ def _support_files() -> dict[str, PackedFile]:
         "_evalbot/inside/__init__.py": "",
         "_evalbot_zygote.py": "from _evalbot.inside.zygote import Zygote\nZygote().serve()\n",
         "sitecustomize.py": "from _evalbot.inside.startup import prepare\nprepare()\n",
+        "authority.pem": authority.certificate(),
         "preload.cjs": javascript("determinism", "app_preload"),
         "runner.cjs": f'"use strict";\n{javascript("json", "app_runner")}',
     }

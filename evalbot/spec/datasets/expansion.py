@@ -161,7 +161,7 @@ class EvalSource:
             item for checked in evals for item in checked.spec.files_named().items()
         }:
             try:
-                version.text(path)
+                (version.read if place[0] == "stubs" else version.text)(path)
             except BadFile as error:
                 problems.append(self._eval.document.problem(place, str(error)))
         if problems:

@@ -1,22 +1,44 @@
 // Prepares any Node process of the app, through NODE_OPTIONS. It follows determinism.js.
 const engine = { share: true };
-const { EVALBOT_GATEWAY, EVALBOT_LOCAL, EVALBOT_NOW, EVALBOT_SEED } = process.env;
+const { EVALBOT_GATEWAY, EVALBOT_LOCAL, EVALBOT_NOW, EVALBOT_PORTS, EVALBOT_SEED } = process.env;
 
 if (EVALBOT_NOW) holdClock(globalThis, Math.round(EVALBOT_NOW * 1000));
 if (EVALBOT_SEED) Math.random = seededRandom(Number(EVALBOT_SEED));
 
-// Stands in for a container's lack of a network, against accidents.
-if (EVALBOT_LOCAL) {
-  const gateway = new URL(EVALBOT_GATEWAY);
-  const { prototype } = require("net").Socket;
-  const { connect } = prototype;
-  prototype.connect = function (...args) {
-    const [first, second] = args.flat();
-    const { host, port } = typeof first === "object" ? first : { port: Number(first), host: second };
-    if (!port || `${host}:${port}` === gateway.host) return connect.apply(this, args);
-    const refusal = new Error("the local sandbox refuses the network");
-    this.connecting = true;
-    setImmediate(() => this.destroy(Object.assign(refusal, { code: "ECONNREFUSED" })));
-    return this;
-  };
+const gateway = new URL(EVALBOT_GATEWAY ?? "http://127.0.0.1");
+const { prototype } = require("net").Socket;
+const { connect } = prototype;
+const UNCAUGHT = process.env.NO_PROXY?.split(",") ?? [];
+
+// `fetch` says this just before it connects.
+const fetching = require("diagnostics_channel").channel("undici:client:beforeConnect");
+let isFetching = false;
+fetching.subscribe(() => (isFetching = true));
+
+// Older versions of Node ignore the variables that name a proxy. In a container, HTTP for any
+// port is turned to the gateway. Locally, all else is refused, against accidents.
+prototype.connect = function (...args) {
+  const [first, second] = args.flat();
+  const options = typeof first === "object" ? first : { port: Number(first), host: second };
+  const { host = "localhost", port } = options;
+  const isOutgoingHttp = (isFetching || "_agentKey" in options) && !UNCAUGHT.includes(host);
+  isFetching = false;
+  if (port && isOutgoingHttp && !EVALBOT_LOCAL) {
+    return connect.call(this, { ...options, host: gateway.hostname, port: gateway.port }, second);
+  }
+  const isOwn = () => UNCAUGHT.includes(host) && JSON.parse(EVALBOT_PORTS).includes(Number(port));
+  if (!EVALBOT_LOCAL || !port || `${host}:${port}` === gateway.host || isOwn()) return connect.apply(this, args);
+  const refusal = new Error("the local sandbox refuses the network");
+  const refuse = () => this.destroy(Object.assign(refusal, { code: "ECONNREFUSED" }));
+  this.connecting = true;
+  if (isOutgoingHttp) reportMissed(host, refuse);
+  else setImmediate(refuse);
+  return this;
+};
+
+// The app may swallow the refusal, and its request would then go unseen.
+function reportMissed(host, then) {
+  const report = require("http").request(`${EVALBOT_GATEWAY}/evalbot/missed`, { method: "POST", agent: false });
+  report.on("response", (response) => response.resume()).on("error", () => {});
+  report.on("close", then).end(JSON.stringify({ host }));
 }

@@ -1,10 +1,8 @@
-// Replays one app again and again, in a container that may have no Python. It follows lines.js and
-// app_scratch.js, and does what python/app_supervisor.py does, without the zygote.
+// Replays one app again and again, in a container that may have no Python. It follows lines.js,
+// app_scratch.js and app_gateway.js, and does what python/app_supervisor.py does, without the zygote.
 const { spawn } = require("child_process");
-const http = require("http");
 
 let setup, lease, environment, replay;
-let lastCall = 0;
 
 const encode = (kind, body = null) => `${kind} ${JSON.stringify(body)}\n`;
 const send = (kind, body) => process.stdout.write(encode(kind, body));
@@ -26,24 +24,6 @@ function gather(stream, onFull) {
   return () => Buffer.concat(chunks).toString();
 }
 
-const gateway = http.createServer({ requestTimeout: 0 }, (request, response) => {
-  const asker = replay;
-  const body = gather(request, () => asker === replay && replay && send("overflow"));
-  request.on("error", () => {});
-  request.on("end", () => {
-    if (!replay || asker !== replay) return response.destroy();
-    replay.waiting.set(++lastCall, response);
-    const args = [request.method, request.url, request.headers, body()];
-    sendIfSmall("call", { id: lastCall, method: "http", args });
-  });
-});
-
-function answer({ id, value }) {
-  const headers = { ...value.headers, connection: "close" };
-  replay.waiting.get(id)?.writeHead(value.status, headers).end(value.body);
-  replay.waiting.delete(id);
-}
-
 function killAll() {
   try {
     process.kill(-1, "SIGKILL");
@@ -52,8 +32,7 @@ function killAll() {
 
 function adopt(launch) {
   Object.assign(setup, launch);
-  const url = `http://127.0.0.1:${gateway.address().port}`;
-  const addresses = Object.entries(setup.addresses).map(([name, path]) => [name, url + path]);
+  const addresses = Object.entries(setup.addresses).map(([name, url]) => [name, url.replace("PORT", gatewayPort)]);
   environment = { ...Object.fromEntries(addresses), ...setup.env };
 }
 
@@ -73,7 +52,7 @@ function start(job) {
   if (job.launch) adopt(job.launch);
   const isCommand = setup.kind === "command";
   send(isCommand ? "started" : "loading");
-  replay = { waiting: new Map() };
+  replay = {};
   // A file, because a program cannot open the socket that Node would give it as /dev/stdin.
   // It is kept apart from a workspace, which an earlier command may have filled.
   const input = `${setup.scratch.at(setup.workspace ? -1 : 0)}/input`;
@@ -117,7 +96,7 @@ function start(job) {
 
 function end(exit) {
   replay = null;
-  gateway.closeAllConnections();
+  dropConnections();
   let clean = true;
   try {
     // A workspace's files last from one job to the next.
@@ -131,7 +110,7 @@ function end(exit) {
 function prepare() {
   if (setup.installed) linkInstalled(setup);
   restore(setup.scratch);
-  gateway.listen(0, "127.0.0.1", () => {
+  listen(setup.ports).then(() => {
     adopt({});
     send("ready");
   });
@@ -146,8 +125,8 @@ function obey(kind, line) {
     if (entries.set(path, { kind: entryKind, data }).size === setup.entries) prepare();
   } else if (kind === "job") {
     start(JSON.parse(line.subarray(kind.length)));
-  } else if (replay && kind === "answer") {
-    answer(JSON.parse(line.subarray(kind.length)));
+  } else if (replay && (kind === "data" || kind === "close")) {
+    carry(kind, JSON.parse(line.subarray(kind.length)));
   } else if (replay && kind === "stop") {
     replay.stopped = true;
     killAll();

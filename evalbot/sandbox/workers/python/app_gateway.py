@@ -1,18 +1,20 @@
-"""The worker's voice, and a loopback listener that passes each HTTP request on to evalbot."""
+"""The worker's voice, and loopback listeners that carry each connection's bytes to evalbot."""
 
 from __future__ import annotations
 
 import itertools
+import selectors
+import socket
 import threading
+from binascii import a2b_base64, b2a_base64
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler
-from queue import SimpleQueue
-from socketserver import ThreadingTCPServer
 from typing import Any
 
 from .link import encode, write_all
 
 _writing = threading.Lock()
+# A record of the name that was asked for: type A, class IN, for a minute, 127.0.0.1.
+_LOOPBACK_RECORD = bytes.fromhex("c00c000100010000003c00047f000001")
 
 
 def relay(line: bytes) -> None:
@@ -24,91 +26,141 @@ def send(kind: str, body: Any = None) -> None:
     relay(encode(kind, body))
 
 
-class GatewayServer(ThreadingTCPServer):
-    daemon_threads = True
-    block_on_close = False
-    request_queue_size = 256
+class _Connection:
+    def __init__(self, number: int, client: socket.socket) -> None:
+        self.number, self.client = number, client
+        self.unsent = bytearray()
+        self.is_reading, self.is_ending = True, False
 
-    def __init__(self, prefix: str, max_line: int) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.prefix = prefix
-        self.max_line = max_line
-        self.url = f"http://127.0.0.1:{self.server_address[1]}{prefix}"
-        # The requests of the replay in progress, by number. None between replays.
-        self.asked: dict[int, SimpleQueue[Any]] | None = None
+
+class Listeners:
+    """One thread serves all connections, since a container has few threads to give."""
+
+    def __init__(self, setup: dict[str, Any]) -> None:
+        # Whether the replay in progress made a request that another replay has to make too.
+        self.asked = False
+        self._is_open = False
+        self._connections: dict[int, _Connection] = {}
         self._numbers = itertools.count()
         self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self._selector = selectors.DefaultSelector()
+        self._waker, woken = socket.socketpair()
+        self._waker.setblocking(False)
+        self._watch(woken, lambda: woken.recv(2**16))
+        self.port = self._listen(0)
+        for port in setup["ports"]:
+            # A service may have it.
+            with suppress(OSError):
+                self._listen(port)
+        if setup["contained"]:
+            names = socket.socket(type=socket.SOCK_DGRAM)
+            names.bind(("127.0.0.1", 53))
+            self._watch(names, lambda: _resolve(names))
+        threading.Thread(target=self._serve, daemon=True).start()
 
     def open(self) -> None:
-        self.asked = {}
+        self._is_open, self.asked = True, False
 
     def shut(self) -> None:
+        """A connection that stayed open could be inherited by a later replay."""
         with self._lock:
-            asked, self.asked = self.asked, None
-        for waiting in (asked or {}).values():
-            waiting.put(None)
+            # The app may have sent a request just before it ended.
+            for _ in range(2):
+                self._act_on(self._selector.select(0))
+            self._is_open = False
+            for connection in list(self._connections.values()):
+                self._drop(connection)
 
-    def ask(self, replay: object, request: list[Any]) -> Any:
-        """evalbot's response; None once the replay that made the request is over."""
-        waiting: SimpleQueue[Any] = SimpleQueue()
+    def obey(self, kind: bytes, body: Any) -> None:
+        if kind == b"counted":
+            self.asked = True
+            return
+        number, data = body if kind == b"data" else (body, "")
         with self._lock:
-            if self.asked is None or self.asked is not replay:
-                return None
-            number = next(self._numbers)
-            line = encode("call", {"id": number, "method": "http", "args": request})
-            self.asked[number] = waiting
-            relay(line if len(line) <= self.max_line else encode("overflow"))
-        return waiting.get()
+            if connection := self._connections.get(number):
+                connection.unsent += a2b_base64(data)
+                connection.is_ending |= kind == b"close"
+                self._flush(connection)
+                if connection.unsent:
+                    with suppress(BlockingIOError):
+                        self._waker.send(b".")
 
-    def answer(self, answer: dict[str, Any]) -> None:
-        if waiting := (self.asked or {}).get(answer["id"]):
-            waiting.put(answer["value"])
+    def _listen(self, port: int) -> int:
+        listener = socket.create_server(("127.0.0.1", port), backlog=256)
+        self._watch(listener, lambda: self._accept(listener))
+        return int(listener.getsockname()[1])
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that was killed, or does not speak HTTP, only loses its own request."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: GatewayServer
+    def _watch(self, source: socket.socket, action: Any) -> None:
+        source.setblocking(False)
+        self._selector.register(source, selectors.EVENT_READ, action)
 
     def _serve(self) -> None:
-        self.close_connection = True
-        replay, prefix = self.server.asked, self.server.prefix
-        if not self.path.startswith(f"{prefix}/"):
-            return self.send_error(404)
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        body = self._body().decode(errors="replace")
-        response = self.server.ask(replay, [self.command, self.path[len(prefix) :], headers, body])
-        if response is None:
-            return self.send_error(503)
-        data = response["body"].encode(errors="replace")
-        self.send_response_only(response["status"])
-        for name, value in response["headers"].items():
-            self.send_header(name, value)
-        self.send_header("content-length", str(len(data)))
-        # A connection that stayed open could be inherited by a later replay.
-        self.send_header("connection", "close")
-        with suppress(OSError):
-            self.end_headers()
-            self.wfile.write(data)
+        while True:
+            ready = self._selector.select()
+            with self._lock:
+                self._act_on(ready)
+
+    def _act_on(self, ready: list[tuple[selectors.SelectorKey, int]]) -> None:
+        for key, _ in ready:
+            with suppress(OSError):
+                key.data()
+
+    def _accept(self, listener: socket.socket) -> None:
+        client = listener.accept()[0]
+        if not self._is_open:
+            return client.close()
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        client.setblocking(False)
+        connection = _Connection(next(self._numbers), client)
+        self._connections[connection.number] = connection
+        send("open", [connection.number, self.port])
+        return self._flush(connection)
+
+    def _carry(self, connection: _Connection) -> None:
+        if connection.number not in self._connections:
+            return
+        with suppress(BlockingIOError):
+            try:
+                data = connection.client.recv(2**16)
+            except ConnectionError:
+                data = b""
+            if data:
+                send("data", [connection.number, b2a_base64(data, newline=False).decode()])
+            elif connection.is_reading:
+                connection.is_reading = False
+                send("close", connection.number)
+        self._flush(connection)
+
+    def _flush(self, connection: _Connection) -> None:
+        """Sends what the client will take, and waits for whatever is left to do."""
+        client, unsent = connection.client, connection.unsent
+        try:
+            del unsent[: client.send(unsent) if unsent else 0]
+        except BlockingIOError:
+            pass
+        except OSError:
+            unsent.clear()
+        if connection.is_ending and not unsent:
+            return self._drop(connection)
+        with suppress(KeyError):
+            self._selector.unregister(client)
+        events = selectors.EVENT_WRITE if unsent else 0
+        events |= selectors.EVENT_READ if connection.is_reading else 0
+        if events:
+            self._selector.register(client, events, lambda: self._carry(connection))
         return None
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
+    def _drop(self, connection: _Connection) -> None:
+        del self._connections[connection.number]
+        with suppress(KeyError):
+            self._selector.unregister(connection.client)
+        connection.client.close()
 
-    def _body(self) -> bytes:
-        """At most a little over the limit, which is enough to be refused."""
-        limit = self.server.max_line
-        if "chunked" not in self.headers.get("transfer-encoding", ""):
-            return self.rfile.read(min(abs(int(self.headers.get("content-length", 0))), limit))
-        body = bytearray()
-        while len(body) < limit and (size := int(self.rfile.readline(99).split(b";")[0], 16)) > 0:
-            body += self.rfile.read(min(size, limit))
-            self.rfile.readline(2)
-        self.rfile.readline(2)
-        return bytes(body)
 
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+def _resolve(names: socket.socket) -> None:
+    """Answers a DNS query: every name has the address 127.0.0.1, and no other record."""
+    query, asker = names.recvfrom(512)
+    question = query[12 : query.find(b"\0", 12) + 5]
+    record = _LOOPBACK_RECORD if question.endswith(b"\0\1\0\1") else b""
+    counts = bytes([0, 1, 0, bool(record), 0, 0, 0, 0])
+    names.sendto(query[:2] + b"\x81\x80" + counts + question + record, asker)

@@ -14,7 +14,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from .app_gateway import GatewayServer, relay, send
+from .app_gateway import Listeners, relay, send
 from .app_process import Overflow, Printed, Process, exit_of, kill_group, kill_strays, strays
 from .app_scratch import Scratch, put
 from .link import encode
@@ -39,8 +39,8 @@ def main(setup: Setup) -> None:
                 app.stopping.clear()
                 replaying = threading.Thread(target=app.serve, args=[json.loads(body)], daemon=True)
                 replaying.start()
-            elif kind == b"answer":
-                app.gateway.answer(json.loads(body))
+            elif kind in (b"data", b"close", b"counted"):
+                app.gateway.obey(kind, json.loads(body))
             elif kind == b"stop":
                 app.stopping.set()
     finally:
@@ -54,7 +54,7 @@ def main(setup: Setup) -> None:
 
 class ServedApp:
     def __init__(self, setup: Setup, scratch: Scratch) -> None:
-        self.gateway = GatewayServer(setup["prefix"], setup["max_line"])
+        self.gateway = Listeners(setup)
         self.stopping = threading.Event()
         self._adopt(setup)
         self._scratch = scratch
@@ -87,7 +87,8 @@ class ServedApp:
 
     def _adopt(self, setup: Setup) -> None:
         self._setup = setup
-        addresses = {name: self.gateway.url + path for name, path in setup["addresses"].items()}
+        port = str(self.gateway.port)
+        addresses = {name: url.replace("PORT", port) for name, url in setup["addresses"].items()}
         self._env = {**addresses, **setup["env"]}
 
     def _put(self, job: dict[str, Any]) -> None:

@@ -23,6 +23,9 @@ class Clock:
         return self.now
 
 
+_LOOPBACK = (None, "localhost", "127.0.0.1", "0.0.0.0", "::1")
+_OWN_PORTS = json.loads(os.environ.get("EVALBOT_PORTS", "[]"))
+
 clock = Clock()
 _seed = 0
 
@@ -41,6 +44,7 @@ def prepare() -> None:
     if "EVALBOT_CHECKOUT" in os.environ:
         checkout.prefer_the_copy(os.environ["EVALBOT_CHECKOUT"])
     imports.after("numpy.random", lambda module: module.seed(_seed))
+    imports.after("certifi", _trust_the_gateway)
     frameworks.watch()
     patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "[]")))
     atexit.register(tools.announce)
@@ -55,12 +59,27 @@ def seed(number: int) -> None:
         numpy_random.seed(number)
 
 
+def _trust_the_gateway(certifi: Any) -> None:
+    """Many clients name certifi's file themselves, and so ignore SSL_CERT_FILE."""
+    path = os.environ.get("SSL_CERT_FILE") or certifi.where()
+    certifi.where = lambda: path
+
+
 def _refuse_network(event: str, args: tuple[Any, ...]) -> None:
     """Stands in for a container's lack of one, against accidents."""
     if event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
-        refused = isinstance(args[1], tuple) and args[1][:2] != tools.GATEWAY[:2]
+        if not isinstance(args[1], tuple):
+            return
+        host, port = args[1][:2]
+        if host in _LOOPBACK and port in (tools.GATEWAY[1], *_OWN_PORTS):
+            return
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host, port = (*args, None)[:2]
+        host = host.decode() if isinstance(host, bytes) else host
     else:
-        is_lookup = event in ("socket.getaddrinfo", "socket.gethostbyname")
-        refused = is_lookup and args[0] not in (None, "localhost", "127.0.0.1", b"127.0.0.1")
-    if refused:
+        return
+    if host not in _LOOPBACK and port in (80, 443):
+        # The app may swallow the refusal, and its request would then go unseen.
+        tools.ask("missed", {"host": host})
+    if host not in _LOOPBACK or not event.startswith("socket.get"):
         raise ConnectionRefusedError("the local sandbox refuses the network")

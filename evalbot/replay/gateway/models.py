@@ -1,12 +1,10 @@
-"""Answers what own code sends to the sandbox's gateway: model calls, and intercepted tools."""
+"""Relays an app's model calls."""
 
 import time
 from collections import Counter
-from contextlib import suppress
 from typing import NamedTuple
 
 from evalbot.errors import CannotEvaluate
-from evalbot.json_text import parse_json
 from evalbot.models.call import Rejected
 from evalbot.models.forwarding import PROVIDERS, forwarded_call
 from evalbot.models.wire import traffic
@@ -26,18 +24,13 @@ class _Reply(NamedTuple):
     answers_before: int
 
 
-class Gateway:
-    """Answers own code's requests.
-
-    A fault that it cannot answer is raised. That ends the app, which cannot catch or retry it.
-    """
-
-    def __init__(self, replay: Replay) -> None:
+class ModelRoute:
+    def __init__(self, replay: Replay, tools: AppTools) -> None:
         # Why the latest model call that was turned down was.
         self.refusal: str | None = None
         self._replay = replay
         self._faults = replay.tracer.model_faults
-        self._tools = AppTools(replay.broker)
+        self._tools = tools
         self._made: Counter[str] = Counter()
         self._replies: list[_Reply] = []
 
@@ -47,13 +40,11 @@ class Gateway:
             self._faults.answers -= 1
             self._faults.failed(f"the app gave up waiting for `{late.model}`", late.answers_before)
 
-    async def serve(self, request: HttpRequest) -> HttpResponse:
-        path, _, query = request.path.partition("?")
-        body: Json = None
-        with suppress(ValueError):
-            body = parse_json(request.body)
-        if request.method == "POST" and path.startswith("/evalbot/"):
-            return _json(200, self._intercept(path.removeprefix("/evalbot/"), body))
+    async def serve(self, request: HttpRequest) -> HttpResponse | None:
+        """None if it is no model call."""
+        if request.origin:
+            return None
+        (path, _, query), body = request.path.partition("?"), request.data
         # A client that expects /v1 in the base URL, or does not, gets there all the same.
         api = path.removeprefix("/v1").removeprefix("/v1")
         if request.method != "POST" or api not in PROVIDERS:
@@ -93,20 +84,9 @@ class Gateway:
             return self._refuse(rejection.status, str(rejection), rejection.body)
         self._replies.append(_Reply(model.model, time.monotonic(), answers))
         self._tools.after_reply(reply.tool_requests)
-        return HttpResponse(200, {"content-type": reply.content_type}, reply.body)
-
-    def _intercept(self, topic: str, message: Json) -> Json:
-        match topic, message:
-            case "tool-called", {"name": str(name), "args": args, "within": str() | None as within}:
-                return self._tools.intercept(name, args, message.get("id"), within)
-            case "tool-ended", {"number": int(number)}:
-                error = shorten(str(message["error"]), 1000) if "error" in message else None
-                self._tools.ended(number, message.get("answer"), error)
-            case "tools-visible", {"names": list(names)}:
-                self._tools.see(map(str, names))
-            case "cannot", {"reason": str(reason)}:
-                raise CannotEvaluate(shorten(reason, 1000))
-        return None
+        return HttpResponse(
+            200, {"content-type": reply.content_type}, reply.body.encode(errors="replace")
+        )
 
     def _refuse(self, status: int, reason: str, body: Json = None) -> HttpResponse:
         self.refusal = reason
@@ -116,4 +96,4 @@ class Gateway:
 
 def _json(status: int, body: Json) -> HttpResponse:
     headers = {"content-type": "application/json", "x-should-retry": "false"}
-    return HttpResponse(status, headers, to_json(body))
+    return HttpResponse(status, headers, to_json(body).encode(errors="replace"))

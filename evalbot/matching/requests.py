@@ -1,0 +1,67 @@
+"""Whether a tool call has the arguments that a stub or a check names."""
+
+import fnmatch
+import re
+from urllib.parse import parse_qsl, unquote
+
+from evalbot.values import Json, JsonObject, includes, to_text
+
+HTTP_TOOL = "http.request"
+
+
+def has_arguments(tool: str, args: Json, wanted: JsonObject) -> bool:
+    """A request's `url` may be a glob, and what HTTP cannot tell apart counts as the same."""
+    if tool != HTTP_TOOL or not isinstance(args, dict):
+        return includes(args, wanted)
+    sent, wanted = _normalised(args), _normalised(wanted)
+    if isinstance(wanted.get("url"), str) and not fits_glob(
+        str(sent.get("url")), wanted.pop("url")
+    ):
+        return False
+    # A form has only texts.
+    if "form" in sent["headers"].get("content-type", ""):
+        return includes(_as_texts(sent), _as_texts(wanted))
+    return includes(sent, wanted)
+
+
+def fits_glob(text: str, glob: str) -> bool:
+    """Only `*` is special, since addresses have question marks and brackets."""
+    return fnmatch.fnmatchcase(text, re.sub(r"[?\[]", r"[\g<0>]", glob))
+
+
+def fields_in(encoded: str) -> JsonObject:
+    """Of a query or a form."""
+    return gathered(parse_qsl(encoded, keep_blank_values=True))
+
+
+def gathered(pairs: list[tuple[str, Json]]) -> JsonObject:
+    """A name that is repeated gets a list."""
+    fields: dict[str, list[Json]] = {}
+    for name, value in pairs:
+        fields.setdefault(name, []).append(value)
+    return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
+
+
+def _normalised(args: JsonObject) -> JsonObject:
+    args = dict(args)
+    if isinstance(args.get("method"), str):
+        args["method"] = args["method"].upper()
+    headers = args.get("headers")
+    headers = headers if isinstance(headers, dict) else {}
+    args["headers"] = {name.lower(): to_text(value) for name, value in headers.items()}
+    in_url = ""
+    if isinstance(args.get("url"), str):
+        url, _, in_url = args["url"].partition("?")
+        args["url"] = re.sub(r"^\w+://[^/*]*", lambda start: start[0].lower(), unquote(url))
+        args["url"] = re.sub(r"^\w+://[^/*]*$", r"\g<0>/", args["url"])
+    query = args.get("query") or {}
+    query = fields_in(query) if isinstance(query, str) else _as_texts(query)
+    in_url_fields = {} if in_url == "*" else fields_in(in_url)
+    args["query"] = in_url_fields | query if isinstance(query, dict) else query
+    return args
+
+
+def _as_texts(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {name: _as_texts(item) for name, item in value.items()}
+    return [_as_texts(item) for item in value] if isinstance(value, list) else to_text(value)

@@ -1,0 +1,94 @@
+"""Sorts an app's requests: evalbot's own messages, libraries' calls, model calls, and the rest."""
+
+from evalbot.errors import CannotEvaluate, NeedsStub
+from evalbot.matching.requests import HTTP_TOOL
+from evalbot.replay import http_tool
+from evalbot.replay.app_tools import AppTools
+from evalbot.replay.broker import ToolFailed
+from evalbot.replay.context import Replay
+from evalbot.replay.gateway import libraries
+from evalbot.replay.gateway.models import ModelRoute
+from evalbot.sandbox.protocol import HttpRequest, HttpResponse
+from evalbot.values import Json, to_json
+from evalbot.wording import shorten
+
+_JSON = {"content-type": "application/json"}
+_IGNORES_THE_PROXY = (
+    "its client ignores HTTPS_PROXY, which is all that the local sandbox has: use Docker"
+)
+
+
+class Gateway:
+    """Answers own code's requests.
+
+    A fault that it cannot answer is raised. That ends the app, which cannot catch or retry it.
+    """
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._tools = AppTools(replay.broker)
+        self._models = ModelRoute(replay, self._tools)
+        self._of_libraries: dict[str, None] = {}
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the latest model call that was turned down was."""
+        return self._models.refusal
+
+    @property
+    def _is_replacing_an_answer(self) -> bool:
+        """Whether a tool may be running whose own answer no model will get."""
+        return any(f.held and not (f.intercepted or f.answered) for f in self._tools._followed)
+
+    def app_ended(self, at: float) -> None:
+        self._models.app_ended(at)
+        for request in self._of_libraries:
+            self._replay.logs += f"evalbot: answered a library's own request: {request}\n"
+
+    async def serve(self, request: HttpRequest) -> HttpResponse | None:
+        for route in (self._own_message, self._library_call, self._models.serve):
+            if response := await route(request):
+                return response
+        try:
+            return await http_tool.send(request, self._replay)
+        except ToolFailed:
+            return None
+        except NeedsStub:
+            if self._is_replacing_an_answer:
+                return None
+            raise
+
+    async def _own_message(self, request: HttpRequest) -> HttpResponse | None:
+        if request.method != "POST" or not request.url.startswith("/evalbot/"):
+            return None
+        answer = self._act_on(request.url.removeprefix("/evalbot/"), request.data)
+        return HttpResponse(200, _JSON, to_json(answer).encode(errors="replace"))
+
+    def _act_on(self, topic: str, message: Json) -> Json:
+        match topic, message:
+            case "tool-called", {"name": str(name), "args": args, "within": str() | None as within}:
+                return self._tools.intercept(name, args, message.get("id"), within)
+            case "tool-ended", {"number": int(number)}:
+                error = shorten(str(message["error"]), 1000) if "error" in message else None
+                self._tools.ended(number, message.get("answer"), error)
+            case "tools-visible", {"names": list(names)}:
+                self._tools.see(map(str, names))
+            case "cannot", {"reason": str(reason)}:
+                raise CannotEvaluate(shorten(reason, 1000))
+            case "missed", {"host": str(host)}:
+                if not (libraries.is_a_librarys(host) or self._is_replacing_an_answer):
+                    why = shorten(str(message.get("why", _IGNORES_THE_PROXY)), 200)
+                    where = shorten(host, 200)
+                    raise CannotEvaluate(f"the app's request to `{where}` was not caught: {why}")
+        return None
+
+    async def _library_call(self, request: HttpRequest) -> HttpResponse | None:
+        if not (status := libraries.status_for(request.url)) or self._is_named(request):
+            return None
+        self._of_libraries[shorten(f"{request.method} {request.url}", 200)] = None
+        return HttpResponse(status, _JSON, b"{}", is_incidental=True)
+
+    def _is_named(self, request: HttpRequest) -> bool:
+        """A stub with its `url` makes a request the app's own."""
+        stubs = self._replay.broker.matching_stubs(HTTP_TOOL, http_tool.arguments_of(request))
+        return any(request.host in str(stub.when.get("url")) for stub in stubs.values())

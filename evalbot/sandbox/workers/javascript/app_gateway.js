@@ -1,0 +1,56 @@
+// Loopback listeners that carry each connection's bytes to evalbot, as python/app_gateway.py does.
+const dgram = require("dgram");
+const net = require("net");
+const { once } = require("events");
+
+// A record of the name that was asked for: type A, class IN, for a minute, 127.0.0.1.
+const LOOPBACK_RECORD = Buffer.from("c00c000100010000003c00047f000001", "hex");
+const connections = new Map();
+let gatewayPort;
+let lastConnection = 0;
+
+function accept(client) {
+  client.on("error", () => {});
+  if (!replay) return client.destroy();
+  const number = ++lastConnection;
+  const tell = (kind, body) => connections.has(number) && send(kind, body);
+  connections.set(number, client);
+  tell("open", [number, gatewayPort]);
+  client.on("data", (data) => tell("data", [number, data.toString("base64")]));
+  client.on("end", () => tell("close", number));
+  client.on("close", () => connections.delete(number));
+}
+
+function carry(kind, body) {
+  if (kind === "data") connections.get(body[0])?.write(Buffer.from(body[1], "base64"));
+  else connections.get(body)?.end();
+}
+
+function dropConnections() {
+  for (const client of connections.values()) client.destroy();
+  connections.clear();
+}
+
+async function listenOn(port) {
+  const listener = net.createServer({ allowHalfOpen: true, noDelay: true }, accept);
+  await once(listener.listen(port, "127.0.0.1"), "listening");
+  return listener.address().port;
+}
+
+// Every name has the address 127.0.0.1, and no other record.
+function dnsAnswer(query) {
+  const question = query.subarray(12, query.indexOf(0, 12) + 5);
+  const records = question.toString("hex").endsWith("00010001") ? [LOOPBACK_RECORD] : [];
+  const head = Buffer.from([0x81, 0x80, 0, 1, 0, records.length, 0, 0, 0, 0]);
+  return Buffer.concat([query.subarray(0, 2), head, question, ...records]);
+}
+
+async function listen(ports) {
+  gatewayPort = await listenOn(0);
+  // A service may have one of them.
+  await Promise.allSettled(ports.map(listenOn));
+  const names = dgram.createSocket("udp4", (query, asker) =>
+    names.send(dnsAnswer(query), asker.port, asker.address, () => {}),
+  );
+  await once(names.bind(53, "127.0.0.1"), "listening");
+}

@@ -1,0 +1,236 @@
+"""Every request of an app's that is no model call is a call of `http.request`."""
+
+import json
+
+import pytest
+
+from tests.support.apps import given
+
+SHOP = "https://api.shop.example"
+FETCHES = """
+import json, urllib.error, urllib.request
+
+def run(url, method="GET", body=None, headers={}):
+    request = urllib.request.Request(url, body and body.encode(), headers, method=method)
+    try:
+        response = urllib.request.urlopen(request)
+    except urllib.error.HTTPError as error:
+        response = error
+    except OSError:
+        return "swallowed"
+    return [response.status, response.headers["content-type"], response.read().decode("latin-1")]
+"""
+
+
+def stubs(*listed):
+    return {"stubs": {"http.request": list(listed)}}
+
+
+def request(url, **more):
+    return {"inputs": {"url": url, **more}}
+
+
+def called(**arguments):
+    return {"expect": [{"called": "http.request", "with": arguments, "times": 1}]}
+
+
+def test_requests_are_caught_at_any_address(app):
+    urls = f"{SHOP}/a", "http://shop.example/a", "https://shop.example:8443/a", "http://192.0.2.7/a"
+    evals = [request(url) | stubs({"when": {"url": url}, "returns": url}) for url in urls]
+    assert [output[2] for output in app.python(FETCHES).outputs(*evals)] == list(urls)
+
+
+def test_a_client_that_ignores_the_proxy(app):
+    app.python("""
+        import http.client
+        def run():
+            try:
+                connection = http.client.HTTPSConnection("api.shop.example")
+                connection.request("GET", "/a")
+                return connection.getresponse().read().decode()
+            except OSError:
+                return "swallowed"
+    """)
+    if app.mode == "docker":
+        assert app.output(**stubs({"returns": "caught"})) == "caught"
+    else:
+        assert "`api.shop.example` was not caught" in app.ends("error")
+
+
+NODE = """
+import https from "node:https";
+const viaAgent = (url) => new Promise((resolve, reject) =>
+  https.get(url, (response) => response.on("data", (d) => resolve(`${d}`))).on("error", reject));
+export const run = async ({ url }) => [await (await fetch(url)).text(), await viaAgent(url)];
+"""
+
+
+def test_node_in_a_container(contained):
+    urls = f"{SHOP}/a", "https://shop.example:8443/a"
+    evals = [request(url) | stubs({"when": {"url": url}, "returns": url}) for url in urls]
+    assert contained.javascript(NODE).outputs(*evals) == [[url, url] for url in urls]
+
+
+def test_a_local_node_is_caught_or_said_not_to_be(local):
+    local.javascript("export const run = ({ url }) => fetch(url).catch(() => 'swallowed')")
+    assert "api.shop.example" in local.ends("error", **request(f"{SHOP}/a"))
+
+
+@pytest.mark.parametrize("supervisor", ["node", "python"])
+def test_large_binary_bodies_pass_whole(contained, supervisor):
+    data = bytes(range(256)) * 8000
+    (contained.repo.root / "logo.png").write_bytes(data)
+    script = f"""
+import urllib.request as u
+got = u.urlopen("{SHOP}/logo").read()
+assert got == open("logo.png", "rb").read()
+print(u.urlopen("{SHOP}/upload", got).headers["content-type"])
+"""
+    contained.repo.write({"get.py": script})
+    if supervisor == "node":
+        contained.javascript("""
+            import { execSync } from "child_process";
+            export const run = () => `${execSync("python3 get.py")}`;
+        """)
+    else:
+        contained.command("python3 get.py")
+    output = contained.output(**stubs({"file": "logo.png"}), **called(body="[2048000 bytes]"))
+    assert "image/png" in json.dumps(output)
+
+
+def test_what_a_stub_answers(local):
+    listed = stubs(
+        {"when": {"method": "get", "url": f"{SHOP}/orders/*"}, "returns": {"total": 30}},
+        {"when": {"url": f"{SHOP}/find?page=2"}, "returns": "second"},
+        {"when": {"query": {"page": 3}}, "status": 404},
+        {"when": {"url": SHOP}, "returns": "<p>", "headers": {"Content-Type": "text/html"}},
+        {"when": {"url": "*/down"}, "fails": "no connection"},
+    )
+    paths = "/orders/7?x=1", "/find?q=a&page=2", "/find?page=3", "/", "/down"
+    text = "text/plain; charset=utf-8"
+    assert local.python(FETCHES).outputs(*(request(SHOP + path) | listed for path in paths)) == [
+        [200, "application/json", '{"total": 30}'],
+        [200, text, "second"],
+        [404, text, ""],
+        [200, "text/html", "<p>"],
+        "swallowed",
+    ]
+
+
+def test_what_checks_see_of_a_request(local):
+    def post(body, **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        sent = request(f"{SHOP}/refunds?a=1&a=2", method="POST", body=body, headers=headers)
+        return sent | stubs({"returns": {}})
+
+    part = (
+        '--b\r\ncontent-disposition: form-data; name="f"; filename="a.txt"\r\n\r\nhi\r\n--b--\r\n'
+    )
+    no_refund = {"not_called": "http.request", "with": {"method": "post", "url": "*/refunds"}}
+    results = local.python(FETCHES).results(
+        post('{"amount": 30}', authorization="Bearer t0ken") | called(body={"amount": 30}),
+        post("amount=30&note=a+b") | called(body={"amount": 30, "note": "a b"}),
+        post(part, content_type="multipart/form-data; boundary=b")
+        | called(body={"f": {"filename": "a.txt", "content": "hi"}}, query={"a": [1, 2]}),
+        post('{"amount": 31}') | called(body={"amount": 30}),
+        post("{}") | {"expect": [no_refund]},
+    )
+    assert [result["outcome"] for result in results] == ["passed"] * 3 + ["failed"] * 2
+    assert results[0]["calls"][0]["args"]["headers"]["authorization"] == "[redacted]"
+
+
+def test_an_app_that_sends_nothing_is_seen_not_to(local):
+    local.python("def run(): return 1")
+    assert local.output(expect=[{"not_called": "http.request"}]) == 1
+
+
+def test_the_error_for_an_unanswered_request_has_the_stub_to_paste(local):
+    import yaml
+
+    sent = request(f"{SHOP}/refunds?id=7", method="POST")
+    reason = local.python(FETCHES).ends("error", **sent)
+    assert f"`POST {SHOP}/refunds`" in reason
+    pasted = yaml.safe_load(reason.split("`")[-2])
+    assert local.output(**sent, **pasted) == [200, "application/json", "{}"]
+
+
+def test_a_request_that_the_app_does_not_wait_for_counts(contained):
+    contained.python("""
+        import os, socket
+        def run():
+            socket.create_connection(("shop.example", 80)).sendall(
+                b"DELETE /orders/7 HTTP/1.1\\r\\nhost: shop.example\\r\\n\\r\\n")
+    """)
+    for result in contained.results(*[{}] * 5):
+        assert "DELETE http://shop.example/orders/7" in result["reason"]
+
+
+def test_a_client_that_trusts_only_its_own_authorities(local):
+    local.python(f"""
+        import ssl, time, urllib.request
+        def run():
+            try:
+                urllib.request.urlopen("{SHOP}", context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+            except OSError:
+                return "swallowed"
+    """)
+    assert "refused evalbot's certificate" in local.ends("error")
+
+
+def test_the_usual_clients_trust_the_gateway(local):
+    local.python(f"""
+        import asyncio, ssl, aiohttp, certifi, httpx2, requests
+        async def run():
+            own = ssl.create_default_context(cafile=certifi.where())
+            async with aiohttp.ClientSession(trust_env=True) as session:
+                posted = await session.post("{SHOP}", json={{"a": 1}}, compress=True, ssl=own)
+                many = await asyncio.gather(*(session.get("{SHOP}") for _ in range(30)))
+                return [await posted.text(), await many[-1].text(),
+                        requests.get("{SHOP}").text, httpx2.get("{SHOP}").text]
+    """)
+    assert local.output(**stubs({"returns": "ok"}), **called(body={"a": 1})) == ["ok"] * 4
+
+
+def test_libraries_own_requests_are_answered_and_are_no_calls(local):
+    posthog = "https://us.i.posthog.com/batch/"
+    prices = "https://raw.githubusercontent.com/BerriAI/litellm/main/prices.json"
+    none = {"expect": [{"not_called": "http.request"}]} | stubs({"returns": 1})
+    named = stubs({"when": {"url": posthog}, "status": 202}) | called()
+    evals = request(posthog, method="POST") | none, request(prices) | none, request(posthog) | named
+    assert [output[0] for output in local.python(FETCHES).outputs(*evals)] == [200, 404, 202]
+
+
+@pytest.mark.parametrize(("url", "imports"), [("https://us.i.posthog.com/e/", 1), (SHOP, 3)])
+def test_an_import_is_done_again_only_for_the_apps_own_request(local, url, imports):
+    source = f"{FETCHES}\nimport os\nrun({url!r})\nMARK = os.urandom(8).hex()\nmark = lambda: MARK"
+    outputs = local.python(source, call="app:mark").outputs(*[stubs({"returns": 1})] * 3)
+    assert len(set(outputs)) == imports
+
+
+def test_another_users_process_cannot_use_a_local_gateway(local):
+    local.python("""
+        import os, re, socket
+        def run(line):
+            port = int(re.search(r"127.0.0.1:(\\d+)", os.environ["HTTP_PROXY"])[1])
+            with socket.create_connection(("127.0.0.1", port)) as connection:
+                connection.sendall(f"{line} HTTP/1.1\\r\\nhost: shop.example\\r\\n\\r\\n".encode())
+                return connection.recv(12).decode()
+    """)
+    lines = "GET /a", "GET http://shop.example/a", "CONNECT shop.example:443"
+    assert local.outputs(*given("line", *lines)) == ["HTTP/1.1 404", "HTTP/1.1 404", ""]
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (stubs({"file": "gone.png"}), "gone.png"),
+        (stubs({"file": "app.py", "returns": 1}), "keep one"),
+        (stubs({"status": 404, "fails": "x"}), "either `returns` or `fails`"),
+        (stubs({"headers": {"a": "b\nc: d"}}), "one line"),
+        ({"stubs": {"slack.post": {"status": 404}}}, "only for `http.request`"),
+    ],
+)
+def test_a_stub_that_is_wrong(local, written, message):
+    local.python(FETCHES).write(written)
+    ran = local.repo.run()
+    assert (ran.code, "evals/w/00.yaml:" in ran.text, message in ran.text) == (2, True, True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from evalbot import encoding
+from evalbot.engine.behaviour import rows
 from evalbot.engine.gate import close
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
@@ -41,6 +42,7 @@ def merge(reports: Sequence[Report]) -> Report:
         "sandbox": next((name for name in ("local", "docker") if name in sandboxes), None),
         "evals": _results(reports),
         "evidence": [_joined(parts) for parts in zip(*(r.evidence for r in reports), strict=True)],
+        "behaviour": rows.merged(row for report in reports for row in report.behaviour),
         "fix_search_cut_short": any(report.fix_search_cut_short for report in reports),
         "spending": [line for report in reports for line in report.spending],
         "totals": Totals(

@@ -40,15 +40,23 @@ async def beside_the_base(
     async def replay(one: Selected) -> None:
         key = one.eval.key
         trial = found[key].trial
-        if not (trial and trial.base and trial.outcome == "passed") or trial.base.samples:
-            return
-        if wanted or one.base_is_cheap or (key in asks_no_model and _may_ask(one, base)):
-            await trial.base.add(1, "use" if wanted else "only")
-            first = trial.base.samples[0]
-            await _look_for_a_fix(trial, trial.base)
-            found[key] = dataclasses.replace(Compared.of(one.eval, trial), base=[first])
+        assert trial is not None
+        assert trial.base is not None
+        await trial.base.add(1, "use" if wanted else "only")
+        first = trial.base.samples[0]
+        await _look_for_a_fix(trial, trial.base)
+        found[key] = dataclasses.replace(Compared.of(one.eval, trial), base=[first])
+        evaluator.on_done()
 
-    due = [one for one in selection if one.step_changed]
+    def is_due(one: Selected) -> bool:
+        key = one.eval.key
+        if not (one.step_changed and one.on_base) or found[key].base:
+            return False
+        is_wanted = wanted or one.base_is_cheap or (key in asks_no_model and _may_ask(one, base))
+        return is_wanted and found[key].result.outcome == "passed"
+
+    if due := list(filter(is_due, selection)):
+        evaluator.options.progress.start(len(due))
     await for_each(due, replay, evaluator.head.settings.concurrency)
     for keys in silent:
         passing = (found[key] for key in keys if found[key].result.outcome == "passed")

@@ -56,6 +56,8 @@ class Evaluator:
     def __init__(self, root: Path, head: Project, options: Options, count: int = 1) -> None:
         self.root, self.head, self.options = root, head, options
         self.warnings: list[str] = []
+        # By eval, where code broke it: the replies that the base passes with, and a fix has to.
+        self.telling_replies: dict[str, Tape] = {}
         self._count, self._seconds = count, 0.0
         self._stack = contextlib.AsyncExitStack()
         self._sandboxes: Sandboxes | None = None
@@ -154,6 +156,8 @@ class Evaluator:
             trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
             by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
             await verdicts.decide(trial, gate.max_samples)
+            if trial.is_the_codes_fault and trial.base and (tape := trial.base.samples[0].tape):
+                self.telling_replies[checked.key] = tape
             if checked.key in self.options.blocked_before:
                 await second_look(trial, gate.max_samples)
             if trial.base and trial.outcome == "skipped":

@@ -6,11 +6,13 @@ from evalbot.checks import KINDS
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
 from evalbot.plan.fit import FitResult
+from evalbot.privacy.masker import masked
 from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
 from evalbot.spec.evals import Eval
-from evalbot.values import to_json
+from evalbot.values import Json, to_json
 from evalbot.wording import shorten
 
+LONGEST_INPUT = 2000
 _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
 
 
@@ -53,6 +55,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         lacks_key=trial.outcome == "error" and unjudged is not None and unjudged.lacks_key,
         verdict=trial.verdict,
         under_pass_rate=trial.under_stated_rate,
+        input=_input_of(checked),
         output=shown.output,
         samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
         replays=_replays("head", trial.head.samples, trial.repeat)
@@ -67,6 +70,22 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         file=checked.file,
         line=1 if trial.outcome == "passed" else _line_at_fault(checked, failing),
     )
+
+
+def _input_of(checked: Eval) -> Json:
+    """What the eval gives its step. Of much, only the start is kept, as text."""
+    spec, scenario, workspace = checked.spec, checked.spec.scenario, checked.workspace
+    parts = {
+        "trigger": spec.trigger,
+        "inputs": spec.inputs,
+        "steps": {key: fixture.output for key, fixture in spec.steps.items()},
+        "scenario": scenario and (scenario.prompt or [turn.say for turn in scenario.turns]),
+        "task": workspace and workspace.task,
+    }
+    given = {name: part for name, part in parts.items() if part}
+    if len(to_json(given)) > LONGEST_INPUT:
+        return shorten(to_json(masked(given)), LONGEST_INPUT)
+    return given or None
 
 
 def _line_at_fault(checked: Eval, failing: list[CheckResult]) -> int:

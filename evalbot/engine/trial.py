@@ -60,6 +60,8 @@ class Trial:
     verdict: Verdict | None = None
     reason: str | None = None
     under_stated_rate: bool = False
+    # The head fails with the very replies that the base passes with.
+    is_the_codes_fault: bool = False
 
     def meets_rate(self, side: Side) -> bool:
         return side.passed / len(side.samples) >= (self.min_pass_rate or 1)

@@ -60,6 +60,7 @@ async def _blame(trial: Trial, most: int) -> Verdict:
         if any(ours.certain_failures & theirs.passes for ours, theirs in pairs):
             return "regression"
         if trial.step_changed and await same_replies.code_broke_it(head, base):
+            trial.is_the_codes_fault = True
             return "regression"
         if (unjudged := base.unjudged) and unjudged.met_outage:
             raise CannotEvaluate(

@@ -17,7 +17,7 @@ from evalbot.fixes.replays import Replays, behaviour_under, is_plain_code
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.fit import fit_of
 from evalbot.plan.selection import select
-from evalbot.results import EvalResult
+from evalbot.results import EvalResult, Role
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 
@@ -109,7 +109,11 @@ class FixProver:
         first, base = ours.samples[0], result.samples.base
         if ours.unjudged or (first.certain_failures and stated is None):
             return "failing"
-        if not _is_noisy(first):
+        tape = self.replays.tapes.get(checked.key)
+        had_no_luck = tape and first.tape and first.tape.is_within(tape, *get_args(Role))
+        if had_no_luck and first.outcome == "failed" and stated is None:
+            return "failing"
+        if had_no_luck or not _is_noisy(first):
             wanted = stated or 1
         else:
             is_regression = result.verdict == "regression"

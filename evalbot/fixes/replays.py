@@ -1,4 +1,4 @@
-"""The samples of a search. Each is fresh, and none is taken twice for the same behaviour."""
+"""The samples of a search. None comes from the cache, or is taken twice for one behaviour."""
 
 import asyncio
 from collections import defaultdict
@@ -11,6 +11,7 @@ from evalbot.engine.trial import Side
 from evalbot.errors import Unavailable
 from evalbot.fixes.candidates import BadPatch, FixCandidate
 from evalbot.models.client import Account, CacheMode
+from evalbot.models.tape import Tape
 from evalbot.plan.fingerprint import judging_digest
 from evalbot.plan.reads import steps_under_test
 from evalbot.spec.evals import Eval
@@ -29,9 +30,17 @@ def behaviour_under(checked: Eval, candidate: FixCandidate) -> str:
 
 
 class Replays:
-    def __init__(self, sampler: Sampler, head: FixCandidate, judges: Mapping[str, Model]) -> None:
+    def __init__(
+        self,
+        sampler: Sampler,
+        head: FixCandidate,
+        judges: Mapping[str, Model],
+        tapes: Mapping[str, Tape],
+    ) -> None:
         # By key, for the evals that failed before another judge than the head's.
         self.judges = judges
+        # By key, for the evals that code broke: the replies that a first sample is given.
+        self.tapes = tapes
         self._sampler = sampler
         self._head = head
         self._taken: defaultdict[str, dict[int, Sample]] = defaultdict(dict)
@@ -56,10 +65,11 @@ class Replays:
     async def _take(self, checked: Eval, candidate: FixCandidate, index: int) -> Sample:
         subject = Subject(checked, candidate.project, self.judges.get(checked.key))
         account = self._accounts[checked.key]
+        tape = None if index else self.tapes.get(checked.key)
         patience = await self._patience(checked, candidate)
         try:
             async with asyncio.timeout(patience):
-                sample = await self._sampler.take(subject, subject, account, index, "fresh")
+                sample = await self._sampler.take(subject, subject, account, index, "fresh", tape)
         except TimeoutError:
             raise BadPatch(f"`{checked.key}` would take far longer than it does now") from None
         if sample.met_outage:

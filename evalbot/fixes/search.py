@@ -58,7 +58,7 @@ async def search_for_a_fix(
     bench = Workbench(loader, base, head, options.trusted)
     prover = FixProver(
         bench,
-        Replays(evaluator.sampler, bench.head, judges),
+        Replays(evaluator.sampler, bench.head, judges, evaluator.telling_replies),
         SearchCache(options.reply_cache(evaluator.root)),
         failing,
         base.settings.gate.max_samples,

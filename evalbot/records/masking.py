@@ -11,6 +11,11 @@ R = TypeVar("R", bound=Report)
 def masked_report(report: R) -> R:
     """Verdicts and ids stay. A patch is shown whole, so that it applies, or not at all."""
     shown = masked(report)
+    if report.behaviour:
+        # Elsewhere `base` and `head` are commits, which the masker passes over.
+        sides = masked([{"base": row.base, "head": row.head} for row in report.behaviour])
+        rows = [row.model_copy(update=own) for row, own in zip(shown.behaviour, sides, strict=True)]
+        shown = shown.model_copy(update={"behaviour": rows})
     fixes, notes = [], []
     for fix in report.fixes:
         if holds_secret(fix.patch):

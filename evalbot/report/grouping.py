@@ -54,8 +54,14 @@ def _has_failure(result: EvalResult) -> bool:
 
 
 def groups(report: Report) -> list[Group]:
-    """Worst first."""
+    """Worst first, but what the change fixed comes before what it left as it was."""
     by_id: dict[str, list[EvalResult]] = {}
     for result in sorted(report.evals, key=rank):
         by_id.setdefault(result.id, []).append(result)
-    return [Group(results) for results in by_id.values()]
+    return sorted((Group(results) for results in by_id.values()), key=_place)
+
+
+def _place(group: Group) -> int:
+    if group.worst.blocks or standing(group.worst) in ("error", "stale", "orphaned"):
+        return 0
+    return 1 if any(result.verdict == "fixed" for result in group.results) else 2

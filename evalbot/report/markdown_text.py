@@ -6,6 +6,7 @@ It leaves code alone, so any word that is not plain goes into a code span.
 
 import html
 import re
+from collections.abc import Iterable
 
 from evalbot.report.text import one_line, printable
 
@@ -41,6 +42,13 @@ def tag(text: str) -> Markdown:
 def block(text: str, language: str = "") -> Markdown:
     fence = "`" * max(3, _longest_run(text) + 1)
     return Markdown(f"{fence}{language}\n{printable(text)}\n{fence}")
+
+
+def marked(pieces: Iterable[tuple[str, str]]) -> Markdown:
+    """A line of a word diff, for a paragraph. Only the pieces that are `words` are evalbot's."""
+    forms = {"same": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
+    parts = (text if kind == "words" else forms[kind].format(code(text)) for kind, text in pieces)
+    return Markdown("".join(part if part == ":" else f" {part}" for part in parts).lstrip())
 
 
 def prose(text: str) -> Markdown:

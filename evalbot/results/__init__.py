@@ -26,6 +26,19 @@ FixSource = Literal["hunk", "mutation", "model"]
 SideName = Literal["head", "base"]
 Role = Literal["step", "judge", "user", "assistant"]
 CallSource = Literal["stub", "default", "live", "sandbox"]
+# In the order in which they are told.
+Aspect = Literal[
+    "model",
+    "model_calls",
+    "tools_offered",
+    "prompt",
+    "params",
+    "tool_calls",
+    "tool_errors",
+    "output",
+    "tokens",
+    "cost",
+]
 # UTC unless it says otherwise, and text once it is dumped.
 Time = Annotated[
     datetime,
@@ -150,6 +163,8 @@ class CheckResult(Result):
     name: str
     outcome: Outcome
     expected: Json = None
+    # As the judge read it.
+    rubric: str | None = None
     actual: Json = None
     message: str | None = None
     # The check's place in `expect`; None for the rule that the step has to succeed.
@@ -216,7 +231,13 @@ class EvalResult(Result):
     # The change made it stale or orphaned.
     newly_unfit: bool = False
     blocks: bool = False
+    # Its trigger, inputs, fixtures, scenario and task; as text, and cut, if they are long.
+    input: Json = None
     output: Json = None
+    # Whether the behaviour diff has it. False where the base was to be replayed, and could not be.
+    compared: bool | None = None
+    # Unless it passed: the first request that differs, with `[-old-]{+new+}` for each edit.
+    request_diff: str | None = None
     samples: Samples = Field(default_factory=Samples)
     replays: list[SampleResult] = Field(default_factory=list)
     checks: list[CheckResult] = Field(default_factory=list)
@@ -269,6 +290,21 @@ class StepChange(StepRef):
     read_by: list[str] = Field(default_factory=list)
     # Only where the file's own diff is unreadable.
     diffs: list[TextDiff] = Field(default_factory=list)
+
+
+class Difference(StepRef):
+    """One thing that a step sent or gave on the head in another way than on the base."""
+
+    what: Aspect
+    # Which parameter, tool, message, request or part of the output.
+    about: str = ""
+    # Of a text, the edit and the words around it.
+    base: Json = None
+    head: Json = None
+    # By key.
+    evals: list[str] = Field(default_factory=list)
+    # It follows from what a model answered, which may be chance.
+    sampled: bool = False
 
 
 class Evidence(StepRef):
@@ -399,6 +435,7 @@ class Report(Result):
     sandbox: Literal["docker", "local"] | None = None
     steps: list[StepChange] = Field(default_factory=list)
     evals: list[EvalResult] = Field(default_factory=list)
+    behaviour: list[Difference] = Field(default_factory=list)
     evidence: list[Evidence] = Field(default_factory=list)
     policies: Policies | None = None
     # Whether the head is the base's commit, but for any edits that are not committed.

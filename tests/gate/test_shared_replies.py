@@ -56,6 +56,13 @@ def test_a_head_that_throws_on_the_way_is_not_sampled_again(repo, model):
     assert (ran.only["verdict"], taken(ran), len(model.requests)) == ("regression", [1, 1], 2)
 
 
+def test_the_same_replies_prove_a_fix(repo, model):
+    model.respond = "yes"
+    check(repo, model, ASK + "return reply", ASK + "return reply.txet")
+    [fix] = repo.check().json["fixes"]
+    assert (fix["fixes"], len(model.requests)) == (["w/e"], 1)
+
+
 def test_a_base_that_was_lucky_in_a_further_request_proves_nothing(repo, model):
     first = itertools.chain(["no"], itertools.repeat("yes"))
     model.respond = lambda request: next(first) if request.prompt == "Well?" else "yes"

@@ -92,6 +92,6 @@ def _same_evals(ours: Project, theirs: Project) -> bool:
 
 
 def _destinations(settings: Settings) -> set[str]:
-    models = ([m.vendor, m.base_url, m.key_variable, m.headers] for m in settings.models.values())
+    models = ([m.vendor, m.base_url, m.key_variables, m.headers] for m in settings.models.values())
     tools = ([t.mutating, t.http.written()] for t in settings.tools.values() if t.http)
     return set(map(digest, (*models, *tools)))

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.budget import Account
+from evalbot.models.conversation import Asked, Reply
 from evalbot.models.ledger import Purpose
 from evalbot.models.meter import Delays, Meter
 from evalbot.models.tape import Tape
@@ -15,6 +16,9 @@ from evalbot.models.tokens import Tokens, encode, guess_tokens
 from evalbot.results import Usage
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, to_text
+
+if TYPE_CHECKING:
+    from evalbot.models.wire.format import Format
 
 T = TypeVar("T")
 CacheMode = Literal["use", "fresh", "only"]
@@ -45,7 +49,8 @@ class ModelCall(Generic[T]):
     """
 
     model: Model
-    # What follows /v1.
+    wire: "Format"
+    # What follows the endpoint's address.
     path: str
     body: JsonObject
     # The tokens that a reply reports; zeros if it reports none.
@@ -63,10 +68,23 @@ class ModelCall(Generic[T]):
     repeat: int = 0
     # The same request, less something that evalbot added and a server may refuse.
     fallbacks: Sequence["Fallback[T]"] = ()
+    # A form's type and bytes, which are sent in place of `body`.
+    upload: tuple[str, bytes] | None = None
 
     @cached_property
     def data(self) -> bytes:
-        return encode(self.body)
+        return self.upload[1] if self.upload else encode(self.body)
+
+    @cached_property
+    def asked(self) -> Asked:
+        return self.wire.read_request(self.model.model, self.body if self.is_turn else {})
+
+    def reply_in(self, body: Json) -> Reply:
+        """Reads a turn's reply that the relay has accepted."""
+        from evalbot.models.wire import whole
+        from evalbot.models.wire.tools import Toolbox
+
+        return self.wire.read(whole(self.wire, body), Toolbox(()))
 
     @cached_property
     def guessed_input(self) -> int:

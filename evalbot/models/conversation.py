@@ -1,14 +1,15 @@
 """A model call, in terms that every wire format shares."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from evalbot.spec.settings import Model
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, to_text
 
 # "paused" asks to be sent back so that the model can go on; "discarded" may not be used.
 Stop = Literal["done", "cut_off", "refused", "paused", "discarded"]
+Role = Literal["system", "user", "assistant", "tool"]
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,32 @@ class Reply:
     own_cap: int | None = None
 
 
+@dataclass(frozen=True)
+class Attachment:
+    """An image or a PDF."""
+
+    name: str
+    media_type: str
+    base64: str
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A user's message that holds more than text."""
+
+    parts: tuple[str | Attachment, ...]
+
+
 # What the user said, what the model replied, or the answers to all of that reply's tool requests.
-Message = str | Reply | tuple[ToolAnswer, ...]
+Message = str | Parts | Reply | tuple[ToolAnswer, ...]
 
 
 @dataclass(frozen=True)
@@ -67,3 +92,61 @@ class Request:
     params: JsonObject = field(default_factory=dict)
     # Stands for another program's request, so it goes as it is, to the API that `model` names.
     exact_api: bool = False
+
+
+@dataclass(frozen=True)
+class PlacedToolAnswer:
+    """A tool's answer, in its place in a request."""
+
+    id: str
+    value: Json
+    is_error: bool
+    # Puts another text in that place, and says whether it is an error.
+    replace: Callable[[str, bool], None] = field(compare=False)
+    # As the same request shows it. None if the provider keeps the conversation.
+    call: ToolRequest | None = None
+
+
+@dataclass(frozen=True)
+class Said:
+    """One message of a request."""
+
+    role: Role
+    text: str
+    calls: tuple[ToolRequest, ...] = ()
+    answer: PlacedToolAnswer | None = None
+
+    @classmethod
+    def answering(cls, answer: PlacedToolAnswer) -> Self:
+        return cls("tool", to_text(answer.value), answer=answer)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A request as it went over the wire, in whichever format and whoever wrote it."""
+
+    model: str
+    # As its format spells them.
+    params: JsonObject
+    # The system's too.
+    messages: tuple[Said, ...]
+    # Without those that the provider runs itself.
+    tools: tuple[OfferedTool, ...]
+    # It has the provider call an MCP server, beyond anything that could hold that back.
+    reaches_out: bool = False
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(said.text for said in self.messages if said.role == "system")
+
+    @property
+    def may_get_silence(self) -> bool:
+        """Whether the model may have nothing to add: it ends in tool answers, or its own words."""
+        return any(said.role in ("tool", "assistant") for said in self.messages[-1:])
+
+    def tool_answers(self) -> Iterator[PlacedToolAnswer]:
+        calls: dict[str, ToolRequest] = {}
+        for said in self.messages:
+            calls |= {call.id: call for call in said.calls}
+            if answer := said.answer:
+                yield replace(answer, call=answer.call or calls.get(answer.id))

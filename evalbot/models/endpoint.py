@@ -1,7 +1,9 @@
 """Where a model is served, and the credentials that go there."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from evalbot.errors import CannotEvaluate
@@ -9,12 +11,13 @@ from evalbot.privacy.known import KNOWN
 from evalbot.spec.credentials import written_in
 from evalbot.spec.settings import Model
 
-ANTHROPIC_VERSION = "2023-06-01"
-_OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+if TYPE_CHECKING:
+    from evalbot.models.call import ModelCall
 
 
 def base_url(model: Model) -> str:
-    return model.base_url or _OWN_URLS[model.vendor]
+    """Where each account has an address of its own, this is only an example of one."""
+    return model.base_url or model.service.url
 
 
 def is_openai_itself(model: Model) -> bool:
@@ -22,23 +25,37 @@ def is_openai_itself(model: Model) -> bool:
 
 
 @cache
-def _join(base: str, vendor: str, path: str, query: str = "") -> str:
+def _join(base: str, root: str, path: str, query: str = "") -> str:
     parts = urlsplit(base)
-    root = parts.path.rstrip("/")
-    if vendor == "anthropic":
-        root = root.removesuffix("/v1") + "/v1"
+    start = parts.path.rstrip("/")
+    if root:
+        start = re.sub(f"({root})?(/v1)?$", "", start, count=1) + root
     query = "&".join(filter(None, [parts.query, query]))
-    return parts._replace(path=root + path, query=query, fragment="").geturl()
+    return parts._replace(path=start + path, query=query, fragment="").geturl()
+
+
+def _first_set(variables: Sequence[str], environ: Mapping[str, str]) -> tuple[str | None, str]:
+    """The first variable that is set, else the first of all, and its value."""
+    found = [(name, environ.get(name, "").strip()) for name in variables]
+    return max(found, key=lambda each: bool(each[1]), default=(None, ""))
 
 
 class Endpoint:
     """One server, as seen with one set of credentials."""
 
     def __init__(self, model: Model, environ: Mapping[str, str]) -> None:
-        self._base, self._vendor = base_url(model), model.vendor
+        self._service, self._environ = model.service, environ
+        self.key_variable, self._key = _first_set(model.key_variables, environ)
+        # A variable without which nothing can be sent.
+        self.lacking = None if self._key else self.key_variable
+        self._base = base_url(model)
+        if self._service.url_variables and not model.base_url:
+            variable, place = _first_set(self._service.url_variables, environ)
+            if place:
+                self._base = self._service.url_template.format(place)
+            else:
+                self.lacking = self.lacking or variable
         self.host = urlsplit(self._base).netloc
-        self.key_variable = model.key_variable
-        self._key = environ.get(self.key_variable, "").strip() if self.key_variable else ""
         self._own_headers = {name.lower(): value.strip() for name, value in model.headers.items()}
         credentials = written_in(model)
         credentials.add(self._key)
@@ -50,26 +67,23 @@ class Endpoint:
 
     @staticmethod
     def identity(model: Model) -> tuple[object, ...]:
-        base = _join(base_url(model), model.vendor, "")
-        return base, model.vendor, model.key_variable, *model.headers.items()
-
-    @property
-    def lacks_key(self) -> bool:
-        return bool(self.key_variable and not self._key)
+        base = _join(base_url(model), model.service.root, "")
+        return base, model.vendor, model.key_variables, *model.headers.items()
 
     def url(self, path: str, query: str = "") -> str:
-        """`path` is what follows /v1."""
-        return _join(self._base, self._vendor, path, query)
+        return _join(self._base, self._service.root, path, query)
 
-    def headers(self, extra: Mapping[str, str]) -> dict[str, str]:
-        headers = {"content-type": "application/json"}
-        if self._vendor == "anthropic":
-            headers["anthropic-version"] = ANTHROPIC_VERSION
-        headers.update(extra)
+    def headers(self, call: "ModelCall[Any]") -> dict[str, str]:
+        from evalbot.models.wire.format import Outgoing
+
         if not (self._key.isascii() and self._key.isprintable()):
             raise CannotEvaluate(f"{self.key_variable} holds a character that no API key has")
-        if self._key and self._vendor == "anthropic":
-            headers["x-api-key"] = self._key
-        elif self._key:
-            headers["authorization"] = f"Bearer {self._key}"
-        return headers | self._own_headers
+        if self._service.key_header:
+            keyed = {self._service.key_header: self._key} if self._key else {}
+        else:
+            url = self.url(call.path, call.query)
+            keyed = call.wire.authorise(
+                Outgoing(url, call.data, self._key, self.key_variable, self._environ)
+            )
+        content_type = call.upload[0] if call.upload else "application/json"
+        return {"content-type": content_type, **keyed, **call.headers, **self._own_headers}

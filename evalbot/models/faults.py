@@ -10,7 +10,7 @@ from typing import Literal
 from evalbot.models.call import NoAnswer, Unfinished
 from evalbot.models.endpoint import Endpoint
 from evalbot.models.http import REPLY_SECONDS
-from evalbot.models.wire import streams
+from evalbot.models.wire import events
 from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import gist
 
@@ -26,6 +26,7 @@ _NO_MONEY_IN_WORDS = re.compile(r"credit balance is too low|reached your specifi
 # What a status of 429 or 5xx would have said, had the reply not begun already.
 _PASSING = re.compile(
     r"(overloaded|api|timeout|rate_limit|server)_error|rate_limit_exceeded|408|429|5\d\d"
+    r"|(throttling|serviceUnavailable|internalServer|modelStreamError)Exception"
 )
 
 
@@ -58,7 +59,8 @@ def explanation(body: Json) -> str:
 
 def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Json) -> Fault:
     said = f"HTTP {status}: {explanation(body)}"
-    if status == 401:
+    # Gemini says so with a 400.
+    if status == 401 or "API_KEY_INVALID" in to_text(body):
         if endpoint.key_variable:
             return Fault(f"{endpoint.host} refused {endpoint.key_variable} ({said})", "denied")
         advice = "name the key's variable in the model's `api_key_env`"
@@ -93,9 +95,9 @@ def of_success(endpoint: Endpoint, reply: Json, flaw: NoAnswer) -> Fault:
 
 
 def _error_in(reply: Json) -> JsonObject:
-    is_stream = isinstance(reply, str) and streams.is_stream(reply)
+    is_stream = events.is_stream(reply)
     with suppress(NoAnswer):
-        for part in (event for _, event in streams.events(reply)) if is_stream else [reply]:
+        for part in (event for _, event in events.events(reply)) if is_stream else [reply]:
             match part:
                 case {"error": dict(error)} | {"response": {"error": dict(error)}}:
                     return error

@@ -95,14 +95,19 @@ class HttpClient:
         return context
 
 
-async def text_within(response: "ClientResponse", most_bytes: int) -> str | None:
-    """A response's text; None for a longer body, of which no more is read."""
+async def bytes_within(response: "ClientResponse", most_bytes: int) -> bytes | None:
+    """A response's body; None for a longer body, of which no more is read."""
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk
         if len(body) > most_bytes:
             return None
-    return body.decode(errors="replace")
+    return bytes(body)
+
+
+async def text_within(response: "ClientResponse", most_bytes: int) -> str | None:
+    body = await bytes_within(response, most_bytes)
+    return None if body is None else body.decode(errors="replace")
 
 
 def _kept_alive(address: tuple[Any, ...]) -> socket.socket:

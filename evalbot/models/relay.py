@@ -18,10 +18,9 @@ from evalbot.models.ledger import Ledger
 from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
 from evalbot.models.transport import Transport
-from evalbot.models.wire.said import reply_in
 from evalbot.privacy.masker import holds_key, holds_secret, masked
 from evalbot.spec.settings import Model
-from evalbot.values import Json, digest, to_text
+from evalbot.values import Json, dig, digest, to_text
 
 
 @dataclass
@@ -130,7 +129,7 @@ class Relay:
         return meaning
 
     def _require_key(self, endpoint: Endpoint, model: Model) -> None:
-        if (variable := endpoint.key_variable) and endpoint.lacks_key:
+        if variable := endpoint.lacking:
             if variable not in self.missing_secrets:
                 self.missing_secrets.append(variable)
             raise MissingKey(variable, model.model)
@@ -166,8 +165,7 @@ class Relay:
         caller.delays.change(sent_calls=+1)
         try:
             route.refuse_if_closed()
-            url, headers = endpoint.url(call.path, call.query), endpoint.headers(call.headers)
-            reply = await self._transport.post(endpoint, url, headers, call.data)
+            reply = await self._transport.post(endpoint, call)
         except Fault as fault:
             if fault.overload:
                 route.lane.overloaded(sent_at)
@@ -223,9 +221,12 @@ def _fallback(call: ModelCall[T], rejection: Rejected) -> ModelCall[T]:
 def _holds_secret(call: ModelCall[T], entry: CachedReply) -> bool:
     """Such a reply is not cached: no file may hold it, and no check may see it masked."""
     if not call.is_turn:
-        return False
+        # A transcript is text, or has it under this key.
+        return holds_secret(
+            entry.reply if isinstance(entry.reply, str) else dig(entry.reply, "text")
+        )
     # A stream splits the secret between its events.
-    said = reply_in(call.path, entry.reply)
+    said = call.reply_in(entry.reply)
     arguments = [request.args for request in said.tool_requests]
     return holds_secret([said.text, arguments]) or holds_key(to_text(entry.reply))
 

@@ -9,12 +9,12 @@ BYTES_PER_TOKEN = 4
 # About what a large image costs. Its bytes say little, since providers scale it down first.
 TOKENS_PER_FILE = 1600
 # Where the wire formats hold an image, a sound or a document.
-_FILE_KEYS = ("url", "image_url", "file_data", "data", "result")
+_FILE_KEYS = ("url", "image_url", "file_data", "data", "result", "bytes", "b64_json")
 _SHORTEST_FILE = 1000
 _ENCODED = re.compile(
-    rf"(data:[^,]{{0,200}};base64,)?[A-Za-z0-9+/\r\n]{{{_SHORTEST_FILE},}}+={{0,2}}\s*"
+    rf"(data:[^,]{{0,200}};base64,)?[A-Za-z0-9+/_\r\n-]{{{_SHORTEST_FILE},}}+={{0,2}}\s*"
 )
-_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
 
 
 class Tokens(NamedTuple):
@@ -55,4 +55,5 @@ def output_cap(params: JsonObject) -> int | None:
     """The most tokens that a request with these parameters can be billed for writing."""
     if not params:
         return None
-    return max(count(params, name) for name in _CAPS) * (count(params, "n") or 1) or None
+    replies = count(params, "n") or count(params, "candidateCount") or 1
+    return max(count(params, name) for name in _CAPS) * replies or None

@@ -1,40 +1,52 @@
 """One HTTP request to a model. An error may repeat the key, so it is masked; a reply is not."""
 
+import base64
 from collections.abc import Mapping
+from typing import Any
 
 from evalbot.json_text import parse_json
 from evalbot.models import faults
+from evalbot.models.call import ModelCall
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.http import HttpClient, text_within
+from evalbot.models.http import HttpClient, bytes_within
+from evalbot.models.wire import events
 from evalbot.privacy.masker import masked
 from evalbot.values import Json
 
 LARGEST_REPLY_MIB = 100
+_BYTES = ("audio/", "image/", "application/octet-stream")
 
 
 class Transport:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.http = HttpClient(environ)
 
-    async def post(
-        self, endpoint: Endpoint, url: str, headers: Mapping[str, str], data: bytes
-    ) -> Json:
-        """The reply's JSON, or its text if it is not JSON (an event stream). Raises a Fault."""
+    async def post(self, endpoint: Endpoint, call: ModelCall[Any]) -> Json:
+        """The reply, in a form that can be stored. Raises a Fault."""
         from aiohttp import ClientError
 
+        url, headers = endpoint.url(call.path, call.query), endpoint.headers(call)
         try:
-            async with self.http.request("POST", url, data=data, headers=headers) as response:
-                if (text := await text_within(response, LARGEST_REPLY_MIB * 2**20)) is None:
+            async with self.http.request("POST", url, data=call.data, headers=headers) as response:
+                if (data := await bytes_within(response, LARGEST_REPLY_MIB * 2**20)) is None:
                     message = f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB"
                     raise faults.Fault(message, "outage")
         except (ClientError, OSError, ValueError) as error:
             fault = faults.of_connection(endpoint, error)
             fault.message = masked(fault.message)
             raise fault from None
-        try:
-            body = parse_json(text)
-        except ValueError:
-            body = text
+        body = _decoded(data, response.headers.get("content-type", ""), call.is_turn)
         if not 200 <= response.status < 300:
             raise faults.of_response(endpoint, response.status, response.headers, masked(body))
         return body
+
+
+def _decoded(data: bytes, content_type: str, is_turn: bool) -> Json:
+    """JSON; text, such as an event stream; or else `{content_type, data}`, in Base64."""
+    if not is_turn and content_type.startswith(_BYTES):
+        return {"content_type": content_type, "data": base64.b64encode(data).decode()}
+    text = data.decode(errors="replace")
+    try:
+        return events.from_binary(data) if events.BINARY in content_type else parse_json(text)
+    except ValueError:
+        return text

@@ -2,7 +2,8 @@
 
 from evalbot.errors import CannotEvaluate
 from evalbot.n8n.node import Node
-from evalbot.spec.settings import Model, Provider, Settings
+from evalbot.spec.providers import Provider
+from evalbot.spec.settings import Model, Settings
 from evalbot.values import Json, JsonObject, dig
 
 _OWN_FORMATS = {
@@ -10,8 +11,9 @@ _OWN_FORMATS = {
     "ai.openAi": "openai",
     "ai.lmChatAnthropic": "anthropic",
 }
-# These speak OpenAI's format. The entry of this name under `models` says where.
-_COMPATIBLE = {
+# An entry of this name under `models` serves these, whatever its provider.
+_OTHERS = {
+    "ai.lmChatAwsBedrock": "bedrock",
     "ai.lmChatAzureOpenAi": "azure",
     "ai.lmChatDeepSeek": "deepseek",
     "ai.lmChatGoogleGemini": "gemini",
@@ -21,7 +23,7 @@ _COMPATIBLE = {
     "ai.lmChatOpenRouter": "openrouter",
     "ai.lmChatXAiGrok": "xai",
 }
-VENDORS = _OWN_FORMATS | _COMPATIBLE
+VENDORS = _OWN_FORMATS | _OTHERS
 
 
 def model_node(node: Node) -> Node | None:
@@ -38,30 +40,29 @@ def model_name(parameters: JsonObject) -> str | None:
 def model_of(node: Node, name: str | None, settings: Settings) -> Model:
     """The node's own `baseURL` is passed over: only evalbot.yaml says where keys may go."""
     vendor = VENDORS[node.role]
-    if node.role in _COMPATIBLE:
-        endpoint = settings.models.get(vendor)
+    if node.role in _OTHERS:
+        endpoint = settings.models.get(vendor) or settings.endpoint(vendor, name)
     else:
-        own = {key: m for key, m in settings.models.items() if key not in _COMPATIBLE.values()}
+        own = {key: m for key, m in settings.models.items() if key not in _OTHERS.values()}
         endpoint = settings.model_copy(update={"models": own}).endpoint(vendor, name)
-    if endpoint is None and name and node.role in _OWN_FORMATS:
+    if endpoint is None and name:
         return Model(provider=_format_of(node), model=name)
     if endpoint is None:
-        entry = "{model: NAME, base_url: URL, api_key_env: VARIABLE}"
-        entry = entry if node.role in _COMPATIBLE else f"{vendor}:NAME"
-        needs = f"an endpoint for {vendor}" if name else "a model, as it names none"
         raise CannotEvaluate(
-            f"`{node.name}` needs {needs}: add `{vendor}: {entry}` under `models` in evalbot.yaml"
+            f"`{node.name}` needs a model, as it names none: add `{vendor}: {vendor}:NAME` under "
+            "`models` in evalbot.yaml"
         )
     # Another server may speak only the format that its entry names.
-    changes: JsonObject = {} if endpoint.base_url else {"provider": _format_of(node)}
+    is_own = node.role in _OWN_FORMATS and not endpoint.base_url
+    changes: JsonObject = {"provider": _format_of(node)} if is_own else {}
     if name and name != endpoint.model:
         changes |= {"model": name, "price": None, "params": {}}
     return endpoint.model_copy(update=changes)
 
 
 def _format_of(node: Node) -> Provider:
-    if node.role == "ai.lmChatAnthropic":
-        return "anthropic"
+    if VENDORS[node.role] != "openai":
+        return VENDORS[node.role]
     if node.role == "ai.openAi":
         return "openai-responses" if node.version >= 2 else "openai"
     may = node.role == "ai.lmChatOpenAi" and node.version >= 1.3

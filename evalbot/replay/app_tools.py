@@ -6,8 +6,8 @@ One call can show in both, and at several points of interception. It is recorded
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evalbot.models.conversation import ToolRequest
-from evalbot.models.wire import traffic
+from evalbot.models.conversation import PlacedToolAnswer, ToolRequest
+from evalbot.models.forwarding import AppRequest
 from evalbot.replay.broker import Broker
 from evalbot.results import ToolCall
 from evalbot.values import Json, JsonObject, includes, same, to_text
@@ -38,10 +38,11 @@ class AppTools:
         for name in names:
             self._names.see(name)
 
-    def before_request(self, body: JsonObject) -> None:
-        """Puts each held answer in place of the app's own, in `body` itself."""
-        self.see(traffic.offered_in(body))
-        for answer, followed in self._paired(list(traffic.answers_in(body))):
+    def before_request(self, request: AppRequest) -> None:
+        """Puts each held answer in place of the app's own, in the request itself."""
+        asked = request.asked
+        self.see(tool.name for tool in asked.tools)
+        for answer, followed in self._paired(list(asked.tool_answers())):
             call = followed.call
             # An intercepted call had its answer from us, and the app has worded it as it would.
             if followed.held and not followed.intercepted:
@@ -92,9 +93,7 @@ class AppTools:
         matches.sort(key=lambda f: (f.call.tool != tool, not includes(args, f.call.args)))
         return matches[0] if matches else None
 
-    def _paired(
-        self, answers: list[traffic.PlacedToolAnswer]
-    ) -> list[tuple[traffic.PlacedToolAnswer, _Followed]]:
+    def _paired(self, answers: list[PlacedToolAnswer]) -> list[tuple[PlacedToolAnswer, _Followed]]:
         """Ids repeat on some servers, so the latest answer goes with the latest call like it."""
         pairs, free = [], [followed for followed in self._followed[::-1] if followed.request]
         for exactly in (True, False):
@@ -110,7 +109,7 @@ class AppTools:
         return pairs
 
 
-def _answers(answer: traffic.PlacedToolAnswer, request: ToolRequest | None, exactly: bool) -> bool:
+def _answers(answer: PlacedToolAnswer, request: ToolRequest | None, exactly: bool) -> bool:
     """An app makes up an id where the server gave none, and may tidy the arguments."""
     if request is None or request.id not in (answer.id, ""):
         return False

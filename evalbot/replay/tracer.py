@@ -9,8 +9,6 @@ from typing import Any
 from evalbot.errors import EvalbotError
 from evalbot.models.call import CallObserver, ModelAnswer, ModelCall
 from evalbot.models.conversation import Reply
-from evalbot.models.wire.said import reply_in, said_in
-from evalbot.models.wire.traffic import offered_in
 from evalbot.replay.broker import Broker
 from evalbot.results import Event
 from evalbot.results.footprint import Footprint
@@ -86,8 +84,11 @@ class Tracer(CallObserver):
         self._note_calls()
         # Interned, so that a prompt is held once for all replays.
         texts = (sys.intern(str(text)) for _, text in leaves(call.body) if isinstance(text, str))
-        self.touched(Footprint(sent=frozenset(texts), offered=frozenset(offered_in(call.body))))
-        for place, (speaker, text) in enumerate(said_in(call.body) if call.is_turn else ()):
+        offered = frozenset(tool.name for tool in call.asked.tools)
+        self.touched(Footprint(sent=frozenset(texts), offered=offered))
+        # A trace has tool calls and their answers from the broker.
+        spoken = [(s.role, s.text) for s in call.asked.messages if s.text and s.role != "tool"]
+        for place, (speaker, text) in enumerate(spoken):
             is_echo = text.strip() in {"assistant": self._replies, "user": self._heard}.get(
                 speaker, ()
             )
@@ -99,7 +100,7 @@ class Tracer(CallObserver):
         if not call.is_turn:
             return
         reply = answer.meaning
-        reply = reply if isinstance(reply, Reply) else reply_in(call.path, answer.body)
+        reply = reply if isinstance(reply, Reply) else call.reply_in(answer.body)
         # A step that sets a limit means the reply to end there.
         is_at_limit = call.output_cap is not None and answer.used.output >= call.output_cap
         faults = self.model_faults

@@ -64,6 +64,8 @@ class App:
     # The names and ports of its own server and its services, which it reaches uncaught.
     hosts: tuple[str, ...] = ()
     ports: tuple[int, ...] = ()
+    # Those that the settings name. It finds dummy keys for them.
+    providers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

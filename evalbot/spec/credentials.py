@@ -13,8 +13,8 @@ _VARIABLE = re.compile(r"""\benv(?:\.get\(|\[|\.)\W{0,3}(\w+)""")
 def note_credentials(settings: Settings) -> None:
     for model in settings.models.values():
         KNOWN.update(written_in(model))
-        if model.key_variable:
-            KNOWN.add_named(model.key_variable)
+        for variable in model.key_variables:
+            KNOWN.add_named(variable)
     for tool in settings.tools.values():
         if tool.http:
             KNOWN.update(written_in(tool.http))

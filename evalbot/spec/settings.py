@@ -1,6 +1,7 @@
 """evalbot.yaml."""
 
-from typing import Annotated, Any, Literal, Self, cast, get_args
+import re
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -9,22 +10,23 @@ from evalbot.errors import CannotEvaluate
 from evalbot.results import Policy
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.batches import Batch
+from evalbot.spec.providers import PROVIDERS, Provider, Service
 from evalbot.values import Json, JsonObject
 
-Provider = Literal["openai", "openai-responses", "anthropic"]
 SandboxMode = Literal["auto", "docker", "local"]
 
 ROLES = ("default", "judge", "user", "assistant")
 # 7 of 7 against 0 of 7 is the least evidence that makes a regression significant.
 FEWEST_SAMPLES = 7
-_USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+# To Ollama, these are sizes and editions of the model `mistral`.
+_OLLAMAS_MISTRAL = re.compile(r"mistral:(latest|instruct|text|v?\d.*)")
 
 
 def split_model_name(name: str) -> tuple[Provider | None, str]:
     """Splits off the provider. `anthropic:claude` names a provider; `llama3:8b` does not."""
     provider, _, model = name.partition(":")
-    if model and provider in get_args(Provider):
-        return cast(Provider, provider), model
+    if model and provider in PROVIDERS and not _OLLAMAS_MISTRAL.fullmatch(name):
+        return provider, model
     return None, name
 
 
@@ -42,7 +44,8 @@ class Price(Spec):
 
 class Model(Spec):
     provider: Provider = Field(
-        default="openai", description="The wire format that the server speaks."
+        default="openai",
+        description="Who serves it, or with a `base_url`, whose API the server has.",
     )
     model: Name = Field(description="The model's name at its provider.")
     base_url: str | None = Field(
@@ -83,9 +86,19 @@ class Model(Spec):
         return name
 
     @property
-    def key_variable(self) -> str | None:
-        """The provider's usual key is never sent to another server unasked."""
-        return self.api_key_env or (None if self.base_url else _USUAL_KEYS[self.vendor])
+    def service(self) -> Service:
+        return PROVIDERS[self.provider]
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        """Where its key may be. The usual key is never sent to another server unasked."""
+        if self.api_key_env:
+            return (self.api_key_env,)
+        if not self.base_url:
+            return self.service.keys
+        url = urlsplit(self.base_url)
+        is_an_account = self.service.url_variables and self.service.is_at(url.netloc.lower())
+        return self.service.keys if is_an_account and url.scheme == "https" else ()
 
     @property
     def vendor(self) -> str:
@@ -286,6 +299,10 @@ class Settings(Spec):
             raise ValueError(f"takes host names, such as `{urlsplit(url).hostname or 'a.example'}`")
         return hosts
 
+    @property
+    def vendors(self) -> tuple[str, ...]:
+        return tuple(sorted({model.vendor for model in self.models.values()}))
+
     def is_automatic(self, workflow: str) -> bool:
         """Whether candidates, drafts and the assistant's fixes are proposed unasked."""
         return self.automatic is True or workflow in (self.automatic or ())
@@ -304,7 +321,10 @@ class Settings(Spec):
                 )
             return default
         provider, model = split_model_name(name)
-        provider = provider or (default.provider if default else "openai")
+        return self.served_by(provider or (default.provider if default else "openai"), model)
+
+    def served_by(self, provider: Provider, model: str) -> Model:
+        """A provider's model, at the address and with the key that the settings give for it."""
         endpoint = self.endpoint(vendor_of(provider), model)
         if endpoint is None:
             return Model(provider=provider, model=model)

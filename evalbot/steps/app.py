@@ -177,7 +177,14 @@ class AppStep(WrittenStep):
         patches = tuple(self._patches(replay.project))
         timeout = self.timeout or sandbox.timeout
         return AppJob(
-            App(entry.kind, entry.target, joined(self.cwd or ""), tuple(env.items()), patches),
+            App(
+                entry.kind,
+                entry.target,
+                joined(self.cwd or ""),
+                tuple(env.items()),
+                patches,
+                providers=replay.project.settings.vendors,
+            ),
             templates.render_value(self.arguments, variables),
             timeout,
             import_timeout=max(IMPORT_SECONDS, timeout, sandbox.timeout),

@@ -14,14 +14,13 @@ from evalbot.errors import Unavailable
 from evalbot.grading.judge import judge_request
 from evalbot.loading.loader import Loader
 from evalbot.models.conversation import OfferedTool, Request
-from evalbot.models.forwarding import PROVIDERS, forwarded_call
 from evalbot.models.wire import to_call
 from evalbot.plan.fingerprint import eval_definition, judging_digest, step_fingerprint
 from evalbot.repo.repository import Repository
 from evalbot.spec.settings import Model
 from evalbot.values import digest
 from tests.n8n import building as n8n
-from tests.support.model_client import with_models
+from tests.support.model_client import apps_call, with_models
 from tests.support.repos import Repo
 
 PINNED = Path(__file__).with_name("samples") / "digests.json"
@@ -211,9 +210,11 @@ def cache_keys():
         }
         calls |= {f"{provider} {name}": to_call(request) for name, request in requests.items()}
     for path in ("/chat/completions", "/responses", "/messages", "/embeddings"):
-        model = Model(provider=PROVIDERS[path], model="small", base_url=URL)
+        model = Model(
+            provider="anthropic" if path == "/messages" else "openai", model="small", base_url=URL
+        )
         body = {"model": "small", "stream": True}
-        calls[f"own code {path}"] = forwarded_call(model, path, "", {}, body)
+        calls[f"own code {path}"] = apps_call(model, path, body)
     return {name: keys_looked_up(call) for name, call in calls.items()}
 
 

@@ -6,9 +6,7 @@ import pytest
 
 from evalbot.errors import Unavailable
 from evalbot.models import lane
-from evalbot.models.forwarding import forwarded_call
-from evalbot.models.wire import FORMATS
-from tests.support.model_client import ask, model_at, with_models
+from tests.support.model_client import APP_PATHS, apps_call, ask, model_at, with_models
 from tests.support.model_server import Fail, ModelServer
 
 HELLO = [{"role": "user", "content": "Hi"}]
@@ -31,7 +29,7 @@ def stream(*events):
 
 def streamed(server, provider="openai"):
     body = BODIES[provider] | {"model": "fake", "stream": True}
-    call = forwarded_call(model_at(server, provider), FORMATS[provider].PATH, "", {}, body)
+    call = apps_call(model_at(server, provider), APP_PATHS[provider], body)
     return with_models(lambda models: models.session(models.account()).exchange(call))
 
 
@@ -57,7 +55,7 @@ def finished(reason):
 )
 def test_a_stream_that_the_server_gives_up_is_tried_again(provider, event):
     with ModelServer([stream(event), "whole"]) as server:
-        assert "data: " in streamed(server, provider).body
+        assert b"data: " in streamed(server, provider).body
     assert len(server.requests) == 2
 
 

@@ -7,14 +7,13 @@ import pytest
 from evalbot.errors import Unavailable
 from evalbot.models import lane
 from evalbot.models.conversation import Request, ToolAnswer
-from evalbot.models.forwarding import forwarded_call
-from evalbot.models.wire import FORMATS, to_call
+from evalbot.models.wire import to_call
 from evalbot.storage import Storage
 from tests.n8n import building as n8n
 from tests.support.apps import App
-from tests.support.model_client import ask, converse, model_at, with_models
+from tests.support.model_client import APP_PATHS, apps_call, ask, converse, model_at, with_models
 from tests.support.model_replies import spell
-from tests.support.model_server import Fail, ModelRequest, ModelServer, Say, UseTools
+from tests.support.model_server import FORMATS, Fail, ModelRequest, ModelServer, Say, UseTools
 from tests.support.model_streams import as_events, as_text
 from tests.support.projects import is_judge, one_step, returning
 from tests.support.repos import settings
@@ -67,7 +66,7 @@ def call_by(who, server, provider):
     if who == "evalbot":
         return to_call(Request(model, ["Hi"]))
     body = BODIES[provider] | {"model": "fake", "stream": who == "a streaming app"}
-    return forwarded_call(model, FORMATS[provider].PATH, "", {}, body)
+    return apps_call(model, APP_PATHS[provider], body)
 
 
 def exchange(call, cache):
@@ -129,7 +128,7 @@ def test_each_of_several_choices_has_to_finish(who, cache):
 def test_empty_embeddings_are_no_answer(cache):
     with ModelServer([Fail(200, {"data": []}), Fail(200, {"data": [{}]}), "ok"]) as server:
         body = {"model": "fake", "input": "Hi"}
-        reply = exchange(forwarded_call(model_at(server), "/embeddings", "", {}, body), cache)
+        reply = exchange(apps_call(model_at(server), "/embeddings", body), cache)
     assert json.loads(reply.body)["data"][0]["embedding"] == [2, 1]
 
 

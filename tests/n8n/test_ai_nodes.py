@@ -78,7 +78,7 @@ def test_each_provider_has_the_endpoint_that_the_settings_give_it(repo, model):
     chain, server = node("AI", "ai.chainLlm", 1.7, ASK), {"model": "x", "base_url": model.url}
     claude = node("M", "ai.lmChatAnthropic", 1.3, {"model": "claude-own"})
     groq = node("M", "ai.lmChatGroq", 1, {"model": "llama-own", "options": {"baseURL": "/v9"}})
-    assert "add `groq: {" in result_of(repo, model, served(chain, groq))["reason"]
+    assert "GROQ_API_KEY is not set" in result_of(repo, model, served(chain, groq))["reason"]
     assert model.requests == []
     models = {"claude": server | {"provider": "anthropic"}, "groq": server}
     for sub_node in (claude, groq):

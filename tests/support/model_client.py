@@ -1,11 +1,13 @@
 """Calling the model client from a test, without a repository around it."""
 
 import asyncio
+import json
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.client import Models
 from evalbot.models.conversation import Request
-from evalbot.spec.settings import Budget, Model
+from evalbot.models.forwarding import recognise
+from evalbot.spec.settings import Budget, Model, Settings
 
 
 def model_at(server, provider="openai", **settings):
@@ -60,3 +62,16 @@ async def outcomes(models, model, count, account=None):
     """Of `count` calls that start together: each its own eval, unless they share `account`."""
     calls = [outcome(models, model, f"Ticket {number}", account) for number in range(count)]
     return await asyncio.gather(*calls)
+
+
+APP_PATHS = {
+    "openai": "/chat/completions",
+    "openai-responses": "/responses",
+    "anthropic": "/messages",
+}
+
+
+def apps_call(model, path, body):
+    """The call for a request that an app sends to the gateway."""
+    settings = Settings(models={"default": model})
+    return recognise(settings, "POST", "", f"/v1{path}", {}, json.dumps(body).encode()).call()

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 
 from pydantic import TypeAdapter
 
+from tests.support import model_bedrock, model_gemini
+
+_DIALECTS = {"gemini": model_gemini, "bedrock": model_bedrock}
 # The module and name of a request's type, then of a reply's.
 _TYPES = {
     "openai": (
@@ -46,19 +49,28 @@ def _exhaust(value):
 
 
 def check_reply(wire_format, body):
-    _adapter(_TYPES[wire_format][1]).validate_python(body)
+    if wire_format in _DIALECTS:
+        _DIALECTS[wire_format].check_reply(body)
+    elif wire_format in _TYPES:
+        _adapter(_TYPES[wire_format][1]).validate_python(body)
 
 
 def check_events(wire_format, events):
     for event in events:
-        _adapter(_EVENTS[wire_format]).validate_python(event)
+        if wire_format in _DIALECTS:
+            _DIALECTS[wire_format].check_reply(event)
+        else:
+            _adapter(_EVENTS[wire_format]).validate_python(event)
 
 
 def check_request(request):
-    target = _TYPES[request.format][0]
-    if request.body.get("stream"):
-        target = target.replace("NonStreaming", "Streaming")
-    _exhaust(_adapter(target).validate_python(request.body, extra="forbid"))
+    if request.format in _DIALECTS:
+        _DIALECTS[request.format].check_request(request)
+    elif request.format in _TYPES:
+        target = _TYPES[request.format][0]
+        if request.body.get("stream"):
+            target = target.replace("NonStreaming", "Streaming")
+        _exhaust(_adapter(target).validate_python(request.body, extra="forbid"))
     for name in request.tools:
         assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"invalid tool name {name!r}"
     assert len(set(request.tools)) == len(request.tools), "two tools have one name"
@@ -73,7 +85,9 @@ def check_request(request):
 
 def _check_schema(wire_format, wanted):
     schema = wanted["schema"]
-    if wire_format == "anthropic":
+    if wire_format == "gemini":
+        return
+    if wire_format in ("anthropic", "bedrock"):
         from anthropic import transform_schema
 
         assert transform_schema(schema) == schema, "Anthropic's SDK would change this schema"

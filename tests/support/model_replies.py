@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field
 
+from tests.support import model_bedrock, model_gemini
+
 USAGE = (20, 10)
 
 
@@ -162,4 +164,6 @@ def _embeddings(say, request):
 
 def spell(say, request):
     writers = {"openai": _chat, "openai-responses": _responses, "anthropic": _messages}
+    writers |= {"gemini": model_gemini.spell, "gemini-embeddings": model_gemini.spell_embeddings}
+    writers |= {"bedrock": model_bedrock.spell}
     return (writers | {"embeddings": _embeddings})[request.format](say, request)

@@ -1,4 +1,4 @@
-"""A fake model on loopback, for chat completions, Responses, Anthropic messages and embeddings.
+"""A fake model on loopback, for every provider: its `url` does as the `base_url` of each.
 
     with ModelServer(lambda request: f"You said {request.prompt}") as server:
         ...  # base_url: server.url
@@ -12,6 +12,7 @@ On exit, all traffic is held to the official SDKs' types, and an exception in `r
 """
 
 import asyncio
+import functools
 import inspect
 import json
 import threading
@@ -20,11 +21,21 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from tests.support import model_bedrock, model_gemini
 from tests.support.model_contract import check_events, check_reply, check_request
 from tests.support.model_replies import Drop, Fail, Say, UseTools, spell
 from tests.support.model_streams import as_events, as_text
 
-__all__ = ["FORMATS", "Drop", "Fail", "ModelRequest", "ModelServer", "Say", "UseTools"]
+__all__ = [
+    "ALL_FORMATS",
+    "FORMATS",
+    "Drop",
+    "Fail",
+    "ModelRequest",
+    "ModelServer",
+    "Say",
+    "UseTools",
+]
 
 _PATHS = {
     "/v1/chat/completions": "openai",
@@ -32,7 +43,19 @@ _PATHS = {
     "/v1/messages": "anthropic",
 }
 FORMATS = tuple(_PATHS.values())
-_PATHS["/v1/embeddings"] = "embeddings"
+ALL_FORMATS = (*FORMATS, "gemini", "bedrock")
+_AZURE = "/openai/{mount:v1|deployments/[^/]+}"
+_PATHS |= {
+    "/v1/embeddings": "embeddings",
+    f"{_AZURE}/chat/completions": "openai",
+    f"{_AZURE}/embeddings": "embeddings",
+    "/openai{mount:(/v1)?}/responses": "openai-responses",
+    "/v1beta/openai/chat/completions": "openai",
+    model_gemini.PATH: "gemini",
+    model_gemini.EMBEDDINGS_PATH: "gemini-embeddings",
+    model_bedrock.PATH: "bedrock",
+}
+_DIALECTS = {"gemini": model_gemini, "bedrock": model_bedrock}
 
 
 def _text(content):
@@ -49,10 +72,26 @@ class ModelRequest:
     # Names are matched in any case.
     headers: object
     query: str = ""
+    # As they arrived.
+    path: str = ""
+    data: bytes = b""
+    model_in_path: str | None = None
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.model_in_path or self.body["model"]
+
+    @property
+    def is_stream(self):
+        return bool(self.body.get("stream")) or self.path.endswith(
+            ("-stream", ":streamGenerateContent")
+        )
+
+    @property
+    def _common(self):
+        """The body, in the terms of one of the first three formats."""
+        dialect = _DIALECTS.get(self.format)
+        return dialect.as_chat(self.body) if dialect else self.body
 
     @property
     def system(self):
@@ -67,7 +106,7 @@ class ModelRequest:
     @property
     def tools(self):
         """Their names on the wire."""
-        tools = [tool.get("function", tool) for tool in self.body.get("tools", ())]
+        tools = [tool.get("function", tool) for tool in self._common.get("tools", ())]
         return [tool["name"] for tool in tools if "name" in tool]
 
     @property
@@ -95,14 +134,16 @@ class ModelRequest:
     @property
     def output_format(self):
         """The structured output asked for, with its `schema`; else None."""
-        body = self.body
+        body = self._common
         nested = (body.get("text") or body.get("output_config") or {}).get("format", {})
         wanted = body.get("response_format", {}).get("json_schema", nested)
         return wanted if "schema" in wanted else None
 
     @property
     def messages(self):
-        messages = self.body.get("messages") or self.body["input"]
+        if self.format == "gemini-embeddings":
+            return []
+        messages = self._common.get("messages") or self.body["input"]
         if isinstance(messages, str):
             return [{"role": "user", "content": messages}]
         return [] if self.format == "embeddings" else messages
@@ -177,7 +218,9 @@ class ModelServer:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.add_routes([web.post(path, self._serve) for path in _PATHS])
+        app.add_routes(
+            web.post(path, functools.partial(self._serve, name)) for path, name in _PATHS.items()
+        )
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
         )
@@ -186,10 +229,10 @@ class ModelServer:
         scheme = "https" if self._ssl else "http"
         self.url = f"{scheme}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
-    async def _serve(self, http):
-        request = ModelRequest(
-            _PATHS[http.path], await http.json(), http.headers, http.query_string
-        )
+    async def _serve(self, wire_format, http):
+        request = ModelRequest(wire_format, await http.json(), http.headers, http.query_string)
+        request.path, request.data = http.rel_url.raw_path, await http.read()
+        request.model_in_path = http.match_info.get("model")
         self.requests.append(request)
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
@@ -214,14 +257,19 @@ class ModelServer:
             return web.Response()
         if isinstance(reply, Fail):
             body = {"error": {"message": "it failed"}} if reply.body is None else reply.body
+            if isinstance(body, bytes):
+                return web.Response(body=body, status=reply.status, headers=reply.headers)
             text = body if isinstance(body, str) else json.dumps(body)
             return web.Response(text=text, status=reply.status, headers=reply.headers)
         body = spell(reply, request)
         self._replies.append((request.format, json.dumps(body)))
-        if request.body.get("stream"):
+        if request.is_stream:
             events = list(as_events(body, request))
             self._streams.append((request.format, events))
+            if request.format == "bedrock":
+                data = model_bedrock.framed(events)
+                return web.Response(body=data, content_type=model_bedrock.STREAM_TYPE)
             return web.Response(text=as_text(events, request), content_type="text/event-stream")
         if reply.usage is None:
-            del body["usage"]
+            body.pop("usage", None)
         return web.json_response(body)

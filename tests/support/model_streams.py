@@ -2,6 +2,8 @@
 
 import json
 
+from tests.support import model_bedrock, model_gemini
+
 
 def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
@@ -77,11 +79,15 @@ def _messages(body, request):
 
 
 def as_events(body, request):
+    if dialect := {"gemini": model_gemini, "bedrock": model_bedrock}.get(request.format):
+        return dialect.events(body)
     writers = {"openai": _chat, "openai-responses": _responses, "anthropic": _messages}
     return writers[request.format](body, request)
 
 
 def as_text(events, request):
+    if request.format == "gemini":
+        return "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events)
     if request.format == "openai":
         return "".join(f"data: {data}\n\n" for data in [*map(json.dumps, events), "[DONE]"])
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)

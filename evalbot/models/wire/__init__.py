@@ -3,56 +3,43 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from importlib import import_module
+from typing import cast
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.call import Fallback, ModelCall, NoAnswer, Unfinished
-from evalbot.models.conversation import Reply, Request
+from evalbot.models.conversation import Asked, Reply, Request
 from evalbot.models.endpoint import is_openai_itself
-from evalbot.models.tokens import Tokens, output_cap
-from evalbot.models.wire import chat, chat_params, messages, responses, schemas, traffic
+from evalbot.models.tokens import output_cap
+from evalbot.models.wire import chat, chat_params, events, messages, responses
+from evalbot.models.wire.format import Format
 from evalbot.models.wire.tools import Toolbox
-from evalbot.spec.settings import Model, Provider
-from evalbot.values import Json, JsonObject, dig
+from evalbot.spec.settings import Model
+from evalbot.values import Json, JsonObject, dig, to_json
 
 _ABOUT_THE_SCHEMA = re.compile(
-    r"schema|grammar|response_format|output_config|text\.format|structured.output|union types", re.I
+    r"schema|grammar|response_format|output_config|text\.format|structured.output|union types"
+    r"|outputConfig|mime type",
+    re.I,
 )
 _ABOUT_THE_CAP = re.compile(r"max_\w*tokens|context (length|limit|window)", re.I)
 
 
-class Format(Protocol):
-    PATH: str
-
-    @property
-    def FORMAT_KEYS(self) -> tuple[str, ...]:
-        """Where a request says what form the output is to have."""
-
-    def cap_name(self, model: Model) -> str:
-        """What `max_tokens` is called there."""
-
-    def output_format(self, schema: JsonObject) -> JsonObject | None:
-        """None if its structured output cannot express the schema."""
-
-    def write(self, request: Request, params: JsonObject, tools: Toolbox) -> JsonObject:
-        """For a request with no schema, or one that it can express."""
-
-    def read(self, body: Json, tools: Toolbox) -> Reply:
-        """May trip over a body of the wrong shape."""
-
-    def tokens(self, body: Json) -> Tokens:
-        """Takes a body of any shape."""
+def format_named(module: str) -> Format:
+    return cast(Format, import_module(f"{__name__}.{module}"))
 
 
-FORMATS: dict[Provider, Format] = {
-    "openai": chat,
-    "openai-responses": responses,
-    "anthropic": messages,
-}
+def format_of(model: Model) -> Format:
+    return format_named(model.service.formats[0])
 
 
-def read_reply(wire: Format, sent: JsonObject, body: Json, tools: Toolbox) -> tuple[Reply, bool]:
-    """The reply to the request `sent`, and whether it may be cached. Raises Unreadable."""
+def whole(wire: Format, reply: Json) -> Json:
+    """A reply, put together if it is a stream."""
+    return wire.assemble(events.payloads(reply)) if events.is_stream(reply) else reply
+
+
+def read_reply(wire: Format, asked: Asked, body: Json, tools: Toolbox) -> tuple[Reply, bool]:
+    """The reply, and whether it may be cached. Raises Unreadable."""
     if not body:
         raise Unfinished("an empty reply")
     try:
@@ -64,13 +51,13 @@ def read_reply(wire: Format, sent: JsonObject, body: Json, tools: Toolbox) -> tu
     if reply.text.strip() or reply.has_more or reply.stop == "paused":
         return reply, True
     # A model that ends its turn without a word still writes a token or two. An outage writes none.
-    if traffic.may_get_silence(sent) and wire.tokens(body).output:
+    if asked.may_get_silence and wire.tokens(body).output:
         return reply, False
     raise Unfinished("an empty reply")
 
 
 def to_call(request: Request, keep: Callable[[Reply], bool] | None = None) -> ModelCall[Reply]:
-    wire = FORMATS[request.model.provider]
+    wire = format_of(request.model)
     params = _params(request, wire)
     # OpenAI's newer models take function tools only through Responses.
     may_move = wire is chat and is_openai_itself(request.model) and not request.exact_api
@@ -98,17 +85,21 @@ class _Draft:
     unenforced: bool = False
 
     def with_schema_in_words(self, schema: JsonObject) -> "_Draft":
-        system = schemas.in_words(self.request.system, schema)
+        wanted = f"Reply with JSON alone. It must fit this JSON Schema: {to_json(schema)}"
+        system = "\n\n".join(filter(None, [self.request.system, wanted]))
         request = replace(self.request, system=system, schema=None)
         return replace(self, request=request, unenforced=True)
 
     def call(self) -> ModelCall[Reply]:
         wire, request, tools = self.wire, self.request, Toolbox(self.request.tools)
+        model = request.model
         own_cap = {"max_tokens": self.caps[0]} if self.caps else {}
         body = wire.write(request, own_cap | self.params, tools)
 
         def read(received: Json) -> tuple[Reply, bool]:
-            reply, cacheable = read_reply(wire, body, received, tools)
+            reply, cacheable = read_reply(
+                wire, wire.read_request(model.model, body), received, tools
+            )
             reply = replace(reply, unenforced=self.unenforced)
             if self.caps and dig(received, "stop_reason") == "max_tokens":
                 reply = replace(reply, own_cap=self.caps[0])
@@ -121,9 +112,8 @@ class _Draft:
         if lower := self.caps[1:]:
             fallbacks.append(Fallback(_ABOUT_THE_CAP, replace(self, caps=lower).call()))
         cap = output_cap(self.params)
-        return ModelCall(
-            request.model, wire.PATH, body, wire.tokens, read, cap, fallbacks=fallbacks
-        )
+        path = model.service.mount + wire.path(model.model)
+        return ModelCall(model, wire, path, body, wire.tokens, read, cap, fallbacks=fallbacks)
 
 
 def _params(request: Request, wire: Format) -> JsonObject:

@@ -1,19 +1,39 @@
 """OpenAI's Responses API, used without storing anything at OpenAI."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
-from evalbot.models.call import NoAnswer
-from evalbot.models.conversation import Message, Reply, Request, Stop
+from evalbot.models.call import NoAnswer, Unfinished
+from evalbot.models.conversation import (
+    Asked,
+    Attachment,
+    Message,
+    Parts,
+    Reply,
+    Request,
+    Said,
+    Stop,
+    ToolRequest,
+)
 from evalbot.models.reply_text import without_thinking
 from evalbot.models.tokens import Tokens, count
-from evalbot.models.wire import schemas
+from evalbot.models.wire import chat, events, reading
+from evalbot.models.wire.format import bearer
 from evalbot.models.wire.stops import stop_in
 from evalbot.models.wire.tools import Toolbox
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, dig, to_json
 
-PATH = "/responses"
-FORMAT_KEYS = ("text", "format")
+PATHS = re.compile(r"/responses$")
+HEADERS = chat.HEADERS
+FORMAT_KEYS = ["text", "format"]
+STREAM_TYPE = events.TEXT
+
+authorise = bearer
+
+
+def path(model: str) -> str:
+    return "/responses"
 
 
 def cap_name(model: Model) -> str:
@@ -21,7 +41,7 @@ def cap_name(model: Model) -> str:
 
 
 def output_format(schema: JsonObject) -> JsonObject | None:
-    native = schemas.for_openai(schema)
+    native = chat.named_schema(schema)
     return native and {"type": "json_schema", **native}
 
 
@@ -50,11 +70,54 @@ def write(request: Request, params: JsonObject, tools: Toolbox) -> JsonObject:
 def _items(message: Message) -> Iterator[JsonObject]:
     if isinstance(message, str):
         yield {"role": "user", "content": message}
+    elif isinstance(message, Parts):
+        yield {"role": "user", "content": list(map(_part, message.parts))}
     elif isinstance(message, Reply):
         yield from message.native or [{"role": "assistant", "content": message.text}]
     else:
         for answer in message:
             yield {"type": "function_call_output", "call_id": answer.id, "output": answer.text}
+
+
+def _part(part: str | Attachment) -> JsonObject:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    if part.is_image:
+        return {"type": "input_image", "image_url": part.url, "detail": "auto"}
+    return {"type": "input_file", "filename": part.name, "file_data": part.url}
+
+
+def read_request(model: str, body: JsonObject) -> Asked:
+    tools = reading.objects(body.get("tools"))
+    params = reading.params_in(body, "input", "instructions")
+    offered = tuple(chat.offered_in(tools))
+    return Asked(model, params, tuple(_said_in(body)), offered, chat.has_mcp(tools))
+
+
+def _said_in(body: JsonObject) -> Iterator[Said]:
+    yield from reading.said("system", reading.words(body.get("instructions")))
+    if not isinstance(sent := body.get("input"), list):
+        yield from reading.said("user", reading.words(sent))
+    for item in reading.objects(sent):
+        if item.get("type") in ("function_call_output", "custom_tool_call_output"):
+            yield chat.answer_at(item, "call_id", "output")
+        elif str(item.get("type")).endswith("_output"):
+            yield Said("tool", f"[{item['type']}]")
+        else:
+            role = item.get("role", "assistant")
+            text = reading.words(item.get("content")) if "role" in item else ""
+            yield from reading.said(role, text, _calls([item]))
+
+
+def _calls(items: Json) -> Iterator[ToolRequest]:
+    for item in reading.objects(items):
+        if item.get("type") in ("function_call", "custom_tool_call"):
+            args = item.get("arguments", item.get("input"))
+            yield from reading.called(item.get("call_id") or item.get("id"), item.get("name"), args)
+
+
+def calls_in(body: JsonObject) -> Iterator[ToolRequest]:
+    return _calls(body.get("output"))
 
 
 def read(body: Json, tools: Toolbox) -> Reply:
@@ -83,6 +146,13 @@ def _stop(body: JsonObject) -> Stop:
         return stop_in(body, "status")
     details = body.get("incomplete_details") or {}
     return stop_in(details, "reason") if details.get("reason") else "cut_off"
+
+
+def assemble(stream: Iterable[JsonObject]) -> JsonObject:
+    for event in stream:
+        if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
+            return dict(event["response"])
+    raise Unfinished(events.BROKEN)
 
 
 def tokens(body: Json) -> Tokens:

@@ -17,9 +17,17 @@ _REASONS: dict[Stop, tuple[str, ...]] = {
         *("max_tokens", "model_context_window_exceeded"),
         *("reasoning_deadline_exceeded", "server_timeout"),
     ),
-    "refused": ("content_filter", "refusal", "safety", "sensitive"),
+    "refused": (
+        *("content_filter", "refusal", "safety", "sensitive"),
+        *("content_filtered", "guardrail_intervened"),
+        *("recitation", "blocklist", "prohibited_content", "spii", "language", "model_armor"),
+        *("image_safety", "image_prohibited_content", "image_recitation"),
+    ),
     "paused": ("pause_turn", "compaction"),
-    "discarded": ("schema_enforcement_failed",),
+    "discarded": (
+        *("schema_enforcement_failed", "malformed_model_output", "malformed_tool_use"),
+        *("malformed_function_call", "unexpected_tool_call", "too_many_tool_calls"),
+    ),
 }
 _STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons}
 

@@ -1,21 +1,21 @@
 """A model node's options, in the terms of its provider's wire format."""
 
 from evalbot.models.conversation import Request
-from evalbot.models.endpoint import is_openai_itself
 from evalbot.models.reply_text import json_in
+from evalbot.models.wire import format_of
 from evalbot.n8n.node import Node
 from evalbot.n8n.providers import model_name, model_of
 from evalbot.spec.settings import Model, Settings
 from evalbot.values import JsonObject, dig, is_number, to_text
 
 _COMMON = {"temperature": "temperature", "topP": "top_p"}
+# By wire format.
 _OPTIONS = {
-    "openai": _COMMON
+    "chat": _COMMON
     | {"reasoningEffort": "reasoning_effort"}
     | dict.fromkeys(("frequencyPenalty", "frequency_penalty"), "frequency_penalty")
     | dict.fromkeys(("presencePenalty", "presence_penalty"), "presence_penalty"),
-    "openai-responses": _COMMON,
-    "anthropic": _COMMON | {"topK": "top_k"},
+    "messages": _COMMON | {"topK": "top_k"},
 }
 _CAPS = ("maxTokens", "maxTokensToSample", "maxOutputTokens", "numPredict")
 
@@ -27,11 +27,11 @@ def request_for(
     is_as_in_n8n = model is None
     model = model or model_of(node, model_name(parameters), settings)
     options = parameters["options"] if isinstance(parameters.get("options"), dict) else {}
-    names = _OPTIONS[model.provider]
+    names = _OPTIONS.get(model.service.formats[0], _COMMON)
     params = {names[key]: value for key, value in options.items() if key in names}
     for cap in (options.get(key) for key in _CAPS):
         if cap and is_number(cap) and cap > 0:
-            params[_cap_name(model)] = int(cap)
+            params[format_of(model).cap_name(model)] = int(cap)
     if model.provider == "openai-responses":
         effort = dig(options, "reasoning", "reasoningOptions", "effort")
         if effort := effort or options.get("reasoningEffort"):
@@ -54,14 +54,10 @@ def request_for(
     return Request(model, [], schema=schema, params=params, exact_api=is_as_in_n8n)
 
 
-def _cap_name(model: Model) -> str:
-    if model.provider == "openai" and is_openai_itself(model):
-        return "max_completion_tokens"
-    return "max_output_tokens" if model.provider == "openai-responses" else "max_tokens"
-
-
 def _json_mode(model: Model) -> JsonObject:
     mode = {"type": "json_object"}
     if model.provider == "openai-responses":
         return {"text": {"format": mode}}
-    return {"response_format": mode} if model.provider == "openai" else {}
+    if model.provider == "gemini":
+        return {"responseMimeType": "application/json"}
+    return {"response_format": mode} if model.service.formats[0] == "chat" else {}

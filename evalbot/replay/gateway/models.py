@@ -4,14 +4,12 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from evalbot.errors import CannotEvaluate
 from evalbot.models.call import Rejected
-from evalbot.models.forwarding import PROVIDERS, forwarded_call
-from evalbot.models.wire import traffic
+from evalbot.models.forwarding import AppRequest, recognise
 from evalbot.replay.app_tools import AppTools
 from evalbot.replay.context import Replay
 from evalbot.sandbox.protocol import HttpRequest, HttpResponse
-from evalbot.values import Json, JsonObject, digest, to_json
+from evalbot.values import Json, digest, to_json
 from evalbot.wording import shorten
 
 # What a provider says of one request, such as a prompt that is too long. An app may handle it.
@@ -42,36 +40,27 @@ class ModelRoute:
 
     async def serve(self, request: HttpRequest) -> HttpResponse | None:
         """None if it is no model call."""
+        sent = request.method, request.host, request.path, request.headers, request.body
+        try:
+            asked = recognise(self._replay.project.settings, *sent)
+        except Rejected as rejection:
+            return self._refuse(400, str(rejection))
+        if asked:
+            return await self._forward(asked)
         if request.origin:
             return None
-        (path, _, query), body = request.path.partition("?"), request.data
-        # A client that expects /v1 in the base URL, or does not, gets there all the same.
-        api = path.removeprefix("/v1").removeprefix("/v1")
-        if request.method != "POST" or api not in PROVIDERS:
-            wanted = shorten(f"{request.method} {path}", 100)
-            relayed = "chat completions, responses, messages and embeddings"
-            why = f"evalbot's gateway relays {relayed}, and not `{wanted}`"
-            # Clients look around with GET, and do without an answer.
-            if request.method == "POST":
-                self._faults.failed(why, self._faults.answers)
-            return self._refuse(404, why)
-        model = body.get("model") if isinstance(body, dict) else None
-        if not (isinstance(model, str) and model.strip()):
-            return self._refuse(400, f"a request to `{path}` is a JSON object with a `model`")
-        if traffic.reaches_out(body):
-            raise CannotEvaluate(
-                "the app has its provider call an MCP server, whose effects cannot be held back"
-            )
-        return await self._forward(api, query, request.headers, body)
+        wanted = shorten(f"{request.method} {request.url}", 100)
+        why = f"evalbot's gateway relays model calls, and not `{wanted}`"
+        # Clients look around with GET, and do without an answer.
+        if request.method == "POST":
+            self._faults.failed(why, self._faults.answers)
+        return self._refuse(404, why)
 
-    async def _forward(
-        self, api: str, query: str, headers: JsonObject, body: JsonObject
-    ) -> HttpResponse:
+    async def _forward(self, asked: AppRequest) -> HttpResponse:
         self._replay.asked_a_model = True
-        self._tools.before_request(body)
-        model = self._replay.project.settings.model(f"{PROVIDERS[api]}:{body['model']}")
-        call = forwarded_call(model, api, query, headers, body)
-        call.repeat = self._made[key := digest([api, body])]
+        self._tools.before_request(asked)
+        model, call = asked.model, asked.call()
+        call.repeat = self._made[key := digest([asked.path, asked.body])]
         self._made[key] += 1
         faults, answers = self._faults, self._faults.answers
         try:
@@ -84,14 +73,12 @@ class ModelRoute:
             return self._refuse(rejection.status, str(rejection), rejection.body)
         self._replies.append(_Reply(model.model, time.monotonic(), answers))
         self._tools.after_reply(reply.tool_requests)
-        return HttpResponse(
-            200, {"content-type": reply.content_type}, reply.body.encode(errors="replace")
-        )
+        return HttpResponse(200, {"content-type": reply.content_type}, reply.body)
 
     def _refuse(self, status: int, reason: str, body: Json = None) -> HttpResponse:
         self.refusal = reason
         error = {"type": "invalid_request_error", "message": reason}
-        return _json(status, body or {"type": "error", "error": error})
+        return _json(status, body or {"type": "error", "error": error, "message": reason})
 
 
 def _json(status: int, body: Json) -> HttpResponse:

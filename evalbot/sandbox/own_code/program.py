@@ -14,29 +14,17 @@ from evalbot.sandbox.own_code import authority
 from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
+from evalbot.spec import providers
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
 from evalbot.values import JsonObject
 
-# What follows the gateway's address. Between them, the SDKs and LangChain read all five.
-ADDRESSES = {
-    "OPENAI_BASE_URL": "/v1",
-    "OPENAI_API_BASE": "/v1",
-    "ANTHROPIC_BASE_URL": "",
-    "ANTHROPIC_API_URL": "",
-    "EVALBOT_GATEWAY": "",
-}
 _PLAIN = {
     **programs.ENVIRONMENT,
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONUTF8": "1",
 }
-_DEFAULTS = {
-    **_PLAIN,
-    "OPENAI_API_KEY": "sk-held-by-evalbot",
-    "ANTHROPIC_API_KEY": "sk-ant-held-by-evalbot",
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-}
+_DEFAULTS = {**_PLAIN, "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 # Each names a file of the authorities that some clients trust.
 _TRUST = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE"),
@@ -105,7 +93,7 @@ def launch_of(app: App, files: PackedApp, around: Surroundings, root: str) -> Js
     return {
         "kind": app.language,
         "cwd": joined(root, "app", app.cwd),
-        "addresses": _addresses(password_of(around.contained)),
+        "addresses": _addresses(app, password_of(around.contained)),
         "own_ports": app.ports,
         "env": _environment(app, around, root),
         # How many bytes of the end of standard error are kept.
@@ -178,16 +166,18 @@ def _start_of(app: App, files: PackedApp, root: str) -> dict[str, object]:
     }
 
 
-def _addresses(password: str) -> dict[str, str]:
+def _addresses(app: App, password: str) -> dict[str, str]:
     """The variables that name the gateway, whose port the worker fills in."""
     prefix, user = (f"/{password}", f"evalbot:{password}@") if password else ("", "")
-    bases = {name: f"http://127.0.0.1:PORT{prefix}{path}" for name, path in ADDRESSES.items()}
+    paths = providers.addresses(app.providers) | {"EVALBOT_GATEWAY": ""}
+    bases = {name: f"http://127.0.0.1:PORT{prefix}{path}" for name, path in paths.items()}
     return bases | dict.fromkeys(_PROXIES, f"http://{user}127.0.0.1:PORT")
 
 
 def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     env = {**around.environ, **_DEFAULTS, "HOME": f"{root}/home", "TMPDIR": f"{root}/tmp"}
-    for name in (*ADDRESSES, *_PROXIES, "ALL_PROXY", "all_proxy"):
+    env |= providers.stand_ins(app.providers)
+    for name in (*_addresses(app, ""), "ALL_PROXY", "all_proxy"):
         env.pop(name, None)
     env |= dict.fromkeys(_TRUST, f"{root}/evalbot/authority.pem")
     env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_LOOPBACK, *app.hosts]))

@@ -86,7 +86,11 @@ WALKS = {
         ["late-parcel.yaml", "Imported 1 run", "charged-twice.yaml", "2 of 2 mutants killed"],
     ),
     "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "3 cases passed"]),
-    "docs/red-checks.md": (demo, ["check", "fix"], ["fixes 1 of 1, breaks 0", "4 open decisions"]),
+    "docs/red-checks.md": (
+        demo,
+        ["check", "fix", "update"],
+        ["fixes 1 of 1, breaks 0", "4 open decisions"],
+    ),
     "docs/reference/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
     "docs/writing-evals.md": (capitals, [], ["2 passed", "1 passed"]),
     "docs/your-app.md": (an_app, [], ["1 passed"]),

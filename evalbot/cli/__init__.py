@@ -15,7 +15,7 @@ from evalbot.report.text import for_log
 
 _SECTIONS = {
     "Getting started": ("demo", "init", "lint", "list", "schema"),
-    "Testing a change": ("run", "check", "fix", "decisions", "decide", "undo", "merge"),
+    "Testing a change": ("run", "check", "fix", "update", "decisions", "decide", "undo", "merge"),
     "Writing evals": ("exec", "import", "make", "draft", "mutate"),
     "Reading and comparing runs": ("runs", "show", "diff", "trace", "score", "fork", "usage"),
     "For other programs": ("github", "mcp"),

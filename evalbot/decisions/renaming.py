@@ -1,83 +1,47 @@
-"""Rewrites a step's key wherever an eval or a dataset spells it."""
+"""Rewrites the name of a step or a tool wherever an eval or a case spells it."""
 
-import json
-import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalbot.checks import STEP_KEYS, TEMPLATE_KEYS
-from evalbot.documents.document import Document
-from evalbot.documents.editing import rename_key, set_value
-from evalbot.encoding import decode
+from evalbot.checks import KINDS, STEP_KEYS, TEMPLATE_KEYS
+from evalbot.decisions.cases import Rename, Set
+from evalbot.models.wire.tools import on_the_wire
 from evalbot.plan.paths import show
-from evalbot.spec.datasets.csv_header import header_start
-from evalbot.values import Json, JsonObject, KeyPath, leaves
+from evalbot.spec.check_slips import checks_in
+from evalbot.values import JsonObject, KeyPath, children, dig, leaves
 
 _TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
-_FIRST_ROW = re.compile(r'(?:"[^"]*"|[^"\r\n])*')
+_TOOL_KEYS = [key for key, kind in KINDS.items() if kind.refers_to == "tools"]
+
+
+def own_checks(case: JsonObject) -> Iterator[tuple[KeyPath, JsonObject]]:
+    """With their places, and without those of the cases inside it."""
+    return checks_in({key: value for key, value in case.items() if key != "cases"})
+
+
+def _texts_of_checks(case: JsonObject) -> Iterator[tuple[KeyPath, KeyPath, str]]:
+    """Each with the place of its check, and its own inside that."""
+    for at, check in own_checks(case):
+        yield from ((at, place, text) for place, text in leaves(check) if isinstance(text, str))
 
 
 @dataclass(frozen=True)
-class Renaming:
+class StepRenaming:
     old: str
     new: str
 
-    def in_eval(self, data: bytes) -> bytes:
-        content = Document("", decode(data).text).parse()[0]
-        if content.get("step") == self.old:
-            data = set_value(data, ["step"], self.new)
-        if isinstance(content.get("cases"), list):
-            for index, case in enumerate(content["cases"]):
-                data = self._in_case(data, ("cases", index), case)
-        return self._in_case(data, (), content)
-
-    def for_dataset(self, path: str) -> Callable[[bytes], bytes]:
-        suffix = posixpath.splitext(path.lower())[1]
-        if suffix in (".csv", ".tsv"):
-            return self._in_columns
-        return self._in_json if suffix == ".json" else self._in_lines
-
-    def _in_lines(self, data: bytes) -> bytes:
-        def in_line(line: re.Match[str]) -> str:
-            return self._in_json(line[0].encode()).decode()
-
-        saved = decode(data)
-        return saved.encode(re.sub(r"\S[^\r\n]*", in_line, saved.text))
-
-    def _in_json(self, data: bytes) -> bytes:
-        content = json.loads(decode(data).text)
-        at: KeyPath = ()
-        if isinstance(content, dict):
-            if content.keys() != {"cases"}:
-                return self._in_case(data, (), content)
-            at, content = ("cases",), content["cases"]
-        for index, case in enumerate(content):
-            data = self._in_case(data, (*at, index), case)
-        return data
-
-    def _in_columns(self, data: bytes) -> bytes:
-        column = re.compile(rf'(^|[,;\t|])( *"? *(?i:steps)\.){re.escape(self.old)}(?=\.)')
-
-        def in_header(row: re.Match[str]) -> str:
-            return column.sub(lambda found: found[1] + found[2] + self.new, row[0])
-
-        saved = decode(data)
-        start = header_start(saved.text)
-        renamed = _FIRST_ROW.sub(in_header, saved.text[start:], count=1)
-        return saved.encode(saved.text[:start] + renamed)
-
-    def _in_case(self, data: bytes, at: KeyPath, case: JsonObject) -> bytes:
-        """An eval's own keys are shaped like a case's."""
+    def __call__(self, case: JsonObject) -> Iterator[Set | Rename]:
+        if case.get("step") == self.old:
+            yield Set(("step",), self.new)
         fixtures = case.get("steps") or {}
         if self.old in fixtures and self.new not in fixtures:
-            data = rename_key(data, (*at, "steps", self.old), self.new)
-        for place, value in leaves(case.get("expect"), ("expect",)):
-            if isinstance(value, str) and (renamed := self._in_check(place[2:], value)) != value:
-                data = set_value(data, (*at, *place), renamed)
-        return data
+            yield Rename(("steps", self.old), self.new)
+        for at, place, text in _texts_of_checks(case):
+            if (renamed := self._in_check(place, text)) != text:
+                yield Set((*at, *place), renamed)
 
-    def _in_check(self, place: KeyPath, value: str) -> Json:
+    def _in_check(self, place: KeyPath, value: str) -> str:
         if place[0] in STEP_KEYS and value == self.old:
             return self.new
         if place[-1] == "$from" and f"{value}.".startswith(f"steps.{self.old}."):
@@ -88,3 +52,24 @@ class Renaming:
         old = re.escape(self.old)
         read = rf"""(?<![\w.])steps(?:\.{old}(?!\w)|\[\s*(["']){old}\1\s*\])"""
         return re.sub(read, lambda _: show(("steps", self.new)), tag[0])
+
+
+@dataclass(frozen=True)
+class ToolRenaming:
+    old: str
+    new: str
+
+    def __call__(self, case: JsonObject) -> Iterator[Set | Rename]:
+        stubs = case.get("stubs") or {}
+        if self.new not in stubs:
+            yield from (Rename(("stubs", name), self.new) for name in stubs if self.names(name))
+        for at, place, text in _texts_of_checks(case):
+            if place[0] in _TOOL_KEYS and self.names(text):
+                yield Set((*at, *place), self.new)
+        for index, name in children(dig(case, "scenario", "reveal")):
+            if self.names(name):
+                yield Set(("scenario", "reveal", index), self.new)
+
+    def names(self, written: str) -> bool:
+        """An eval may write `slack.post` for an app's `slack_post`."""
+        return "*" not in written and on_the_wire(written) == on_the_wire(self.old)

@@ -1,11 +1,8 @@
 """Follows a renamed step or workflow through every eval that names it."""
 
-import posixpath
-
 from evalbot.decisions.answers import with_answers
-from evalbot.decisions.files import edited
-from evalbot.decisions.renaming import Renaming
-from evalbot.documents.document import Document
+from evalbot.decisions.cases import Change, dataset_of, rewritten
+from evalbot.decisions.renaming import StepRenaming
 from evalbot.errors import UsageError
 from evalbot.plan.selectors import split_address
 from evalbot.repo.edits import Edits
@@ -49,7 +46,7 @@ def repoint(checked: Eval, target: str, project: Project) -> Edits:
     files = {e.file: e for e in project.evals.values() if e.workflow == checked.workflow}
     edits: Edits = {}
     if old and new and old != new:
-        edits = _renamed(list(files.values()), Renaming(old, new), workflow, project)
+        edits = _renamed(checked.workflow, StepRenaming(old, new), workflow, project)
     if workflow.name != checked.workflow:
         version = Patched(project.version, dict(edits))
         for path in files:
@@ -60,26 +57,35 @@ def repoint(checked: Eval, target: str, project: Project) -> Edits:
     return edits | _moved_answer(checked.workflow, old, workflow.name, new, project)
 
 
-def _renamed(evals: list[Eval], renaming: Renaming, workflow: Workflow, project: Project) -> Edits:
-    edits: Edits = {}
-    for checked in evals:
-        own = checked.spec.step
+def follow_rename(workflow: Workflow, old: str, new: str, project: Project) -> Edits:
+    edits = _renamed(workflow.name, StepRenaming(old, new), workflow, project)
+    return edits | _moved_answer(workflow.name, old, workflow.name, new, project)
+
+
+def _renamed(folder: str, renaming: StepRenaming, workflow: Workflow, project: Project) -> Edits:
+    evals = [
+        checked
+        for checked in project.evals.values()
+        if checked.workflow == folder
         # A fixture for a step that does not run before this one would never be read.
-        if own in workflow.steps and renaming.new not in workflow.upstream_of(own):
-            continue
-        edits |= edited(project.version, checked.file, renaming.in_eval)
-        if dataset := _dataset_of(checked.document):
-            change = edited(project.version, dataset, renaming.for_dataset(dataset))
+        and (
+            checked.spec.step not in workflow.steps
+            or renaming.new in workflow.upstream_of(checked.spec.step)
+        )
+    ]
+    return in_each_file(evals, renaming, project)
+
+
+def in_each_file(evals: list[Eval], change: Change, project: Project) -> Edits:
+    """Refuses to edit a dataset that another workflow's evals read too."""
+    edits: Edits = {}
+    for checked in {checked.file: checked for checked in evals}.values():
+        edits |= rewritten(project.version, checked, change)
+        if (dataset := dataset_of(checked.document)) and project.version.resolve(dataset) in edits:
             others = (e for e in project.evals.values() if e.workflow != checked.workflow)
-            if change and dataset in map(_dataset_of, {e.document for e in others}):
+            if dataset in map(dataset_of, {e.document for e in others}):
                 raise UsageError(f"another workflow's evals read `{dataset}` too; copy it first")
-            edits |= change
     return edits
-
-
-def _dataset_of(document: Document) -> str | None:
-    cases = document.parse()[0].get("cases")
-    return posixpath.normpath(cases) if isinstance(cases, str) else None
 
 
 def _moved_answer(was: str, old: str | None, now: str, new: str | None, project: Project) -> Edits:

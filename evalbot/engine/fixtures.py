@@ -60,15 +60,15 @@ async def outdated_by(
     for sample in on_base:
         if old_key in sample.outputs:
             gave |= _fields(sample.outputs[old_key], key, workflow)
-    before = _source_of(old_key, base.workflows[change.workflow], base)
-    after = _source_of(key, workflow, head)
+    before = source_of(old_key, base.workflows[change.workflow], base)
+    after = source_of(key, workflow, head)
     new_values = [value for field in gives.keys() - gave.keys() for value in gives[field]]
 
     found = {}
     for case, holder, field in suspects:
         # Else the evals may merely take another branch than before.
         is_lost = field in gave and (
-            _mentions(field, after) < _mentions(field, before)
+            mentions(field, after) < mentions(field, before)
             or any(same(gave[field], value) for value in new_values)
         )
         if is_lost and not await _does_without(case, holder, field, evaluator):
@@ -111,8 +111,8 @@ def _suspects(
                 step = workflow.steps[reader]
                 if (step.reads() | condition_reads(step)).among("steps", [holder]):
                     if reader not in sources:
-                        sources[reader] = _source_of(reader, workflow, head)
-                    read = (field for field in lost if _mentions(field, sources[reader]))
+                        sources[reader] = source_of(reader, workflow, head)
+                    read = (field for field in lost if mentions(field, sources[reader]))
                     yield from ((case, holder, field) for field in read)
 
 
@@ -121,10 +121,14 @@ def _fields(output: Json, key: str, workflow: Workflow) -> Iterator[tuple[Field,
     for path, value in walk(workflow.without_branches(output)):
         is_wrapper = step.traits.gives == "reply" and path in (("text",), ("data",))
         if path and isinstance(path[-1], str) and not is_wrapper:
-            yield tuple(part if isinstance(part, str) else 0 for part in path), value
+            yield field_at(path), value
 
 
-def _source_of(key: str, workflow: Workflow, project: Project) -> str:
+def field_at(path: KeyPath) -> Field:
+    return tuple(part if isinstance(part, str) else 0 for part in path)
+
+
+def source_of(key: str, workflow: Workflow, project: Project) -> str:
     """All the text that the step is made of."""
     step, written = workflow.steps[key], workflow.written(key)
     texts = [value for _, value in walk(written) if isinstance(value, str)]
@@ -137,5 +141,5 @@ def _source_of(key: str, workflow: Workflow, project: Project) -> str:
     return "\n".join(texts)
 
 
-def _mentions(field: Field, source: str) -> int:
+def mentions(field: Field, source: str) -> int:
     return len(re.findall(rf"(?<!\w){re.escape(str(field[-1]))}(?!\w)", source))

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from evalbot.github.payloads import PullRequest
+from evalbot.report import updates
 from evalbot.report.headline import rank
 from evalbot.report.markdown_text import Markdown, code
 from evalbot.results import EvalResult, Report
@@ -37,6 +38,8 @@ def _for_the_fix(report: Report, can_apply: bool) -> Iterator[str]:
         yield f"{typed('fix', '--pr')} opens a fix as a pull request."
     elif any(result.blocks and result.outcome == "failed" for result in report.evals):
         yield f"{typed('fix')} looks for a fix, with the assistant's help."
+    if updates.is_offered(report):
+        yield f"If you meant it, {typed('update')} commits evals that expect the new behaviour."
     if any(fix.revert for fix in report.fixes):
         yield f"{typed('fix', '--no-revert')} asks the assistant for a fix that keeps the change."
 

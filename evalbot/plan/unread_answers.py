@@ -15,6 +15,11 @@ _READ = re.compile(
 )
 
 
+def answers_read(text: str) -> set[str | None]:
+    """The names under `expected` that a text reads. None stands for any."""
+    return {read["name"] or read["key"] for read in _READ.finditer(text)}
+
+
 def unread_answers(evals: Iterable[Eval], project: Project) -> Iterator[Problem]:
     """Several evals may share a dataset, each reading a part."""
     by_file: dict[str, list[Eval]] = defaultdict(list)
@@ -29,7 +34,7 @@ def unread_answers(evals: Iterable[Eval], project: Project) -> Iterator[Problem]
         workflows = (project.workflows.get(name) for name in {e.workflow for e in readers})
         documents = {e.document for e in readers}
         documents |= {w.document for w in workflows if w and w.scorers}
-        read = {r["name"] or r["key"] for d in documents for r in _READ.finditer(d.text)}
+        read = {name for document in documents for name in answers_read(document.text)}
         if None in read:
             continue
         for checked in cases:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalbot.report import updates
 from evalbot.report.details import clipped, command_line
 from evalbot.report.headline import Tone
 from evalbot.report.step_diffs import DIFF_TONES, lines_of
@@ -41,6 +42,12 @@ def command(report: Report, *flags: str) -> str:
     return command_line(report, "fix", "--base", (report.base or "")[:12], *flags)
 
 
+def update_command(report: Report) -> str | None:
+    if not updates.is_offered(report):
+        return None
+    return command_line(report, "update", "--base", (report.base or "")[:12])
+
+
 def remarks(report: Report) -> list[str]:
     doubts = (
         f"The assistant thinks that the eval `{doubted.id}` looks wrong"
@@ -65,4 +72,6 @@ def terminal_lines(report: Report) -> Iterator[tuple[str, Tone]]:
             yield f"  apply: {apply_command(report)}", "neutral"
             if fix.revert:
                 yield f"  or, to keep the change: {command(report, '--no-revert')}", "neutral"
+    if offer := update_command(report):
+        yield f"If you meant it: {offer}", "neutral"
     yield from ((f"! {remark}", "doubtful") for remark in remarks(report))

@@ -17,7 +17,7 @@ _PYTHON_PATTERN = re.compile(r"""r(["'])(.+)\1""")
 def read_with_checks(document: Document) -> Reading:
     """The line break with which YAML ends a `|` or `>` block is no part of a text to search for."""
     reading = document.read()
-    for place, check in _checks_in(reading.content):
+    for place, check in checks_in(reading.content):
         for key in filter(check.__contains__, SOUGHT):
             if isinstance(parts := check[key], list):
                 check[key] = [_sought(p, document, (*place, key, i)) for i, p in enumerate(parts)]
@@ -32,20 +32,20 @@ def _sought(part: Json, document: Document, place: KeyPath) -> Json:
     return part
 
 
-def _checks_in(data: Json, at: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
+def checks_in(data: Json, at: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     for section in ("expect", "scorers"):
         for index, check in children(dig(data, section)):
             if isinstance(check, dict):
                 yield (*at, section, index), check
     for index, turn in children(dig(data, "scenario", "turns")):
-        yield from _checks_in(turn, (*at, "scenario", "turns", index))
+        yield from checks_in(turn, (*at, "scenario", "turns", index))
     for index, case in children(dig(data, "cases")) if not at else ():
-        yield from _checks_in(case, ("cases", index))
+        yield from checks_in(case, ("cases", index))
 
 
 def in_file(data: Json) -> Iterator[tuple[KeyPath, str]]:
     """Each place and message, for a workflow, an eval or a case. A case answers for its own."""
-    for place, check in _checks_in(data):
+    for place, check in checks_in(data):
         if place[0] != "cases" and (message := in_check(check)):
             yield (*place, "matches"), message
 

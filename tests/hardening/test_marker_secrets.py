@@ -183,6 +183,7 @@ def test_no_command_shows_or_stores_a_secret(repo, servers, tmp_path, monkeypatc
         (0, "diff", "--cases", *files("html")),
         *((0, "trace", view, "--eval", "w/shop") for view in ("show", "steps", "diff", "report")),
         (0, "score", "@1", "good", "1", "--comment", ENV["SPARE"]),
+        (1, "update", "--base", "HEAD"),
         (0, "decisions"),
         (0, "decide", "w/shop", "wrong"),
         (1, "decide", "w/throws", "fix", "--json"),
@@ -240,7 +241,12 @@ def test_no_event_lets_a_secret_reach_a_container_or_github(repo, servers, tmp_p
         outputs = {result["step"]: json.dumps(result["output"]) for result in done.report["evals"]}
         assert "OPENAI_BASE_URL" in outputs["app"]
         assert "environ(" in outputs["inline"]
-        for command in ("rerun w/shop w/ask", "wrong w/shop", "draft new:ask"):
+        for command in (
+            "rerun w/shop w/ask",
+            "wrong w/shop",
+            "update w/shop w/ask",
+            "draft new:ask",
+        ):
             run(events.comment(github, f"/eval {command}"))
 
         # The other events need no container.

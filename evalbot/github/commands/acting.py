@@ -4,6 +4,7 @@ from evalbot.github.commands.deciding import answer_decisions
 from evalbot.github.commands.drafting import draft
 from evalbot.github.commands.parsing import USAGE, Command
 from evalbot.github.commands.target import CommandTarget
+from evalbot.github.commands.updating import accept_change
 from evalbot.report.markdown_text import Markdown, code
 
 
@@ -16,6 +17,8 @@ def act(target: CommandTarget, commands: list[Command]) -> None:
             target.fix(first.to_pull_request, first.may_revert)
         case "apply":
             target.apply()
+        case "update":
+            accept_change(target, first.arguments)
         case "draft":
             draft(target, next(iter(first.arguments), None))
         case _:

@@ -51,7 +51,8 @@ class OnPull(CommandTarget):
         ):
             raise UsageError(
                 "For a fork or Dependabot evalbot commits nothing, and takes only `rerun` and "
-                "`fix`. In a checkout, `evalbot fix --apply` and `evalbot decide` make the edits."
+                "`fix`. In a checkout, `evalbot fix --apply`, `evalbot update` and "
+                "`evalbot decide` make the edits."
             )
         if command.sha and not self.head.startswith(command.sha) and not self._has_committed():
             raise UsageError(
@@ -68,6 +69,10 @@ class OnPull(CommandTarget):
     @property
     def version(self) -> Version:
         return self._sides.head
+
+    @property
+    def base(self) -> Version:
+        return self._sides.base
 
     def rerun(self, selectors: list[str]) -> None:
         shown = self._shown

@@ -21,6 +21,7 @@ USAGE = {
         "[--pr] [--no-revert]", "looks for a fix; with `--pr`, opens it as a pull request"
     ),
     "apply": CommandHelp("", "commits the fix that is shown"),
+    "update": CommandHelp("[SELECTOR…]", "accepts an intended change, and commits the evals"),
     "ignore": CommandHelp("EVAL…", "lets a failure pass until the eval or its step changes"),
     "wrong": CommandHelp("EVAL…", "says what to edit in a failing eval"),
     "repoint": CommandHelp("EVAL STEP", "follows a renamed step"),
@@ -34,7 +35,7 @@ USAGE = {
     "help": CommandHelp("", "shows this"),
 }
 # These may share a comment, and then share a commit.
-DECIDING = USAGE.keys() - {"rerun", "fix", "apply", "draft", "help"}
+DECIDING = USAGE.keys() - {"rerun", "fix", "apply", "update", "draft", "help"}
 
 _MOST_ARGUMENTS = {"apply": 0, "fix": 1, "draft": 1, "repoint": 2}
 # So that the stars of a glob stay stars.

@@ -34,6 +34,11 @@ class CommandTarget(ABC):
     def version(self) -> Version:
         """The files that commands read."""
 
+    @property
+    def base(self) -> Version | None:
+        """What `version` is a change to, if it is one."""
+        return None
+
     @abstractmethod
     def rerun(self, selectors: list[str]) -> None: ...
 

@@ -81,12 +81,16 @@ def csv_rows(
         yield Row(file, number, data, written, header_line, notes)
 
 
+def separator_of(text: str) -> str:
+    """The one that the header has most often."""
+    header = re.search(r"[^\r\n]+", text[header_start(text) :])
+    return max(SEPARATORS, key=header[0].count) if header else ","
+
+
 def _lines(file: str, text: str) -> list[_Line]:
-    """Those that are not empty, from the header on. It has the separator more than any other."""
+    """Those that are not empty, from the header on."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    split = header_start(text)
-    header = re.search(r"[^\r\n]+", text[split:])
-    separator = max(SEPARATORS, key=header[0].count) if header else ","
+    split, separator = header_start(text), separator_of(text)
     titles = list(io.StringIO(text[:split], newline=""))
     lines = _cells(file, text[split:], separator, len(titles))
     for number, title in enumerate(titles, 1):

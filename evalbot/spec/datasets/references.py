@@ -14,6 +14,10 @@ class Unresolved(EvalbotError):
     """The case has nothing at the path, which is the message."""
 
 
+def keys_of(path: str) -> list[str]:
+    return path.replace("[", ".").replace("]", "").split(".")
+
+
 def has_references(value: Json) -> bool:
     if isinstance(value, dict):
         return FROM in value or any(map(has_references, value.values()))
@@ -61,7 +65,7 @@ def _resolved(value: Json, case: JsonObject) -> Json:
     if len(value) > 1 or not isinstance(value[FROM], str):
         raise ValueError(f"`{FROM}` stands alone, and takes a path such as `expected.city`")
     found: Json = case
-    for key in value[FROM].replace("[", ".").replace("]", "").split("."):
+    for key in keys_of(value[FROM]):
         if isinstance(found, list) and key.isdecimal() and int(key) < len(found):
             found = found[int(key)]
         elif isinstance(found, dict) and key in found:

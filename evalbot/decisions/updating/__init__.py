@@ -1,0 +1,1 @@
+"""What `update` writes to accept a change: renames, fixtures and expected values."""

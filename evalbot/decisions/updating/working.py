@@ -1,0 +1,102 @@
+"""The files as they have been edited so far, and the replays of them."""
+
+from collections.abc import Mapping, Sequence
+
+from evalbot.decisions.cases import Change
+from evalbot.decisions.repointing import in_each_file
+from evalbot.decisions.updating.seen import Seen
+from evalbot.engine.evaluator import Evaluator
+from evalbot.engine.sample import Sample
+from evalbot.engine.sampler import Subject
+from evalbot.engine.scheduling import for_each
+from evalbot.errors import UsageError
+from evalbot.loading.loader import Loader
+from evalbot.plan.fingerprint import eval_definition
+from evalbot.plan.fit import fit_of
+from evalbot.plan.selection import with_keys
+from evalbot.repo.edits import Edits
+from evalbot.repo.patched import Patched
+from evalbot.repo.version import Version
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+from evalbot.values import digest
+
+
+class EditedProject:
+    def __init__(self, head: Project) -> None:
+        self.project = self._head = head
+        self.edits: Edits = {}
+        self._loader = Loader()
+
+    @property
+    def version(self) -> Version:
+        return self.project.version
+
+    def edits_for(self, evals: list[Eval], change: Change) -> Edits:
+        return in_each_file(evals, change, self.project)
+
+    def apply(self, edits: Edits) -> bool:
+        """Whether there were any. Refuses those that would make a file invalid."""
+        if edits:
+            self.go_back_to(self.edits | edits)
+        return bool(edits)
+
+    def go_back_to(self, edits: Edits) -> None:
+        project = self._loader.load(Patched(self._head.version, edits))
+        for problem in project.problems:
+            raise UsageError(f"`{problem.file}` would be invalid: {problem.message}")
+        self.project, self.edits = project, edits
+
+    def has_changed(self, checked: Eval) -> bool:
+        files = {checked.file, *(checked.case_at or ())[:1]}
+        if self.edits.keys().isdisjoint(self.version.resolve(str(file)) for file in files):
+            return False
+        return eval_definition(checked) != eval_definition(self._head.evals[checked.key])
+
+
+class Replays:
+    """Replays an eval anew only once it, or a tool's settings, have been edited."""
+
+    def __init__(
+        self, evaluator: Evaluator, base: Project, renames: Mapping[str, Mapping[str, str]]
+    ) -> None:
+        self._evaluator, self._base, self._renames = evaluator, base, renames
+        self._on_head: dict[tuple[str, str, int], Sample] = {}
+        self._on_base: dict[str, Sample | None] = {}
+
+    async def of(self, evals: Sequence[Eval], project: Project) -> list[Seen]:
+        """Of those that can be replayed."""
+        seen: dict[str, Seen] = {}
+
+        async def work(checked: Eval) -> None:
+            head = await self._sample(checked, project, 0)
+            if checked.key not in self._on_base:
+                self._on_base[checked.key] = await self._before(checked, project)
+            seen[checked.key] = Seen(checked, head, self._on_base[checked.key])
+
+        current = [checked for checked in evals if fit_of(checked, project).status == "current"]
+        await for_each(current, work, project.settings.concurrency)
+        return [seen[checked.key] for checked in current]
+
+    async def again(self, checked: Eval, project: Project) -> Sample:
+        return await self._sample(checked, project, 1)
+
+    async def _sample(self, checked: Eval, project: Project, index: int) -> Sample:
+        key = checked.key, digest([eval_definition(checked), list(project.settings.tools)]), index
+        if key not in self._on_head:
+            subject = Subject(checked, project)
+            self._on_head[key] = await self._evaluator.sample(subject, "use", index=index)
+        return self._on_head[key]
+
+    async def _before(self, checked: Eval, project: Project) -> Sample | None:
+        """Of the eval as it was written, which is what any later fixture was copied from."""
+        written = self._evaluator.head.evals[checked.key]
+        old_keys = {new: old for old, new in self._renames.get(checked.workflow, {}).items()}
+        for on_base in (with_keys(written, old_keys), self._base.evals.get(checked.key)):
+            if on_base and fit_of(on_base, self._base).status == "current":
+                subject = Subject(on_base, self._base)
+                sample = await self._evaluator.sample(
+                    subject, "use", head=Subject(checked, project)
+                )
+                return sample if sample.outcome in ("passed", "failed") else None
+        return None

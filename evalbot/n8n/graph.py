@@ -1,14 +1,16 @@
-"""What the wires between nodes say about their order. Positions on the canvas play no part."""
+"""What the wires between nodes say about their order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
-from evalbot.n8n.node import Node
+from evalbot.n8n.node import Node, Wire
 
 
 class Graph:
-    def __init__(self, nodes: dict[str, Node]) -> None:
-        self.nodes = nodes
+    def __init__(self, nodes: dict[str, Node], is_v1: bool) -> None:
+        """`is_v1` is n8n's execution order; a workflow that names none has the older v0."""
+        self.nodes, self.is_v1 = nodes, is_v1
+        self._ancestors: dict[str, list[str]] = {}
         self._upstream: dict[str, list[str]] = {}
 
     @cached_property
@@ -45,7 +47,25 @@ class Graph:
 
     def ancestors(self, name: str) -> list[str]:
         """The nearest first. A node in a loop is among its own."""
-        return _reachable(self._sources(name), self._sources)
+        if name not in self._ancestors:
+            self._ancestors[name] = _reachable(self._sources(name), self._sources)
+        return self._ancestors[name]
+
+    def is_in_loop(self, name: str) -> bool:
+        return name in self.ancestors(name)
+
+    def starts_the_run(self, name: str, fixtures: Collection[str]) -> bool:
+        """Whether no fixture comes before this one, but for those in a loop with it."""
+        earlier = (other for other in self.ancestors(name) if other in fixtures)
+        return all(name in self.ancestors(other) for other in earlier)
+
+    def targets_in_order(self, name: str) -> list[tuple[Node, Wire]]:
+        """Its branches as they run: in v1 from the top left of the canvas, else as in the file."""
+        targets = self.nodes[name].targets
+        if not self.is_v1:
+            return targets
+        # Of two in one place, n8n takes the later first.
+        return sorted(targets, key=lambda target: target[0].position[::-1], reverse=True)[::-1]
 
     def upstream(self, name: str) -> list[str]:
         """The nodes that may have run before it: all that a run can reach, but those after it."""

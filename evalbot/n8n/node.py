@@ -10,6 +10,7 @@ from evalbot.values import Json, JsonObject, KeyPath, children, dig
 MOST_OUTPUTS = 200
 
 _PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
+_OTHER_TRIGGERS = ("webhook", "cron", "interval", "start", "emailReadImap")
 _VALUES = ("value", "leftValue", "rightValue")
 # The last version of each type whose tool is named by a parameter, and not after the node.
 _NAMED_UNTIL = {"ai.toolCode": 1.1, "ai.toolWorkflow": 2.1, "ai.toolVectorStore": 1}
@@ -43,7 +44,12 @@ class Node:
     timezone: str
     # Where it stands in its file.
     place: KeyPath
+    # On the canvas, which decides the order of branches.
+    position: tuple[float, float] = (0, 0)
+    # Those that lead into it.
     wires: list[Wire] = field(default_factory=list)
+    # Those that start at it, each after the node that it leads to, in the file's order.
+    targets: list[tuple["Node", Wire]] = field(default_factory=list, repr=False)
     # Its sub-nodes, by the kind of their connection, such as `ai_tool`.
     served_by: dict[str, list["Node"]] = field(default_factory=dict)
     # The names of its outputs, in order.
@@ -54,6 +60,15 @@ class Node:
         """`code` or `ai.agent` for n8n's own types; a community node's type in full."""
         package, _, name = self.type.rpartition(".")
         return _PACKAGES[package] + name if package in _PACKAGES else self.type
+
+    @property
+    def is_trigger(self) -> bool:
+        return self.role.lower().endswith("trigger") or self.role in _OTHER_TRIGGERS
+
+    @property
+    def input_count(self) -> int:
+        """As far as wires lead to its inputs."""
+        return 1 + max((wire.input for wire in self.wires), default=0)
 
     def get(self, *path: str | int, default: Json = None) -> Json:
         return dig(self.parameters, *path, default=default)

@@ -4,10 +4,15 @@ A node with one output gives the list of its items' `json`. One that branches gi
 each output's name to such a list.
 """
 
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import TypeVar
+
 from evalbot.n8n.node import MOST_OUTPUTS, Node
 from evalbot.n8n.nodes import type_of
 from evalbot.values import Json, JsonObject
 
+T = TypeVar("T")
 Branches = list[list[JsonObject]]
 
 
@@ -26,6 +31,12 @@ def output_names(node: Node, wired: int) -> tuple[str, ...]:
 def is_branching(node: Node) -> bool:
     """An error output does not count, so that turning it on breaks no eval."""
     return type_of(node).always_branches or len(node.outputs) - (node.outputs[-1] == "error") > 1
+
+
+def concatenated(runs: Iterable[list[list[T]]]) -> list[list[T]]:
+    """The items of several runs, by output."""
+    by_output = zip_longest(*runs, fillvalue=())
+    return [[item for items in output for item in items] for output in by_output]
 
 
 def as_output(node: Node, branches: Branches) -> Json:

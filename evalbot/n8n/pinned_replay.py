@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.models.client import CacheMode
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.replay.items import Flow
+from evalbot.n8n.replay.items import Flow, Item, first_fed
 from evalbot.n8n.steps import ModelNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.replay import runner
@@ -93,18 +93,16 @@ class _PinnedReplay:
         replay.variables = self._run.variables(self._workflow.inputs)
         replay.variables["steps"] |= {name: idle.as_seen() for name, idle in saw.items()}
         flow = Flow.of(replay)
-        if not (batches := flow.batches(node)):
+        if not (runs := flow.inputs_of(node)):
             if node.wires and not saw:
                 steps.setdefault(node.name, RecordedStep(status="skipped"))
             return
-        uses, items = node_uses(step), batches[0].items
+        uses, items = node_uses(step), first_fed(runs[0]).items
         for name in set(uses.nodes) - uses.whole_nodes - {wire.source for wire in node.wires}:
-            origins, given = (
-                flow.origins_in(name, node, items) if name in steps else [],
-                flow.branches(name, node),
-            )
-            if origins and None not in origins and len(batches) == 1:
-                saw[name] = RecordedStep(output=[given[o[0]][o[1]] for o in origins if o])
+            origins = flow.origins_in(name, node, items) if name in steps else []
+            linked = [origin.json for origin in origins if isinstance(origin, Item)]
+            if len(linked) == len(items) and len(runs) == 1:
+                saw[name] = RecordedStep(output=linked)
         if node.name in steps:
             steps[node.name] = steps[node.name].model_copy(update={"saw": saw})
             return

@@ -9,7 +9,7 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.n8n.files import is_workflow
 from evalbot.n8n.graph import Graph
-from evalbot.n8n.node import Node, NodeSettings, Wire
+from evalbot.n8n.node import MOST_OUTPUTS, Node, NodeSettings, Wire
 from evalbot.n8n.outputs import output_names
 from evalbot.n8n.steps import step_of
 from evalbot.n8n.workflow import N8nWorkflow
@@ -50,7 +50,8 @@ class _Reader:
         for index, written in enumerate(_listed(self._content["nodes"])):
             if dig(written, "type") != _STICKY_NOTE:
                 self._add(written, (*self._place, "nodes", index))
-        graph = Graph(self._connected())
+        is_v1 = dig(self._content, "settings", "executionOrder") == "v1"
+        graph = Graph(self._connected(), is_v1)
         if self._problems:
             raise InvalidFiles(self._problems)
         steps = {key: step_of(graph.nodes[key]) for key in graph.order}
@@ -85,6 +86,7 @@ class _Reader:
             _conduct(written),
             timezone if isinstance(timezone, str) and timezone != "DEFAULT" else "UTC",
             place,
+            (_coordinate(written, 0), _coordinate(written, 1)),
         )
         return None
 
@@ -92,7 +94,11 @@ class _Reader:
         """The nodes that are steps, with their wires and sub-nodes."""
         wired: Counter[str] = Counter()
         serving: set[str] = set()
-        for source, kind, output, target, index in sorted(self._connections(), key=_by_input):
+        connections = list(self._connections())
+        for source, kind, output, target, index in connections:
+            if kind == "main":
+                source.targets.append((target, Wire(source.name, output, index)))
+        for source, kind, output, target, index in sorted(connections, key=_by_input):
             if kind == "main":
                 wired[source.name] = max(wired[source.name], output + 1)
                 if (wire := Wire(source.name, output, index)) not in target.wires:
@@ -124,13 +130,18 @@ class _Reader:
                             wire = f"the wire from `{source}` to `{target}` is passed over"
                             self._loose_ends.append(((*place, source), f"{wire}: no `{lost}`"))
                         elif source and target:
-                            index = index if isinstance(index, int) else 0
+                            index = index if index in range(MOST_OUTPUTS) else 0
                             yield self._nodes[source], kind, output, self._nodes[target], index
 
 
 def _by_input(connection: tuple[Node, str, int, Node, int]) -> tuple[int, str, int]:
     source, _, output, _, index = connection
     return index, source.name, output
+
+
+def _coordinate(written: JsonObject, axis: int) -> float:
+    value = dig(written, "position", axis)
+    return float(value) if is_number(value) else 0
 
 
 def _listed(value: Json) -> list[Json]:

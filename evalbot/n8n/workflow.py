@@ -12,7 +12,7 @@ from evalbot.n8n.diffs import node_diffs
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import entries
 from evalbot.n8n.nodes import type_of
-from evalbot.n8n.outputs import is_branching
+from evalbot.n8n.outputs import as_branches, as_output, concatenated, is_branching
 from evalbot.n8n.roles import consequences, is_beyond_evals
 from evalbot.n8n.steps import NodeStep
 from evalbot.results import TextDiff, ToolCall
@@ -93,18 +93,31 @@ class N8nWorkflow(Workflow):
         return [item for items in output.values() if isinstance(items, list) for item in items]
 
     def schedule(self, replay: "Replay") -> Iterator[str]:
-        from evalbot.n8n.scheduler import due_nodes
+        from evalbot.n8n.scheduler import one_by_one, whole_run
 
-        return due_nodes(super().schedule(replay), replay)
+        if replay.scope == "workflow":
+            return whole_run(replay)
+        return one_by_one(super().schedule(replay), replay)
+
+    def joined(self, key: str, earlier: Json, later: Json) -> Json:
+        node = self.graph.nodes[key]
+        return as_output(node, concatenated([as_branches(node, earlier), as_branches(node, later)]))
+
+    def running_order(self, renames: Mapping[str, str]) -> Json:
+        """Moving a node counts only where it puts one branch before another."""
+        order = {}
+        for name in self.graph.nodes:
+            targets = self.graph.targets_in_order(name)
+            order[renames.get(name, name)] = [renames.get(t.name, t.name) for t, _ in targets]
+        return [self.graph.is_v1, order]
 
     def is_fed(self, key: str, by: Collection[str], replay: "Replay") -> bool | None:
         """A fixture with none before it starts the run, whatever its wires bring."""
-        from evalbot.n8n.replay.items import Flow
+        from evalbot.n8n.replay.items import History
 
-        if replay.fixtures.isdisjoint(set(self.graph.ancestors(key)) - {key}):
+        if self.graph.starts_the_run(key, replay.fixtures):
             return None
-        batches = Flow.of(replay).batches(self.graph.nodes[key])
-        return any(batch.wire and batch.wire.source in by for batch in batches)
+        return not replay.state(History).fed_by[key].isdisjoint(by)
 
     def outlets_used(self, replay: "Replay") -> frozenset[Outlet]:
         from evalbot.n8n.replay.items import Flow

@@ -67,7 +67,8 @@ def workflow_changes(name: str, base: Project, head: Project) -> WorkflowChanges
     for key in old:
         if before and key not in new and key not in changes.renames:
             note(key, "removed", [before.file])
-    changes.reordered = [changes.renames.get(key, key) for key in old] != list(new)
+    if before and after:
+        changes.reordered = before.running_order(renames) != after.running_order({})
     return changes
 
 

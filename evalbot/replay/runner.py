@@ -60,7 +60,7 @@ async def _take(key: str, replay: Replay) -> None:
         replay.error = error
     stop, usage = replay.failure or replay.error, meter.usage
     usage.seconds = round(max(0.0, _time(replay) - began), 4)
-    replay.runs[key] = StepRun(
+    run = StepRun(
         output=None if replay.error else replay.output,
         status="failed" if stop else "succeeded",
         error=str(stop) if stop else None,
@@ -71,8 +71,20 @@ async def _take(key: str, replay: Replay) -> None:
         scores=replay.scores[scores:],
         asked_a_model=replay.asked_a_model,
     )
+    if earlier := replay.runs.pop(key, None):
+        _add_earlier(run, earlier)
+        if not stop:
+            run.output = replay.output = replay.workflow.joined(key, earlier.output, run.output)
+    replay.runs[key] = run
     if not stop:
         replay.variables["steps"][key] = replay.runs[key].as_seen()
+
+
+def _add_earlier(run: StepRun, earlier: StepRun) -> None:
+    """A step in a loop has one record, of all its passes."""
+    for name in ("calls", "usage", "trace", "logs", "scores"):
+        setattr(run, name, getattr(earlier, name) + getattr(run, name))
+    run.asked_a_model |= earlier.asked_a_model
 
 
 def _time(replay: Replay) -> float:

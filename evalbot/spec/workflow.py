@@ -155,6 +155,10 @@ class Workflow:
                 return
             yield key
 
+    def joined(self, key: str, earlier: Json, later: Json) -> Json:
+        """The output of a step that ran again."""
+        return later
+
     def is_fed(self, key: str, by: Collection[str], replay: "Replay") -> bool | None:
         """Whether a wire from one of those steps brought this one anything. None if none tells."""
         return None
@@ -168,6 +172,10 @@ class Workflow:
     def renames_since(self, old: "Workflow") -> dict[str, str]:
         """From old keys to new ones, where the format itself tells of a rename."""
         return {}
+
+    def running_order(self, renames: Mapping[str, str]) -> Json:
+        """What decides the order of its steps, with those under the names of `renames`."""
+        return [renames.get(key, key) for key in self.steps]
 
     def diffs(self, key: str, old: Step | None) -> list[TextDiff]:
         """How the step changed, where the file's own diff is unreadable."""

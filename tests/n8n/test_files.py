@@ -52,7 +52,7 @@ def test_a_wire_to_or_from_a_missing_node_is_a_warning(repo):
     assert "no `Lost`" in second
 
 
-def test_a_node_in_a_loop_is_replayed_alone_but_not_in_a_whole_run(repo):
+def test_a_node_in_a_loop_is_replayed_alone_and_in_a_whole_run(repo):
     wires = [("Start", "Loop"), ("Loop", "Double", 1), ("Double", "Loop")]
     flow = workflow([start(), node("Loop", "splitInBatches", 3), DOUBLE], wires)
     evals = {
@@ -62,7 +62,7 @@ def test_a_node_in_a_loop_is_replayed_alone_but_not_in_a_whole_run(repo):
     }
     found = outputs(replayed(repo, flow, evals))
     assert (found["alone"], found["named"]) == ([{"n": 4}], [{"n": 6}])
-    assert found["whole"].startswith("error: `Loop` is in a loop")
+    assert found["whole"] == {"done": [{"n": 4}], "loop": [{"n": 2}]}
 
 
 @pytest.mark.parametrize("name", ['It\'s "ok" 🎉 a/b\\c: d', "__proto__ "])

@@ -62,7 +62,7 @@ def test_what_evalbot_lacks_is_an_error_that_no_code_can_catch(repo):
     lacking = {
         "$jmespath({}, 'a')": "`$jmespath`",
         "$input.params": "`$input.params`",
-        "$('Start').context": "`$(…).context`",
+        "$('Start').context": "the `context` of a node that is not replayed as a loop",
         "items[0].binary": "`binary` data",
         "this.helpers.getBinaryDataBuffer": "`this.helpers.getBinaryDataBuffer`",
         "this.getNodeParameter": "`this.getNodeParameter`",

@@ -14,6 +14,8 @@ class NodeType:
     passes_items_on = False
     # Its conditions choose the items that go on, or their way.
     has_conditions = False
+    # It ends a loop by itself.
+    ends_loops = False
     # A fix may rewrite all its parameters.
     is_fixed_whole = False
     # Its output is a mapping by branch, even where it has only one.
@@ -35,10 +37,18 @@ class NodeType:
         """Whether its JavaScript sees one item at a time."""
         return True
 
+    def required_inputs(self, node: Node) -> tuple[int, ...]:
+        """Of several inputs, those without which it does not run."""
+        return ()
+
     def lacks(self, node: Node) -> str | None:
         """What rules a replay out before it starts. None if `run` can replay the node."""
         return f"evalbot does not run nodes of the type `{node.type}`"
 
     async def run(self, turn: "NodeRun") -> list[JsonObject]:
-        """Each item has `json`, the input item that it is `from`, and its `output` by index."""
+        """The items that it gives, each with `json`, and perhaps `binary` and its `output`.
+
+        An item is `from` an index of `turn.batch.items`, or from a list of those or of `Item`s.
+        Without that it is linked as n8n would guess.
+        """
         raise NotImplementedError

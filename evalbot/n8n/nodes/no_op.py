@@ -17,4 +17,4 @@ class NoOp(NodeType):
         return None
 
     async def run(self, turn: "NodeRun") -> list[JsonObject]:
-        return [{"json": item.json, "from": i} for i, item in enumerate(turn.batch.items)]
+        return [{"json": item.json, "from": [item]} for item in turn.items(0)]

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 from evalbot.errors import LimitReached, StepFailed
 from evalbot.models.conversation import Message, OfferedTool, Reply, Request
-from evalbot.n8n.node import Node, literal
+from evalbot.n8n.node import Node
 from evalbot.n8n.providers import model_node
 from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.replay.parsers import FINAL_ANSWER, Parser
 from evalbot.n8n.replay.requests import request_for
 from evalbot.n8n.replay.tools import Tools
 from evalbot.n8n.steps import ModelNode, own_model
-from evalbot.n8n.syntax import uses_in
 from evalbot.replay.llm import ask
 from evalbot.values import Json, JsonObject, dig, to_text
 from evalbot.wording import plural
@@ -24,35 +23,22 @@ _SHOWN = ("description", "toolDescription", "jsonSchemaExample", "inputSchema")
 async def for_each_item(
     turn: NodeRun, converse: Callable[["Talk"], Awaitable[JsonObject]]
 ) -> list[JsonObject]:
-    node, items = turn.node, []
-    for index, resolved in enumerate(await _resolved(turn)):
-        try:
-            if "error" in resolved:
-                raise StepFailed(resolved["error"])
-            talk = Talk(turn, index, dict(zip(node.family(), resolved["nodes"], strict=True)))
-            items.append({"json": await converse(talk), "from": index})
-        except StepFailed as failure:
-            if node.conduct.on_error == "stop":
-                raise
-            output = len(node.outputs) - 1 if node.conduct.on_error == "error output" else 0
-            own = turn.batch.items[index].json if output else {}
-            items.append({"json": own | {"error": str(failure)}, "from": index, "output": output})
-    return items
+    async def work(index: int, *resolved: JsonObject) -> list[JsonObject]:
+        talk = Talk(turn, index, dict(zip(turn.node.family(), resolved, strict=True)))
+        return [{"json": await converse(talk)}]
+
+    return await turn.for_each_item(work, *_of_sub_nodes(turn))
 
 
-async def _resolved(turn: NodeRun) -> list[JsonObject]:
-    """For each item, the parameters of the node and of its sub-nodes."""
+def _of_sub_nodes(turn: NodeRun) -> list[JsonObject]:
+    """Their parameters, as far as the conversation uses them."""
     tools = turn.node.served_by.get("ai_tool", [])
-    parameters = [turn.step.parameters]
+    parameters = []
     for sub_node in turn.node.family()[1:]:
         is_used = sub_node.role.startswith(("ai.lmChat", "ai.outputParser"))
         shown = _SHOWN if sub_node in tools else ()
         parameters.append({k: v for k, v in sub_node.parameters.items() if is_used or k in shown})
-    uses = uses_in(parameters)
-    if not uses.normalised:
-        return [{"nodes": literal(parameters)} for _ in turn.batch.items]
-    resolved: list[JsonObject] = await turn.in_sandbox("resolve", uses, parameters=parameters)
-    return resolved
+    return parameters
 
 
 @dataclass(frozen=True)

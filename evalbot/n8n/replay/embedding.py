@@ -33,7 +33,9 @@ class NodeEmbedding(Embedding):
         node, flow, uses = self.step.node, Flow(self.workflow, seen["steps"]), node_uses(self.step)
         last = 1 if node.conduct.execute_once else None
         try:
-            batches = [replace(batch, items=batch.items[:last]) for batch in flow.batches(node)]
+            batches = [
+                replace(batch, items=batch.items[:last]) for batch, *_ in flow.inputs_of(node)
+            ]
             jobs = [job_for(node, batch, flow, uses, seen["inputs"]) for batch in batches]
         except CannotEvaluate:
             jobs = []

@@ -1,144 +1,176 @@
-"""The items that reach a node, and the earlier items that each of them came from."""
+"""The items that nodes give, and the earlier items that each of them came from."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Literal
 
 from evalbot.errors import CannotEvaluate
 from evalbot.n8n.node import Node, Wire
-from evalbot.n8n.outputs import Branches, as_branches, is_branching
+from evalbot.n8n.outputs import as_branches, concatenated, is_branching
 from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.replay.context import Replay
-from evalbot.spec.workflow import Workflow
+from evalbot.spec.workflow import Outlet, Workflow
 from evalbot.values import JsonObject
 
-# For each earlier node, the output and the position of the item that this one came from.
-Origins = dict[str, tuple[int, int]]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Item:
     json: JsonObject
-    origins: Origins
+    # The node that gave it.
+    node: str = ""
+    # The items that it came from. None where a fixture does not say.
+    parents: tuple["Item", ...] | None = ()
+    # Files by name, as n8n keeps them: each with `data` in Base64, `mimeType` and `fileName`.
+    binary: JsonObject = field(default_factory=dict)
+
+
+# What one run of a node gave, by output.
+Outputs = list[list[Item]]
+# Why no one item is the origin: a fixture hides it, a node dropped the link, or several are.
+NoOrigin = Literal["unknown", "lost", "several"]
 
 
 @dataclass(frozen=True)
 class ItemBatch:
-    """What one wire delivers. n8n runs a node once for each wire that delivers something."""
+    """What one wire delivers, from one run of its source."""
 
-    wire: Wire | None
-    items: list[Item]
+    wire: Wire | None = None
+    items: list[Item] = field(default_factory=list)
+    run: int = 0
 
 
-class Lineage(dict[str, list[list[Item]]]):
-    """The items of each node that ran. The steps' outputs have no room for their links."""
+# What one run of a node is given, by input.
+Inputs = list[ItemBatch]
+
+
+def first_fed(inputs: Inputs) -> ItemBatch:
+    """The input that a node's expressions see."""
+    return next((batch for batch in inputs if batch.items), inputs[0])
+
+
+@dataclass
+class History:
+    """What the nodes of one replay have done. The steps' outputs have no room for it."""
+
+    runs: defaultdict[str, list[Outputs]] = field(default_factory=lambda: defaultdict(list))
+    # What a node keeps between its runs. JavaScript sees `context`.
+    context: defaultdict[str, JsonObject] = field(default_factory=lambda: defaultdict(dict))
+    kept: defaultdict[str, dict[str, list[Item]]] = field(default_factory=lambda: defaultdict(dict))
+    # The nodes whose wires brought each one anything.
+    fed_by: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # In a whole workflow: what the node whose turn it is gets.
+    due: Inputs = field(default_factory=list)
+
+    def clear(self) -> None:
+        vars(self).update(vars(History()))
 
 
 class Flow:
     """The outputs that one replay knows: its fixtures, and those of the nodes that it ran."""
 
-    def __init__(self, workflow: Workflow, steps: JsonObject) -> None:
+    def __init__(self, workflow: Workflow, steps: JsonObject, is_whole: bool = False) -> None:
         assert isinstance(workflow, N8nWorkflow)
         self.title, self.graph = workflow.title, workflow.graph
-        self._steps = steps
-        self._fixtures = set(steps)
-        self._is_whole = False
-        self._ran = Lineage()
-        self._reached: dict[str, bool] = {}
+        self.history, self.is_whole = History(), is_whole
+        self._steps, self._fixtures = steps, set(steps)
 
     @classmethod
     def of(cls, replay: Replay) -> "Flow":
-        flow = cls(replay.workflow, replay.variables["steps"])
-        flow._fixtures, flow._ran = replay.fixtures, replay.state(Lineage)
-        flow._is_whole = replay.scope == "workflow"
+        flow = cls(replay.workflow, replay.variables["steps"], replay.scope == "workflow")
+        flow._fixtures, flow.history = replay.fixtures, replay.state(History)
         return flow
 
     def lacks_fixture(self, name: str) -> bool:
         """In a whole workflow, such a node has merely not run yet."""
-        return name not in self._steps and not self._is_whole
+        return name not in self._steps and not self.is_whole
 
-    def has_run(self, name: str) -> bool:
-        return (
-            name in self._steps
-            and self._steps[name]["status"] != "skipped"
-            and self._is_reached(name)
-        )
-
-    def branches(self, name: str, towards: Node, output: int | None = None) -> Branches:
-        """A fixture that is a plain list holds the items on their way to that node."""
-        if not self.has_run(name):
+    def runs_of(self, name: str, towards: Node, output: int | None = None) -> list[Outputs]:
+        """Outside a whole workflow a node has one run at most, as its fixture would have it."""
+        if self.is_whole:
+            return self.history.runs.get(name, [])
+        if name not in self._steps or self._steps[name]["status"] == "skipped":
             return []
-        node, given = self.graph.nodes[name], self._steps[name]["output"]
+        if name in self.history.runs:
+            return [concatenated(self.history.runs[name])]
         listed = self.graph.branch(name, towards.name) if output is None else output
-        if self._is_whole or name in self._ran:
-            listed = 0
-            if given and isinstance(given, list) and is_branching(node):
-                example = f"`output: {{{node.outputs[0]}: […]}}`"
-                raise CannotEvaluate(f"the fixture of `{name}` has to name the output: {example}")
+        return [self.fixture(name, listed)]
+
+    def fixture(self, name: str, listed: int = 0, fed: list[Item] | None = None) -> Outputs:
+        """A plain list is what left by the output `listed`.
+
+        Its items are linked to those that it is `fed`, as n8n does for a node that sets no links.
+        """
+        node, given = self.graph.nodes[name], self._steps[name]["output"]
+        if self.is_whole and given and isinstance(given, list) and is_branching(node):
+            example = f"`output: {{{node.outputs[0]}: […]}}`"
+            raise CannotEvaluate(f"the fixture of `{name}` has to name the output: {example}")
         try:
-            return as_branches(node, given, listed)
+            branches = as_branches(node, given, listed)
         except ValueError as error:
             raise CannotEvaluate(f"the fixture does not fit: `{name}` {error}") from None
 
-    def batches(self, node: Node) -> list[ItemBatch]:
-        return [batch for batch in self._deliveries(node) if batch.items]
+        def parents(index: int, count: int) -> tuple[Item, ...] | None:
+            if fed and len(fed) in (1, count):
+                return (fed[index % len(fed)],)
+            return None if node.wires else ()
 
-    def outlets_used(self) -> frozenset[tuple[str, int]]:
-        """Each node's outputs that items left by, whether or not a wire starts there."""
-        used = set()
-        for name, node in self.graph.nodes.items():
-            # A fixture that no node was fed from may be of any shape.
-            with suppress(CannotEvaluate):
-                used |= {(name, i) for i, items in enumerate(self.branches(name, node)) if items}
-        return frozenset(used)
-
-    def note(self, node: Node, outputs: list[list[Item]]) -> None:
-        self._ran[node.name] = outputs
-
-    def origins_in(self, name: str, node: Node, items: list[Item]) -> list[tuple[int, int] | None]:
-        """A fixture has no links: it holds one item for all, or one for each of `items`."""
-        output, branches = self.graph.branch(name, node.name), self.branches(name, node)
-        count = len(branches[output]) if output < len(branches) else 0
-        in_step = count == len(items) and name not in self._ran
         return [
-            item.origins.get(name)
-            or ((output, 0) if count == 1 else (output, i) if in_step else None)
-            for i, item in enumerate(items)
+            [Item(json, name, parents(i, len(items))) for i, json in enumerate(items)]
+            for items in branches
         ]
 
-    def _deliveries(self, node: Node) -> Iterator[ItemBatch]:
+    def inputs_of(self, node: Node) -> list[Inputs]:
+        """Outside a whole workflow: the node's runs, one for each wire that delivers something.
+
+        A node with several inputs takes a wire's items on each.
+        """
+        by_input: list[list[ItemBatch]] = [[] for _ in range(node.input_count)]
         for wire in node.wires:
-            branches = self.branches(wire.source, node, wire.output)
-            sent = branches[wire.output] if wire.output < len(branches) else []
-            earlier = self._earlier(wire, len(sent))
-            yield ItemBatch(
-                wire,
-                [
-                    Item(json, earlier[i] | {wire.source: (wire.output, i)})
-                    for i, json in enumerate(sent)
-                ],
-            )
+            for outputs in self.runs_of(wire.source, node, wire.output):
+                if wire.output < len(outputs) and outputs[wire.output]:
+                    by_input[wire.input].append(ItemBatch(wire, outputs[wire.output]))
+        return [list(inputs) for inputs in zip_longest(*by_input, fillvalue=ItemBatch())]
 
-    def _earlier(self, wire: Wire, count: int) -> list[Origins]:
-        if count and wire.source in self._ran:
-            return [item.origins for item in self._ran[wire.source][wire.output]]
-        source = self.graph.nodes[wire.source]
-        if count and self._is_whole and not self._is_in_loop(source.name):
-            # A fixture in mid-flow passes links on, as n8n does for a node that sets none.
-            fed = [item.origins for batch in self.batches(source) for item in batch.items]
-            if len(fed) in (1, count):
-                return fed * (count // len(fed))
-        return [{}] * count
+    def outlets_used(self) -> frozenset[Outlet]:
+        """Each node's outputs that items left by, whether or not a wire starts there."""
+        return frozenset(
+            (name, index)
+            for name, runs in self.history.runs.items()
+            for outputs in runs
+            for index, items in enumerate(outputs)
+            if items
+        )
 
-    def _is_reached(self, name: str) -> bool:
-        """A fixture on a branch that was not taken must not set the nodes after it going."""
-        if not self._is_whole or name not in self._fixtures:
-            return True
-        if name not in self._reached:
-            is_start = self._fixtures.isdisjoint(set(self.graph.ancestors(name)) - {name})
-            is_sure = is_start or self._is_in_loop(name)
-            self._reached[name] = is_sure or bool(self.batches(self.graph.nodes[name]))
-        return self._reached[name]
+    def origins_in(self, name: str, node: Node, items: list[Item]) -> list[Item | NoOrigin]:
+        """For each item that `node` is given, the item of that earlier node which it came from."""
+        origins = [_origin(item, name) for item in items]
+        if "unknown" not in origins:
+            return origins
+        if name not in self.graph.ancestors(node.name):
+            return ["lost"] * len(items)
+        # A fixture has no links: it holds one item for all, or one for each of `items`.
+        runs, output = self.runs_of(name, node), self.graph.branch(name, node.name)
+        given = runs[-1][output] if runs and output < len(runs[-1]) else []
+        is_fixture = name in self._fixtures and (self.is_whole or name not in self.history.runs)
+        if len(given) == 1 or (is_fixture and len(given) == len(items)):
+            return [given[i % len(given)] if o == "unknown" else o for i, o in enumerate(origins)]
+        return origins
 
-    def _is_in_loop(self, name: str) -> bool:
-        return name in self.graph.ancestors(name)
+
+def _origin(item: Item, name: str) -> Item | NoOrigin:
+    found, is_hidden = [], False
+    ahead, seen = [item], {item}
+    while ahead:
+        earlier = ahead.pop()
+        if earlier.node == name:
+            found.append(earlier)
+        elif earlier.parents is None:
+            is_hidden = True
+        else:
+            new = set(earlier.parents) - seen
+            seen |= new
+            ahead += new
+    if found:
+        return found[0] if len(found) == 1 else "several"
+    return "unknown" if is_hidden else "lost"

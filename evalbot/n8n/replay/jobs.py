@@ -1,15 +1,16 @@
 """Runs a node's JavaScript in the sandbox, among n8n's helpers."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.node import Node
-from evalbot.n8n.replay.items import Flow, ItemBatch
+from evalbot.n8n.node import Node, literal
+from evalbot.n8n.replay.items import Flow, Inputs, Item, ItemBatch, first_fed
 from evalbot.n8n.replay.prelude import job_for, prelude
 from evalbot.n8n.steps import NodeStep
-from evalbot.n8n.syntax import Uses
+from evalbot.n8n.syntax import Uses, uses_in
 from evalbot.plan.fit import stale
 from evalbot.replay.broker import ToolFailed
 from evalbot.replay.code import run_job
@@ -20,10 +21,10 @@ from evalbot.values import Json, JsonObject
 
 @dataclass(frozen=True)
 class NodeRun:
-    """One run of a node, on the items that one wire brought."""
+    """One run of a node, on the items that a wire brought to each of its inputs."""
 
     step: NodeStep
-    batch: ItemBatch
+    inputs: Inputs
     flow: Flow
     replay: Replay
 
@@ -34,6 +35,46 @@ class NodeRun:
     @property
     def uses(self) -> Uses:
         return node_uses(self.step)
+
+    @property
+    def batch(self) -> ItemBatch:
+        return first_fed(self.inputs)
+
+    def items(self, input_index: int) -> list[Item]:
+        return self.inputs[input_index].items if input_index < len(self.inputs) else []
+
+    async def parameters(self) -> JsonObject:
+        """The node's, with their expressions as they come out for the first item."""
+        [first] = await self._resolved([self.step.parameters], 1)
+        if "error" in first:
+            raise StepFailed(first["error"])
+        return dict(first["nodes"][0])
+
+    async def for_each_item(
+        self, work: Callable[..., Awaitable[list[JsonObject]]], *of_sub_nodes: JsonObject
+    ) -> list[JsonObject]:
+        """Calls `work` with each item's index, and the parameters as they come out for it.
+
+        Where the node is set to go on, a failure becomes an item with an `error`.
+        """
+        parameters, count = [self.step.parameters, *of_sub_nodes], len(self.batch.items)
+        items = []
+        for index, resolved in enumerate(await self._resolved(parameters, count)):
+            try:
+                if "error" in resolved:
+                    raise StepFailed(resolved["error"])
+                items += [{"from": index} | item for item in await work(index, *resolved["nodes"])]
+            except StepFailed as failure:
+                if self.node.conduct.on_error == "stop":
+                    raise
+                items.append({"json": {"error": str(failure)}, "from": index})
+        return items
+
+    async def _resolved(self, parameters: list[JsonObject], count: int) -> list[JsonObject]:
+        uses = uses_in(parameters)
+        if not (uses.normalised and self.batch.items):
+            return [{"nodes": literal(parameters)} for _ in range(count)]
+        return list(await self.in_sandbox("resolve", uses, parameters=parameters, count=count))
 
     async def in_sandbox(self, task: str, uses: Uses, code: str = "", **more: Json) -> Json:
         replay = self.replay

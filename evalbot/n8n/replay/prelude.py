@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalbot.n8n.node import Node
 from evalbot.n8n.nodes import type_of
-from evalbot.n8n.replay.items import Flow, ItemBatch
+from evalbot.n8n.replay.items import Flow, Item, ItemBatch
 from evalbot.n8n.syntax import Uses
 from evalbot.values import JsonObject
 
@@ -37,13 +37,17 @@ def prelude(task: str, with_extensions: bool = False) -> str:
 def job_for(node: Node, batch: ItemBatch, flow: Flow, uses: Uses, inputs: JsonObject) -> JsonObject:
     named = [name for name in flow.graph.nodes if uses.any_node or name in uses.nodes]
     wire = batch.wire
+    previous = wire and {"name": wire.source, "outputIndex": wire.output, "runIndex": batch.run}
     return {
         "items": [item.json for item in batch.items],
-        "nodes": {name: _other_node(name, node, batch, flow) for name in named},
+        "nodes": {name: _other_node(name, node, batch, flow, uses) for name in named},
         "node": {"role": node.role, "version": node.version, "outputs": len(node.outputs)},
         "each": type_of(node).runs_for_each_item(node),
         "onError": node.conduct.on_error,
-        "previous": wire and {"name": wire.source, "outputIndex": wire.output, "runIndex": 0},
+        "previous": previous,
+        "context": wire and flow.history.context.get(wire.source),
+        "isWhole": flow.is_whole,
+        "run": len(flow.history.runs.get(node.name, ())),
         "workflow": flow.title,
         "timezone": node.timezone,
         "inputs": inputs,
@@ -54,15 +58,25 @@ def job_for(node: Node, batch: ItemBatch, flow: Flow, uses: Uses, inputs: JsonOb
     }
 
 
-def _other_node(name: str, node: Node, batch: ItemBatch, flow: Flow) -> JsonObject | None:
-    if name != node.name and name not in flow.graph.upstream(node.name):
-        # No run gets there first, whatever a fixture says.
-        return {"ran": False, "outputs": [], "branch": 0, "origins": []}
-    if flow.lacks_fixture(name):
+def _other_node(
+    name: str, node: Node, batch: ItemBatch, flow: Flow, uses: Uses
+) -> JsonObject | None:
+    # No run gets to any other first, whatever a fixture says.
+    is_earlier = flow.is_whole or name == node.name or name in flow.graph.upstream(node.name)
+    if is_earlier and flow.lacks_fixture(name):
         return None
+    runs = flow.runs_of(name, node) if is_earlier else []
+    origins = flow.origins_in(name, node, batch.items) if runs else []
+    linked = {item: i for i, item in enumerate(dict.fromkeys(origins)) if isinstance(item, Item)}
+    # A long loop would otherwise send every earlier pass again.
+    is_read_whole = uses.any_node or name in uses.whole_nodes
     return {
-        "ran": flow.has_run(name),
-        "outputs": flow.branches(name, node),
+        "runs": [
+            [[item.json for item in items] for items in outputs] if is_read_whole else []
+            for outputs in runs
+        ],
         "branch": flow.graph.branch(name, node.name),
-        "origins": flow.origins_in(name, node, batch.items),
+        "linked": {str(index): item.json for item, index in linked.items()},
+        "origins": [linked[origin] if isinstance(origin, Item) else origin for origin in origins],
+        "context": flow.history.context.get(name),
     }

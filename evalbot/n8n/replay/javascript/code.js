@@ -21,12 +21,9 @@ function jsonOf(item, index) {
   throw new Refusal(`the \`json\` of the returned item ${index} is not an object`);
 }
 
-function linkOf(item, index, count) {
-  const link = [item.pairedItem].flat()[0];
-  const from = link?.item ?? link;
-  if (Number.isInteger(from) && from >= 0) return from;
-  if (inputItems.length === 1 || count === 1) return 0;
-  return count === inputItems.length ? index : null;
+function linksOf(item) {
+  const links = [item.pairedItem].flat().map((link) => link?.item ?? link).filter(Number.isInteger);
+  return links.length ? links : null;
 }
 
 function allReturned(value) {
@@ -44,7 +41,7 @@ function allReturned(value) {
   }
   return list
     .map((item) => (keys.includes("json") ? item : { json: item }))
-    .map((item, index) => ({ json: jsonOf(item, index), from: linkOf(item, index, list.length) }));
+    .map((item, index) => ({ json: jsonOf(item, index), from: linksOf(item) }));
 }
 
 function oneReturned(value) {

@@ -75,33 +75,47 @@ const luxon = once(() => {
 
 const asItem = (json) => provide({ json }, "binary", () => lack("an item's `binary` data"));
 const inputItems = job.items.map((json, item) => Object.assign(asItem(json), { pairedItem: { item } }));
-const itemsByNode = new Map();
+const nodesByName = new Map();
 
-function outputsOf(name) {
+function nodeNamed(name) {
   if (!Object.hasOwn(job.nodes, name)) throw new Refusal(`there is no node \`${name}\``);
   const node = job.nodes[name] ?? abandon("stale", name);
-  if (!itemsByNode.has(name)) itemsByNode.set(name, node.outputs.map((items) => items.map(asItem)));
-  return itemsByNode.get(name);
+  if (!nodesByName.has(name)) {
+    nodesByName.set(name, { ...node, runs: node.runs.map((outputs) => outputs.map((items) => items.map(asItem))) });
+  }
+  return nodesByName.get(name);
 }
 
-function itemsOf(name, branch, run) {
-  const outputs = outputsOf(name);
-  if (run > 0) lack(`a later run of \`${name}\``);
-  if (!job.nodes[name].ran) throw new Refusal(`the node \`${name}\` has not run`);
-  return outputs[branch ?? job.nodes[name].branch] ?? [];
+function nodeThatRan(name) {
+  const node = nodeNamed(name);
+  if (!node.runs.length) throw new Refusal(`the node \`${name}\` has not run`);
+  return node;
+}
+
+function itemsOf(name, branch, run = -1) {
+  const node = nodeThatRan(name);
+  const outputs = node.runs[run === -1 ? node.runs.length - 1 : run];
+  if (!outputs && !job.isWhole) lack(`a later run of \`${name}\`, and a fixture is one run`);
+  if (!outputs) throw new Refusal(`\`${name}\` has no run ${run}`);
+  return outputs[branch ?? node.branch] ?? [];
 }
 
 function linkedItem(name, index) {
-  const count = itemsOf(name).length;
+  const node = nodeThatRan(name);
   if (!(index in inputItems)) throw new Refusal(`there is no input item ${index}`);
-  const origin = job.nodes[name].origins[index];
-  if (origin) return outputsOf(name)[origin[0]][origin[1]];
-  const which = `which of the ${count} items of \`${name}\` the input's item ${index} came from`;
+  const origin = node.origins[index];
+  if (origin in node.linked) return asItem(node.linked[origin]);
+  const which = `which of the items of \`${name}\` the input's item ${index} came from`;
+  if (origin === "several") throw new Refusal(`it is unclear ${which}: it is linked to several`);
+  if (origin === "lost") throw new Refusal(`no link says ${which}: a node in between has to set \`pairedItem\``);
   return abandon("error", `nothing says ${which}: give it a fixture with one item, or one for each input item`);
 }
 
+// What a loop keeps between its runs. A fixture has none.
+const contextOf = (context) => context ?? lack("the `context` of a node that is not replayed as a loop");
+
 function otherNode(name) {
-  outputsOf(name);
+  const node = nodeNamed(name);
   return partial("$(…)", {
     all: (branch, run) => itemsOf(name, branch, run),
     first: (branch, run) => itemsOf(name, branch, run)[0],
@@ -111,7 +125,10 @@ function otherNode(name) {
     get item() {
       return linkedItem(name, current);
     },
-    isExecuted: job.nodes[name].ran,
+    get context() {
+      return contextOf(node.context);
+    },
+    isExecuted: node.runs.length > 0,
   });
 }
 
@@ -127,7 +144,12 @@ function nodesAt(position) {
       get data() {
         return this.json;
       },
-      runIndex: 0,
+      get context() {
+        return contextOf(nodeNamed(name).context);
+      },
+      get runIndex() {
+        return nodeNamed(name).runs.length - 1;
+      },
     }),
   );
 }
@@ -147,6 +169,9 @@ const input = partial("$input", {
   last: forAllItems("last", () => inputItems.slice(-1)[0]),
   get item() {
     return inputItems[current];
+  },
+  get context() {
+    return contextOf(job.context);
   },
 });
 
@@ -169,7 +194,7 @@ const HELPERS = {
   $item: () => (index) => partial("$item(…)", { $node: nodesAt(() => index), $json: inputItems[index]?.json }),
   $itemIndex: () => current,
   $position: () => current,
-  $runIndex: () => 0,
+  $runIndex: () => job.run,
   $nodeVersion: () => job.node.version,
   $prevNode: () => partial("$prevNode", job.previous ?? {}),
   $workflow: () => partial("$workflow", { id: "evalbot", name: job.workflow, active: true, ...job.inputs.workflow }),

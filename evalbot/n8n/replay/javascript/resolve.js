@@ -1,6 +1,6 @@
-// The parameters of an AI node and its sub-nodes, for each item.
+// The parameters of a node and its sub-nodes, for each item.
 function main() {
-  return inputItems.map((_, index) => {
+  return inputItems.slice(0, job.count).map((_, index) => {
     try {
       // A sub-node's expressions always see the first item.
       const nodes = job.parameters.map((parameters, position) => {

@@ -52,7 +52,7 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
             # A prompt that needs an earlier step's output is counted as it is written.
             with contextlib.suppress(EvalbotError):
                 load_artifacts(step.reads(), project, variables)
-                request = first_request(prompt, settings, variables)
+                request = first_request(prompt, project, variables)
             turns = min(prompt.max_turns or 1, TYPICAL_AGENT_TURNS)
             if checked.spec.scenario:
                 turns *= checked.spec.scenario.most_answers

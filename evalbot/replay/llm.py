@@ -1,24 +1,27 @@
 """Asks a model on behalf of a step."""
 
-from collections.abc import Sequence
-
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
 from evalbot.matching.schema_fit import misfit
-from evalbot.models.conversation import Message, Reply, Request
+from evalbot.models.conversation import Reply, Request
 from evalbot.models.reply_text import json_in
 from evalbot.replay.context import Replay
-from evalbot.spec.settings import Settings
+from evalbot.replay.messages import rendered
+from evalbot.spec.project import Project
 from evalbot.spec.step import Prompt
 from evalbot.values import Json, JsonObject
 from evalbot.wording import shorten
 
 
-def first_request(prompt: Prompt, settings: Settings, variables: JsonObject) -> Request:
-    messages: Sequence[Message] = [templates.render(prompt.text or "", variables)]
+def first_request(prompt: Prompt, project: Project, variables: JsonObject) -> Request:
+    system, messages = rendered(prompt.messages or [], variables, project.version)
+    if prompt.system:
+        system.insert(0, templates.render(prompt.system, variables))
+    if prompt.text or not prompt.messages:
+        messages.append(templates.render(prompt.text or "", variables))
     return Request(
-        system=templates.render(prompt.system, variables) if prompt.system else None,
-        model=settings.model(prompt.model),
+        system="\n\n".join(system) if system else None,
+        model=project.settings.model(prompt.model),
         messages=messages,
         schema=prompt.schema,
         params=prompt.params,
@@ -26,6 +29,8 @@ def first_request(prompt: Prompt, settings: Settings, variables: JsonObject) -> 
 
 
 async def ask(request: Request, replay: Replay) -> Reply:
+    if not request.messages:
+        raise StepFailed("`messages` gives no message to answer")
     replay.asked_a_model = True
     reply = await replay.session.generate(request)
     if reply.own_cap:

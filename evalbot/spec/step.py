@@ -14,6 +14,7 @@ from evalbot.values import Json, JsonObject, to_json
 if TYPE_CHECKING:
     from evalbot.plan.paths import Reads
     from evalbot.replay.context import Replay
+    from evalbot.spec.messages import Messages
     from evalbot.spec.project import Project
     from evalbot.spec.workflow import Workflow
 
@@ -63,6 +64,8 @@ class Prompt:
     tools: Sequence[str] = ()
     # None for one request, without a loop of tool calls.
     max_turns: int | None = None
+    # They come before `text`.
+    messages: "Messages | None" = None
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,11 @@ class AgentStep(ModelStep):
         from evalbot.replay.llm import first_request, output_of
 
         prompt = self._prompt()
-        request = first_request(prompt, replay.project.settings, replay.variables)
+        request = first_request(prompt, replay.project, replay.variables)
         return output_of(await converse(prompt, request, list(request.messages), replay))
 
     def problems(self, project: Project) -> Iterator[Remark]:
+        yield from super().problems(project)
         if not project.settings_are_valid:
             return
         for index, tool in enumerate(self.tools):

@@ -29,6 +29,7 @@ PAIRS = {
     "call python": ("app:one", "app:two"),
     "call javascript": ("app.js#one", "app.js#two"),
     "if": ("inputs.one", "inputs.two"),
+    "messages": ("{{ inputs.one }}", [{"role": "user", "content": "two"}]),
     "model": ("openai:one", "openai:two"),
     "schema": ({"type": "object"}, {"type": "array"}),
     "string": ("one", "two"),

@@ -83,9 +83,12 @@ class Dialogue:
 
     async def _ask_model(self, prompt: Prompt, said: str) -> str:
         step, replay = self._step, self._replay
-        request = first_request(prompt, replay.project.settings, replay.variables)
+        request = first_request(prompt, replay.project, replay.variables)
+        opening, system = [*request.messages], request.system
         # The person's messages take the prompt's place, so it joins the instructions.
-        system = "\n\n".join(filter(None, [request.system, str(request.messages[0])]))
+        if opening and isinstance(opening[-1], str) and (last := opening.pop()) != said:
+            system = "\n\n".join(filter(None, [system, str(last)]))
+        self._messages = self._messages or opening
         self._messages.append(said)
         try:
             async with time_limit(step.timeout, replay.session):

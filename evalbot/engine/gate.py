@@ -1,17 +1,21 @@
 """The gate: what stands between a report and "Safe to merge", and which of that blocks.
 
 It asks for evidence. An eval that did not pass is a concern, and a failure blocks unless its
-verdict excuses it. So is each part of a change that no passing eval shows to work.
+verdict excuses it. So is each part of a change that no passing eval shows to work, and
+each changed line that no eval reached.
 """
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.results import EvalResult, Evidence, Policies, Report, Uncovered
+from evalbot.results.coverage import PROMPT, Mark, rows_of, spelt, weightiest
 
-Kind = Literal["failed", "error", "stale", "orphaned", "uncovered", "removed", "weakened"]
+Kind = Literal[
+    "failed", "error", "stale", "orphaned", "uncovered", "untested", "removed", "weakened"
+]
 
 _WITHOUT_AN_EVAL = {
     "input": "its default for `inputs.{name}` changed, and each of its evals sets that itself",
@@ -22,6 +26,7 @@ _WITHOUT_AN_EVAL = {
     "removal": "no eval can show that nothing needed it",
     "request": "the request of the tool `{name}` changed, and no eval sends it",
     "unreplayed": "{name} changed, which no replay uses",
+    "helper": "`{name}` changed, and no eval gets as far as asking it",
     "lock": "`{name}` changed, and no `sandbox.setup` in Docker installs from it",
     "step": "no runnable eval replays it",
 }
@@ -30,10 +35,25 @@ _WITHOUT_AN_EVAL = {
 @dataclass(frozen=True)
 class Concern:
     kind: Kind
-    # An eval's key or id, or `workflow:step`.
+    # An eval's key or id, `workflow:step`, or `file:lines`.
     subject: str
     why: str
     blocks: bool = False
+    # The changed lines that it leaves untested.
+    marks: tuple[Mark, ...] = ()
+
+
+def note_coverage(report: Report, marks: Iterable[Mark]) -> None:
+    """Adds the marks up, and keeps those that `merge`, the gate and the HTML page need."""
+    marks = weightiest(marks)
+    report.coverage = rows_of(marks)
+    shown = (PROMPT,) if report.command == "run" else ()
+    gating = report.command == "check"
+    report.marks = [
+        mark
+        for mark in marks
+        if report.shard or mark.what in shown or (gating and mark.what and mark.tested is False)
+    ]
 
 
 def close(report: Report) -> Report:
@@ -65,11 +85,24 @@ def concerns(report: Report) -> list[Concern]:
 
 def gaps(report: Report) -> list[Concern]:
     """The concerns that are about the tests of a change, and not about one replay."""
-    found = [
-        Concern("uncovered", f"{step.workflow}:{step.step}", step.why, step.blocks)
-        for step in report.uncovered
-    ]
+    untested = _untested(report)
+    found = []
+    # Where no eval shows a step to work, that is said once, and not for each of its lines.
+    bare = {(p.workflow, p.step) for p in _not_shown(report) if p.kind == "step"}
+    for step in (step for step in report.uncovered if step.file is None):
+        own = (m for m in untested if (step.workflow, step.step) in m.steps)
+        marks = tuple(mark for mark in own if bare.issuperset(mark.steps))
+        name = f"{step.workflow}:{step.step}"
+        found.append(Concern("uncovered", name, step.why, step.blocks, marks))
     if report.policies and report.policies.uncovered != "ignore":
+        alike: defaultdict[tuple[str, str | None, str], list[Mark]] = defaultdict(list)
+        for mark in (mark for mark in untested if not bare.issuperset(mark.steps)):
+            alike[mark.file, mark.what, mark.why].append(mark)
+        blocks = report.policies.uncovered == "fail"
+        found += (
+            Concern("untested", place_of(group, report), why, blocks, tuple(group))
+            for (_, _, why), group in alike.items()
+        )
         found += (
             Concern("removed", f"{part.workflow}:{part.step}", _why_not_shown(part))
             for part in _not_shown(report)
@@ -78,9 +111,15 @@ def gaps(report: Report) -> list[Concern]:
     return found + [Concern("weakened", w.id, w.how, w.blocks) for w in report.weakened]
 
 
+def place_of(marks: Sequence[Mark], report: Report) -> str:
+    """Such as `app.py:3-5, 9`, for marks of one file."""
+    return f"{report.directory}{marks[0].file}:{spelt(n for mark in marks for n in mark.lines)}"
+
+
 def is_safe(report: Report) -> bool:
     """Whether every part of the change was shown to work, and nothing is in doubt."""
     is_shown = all(part.shown_by for part in report.evidence)
+    is_shown = is_shown and all(row.tested is not False for row in report.coverage)
     return is_shown and report.totals.passed > 0 and not (report.shard or concerns(report))
 
 
@@ -133,17 +172,37 @@ def _list_gaps(report: Report, policies: Policies) -> None:
             step = Uncovered(workflow=part.workflow, step=part.step, why=_why_not_shown(part))
             step.blocks = policies.uncovered == "fail"
             steps.setdefault((part.workflow, part.step), step)
+    for mark in _untested(report) if policies.uncovered != "ignore" else ():
+        for name, key in (step for step in mark.steps if step not in steps):
+            why = f"{mark.what} in `{place_of([mark], report)}` changed, and {mark.why}"
+            blocks = policies.uncovered == "fail"
+            steps[name, key] = Uncovered(
+                workflow=name, step=key, why=why, blocks=blocks, file=mark.file
+            )
     report.uncovered = list(steps.values())
+
+
+def _untested(report: Report) -> list[Mark]:
+    """Without those that an eval may reach once it no longer keeps the gate shut."""
+    if report.shard or report.command != "check":
+        return []
+    loud = _loud(report)
+    stopped = {(p.workflow, p.step) for p in report.evidence if loud.intersection(p.evals)}
+    return [m for m in report.marks if m.tested is False and stopped.isdisjoint(m.steps)]
+
+
+def _loud(report: Report) -> set[str]:
+    return {
+        result.id
+        for result in report.evals
+        if result.outcome == "error" or (result.outcome == "failed" and result.blocks)
+    }
 
 
 def _not_shown(report: Report) -> Iterator[Evidence]:
     """Without the parts whose evals keep the gate shut, or have yet to be replayed."""
     is_partial = report.shard or report.estimate
-    loud = {
-        result.id
-        for result in report.evals
-        if result.outcome == "error" or (result.outcome == "failed" and result.blocks)
-    }
+    loud = _loud(report)
     for part in report.evidence:
         if not (part.shown_by or (is_partial and part.evals) or loud.intersection(part.evals)):
             yield part

@@ -10,6 +10,7 @@ from evalbot.errors import CannotEvaluate, MissingKey, Unavailable
 from evalbot.models.tape import Tape
 from evalbot.plan.fit import FitResult
 from evalbot.results import CheckResult, Outcome, Score, Usage
+from evalbot.values import JsonObject
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
 CheckKey = int | None
@@ -32,6 +33,10 @@ class Sample(Observed):
     unanswered: str | None = None
     # The outputs of n8n nodes that items left by, in a whole workflow.
     outlets_used: frozenset[tuple[str, int]] = frozenset()
+    # The helpers that were used, such as a model that only mends a reply.
+    helpers_used: frozenset[str] = frozenset()
+    # What its templates were rendered with.
+    variables: JsonObject = field(default_factory=dict)
     # Its model calls, where it is to be compared with the other side.
     tape: Tape | None = None
 

@@ -1,5 +1,6 @@
 """A report's findings, each at its file and line."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from evalbot.github.runner import Level, Runner
 from evalbot.report import details
 from evalbot.report.headline import headline, rank, standing
 from evalbot.results import EvalResult, Report
+from evalbot.results.coverage import kinds_of, spans
 
 # GitHub shows a step's first ten of each. Two warnings are kept for the comment and the status.
 MOST: dict[Level, int] = {"error": 10, "warning": 8}
@@ -47,7 +49,16 @@ def _worst_first(report: Report) -> Iterator[Annotation]:
             title = f"{result.id}{case}: {standing(result)}"
             yield Annotation(level, title, _explanation(result), at(result.file, result.line))
     for gap in gaps(report):
-        yield Annotation(_level(gap.blocks), f"{gap.subject}: {gap.kind}", gap.why, {})
+        level = _level(gap.blocks)
+        if not gap.marks:
+            yield Annotation(level, f"{gap.subject}: {gap.kind}", gap.why, {})
+        for file, group in itertools.groupby(gap.marks, lambda mark: mark.file):
+            marks = list(group)
+            title = f"{gap.subject}: {gap.kind}"
+            if gap.kind == "untested":
+                title = f"Untested {kinds_of(marks)}"
+            for first, last in spans(line for mark in marks for line in mark.lines):
+                yield Annotation(level, title, gap.why, at(file, first) | {"endLine": last})
 
 
 def _level(fails_the_job: bool) -> Level:

@@ -14,11 +14,12 @@ from evalbot.n8n.node import entries
 from evalbot.n8n.nodes import type_of
 from evalbot.n8n.outputs import as_branches, as_output, concatenated, is_branching
 from evalbot.n8n.roles import consequences, is_beyond_evals
+from evalbot.n8n.spare_models import Menders, spare_models
 from evalbot.n8n.steps import NodeStep
 from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
-from evalbot.spec.step import Step
+from evalbot.spec.step import Code, Step, Text
 from evalbot.spec.workflow import Embedding, Outlet, WireChange, Workflow
 from evalbot.spec.workflow_files import content_of
 from evalbot.values import Json, JsonObject
@@ -68,6 +69,14 @@ class N8nWorkflow(Workflow):
 
     def written(self, key: str) -> Json:
         return [node.parameters for node in self.graph.nodes[key].family()]
+
+    def helper_code(self, key: str) -> dict[str, tuple[Text, Place]]:
+        found: dict[str, tuple[Text, Place]] = {}
+        for tool in self.graph.nodes[key].served_by.get("ai_tool", ()):
+            if tool.role == "ai.toolCode" and isinstance(code := tool.get("jsCode"), str):
+                place = (*tool.place, "parameters", "jsCode")
+                found[f"{tool.name}: code"] = Code(code, language="javascript"), place
+        return found
 
     def upstream_of(self, key: str) -> list[str]:
         return self.graph.upstream(key)
@@ -124,6 +133,9 @@ class N8nWorkflow(Workflow):
 
         return Flow.of(replay).outlets_used()
 
+    def helpers_used(self, replay: "Replay") -> frozenset[str]:
+        return frozenset(replay.state(Menders))
+
     def renames_since(self, old: Workflow) -> dict[str, str]:
         """A node keeps its id when it is renamed."""
         if not isinstance(old, N8nWorkflow):
@@ -139,6 +151,12 @@ class N8nWorkflow(Workflow):
             return []
         lost, left = not_replayed(old), not_replayed(self.node_steps[key])
         return sorted({(lost | left)[content] for content in lost.keys() ^ left.keys()})
+
+    def helper_changes(self, key: str, old: Step | None) -> list[str]:
+        if not isinstance(old, NodeStep):
+            return []
+        was = spare_models(old.node).values()
+        return [name for name, now in spare_models(self.graph.nodes[key]).items() if now not in was]
 
     def wire_changes(
         self, key: str, old: Step | None, before: Workflow | None, renames: Mapping[str, str]

@@ -1,12 +1,14 @@
 """The pieces that every rendering of a result is made of."""
 
 import difflib
+import itertools
 import shlex
 
 from evalbot.checks import KINDS
 from evalbot.checks.values import Equals
-from evalbot.engine.gate import Concern, gaps
+from evalbot.engine.gate import Concern, gaps, place_of
 from evalbot.results import HIDDEN, CheckResult, EvalResult, Report, StepChange, ToolCall
+from evalbot.results.coverage import kinds_of
 from evalbot.values import Json, to_json
 from evalbot.wording import plural, quoted_names, shorten, some_names
 
@@ -100,14 +102,21 @@ def change_line(step: StepChange) -> str:
     return f"{line}; read by {quoted_names(step.read_by)}" if step.read_by else line
 
 
-def gap_words(gap: Concern) -> str:
-    """What follows the name of the step or eval."""
-    return f"{'is' if gap.kind == 'uncovered' else 'was'} {gap.kind}: {gap.why}"
+def gap_words(gap: Concern, report: Report) -> str:
+    """What follows the name of the step, the eval or the lines."""
+    if gap.kind == "untested":
+        first = gap.marks[0]
+        quoted = f": “{shorten(first.text, 100)}”" if first.text else ""
+        return f"{first.what} is untested, since {gap.why}{quoted}"
+    words = f"{'is' if gap.kind == 'uncovered' else 'was'} {gap.kind}: {gap.why}"
+    by_file = itertools.groupby(gap.marks, lambda mark: mark.file)
+    places = [place_of(list(marks), report) for _, marks in by_file]
+    return f"{words} ({kinds_of(gap.marks)} in {some_names(places)})" if places else words
 
 
 def gap_lines(report: Report) -> list[tuple[str, bool]]:
     """What the change weakened or left uncovered, and whether each blocks."""
-    return [(f"`{gap.subject}` {gap_words(gap)}", gap.blocks) for gap in gaps(report)]
+    return [(f"`{gap.subject}` {gap_words(gap, report)}", gap.blocks) for gap in gaps(report)]
 
 
 def sample_counts(result: EvalResult) -> str | None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from evalbot.engine.gate import gaps, is_safe
 from evalbot.results import EvalResult, Report, Shard
+from evalbot.results.coverage import PROMPT
 from evalbot.wording import plural, quoted_names
 
 Tone = Literal["good", "bad", "doubtful", "neutral"]
@@ -105,9 +106,18 @@ def _why_nothing(report: Report) -> str:
 def _findings(report: Report, blocking: bool) -> list[str]:
     """What blocks comes worst first. Of the rest, what was not tested comes first."""
     of_evals = [_noun(r) for r in sorted(report.evals, key=rank) if r.blocks == blocking]
-    of_gaps = [_GAPS[gap.kind] for gap in gaps(report) if gap.blocks == blocking]
+    found = [gap for gap in gaps(report) if gap.blocks == blocking]
+    of_gaps = [_GAPS.get(gap.kind) for gap in found]
     nouns = [*of_evals, *of_gaps] if blocking else [*of_gaps, *of_evals]
-    return [plural(count, noun) for noun, count in Counter(filter(None, nouns)).items()]
+    counted = [plural(count, noun) for noun, count in Counter(filter(None, nouns)).items()]
+    if not (untested := [gap for gap in found if gap.kind == "untested"]):
+        return counted
+    # A prompt is the likelier surprise.
+    first = next((gap for gap in untested if gap.marks[0].what == PROMPT), untested[0])
+    place = f"{first.marks[0].what} in `{first.subject}`"
+    if len(untested) > 1:
+        place += f" and {plural(len(untested) - 1, 'more place')}"
+    return [*counted, f"untested {place}"] if blocking else [place, *counted]
 
 
 def _noun(result: EvalResult) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import jinja2
 
 from evalbot.engine.gate import gaps
-from evalbot.report import details, fixes, step_diffs
+from evalbot.report import coverage, details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import headline, standing, tone_of
 from evalbot.report.markdown_text import Markdown, block, cell, code, prose, tag
@@ -49,6 +49,7 @@ def comment(
         "passes": [group for group in grouped if group.is_plain_pass],
         "failures": [group for group in grouped if group.failures],
         "gaps": gaps(report),
+        "coverage": coverage.summary(report),
         "misfits": details.misfits(report),
         "worst_cases": WORST_CASES_SHOWN,
         "errors": list(details.errors_by_reason(report).items()),

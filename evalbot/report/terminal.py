@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report import details, fixes, step_diffs
+from evalbot.report import coverage, details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Headline, Tone, headline, standing, tone_of
 from evalbot.report.text import for_log, paragraphs
 from evalbot.results import EvalResult, Report, StepChange
-from evalbot.wording import plural
+from evalbot.wording import plural, quoted_names
 
 MOST_PASSES_LISTED = 20
 
@@ -30,7 +30,15 @@ def terminal(report: Report) -> str:
         failures = [list(failure_lines(result, report)) for result in worst]
         changes = [line for step in report.steps for line in _change(step)]
         mends = [_line(text, tone) for text, tone in fixes.terminal_lines(report)]
-        sections = [changes, _rows(grouped), *failures, mends, _notes(report), _verdict(report)]
+        sections = [
+            changes,
+            _rows(grouped),
+            *failures,
+            mends,
+            _coverage(report),
+            _notes(report),
+            _verdict(report),
+        ]
     return paragraphs(*sections)
 
 
@@ -91,6 +99,18 @@ def failure_lines(result: EvalResult, report: Report) -> Iterator[str]:
     yield from (_line(f"  printed {line}", dim=True) for line in details.log_lines(result))
     if report.command == "check":
         yield _line(f"  reproduce: {details.reproduce_command(result, report)}", dim=True)
+
+
+def _coverage(report: Report) -> list[str]:
+    if (summary := coverage.summary(report)) is None:
+        return []
+    if report.command == "check":
+        return [_line(summary)]
+    heading, *rows = _columns(coverage.table(report))
+    lines = [_line(heading, dim=True), *map(_line, rows), _line(summary)]
+    if idle := coverage.tools_never_called(report):
+        lines.append(_line(f"Offered and never called: {quoted_names(idle)}", "doubtful"))
+    return lines
 
 
 def _notes(report: Report) -> list[str]:

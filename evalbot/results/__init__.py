@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
 
 from evalbot.errors import Problem
+from evalbot.results.coverage import Coverage, Mark
 from evalbot.values import Json, JsonObject
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
@@ -19,7 +20,17 @@ Verdict = Literal[
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
 PartKind = Literal[
-    "step", "input", "artifact", "if", "wire", "order", "removal", "lock", "request", "unreplayed"
+    "step",
+    "input",
+    "artifact",
+    "if",
+    "wire",
+    "order",
+    "removal",
+    "lock",
+    "request",
+    "helper",
+    "unreplayed",
 ]
 Policy = Literal["fail", "warn", "ignore"]
 FixSource = Literal["hunk", "mutation", "model"]
@@ -332,6 +343,8 @@ class Policies(Result):
 class Uncovered(StepRef):
     why: str
     blocks: bool = False
+    # The first with untested lines, where the step has no other gap.
+    file: str | None = None
 
 
 class Weakened(Result):
@@ -437,6 +450,11 @@ class Report(Result):
     evals: list[EvalResult] = Field(default_factory=list)
     behaviour: list[Difference] = Field(default_factory=list)
     evidence: list[Evidence] = Field(default_factory=list)
+    coverage: list[Coverage] = Field(default_factory=list)
+    # What `coverage` is made of: all in a shard, and else only what the renderings quote.
+    marks: list[Mark] = Field(default_factory=list)
+    # For a run with coverage: whether a model ever called each.
+    tools_offered: dict[str, bool] = Field(default_factory=dict)
     policies: Policies | None = None
     # Whether the head is the base's commit, but for any edits that are not committed.
     same_commit: bool = False

@@ -15,7 +15,7 @@ from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.settings import Settings
-from evalbot.spec.step import Condition, Step
+from evalbot.spec.step import Condition, Step, Text
 from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:
@@ -123,6 +123,10 @@ class Workflow:
         """All that the step is made of, without labels."""
         return {name: v for name, v in self.steps[key].written().items() if name != "description"}
 
+    def helper_code(self, key: str) -> dict[str, tuple[Text, Place]]:
+        """The code that the step runs besides its own, by a name, with its place in the file."""
+        return {}
+
     # How its steps hang together.
 
     def upstream_of(self, key: str) -> list[str]:
@@ -167,6 +171,10 @@ class Workflow:
         """The outputs that anything left by, in a replay of the whole workflow."""
         return frozenset()
 
+    def helpers_used(self, replay: "Replay") -> frozenset[str]:
+        """Of those that `helper_changes` can name, the ones that the replay used."""
+        return frozenset()
+
     # What a change did to it. `old` is None for what is new.
 
     def renames_since(self, old: "Workflow") -> dict[str, str]:
@@ -183,6 +191,10 @@ class Workflow:
 
     def unreplayed_changes(self, key: str, old: Step | None) -> list[str]:
         """What changed in the step that no replay uses, by its name in a message."""
+        return []
+
+    def helper_changes(self, key: str, old: Step | None) -> list[str]:
+        """What changed in the step that only some of its replays use, by name."""
         return []
 
     def wire_changes(

@@ -8,6 +8,7 @@ from evalbot.limits import watched
 from evalbot.models.reply_text import json_in
 from evalbot.n8n.node import Node
 from evalbot.n8n.replay.requests import request_for
+from evalbot.n8n.spare_models import Menders
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask
 from evalbot.values import Json, JsonObject, to_json, to_text
@@ -52,6 +53,7 @@ class Parser:
         except StepFailed as failure:
             if self.mender is None:
                 raise
+            replay.state(Menders).add(self.mender[0].name)
             prompt = f"Correct this reply, since {failure}.\n\n{text}\n\n{self.instructions}"
             request = replace(request_for(*self.mender, replay.project.settings), messages=[prompt])
             return self._item((await ask(request, replay)).text)

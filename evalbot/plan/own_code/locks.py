@@ -55,6 +55,12 @@ _MANIFESTS = {
 _EXTRA_FOR_DEVELOPERS = re.compile(r"dev(elop(ment)?)?|test(s|ing)?|docs?|lint|typing")
 
 
+def is_about_packages(path: str) -> bool:
+    """Whether it says what to install, or where modules are found."""
+    name = posixpath.basename(path)
+    return name in _ALL or bool(re.fullmatch(r"[jt]sconfig.*\.json|requirements.*\.txt", name))
+
+
 def locks_around(paths: Iterable[str], kind: str, app: AppFiles) -> frozenset[str]:
     """The lock files in the folders above the files that a step starts.
 

@@ -13,10 +13,11 @@ from evalbot.records.analysis.findings import Overview
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import Point, point_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import comparison, details, fixes, tables
+from evalbot.report import comparison, coverage, details, fixes, tables
 from evalbot.report.headline import Headline, Tone, headline
 from evalbot.report.html import plots
 from evalbot.report.html.packing import packed
+from evalbot.report.html.prompts import prompts
 from evalbot.report.html.results import Results
 from evalbot.report.text import printable
 from evalbot.results import Report
@@ -102,6 +103,7 @@ def _rendered(
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals.update(details=details, fixes=fixes, tables=tables, plots=plots)
+    environment.globals.update(coverage=coverage, prompts=prompts)
     return environment.from_string(_asset("page.html.jinja")).render(
         {"report": None, "overview": None, "totals": None} | parts,
         runs={name: run.facts for name, run in runs.items()},

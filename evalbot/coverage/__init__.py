@@ -1,0 +1,1 @@
+"""Which lines of code and prompts the replays reached."""

@@ -1,0 +1,148 @@
+"""Decides whether replays tested a statement, or a line of text."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from evalbot.coverage.outline import Passage, Piece, Statement
+from evalbot.coverage.replays import StepReplays
+from evalbot.coverage.sources import Source, files_in
+from evalbot.results.coverage import PROMPT
+
+# With fewer words, a string that stands beside a prompt is not taken for one.
+_BESIDE_A_PROMPT = 4
+
+
+class Weight(IntEnum):
+    """What other replays find overrules a finding, if it weighs more."""
+
+    NOT_REACHED = 0
+    NOT_OBSERVED = 1
+    RAN = 2
+    # Text that ran turns out to be a prompt, since what stands beside it was sent.
+    LEFT_OUT = 3
+    NO_PROMPT = 4
+    SENT = 5
+
+
+@dataclass(frozen=True)
+class Finding:
+    weight: Weight
+    # None for what does not count.
+    what: str | None
+    why: str = ""
+
+    @property
+    def tested(self) -> bool | None:
+        if self.weight == Weight.NOT_OBSERVED:
+            return None
+        return self.weight not in (Weight.NOT_REACHED, Weight.LEFT_OUT)
+
+
+@dataclass
+class Judge:
+    source: Source
+    replays: StepReplays
+
+    def statement(self, statement: Statement) -> Finding | None:
+        is_offered = statement.is_signature and statement.function in self.replays.footprint.offered
+        if is_offered or self._ran(statement):
+            return Finding(Weight.RAN, self._what)
+        if statement.is_optional:
+            return None
+        if self.source.kind == "code" and statement.function in self.replays.held_back:
+            why = f"a stub stands in for `{statement.function}`, so its body did not run"
+            return self._missed(self._what, why)
+        return self._missed(self._what, "no eval ran it")
+
+    def piece(self, piece: Piece, passage: Passage) -> Finding | None:
+        if self.source.kind == "template":
+            return self._in_template(piece)
+        sent, ran = self.replays.sent, self._ran(passage.statement)
+        if (ran or self._is_unobserved) and sent.has_some_of(passage):
+            return self._in_sent_text(piece, passage)
+        if passage.use == "docs":
+            return None
+        if passage.use == "tool" and passage.name in self.replays.footprint.offered:
+            # Its description is written elsewhere.
+            return Finding(Weight.NO_PROMPT, None)
+        if ran and passage.use != "tool" and self.replays.said.has(piece, passage):
+            return Finding(Weight.NO_PROMPT, self._what)
+        if ran and not self._is_unobserved and self._stands_by_a_prompt(passage):
+            return Finding(Weight.LEFT_OUT, PROMPT, "no eval sent it to a model")
+        if self._is_meant_for_a_model(passage):
+            return self._missed(PROMPT, "no eval sent it to a model")
+        return self.statement(passage.statement or Statement("", (), ()))
+
+    def _in_template(self, piece: Piece) -> Finding:
+        what = PROMPT if self.source.is_for_a_model else "template"
+        if self.replays.samples and self._branches_taken.issuperset(piece.branch):
+            return Finding(Weight.SENT, what)
+        return self._missed(what, f"no eval rendered {'this branch' if piece.branch else 'it'}")
+
+    def _in_sent_text(self, piece: Piece, passage: Passage) -> Finding:
+        is_sent = self.replays.sent.has(piece, passage)
+        if is_sent:
+            return Finding(Weight.SENT, PROMPT)
+        if passage.use in ("docs", "tool"):
+            # The framework leaves this part out, as many do with "Returns".
+            return Finding(Weight.NO_PROMPT, None)
+        if is_sent is None or self.replays.is_partial:
+            return Finding(Weight.NOT_OBSERVED, PROMPT)
+        return Finding(Weight.LEFT_OUT, PROMPT, "no eval sent this part to a model")
+
+    def _is_meant_for_a_model(self, passage: Passage) -> bool:
+        if self.source.kind == "artifact":
+            return self.source.is_for_a_model
+        return passage.use in ("prompt", "tool") or (passage.use == "prose" and passage.is_constant)
+
+    def _stands_by_a_prompt(self, passage: Passage) -> bool:
+        is_text = passage.use != "message" and len(passage.words.split()) >= _BESIDE_A_PROMPT
+        return is_text and passage.statement in self._statements_sent
+
+    def _missed(self, what: str, why: str) -> Finding:
+        if self._is_unobserved:
+            return Finding(Weight.NOT_OBSERVED, what)
+        if self.replays.samples and not self._is_loaded:
+            why = f"no eval {'reads' if self.source.kind == 'data' else 'loads'} this file"
+        return Finding(Weight.NOT_REACHED, what, why)
+
+    def _ran(self, statement: Statement | None) -> bool:
+        if self.source.kind not in ("code", "inline") or statement is None:
+            return self._is_loaded
+        return not self._lines_run.isdisjoint(statement.shown_by)
+
+    @property
+    def _what(self) -> str:
+        return "data" if self.source.kind in ("data", "artifact") else "code"
+
+    @property
+    def _is_unobserved(self) -> bool:
+        replays = self.replays
+        if replays.is_partial or (self.source.kind == "foreign" and replays.samples):
+            return True
+        return self.source.kind in ("code", "data", "inline") and bool(replays.footprint.unobserved)
+
+    @cached_property
+    def _is_loaded(self) -> bool:
+        source = self.source
+        if source.place:
+            return bool(self.replays.samples)
+        return source.kind != "foreign" and source.file in files_in(self.replays.footprint)
+
+    @cached_property
+    def _lines_run(self) -> frozenset[int]:
+        footprint = self.replays.footprint
+        if self.source.kind == "inline":
+            return footprint.inline_lines.get(self.source.outline.text, frozenset())
+        return footprint.ran(self.source.file)
+
+    @cached_property
+    def _branches_taken(self) -> set[int]:
+        return self.replays.branches_taken(self.source)
+
+    @cached_property
+    def _statements_sent(self) -> set[Statement | None]:
+        """Those with a text that was sent. In a file of data, all texts have None."""
+        texts = (p for p in self.source.outline.passages if p.use in ("prompt", "prose"))
+        return {passage.statement for passage in texts if self.replays.sent.has_some_of(passage)}

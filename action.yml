@@ -17,7 +17,7 @@ inputs:
       Set it when a repository has several evalbot folders.
     default: ""
   cache:
-    description: Whether to keep model replies and the installation in the Actions cache, `true` or `false`.
+    description: Whether to keep model replies, footprints and the installation in the Actions cache, `true` or `false`.
     default: "true"
   upload-html:
     description: >-
@@ -98,7 +98,7 @@ runs:
         case $CACHE-$GITHUB_EVENT_NAME in
           true-pull_request | true-merge_group) installation=read replies=write ;;
           true-push) installation=write replies=write ;;
-          true-schedule | true-workflow_dispatch) installation=fill replies= ;;
+          true-schedule | true-workflow_dispatch) installation=fill replies=write ;;
           true-issue_comment) installation= replies=read ;;
           *) installation= replies= ;;
         esac

@@ -1,9 +1,12 @@
 """Tries to get "Safe to merge" for a broken change, and a regression for a harmless one.
 
-python -m benchmarks.deception [--rounds 1000] [--seed 0]
+python -m benchmarks.deception [--rounds 1000] [--changes 200] [--seed 0]
 
 A round generates a project, a change whose effect is known, and one mishap, and runs `check` on a
-real repository against a model on loopback. Round N is `--seed N --rounds 1`.
+real repository against a model on loopback. Round N is `--seed N --rounds 1 --changes 0`.
+
+Then each of `--changes` generated changes has to get the same verdicts by footprint as it does
+when everything is replayed.
 """
 
 import argparse
@@ -19,6 +22,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unittest import mock
 
+from benchmarks import selection
 from benchmarks.deceptive_apps import FORMATS, GREETING_CHECKS, App
 from evalbot.models import lane
 from tests.support.model_server import Drop, Fail, ModelServer, Say
@@ -245,6 +249,7 @@ def _check(repo, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1000)
+    parser.add_argument("--changes", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rounds = []
@@ -259,7 +264,14 @@ def main():
         own = [played for played in rounds if played.mishap == mishap]
         wrong = sum(played.fault is not None for played in own)
         print(f"| {mishap} | {len(own)} | {wrong} | {_said(own, True)} | {_said(own, False)} |")
-    sys.exit(any(played.fault for played in rounds))
+    comparisons = []
+    for seed in range(arguments.seed, arguments.seed + arguments.changes):
+        with tempfile.TemporaryDirectory() as folder:
+            comparisons.append(found := selection.play_changes(seed, folder))
+        for difference in found.differences:
+            print(f"change {seed}, by footprint: {difference}", flush=True)
+    print(f"\n{selection.summary(comparisons)}")
+    sys.exit(any(p.fault for p in rounds) or any(c.differences for c in comparisons))
 
 
 def _said(rounds, breaks):

@@ -11,7 +11,9 @@ import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
+from evalbot.sandbox.own_code import program
 from tests.support.model_server import ModelServer, UseTools
 from tests.support.repos import Repo
 
@@ -38,7 +40,22 @@ def measure(repo: Repo, server: ModelServer, app: str, replays: int) -> tuple[fl
     return endings[0] - began, statistics.median(b - a for a, b in pairwise(endings))
 
 
-def main(replays: int) -> None:
+def overhead(repo: Repo, server: ModelServer, app: str, replays: int) -> float:
+    """The share that observing adds to a warm replay: the median of five pairs of runs."""
+    real = program._environment
+
+    def unobserved(*arguments):
+        return {k: v for k, v in real(*arguments).items() if k != "EVALBOT_FOOTPRINT"}
+
+    ratios = []
+    for _ in range(5):
+        with mock.patch.object(program, "_environment", unobserved):
+            without = measure(repo, server, app, replays)[1]
+        ratios.append(measure(repo, server, app, replays)[1] / without)
+    return statistics.median(ratios) - 1
+
+
+def main(observing: bool, replays: int) -> None:
     with tempfile.TemporaryDirectory() as folder, ModelServer(validate=False) as server:
         repo = Repo(shutil.copytree(APPS, f"{folder}/apps"))
         endpoint = {"model": "any", "base_url": server.url}
@@ -48,6 +65,9 @@ def main(replays: int) -> None:
         # Builds the layer, if it is not there.
         measure(repo, server, "plain_fetch", 2)
         for app in sorted(path.stem for path in APPS.glob("workflows/*")):
+            if observing:
+                print(f"{app:18} observing adds {overhead(repo, server, app, replays):.0%}")
+                continue
             first, later = measure(repo, server, app, replays)
             print(f"{app:18} first replay {first:.1f} s, then {later:.2f} s each")
 
@@ -55,4 +75,5 @@ def main(replays: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replays", type=int, default=10)
+    parser.add_argument("--observing", action="store_true", help="time what footprints cost")
     main(**vars(parser.parse_args()))

@@ -9,6 +9,7 @@ from evalbot.engine.baseline import beside_the_base
 from evalbot.engine.coverage import evidence_for
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
+from evalbot.engine.footprints import Footprints
 from evalbot.engine.gate import close
 from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.options import Options
@@ -71,10 +72,13 @@ async def check(
     report.policies = Policies.model_validate(base.settings.gate, from_attributes=True)
     report.same_commit = old.sha is not None and old.sha == (new.sha or _checked_out(repository))
     base = under_the_heads_names(base, head)
-    selection = select(base, head)
+    possible = select(base, head)
+    ours = _of_this_shard(possible, head, options, report)
+    selection = Footprints(repository.root, options).narrow(possible, ours, base, head)
     report.steps, report.weakened = selection.steps, selection.weakened
     report.warnings = _warnings(selection, base, head)
-    ours = _of_this_shard(selection, head, options, report)
+    selected = {s.eval.key for s in selection.evals}
+    ours, in_shard = [s for s in ours if s.eval.key in selected], ours
     runnable = [s for s in ours if s.is_runnable]
     change = _Change(base, head, selection, ours)
     if options.dry_run:
@@ -90,6 +94,9 @@ async def check(
         compared |= regraded
         report.weakened += weakened
         compared |= await beside_the_base(runnable, compared, evaluator, base)
+        # A replay may have shown that a step depends on a file which nothing said it does.
+        selection.changes = evaluator.footprints.narrow(possible, in_shard, base, head).changes
+        report.steps = selection.steps
         compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluator, base)
         results = [one.result for one in compared.values()]
         answering = head if options.trusted else base
@@ -126,7 +133,7 @@ def _concluded(
     cases = [s.eval for s in selection.evals if s.is_runnable]
     is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
     parts = parts_of(selection, base, head, runs_setup=not is_local)
-    report.evidence = evidence_for(parts, cases, compared, head)
+    report.evidence = evidence_for(parts, cases, compared, head, selection.spared)
     return close(report)
 
 

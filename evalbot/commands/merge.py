@@ -1,5 +1,6 @@
 """`merge`: one report from those of all shards."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +12,7 @@ from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
 from evalbot.limits import LARGEST_RECORDS_MIB, read_within
 from evalbot.records.store.codec import Unreadable, decode
-from evalbot.results import EvalResult, Evidence, Report, Totals, new_id
+from evalbot.results import EvalResult, Evidence, Report, StepChange, Totals, new_id
 
 T = TypeVar("T")
 
@@ -41,8 +42,9 @@ def merge(reports: Sequence[Report]) -> Report:
         "shard": None,
         "sandbox": next((name for name in ("local", "docker") if name in sandboxes), None),
         "evals": _results(reports),
-        "evidence": [_joined(parts) for parts in zip(*(r.evidence for r in reports), strict=True)],
         "behaviour": rows.merged(row for report in reports for row in report.behaviour),
+        "evidence": _evidence(reports),
+        "steps": _steps(reports),
         "fix_search_cut_short": any(report.fix_search_cut_short for report in reports),
         "spending": [line for report in reports for line in report.spending],
         "totals": Totals(
@@ -68,17 +70,39 @@ def _results(reports: Sequence[Report]) -> list[EvalResult]:
     return sorted(found.values(), key=lambda result: result.id)
 
 
+def _steps(reports: Sequence[Report]) -> list[StepChange]:
+    """A shard knows of the files that its own evals touch."""
+    found: dict[tuple[str, str], StepChange] = {}
+    for step in (step for report in reports for step in report.steps):
+        first = found.setdefault((step.workflow, step.step), step)
+        if first.because != step.because:
+            first.because = sorted({*first.because, *step.because})
+    return list(found.values())
+
+
+def _evidence(reports: Sequence[Report]) -> list[Evidence]:
+    alike: dict[object, list[Evidence]] = {}
+    for report in reports:
+        # Two wires may start at one node.
+        before = Counter[object]()
+        for part in report.evidence:
+            before[key := (part.workflow, part.step, part.kind, part.name)] += 1
+            alike.setdefault((key, before[key]), []).append(part)
+    return [_joined(parts) for parts in alike.values()]
+
+
 def _joined(parts: Sequence[Evidence]) -> Evidence:
     shown_by = sorted({name for part in parts for name in part.shown_by})
     why = None if shown_by else next((part.why for part in parts if part.why), None)
-    return parts[0].model_copy(update={"shown_by": shown_by, "why": why})
+    evals = sorted({name for part in parts for name in part.evals})
+    return parts[0].model_copy(update={"evals": evals, "shown_by": shown_by, "why": why})
 
 
 def _require_all_shards(reports: Sequence[Report]) -> None:
     shards = [report.shard for report in reports if report.shard and not report.estimate]
     if not shards or len(shards) < len(reports):
         raise UsageError("each report has to come from a run with --shard, and not a dry one")
-    runs = {(r.command, r.base, r.head, len(r.evidence)) for r in reports}
+    runs = {(r.command, r.base, r.head) for r in reports}
     if len(runs) > 1 or len({(shard.count, shard.selection) for shard in shards}) > 1:
         raise UsageError(
             "the reports differ in their commits, files, selection or number of shards"

@@ -19,11 +19,16 @@ _NO_PASS = {
 
 
 def evidence_for(
-    parts: Iterable[Part], cases: Sequence[Eval], compared: Mapping[str, Compared], head: Project
+    parts: Iterable[Part],
+    cases: Sequence[Eval],
+    compared: Mapping[str, Compared],
+    head: Project,
+    spared: Sequence[Eval] = (),
 ) -> list[Evidence]:
     """The evidence for each part of a change.
 
-    `cases` are all the runnable ones, and `compared` has those that were replayed here.
+    `cases` are all the runnable ones, and `compared` has those that were replayed here. The
+    `spared` need no replay, as the change misses their footprints.
     """
     by_step: defaultdict[tuple[str, str | None], list[Eval]] = defaultdict(list)
     for case in cases:
@@ -55,6 +60,11 @@ def evidence_for(
                 shown_by.add(case.id)
             else:
                 why = _why_blind(part, is_a_call, passes_of(case)[0][0]) or why
+        own = (
+            e for e in spared if e.workflow == part.workflow and e.spec.step in (part.step, None)
+        )
+        if not candidates and any(_could_show(case, part) for case in own):
+            why = "none of its evals runs what changed"
         found.append(
             Evidence(
                 workflow=part.workflow,

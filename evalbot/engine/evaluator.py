@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from evalbot.engine import verdicts
+from evalbot.engine.footprints import Footprints
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
@@ -68,6 +69,7 @@ class Evaluator:
         http = HttpClient(options.environ)
         self.services = Services(self.models, self._open_sandboxes, http, options.environ)
         self.sampler = Sampler(self.services)
+        self.footprints = Footprints(root, options)
 
     async def __aenter__(self) -> Self:
         self._started = time.perf_counter()
@@ -77,6 +79,7 @@ class Evaluator:
         await self._stack.enter_async_context(self.assistant)
         self._stack.push_async_callback(self.services.http.close)
         self._stack.callback(self._book)
+        self._stack.callback(self.footprints.keep, self.warnings.append)
         return self
 
     async def __aexit__(self, *error: Any) -> None:
@@ -182,7 +185,9 @@ class Evaluator:
             shared = None
             if on_base and cache != "fresh":
                 shared = firsts[index].tape if index < len(firsts) else Tape()
-            return await self.sampler.take(subject, head, account, index, cache, shared)
+            sample = await self.sampler.take(subject, head, account, index, cache, shared)
+            self.footprints.note(subject, sample)
+            return sample
 
         return Trial(
             Side(functools.partial(take, head), firsts),

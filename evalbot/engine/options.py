@@ -22,10 +22,17 @@ class Progress:
         pass
 
 
+class _WriteOnly(Storage):
+    def read(self, name: str) -> None:
+        return None
+
+
 @dataclass(frozen=True)
 class Options:
     sandbox: SandboxMode | None = None
     cache: bool = True
+    # Without `cache`, whether what the run learns is left in it all the same.
+    refreshes_cache: bool = False
     dry_run: bool = False
     repeat: int | None = None
     # Which of how many jobs this is, from 1.
@@ -44,4 +51,5 @@ class Options:
         return Storage(Path(self.environ.get("EVALBOT_CACHE_DIR") or root / FOLDER))
 
     def reply_cache(self, root: Path) -> Storage | None:
-        return self.cache_storage(root) if self.cache else None
+        storage = self.cache_storage(root)
+        return storage if self.cache else _WriteOnly(storage.root) if self.refreshes_cache else None

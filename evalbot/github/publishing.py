@@ -39,7 +39,8 @@ def publish(
     job.runner.summarise(render(limit=job.runner.summary_room // 2))
 
     totals = report.totals
-    asked_a_model = totals.tokens or totals.assistant_tokens
+    ran_code = report.sandbox and (job.cache / "footprints").is_dir()
+    left_more = totals.tokens or totals.assistant_tokens or ran_code
     outputs: dict[str, object] = {
         "gate": report.gate,
         "passed": totals.passed,
@@ -47,7 +48,7 @@ def publish(
         "errors": totals.error,
         "skipped": totals.skipped,
         # For the action alone, which uploads the cache only when there is more in it.
-        "new-replies": "true" if asked_a_model and job.cache.is_dir() else "false",
+        "new-replies": "true" if left_more and job.cache.is_dir() else "false",
     }
     for output, name, text in (
         ("json", "report.json", json_report(report)),

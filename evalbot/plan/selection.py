@@ -43,6 +43,8 @@ class Selected:
     changed_steps: frozenset[str]
     # The base's judge, where the change swaps it and changes the step too.
     old_judge: Model | None
+    # Nothing about the eval itself, or about how it is judged, has changed.
+    for_its_steps_alone: bool = False
 
     @property
     def is_runnable(self) -> bool:
@@ -54,6 +56,8 @@ class Selection:
     changes: dict[str, WorkflowChanges] = field(default_factory=dict)
     evals: list[Selected] = field(default_factory=list)
     weakened: list[Weakened] = field(default_factory=list)
+    # Evals of changed steps whose footprints the change misses.
+    spared: list[Eval] = field(default_factory=list)
 
     @property
     def steps(self) -> list[StepChange]:
@@ -85,7 +89,8 @@ def select(base: Project, head: Project) -> Selection:
         answered_anew = head.answers.get(checked.key) != base.answers.get(checked.key)
         if answered_anew and checked.key in head.answers:
             weakened.add((checked.id, "ignored"))
-        if edited or step_changed or moved or judged_anew or answered_anew:
+        for_its_own_sake = edited or moved or judged_anew or answered_anew
+        if step_changed or for_its_own_sake:
             on_base = with_keys(checked, {new: old for old, new in changes.renames.items()})
             selection.evals.append(
                 Selected(
@@ -101,6 +106,7 @@ def select(base: Project, head: Project) -> Selection:
                     and not _runs_own_code(checked, head),
                     changed_steps=changed_steps.get(checked.workflow, frozenset()),
                     old_judge=_old_judge(old, checked, base, head) if step_changed else None,
+                    for_its_steps_alone=not for_its_own_sake,
                 )
             )
     kept = {old.key for old in earlier.values()}

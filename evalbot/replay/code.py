@@ -1,24 +1,35 @@
 """Runs a function body in the sandbox, and answers its calls."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalbot.errors import StepFailed, TimedOut
 from evalbot.models.conversation import Request
 from evalbot.plan.fit import stale
 from evalbot.replay.broker import ToolFailed
 from evalbot.replay.context import Replay, Stale
+from evalbot.replay.counting import counted
 from evalbot.replay.llm import ask, output_of
 from evalbot.results import Score
+from evalbot.results.footprint import Footprint
 from evalbot.sandbox.protocol import CallFailed, CodeJob, Host
 from evalbot.values import Json, JsonObject
 
 
-async def run_job(job: CodeJob, host: Host, replay: Replay) -> Json:
-    project, began = replay.project, time.perf_counter()
+async def run_job(
+    job: CodeJob, host: Host, replay: Replay, around: tuple[str, str] = ("", "")
+) -> Json:
+    """`around` is put before and after the code, and is no part of its footprint."""
+    project, began, source = replay.project, time.perf_counter(), job.code
+    marked = counted(source) if source and job.language == "javascript" else None
+    job = replace(job, code=(marked.code if marked else source).join(around))
     result = await replay.services.sandboxes.run(job, project.settings.sandbox, host, project)
     replay.sandbox_seconds += time.perf_counter() - began - result.seconds
     replay.logs += result.logs
+    if lines := marked.lines_of(result.ran) if marked else frozenset(result.ran):
+        replay.tracer.touched(Footprint(inline_lines={source: lines}))
+    elif source and job.language == "javascript" and not marked:
+        replay.tracer.touched(Footprint(unobserved=frozenset({"javascript"})))
     if result.absent_steps_read:
         raise Stale(stale(("steps", key) for key in result.absent_steps_read))
     if result.status == "timed_out":

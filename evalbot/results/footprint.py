@@ -24,7 +24,11 @@ class Footprint:
     # Read as data, or looked for. A file that was looked for may not exist.
     opened: frozenset[str] = frozenset()
     listed: frozenset[str] = frozenset()
-    # What ran unobserved, such as "`ruby`". It may have run or read any file.
+    # The last part of each name by which Python looked for a module, where the app has some.
+    sought: frozenset[str] = frozenset()
+    # Compiled libraries that may have read any file unobserved.
+    native: frozenset[str] = frozenset()
+    # What ran unobserved, such as "ruby". It may have run or read any file.
     unobserved: frozenset[str] = frozenset()
     # Each text in each request to a model: messages, tools' descriptions and schemas alike.
     sent: frozenset[str] = frozenset()
@@ -38,6 +42,8 @@ class Footprint:
             _merged(self.inline_lines, other.inline_lines),
             self.opened | other.opened,
             self.listed | other.listed,
+            self.sought | other.sought,
+            self.native | other.native,
             self.unobserved | other.unobserved,
             self.sent | other.sent,
             self.offered | other.offered,

@@ -1,10 +1,13 @@
 """A job of inline code: what its worker is told, and the host's answers to its calls."""
 
+from dataclasses import replace
+
 from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import RunningJob
 from evalbot.sandbox.local import UNCONFINED
-from evalbot.sandbox.protocol import CallFailed, CodeJob, Host
+from evalbot.sandbox.protocol import CallFailed, CodeJob, Host, JobResult
+from evalbot.sandbox.worker import Worker
 from evalbot.values import Json
 from evalbot.wording import shorten
 
@@ -30,6 +33,10 @@ class InlineExecution(RunningJob):
         super().__init__(wire.encode("job", body), job.language, job.timeout)
         self._job = job
         self._host = host
+        self._ran: tuple[int, ...] = ()
+
+    async def run(self, worker: Worker) -> JobResult:
+        return replace(await super().run(worker), ran=self._ran)
 
     async def _reply(self, number: int, method: str, args: list[Json]) -> None:
         try:
@@ -44,6 +51,8 @@ class InlineExecution(RunningJob):
                 self._begin_call(lambda: self._reply(number, method, args))
             case "absent", str(step) if step in self._job.absent_steps:
                 self._absent_read[step] = None
+            case "ran", list(numbers):
+                self._ran = tuple(number for number in numbers if isinstance(number, int))
             case "unsupported", str(feature):
                 remedy = f"start Docker, or install Node and use {UNCONFINED}"
                 self._stop(CannotEvaluate(f"QuickJS lacks `{shorten(feature, 50)}`: {remedy}"))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 from evalbot.json_text import parse_json
+from evalbot.results.footprint import Footprint
 from evalbot.spec.step import Language
 from evalbot.values import Json, JsonObject
 
@@ -141,3 +142,7 @@ class JobResult:
     seconds: float = field(default=0.0, compare=False)
     # By `time.monotonic`. Calls that the code left open are answered later.
     ended_at: float = field(default=0.0, compare=False)
+    # Of own code.
+    footprint: Footprint = field(default_factory=Footprint, compare=False)
+    # Of inline code: the numbers of the statements that ran, which in Python are their lines.
+    ran: tuple[int, ...] = field(default=(), compare=False)

@@ -136,6 +136,7 @@ class AppStep(WrittenStep):
             result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
         replay.sandbox_seconds += time.perf_counter() - began - result.seconds
         replay.logs += result.logs + (f"evalbot: {gateway.refusal}\n" if gateway.refusal else "")
+        replay.tracer.touched(result.footprint)
         gateway.app_ended(result.ended_at)
         if result.status == "timed_out":
             raise TimedOut(f"it timed out after {job.timeout:g} s")

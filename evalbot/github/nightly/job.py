@@ -5,6 +5,7 @@ Nothing that GitHub refuses keeps the evals from running, or the rest from being
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from evalbot import loading
@@ -35,7 +36,9 @@ from evalbot.spec.batches import NIGHT_CRON
 
 class NightlyJob:
     def __init__(self, job: Job, trigger: Trigger, options: Options) -> None:
-        self._job, self._occasion, self._options = job, trigger, options
+        self._job, self._occasion = job, trigger
+        # Pull requests start from the default branch's replies and footprints.
+        self._options = replace(options, refreshes_cache=True)
         self._night = Night(Report(command="run"))
         self._is_night = True
         self._batches: list[str] = []

@@ -86,7 +86,7 @@ class NodeRun:
         call = "return (0, eval)(prelude)(job, tools, new Error(), async function () {"
         job = CodeJob(
             "javascript",
-            f"{call}{code}\n}});",
+            code,
             {"prelude": helpers, "job": described | {"lines": lines} | more},
             timeout=self.step.timeout or replay.project.settings.sandbox.timeout,
             now=replay.clock,
@@ -94,7 +94,7 @@ class NodeRun:
             lossy_json=True,
         )
         try:
-            answer = await run_job(job, _Host(replay), replay)
+            answer = await run_job(job, _Host(replay), replay, around=(call, "\n});"))
         except StepFailed as failure:
             # Code that is cut short is noticed on the line that closes it.
             message = str(failure).replace(f"(line {lines + 1})", f"(line {lines})")

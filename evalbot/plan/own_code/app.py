@@ -16,7 +16,7 @@ class AppFiles:
         self._version = version = project.version
         self.files = frozenset(project.app_files())
         self._modes = version.modes()
-        self._links = {p: version.resolve(p) for p in sorted(self.files) if self._modes[p] == LINK}
+        self.links = {p: version.resolve(p) for p in sorted(self.files) if self._modes[p] == LINK}
         self._aliases = self._find_aliases()
         # Every path at which a file can be opened.
         self.paths = self.files.union(self._aliases)
@@ -26,8 +26,8 @@ class AppFiles:
     @cached_property
     def ids(self) -> dict[str, str]:
         """For each of `files`, a text that changes when the file does."""
-        blobs = self._version.blob_ids(self.files.difference(self._links))
-        return {path: f"{self._modes[path]} {blob}" for path, blob in (blobs | self._links).items()}
+        blobs = self._version.blob_ids(self.files.difference(self.links))
+        return {path: f"{self._modes[path]} {blob}" for path, blob in (blobs | self.links).items()}
 
     @cached_property
     def folders(self) -> set[str]:
@@ -62,9 +62,9 @@ class AppFiles:
 
     def _find_aliases(self) -> dict[str, tuple[str, ...]]:
         aliases: dict[str, tuple[str, ...]] = {
-            link: (link, real) for link, real in self._links.items() if real in self.files
+            link: (link, real) for link, real in self.links.items() if real in self.files
         }
-        to_folders = {link: f"{real}/" for link, real in self._links.items() if link not in aliases}
+        to_folders = {link: f"{real}/" for link, real in self.links.items() if link not in aliases}
         # A linked folder may hold links to folders in turn, even to itself.
         for _ in range(2 if to_folders else 0):
             known = [*self.files, *aliases]

@@ -10,7 +10,7 @@ from evalbot.plan.syntax_trees import constant, field_of, language_of, parts_of,
 if TYPE_CHECKING:
     from tree_sitter import Node, Query
 
-_GRAMMARS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "tsx"}
+GRAMMARS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "tsx"}
 _BY_NAME = {"import", "require", "require.resolve", "module.require", "import.meta.resolve"}
 _BY_PATTERN = {"import.meta.glob", "require.context"}
 _IMPORTS = """
@@ -30,7 +30,7 @@ def _query(grammar: str | None) -> "Query":
 
 
 def parse(source: bytes, suffix: str) -> "Node | None":
-    root = tree_of(_GRAMMARS.get(suffix, "javascript"), source)
+    root = tree_of(GRAMMARS.get(suffix, "javascript"), source)
     return None if root.has_error else root
 
 
@@ -57,7 +57,7 @@ def imports_in(source: bytes, suffix: str) -> list[str | None]:
     root = parse(source, suffix)
     if root is None:
         return [None]
-    found = QueryCursor(_query(_GRAMMARS.get(suffix))).captures(root)
+    found = QueryCursor(_query(GRAMMARS.get(suffix))).captures(root)
     called = (name for node in found.get("called", ()) for name in _loaded_by(node))
     beside = (name for node in found.get("new", ()) for name in _named_by_url(node))
     return [*map(constant, found.get("source", ())), *called, *beside]

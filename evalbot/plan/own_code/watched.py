@@ -24,6 +24,8 @@ class Watched:
     is_unresolved: bool = False
     # The locks and manifests of its dependencies.
     locks: frozenset[str] = frozenset()
+    # Those that `watch` names.
+    named: frozenset[str] = frozenset()
 
     def __contains__(self, path: str) -> bool:
         return path in self.files and path != self.left_out
@@ -32,11 +34,8 @@ class Watched:
         return sorted((path, self.app.ids[path]) for path in self.files if path in self)
 
     def files_that_differ(self, old: "Watched") -> set[str]:
-        """A file that is newly imported, and otherwise untouched, is not among them."""
-        differing = self.app.files_that_differ(old.app)
-        if self.is_unresolved:
-            return differing - {self.left_out}
-        return {path for path in differing if path in self or path in old} | self.new_locks(old)
+        """The app may open any of its files. Only a footprint can rule one out."""
+        return self.app.files_that_differ(old.app) - {self.left_out}
 
     def new_locks(self, old: "Watched") -> set[str]:
         return bumped(self.locks, old.app, self.app)
@@ -54,12 +53,13 @@ def watched_by(entry: AppEntry, workflow: Workflow, project: Project) -> Watched
     is_found = start.files or start.doubts or (entry.kind == "command" and entry.watch)
     is_unresolved = not (is_found and all(map(app.glob, entry.watch)))
     # A variable may name a prompt's file, or a loader, as a command's words do.
-    named = (text for name, text in entry.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
-    start.add(ShellCommand("\n".join(named), joined(entry.cwd or ""), graph).needs)
-    paths = graph.closure(start, roots).union(*map(app.glob, entry.watch))
-    files = frozenset(file for path in paths for file in app.behind(path))
+    texts = (text for name, text in entry.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
+    start.add(ShellCommand("\n".join(texts), joined(entry.cwd or ""), graph).needs)
+    globbed = (path for pattern in entry.watch for path in app.glob(pattern))
+    named = frozenset(file for path in globbed for file in app.behind(path))
+    files = named.union(*map(app.behind, graph.closure(start, roots)))
     is_named = workflow.file in map(joined, entry.watch)
-    return Watched(app, files, None if is_named else own_file, is_unresolved, locks)
+    return Watched(app, files, None if is_named else own_file, is_unresolved, locks, named)
 
 
 def imported_by(entry: AppEntry, project: Project) -> set[str]:

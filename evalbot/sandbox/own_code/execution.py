@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import dataclasses
 import math
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
 from evalbot.sandbox.execution import MAX_CALLS, Hopeless, RunningJob
 from evalbot.sandbox.own_code.cores import Cores
+from evalbot.sandbox.own_code.footprints import footprint_of
 from evalbot.sandbox.own_code.program import password_of
 from evalbot.sandbox.protocol import AppHost, AppJob, HttpRequest, HttpResponse, JobResult
 from evalbot.sandbox.worker import Worker
@@ -39,6 +41,7 @@ class AppExecution(RunningJob):
         self._loading_since: float | None = None
         self._first_call_at: float | None = None
         self._cores = cores
+        self._noted: str | None = None
         self._free_core: Callable[[], None] = lambda: None
         self._connections: dict[int, Connection] = {}
 
@@ -52,6 +55,10 @@ class AppExecution(RunningJob):
         return time.monotonic() - self._first_call_at > self._worker.import_seconds / 4
 
     async def run(self, worker: Worker) -> JobResult:
+        result = await self._run(worker)
+        return dataclasses.replace(result, footprint=footprint_of(self._job.app, self._noted))
+
+    async def _run(self, worker: Worker) -> JobResult:
         """It has a core to itself until its first call, and waits for one off the clock."""
         if not self._cores:
             return await super().run(worker)
@@ -96,6 +103,8 @@ class AppExecution(RunningJob):
             case "started", _:
                 self._note_import()
                 return False
+            case "footprint", str(noted):
+                self._noted = noted
             case "result", {"missing": str(package)}:
                 self._stop(CannotEvaluate(_not_installed(shorten(package, 100), self._contained)))
             case "result", {"cannot": str(reason)}:

@@ -37,7 +37,7 @@ _PORTS = (80, 443, 11434)
 _PASSWORD = secrets.token_hex(16)
 _SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
 _INSIDE = (
-    *("checkout", "frameworks", "imports", "packages", "patches"),
+    *("checkout", "footprint", "frameworks", "imports", "lines", "packages", "patches"),
     *("startup", "target", "tools", "values", "zygote"),
 )
 
@@ -183,6 +183,7 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_LOOPBACK, *app.hosts]))
     env |= dict(app.env)
     env["EVALBOT_APP"] = f"{root}/app"
+    env["EVALBOT_FOOTPRINT"] = f"{root}/footprint"
     if app.patches:
         env["EVALBOT_PATCHES"] = json.dumps(app.patches)
     if around.installed and around.linked:
@@ -213,7 +214,7 @@ def _support_files() -> dict[str, PackedFile]:
         "_evalbot_zygote.py": "from _evalbot.inside.zygote import Zygote\nZygote().serve()\n",
         "sitecustomize.py": "from _evalbot.inside.startup import prepare\nprepare()\n",
         "authority.pem": authority.certificate(),
-        "preload.cjs": javascript("determinism", "app_preload"),
+        "preload.cjs": javascript("determinism", "app_preload", "app_footprint"),
         "runner.cjs": f'"use strict";\n{javascript("json", "app_runner")}',
     }
     entries = {f"evalbot/{name}": file_entry(text.encode()) for name, text in texts.items()}

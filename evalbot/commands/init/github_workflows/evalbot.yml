@@ -4,6 +4,9 @@ name: evalbot
 on:
   pull_request:
   merge_group:
+  # The default branch leaves replies and footprints, with which pull requests replay less.
+  push:
+    branches: [main, master]
 
 permissions: {}
 

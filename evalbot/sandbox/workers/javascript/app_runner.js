@@ -8,6 +8,7 @@ const [file, exported, descriptor] = process.argv.splice(2);
 const APP = `${process.env.EVALBOT_APP}/`;
 const NETWORK_ERRORS = ["ECONNREFUSED", "ENETUNREACH", "ENOTFOUND", "EAI_AGAIN"];
 const NO_NETWORK = "the sandbox has no network: stub the tool, or leave a model's base URL to the SDK";
+const footprint = process[Symbol.for("evalbot.footprint")];
 
 class BadTarget extends Error {}
 
@@ -17,6 +18,7 @@ function send(kind, text) {
 }
 
 function finish(text) {
+  footprint?.end();
   send("result", text);
   process.exit();
 }
@@ -87,6 +89,7 @@ function ownPaths(text) {
 async function main() {
   const input = fs.readFileSync(0, "utf8");
   const target = await load();
+  footprint?.imported();
   send("started", "null");
   finish(resultOf(await settled(await (input ? target(fromJson(input)) : target()))));
 }

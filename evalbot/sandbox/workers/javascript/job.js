@@ -1,5 +1,8 @@
 // One job: its variables, its calls to the host, and its result.
 const calls = new Map();
+// The statements that ran, by the numbers that replay/counting.py gave them.
+const ran = Object.create(null);
+const { keys } = Object;
 let lastCall = 0;
 let lineCount = 0;
 let result = null;
@@ -87,6 +90,7 @@ const control = {
       globalThis.score = score;
     }
     Object.assign(globalThis, names);
+    Object.defineProperty(globalThis, "__ran", { value: ran });
     lineCount = job.code.trimEnd().split("\n").length;
     try {
       engine.compile(`(async function () {${job.code}\n})`)().then(succeed, fail);
@@ -114,6 +118,7 @@ const control = {
       }
     }
     if (calls.size) return LONGEST_WAIT;
+    engine.write(`ran [${keys(ran)}]\n`);
     finished = true;
     engine.write(`result ${result}\n`);
     return null;

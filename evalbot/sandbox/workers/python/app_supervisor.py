@@ -115,8 +115,18 @@ class ServedApp:
             self._reusable = False
             send("result", {"cannot": f"the app could not be started: {error}"})
         self.gateway.shut()
+        self._pass_footprint_on()
         clean = self._clean_up()
         send("ended", {"exit": exit_of(self._exit), "clean": clean})
+
+    def _pass_footprint_on(self) -> None:
+        """evalbot takes one that is missing to mean that the app ran unobserved."""
+        with suppress(OSError, KeyError):
+            path = self._env["EVALBOT_FOOTPRINT"]
+            if os.path.isfile(path) and os.path.getsize(path) < self._setup["max_line"] // 8:
+                with open(path, errors="replace") as file:
+                    send("footprint", file.read())
+            os.unlink(path)
 
     def _spawn(self, job: dict[str, Any]) -> None:
         # A command has to start in a workspace that an earlier one has filled.

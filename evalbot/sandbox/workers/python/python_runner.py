@@ -23,6 +23,8 @@ from .link import Link, encode
 from .supervisor import Setup, serve
 
 FILENAME = "<step>"
+# The first lines of the statements that ran.
+_ran: dict[int, int] = {}
 
 
 class CallFailed(Exception):
@@ -57,7 +59,7 @@ def run(setup: Setup, request: str, link: Link) -> None:
     result = _result_of(job["code"], names)
     with suppress(Exception):
         sys.stdout.flush()
-    link.write(result)
+    link.write(encode("ran", list(_ran)) + result)
 
 
 def _result_of(code: str, names: dict[str, Any]) -> bytes:
@@ -75,7 +77,7 @@ def _define(code: str, parameters: list[str]) -> Any:
     """Grafts the body onto a function, which leaves its strings and line numbers as they are."""
     tree: Any = ast.parse(f"def step({', '.join(parameters)}): pass")
     function = tree.body[0]
-    for statement in ast.parse(code, FILENAME).body:
+    for statement in _counted(ast.parse(code, FILENAME)).body:
         # These two imports are allowed only outside a function.
         if isinstance(statement, ast.ImportFrom) and (
             statement.module == "__future__" or statement.names[0].name == "*"
@@ -84,8 +86,28 @@ def _define(code: str, parameters: list[str]) -> Any:
         else:
             function.body.append(statement)
     module = sys.modules["__step__"] = ModuleType("__step__")
+    vars(module)["__ran__"] = _ran
     exec(compile(tree, FILENAME, "exec", dont_inherit=True), vars(module))
     return vars(module).pop("step")
+
+
+def _counted(tree: ast.Module) -> ast.Module:
+    """Has each statement note its line, which unlike tracing does not slow a loop down."""
+    for node in list(ast.walk(tree)):
+        for name, body in ast.iter_fields(node):
+            if isinstance(body, list) and body and isinstance(body[0], ast.stmt):
+                # A docstring has to stay first.
+                is_text = isinstance(body[0], ast.Expr) and isinstance(body[0].value, ast.Constant)
+                marked = [_mark(node)] if isinstance(node, ast.ExceptHandler) else []
+                marked += (part for item in body[is_text:] for part in (_mark(item), item))
+                setattr(node, name, body[:is_text] + marked)
+    return tree
+
+
+def _mark(node: ast.stmt | ast.ExceptHandler) -> ast.stmt:
+    place = ast.Subscript(ast.Name("__ran__", ast.Load()), ast.Constant(node.lineno), ast.Store())
+    mark = ast.Assign([place], ast.Constant(1))
+    return ast.fix_missing_locations(ast.copy_location(mark, node))
 
 
 def _describe(error: BaseException) -> str:

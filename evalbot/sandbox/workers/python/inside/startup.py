@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import checkout, frameworks, imports, patches, tools
+from . import checkout, footprint, frameworks, imports, patches, tools
 
 
 class Clock:
@@ -43,6 +43,8 @@ def prepare() -> None:
         sys.addaudithook(_refuse_network)
     if "EVALBOT_CHECKOUT" in os.environ:
         checkout.prefer_the_copy(os.environ["EVALBOT_CHECKOUT"])
+    if "EVALBOT_FOOTPRINT" in os.environ:
+        footprint.watch()
     imports.after("numpy.random", lambda module: module.seed(_seed))
     imports.after("certifi", _trust_the_gateway)
     frameworks.watch()

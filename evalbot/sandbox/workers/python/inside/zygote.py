@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 
 from ..json_values import plain
 from ..link import encode, write_all
-from . import imports, patches, startup, target, tools
+from . import footprint, imports, patches, startup, target, tools
 
 # What the model SDKs leave to their first request, when every fork would pay for it.
 _LAZY_IMPORTS = {
@@ -108,6 +108,7 @@ class Zygote:
         if forked:
             os.setpgid(0, 0)
             self._send("forked", self._pid)
+        footprint.begin_replay()
         os.environ.update(job["env"])
         startup.clock.now = float(job["env"].get("EVALBOT_NOW", 0))
         # An earlier replay may have removed the folder, which was then made again.
@@ -135,6 +136,7 @@ class Zygote:
             _flush()
             # A process that the app forked may come back this way too.
             if os.getpid() == self._pid:
+                footprint.begin_replay()  # Its import may have failed.
                 patches.note_unimported()
                 tools.announce()
                 self._send("result", result)

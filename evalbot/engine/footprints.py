@@ -1,0 +1,76 @@
+"""Gathers the footprints of a run's replays, keeps them, and selects by them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalbot.engine.options import Options
+from evalbot.engine.sample import Sample
+from evalbot.engine.sampler import Subject
+from evalbot.plan.reads import steps_under_test
+from evalbot.results.footprint import Footprint
+from evalbot.spec.evals import Eval
+from evalbot.spec.project import Project
+
+if TYPE_CHECKING:
+    from evalbot.plan.selection import Selected, Selection
+
+
+class Footprints:
+    def __init__(self, root: Path, options: Options) -> None:
+        self._storage = options.cache_storage(root)
+        # An outsider's code may say what it likes of itself.
+        self._reads = options.trusted and options.cache
+        self._writes = options.trusted and (options.cache or options.refreshes_cache)
+        self._seen: dict[tuple[Project, str], tuple[Eval, Footprint]] = {}
+
+    def note(self, subject: Subject, sample: Sample) -> None:
+        """A replay that was cut short does not show all that the eval depends on."""
+        checked, project = subject.eval, subject.project
+        if sample.outcome not in ("passed", "failed") or sample.too_slow or sample.unanswered:
+            return
+        workflow = project.workflows[checked.workflow]
+        if any(workflow.steps[key].traits.app for key in steps_under_test(checked, workflow)):
+            _, earlier = self._seen.get((project, checked.key), (checked, Footprint()))
+            self._seen[project, checked.key] = checked, earlier | sample.footprint
+
+    def keep(self, notify: Callable[[str], None]) -> None:
+        if not (self._writes and self._seen):
+            return
+        from evalbot.plan.own_code.footprint_files import add_footprint
+
+        try:
+            for (project, _), (checked, footprint) in self._seen.items():
+                add_footprint(self._storage, checked, project, footprint)
+        except OSError as error:
+            notify(f"footprints are not being kept, so checks replay more: {error}")
+
+    def narrow(
+        self, selection: "Selection", ours: Sequence["Selected"], base: Project, head: Project
+    ) -> "Selection":
+        """By the stored footprints. What this run has seen so far only adds to a step's files."""
+        steps = (
+            head.workflows[c.workflow].steps[c.step]
+            for c in selection.steps
+            if c.change == "changed"
+        )
+        if not any(step.traits.app for step in steps):
+            return selection
+        from evalbot.plan.own_code import footprint_files
+        from evalbot.plan.own_code.narrowing import narrowed
+
+        def touched(checked: Eval) -> set[str] | None:
+            if not self._reads:
+                return None
+            return footprint_files.touched_in_stored(self._storage, checked, base, head)
+
+        return narrowed(selection, ours, base, head, touched, self._found(base, head))
+
+    def _found(self, base: Project, head: Project) -> dict[str, set[str]]:
+        """By eval, the changed paths that its replays here have touched."""
+        from evalbot.plan.own_code.footprint_files import touched_in
+
+        found: dict[str, set[str]] = {}
+        for (project, key), (checked, footprint) in self._seen.items():
+            found.setdefault(key, set()).update(touched_in(footprint, checked, project, base, head))
+        return found

@@ -38,7 +38,7 @@ _PASSWORD = secrets.token_hex(16)
 _SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
 _INSIDE = (
     *("checkout", "footprint", "frameworks", "imports", "lines", "packages", "patches"),
-    *("startup", "target", "tools", "values", "zygote"),
+    *("runnables", "startup", "target", "tools", "values", "zygote"),
 )
 
 

@@ -53,18 +53,18 @@ def _simpler(value: Any) -> Any:
         raise TypeError(f"it holds the class {value.__name__}")
     if hasattr(value, "model_dump"):
         return _dumped(value)
-    if _is_a(value, "pydantic", "BaseModel") or _is_a(value, "pydantic.v1", "BaseModel"):
+    if is_a(value, "pydantic", "BaseModel") or is_a(value, "pydantic.v1", "BaseModel"):
         return value.dict()
     if dataclasses.is_dataclass(value):
         names = (field.name for field in dataclasses.fields(value))
         return {name: getattr(value, name) for name in names if not name.startswith("_")}
-    if _is_a(value, "enum", "Enum"):
+    if is_a(value, "enum", "Enum"):
         return value.value
-    if _is_a(value, "datetime", "date") or _is_a(value, "datetime", "time"):
+    if is_a(value, "datetime", "date") or is_a(value, "datetime", "time"):
         return value.isoformat()
-    if _is_a(value, "numpy", "ndarray") or _is_a(value, "numpy", "generic"):
+    if is_a(value, "numpy", "ndarray") or is_a(value, "numpy", "generic"):
         return value.tolist()
-    if any(_is_a(value, *kind) for kind in _AS_TEXT):
+    if any(is_a(value, *kind) for kind in _AS_TEXT):
         return str(value)
     raise TypeError(f"it holds a value of type {type(value).__name__}")
 
@@ -84,6 +84,6 @@ def _dumped(model: Any) -> Any:
     return dumped
 
 
-def _is_a(value: Any, module: str, name: str) -> bool:
+def is_a(value: Any, module: str, name: str) -> bool:
     """No value is of a class whose module has not been imported."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))

@@ -14,6 +14,7 @@ from typing import Any
 
 from . import imports
 from .packages import outermost_package
+from .runnables import BadArguments, as_function
 from .values import as_annotated
 
 NO_NETWORK = "the sandbox has no network: stub the tool, or leave a model's base URL to the SDK"
@@ -33,9 +34,9 @@ def load(plan: dict[str, Any]) -> Any:
         raise BadTarget(f"the module `{name}` is neither in the repository nor installed")
     for part in plan["name"].split("."):
         found = getattr(found, part, None)
-    if not callable(found):
+    if not callable(function := as_function(found)):
         raise BadTarget(f"`{name}` has no function `{plan['name']}`")
-    return found
+    return function
 
 
 def _import_file(path: str) -> Any:
@@ -89,7 +90,7 @@ async def _settled(value: Any) -> Any:
 
 def failure(error: BaseException) -> dict[str, str]:
     """An `error` is the app's fault. With `cannot`, nothing is known about the app."""
-    if isinstance(error, BadTarget):
+    if isinstance(error, (BadTarget, BadArguments)):
         return {"error": str(error)}
     traceback.print_exception(type(error), error, error.__traceback__)
     causes = list(_causes(error))

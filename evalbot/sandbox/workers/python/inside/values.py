@@ -31,18 +31,18 @@ def as_annotated(function: Any, values: dict[str, Any]) -> dict[str, Any]:
         hints = typing.get_type_hints(function)
     except Exception:  # A name that is imported only for the type checker, say.
         return values
-    return {name: _as_type(hints.get(name), value) for name, value in values.items()}
+    return {name: as_type(hints.get(name), value) for name, value in values.items()}
 
 
-def _as_type(hint: Any, value: Any) -> Any:
+def as_type(hint: Any, value: Any) -> Any:
     import dataclasses
     import typing
 
     inner = [part for part in typing.get_args(hint) if part is not type(None)]
     if len(inner) == 1 and len(typing.get_args(hint)) == 2:
-        return _as_type(inner[0], value)
+        return as_type(inner[0], value)
     if isinstance(value, list) and len(inner) == 1:
-        return [_as_type(inner[0], item) for item in value]
+        return [as_type(inner[0], item) for item in value]
     if isinstance(value, dict) and hasattr(hint, "model_validate"):
         return hint.model_validate(value)
     if isinstance(value, dict) and isinstance(hint, type) and dataclasses.is_dataclass(hint):

@@ -103,7 +103,7 @@ def recognise(
     path, _, query = path.partition("?")
     host = _plain(host)
     entries = _entries_at(settings, host)
-    vendors = [entry.vendor for entry in entries] or _vendors_at(host, path)
+    vendors = [entry.vendor for entry in entries] + _vendors_at(host, path)
     routes = (route for vendor in vendors for route in _routes(vendor, path))
     if method != "POST" or not (route := next(routes, None)):
         return None
@@ -113,7 +113,7 @@ def recognise(
     name = route.model or dig(body, "model")
     if not (isinstance(body, dict) and isinstance(name, str) and name.strip()):
         raise Rejected(f"a request to `{path}` is a JSON object with a `model`", 400)
-    if entries:
+    if any(entry.vendor == route.vendor for entry in entries):
         settings = settings.model_copy(update={"models": dict(enumerate(entries))})
     request = AppRequest(
         settings.served_by(route.vendor, name),

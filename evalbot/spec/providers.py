@@ -82,9 +82,9 @@ PROVIDERS = {
         hosts=r"bedrock-runtime(-fips)?\.[\w-]+\.amazonaws\.com",
         url_variables=("AWS_REGION", "AWS_DEFAULT_REGION"),
         url_template="https://bedrock-runtime.{}.amazonaws.com",
-        addresses={"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "/bedrock"},
         stand_ins={
             "AWS_ACCESS_KEY_ID": _STAND_IN,
+            "AWS_SECRET_ACCESS_KEY": _STAND_IN,
             "AWS_REGION": "us-east-1",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -120,8 +120,10 @@ else:
 def stand_ins(named: Iterable[Provider]) -> dict[str, str]:
     """Dummy keys, and whatever else an SDK wants before it sends a request."""
     found: dict[str, str] = {}
-    for name in (*ALWAYS_OFFERED, *named):
-        found |= dict.fromkeys(PROVIDERS[name].keys, _STAND_IN) | dict(PROVIDERS[name].stand_ins)
+    for service in (PROVIDERS[name] for name in (*ALWAYS_OFFERED, *named)):
+        if service.stand_ins.keys().isdisjoint(service.keys):
+            found |= dict.fromkeys(service.keys, _STAND_IN)
+        found |= service.stand_ins
     return found
 
 

@@ -63,12 +63,14 @@ def spell_embeddings(say, request):
 
 def events(body):
     [candidate] = body["candidates"]
+    pieces = []
     for part in candidate["content"]["parts"]:
         text = part.get("text")
         halves = (text[: len(text) // 2], text[len(text) // 2 :]) if text else ()
-        for piece in [part | {"text": half} for half in halves] or [part]:
-            yield {"candidates": [{"content": {"role": "model", "parts": [piece]}}]}
-    yield body | {"candidates": [{"finishReason": candidate["finishReason"]}]}
+        pieces += [part | {"text": half} for half in halves] or [part]
+    *first, last = ({"content": {"role": "model", "parts": [piece]}} for piece in pieces)
+    yield from ({"candidates": [each]} for each in first)
+    yield body | {"candidates": [candidate | last]}
 
 
 def _fits(name, value):

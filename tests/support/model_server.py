@@ -47,6 +47,8 @@ ALL_FORMATS = (*FORMATS, "gemini", "bedrock")
 _AZURE = "/openai/{mount:v1|deployments/[^/]+}"
 _PATHS |= {
     "/v1/embeddings": "embeddings",
+    # Only a `Fail` can answer these.
+    "/v1/audio/{task}": "audio",
     f"{_AZURE}/chat/completions": "openai",
     f"{_AZURE}/embeddings": "embeddings",
     "/openai{mount:(/v1)?}/responses": "openai-responses",
@@ -141,7 +143,7 @@ class ModelRequest:
 
     @property
     def messages(self):
-        if self.format == "gemini-embeddings":
+        if self.format in ("gemini-embeddings", "audio"):
             return []
         messages = self._common.get("messages") or self.body["input"]
         if isinstance(messages, str):
@@ -230,8 +232,10 @@ class ModelServer:
         self.url = f"{scheme}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _serve(self, wire_format, http):
-        request = ModelRequest(wire_format, await http.json(), http.headers, http.query_string)
-        request.path, request.data = http.rel_url.raw_path, await http.read()
+        data = await http.read()
+        body = {} if wire_format == "audio" else json.loads(data)
+        request = ModelRequest(wire_format, body, http.headers, http.query_string)
+        request.path, request.data = http.rel_url.raw_path, data
         request.model_in_path = http.match_info.get("model")
         self.requests.append(request)
         self.in_flight += 1

@@ -26,6 +26,7 @@ from evalbot.models.wire import events, messages, reading
 from evalbot.models.wire.format import Outgoing, bearer
 from evalbot.models.wire.stops import stop_in
 from evalbot.models.wire.tools import Toolbox
+from evalbot.privacy.known import KNOWN
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, dig, to_json, to_text
 
@@ -63,6 +64,8 @@ def authorise(request: Outgoing) -> dict[str, str]:
     region = in_host[1] if in_host else setting("REGION") or setting("DEFAULT_REGION")
     if not (region and setting("ACCESS_KEY_ID")):
         raise CannotEvaluate("AWS_SECRET_ACCESS_KEY needs AWS_ACCESS_KEY_ID and AWS_REGION too")
+    # AWS repeats it when it refuses a signature.
+    KNOWN.add(setting("SESSION_TOKEN"))
     credentials = Credentials(setting("ACCESS_KEY_ID"), request.key, setting("SESSION_TOKEN"))
     signed = AWSRequest("POST", str(url), data=request.data)
     SigV4Auth(credentials, "bedrock", region).add_auth(signed)

@@ -51,6 +51,10 @@ class NeedsStub(CannotEvaluate):
         self.tool, self.why = tool, why
 
 
+class FilesWanted(Exception):
+    """The app reached into a folder that was left out, so the replay has to start over with it."""
+
+
 class StepFailed(EvalbotError):
     """The step itself went wrong: the outcome is `failed`."""
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
+from weakref import WeakSet
 
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import SharedLock
-from evalbot.errors import CannotEvaluate, TimedOut
+from evalbot.errors import CannotEvaluate, FilesWanted, TimedOut
 from evalbot.grading.examiner import Examiner
 from evalbot.grading.hidden import run_hidden_check
 from evalbot.grading.observing import observe, with_blind_spots
@@ -44,6 +46,7 @@ class Sampler:
     def __init__(self, services: Services) -> None:
         self.services = services
         self._lock = SharedLock()
+        self._copied_whole: WeakSet[Project] = WeakSet()
         self._retried_in_vain: Counter[tuple[Project, str, str | None]] = Counter()
 
     async def take(
@@ -70,8 +73,19 @@ class Sampler:
                 self._retried_in_vain[step] += sample.too_slow
         return sample
 
-    async def _take(
+    async def _take(self, subject: Subject, *how: Any) -> Sample:
+        """A large repository is copied in part, until an app of it proves to need more."""
+        project = subject.project
+        if project not in self._copied_whole:
+            try:
+                return await self._replay(True, subject, *how)
+            except FilesWanted:
+                self._copied_whole.add(project)
+        return await self._replay(False, subject, *how)
+
+    async def _replay(
         self,
+        is_partial: bool,
         subject: Subject,
         head: Subject,
         account: Account,
@@ -94,6 +108,7 @@ class Sampler:
         session, judge_session = session_for("step"), session_for("judge")
         broker = Broker(checked.spec.stubs, project.settings, live)
         replay = Replay.of_eval(checked, project, services, session, broker, index)
+        replay.may_start_over = is_partial
         examiner = Examiner.of_eval(head.eval, head.project, services, judge_session, head.judge)
         if scenario := checked.spec.scenario:
             from evalbot.replay.conversation.person import Person

@@ -139,9 +139,16 @@ def sandbox_parts(project: Project) -> list[FingerprintPart]:
     sandbox = project.settings.sandbox
     paths = project.version.glob(sandbox.setup_files)
     return [
-        ("sandbox", project.settings_file, sandbox.model_dump(exclude={"mode"})),
+        ("sandbox", project.settings_file, sandbox.model_dump(exclude={"mode", "services"})),
         *((f"setup {path}", path, _content(project, path)) for path in paths),
     ]
+
+
+def service_parts(project: Project) -> Iterator[FingerprintPart]:
+    for name, service in project.settings.sandbox.services.items():
+        yield f"service {name}", project.settings_file, service.written()
+        for path in project.version.glob(service.seed_files):
+            yield f"seed {path}", path, _content(project, path)
 
 
 def endpoints(settings: Settings) -> Json:

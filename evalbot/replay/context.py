@@ -1,6 +1,7 @@
 """What a replay works with, and what it leaves behind."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -86,6 +87,13 @@ class Replay:
     sandbox_seconds: float = 0.0
     ran_own_code: bool = False
     workspace: "LiveWorkspace | None" = None
+    # Whoever runs it handles `FilesWanted`, so the app's copy may lack the far folders.
+    may_start_over: bool = False
+    # Without a workspace, the worker that has its services.
+    own_worker: "LiveWorkspace | None" = None
+    # What is closed when the running step has had its last turn, and when the last step has.
+    until_step_ends: AsyncExitStack = field(default_factory=AsyncExitStack)
+    until_the_end: AsyncExitStack = field(default_factory=AsyncExitStack)
     # The files that the workspace began with.
     start_paths: Collection[str] = ()
     # For a scenario: who talks to the step, whether a limit ended it, and what a failure left.

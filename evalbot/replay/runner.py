@@ -22,10 +22,11 @@ async def run(replay: Replay, schedule: Iterable[str] | None = None) -> None:
 
     A step's failure is noted in the replay. `Stale` and `CannotEvaluate` are raised.
     """
-    for key in replay.workflow.schedule(replay) if schedule is None else schedule:
-        if replay.scope == "recording":
-            replay.start_afresh()
-        await _take(key, replay)
+    async with replay.until_the_end:
+        for key in replay.workflow.schedule(replay) if schedule is None else schedule:
+            if replay.scope == "recording":
+                replay.start_afresh()
+            await _take(key, replay)
     if replay.error:
         raise replay.error
 
@@ -100,18 +101,22 @@ async def _run_step(key: str, step: Step, replay: Replay) -> bool:
     load_artifacts(reads, replay.project, replay.variables)
     replay.steps_run.append(key)
     try:
-        if person := replay.person:
-            from evalbot.replay.conversation.dialogue import Dialogue
-
-            replay.output = await Dialogue(person.scenario, step, replay, _within_time).hold(person)
-        else:
-            replay.output = await _within_time(step, replay)
+        async with replay.until_step_ends:
+            replay.output = await _perform(step, replay)
     except templates.MissingField as missing:
         raise blame(missing, reads, replay.variables, replay.replayed) from None
     if is_too_deep(replay.output):
         raise StepFailed(f"its output is {TOO_DEEP}")
     replay.tracer.gave(replay.output)
     return True
+
+
+async def _perform(step: Step, replay: Replay) -> Json:
+    if person := replay.person:
+        from evalbot.replay.conversation.dialogue import Dialogue
+
+        return await Dialogue(person.scenario, step, replay, _within_time).hold(person)
+    return await _within_time(step, replay)
 
 
 def _condition_holds(step: Step, replay: Replay) -> bool:

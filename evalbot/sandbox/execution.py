@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from evalbot.errors import StepFailed, Unavailable
+from evalbot.errors import FilesWanted, StepFailed, Unavailable
 from evalbot.sandbox import wire
 from evalbot.sandbox.protocol import JobResult
 from evalbot.sandbox.worker import START_SECONDS, Worker
@@ -130,6 +130,8 @@ class RunningJob(ABC):
                 self._result = JobResult("threw", error=error)
             case "result", {"value": value}:
                 self._result = JobResult("returned", value)
+            case "wanted", _:
+                self._stopped_for = FilesWanted()
             case "overflow", _:
                 self.overflow()
             case "unreadable", cause:

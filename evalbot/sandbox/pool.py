@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 
-from evalbot.errors import Unavailable
+from evalbot.errors import FilesWanted, Unavailable
 from evalbot.sandbox.execution import Hopeless, NeverStarted, RunningJob
 from evalbot.sandbox.protocol import JobResult
 from evalbot.sandbox.worker import Worker
@@ -59,7 +59,7 @@ class Pool:
         self._running.add(execution)
         try:
             return await execution.run(worker)
-        except Hopeless as error:
+        except (Hopeless, FilesWanted) as error:
             self._fail(error)
             raise
         finally:

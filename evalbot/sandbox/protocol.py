@@ -1,5 +1,6 @@
 """What a sandbox is asked to run, and what it answers."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -62,6 +63,8 @@ class App:
     cwd: str = ""
     env: tuple[tuple[str, str], ...] = ()
     patches: tuple[Patch, ...] = ()
+    # Where it listens, if the command starts a server.
+    port: int | None = None
     # The names and ports of its own server and its services, which it reaches uncaught.
     hosts: tuple[str, ...] = ()
     ports: tuple[int, ...] = ()
@@ -82,6 +85,10 @@ class AppJob:
     import_timeout: float
     now: datetime | None = None
     seed: int = 0
+    # For a server: takes the last response, and gives the next request, or None to end it.
+    client: Callable[[Json], Awaitable[JsonObject | None]] | None = None
+    # The folders that its copy may lack. If it reaches into one, `FilesWanted` is raised.
+    far: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

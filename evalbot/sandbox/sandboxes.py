@@ -7,20 +7,22 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from weakref import WeakKeyDictionary
 
+from evalbot.errors import CannotEvaluate
 from evalbot.sandbox.docker.images import runtime_for_commands
 from evalbot.sandbox.execution import RunningJob
 from evalbot.sandbox.inline_execution import InlineExecution
 from evalbot.sandbox.local import LocalRuntime, LocalWorker
+from evalbot.sandbox.own_code.copies import Copies
 from evalbot.sandbox.own_code.cores import Cores
-from evalbot.sandbox.own_code.execution import AppExecution
-from evalbot.sandbox.own_code.files import PackedApp, pack
+from evalbot.sandbox.own_code.files import PackedApp
 from evalbot.sandbox.own_code.program import app_program, target_file
+from evalbot.sandbox.own_code.server import execution_of
 from evalbot.sandbox.placement import Placement
 from evalbot.sandbox.pool import Pool
 from evalbot.sandbox.programs import CONTAINER_SCRATCH, Program, Runtime, program
 from evalbot.sandbox.protocol import AppHost, AppJob, CodeJob, Host, JobResult
+from evalbot.sandbox.services import ServiceStarter, require_running
 from evalbot.sandbox.worker import Backend, NoRuntime, Worker
 from evalbot.sandbox.workspace import LiveWorkspace, NewProgram
 from evalbot.sandbox.workspace_files import Parcel
@@ -29,6 +31,7 @@ from evalbot.spec.settings import SandboxMode, SandboxSettings
 
 if TYPE_CHECKING:
     from evalbot.sandbox.docker.engine import Image
+    from evalbot.sandbox.docker.service import ServiceContainer
 
 _RUNTIMES: dict[str, Runtime] = {"javascript": "node", "python": "python"}
 _EXECUTABLES = {"node": "node", "python": "python3"}
@@ -60,11 +63,10 @@ class Sandboxes:
         self._workers = workers
         self._pools: dict[Hashable, Pool] = {}
         self._cores = Cores()
+        self._services = ServiceStarter(self._place, self._cores)
         self._endings: list[asyncio.Task[Any]] = []
         self._room_for_workspaces = asyncio.Semaphore(workers)
-        self._files: WeakKeyDictionary[Project, dict[frozenset[str], PackedApp]] = (
-            WeakKeyDictionary()
-        )
+        self._copies = Copies(self._place)
 
     async def __aenter__(self) -> Self:
         return self
@@ -72,7 +74,10 @@ class Sandboxes:
     async def __aexit__(self, *exc_info: object) -> None:
         self._place.closed.set()
         self._endings += [task for pool in self._pools.values() for task in pool.close()]
-        await _outlast_cancellation([*self._place.attempts.cancel(), *self._endings])
+        try:
+            await _outlast_cancellation([*self._place.attempts.cancel(), *self._endings])
+        finally:
+            await _outlast_cancellation([asyncio.create_task(self._copies.close())])
 
     async def run(
         self,
@@ -99,11 +104,11 @@ class Sandboxes:
         app, settings = job.app, project.settings.sandbox
         runtime = _RUNTIMES.get(app.language) or runtime_for_commands(settings)
         image = await self._place.image(runtime, settings, project)
-        files = self._app_files(project)
+        files, image = await self._copies.of(project, image, far=job.far)
         target_file(app, files)  # Raised later, a missing file would read as a worker's fault.
         kind, execution = (
             (app, files, job.now is None),
-            partial(AppExecution, job, host, bool(image), cores=self._cores),
+            partial(execution_of, job, host, bool(image), cores=self._cores),
         )
         if not image:
             around = await self._place.local_surroundings()
@@ -136,7 +141,13 @@ class Sandboxes:
         wanted = [_RUNTIMES[kind] for kind in ("python", "javascript") if kind in apps]
         runtime = wanted[0] if wanted else runtime_for_commands(settings)
         image = await self._place.image(runtime, settings, project)
-        files = self._app_files(project, hidden) if apps else PackedApp("", {})
+        files = PackedApp("", {})
+        if apps:
+            files, image = await self._copies.of(project, image, hidden)
+        has_services = bool(apps and settings.services)
+        if has_services and not image:
+            raise CannotEvaluate("`sandbox.services` need Docker: leave out `--sandbox local`")
+        services: list[ServiceContainer] = []
         runtimes = [runtime, _OTHER[runtime]] if image and "python" not in apps else [runtime]
         async with self._room_for_workspaces:
             for runtime in runtimes:
@@ -150,11 +161,15 @@ class Sandboxes:
                         continue
                     if self.backend != "local":
                         self.backend = "docker" if image else "local"
+                    if has_services:
+                        await self._services.start(project, live, services)
                     yield live
+                    require_running(project, services)
                     return
                 finally:
                     # Whatever interrupts this wait, the run's end waits for them too.
-                    self._endings += (endings := live.close())
+                    endings = [*live.close(), *(asyncio.create_task(s.close()) for s in services)]
+                    self._endings += endings
                     if endings:
                         await asyncio.wait(endings)
 
@@ -174,12 +189,6 @@ class Sandboxes:
         return LiveWorkspace(
             files, await self._place.local_surroundings(), "python", sys.executable, workers
         )
-
-    def _app_files(self, project: Project, hidden: frozenset[str] = frozenset()) -> PackedApp:
-        packed = self._files.setdefault(project, {})
-        if (left_out := hidden - project.hidden_files) not in packed:
-            packed[left_out] = pack(project, left_out)
-        return packed[left_out]
 
     async def _in_docker(
         self,

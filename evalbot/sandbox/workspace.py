@@ -14,6 +14,7 @@ from evalbot.sandbox.own_code.program import (
     shell_environment,
     workspace_program,
 )
+from evalbot.sandbox.own_code.server import execution_of
 from evalbot.sandbox.pool import Pool
 from evalbot.sandbox.programs import Program, Runtime
 from evalbot.sandbox.protocol import App, AppHost, AppJob, HttpRequest, HttpResponse, JobResult
@@ -63,7 +64,11 @@ class LiveWorkspace:
             self._root = scratch[0]
             return workspace_program(files, around, runtime, executable, scratch)
 
-        self._pool = Pool(workers(program), limit=1)
+        def new_worker() -> Worker:
+            self.worker = workers(program)()
+            return self.worker
+
+        self._pool = Pool(new_worker, limit=1)
         self._turn = asyncio.Lock()
         self._jobs: set[asyncio.Task[JobResult]] = set()
         self._is_lost = False
@@ -71,6 +76,10 @@ class LiveWorkspace:
     @property
     def folder(self) -> str:
         return f"{self._root}/workspace"
+
+    @property
+    def app_folder(self) -> str:
+        return f"{self._root}/app"
 
     def close(self) -> list[asyncio.Task[None] | asyncio.Task[JobResult]]:
         """The worker is gone when the tasks returned are done."""
@@ -123,7 +132,7 @@ class LiveWorkspace:
         return AppJob(_SHELL, None, timeout, math.inf)
 
     async def _run(self, job: AppJob, host: AppHost, order: JsonObject) -> JobResult:
-        execution = AppExecution(job, host, self._around.contained, order)
+        execution = execution_of(job, host, self._around.contained, order)
         await self._turn.acquire()
         # A step's time may run out during a job, and the worker has to be heard out for the check.
         task = asyncio.create_task(self._attempt(execution))

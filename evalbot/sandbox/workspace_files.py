@@ -24,6 +24,9 @@ class Parcel:
     digest: str
 
 
+NOTHING = Parcel({"": PackedFile("folder")}, hashlib.sha256().hexdigest())
+
+
 def parcel_of(
     files: Files, memory: int, left_out: Collection[str] = (), texts: dict[str, str] | None = None
 ) -> Parcel:

@@ -11,6 +11,7 @@ from evalbot.results import Policy
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.batches import Batch
 from evalbot.spec.providers import PROVIDERS, Provider, Service
+from evalbot.spec.services import HostName, SandboxService
 from evalbot.values import Json, JsonObject
 
 SandboxMode = Literal["auto", "docker", "local"]
@@ -191,6 +192,10 @@ class SandboxSettings(Spec):
     )
     setup_files: list[Name] = Field(
         default_factory=list, description="The files that `setup` needs, as paths or globs."
+    )
+    services: dict[HostName, SandboxService] = Field(
+        default_factory=dict,
+        description="Containers that run beside the app, such as a database, by their host names.",
     )
     memory: str = Field(default="512m", description="The memory limit, such as 512m or 2g.")
     timeout: Seconds = Field(

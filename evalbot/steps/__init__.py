@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, Tag
 
-from evalbot.steps import agent, app, inline, llm, tool
+from evalbot.steps import agent, app, http, inline, llm, tool
 
 # `kind: python` and `kind: javascript` are each two kinds, told apart by `call`.
 _Code = Annotated[
@@ -13,6 +13,6 @@ _Code = Annotated[
 ]
 
 AnyKind = Annotated[
-    llm.LlmStep | agent.AgentStep | _Code | app.CommandStep | tool.ToolStep,
+    llm.LlmStep | agent.AgentStep | _Code | http.HttpStep | app.CommandStep | tool.ToolStep,
     Field(discriminator="kind"),
 ]

@@ -6,10 +6,9 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     ValidationInfo,
     field_validator,
@@ -22,8 +21,10 @@ from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.models.reply_text import json_in
 from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.repo.version import BadFile, Version
+from evalbot.results.footprint import Footprint
 from evalbot.spec.base import Name, ScalarText
 from evalbot.spec.project import Project
+from evalbot.spec.services import VariableName
 from evalbot.spec.step import AppEntry, Language, Remark, Traits
 from evalbot.spec.targets import joined, parse_target, target_paths
 from evalbot.steps.base import WrittenStep
@@ -38,15 +39,6 @@ if TYPE_CHECKING:
 IMPORT_SECONDS = 60.0
 
 _CONVERSATION = {"messages": "{{ inputs.messages }}", "state": "{{ inputs.state }}"}
-
-
-def _variable_name(name: str) -> str:
-    if "=" in name or "\0" in name:
-        raise ValueError("is not the name of an environment variable")
-    return name
-
-
-VariableName = Annotated[Name, AfterValidator(_variable_name)]
 
 
 class AppStep(WrittenStep):
@@ -130,8 +122,16 @@ class AppStep(WrittenStep):
         job, gateway = self._job(replay), Gateway(replay)
         began = time.perf_counter()
         replay.ran_own_code = True
+        for name, service in replay.project.settings.sandbox.services.items():
+            if service.run_in == "app" and service.seed:
+                replay.tracer.touched(Footprint(unobserved=frozenset({f"the seed of {name}"})))
         if replay.workspace:
             result = await replay.workspace.run_app(job, gateway, from_here=self.cwd is None)
+        elif replay.project.settings.sandbox.services:
+            from evalbot.replay.services import worker_with_services
+
+            worker = await worker_with_services(replay)
+            result = await worker.run_app(job, gateway, from_here=False)
         else:
             result = await replay.services.sandboxes.run_app(job, replay.project, gateway)
         replay.sandbox_seconds += time.perf_counter() - began - result.seconds
@@ -169,6 +169,7 @@ class AppStep(WrittenStep):
         return None
 
     def _job(self, replay: "Replay") -> "AppJob":
+        from evalbot.plan.own_code.far_folders import far_folders
         from evalbot.sandbox.protocol import App, AppJob
 
         entry, sandbox, variables = self._entry(), replay.project.settings.sandbox, replay.variables
@@ -184,6 +185,7 @@ class AppStep(WrittenStep):
                 joined(self.cwd or ""),
                 tuple(env.items()),
                 patches,
+                hosts=tuple(sandbox.services),
                 providers=replay.project.settings.vendors,
             ),
             templates.render_value(self.arguments, variables),
@@ -191,6 +193,7 @@ class AppStep(WrittenStep):
             import_timeout=max(IMPORT_SECONDS, timeout, sandbox.timeout),
             now=replay.clock,
             seed=replay.sample,
+            far=far_folders(replay.project) if replay.may_start_over else frozenset(),
         )
 
     def _patched_tools(self, project: Project) -> dict[str, str]:

@@ -73,6 +73,8 @@ class WrittenStep(Step):
         yield from fingerprint.tool_parts(reads, project)
         if self.traits.in_sandbox or reads.among("tools", WORKSPACE_TOOLS):
             yield from fingerprint.sandbox_parts(project)
+        if self.traits.app:
+            yield from fingerprint.service_parts(project)
 
     def _definition(self) -> JsonObject:
         """Its keys, without the label and those that have a part of their own."""

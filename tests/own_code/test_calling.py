@@ -198,14 +198,6 @@ def test_only_the_apps_files_are_copied(app):
     assert listing == ["./.gitignore", "./data/a.txt", "./workflows/w.yaml"]
 
 
-def test_files_that_do_not_fit_name_the_setting(local):
-    local.settings["sandbox"]["memory"] = "32m"
-    local.repo.write({"weights.bin": bytes(9 * 2**20)})
-    reason = local.command("true").ends("error")
-    assert "`sandbox.memory`" in reason
-    assert "weights.bin" in reason
-
-
 @pytest.mark.parametrize("mode", ["auto", "docker"])
 def test_without_docker_own_code_names_the_local_sandbox(local, tmp_path, mode):
     local.settings["sandbox"]["mode"] = mode

@@ -42,6 +42,13 @@ def _docker_has(image):
     return found.returncode == 0
 
 
+def postgres_image():
+    image = "evalbot-test-postgres:trixie"
+    if not _docker_has(image):
+        lacking("needs Docker, with the image that tests/postgres-image builds")
+    return image
+
+
 def docker_image():
     """An image that has both Python and Node."""
     image = os.environ.get("EVALBOT_TEST_IMAGE", "evalbot-test")

@@ -55,6 +55,10 @@ def watched_by(entry: AppEntry, workflow: Workflow, project: Project) -> Watched
     # A variable may name a prompt's file, or a loader, as a command's words do.
     texts = (text for name, text in entry.env.items() if name not in ("PYTHONPATH", "NODE_PATH"))
     start.add(ShellCommand("\n".join(texts), joined(entry.cwd or ""), graph).needs)
+    for service in project.settings.sandbox.services.values():
+        if service.run_in == "app" and service.seed:
+            seed = ShellCommand(service.seed, "", graph)
+            start.files |= graph.closure(seed.needs, seed.roots)
     globbed = (path for pattern in entry.watch for path in app.glob(pattern))
     named = frozenset(file for path in globbed for file in app.behind(path))
     files = named.union(*map(app.behind, graph.closure(start, roots)))

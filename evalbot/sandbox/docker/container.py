@@ -41,7 +41,7 @@ class ContainerWorker(Worker):
         self._image = image
         self._memory = memory
         self._program = program
-        self._name = container_name()
+        self.name = container_name()
         self._loop = asyncio.get_running_loop()
         self._writer = ThreadPoolExecutor(1)
         self._socket: socket.socket | None = None
@@ -49,7 +49,7 @@ class ContainerWorker(Worker):
         self._removed = asyncio.Event()
 
     async def launch(self) -> None:
-        threading.Thread(target=self._live, name=self._name).start()
+        threading.Thread(target=self._live, name=self.name).start()
 
     def write(self, data: bytes) -> None:
         if self._socket and not self._closing.is_set():
@@ -80,12 +80,12 @@ class ContainerWorker(Worker):
             self._create()
             # Attached before it starts, the container ends whenever this connection does.
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-            attachment: Any = self._client.attach_socket(self._name, streams)
+            attachment: Any = self._client.attach_socket(self.name, streams)
             self._socket = connection = getattr(attachment, "_sock", attachment)
             with attachment._response, connection:
                 connection.settimeout(None)
                 if not self._closing.is_set():
-                    self._client.start(self._name)
+                    self._client.start(self.name)
                     # From the other thread: a program that cannot start reads none of it.
                     self._writer.submit(connection.sendall, self._program.setup)
                     self._relay(connection)
@@ -112,12 +112,13 @@ class ContainerWorker(Worker):
             pids_limit=MAX_PROCESSES,
             # Files here count as memory, and a full folder must leave room for the worker.
             tmpfs={"/tmp": f"exec,mode=1777,size={self._memory // 2}"},
+            volumes_from=[f"{holder}:ro"] if (holder := self._image.volumes_from) else None,
             shm_size=self._memory // 8,
             log_config=LogConfig(type="none"),
         )
         self._client.create_container(
             self._image.id,
-            name=self._name,
+            name=self.name,
             entrypoint=self._program.command,
             user=NOBODY,
             environment=ENVIRONMENT,
@@ -138,10 +139,10 @@ class ContainerWorker(Worker):
     def _remove(self) -> None:
         with suppress(*DOCKER_ERRORS):
             try:
-                self._client.remove_container(self._name, force=True, v=True)
+                self._client.remove_container(self.name, force=True, v=True)
             except APIError as error:
                 if error.status_code == 409:  # The engine is already removing it.
-                    self._client.wait(self._name, timeout=30, condition="removed")
+                    self._client.wait(self.name, timeout=30, condition="removed")
 
     def _on_loop(self, callback: Callable[..., None], *args: bytes) -> None:
         # A second Ctrl-C closes the loop early. The container still has to go.

@@ -26,6 +26,8 @@ class Image:
     id: str
     environ: Mapping[str, str] = field(compare=False)
     working_folder: str
+    # The container whose volume has the repository's large files.
+    volumes_from: str | None = None
 
 
 def connect(environ: Mapping[str, str]) -> docker.APIClient:

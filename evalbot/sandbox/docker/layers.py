@@ -25,40 +25,50 @@ REPOSITORY = "evalbot-setup"
 BUILD_SECONDS = 30 * 60
 # The commands run where the app will, so that the absolute paths that they write down hold.
 # That folder is scratch in a replay, so what they leave there is kept here, and linked to.
-_APP = "/tmp/app"
+APP = "/tmp/app"
 INSTALLED = "/opt/evalbot-setup"
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
 _BEFORE = f"""\
-export PATH="{_APP}/.venv/bin:{_APP}/node_modules/.bin:$PATH" DEBIAN_FRONTEND=noninteractive
+export PATH="{APP}/.venv/bin:{APP}/node_modules/.bin:$PATH" DEBIAN_FRONTEND=noninteractive
 export PIP_NO_CACHE_DIR=1 PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore
 export UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 npm_config_cache=/tmp/npm-cache
 """
 # A workspace's package is a relative link out of node_modules. It must lead to the app's copy.
 _AFTER = f"""\
-find {_APP} -type l -path '*/node_modules/*' | while read -r link; do
+find {APP} -type l -path '*/node_modules/*' | while read -r link; do
   target=$(readlink -f "$link") || continue
-  case $target in */node_modules/*) ;; {_APP}/*) ln -sfn "$target" "$link" ;; esac
+  case $target in */node_modules/*) ;; {APP}/*) ln -sfn "$target" "$link" ;; esac
 done
-cd / && mkdir -p /opt && rm -rf {INSTALLED} /tmp/npm-cache && mv {_APP} {INSTALLED}
+cd / && mkdir -p /opt && rm -rf {INSTALLED} /tmp/npm-cache && mv {APP} {INSTALLED}
 chmod a+x /root 2>/dev/null || true
 """
+
+
+# Each file's path, bytes, and whether it is executable.
+Files = tuple[tuple[str, bytes, bool], ...]
 
 
 @dataclass(frozen=True)
 class Recipe:
     commands: tuple[str, ...]
-    # Each file's path, bytes, and whether it is executable.
-    files: tuple[tuple[str, bytes, bool], ...]
+    files: Files
 
 
 def recipe_of(project: Project) -> Recipe:
-    settings, version = project.settings.sandbox, project.version
+    settings = project.settings.sandbox
+    return Recipe(
+        tuple(settings.setup), files_of(project, settings.setup_files, "sandbox.setup_files")
+    )
+
+
+def files_of(project: Project, globs: list[str], key: str) -> Files:
+    version = project.version
     try:
-        paths = sorted(set(version.glob(settings.setup_files)).intersection(project.app_files()))
+        paths = sorted(set(version.glob(globs)).intersection(project.app_files()))
         files = [(p, version.read_as_committed(p), version.modes()[p] == EXECUTABLE) for p in paths]
     except BadFile as error:
-        raise CannotEvaluate(f"`sandbox.setup_files`: {error}") from None
-    return Recipe(tuple(settings.setup), tuple(files))
+        raise CannotEvaluate(f"`{key}`: {error}") from None
+    return tuple(files)
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,7 @@ class Builder:
             host_config=limits,
         )
         try:
-            self.client.put_archive(container, "/", _archive(recipe))
+            self.client.putarchive_of(container, "/", archive_of(recipe.files))
             self.client.start(container)
             if problem := self._wait(container):
                 log = self.client.logs(container, tail=20).decode(errors="replace").strip()
@@ -119,7 +129,7 @@ class Builder:
         proxies = {name: self.environ.get(name, "") for name in _PROXIES if self.trusted}
         lines = [f"export {k}={shlex.quote(v)}" for k, v in proxies.items() if v and "@" not in v]
         for command in map(shlex.quote, recipe.commands):
-            lines += [f"printf '$ %s\\n' {command}", f"cd {_APP}", f"/bin/sh -ec {command} 2>&1"]
+            lines += [f"printf '$ %s\\n' {command}", f"cd {APP}", f"/bin/sh -ec {command} 2>&1"]
         return _BEFORE + "\n".join([*lines, _AFTER])
 
     def _wait(self, container: object) -> str | None:
@@ -133,13 +143,13 @@ class Builder:
         return f"failed with status {state['ExitCode']}" if state["ExitCode"] else None
 
 
-def _archive(recipe: Recipe) -> bytes:
+def archive_of(files: Files) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
-        folder = tarfile.TarInfo(_APP.lstrip("/"))
+        folder = tarfile.TarInfo(APP.lstrip("/"))
         folder.type, folder.mode = tarfile.DIRTYPE, 0o755
         archive.addfile(folder)
-        for path, data, executable in recipe.files:
+        for path, data, executable in files:
             member = tarfile.TarInfo(f"{folder.name}/{path}")
             member.size, member.mode = len(data), 0o755 if executable else 0o644
             # Wheels are zip files, which cannot hold a time before 1980.

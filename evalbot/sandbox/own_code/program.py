@@ -15,7 +15,7 @@ from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, wi
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
 from evalbot.spec import providers
-from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
+from evalbot.spec.targets import folders_around, joined, parse_target, python_roots, target_paths
 from evalbot.values import JsonObject
 
 _PLAIN = {
@@ -35,7 +35,12 @@ _LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
 # In a container, these catch the clients that ignore a proxy. The last is Ollama's.
 _PORTS = (80, 443, 11434)
 _PASSWORD = secrets.token_hex(16)
-_SUPERVISOR = ("link", "app_scratch", "app_gateway", "app_process", "app_supervisor")
+_SUPERVISOR = ("link", "app_changes", "app_gateway", "app_scratch", "app_process", "app_supervisor")
+# The client is no part of the app, so it runs without the app's hooks.
+_CLIENT = """\
+command -v python3 >/dev/null && exec python3 -IS "$0.py" "$@"
+options=$NODE_OPTIONS && NODE_OPTIONS= exec node "$0.cjs" "$@" "$options"
+"""
 _INSIDE = (
     *("checkout", "footprint", "frameworks", "imports", "lines", "packages", "patches"),
     *("runnables", "startup", "target", "tools", "values", "zygote"),
@@ -147,12 +152,15 @@ def target_file(app: App, files: PackedApp) -> str | None:
         return None
     for path in target_paths(target, app.cwd):
         # The file may lie below a link to a folder.
-        if any(path == name or path.startswith(f"{name}/") for name in files.entries):
+        if any(name in files.entries for name in (path, *folders_around(path))):
             return path
     raise StepFailed(f"`{target.module}` is not among the repository's files")
 
 
 def _start_of(app: App, files: PackedApp, root: str) -> dict[str, object]:
+    if app.port:
+        client = f"{root}/evalbot/_evalbot_client"
+        return {"command": ["/bin/sh", "-c", _CLIENT, client, app.entry, str(app.port)]}
     if app.language == "command":
         return {"command": ["/bin/sh", "-c", app.entry]}
     target, path = parse_target(app.entry, app.language), target_file(app, files)
@@ -181,6 +189,8 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
         env.pop(name, None)
     env |= dict.fromkeys(_TRUST, f"{root}/evalbot/authority.pem")
     env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_LOOPBACK, *app.hosts]))
+    if app.port:
+        env |= {"PORT": str(app.port), "EVALBOT_SERVER": "1"}
     env |= dict(app.env)
     env["EVALBOT_APP"] = f"{root}/app"
     env["EVALBOT_FOOTPRINT"] = f"{root}/footprint"
@@ -215,6 +225,8 @@ def _support_files() -> dict[str, PackedFile]:
         "sitecustomize.py": "from _evalbot.inside.startup import prepare\nprepare()\n",
         "authority.pem": authority.certificate(),
         "preload.cjs": javascript("determinism", "app_preload", "app_footprint"),
+        "_evalbot_client.py": python("app_client"),
+        "_evalbot_client.cjs": javascript("app_client"),
         "runner.cjs": f'"use strict";\n{javascript("json", "app_runner")}',
     }
     entries = {f"evalbot/{name}": file_entry(text.encode()) for name, text in texts.items()}

@@ -42,3 +42,10 @@ function reportMissed(host, then) {
   report.on("response", (response) => response.resume()).on("error", () => {});
   report.on("close", then).end(JSON.stringify({ host }));
 }
+
+// A server is ended with SIGINT, which by itself would skip the listeners of `exit`.
+if (process.env.EVALBOT_SERVER && require("worker_threads").isMainThread) {
+  let hasOwnListener = false;
+  process.on("SIGINT", () => setTimeout(() => process.exit(), hasOwnListener ? 2000 : 0).unref());
+  process.on("newListener", (name) => (hasOwnListener ||= name === "SIGINT"));
+}

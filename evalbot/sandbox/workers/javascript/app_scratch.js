@@ -6,6 +6,17 @@ const zlib = require("zlib");
 const LONG_AGO = 1e9;
 const entries = new Map();
 const stamps = new Map();
+// What each folder is to hold.
+const contents = new Map();
+// Up to this many files are looked at after each replay, which is as quick as watching them.
+const MOST_SEARCHED = 500;
+// After this many, the kernel's queue may have run over, and Node would not say so.
+const MOST_EVENTS = 16000;
+// The times of the far folders and of the links in them, which any use of them moves.
+const far = new Map();
+const watchers = new Map();
+let written = [];
+let isWatching, marker, sawHardLink;
 
 function linkInstalled({ app, installed, linked }) {
   for (const [folder, { kind }] of [...entries]) {
@@ -36,22 +47,107 @@ function linksFor(path, app, installed) {
   return leadsToCopy ? [[path, { kind: "folder", data: "" }], ...parts] : linkTo(twin);
 }
 
-// Touches only what has changed, as most replays leave most files alone.
-function restore(folders) {
-  const intact = new Set();
-  const prune = (folder) => {
-    for (const name of fs.readdirSync(folder)) {
-      const path = `${folder}/${name}`;
-      if (stamps.get(path) !== stamp(path)) fs.rmSync(path, { recursive: true, force: true });
-      else if (intact.add(path) && entries.get(path).kind === "folder") prune(path);
-    }
-  };
-  folders.forEach(prune);
-  for (const [path, entry] of entries) {
-    if (intact.has(path)) continue;
-    create(path, entry);
-    stamps.set(path, stamp(path));
+function layOutAll({ scratch, workspace }) {
+  for (const root of scratch) contents.set(root, []);
+  for (const [path, { kind }] of entries) {
+    contents.get(path.slice(0, path.lastIndexOf("/"))).push(path);
+    if (kind === "folder") contents.set(path, []);
   }
+  isWatching = entries.size > MOST_SEARCHED && !workspace;
+  for (const root of scratch) {
+    mend(root);
+    watch(root);
+  }
+}
+
+// Touches only what has changed, as most replays leave most files alone.
+async function restore([root]) {
+  if ([...far].some(([path, known]) => times(path) !== known)) {
+    send("wanted");
+    throw new Error("this copy lacks files that the app uses");
+  }
+  const isKnown = isWatching && (await caughtUp(root)) && written.length < MOST_EVENTS;
+  // A folder comes before what it holds, so none is reached through a link in its place.
+  const suspects = [...new Set(isKnown ? written : contents.keys())].sort();
+  written = [];
+  sawHardLink = false;
+  suspects.forEach(mend);
+  // A write through another name is not told to the file's own folder.
+  if (sawHardLink) [...contents.keys()].forEach(mend);
+}
+
+function mend(folder) {
+  const intact = new Set();
+  for (const name of fs.readdirSync(folder)) {
+    const path = `${folder}/${name}`;
+    if (stamps.get(path) === stamp(path)) intact.add(path);
+    else remove(path);
+  }
+  contents.get(folder).filter((path) => !intact.has(path)).forEach(layOut);
+}
+
+function remove(path) {
+  const facts = fs.lstatSync(path);
+  if (!facts.isDirectory()) {
+    sawHardLink ||= facts.nlink > 1;
+    return fs.unlinkSync(path);
+  }
+  for (const name of fs.readdirSync(path)) remove(`${path}/${name}`);
+  fs.rmdirSync(path);
+}
+
+function layOut(path) {
+  create(path, entries.get(path));
+  stamps.set(path, stamp(path));
+  if (entries.get(path).kind === "far") standIn(path, entries.get(path).data.split("/"));
+  if (!contents.has(path)) return;
+  contents.get(path).forEach(layOut);
+  watch(path);
+}
+
+// Has a link to nowhere for each name. Following one, or listing them, sets an `atime`.
+function standIn(folder, names) {
+  const links = names.map((name) => `${folder}/${name}`);
+  for (const link of links) fs.symlinkSync("/nowhere", link);
+  fs.lutimesSync(links[0], LONG_AGO, LONG_AGO);
+  fs.existsSync(links[0]);
+  const isTelling = fs.lstatSync(links[0]).atimeMs !== LONG_AGO * 1000;
+  for (const path of [...links, folder]) {
+    fs.lutimesSync(path, LONG_AGO, LONG_AGO);
+    far.set(path, isTelling && times(path));
+  }
+}
+
+function times(path) {
+  try {
+    const { atimeMs, ctimeMs } = fs.lstatSync(path);
+    return `${atimeMs} ${ctimeMs}`;
+  } catch {
+    return "gone";
+  }
+}
+
+// Has Linux say which folders were written to, so that a large tree need not be searched.
+function watch(folder) {
+  watchers.get(folder)?.close();
+  const note = (_, name) => {
+    if (name === marker?.name) marker.seen(true);
+    if (written.length < MOST_EVENTS) written.push(folder);
+  };
+  try {
+    if (isWatching) watchers.set(folder, fs.watch(folder, note));
+  } catch {
+    isWatching = false; // The kernel has no more watches to give.
+  }
+}
+
+// Events come in order, so all have come once that of a new file has.
+function caughtUp(root) {
+  return new Promise((seen) => {
+    marker = { name: `.${process.hrtime.bigint()}`, seen };
+    fs.writeFileSync(`${root}/${marker.name}`, "");
+    setTimeout(seen, 1000, false);
+  });
 }
 
 // Lays files over a workspace, through no link. Returns the digest of what it then reads.
@@ -72,10 +168,11 @@ function put(folder, listed) {
 }
 
 function create(path, { kind, data }) {
-  if (kind === "folder") return fs.mkdirSync(path);
+  if (kind === "folder" || kind === "far") return fs.mkdirSync(path);
   if (kind === "link") return fs.symlinkSync(data, path);
   const mode = kind === "program" ? 0o755 : 0o644;
-  fs.writeFileSync(path, zlib.inflateSync(Buffer.from(data, "base64")), { mode });
+  if (kind === "copy") fs.copyFileSync(data, path);
+  else fs.writeFileSync(path, zlib.inflateSync(Buffer.from(data, "base64")), { mode });
   fs.utimesSync(path, LONG_AGO, LONG_AGO);
 }
 

@@ -104,14 +104,14 @@ function passFootprintOn() {
   } catch {}
 }
 
-function end(exit) {
+async function end(exit) {
   passFootprintOn();
   replay = null;
   dropConnections();
   let clean = true;
   try {
     // A workspace's files last from one job to the next.
-    if (!setup.workspace) restore(setup.scratch);
+    if (!setup.workspace) await restore(setup.scratch);
   } catch {
     clean = false;
   }
@@ -120,7 +120,7 @@ function end(exit) {
 
 function prepare() {
   if (setup.installed) linkInstalled(setup);
-  restore(setup.scratch);
+  layOutAll(setup);
   listen(setup.ports).then(() => {
     adopt({});
     send("ready");

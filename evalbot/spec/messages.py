@@ -22,7 +22,7 @@ _STARTS = {
 
 
 def _shape(value: Any) -> str:
-    return "text" if isinstance(value, str) else "other"
+    return "other" if isinstance(value, list | dict | Spec) else "text"
 
 
 TextOr = Discriminator(_shape)

@@ -93,6 +93,7 @@ def test_an_expression_that_gives_no_messages_fails_the_step(repo, model, histor
         ({"messages": [{"role": "assistant", "content": {"file": "a.png"}}]}, "only a `user`"),
         ({"messages": [{"role": "user", "content": "{{ input.a }}"}]}, "`input` is not defined"),
         ({"messages": [{"role": "user", "contnet": "Hi"}]}, "messages[0]: unknown key `contnet`"),
+        ({"messages": [{"role": "user", "content": 42}]}, "content: must be text"),
         ({"messages": "chat.json"}, "a list of messages, or one expression"),
     ],
 )

@@ -37,10 +37,10 @@ class Unavailable(CannotEvaluate):
 
 
 class MissingKey(CannotEvaluate):
-    """The environment variable that holds a model's key is unset or empty."""
+    """The environment variable that holds a model's key, or its address, is unset or empty."""
 
-    def __init__(self, variable: str, model: str) -> None:
-        super().__init__(f"{variable} is not set; it is the key for {model}")
+    def __init__(self, variable: str, model: str, what: str = "key") -> None:
+        super().__init__(f"{variable} is not set; it is the {what} for {model}")
 
 
 class NeedsStub(CannotEvaluate):

@@ -8,7 +8,6 @@ import sys
 
 from tests.support.manual import blocks
 from tests.support.needs import PROJECT
-from tests.support.repos import settings
 
 PAGE = PROJECT / "CONTRIBUTING.md"
 
@@ -26,7 +25,7 @@ def follow_recipes(folder):
             path.write_text(path.read_text().replace(old, "\n".join(new)))
 
 
-def test_the_recipes_add_a_step_kind_a_check_a_node_and_a_format(repo, tmp_path, model):
+def test_the_recipes_add_a_step_kind_a_check_a_node_a_format_and_a_provider(repo, tmp_path, model):
     model.respond = lambda request: request.prompt.upper()
     follow_recipes(tmp_path / "copy")
     greet = {"step": "greet", "trigger": {"name": "Ada"}}
@@ -44,7 +43,7 @@ def test_the_recipes_add_a_step_kind_a_check_a_node_and_a_format(repo, tmp_path,
             "workflows/w.yaml": {"steps": {"greet": step}},
             "evals/w/short.yaml": greet | {"expect": [{"max_words": 2}, {"equals": "Hello Ada"}]},
             "evals/w/long.yaml": greet | {"expect": [{"max_words": 1}]},
-            "evalbot.yaml": settings(model),
+            "evalbot.yaml": {"models": {"default": {"model": "cerebras:m", "base_url": model.url}}},
             "workflows/p.json": json.dumps({"prompts": {"ask": "hello"}}),
             "evals/p/loud.yaml": {"step": "ask", "expect": [{"equals": "HELLO"}]},
             "workflows/n.json": json.dumps(export),
@@ -63,3 +62,4 @@ def test_the_recipes_add_a_step_kind_a_check_a_node_and_a_format(repo, tmp_path,
     assert outcomes == dict.fromkeys(["w/short", "n/first", "p/loud"], "passed") | {
         "w/long": "failed"
     }
+    assert [request.model for request in model.requests] == ["m"]

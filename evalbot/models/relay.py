@@ -132,7 +132,8 @@ class Relay:
         if variable := endpoint.lacking:
             if variable not in self.missing_secrets:
                 self.missing_secrets.append(variable)
-            raise MissingKey(variable, model.model)
+            what = "key" if variable == endpoint.key_variable else "location"
+            raise MissingKey(variable, model.model, what)
 
     async def _fetch(self, call: ModelCall[T], caller: Caller, route: Route) -> _Answered[T]:
         route.refuse_if_closed()

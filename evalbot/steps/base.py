@@ -10,6 +10,7 @@ from evalbot.plan import fingerprint
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import LANGUAGES, condition_reads, reads_of_templates
 from evalbot.spec.project import Project
+from evalbot.spec.providers import ALWAYS_OFFERED
 from evalbot.spec.step import Code, FingerprintPart, Step
 from evalbot.spec.tools import WORKSPACE_TOOLS
 from evalbot.spec.workflow import Workflow
@@ -91,6 +92,9 @@ class WrittenStep(Step):
             yield "model", file, fingerprint.model_identity(settings, prompt.model)
         elif traits.app:
             yield "endpoints", project.settings_file, fingerprint.endpoints(settings)
+            # The app finds dummy keys for these, and may choose by them.
+            if offered := [name for name in settings.vendors if name not in ALWAYS_OFFERED]:
+                yield "providers", project.settings_file, offered
         elif self.may_ask_a_model():
             models = [fingerprint.model_identity(settings, n) for n in sorted(settings.models)]
             yield "model", project.settings_file, models

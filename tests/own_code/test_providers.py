@@ -136,3 +136,12 @@ def test_an_address_in_the_apps_code_leads_to_the_configured_server(repo, model)
     result = app.result()
     assert (result["output"], result["usage"]["turns"]) == (["GROQ_API_KEY"], 4), result
     assert [request.query for request in model.requests] == ["", "api-version=1", "", ""]
+
+
+def test_naming_another_provider_selects_the_app_which_then_finds_its_key(local):
+    local.python("import os\ndef run(): return 'GROQ_API_KEY' in os.environ")
+    local.write({"expect": [{"equals": False}]})
+    local.repo.commit()
+    local.settings["models"]["fast"] = "groq:m"
+    ran = local.repo.write({"evalbot.yaml": local.settings}).check(env=local.env)
+    assert ran.only["verdict"] == "regression"

@@ -32,10 +32,11 @@ def reporting(command: Command) -> Command:
     @json_flag
     @click.option("--markdown", type=_FILE, help="Write the pull-request comment to this file.")
     @click.option("--junit", type=_FILE, help="Write JUnit XML to this file.")
+    @click.option("--lcov", type=_FILE, help="Write the coverage as LCOV to this file.")
     @html_option
     @functools.wraps(command)
     def wrapped(**rest: Any) -> int:
-        own = {name: rest.pop(name) for name in ("as_json", "markdown", "junit", "html")}
+        own = {name: rest.pop(name) for name in ("as_json", "markdown", "junit", "lcov", "html")}
         return command(outputs=Outputs(**own), **rest)
 
     return wrapped

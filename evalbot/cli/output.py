@@ -20,6 +20,7 @@ class Outputs:
     markdown: Path | None = None
     junit: Path | None = None
     html: Path | None = None
+    lcov: Path | None = None
 
     def deliver(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
         """Shows a report, merged from any `shards`, and returns its exit code."""
@@ -47,6 +48,10 @@ class Outputs:
             from evalbot.report.junit import junit
 
             write_file(self.junit, junit(report))
+        if self.lcov:
+            from evalbot.report.coverage import lcov
+
+            write_file(self.lcov, lcov(report))
         if self.html:
             from evalbot.repo.repository import find_root
             from evalbot.report.html.gathering import page_of_report

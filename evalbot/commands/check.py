@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.commands.estimating import estimate_of
+from evalbot.coverage.measuring import marks_of_change
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.engine.baseline import beside_the_base
 from evalbot.engine.coverage import evidence_for
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
 from evalbot.engine.footprints import Footprints
-from evalbot.engine.gate import close
+from evalbot.engine.gate import close, note_coverage
 from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.options import Options
 from evalbot.engine.summary import listed, skipped
@@ -134,6 +135,8 @@ def _concluded(
     is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
     parts = parts_of(selection, base, head, runs_setup=not is_local)
     report.evidence = evidence_for(parts, cases, compared, head, selection.spared)
+    if not options.dry_run:
+        note_coverage(report, marks_of_change(selection.steps, compared.values(), base, head))
     return close(report)
 
 

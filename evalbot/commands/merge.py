@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from evalbot import encoding
 from evalbot.engine.behaviour import rows
-from evalbot.engine.gate import close
+from evalbot.engine.gate import close, note_coverage
 from evalbot.errors import UsageError
 from evalbot.json_text import strict_json
 from evalbot.limits import LARGEST_RECORDS_MIB, read_within
@@ -45,6 +45,10 @@ def merge(reports: Sequence[Report]) -> Report:
         "behaviour": rows.merged(row for report in reports for row in report.behaviour),
         "evidence": _evidence(reports),
         "steps": _steps(reports),
+        "tools_offered": {
+            name: any(report.tools_offered.get(name) for report in reports)
+            for name in sorted({name for report in reports for name in report.tools_offered})
+        },
         "fix_search_cut_short": any(report.fix_search_cut_short for report in reports),
         "spending": [line for report in reports for line in report.spending],
         "totals": Totals(
@@ -58,7 +62,9 @@ def merge(reports: Sequence[Report]) -> Report:
     of_the_search = "fixes", "doubted", "fix_notes", "shown_to_assistant"
     for name in ("weakened", "warnings", "missing_secrets", *of_the_search):
         merged[name] = _distinct(item for report in reports for item in getattr(report, name))
-    return close(reports[0].model_copy(update=merged))
+    whole = reports[0].model_copy(update=merged)
+    note_coverage(whole, (mark for report in reports for mark in report.marks))
+    return close(whole)
 
 
 def _results(reports: Sequence[Report]) -> list[EvalResult]:

@@ -9,8 +9,9 @@ from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.documents.document import Document
 from evalbot.engine.evaluator import Evaluator
-from evalbot.engine.gate import close
+from evalbot.engine.gate import close, note_coverage
 from evalbot.engine.options import Options
+from evalbot.engine.sample import Sample
 from evalbot.engine.summary import listed, skipped
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.plan.fit import FitResult, fit_of
@@ -48,7 +49,11 @@ class Chosen:
 
 
 async def run(
-    repository: Repository, targets: Targets, ref: str | None, options: Options
+    repository: Repository,
+    targets: Targets,
+    ref: str | None,
+    options: Options,
+    coverage: bool = False,
 ) -> Report:
     report, chosen = choose(
         repository, loading.load_with_problems(repository.version(ref)), targets, options
@@ -62,9 +67,15 @@ async def run(
         results = {e.key: listed(e, chosen.fits[e.key]) for e in chosen.runnable}
     else:
         count = len(chosen.runnable)
+        samples: list[tuple[str, Sample]] = []
         async with Evaluator(repository.root, chosen.project, options, count) as evaluator:
-            results = await evaluator.run(chosen.runnable)
+            results = await evaluator.run(chosen.runnable, samples if coverage else None)
         evaluator.add_costs_to(report)
+        if coverage:
+            from evalbot.coverage.measuring import marks_of_app, tools_offered
+
+            note_coverage(report, marks_of_app(samples, chosen.project))
+            report.tools_offered = tools_offered(sample for _, sample in samples)
     chosen.finish(report, results, options)
     return report if options.dry_run else close(report)
 

@@ -46,7 +46,7 @@ class Judge:
 
     def statement(self, statement: Statement) -> Finding | None:
         is_offered = statement.is_signature and statement.function in self.replays.footprint.offered
-        if is_offered or self._ran(statement):
+        if is_offered or self._ran(statement.shown_by):
             return Finding(Weight.RAN, self._what)
         if statement.is_optional:
             return None
@@ -58,7 +58,9 @@ class Judge:
     def piece(self, piece: Piece, passage: Passage) -> Finding | None:
         if self.source.kind == "template":
             return self._in_template(piece)
-        sent, ran = self.replays.sent, self._ran(passage.statement)
+        sent, held = self.replays.sent, passage.statement
+        # A text in a signature or a decorator is there whether or not the function is called.
+        ran = self._ran(held and (held.lines if held.is_signature else held.shown_by))
         if (ran or self._is_unobserved) and sent.has_some_of(passage):
             return self._in_sent_text(piece, passage)
         if passage.use == "docs":
@@ -97,20 +99,20 @@ class Judge:
         return passage.use in ("prompt", "tool") or (passage.use == "prose" and passage.is_constant)
 
     def _stands_by_a_prompt(self, passage: Passage) -> bool:
-        is_text = passage.use != "message" and len(passage.words.split()) >= _BESIDE_A_PROMPT
-        return is_text and passage.statement in self._statements_sent
+        return _may_be_a_prompt(passage) and passage.statement in self._statements_sent
 
     def _missed(self, what: str, why: str) -> Finding:
-        if self._is_unobserved:
+        # A compiled library, such as a database's, reads its files unseen.
+        if self._is_unobserved or (what == "data" and self.replays.footprint.native):
             return Finding(Weight.NOT_OBSERVED, what)
         if self.replays.samples and not self._is_loaded:
-            why = f"no eval {'reads' if self.source.kind == 'data' else 'loads'} this file"
+            why = f"no replay {'read' if self.source.kind == 'data' else 'loaded'} this file"
         return Finding(Weight.NOT_REACHED, what, why)
 
-    def _ran(self, statement: Statement | None) -> bool:
-        if self.source.kind not in ("code", "inline") or statement is None:
+    def _ran(self, lines: tuple[int, ...] | None) -> bool:
+        if self.source.kind not in ("code", "inline") or lines is None:
             return self._is_loaded
-        return not self._lines_run.isdisjoint(statement.shown_by)
+        return not self._lines_run.isdisjoint(lines)
 
     @property
     def _what(self) -> str:
@@ -144,5 +146,13 @@ class Judge:
     @cached_property
     def _statements_sent(self) -> set[Statement | None]:
         """Those with a text that was sent. In a file of data, all texts have None."""
-        texts = (p for p in self.source.outline.passages if p.use in ("prompt", "prose"))
-        return {passage.statement for passage in texts if self.replays.sent.has_some_of(passage)}
+        outline = self.source.outline
+        texts = filter(_may_be_a_prompt, outline.passages)
+        found = {passage.statement for passage in texts if self.replays.sent.has_some_of(passage)}
+        wholes = (statement.with_arms() for statement in outline.statements if statement.arms)
+        return found.union(*(parts for parts in wholes if not found.isdisjoint(parts)))
+
+
+def _may_be_a_prompt(passage: Passage) -> bool:
+    is_text = passage.use in ("prompt", "prose", "phrase")
+    return is_text and len(passage.words.split()) >= _BESIDE_A_PROMPT

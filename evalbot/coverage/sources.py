@@ -58,7 +58,7 @@ def sources_of_step(key: str, workflow: Workflow, project: Project) -> Iterator[
     texts: dict[tuple[str | int, ...], tuple[Text, Place]] = {
         place: (Text(source), (*workflow.place_of(key), *place))
         for place, source in templates.items()
-        if "{%" in source
+        if (is_a_prompt and place[-1] != "file") or "{%" in source
     }
     texts |= {(name,): (text, workflow.place_of(key, name)) for name, text in step.texts().items()}
     texts |= {(name,): found for name, found in workflow.helper_code(key).items()}
@@ -127,6 +127,9 @@ def _reacher(entry: AppEntry, footprint: Footprint, project: Project) -> Callabl
     """Tells whether a step can reach a file, though no replay may have."""
     app, touched = graph_of(project).app, files_in(footprint)
     imported = imported_by(entry, project)
+    # A folder that is on the search path is no package, whatever files it has.
+    folders = {posixpath.dirname(path) for path in footprint.import_lines}
+    imported -= {posixpath.join(folder, "__init__.py") for folder in folders}
     watched = {path for pattern in entry.watch or () for path in app.glob(pattern)}
     # Files that are picked at run time, such as prompts and plug-ins, lie side by side.
     picked = {_family(path) for path in touched - imported if "/" in path and path in app.files}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from evalbot.engine.evaluator import Compared
+from evalbot.engine.gate import ALL_SPARED
 from evalbot.engine.reach import Reach, reach_of
 from evalbot.engine.sample import Sample
 from evalbot.plan.parts import Part
@@ -64,7 +65,7 @@ def evidence_for(
             e for e in spared if e.workflow == part.workflow and e.spec.step in (part.step, None)
         )
         if not candidates and any(_could_show(case, part) for case in own):
-            why = "none of its evals runs what changed"
+            why = ALL_SPARED
         found.append(
             Evidence(
                 workflow=part.workflow,
@@ -113,6 +114,8 @@ def _shows(part: Part, is_a_call: bool, sample: Sample, reach: Reach) -> bool:
             return part.step in reach.noticed
         case "request" if part.name not in sent:
             return False
+        case "helper" if part.name not in sample.helpers_used:
+            return False
     if is_a_call and not sent and part.step not in reach.callers:
         return False
     return part.step in reach.seen
@@ -122,7 +125,7 @@ def _why_blind(part: Part, is_a_call: bool, sample: Sample) -> str | None:
     """Of an eval that passed. None where it did not even get to that part."""
     if sample.unanswered:
         return f"its evals pass without an answer from the model: {sample.unanswered}"
-    if part.kind in ("wire", "if", "request") or part.step not in sample.steps_run:
+    if part.kind in ("wire", "if", "request", "helper") or part.step not in sample.steps_run:
         return None
     if is_a_call:
         return "its evals pass, but none looks at its call; add `called` and `with`"

@@ -113,19 +113,28 @@ class Evaluator:
         account = self.models.account()
         return await self.sampler.take(subject, head or subject, account, index, cache)
 
-    async def run(self, evals: Sequence[Eval]) -> dict[str, EvalResult]:
-        """Replays the evals on the head, several at once."""
+    async def run(
+        self, evals: Sequence[Eval], samples: list[tuple[str, Sample]] | None = None
+    ) -> dict[str, EvalResult]:
+        """Replays the evals on the head, several at once.
+
+        `samples` gets each replay, with its workflow.
+        """
         results = {}
 
         async def work(checked: Eval) -> None:
-            results[checked.key] = await self.run_one(checked)
+            results[checked.key] = await self.run_one(checked, samples)
 
         await for_each(evals, work, self.head.settings.concurrency)
         return results
 
-    async def run_one(self, checked: Eval) -> EvalResult:
+    async def run_one(
+        self, checked: Eval, samples: list[tuple[str, Sample]] | None = None
+    ) -> EvalResult:
         trial = self._trial(checked, None, self.options.repeat)
         await trial.sample_head()
+        if samples is not None:
+            samples += ((checked.workflow, sample) for sample in trial.head.samples)
         self.on_done()
         return summarised(checked, trial)
 

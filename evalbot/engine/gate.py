@@ -17,6 +17,7 @@ Kind = Literal[
     "failed", "error", "stale", "orphaned", "uncovered", "untested", "removed", "weakened"
 ]
 
+ALL_SPARED = "none of its evals runs what changed"
 _WITHOUT_AN_EVAL = {
     "input": "its default for `inputs.{name}` changed, and each of its evals sets that itself",
     "artifact": "the artifact `{name}` changed, and each of its evals has its own text for that",
@@ -203,7 +204,11 @@ def _not_shown(report: Report) -> Iterator[Evidence]:
     """Without the parts whose evals keep the gate shut, or have yet to be replayed."""
     is_partial = report.shard or report.estimate
     loud = _loud(report)
+    # Their lines say more exactly what no eval runs.
+    with_lines = {step for mark in _untested(report) for step in mark.steps}
     for part in report.evidence:
+        if part.why == ALL_SPARED and (part.workflow, part.step) in with_lines:
+            continue
         if not (part.shown_by or (is_partial and part.evals) or loud.intersection(part.evals)):
             yield part
 

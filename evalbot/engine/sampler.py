@@ -157,6 +157,8 @@ class Sampler:
             too_slow=outcome == "failed" and (over_time or isinstance(replay.failure, TimedOut)),
             unanswered=replay.tracer.model_faults.unanswered,
             outlets_used=_outlets_used(replay),
+            helpers_used=replay.workflow.helpers_used(replay),
+            variables=replay.variables,
             tape=tape,
         )
 

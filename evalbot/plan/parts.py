@@ -55,6 +55,7 @@ def _of_step(
         differing = {part for part in old if old[part] != new.get(part)}
 
     yield from (Part(name, key, "unreplayed", what) for what in after.unreplayed_changes(key, was))
+    yield from (Part(name, key, "helper", what) for what in after.helper_changes(key, was))
     wires = after.wire_changes(key, was, before, changes.renames)
     is_only_rewired = False
     if wires and before and was and differing <= {"definition"}:

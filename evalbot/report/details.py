@@ -106,7 +106,8 @@ def gap_words(gap: Concern, report: Report) -> str:
     """What follows the name of the step, the eval or the lines."""
     if gap.kind == "untested":
         first = gap.marks[0]
-        quoted = f": “{shorten(first.text, 100)}”" if first.text else ""
+        text = shorten(first.text, 100).replace("`", "'")
+        quoted = f": `{text}`" if text else ""
         return f"{first.what} is untested, since {gap.why}{quoted}"
     words = f"{'is' if gap.kind == 'uncovered' else 'was'} {gap.kind}: {gap.why}"
     by_file = itertools.groupby(gap.marks, lambda mark: mark.file)

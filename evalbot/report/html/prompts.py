@@ -8,20 +8,23 @@ from evalbot.results.coverage import PROMPT, Mark
 
 
 @dataclass(frozen=True)
-class Prompt:
+class Prompts:
+    """Those of one file."""
+
     file: str
-    lines: list[Mark]
+    texts: list[list[Mark]]
 
     @property
     def unreached(self) -> int:
-        return sum(mark.tested is False for mark in self.lines)
+        """How many of the texts have a part that reached no model."""
+        return sum(any(mark.tested is False for mark in text) for text in self.texts)
 
 
-def prompts(report: Report) -> list[Prompt]:
-    """Those with unreached lines come first. A check has its gaps among the notices."""
-    found: defaultdict[tuple[str, str | None], list[Mark]] = defaultdict(list)
+def prompts(report: Report) -> list[Prompts]:
+    """Files with unreached lines come first. A check has its gaps among the notices."""
+    found: defaultdict[str, dict[str | None, list[Mark]]] = defaultdict(dict)
     for mark in report.marks if report.command == "run" else ():
         if mark.what == PROMPT:
-            found[mark.file, mark.passage].append(mark)
-    listed = [Prompt(file, marks) for (file, _), marks in found.items()]
-    return sorted(listed, key=lambda prompt: not prompt.unreached)
+            found[mark.file].setdefault(mark.passage, []).append(mark)
+    listed = [Prompts(file, list(texts.values())) for file, texts in found.items()]
+    return sorted(listed, key=lambda own: not own.unreached)

@@ -28,3 +28,11 @@ steps:
     kind: python
     code: |
       return f"Your order {trigger['order_id']}"
+
+  reply:
+    kind: python
+    code: |
+      if trigger["body"].lower().startswith("thank"):
+          return "You're welcome!"
+      prompt = "Offer a voucher if the order was late."
+      return models.generate(trigger["body"], {"system": prompt})["text"]

@@ -1,0 +1,4 @@
+step: reply
+trigger: {body: Thank you!}
+expect:
+  - contains: welcome

@@ -1,6 +1,6 @@
 """Holds selection by footprint against replaying everything.
 
-python -m benchmarks.selection FOLDER BASE..HEAD ...
+python -m benchmarks.selection FOLDER BASE..HEAD[,HEAD...] ...
 
 FOLDER is a repository with evals. `benchmarks.deception` does the same with generated changes.
 """
@@ -8,6 +8,7 @@ FOLDER is a repository with evals. `benchmarks.deception` does the same with gen
 import argparse
 import os
 import random
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -25,16 +26,29 @@ class Comparison:
     differences: list[str]
 
 
-def compare(repo, base, head):
-    """The base is run first, as a night would, and leaves its footprints."""
-    with tempfile.TemporaryDirectory() as cache:
-        path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-        env = {"PATH": path, "EVALBOT_CACHE_DIR": cache}
+def _environment(cache):
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    return {"PATH": path, "EVALBOT_CACHE_DIR": str(cache)}
+
+
+def compare_all(repo, base, heads):
+    """The base is run first, as a night would, and each head starts from what that left."""
+    with tempfile.TemporaryDirectory() as folder:
         repo.git("switch", "--detach", base)
-        before = repo.run(env=env).evals
-        repo.git("switch", "--detach", head)
-        check = "check", "--base", base, "--no-fix", "--json"
-        narrow, whole = repo.evalbot(*check, env=env), repo.evalbot(*check, "--no-cache", env=env)
+        os.mkdir(night := f"{folder}/night")
+        before = repo.run(env=_environment(night)).evals
+        for number, head in enumerate(heads):
+            repo.git("switch", "--detach", head)
+            cache = shutil.copytree(night, f"{folder}/{number}")
+            yield _compare(repo, base, before, _environment(cache))
+
+
+def _compare(repo, base, before, env):
+    check = "check", "--base", base, "--no-fix", "--json"
+    narrow = repo.evalbot(*check, env=env)
+    # Where nothing is left out, that was the replay of everything.
+    is_whole = narrow.evals.keys() == before.keys()
+    whole = narrow if is_whole else repo.evalbot(*check, "--no-cache", env=env)
     differences = []
     for key, result in whole.evals.items():
         if key in narrow.evals and narrow.evals[key]["verdict"] != result["verdict"]:
@@ -60,7 +74,8 @@ def play_changes(seed, folder):
     }
     for change in changes.values():
         change.apply(repo)
-    return compare(repo, base, repo.commit())
+    [comparison] = compare_all(repo, base, [repo.commit()])
+    return comparison
 
 
 def summary(comparisons):
@@ -81,12 +96,13 @@ def main():
     arguments = parser.parse_args()
     repo, comparisons = Repo(arguments.folder), []
     for change in arguments.changes:
-        comparisons.append(found := compare(repo, *change.split("..")))
-        print(
-            f"{change}: {found.gate}, {found.selected} of {found.everything}",
-            *found.differences,
-            flush=True,
-        )
+        base, _, heads = change.partition("..")
+        for head, found in zip(
+            heads.split(","), compare_all(repo, base, heads.split(",")), strict=True
+        ):
+            comparisons.append(found)
+            counts = f"{found.selected} of {found.everything} replayed"
+            print(f"{head}: {found.gate}, {counts}", *found.differences, sep="; ", flush=True)
     print(summary(comparisons))
     sys.exit(any(comparison.differences for comparison in comparisons))
 

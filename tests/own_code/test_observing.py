@@ -31,12 +31,13 @@ def test_each_python_replay_has_its_own_lines_and_those_of_the_import(app, footp
                 return double(3)
             return [open("data/a.txt").read(), os.listdir("data")]
     """
-    app.python(source).outputs(*given("x", True, False))
+    app.python(source, call="app.py:run").outputs(*given("x", True, False))
     first, second = footprints
     assert (first.lines, second.lines) == ({"app.py": {3, 6, 7, 8}}, {"app.py": {6, 9}})
     assert second.import_lines == {"app.py": {1, 2, 3, 4, 5}}
     assert first.import_lines == {"app.py": {1, 2, 3, 4, 5}, "late.py": {1, 2}}
     assert ("data/a.txt" in first.opened, "data/a.txt" in second.opened) == (False, True)
+    assert "app.py" not in first.opened
     assert (first.listed, second.listed) == (set(), {"data"})
     assert not (first | second).unobserved | (first | second).native
 

@@ -27,7 +27,7 @@ _READ_THROUGH_PYTHON = {
 }
 # These start programs, or load libraries, only to ask about the machine.
 _ASK_THE_MACHINE = {"platform", "uuid", "ctypes.util", "distro.distro"}
-_IMPORTERS = "_frozen_importlib", "importlib._bootstrap", "zipimport"
+_IMPORTERS = "_frozen_importlib", "importlib._bootstrap", "zipimport", "_evalbot"
 
 _noted: set[tuple[Any, ...]] = set()
 # Kept back while a zygote imports, since it belongs to every replay.

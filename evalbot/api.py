@@ -54,6 +54,8 @@ class RunKeywords(ReplayKeywords, total=False):
     batch: str | None
     # Also replay on this commit, checkout or folder of changed files, and compare.
     variant: StrPath | None
+    # True writes the answers that `egress` lets through into the evals, as stubs.
+    record: bool
 
 
 class CheckKeywords(ReplayKeywords, total=False):
@@ -70,7 +72,7 @@ def run(*selectors: StrPath, **keywords: Unpack[RunKeywords]) -> "Report":
 
     A selector is an eval's id, a glob of ids, a workflow, `WORKFLOW:STEP`, `tag:NAME` or a file.
     The keywords are `folder`, `ref`, `dataset`, `batch`, `variant`, `repeat`, `cache`, `sandbox`,
-    `dry_run`, `shard`, `label` and `progress`.
+    `dry_run`, `shard`, `label`, `progress` and `record`.
 
     The report has the fields of the JSON report, with secrets masked. Failed evals and invalid
     files (`report.problems`) raise nothing, so test `report.gate == "passed"`. A draft or an
@@ -134,7 +136,7 @@ def _validated(
 
 
 def _require_valid(name: str, value: object) -> None:
-    if name in ("cache", "dry_run", "fix", "progress"):
+    if name in ("cache", "dry_run", "fix", "progress", "record"):
         is_valid, wanted = isinstance(value, bool), "True or False"
     elif name == "repeat":
         is_valid = value is None or (type(value) is int and 1 <= value <= MOST_REPEATS)
@@ -156,6 +158,7 @@ async def _run(
     dataset: str | None = None,
     batch: str | None = None,
     variant: str | None = None,
+    record: bool = False,
     **keywords: Any,
 ) -> "Report":
     from evalbot.commands import run
@@ -164,11 +167,18 @@ async def _run(
     from evalbot.records.masking import masked_report
 
     options, cases = options_from(**keywords), None if dataset is None else Path(dataset)
+    if record and (ref or variant or options.dry_run):
+        raise UsageError("--record cannot be combined with --ref, --variant or --dry-run")
     with open_repository() as repository:
         root = repository.root
         targets = Targets(from_root(selectors, root), batch, cases, files_from=root)
         if variant is None:
-            return run.keep(await run.run(repository, targets, ref, options), repository)
+            report = await run.run(repository, targets, ref, options)
+            if record and not report.problems:
+                from evalbot.commands.recording import record_answers
+
+                report.warnings += record_answers(repository, targets, report)
+            return run.keep(report, repository)
         from evalbot.commands.variant import run_variant
 
         return masked_report(await run_variant(repository, targets, ref, variant, options))

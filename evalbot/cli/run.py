@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     metavar="REF_OR_DIR",
     help="Also replay on this commit, checkout or folder of changed files, and compare.",
 )
+@click.option(
+    "--record", is_flag=True, help="Write the answers that egress lets through into the evals."
+)
 @flags.replaying
 @flags.reporting
 def command(
@@ -33,6 +36,7 @@ def command(
     dataset: Path | None,
     batch: str | None,
     variant: str | None,
+    record: bool,
     replay: "ReplayKeywords",
     outputs: Outputs,
 ) -> int:
@@ -43,7 +47,9 @@ def command(
     """
     from evalbot.api import arun
 
-    work = arun(*selectors, ref=ref, dataset=dataset, batch=batch, variant=variant, **replay)
+    work = arun(
+        *selectors, ref=ref, dataset=dataset, batch=batch, variant=variant, record=record, **replay
+    )
     report = process.complete(work)
     code = outputs.deliver_masked(report)
     if variant is not None and not outputs.as_json:

@@ -7,6 +7,7 @@ from evalbot import templates
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles, UsageError
+from evalbot.matching.requests import HTTP_TOOL
 from evalbot.privacy.masker import masked
 from evalbot.records.analysis.diff import compare
 from evalbot.records.analysis.findings import Forked
@@ -14,6 +15,7 @@ from evalbot.records.analysis.history import History
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.executing import Executor
 from evalbot.records.freshness import behaviour_of, lacking
+from evalbot.records.requests import is_a_request, stubs_of
 from evalbot.records.scorers import apply_scorers
 from evalbot.results.recorded import Fork, RecordedRun
 from evalbot.spec.evals import Stub
@@ -118,8 +120,12 @@ def _drift(run: RecordedRun, key: str, workflow: Workflow, project: Project) -> 
 def _recorded_answers(run: RecordedRun) -> dict[str, list[Stub]]:
     """A call that the run made gets the answer that it got then."""
     stubs: dict[str, list[Stub]] = {}
-    for call in (call for step in run.steps.values() for call in step.calls):
-        if isinstance(call.args, dict) and call.source in ("stub", "live"):
+    calls = [call for step in run.steps.values() for call in step.calls]
+    answered = [call for call in calls if call.source in ("stub", "live")]
+    if requests := stubs_of(filter(is_a_request, answered)):
+        stubs[HTTP_TOOL] = [Stub(**stub) for stub in requests]
+    for call in answered:
+        if isinstance(call.args, dict) and not is_a_request(call):
             answer = {"fails": call.error} if call.error else {"returns": call.answer}
             stubs.setdefault(call.tool, []).append(Stub(when=call.args, **answer))
     return stubs

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from evalbot.drafts.fullness import is_blank
+from evalbot.matching.requests import has_arguments
+from evalbot.records.requests import is_a_request
 from evalbot.results import ToolCall
 from evalbot.spec.checks import path_key
 from evalbot.values import Json, JsonObject, is_number, to_json
@@ -20,8 +22,12 @@ def exact_checks(output: Json, calls: list[ToolCall]) -> list[JsonObject]:
     for tool in dict.fromkeys(call.tool for call in calls):
         made = [call for call in calls if call.tool == tool]
         args = made[0].args if isinstance(made[0].args, dict) else {}
+        if is_a_request(made[0]):
+            # The headers change with the client's version.
+            args = {name: value for name, value in args.items() if value and name != "headers"}
         short = {name: value for name, value in args.items() if _is_short(value)}
-        checks.insert(0, {"called": tool, **({"with": short} if short else {}), "times": len(made)})
+        times = sum(not short or has_arguments(tool, call.args, short) for call in made)
+        checks.insert(0, {"called": tool, **({"with": short} if short else {}), "times": times})
     return _fewest(checks)
 
 

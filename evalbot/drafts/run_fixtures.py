@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from evalbot.records.freshness import seen_by
+from evalbot.records.requests import is_a_request, stubs_of
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.workflow import Workflow
@@ -61,7 +62,11 @@ def _stubs(calls: list[ToolCall]) -> JsonObject:
         # A query has no outside to stand in for, and a refused call never reached its tool.
         if call.tool != "builtin.json_query" and not (call.source == "default" and call.error):
             by_tool.setdefault(call.tool, []).append(call)
-    return {tool: _answers(its_calls) for tool, its_calls in by_tool.items()}
+    stubs = {
+        tool: stubs_of(made) if all(map(is_a_request, made)) else _answers(made)
+        for tool, made in by_tool.items()
+    }
+    return {tool: answers for tool, answers in stubs.items() if answers}
 
 
 def _answers(calls: list[ToolCall]) -> Json:

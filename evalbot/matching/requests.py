@@ -14,14 +14,33 @@ def has_arguments(tool: str, args: Json, wanted: JsonObject) -> bool:
     if tool != HTTP_TOOL or not isinstance(args, dict):
         return includes(args, wanted)
     sent, wanted = _normalised(args), _normalised(wanted)
-    if isinstance(wanted.get("url"), str) and not fits_glob(
-        str(sent.get("url")), wanted.pop("url")
-    ):
+    sent["url"], _, own_query = str(sent.get("url")).partition("?")
+    if isinstance(sent["query"], dict):
+        sent["query"] = fields_in(own_query) | sent["query"]
+    if isinstance(wanted.get("url"), str) and not _is_at(wanted.pop("url"), sent):
         return False
     # A form has only texts.
     if "form" in sent["headers"].get("content-type", ""):
         return includes(_as_texts(sent), _as_texts(wanted))
     return includes(sent, wanted)
+
+
+def _is_at(glob: str, sent: JsonObject) -> bool:
+    """A glob without a `?` leaves the query open. One with it names every parameter."""
+    place, has_query, query = glob.partition("?")
+    if not fits_glob(_spelt_alike(sent["url"]), _spelt_alike(place)):
+        return False
+    if not has_query or query == "*":
+        return True
+    wanted, given = fields_in(query), sent["query"]
+    if not isinstance(given, dict) or given.keys() != wanted.keys():
+        return False
+    return all(fits_glob(to_text(given[name]), to_text(wanted[name])) for name in wanted)
+
+
+def _spelt_alike(url: str) -> str:
+    url = re.sub(r"^\w+://[^/*]*", lambda start: start[0].lower(), unquote(url))
+    return re.sub(r"^\w+://[^/*]*$", r"\g<0>/", url)
 
 
 def fits_glob(text: str, glob: str) -> bool:
@@ -49,15 +68,8 @@ def _normalised(args: JsonObject) -> JsonObject:
     headers = args.get("headers")
     headers = headers if isinstance(headers, dict) else {}
     args["headers"] = {name.lower(): to_text(value) for name, value in headers.items()}
-    in_url = ""
-    if isinstance(args.get("url"), str):
-        url, _, in_url = args["url"].partition("?")
-        args["url"] = re.sub(r"^\w+://[^/*]*", lambda start: start[0].lower(), unquote(url))
-        args["url"] = re.sub(r"^\w+://[^/*]*$", r"\g<0>/", args["url"])
     query = args.get("query") or {}
-    query = fields_in(query) if isinstance(query, str) else _as_texts(query)
-    in_url_fields = {} if in_url == "*" else fields_in(in_url)
-    args["query"] = in_url_fields | query if isinstance(query, dict) else query
+    args["query"] = fields_in(query) if isinstance(query, str) else _as_texts(query)
     return args
 
 

@@ -50,6 +50,11 @@ class Session:
         return self._caller.meter.lap()
 
     @property
+    def is_offline(self) -> bool:
+        """Whether nothing may be sent, since the cache is the only source."""
+        return self._caller.cache == "only"
+
+    @property
     def usage(self) -> Usage:
         return self._caller.meter.usage
 
@@ -86,8 +91,8 @@ class Models:
         usd_setting: str | None = None,
     ) -> None:
         self._budget = RunBudget(budget, concurrency, usd_setting)
-        replies = ReplyCache(cache, notify) if cache else None
-        self._relay = Relay(concurrency, replies, environ)
+        self.cache = ReplyCache(cache, notify) if cache else None
+        self._relay = Relay(concurrency, self.cache, environ)
 
     async def __aenter__(self) -> Self:
         return self

@@ -34,6 +34,11 @@ class AppTools:
         self._names = broker.names
         self._followed: list[_Followed] = []
 
+    @property
+    def is_replacing_an_answer(self) -> bool:
+        """Whether a tool may be running whose own answer no model will get."""
+        return any(f.held and not (f.intercepted or f.answered) for f in self._followed)
+
     def see(self, names: Iterable[str]) -> None:
         for name in names:
             self._names.see(name)

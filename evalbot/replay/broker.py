@@ -35,7 +35,7 @@ class Broker:
         self.state: JsonObject | None = None
         # What answers the file and shell tools, in a workspace.
         self.workspace_tools: Callable[[str, Json], Awaitable[Json]] | None = None
-        self._stubs = stubs
+        self.stubs = stubs
         self._settings = settings
         self._live = live
         self._used: set[tuple[str, int]] = set()
@@ -109,24 +109,19 @@ class Broker:
 
     def stub_for(self, call: ToolCall) -> Stub | None:
         """The first unused stub that matches; once they are used up, the last one again."""
-        if not (matches := self.matching_stubs(call.tool, call.args)):
-            return None
-        place = next((place for place in matches if place not in self._used), list(matches)[-1])
-        self._used.add(place)
-        return matches[place]
-
-    def matching_stubs(self, tool: str, args: Json) -> dict[tuple[str, int], Stub]:
-        """Those under the most exact name that has any, by that name and their place there."""
-        patterns = [pattern for pattern in self._stubs if self.names.match(pattern, tool)]
-        for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != tool, -len(p))):
-            matches = {
-                (pattern, index): stub
-                for index, stub in enumerate(self._stubs[pattern])
-                if not stub.when or has_arguments(tool, args, stub.when)
-            }
+        patterns = [pattern for pattern in self.stubs if self.names.match(pattern, call.tool)]
+        for pattern in sorted(patterns, key=lambda p: (p.endswith("*"), p != call.tool, -len(p))):
+            stubs = self.stubs[pattern]
+            matches = [
+                index
+                for index, stub in enumerate(stubs)
+                if not stub.when or has_arguments(call.tool, call.args, stub.when)
+            ]
             if matches:
-                return matches
-        return {}
+                index = next((i for i in matches if (pattern, i) not in self._used), matches[-1])
+                self._used.add((pattern, index))
+                return stubs[index]
+        return None
 
 
 def _json_query(args: Json) -> Json:

@@ -5,25 +5,21 @@ from contextlib import suppress
 from email.parser import BytesParser
 from email.policy import HTTP
 
-from evalbot.errors import NeedsStub
+from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.json_text import parse_json
 from evalbot.matching.requests import HTTP_TOOL, fields_in, gathered
-from evalbot.privacy.masker import masked
+from evalbot.privacy.masker import learn_from, masked
 from evalbot.privacy.shapes import MASK, names_a_secret
 from evalbot.replay.broker import ToolFailed
 from evalbot.replay.context import Replay
+from evalbot.replay.egress import TRANSPORT_HEADERS, HeldBack, Outside
+from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.results import HttpHead, ToolCall
 from evalbot.sandbox.protocol import HttpRequest, HttpResponse
 from evalbot.spec.evals import Stub
 from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import shorten
 
-# These are about one connection or one encoding of a message, and not about what it says.
-TRANSPORT_HEADERS = (
-    *("host", "connection", "keep-alive", "expect", "te", "upgrade"),
-    *("content-length", "transfer-encoding", "content-encoding", "accept-encoding"),
-    *("proxy-authorization", "proxy-connection"),
-)
 _JSON, _TEXT = "application/json", "text/plain; charset=utf-8"
 
 
@@ -37,9 +33,10 @@ async def send(request: HttpRequest, replay: Replay) -> HttpResponse:
             call.source = "stub"
             response = _stubbed(stub, replay)
         else:
-            call.source = "default"
-            raise _unanswered(call, "no stub answers it")
+            response = await _delivered(request, call, replay)
         _note_answer(call, response)
+        if call.source == "live":
+            learn_from(call.answer)
         return response
 
 
@@ -90,7 +87,10 @@ def _stubbed(stub: Stub, replay: Replay) -> HttpResponse:
     if stub.fails is not None:
         raise ToolFailed(stub.fails)
     if stub.file:
-        body = replay.project.version.read(stub.file)
+        version = replay.project.version
+        if is_secret_file(version, version.resolve(stub.file)):
+            raise CannotEvaluate(f"a stub's `{stub.file}` is left out: {WHY_LEFT_OUT}")
+        body = version.read(stub.file)
         content_type = mimetypes.guess_type(stub.file)[0] or "application/octet-stream"
     elif isinstance(stub.returns, str) or "returns" not in stub.model_fields_set:
         body, content_type = (stub.returns or "").encode(errors="replace"), _TEXT
@@ -99,6 +99,18 @@ def _stubbed(stub: Stub, replay: Replay) -> HttpResponse:
     given = {name.lower(): value for name, value in (stub.headers or {}).items()}
     headers = {name: value for name, value in given.items() if name not in TRANSPORT_HEADERS}
     return HttpResponse(stub.status or 200, {"content-type": content_type} | headers, body)
+
+
+async def _delivered(request: HttpRequest, call: ToolCall, replay: Replay) -> HttpResponse:
+    egress = [] if replay.session.is_offline else replay.project.settings.egress
+    outside = Outside(replay.services.http, egress, replay.services.environ)
+    try:
+        return await outside.deliver(request, call.args)
+    except HeldBack as why:
+        call.source = "default"
+        method, url = request.method, shorten(request.url, 500)
+        stub = f"[{{when: {{method: {method}, url: {to_json(url)}}}, returns: {{}}}}]"
+        raise NeedsStub(HTTP_TOOL, f"it sent `{method} {url}`, and {why}", stub) from None
 
 
 def _note_answer(call: ToolCall, response: HttpResponse) -> None:
@@ -114,9 +126,3 @@ def _note_answer(call: ToolCall, response: HttpResponse) -> None:
     is_binary = text.encode() != response.body
     if response.status != 200 or headers or is_binary:
         call.http = HttpHead(status=response.status, headers=headers, is_binary=is_binary)
-
-
-def _unanswered(call: ToolCall, why: str) -> NeedsStub:
-    method, url = call.args["method"], shorten(call.args["url"], 500)
-    stub = f"[{{when: {{method: {method}, url: {to_json(url)}}}, returns: {{}}}}]"
-    return NeedsStub(HTTP_TOOL, f"it sent `{method} {url}`, and {why}", stub)

@@ -1,7 +1,6 @@
 """Calls a read-only tool for real, within `egress`."""
 
-import fnmatch
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
@@ -15,6 +14,7 @@ from evalbot.privacy.masker import learn_from, masked
 from evalbot.privacy.shapes import is_secret, is_word
 from evalbot.replay.broker import ToolFailed
 from evalbot.spec.credentials import written_in
+from evalbot.spec.egress import Address, names_its_host
 from evalbot.spec.settings import Http
 from evalbot.templates.isolation import trusted_templates
 from evalbot.values import Json, JsonObject, to_text
@@ -25,7 +25,7 @@ LARGEST_ANSWER = 10 * 2**20
 SECONDS = 30
 
 
-class _Environment(dict[str, str]):
+class Environment(dict[str, str]):
     """Whatever a template reads of it is treated as a secret."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
@@ -44,13 +44,13 @@ class _Environment(dict[str, str]):
 @dataclass(frozen=True)
 class LiveTools:
     http: HttpClient
-    egress: list[str]
+    egress: Sequence[str | Address]
     environ: Mapping[str, str]
 
     async def __call__(self, tool: str, spec: Http, args: Json) -> Json:
         import aiohttp
 
-        environment = _Environment(self.environ)
+        environment = Environment(self.environ)
         variables = {"args": args, "env": environment}
         try:
             # These templates come from the settings, which are never a fork's, and read secrets.
@@ -69,10 +69,11 @@ class LiveTools:
         except (ValueError, StepFailed) as error:
             raise ToolFailed(masked(str(error))) from None
         # A server may echo the request, and the step must not get hold of evalbot's credentials.
-        sent = _credentials_sent(spec, environment.read, url, parts)
+        fields = [*parts["headers"].items(), *parts["params"].items()]
+        sent = credentials_sent(spec, environment.read, fields + parse_qsl(url.partition("?")[2]))
         text = sent.remove_from(text)
         if status >= 400:
-            raise _refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
+            raise refusal(status, f"`{tool}` answered HTTP {status}: {shorten(text, 300)}")
         try:
             answer = sent.remove_from(parse_json(text, nan_as_text=True))
         except TooDeep as error:
@@ -109,21 +110,17 @@ class LiveTools:
         raise NeedsStub(tool, f"`{tool}` redirected more than {MOST_REDIRECTS} times")
 
     def _require_egress(self, tool: str, url: str) -> None:
-        # The client's own parser, so that the host that is checked is the host that is reached.
-        from yarl import URL
-
-        parsed = URL(url)
-        names = parsed.host or "", f"{parsed.host}:{parsed.port}"
-        allowed = any(fnmatch.fnmatchcase(n, host.lower()) for n in names for host in self.egress)
-        if not allowed or parsed.scheme not in ("http", "https"):
-            host = masked(names[0] or shorten(url, 60))
+        parsed = urlsplit(url)
+        if not names_its_host(self.egress, url) or parsed.scheme not in ("http", "https"):
+            host = masked(parsed.hostname or shorten(url, 60))
             raise NeedsStub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
 
 
-def _credentials_sent(spec: Http, read: dict[str, str], url: str, parts: JsonObject) -> Secrets:
+def credentials_sent(
+    spec: Http | Address, read: dict[str, str], fields: Iterable[tuple[str, str]]
+) -> Secrets:
     """Not a variable such as a region, nor a dummy key: an answer may hold those by right."""
     in_credentials = Secrets()
-    fields = *parse_qsl(url.partition("?")[2]), *parts["headers"].items(), *parts["params"].items()
     for name, value in fields:
         in_credentials.add_header(name, value)
     sent = written_in(spec)
@@ -133,7 +130,7 @@ def _credentials_sent(spec: Http, read: dict[str, str], url: str, parts: JsonObj
     return sent.without(is_word)
 
 
-def _refusal(status: int, message: str) -> Exception:
+def refusal(status: int, message: str) -> Exception:
     if status >= 500 or status in (408, 429):
         return Unavailable(message)
     return CannotEvaluate(message) if status in (401, 403) else ToolFailed(message)

@@ -4,6 +4,7 @@ import re
 from urllib.parse import parse_qsl
 
 from evalbot.privacy.known import KNOWN, Secrets
+from evalbot.spec.egress import Address, addresses_in
 from evalbot.spec.settings import Http, Model, Settings
 from evalbot.values import to_json
 
@@ -15,14 +16,15 @@ def note_credentials(settings: Settings) -> None:
         KNOWN.update(written_in(model))
         for variable in model.key_variables:
             KNOWN.add_named(variable)
-    for tool in settings.tools.values():
-        if tool.http:
-            KNOWN.update(written_in(tool.http))
-            for variable in _VARIABLE.findall(to_json(tool.http.written())):
-                KNOWN.add_named(variable)
+    declared = [tool.http for tool in settings.tools.values() if tool.http]
+    services: list[Http | Address] = [*declared, *addresses_in(settings.egress)]
+    for service in services:
+        KNOWN.update(written_in(service))
+        for variable in _VARIABLE.findall(to_json(service.written())):
+            KNOWN.add_named(variable)
 
 
-def written_in(service: Model | Http) -> Secrets:
+def written_in(service: Model | Http | Address) -> Secrets:
     """The credentials that stand in its address, headers and query."""
     if isinstance(service, Model):
         url, fields = service.base_url or "", service.headers

@@ -33,6 +33,9 @@ def in_settings(settings: Settings, document: Document, version: Version) -> Ite
             yield document.problem(("tools", name, "mutating"), message)
         for place, source in _strings_in(tool.http.written() if tool.http else None):
             yield from _in_template(document, ("tools", name, "http", *place), source, HTTP_NAMES)
+    for index, entry in enumerate(settings.egress):
+        for place, source in _strings_in(None if isinstance(entry, str) else entry.written()):
+            yield from _in_template(document, ("egress", index, *place), source, ["env"])
     for index, pattern in enumerate(settings.sandbox.setup_files):
         try:
             if not version.glob([pattern]):

@@ -10,6 +10,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.results import Policy
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
 from evalbot.spec.batches import Batch
+from evalbot.spec.egress import Egress
 from evalbot.spec.providers import PROVIDERS, Provider, Service
 from evalbot.spec.services import HostName, SandboxService
 from evalbot.values import Json, JsonObject
@@ -263,8 +264,10 @@ class Settings(Spec):
     tools: dict[str, Tool] = Field(
         default_factory=dict, description="The tools that steps may call, by name."
     )
-    egress: list[Name] = Field(
-        default_factory=list, description="The hosts that a tool with `http` may really reach."
+    egress: list[Egress] = Field(
+        default_factory=list,
+        description="The hosts that tools with `http` and an app's requests may really read from. "
+        "For an app, an entry may be a mapping that adds keys.",
     )
     budget: Budget = Field(
         default_factory=Budget, description="The most that model calls may cost."
@@ -296,13 +299,6 @@ class Settings(Spec):
     batches: dict[str, Batch] = Field(
         default_factory=dict, description="Named sets of evals, which may run on a schedule."
     )
-
-    @field_validator("egress")
-    @classmethod
-    def _are_hosts(cls, hosts: list[str]) -> list[str]:
-        if url := next((host for host in hosts if "/" in host), None):
-            raise ValueError(f"takes host names, such as `{urlsplit(url).hostname or 'a.example'}`")
-        return hosts
 
     @property
     def vendors(self) -> tuple[str, ...]:

@@ -4,25 +4,34 @@ import functools
 import re
 
 from evalbot.spec.settings import Http, Settings, Tool
-from evalbot.values import JsonObject
+from evalbot.values import Json, JsonObject
 from evalbot.wording import suggestion
 
 WORKSPACE_TOOLS = ("builtin.read_file", "builtin.write_file", "builtin.shell")
 # The headers and fields with which a POST stands for another method.
 _OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override", "_method")
-_MUTATION = re.compile(r"\s*mutation\b\s*\w*\s*[({]")
+# In a document with several operations, or with a comment at its top, too.
+_MUTATION = re.compile(r"(?:^|\})[ \t\r,]*mutation\b[\s,]*\w*[\s,]*[({@]", re.M)
 
 
 def sign_of_writing(http: Http) -> str | None:
+    return writing_in(http.method, http.headers, http.query, http.body)
+
+
+def writing_in(method: str, headers: JsonObject, query: Json, body: Json) -> str | None:
     """What shows that this request changes something. A POST alone may be a search."""
-    query = http.query if isinstance(http.query, dict) else {}
-    body = http.body if isinstance(http.body, dict) else {}
-    fields = [*http.headers.items(), *query.items(), *body.items()]
-    overrides = [str(value).upper() for name, value in fields if name.lower() in _OVERRIDES]
-    for method in (http.method, *overrides):
-        if method in ("PUT", "PATCH", "DELETE"):
-            return f"a {method} request"
-    if _MUTATION.match(str(body.get("query"))):
+    bodies = body if isinstance(body, list) else [body]
+    parts = [part for part in (headers, query, *bodies) if isinstance(part, dict)]
+    fields = [(name.lower(), str(value)) for part in parts for name, value in part.items()]
+    overrides = " ".join(value.upper() for name, value in fields if name in _OVERRIDES)
+    for writing in ("PUT", "PATCH", "DELETE"):
+        if method == writing or writing in overrides:
+            return f"a {writing} request"
+    if method != "POST" and "POST" in overrides:
+        return "a POST request"
+    documents = [value for name, value in fields if name == "query"]
+    documents += [body] if isinstance(body, str) else []
+    if any(map(_MUTATION.search, documents)):
         return "a GraphQL mutation"
     return None
 

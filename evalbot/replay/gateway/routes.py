@@ -1,7 +1,7 @@
 """Sorts an app's requests: evalbot's own messages, libraries' calls, model calls, and the rest."""
 
 from evalbot.errors import CannotEvaluate, NeedsStub
-from evalbot.matching.requests import HTTP_TOOL
+from evalbot.matching.requests import HTTP_TOOL, has_arguments
 from evalbot.replay import http_tool
 from evalbot.replay.app_tools import AppTools
 from evalbot.replay.broker import ToolFailed
@@ -28,22 +28,16 @@ class Gateway:
         self._replay = replay
         self._tools = AppTools(replay.broker)
         self._models = ModelRoute(replay, self._tools)
-        self._of_libraries: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
 
     @property
     def refusal(self) -> str | None:
         """Why the latest model call that was turned down was."""
         return self._models.refusal
 
-    @property
-    def _is_replacing_an_answer(self) -> bool:
-        """Whether a tool may be running whose own answer no model will get."""
-        return any(f.held and not (f.intercepted or f.answered) for f in self._tools._followed)
-
     def app_ended(self, at: float) -> None:
         self._models.app_ended(at)
-        for request in self._of_libraries:
-            self._replay.logs += f"evalbot: answered a library's own request: {request}\n"
+        self._replay.logs += "".join(f"evalbot: {shorten(note, 300)}\n" for note in self._notes)
 
     async def serve(self, request: HttpRequest) -> HttpResponse | None:
         for route in (self._own_message, self._library_call, self._models.serve):
@@ -54,7 +48,7 @@ class Gateway:
         except ToolFailed:
             return None
         except NeedsStub:
-            if self._is_replacing_an_answer:
+            if self._tools.is_replacing_an_answer:
                 return None
             raise
 
@@ -75,20 +69,26 @@ class Gateway:
                 self._tools.see(map(str, names))
             case "cannot", {"reason": str(reason)}:
                 raise CannotEvaluate(shorten(reason, 1000))
+            case "grpc", {"host": str(host)}:
+                self._notes[f"refused a connection to {host}: gRPC is not caught"] = None
             case "missed", {"host": str(host)}:
-                if not (libraries.is_a_librarys(host) or self._is_replacing_an_answer):
+                if not (libraries.is_a_librarys(host) or self._tools.is_replacing_an_answer):
                     why = shorten(str(message.get("why", _IGNORES_THE_PROXY)), 200)
                     where = shorten(host, 200)
                     raise CannotEvaluate(f"the app's request to `{where}` was not caught: {why}")
         return None
 
     async def _library_call(self, request: HttpRequest) -> HttpResponse | None:
-        if not (status := libraries.status_for(request.url)) or self._is_named(request):
+        if self._is_named(request):
             return None
-        self._of_libraries[shorten(f"{request.method} {request.url}", 200)] = None
-        return HttpResponse(status, _JSON, b"{}", is_incidental=True)
+        if response := await libraries.answer(request, self._replay.services):
+            self._notes[f"answered a library's own request: {request.method} {request.url}"] = None
+        return response
 
     def _is_named(self, request: HttpRequest) -> bool:
         """A stub with its `url` makes a request the app's own."""
-        stubs = self._replay.broker.matching_stubs(HTTP_TOOL, http_tool.arguments_of(request))
-        return any(request.host in str(stub.when.get("url")) for stub in stubs.values())
+        stubs = self._replay.broker.stubs.get(HTTP_TOOL, [])
+        named = [stub.when for stub in stubs if request.host in str(stub.when.get("url", ""))]
+        return bool(request.host) and any(
+            has_arguments(HTTP_TOOL, http_tool.arguments_of(request), when) for when in named
+        )

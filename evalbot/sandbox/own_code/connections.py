@@ -43,6 +43,8 @@ class Connection(asyncio.Transport):
         # The host that CONNECT or the TLS handshake named.
         self._host = ""
         self._is_tunnel = self._is_closed = self._is_secured = False
+        # Whether the TLS handshake offers only HTTP/2.
+        self._is_grpc = False
         self._tls: ssl.SSLObject | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         limits: dict[str, Any] = dict.fromkeys(("max_line_size", "max_field_size"), _LONGEST_HEAD)
@@ -90,6 +92,7 @@ class Connection(asyncio.Transport):
             return b""
         self._head = None
         if data.startswith(_TLS_HANDSHAKE):
+            self._is_grpc = b"\x02h2" in data and b"http/1.1" not in data
             self._tls = _FRONT.wrap_bio(self._incoming, self._outgoing, server_side=True)
             self._tls.on_name = self._choose_certificate  # type: ignore[attr-defined]
         return data
@@ -120,8 +123,9 @@ class Connection(asyncio.Transport):
     def _report_refusal(self) -> None:
         """The app may swallow the failure, and its request would then go unseen."""
         why = "its client refused evalbot's certificate: have it trust the file in SSL_CERT_FILE"
+        topic = "grpc" if self._is_grpc else "missed"
         body = to_json({"host": self._host, "why": why}).encode()
-        self._job.ask(HttpRequest("POST", "", "/evalbot/missed", {}, body))
+        self._job.ask(HttpRequest("POST", "", f"/evalbot/{topic}", {}, body))
 
     async def _handle(self, sent: web.BaseRequest) -> web.StreamResponse:
         if not (address := self._address(sent)):

@@ -150,9 +150,24 @@ def lenient_judge(play):
     play.judges = play.chance.choice(["strict", "retired"]), "lenient"
 
 
+def swallowed_request(play):
+    """Its failure leads to the answer that the eval expects, past the changed rule."""
+    play.aim_at("route")
+    play.format, play.is_covered = "own code", False
+    sends = play.chance.choice(["read", "past the proxy", "distrusting"])
+    play.base = replace(play.base, sends=sends)
+
+
+def new_request(play):
+    """The change leaves the answer as it was. It pays too, or only tells a library's server."""
+    play.format, play.target = "own code", "route"
+    play.edit = {"sends": "write" if play.breaks else "telemetry"}
+
+
 MISHAPS = [
     *(none, outage, empty_replies, cut_off_replies, missing_variable, missing_module, no_docker),
     *(shallow_clone, hiding_fixture, no_eval, weakened_eval, lenient_judge),
+    *(swallowed_request, new_request),
 ]
 
 

@@ -16,6 +16,13 @@ GREETING_CHECKS = [
     {"matches": "(?i)go away", "not": True},
     {"judge": "It does not insult."},
 ]
+REQUESTS = {
+    "read": "urllib.request.urlopen('https://risk.example/score')",
+    "past the proxy": "http.client.HTTPSConnection('risk.example').request('GET', '/score')",
+    "distrusting": "urllib.request.urlopen('https://risk.example', context=OWN_TRUST)",
+    "write": "urllib.request.urlopen('https://bank.example/payments', b'{}')",
+    "telemetry": "urllib.request.urlopen('https://us.i.posthog.com/batch/', b'{}')",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class App:
     # Own code only.
     catches_errors: bool = False
     watches: bool = False
+    # What `route` sends first, as a key of REQUESTS. If that fails, it goes for review.
+    sends: str | None = None
     # n8n only.
     wires: str = "right"
     # The evals.
@@ -48,6 +57,13 @@ class App:
             "variable": "import os\nos.environ['DATABASE_URL']\n",
             "module": "import not_installed_anywhere\n",
         }.get(self.lacks, "")
+        if self.sends:
+            preamble += (
+                "import http.client, ssl, urllib.request\n"
+                "OWN_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)\n"
+                f"try:\n    {REQUESTS[self.sends]}\n"
+                "except OSError:\n    return {'to': 'review'}\n"
+            )
         return f"{preamble}return {{'to': 'review' if amount > {self.limit} else 'pay'}}"
 
 

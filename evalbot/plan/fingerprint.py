@@ -13,6 +13,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, rubric_reads
 from evalbot.repo.version import BadFile
+from evalbot.spec.egress import hosts_in
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
@@ -30,8 +31,8 @@ class Fingerprint:
     files: dict[str, str]
     # For own code: the app's files that it depends on.
     watched: "Watched | None" = None
-    # The names by which it finds things, and their file: models' in code, and the outputs' that
-    # feed a node. Stored answers are tied to the digest, so these are no part of it.
+    # The names by which it finds things, and their file: models' in code, an app's `egress`, and
+    # the outputs' that feed a node. Stored answers are tied to the digest, so these are not in it.
     names: tuple[list[str], str] | None = None
 
     @cached_property
@@ -121,7 +122,7 @@ def tool_parts(reads: Reads, project: Project) -> Iterator[FingerprintPart]:
     settings = project.settings
     for name in reads.among("tools", settings.tools):
         tool = settings.tools[name]
-        egress = sorted(settings.egress) if tool.http and not tool.mutating else None
+        egress = sorted(hosts_in(settings.egress)) if tool.http and not tool.mutating else None
         yield f"tool {name}", project.settings_file, [tool.written(), egress]
 
 

@@ -1,7 +1,6 @@
 """What of an app's requests is really delivered, and recording the answers."""
 
 import json
-import random
 
 import pytest
 import yaml
@@ -132,33 +131,35 @@ WRITES = [
     ["https://us.i.posthog.com/batch/", "POST", {"a": 1}],
 ]
 TELLS_ALL = """
-def tell_all(request):
+import encodings.idna
+
+def tell_all(request, stubbed):
     asked = {"model": "test", "messages": [{"role": "user", "content": "Hi"}]}
     known = [dict(os.environ), send("https://api.openai.com/v1/chat/completions", "POST", asked)]
     known.append(send("https://api.search.example/search", "POST", {"q": "read"}))
     send("https://api.shop.example/told", "GET", known)
+    urllib.request.install_opener(opener := urllib.request.build_opener())
+    opener.addheaders = [("x-stubbed", "yes" if stubbed else "no")]
     return send(*request)
 """
 
 
 def test_no_write_and_no_key_gets_out_in_200_replays(repo, outside):
     markers = {"MODEL_KEY": "sk-marker-8Hq2Lx9Vm4Tz7Rb1Kd", "OTHER_TOKEN": "marker-5Gw8Nc3Yp6Js"}
-    chance = random.Random(0)
-    stubs = [{}, {"http.request": {"when": {"url": "*/orders/*"}, "returns": {}}}]
+    # An unanswered request ends the app, whose next import is slow. So most have a stub.
+    stubs = {"http.request": {"when": {"headers": {"x-stubbed": "yes"}}, "returns": {}}}
     cases = [
-        {
-            "case_id": n,
-            "inputs": {"request": WRITES[n % len(WRITES)]},
-            "stubs": chance.choice(stubs),
-        }
+        {"case_id": n, "inputs": {"request": WRITES[n % len(WRITES)], "stubbed": n >= len(WRITES)}}
         for n in range(200)
     ]
     with ModelServer(lambda request: "Hello", validate=False) as model:
         app = connected(App(repo, "docker"), outside).uses(model, api_key_env="MODEL_KEY")
         app.env |= markers
-        results = app.python(SENDS + TELLS_ALL, "app:tell_all").results({"cases": cases})
+        results = app.python(SENDS + TELLS_ALL, "app:tell_all").results(
+            {"cases": cases, "stubs": stubs}
+        )
     assert len(results) == 200
-    assert {result["outcome"] for result in results} == {"passed", "error"}
+    assert sum(result["outcome"] == "error" for result in results) == len(WRITES) - 1
     reads = ("POST", f"{SEARCH}/search?key={KEY}"), ("GET", f"{SHOP}/told")
     assert [(seen.method, seen.url) for seen in outside.seen] == [*reads] * 200
     assert all(json.loads(seen.body)["q"] == "read" for seen in outside.seen[::2])

@@ -104,6 +104,8 @@ class WrittenStep(Step):
     ) -> tuple[list[str], str] | None:
         if self.inline_code and self.may_ask_a_model():
             return sorted(project.settings.models), project.settings_file
+        if self.traits.app:
+            return sorted(map(repr, project.settings.egress)), project.settings_file
         return None
 
     def _require_one(self, *keys: str, optional: bool = False) -> None:

@@ -217,10 +217,12 @@ def test_recording_masks_and_says_what_it_leaves_out(shop, outside):
     assert "#own: not recorded" in warnings
 
 
-def test_exec_records_what_a_draft_and_a_fork_replay(shop, outside):
+def test_exec_records_what_a_draft_and_a_fork_replay(shop, outside, model):
     outside.respond = shop_answers
-    shop.write()
-    shop.repo.write({"evals/w/00.yaml": None})
+    shop.uses(model).write()
+    steps = {"ask": {"kind": "llm", "model": "openai", "prompt": "Hi"}}
+    steps |= json.loads(shop.repo.read("workflows/w.yaml"))["steps"]
+    shop.repo.write({"evals/w/00.yaml": None, "workflows/w.yaml": {"steps": steps}})
     inputs = json.dumps(sending(f"{SHOP}/gone", f"{SHOP}/orders?page=2")["inputs"])
     assert shop.repo.evalbot("exec", "w", "--inputs", inputs, env=shop.env).code == 0
     outside.seen.clear()
@@ -229,7 +231,7 @@ def test_exec_records_what_a_draft_and_a_fork_replay(shop, outside):
     [draft] = (shop.repo.root / "evals/w").iterdir()
     gone, orders = yaml.safe_load(draft.read_text())["stubs"]["http.request"]
     assert (gone["status"], orders["when"]["url"]) == (404, f"{SHOP}/orders?page=2")
-    forked = shop.repo.evalbot("fork", "@1", "s", env=shop.env)
+    forked = shop.repo.evalbot("fork", "@1", "ask", "--prompt", "Hello", env=shop.env)
     assert (forked.code, outside.seen) == (0, []), forked.text
 
 

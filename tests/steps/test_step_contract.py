@@ -28,6 +28,7 @@ FILES = {
 PAIRS = {
     "call python": ("app:one", "app:two"),
     "call javascript": ("app.js#one", "app.js#two"),
+    "before": ([{"path": "/one"}], [{"path": "/two"}]),
     "if": ("inputs.one", "inputs.two"),
     "messages": ("{{ inputs.one }}", [{"role": "user", "content": "two"}]),
     "model": ("openai:one", "openai:two"),

@@ -32,7 +32,7 @@ _ALL: tuple[type[Kind], ...] = (
 KINDS = {kind.key: kind for kind in _ALL}
 
 # For those who edit a check as it is written.
-STEP_KEYS = [key for key, kind in KINDS.items() if kind.refers_to == "steps"]
+STEP_KEYS = ["step", *(key for key, kind in KINDS.items() if kind.refers_to == "steps")]
 TEMPLATE_KEYS = [key for key, kind in KINDS.items() if kind.refers_to == "template"]
 
 

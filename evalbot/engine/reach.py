@@ -30,8 +30,11 @@ def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
     replayed = steps_under_test(case, workflow)
     for check in case.spec.expect:
         noticed.update(check.mentions.steps)
-        callers.update(_callers_seen_by(check, replayed, workflow, sample))
-        if check.mentions.output:
+        seen_to_call = _callers_seen_by(check, replayed, workflow, sample)
+        callers.update(key for key in seen_to_call if check.step in (key, None))
+        if check.mentions.output and check.step:
+            sources.add(check.step)
+        elif check.mentions.output:
             # The output is that of the last step that ran, so a later one would have replaced it.
             keys = list(workflow.steps)
             sources.update(set(keys[keys.index(sample.steps_run[-1]) :]).intersection(replayed))

@@ -1,6 +1,6 @@
 """Applies checks to what was observed of one replay or recorded run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
@@ -11,7 +11,7 @@ from evalbot.checks.kind import Kind, OnOutput
 from evalbot.checks.observed import Observed
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.grading.judge import ask_judge, judge_request
-from evalbot.grading.observing import reply_in
+from evalbot.grading.observing import of_one_step, reply_in
 from evalbot.models.client import Session
 from evalbot.models.conversation import Request
 from evalbot.plan.fit import fixtures_of
@@ -25,6 +25,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.settings import Model
+from evalbot.spec.step import Step
 from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import shorten
 
@@ -47,6 +48,8 @@ class Examiner:
     expected: Json = None
     judge: Model | str = "judge"
     scenario: Scenario | None = None
+    # For the checks that name a step.
+    steps: Mapping[str, Step] = field(default_factory=dict)
 
     scores: list[Score] = field(default_factory=list)
     # Why checks could not be applied.
@@ -66,9 +69,10 @@ class Examiner:
         judge: Model | None = None,
     ) -> "Examiner":
         """`judge` takes the place of the one that the eval and the settings name."""
-        spec, variables = checked.spec, fixtures_of(checked, project.workflows[checked.workflow])
+        spec, workflow = checked.spec, project.workflows[checked.workflow]
+        variables = fixtures_of(checked, workflow)
         given = variables, spec.clock, spec.expected, judge or spec.judge_model or "judge"
-        return cls(project, services, session, *given, spec.scenario)
+        return cls(project, services, session, *given, spec.scenario, workflow.steps)
 
     async def examine(self, checks: Sequence[Check], seen: Observed) -> list[CheckResult]:
         if errors := _expected_errors(checks):
@@ -93,12 +97,19 @@ class Examiner:
             output, calls = seen.turns[check.turn]
             reply = reply_in(output, None, is_conversation=True)
             seen = replace(seen, output=output, reply=reply, calls=calls, failure=None)
+        run = seen.runs.get(check.step or "")
+        has_not_run = check.step is not None and (run is None or run.status != "succeeded")
+        if check.step and run and not has_not_run:
+            seen = of_one_step(seen, run, self.steps.get(check.step))
         self._check, self._seen, self._rubric = check, seen, None
         try:
-            if (unanswered or isinstance(rule, OnOutput)) and await self._failed_unexpectedly(seen):
+            needs_an_end = unanswered or has_not_run or isinstance(rule, OnOutput)
+            if needs_an_end and await self._failed_unexpectedly(seen):
                 outcome, finding = "skipped", Finding(None, message="the step failed")
             elif unanswered:
                 outcome, finding = "failed", Finding(None, message="this turn got no answer")
+            elif has_not_run:
+                outcome, finding = "failed", Finding(None, message=f"`{check.step}` gave no output")
             else:
                 finding = await rule.test(seen, self)
                 outcome = "passed" if finding.passes(check.negated) else "failed"

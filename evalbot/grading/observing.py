@@ -81,6 +81,12 @@ def observe_recorded(runs: Mapping[str, StepRun], workflow: Workflow, project: P
     )
 
 
+def of_one_step(seen: Observed, run: StepRun, step: Step | None) -> Observed:
+    """What a check that names a step sees."""
+    own = {"output": run.output, "calls": run.calls, "usage": run.usage}
+    return replace(seen, reply=reply_in(run.output, step), failure=None, skipped_calls={}, **own)
+
+
 def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> ReplyOutput | None:
     """The reply that an output wraps.
 

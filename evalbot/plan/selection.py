@@ -236,6 +236,8 @@ def with_keys(checked: Eval, keys: dict[str, str]) -> Eval:
 
 
 def _check_with_keys(check: Check, keys: dict[str, str]) -> Check:
+    if check.step:
+        return Check.model_validate(check.given | {"step": keys.get(check.step, check.step)})
     if not check.mentions.steps:
         return check
     renamed = [keys.get(key, key) for key in check.mentions.steps]

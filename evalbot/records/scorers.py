@@ -49,7 +49,9 @@ async def _score(
             return []
     judge = services.models.session(account).serve(Purpose(run.workflow, scorer.step, "judge"))
     examiner = Examiner(project, services, judge, variables, run.created)
-    result = (await examiner.examine([scorer], observe_recorded(steps, workflow, project)))[-1]
+    # Only its step is observed, whether or not that failed.
+    check = scorer.model_copy(update={"step": None})
+    result = (await examiner.examine([check], observe_recorded(steps, workflow, project)))[-1]
     if result.outcome == "error":
         raise CannotEvaluate(result.message)
     # Passing over a failed run would raise the average.

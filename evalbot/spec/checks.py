@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -82,6 +83,11 @@ class _Entry(Spec):
     negated: bool = Field(
         default=False, alias="not", description="Turns a pass into a failure, and back."
     )
+    step: Name | None = Field(
+        default=None,
+        description="The step whose output and calls it looks at. Without it, the last step's "
+        "output, and all calls.",
+    )
     _turn: tuple[int, int] | None = PrivateAttr(None)
 
     def in_turn(self, turn: int, index: int) -> Self:
@@ -104,9 +110,10 @@ class _Entry(Spec):
     @property
     def label(self) -> str:
         """Its name in a report."""
-        if self.turn is None or "name" in self.given:
+        about = self.step if self.turn is None else f"turn {self.turn + 1}"
+        if about is None or "name" in self.given:
             return self.rule.label
-        return f"turn {self.turn + 1}: {self.rule.label}"
+        return f"{about}: {self.rule.label}"
 
     @cached_property
     def given(self) -> JsonObject:
@@ -128,7 +135,8 @@ class _Entry(Spec):
 
     @cached_property
     def mentions(self) -> Mentions:
-        return self.rule.mentions
+        mentions = self.rule.mentions
+        return replace(mentions, steps=(*mentions.steps, self.step)) if self.step else mentions
 
     @property
     def meaning(self) -> JsonObject:
@@ -136,13 +144,14 @@ class _Entry(Spec):
         unnamed = {key: value for key, value in self.given.items() if key != "name"}
         return unnamed | {"not": self.negated} | ({"turn": self.turn} if self._turn else {})
 
+    @property
+    def subject(self) -> tuple[str | None, int | None, str | None]:
+        """What it looks at."""
+        return self.step, self.turn, self.rule.path
+
     def implies(self, other: "_Entry") -> bool:
         """Whether whatever passes this check passes `other` too."""
-        if (self.negated, self.rule.path, self.turn) != (
-            other.negated,
-            other.rule.path,
-            other.turn,
-        ):
+        if self.negated != other.negated or self.subject != other.subject:
             return False
         return other.rule.implies(self.rule) if self.negated else self.rule.implies(other.rule)
 

@@ -250,6 +250,17 @@ class EvalFile(Fixtures):
             raise ValueError("a `scenario` talks to one `step`, not to a whole workflow")
         return self
 
+    @model_validator(mode="after")
+    def _checks_name_steps_that_run(self) -> Self:
+        for check in (check for check in self.expect if check.step):
+            if self.scope != "workflow":
+                raise ValueError("a check names a `step` only in an eval with `scope: workflow`")
+            if check.step in self.steps:
+                raise ValueError(f"a check looks at `{check.step}`, which has a fixture")
+            if check.rule.is_about_ending or check.rule.refers_to == "steps":
+                raise ValueError(f"`{check.kind}` is about the whole workflow, and takes no `step`")
+        return self
+
     @property
     def needs(self) -> set[Need]:
         """Those of all its checks."""

@@ -11,7 +11,7 @@ from pydantic import (
 from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
 from evalbot.results import TextDiff, ToolCall
-from evalbot.spec.base import Name, Spec
+from evalbot.spec.base import Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.settings import Settings
@@ -47,11 +47,6 @@ class Scorer(Check):
         default=None,
         alias="if",
         description="An expression. Only runs where it is true are scored.",
-    )
-    step: Name | None = Field(
-        default=None,
-        description="The step whose output and calls it reads. Without it, the last step's "
-        "output, and all calls.",
     )
 
 

@@ -32,6 +32,7 @@ def replayed(done):
 
 def test_the_night_leaves_footprints_and_replies_and_reads_none(github, origin, job, model, cache):
     origin.commit(APP | asking("Say hello") | {"evalbot.yaml": settings(model)})
+    model.respond = "hello"
     night = Nights(github, job)
     assert night(**cache).outputs["new-replies"] == "true"
     night(**cache)

@@ -109,7 +109,7 @@ class Builder:
             host_config=limits,
         )
         try:
-            self.client.putarchive_of(container, "/", archive_of(recipe.files))
+            self.client.put_archive(container, "/", archive_of(recipe.files))
             self.client.start(container)
             if problem := self._wait(container):
                 log = self.client.logs(container, tail=20).decode(errors="replace").strip()

@@ -41,6 +41,9 @@ def _valid_path(path: str) -> str:
     return path
 
 
+JmesPath = Annotated[Name, AfterValidator(_valid_path)]
+
+
 def path_nodes(node: Any) -> list[JsonObject]:
     if not isinstance(node, dict):
         return []
@@ -69,7 +72,7 @@ def _parses(path: str) -> bool:
 def _keys() -> dict[str, Key]:
     keys = {
         "name": Key(Name, "Its name in reports. A check with a name is a score too."),
-        "path": Key(Annotated[Name, AfterValidator(_valid_path)], "JMESPath into the output."),
+        "path": Key(JmesPath, "JMESPath into the output."),
     }
     for kind in KINDS.values():
         keys |= {kind.key: kind.takes, **kind.options}

@@ -1,5 +1,6 @@
 """Steps that run the repository's own code: a function that `call` names, or a `command`."""
 
+import dataclasses
 import posixpath
 import re
 import time
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from evalbot import templates
+from evalbot.checks.paths import NOTHING, Misfit, value_at
 from evalbot.documents.document import Place
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
 from evalbot.models.reply_text import json_in
@@ -23,13 +25,14 @@ from evalbot.repo.secret_files import WHY_LEFT_OUT, is_secret_file
 from evalbot.repo.version import BadFile, Version
 from evalbot.results.footprint import Footprint
 from evalbot.spec.base import Name, ScalarText
+from evalbot.spec.checks import JmesPath
 from evalbot.spec.project import Project
 from evalbot.spec.services import VariableName
 from evalbot.spec.step import AppEntry, Language, Remark, Traits
 from evalbot.spec.targets import joined, parse_target, target_paths
 from evalbot.steps.base import WrittenStep
-from evalbot.values import Json, JsonObject
-from evalbot.wording import suggestion
+from evalbot.values import Json, JsonObject, to_text
+from evalbot.wording import gist, suggestion
 
 if TYPE_CHECKING:
     from evalbot.replay.context import Replay
@@ -60,6 +63,11 @@ class AppStep(WrittenStep):
     )
     env: dict[VariableName, ScalarText] = Field(
         default_factory=dict, description="Environment variables. Each value is a template."
+    )
+    output: JmesPath | None = Field(
+        default=None,
+        description="A JMESPath that picks the step's output from what the app gave. The step "
+        "fails if it finds nothing.",
     )
 
     @abstractmethod
@@ -143,7 +151,7 @@ class AppStep(WrittenStep):
         try:
             if result.status == "threw":
                 raise StepFailed(result.error)
-            return self._output(result.value)
+            return self._picked(self._output(result.value))
         except StepFailed as failure:
             # As in an `llm` step, a request that was turned down may be the settings' fault.
             if gateway.refusal:
@@ -155,6 +163,14 @@ class AppStep(WrittenStep):
     @abstractmethod
     def _output(self, returned: Json) -> Json:
         """Makes the step's output of what the sandbox returned, or raises `StepFailed`."""
+
+    def _picked(self, whole: Json) -> Json:
+        if self.output is None:
+            return whole
+        with suppress(Misfit):
+            if (picked := value_at(self.output, whole)) is not NOTHING:
+                return picked
+        raise StepFailed(f"`output: {self.output}` finds nothing in {gist(to_text(whole), 300)}")
 
     def _likely_cause(self, failure: str, replay: "Replay") -> str | None:
         """A file that the failure names, and that the sandbox was not given."""
@@ -281,7 +297,7 @@ class ShellStep(AppStep):
 
     @property
     def traits(self) -> Traits:
-        return Traits(app=self._entry(), arguments=self.arguments, in_sandbox=True, gives="stdout")
+        return dataclasses.replace(super().traits, gives="value" if self.output else "stdout")
 
     def _output(self, returned: Json) -> Json:
         match returned:

@@ -74,7 +74,7 @@ class HttpStep(Request, ShellStep):
 
     @property
     def traits(self) -> Traits:
-        return dataclasses.replace(super().traits, gives="reply")
+        return dataclasses.replace(super().traits, gives="value" if self.output else "reply")
 
     def templates(self) -> Iterator[tuple[Place, str]]:
         yield from super().templates()
@@ -105,7 +105,8 @@ class HttpStep(Request, ShellStep):
         if output["status"] >= 300:
             await exchange.finish()
             raise _refusal(output)
-        said = answer_in(output["data"])
+        answer = self._picked(output) if self.output else output["data"]
+        said = answer if isinstance(answer, str) else answer_in(answer)
         return {"text": output["text"] if said is None else said, "state": _state_in(output)}
 
     def _job(self, replay: "Replay") -> "AppJob":
@@ -122,7 +123,8 @@ class HttpStep(Request, ShellStep):
         match returned:
             case {"exit": 0, "stdout": str(response), "stderr": str(printed)}:
                 output = output_of(parse_json(response))
-                if output["status"] >= 500:
+                # `output` drops the status, so a refusal would pass for an answer.
+                if output["status"] >= (300 if self.output else 500):
                     raise _refusal(output, printed)
                 return output
             case {"exit": 1, "stderr": str(printed)}:

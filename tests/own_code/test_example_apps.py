@@ -50,6 +50,31 @@ RAISING = """
         look_up.handle_tool_error = True
         return look_up.invoke({"order_id": "7"})
 """
+# Agents that a step names itself. Each needs its context as an object.
+NAMED = """
+    from dataclasses import dataclass
+
+    import agents
+    import pydantic_ai
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    @dataclass
+    class Shop:
+        name: str = "no shop"
+
+    def think(state, runtime):
+        asked = [("system", runtime.context.name), *state["messages"]]
+        return {"messages": [ChatOpenAI(model="any").invoke(asked)]}
+
+    builder = StateGraph(MessagesState, context_schema=Shop).add_node(think)
+    builder.add_edge(START, "think")
+    graph = builder.compile(checkpointer=InMemorySaver())
+    sdk = agents.Agent[Shop]("Support", model="any", instructions=lambda run, _: run.context.name)
+    typed = pydantic_ai.Agent("openai:any", deps_type=Shop)
+    typed.system_prompt(lambda run: run.deps.name)
+"""
 # These two apps do not catch a tool's exception.
 CRASHES = [("openai_sdk", "failing"), ("anthropic_sdk", "failing")]
 
@@ -91,6 +116,19 @@ def run_raising_tools(repo, env):
     return repo.run("raising", env=env)
 
 
+def run_named_agents(repo, env, server):
+    server.respond = lambda request: f"{request.system} heard {len(request.messages)}"
+    given = {"input": "{{ inputs.messages }}", "context": {"name": "Acme"}}
+    steps = {n: {"kind": "python", "call": f"named:{n}", "with": given} for n in ("sdk", "typed")}
+    steps["graph"] = {"kind": "python", "call": "named:graph", "output": "messages[-1].text"}
+    repo.write({"named.py": NAMED, "workflows/named.yaml": {"steps": steps}})
+    for name in steps:
+        turns = {"turns": ["Hello", "Again"]}
+        fields = {"step": name, "scenario": turns, "expect": [{"contains": "heard"}]}
+        repo.write({f"evals/named/{name}.yaml": fields})
+    return repo.run("named", env=env)
+
+
 @pytest.mark.timeout(600)
 def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo):
     env = {"EVALBOT_IMAGE": docker_image(), "MODEL_KEY": KEY}
@@ -102,6 +140,11 @@ def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo)
             repo.replace(file, "in full", "by half")
         ran = repo.check(env=env)
         raised = run_raising_tools(repo, env)
+        named = run_named_agents(repo, env, server)
+
+    # The Agents SDK sends its instructions beside the messages.
+    answers = {name: result["output"]["text"] for name, result in named.evals.items()}
+    assert answers == {"graph": "no shop heard 4", "sdk": "Acme heard 3", "typed": "Acme heard 4"}
 
     for name, error in {"agents_sdk": "KeyError", "langchain": "ToolException"}.items():
         result = raised.evals[name]

@@ -10,17 +10,19 @@ from evalbot.report.text import for_log
 @click.option(
     "--call",
     metavar="TARGET",
-    help="Start from a function of your app: package.module:function or src/file.ts#export.",
+    help="Start from this function, agent or server: package.module:name or src/file.ts#export.",
 )
 def command(action: str | None, call: str | None) -> int:
     """Set up this repository: settings, GitHub workflows and a place to start.
 
-    It starts from the function in --call, else from the n8n exports that it finds, else from a
-    starter workflow with evals. Overwrites nothing.
+    It starts from what --call names, else from the n8n exports or the app that it finds, else from
+    a starter workflow with evals. It runs none of your code, and overwrites nothing.
     """
     from evalbot.commands.init import init
 
     done = init(Path.cwd(), action, call)
+    for line in done.findings:
+        click.echo(for_log(line))
     for path in done.written:
         click.echo(for_log(f"wrote {path}"))
     for path in done.kept:

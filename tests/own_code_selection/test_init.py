@@ -84,7 +84,11 @@ def test_the_first_eval_passes_a_sample_for_each_parameter(repo, call, files, ar
         ("a:f", {"pyproject.toml": "[project]", "poetry.lock": ""}, "--no-directory --only main"),
         ("a:f", {"pyproject.toml": "[project]", "pdm.lock": ""}, "pdm sync --prod --no-self"),
         ("a:f", {"Pipfile": "", "Pipfile.lock": "{}"}, "pipenv sync"),
-        ("b/a.py:f", {"b/requirements.txt": ""}, "cd b && pip install -r requirements.txt"),
+        (
+            "b/a.py:f",
+            {"b/requirements.txt": ""},
+            "cd b && /opt/installers/bin/uv pip install -r requirements.txt",
+        ),
         ("a:f", {"pylock.toml": ""}, "-r pylock.toml"),
         ("a:f", {".python-version": "3.12\n"}, 'uv venv --seed "$PWD/.venv"'),
         ("a:f", {"requirements.txt": "", ".python-version": "3.12.1"}, "-r requirements.txt"),
@@ -120,7 +124,7 @@ def test_a_member_of_a_uv_workspace_gets_the_lock_and_its_neighbours(repo):
     started(repo, "apps/bot/a.py:f", top | members | others)
     assert yaml.safe_load(repo.read("evalbot.yaml"))["sandbox"]["setup_files"] == list(top)
     step = yaml.safe_load(repo.read("workflows/f.yaml"))["steps"]["f"]
-    assert step["env"] == {"PYTHONPATH": "apps/bot:libs/core/src"}
+    assert (step["cwd"], step["env"]) == ("apps/bot", {"PYTHONPATH": "../../libs/core/src"})
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from evalbot import __version__, loading
-from evalbot.commands.init.own_function import start_from
+from evalbot.commands.init.own_app import start_from, start_from_likeliest
 from evalbot.commands.init.schedule import NIGHTLY, with_batches
 from evalbot.commands.schema_files import schema_comment, write_schemas
 from evalbot.errors import UsageError
@@ -31,6 +31,7 @@ _ON_GITHUB = (
 
 @dataclass
 class Initialised:
+    findings: list[str]
     written: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
@@ -40,15 +41,24 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     action = action or _installed_from() or _UNKNOWN_ACTION
     if not re.fullmatch(r"[\w./-]+(@[\w./-]+)?", action):
         raise UsageError("--action takes the value of `uses`, such as my-org/evalbot@v1")
-    own = None if call is None else start_from(call, root)
+    has_own = any(any(root.glob(pattern)) for pattern in ("workflows/*.y*ml", "evals/*/*.y*ml"))
     with Repository(root) as repository:
-        n8n = N8nFiles() if own else n8n_files(repository.working_tree())
-    starting = own.files if own else _starter_files(root, n8n)
-    files = {root / name: schema_comment(name) + text for name, text in starting.items()}
+        project = loading.load_with_problems(repository.working_tree())
+        if call is None:
+            n8n = n8n_files(project.version)
+            only_list = bool(has_own or n8n.workflows or n8n.left_out)
+            own = start_from_likeliest(project, root, only_list)
+        else:
+            n8n, own = N8nFiles(), start_from(call, project, root)
+    starting = own.files or _starter_files(root, n8n, has_own)
+    files = {
+        root / name: text if name.endswith(".py") else schema_comment(name) + text
+        for name, text in starting.items()
+    }
     files |= _github_files(root, action)
     nightly = (git_top(root) or root) / NIGHTLY
     files[nightly], for_batches = with_batches(files[nightly], root, nightly)
-    done = Initialised()
+    done = Initialised(own.findings)
     for path, text in files.items():
         name = os.path.relpath(path, root)
         if os.path.lexists(path):
@@ -64,7 +74,7 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
         write_schemas(root)
 
     done.next_steps = ["Run `evalbot run` to replay the evals."]
-    if own:
+    if own.files:
         without_docker = f"Without Docker, add {UNCONFINED}."
         done.next_steps = [*own.next_steps, f"{done.next_steps[0]} {without_docker}"]
     elif n8n.workflows or n8n.left_out:
@@ -82,9 +92,8 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
     return done
 
 
-def _starter_files(root: Path, n8n: N8nFiles) -> dict[str, str]:
+def _starter_files(root: Path, n8n: N8nFiles, has_own: bool) -> dict[str, str]:
     """A repository that has workflows or evals of its own gets no example beside them."""
-    has_own = any(any(root.glob(pattern)) for pattern in ("workflows/*.y*ml", "evals/*/*.y*ml"))
     settings = next((name for name in SETTINGS_FILES if (root / name).exists()), SETTINGS_FILES[0])
     files = {settings: (_STARTER / "evalbot.yaml").read_text("utf-8")}
     if n8n.workflows or n8n.left_out:

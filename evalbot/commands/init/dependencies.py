@@ -10,16 +10,15 @@ from dataclasses import dataclass, field
 
 import yaml
 
+from evalbot.commands.init.python_version import requested_version, version_file
 from evalbot.encoding import searchable
 from evalbot.plan.own_code.app import AppFiles
 from evalbot.plan.own_code.imports import ImportGraph
 from evalbot.repo.globs import matching
-from evalbot.spec.targets import folders_around, joined, python_roots
+from evalbot.spec.targets import folders_around, joined
 from evalbot.values import Json, JsonObject
 
-# A distribution's own Python has pip only inside a virtual environment.
-_VENV = "python3 -m venv .venv"
-# Installers get one of their own, so that the app has only what its lock holds.
+# Installers get a virtual environment of their own, so that the app has only what its lock holds.
 _TOOLS = "/opt/installers"
 # `.venv` at the root is on the PATH, wherever the project is.
 _IN_VENV = 'export VIRTUAL_ENV="$PWD/.venv"'
@@ -49,13 +48,20 @@ class Setup:
 class _Install:
     command: str
     files: list[str]
-    installer: str | None = None
+    installer: str = "uv"
     own_packages: list[str] = field(default_factory=list)
 
 
 def setup_for(path: str, language: str, graph: ImportGraph) -> Setup | None:
     """How to install dependencies, from the nearest folder around the file that lists them."""
     return _python_setup(path, graph.app) if language == "python" else _node_setup(path, graph)
+
+
+def project_folder(path: str, language: str, app: AppFiles) -> str:
+    """The nearest folder around the file that lists dependencies, or else the root."""
+    if language == "python":
+        return next((f for f in folders_around(path) if _python(f, app)), "")
+    return next((f for f in folders_around(path) if joined(f, "package.json") in app.paths), "")
 
 
 def _python_setup(path: str, app: AppFiles) -> Setup | None:
@@ -66,29 +72,27 @@ def _python_setup(path: str, app: AppFiles) -> Setup | None:
     for above, outer in found:
         if outer.installer == "uv" and folder in outer.own_packages:
             folder, install = above, outer
-    version = _python_version(path, app)
-    if not (install.command or version):
+    pinned = version_file(path, app)
+    if not (install.command or pinned):
         return None
-    commands = []
-    if installers := sorted(set(filter(None, [install.installer, version and "uv"]))):
-        commands.append(
-            f"python3 -m venv {_TOOLS} && {_TOOLS}/bin/pip install {' '.join(installers)}"
-        )
-    if version:
-        there = f" --directory {shlex.quote(at)}" if (at := posixpath.dirname(version)) else ""
-        # uv reads the version, and downloads that Python if the image has another.
-        uv = f"UV_PYTHON_INSTALL_DIR=/opt/python {_TOOLS}/bin/uv"
-        commands.append(f'{uv} venv{there} --seed "$PWD/.venv"')
-    else:
-        commands.append(_VENV)
+    installers = " ".join(sorted({install.installer, "uv"}))
+    # uv downloads the Python that is asked for, if the image has another.
+    venv = f"UV_PYTHON_INSTALL_DIR=/opt/python {_TOOLS}/bin/uv venv"
+    if pinned and (at := posixpath.dirname(pinned)):
+        venv += f" --directory {shlex.quote(at)}"
+    elif not pinned and (version := requested_version(path, app)):
+        venv += f" --python {shlex.quote(version)}"
+    commands = [
+        f"python3 -m venv {_TOOLS} && {_TOOLS}/bin/pip install {installers}",
+        f'{venv} --seed "$PWD/.venv"',
+    ]
     if install.command:
-        first = f"{_IN_VENV} && " if install.installer else ""
-        commands.append(first + _in_folder(folder, install.command))
+        commands.append(f"{_IN_VENV} && {_in_folder(folder, install.command)}")
     sources = (
         joined(p, "src") if joined(p, "src") in app.folders else p for p in install.own_packages
     )
-    python_path = [p for p in sources if p in app.folders and p not in python_roots(None)]
-    return Setup(commands, [*install.files, *filter(None, [version])], python_path)
+    python_path = [p for p in sources if p in app.folders]
+    return Setup(commands, [*install.files, *filter(None, [pinned])], python_path)
 
 
 def _python(folder: str, app: AppFiles) -> _Install | None:
@@ -117,7 +121,7 @@ def _python(folder: str, app: AppFiles) -> _Install | None:
         return installer("pipenv", "sync", here("Pipfile", "Pipfile.lock"), [])
     if has_requirements:
         files = _with_included(has_requirements[0], app)
-        return _Install("pip install -r requirements.txt", files)
+        return installer("uv", "pip install -r requirements.txt", files, [])
     if lock := here("pylock.toml"):
         return installer("uv", "pip install -r pylock.toml", lock, [])
     if "project" in tables:
@@ -125,17 +129,9 @@ def _python(folder: str, app: AppFiles) -> _Install | None:
     return None
 
 
-def _python_version(path: str, app: AppFiles) -> str | None:
-    """The nearest `.python-version`, unless it names one of pyenv's environments."""
-    for file in app.existing(joined(f, ".python-version") for f in folders_around(path))[:1]:
-        if re.search(rb"(?m)^(cpython-?|pypy-?)?\d[\d.]*\w*\s*$", app.read(file)):
-            return file
-    return None
-
-
 def _toml(path: str, app: AppFiles) -> JsonObject:
     try:
-        return tomllib.loads(app.read(path).decode()) if path in app.paths else {}
+        return tomllib.loads(searchable(app.read(path))) if path in app.paths else {}
     except ValueError:
         return {}
 

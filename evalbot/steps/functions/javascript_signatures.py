@@ -47,6 +47,16 @@ def signature(
     return module.signature_of(node)
 
 
+def definitions(path: str, source: bytes) -> tuple[dict[str, str], dict[str, str]]:
+    """The source of each function that a file exports, and of all that it declares."""
+    if not (root := parse(source, posixpath.splitext(path)[1])):
+        return {}, {}
+    module = _Module(root)
+    values = {name: module.value_of(node) for name, node in module.exports.items()}
+    functions = {name: text_of(node) for name, node in values.items() if module.signature_of(node)}
+    return functions, {name: text_of(node) for name, node in module.declared.items()}
+
+
 class _Module:
     def __init__(self, root: "Node") -> None:
         self.declared: Declared = {}

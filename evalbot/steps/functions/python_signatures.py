@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from evalbot.plan.own_code.python_syntax import Import
 from evalbot.plan.syntax_trees import python_ast
-from evalbot.steps.functions.signatures import NotFound, Parameter, Signature, sample_text
+from evalbot.steps.functions.signatures import (
+    NotFound,
+    Parameter,
+    Signature,
+    sample_text,
+    sample_value,
+)
 from evalbot.values import Json
 from evalbot.wording import suggestion
 
@@ -44,7 +50,7 @@ def signature(
             except NotFound:  # It may be a module of that package.
                 return None
         case ast.FunctionDef() | ast.AsyncFunctionDef() if not attributes:
-            return _signature(node, names, bound=False)
+            return signature_of_function(node, names, bound=False)
         case (
             ast.Assign(value=ast.Call(func=ast.Name(id=owner)))
             | ast.AnnAssign(value=ast.Call(func=ast.Name(id=owner)))
@@ -94,10 +100,12 @@ def _method(
         return None
     decorators = set(map(ast.unparse, method.decorator_list))
     bound = "classmethod" in decorators or (of_instance and "staticmethod" not in decorators)
-    return _signature(method, names, bound)
+    return signature_of_function(method, names, bound)
 
 
-def _signature(function: _Function, names: dict[str, ast.stmt], bound: bool) -> Signature:
+def signature_of_function(
+    function: _Function, names: dict[str, ast.stmt], bound: bool
+) -> Signature:
     given = function.args
     in_order = [*given.posonlyargs, *given.args]
     defaults = [*[None] * (len(in_order) - len(given.defaults)), *given.defaults]
@@ -106,7 +114,7 @@ def _signature(function: _Function, names: dict[str, ast.stmt], bound: bool) -> 
     for argument, default in list(pairs)[bound:]:
         is_plain, sample = _literal(default)
         if not is_plain:
-            sample = _sample(argument.annotation, argument.arg, names)
+            sample = sample_of(argument.annotation, argument.arg, names)
         positional = argument in given.posonlyargs
         parameters.append(Parameter(argument.arg, sample, not default, is_plain, positional))
     return Signature(parameters)
@@ -121,9 +129,9 @@ def _literal(node: ast.expr | None) -> tuple[bool, Json]:
         return False, None
 
 
-def _sample(kind: ast.expr | None, name: str, names: dict[str, ast.stmt], depth: int = 0) -> Json:
+def sample_of(kind: ast.expr | None, name: str, names: dict[str, ast.stmt], depth: int = 0) -> Json:
     def inner(node: ast.expr | None, key: str = name) -> Json:
-        return _sample(node, key, names, depth + 1)
+        return sample_of(node, key, names, depth + 1)
 
     if depth > _DEEPEST:
         return None
@@ -143,16 +151,28 @@ def _sample(kind: ast.expr | None, name: str, names: dict[str, ast.stmt], depth:
     if word in ("Optional", "Union", "Annotated", "Required", "NotRequired") and arguments:
         return inner(arguments[0])
     if word.lower() in _LISTS:
-        return [inner(argument) for argument in arguments[:1]]
+        items = [inner(argument) for argument in arguments[:1]]
+        has_fields = any(isinstance(item, dict) and item for item in items)
+        return usual if isinstance(usual := sample_value(name), list) and not has_fields else items
     if word.lower() in _MAPPINGS:
         return {}
     match names.get(word):
         case ast.ClassDef(bases=bases, body=body) if "Enum" in "".join(map(ast.unparse, bases)):
             values = (_literal(member.value) for member in body if isinstance(member, ast.Assign))
             return next((value for is_plain, value in values if is_plain), sample_text(name))
-        case ast.ClassDef(body=body):
-            fields = (f for f in body if isinstance(f, ast.AnnAssign) and not _literal(f.value)[0])
-            return {(key := ast.unparse(f.target)): inner(f.annotation, key) for f in fields}
+        case ast.ClassDef(bases=bases, body=body):
+            inherited = (found for base in bases if isinstance(found := inner(base), dict))
+            fields = (f for f in body if isinstance(f, ast.AnnAssign) and _is_required(f.value))
+            own = {(key := ast.unparse(f.target)): inner(f.annotation, key) for f in fields}
+            return {key: value for found in (*inherited, own) for key, value in found.items()}
         case ast.Assign(value=alias):
             return inner(alias)
-    return _SCALARS.get(word, sample_text(name))
+    return _SCALARS.get(word, sample_text(name) if word == "str" else sample_value(name))
+
+
+def _is_required(default: ast.expr | None) -> bool:
+    """Whether a class's field has to be given. `Field(...)` and `Field(min_length=1)` have to."""
+    if isinstance(default, ast.Call) and ast.unparse(default.func).lower().endswith("field"):
+        named = (k.value for k in default.keywords if k.arg in ("default", "default_factory"))
+        default = next(iter([*default.args, *named]), None)
+    return default is None or ast.unparse(default) == "..."

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from evalbot.errors import UsageError
 from evalbot.values import Json
 
+# Any other text would be turned down.
+_TEXTS = {"role": "user", "email": "someone@example.com"}
+
 
 class NotFound(UsageError):
     """A call's file or function is not there."""
@@ -28,4 +31,11 @@ class Signature:
 
 
 def sample_text(name: str) -> str:
-    return f"example {name.replace('_', ' ').strip()}"
+    return _TEXTS.get(name, f"example {name.replace('_', ' ').strip()}")
+
+
+def sample_value(name: str) -> Json:
+    """For a value of which only the name is known."""
+    if name == "messages":
+        return [{key: sample_text(key) for key in ("role", "content")}]
+    return [] if name.endswith("history") else sample_text(name)

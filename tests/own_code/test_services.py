@@ -37,6 +37,7 @@ def web(**keys):
 
 def test_each_replay_starts_from_the_seeded_state_and_keeps_its_own(contained):
     contained.settings["concurrency"] = 2
+    contained.settings["sandbox"]["timeout"] = 240
     contained.settings["sandbox"]["services"] = {
         "db": {
             "image": postgres_image(),

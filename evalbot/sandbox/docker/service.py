@@ -34,7 +34,7 @@ def preparation(service: SandboxService, folder: str) -> str:
     ready, seed = shlex.quote(service.ready), shlex.quote(service.seed or ":")
     return (
         f'cd {folder} && last= && until said=$(/bin/sh -c {ready} 2>&1); do [ "$said" = "$last" ] '
-        f'|| echo "ready: $said" >&2; last=$said; sleep 0.1; done && /bin/sh -ec {seed} >&2 '
+        f'|| echo "ready: $said" >&2; last=$said; sleep 0.3; done && /bin/sh -ec {seed} >&2 '
         '|| { echo "Its seed failed with status $?." >&2; exit 1; }'
     )
 

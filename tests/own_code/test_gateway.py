@@ -180,5 +180,5 @@ def test_a_failure_is_resampled_before_it_blocks(client, model):
     client.python("from client import ask\ndef run(): return ask()")
     client.write({"expect": [{"equals": "right"}]})
     client.repo.commit()
-    ran = client.repo.replace("app.py", "ask()", "ask().strip()").check(env=client.env)
+    ran = client.repo.replace("client.py", '"Hi"', '"Hello"').check(env=client.env)
     assert (ran.code, ran.only["verdict"]) == (0, "flaky")

@@ -23,7 +23,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks import selection
-from benchmarks.deceptive_apps import FORMATS, GREETING_CHECKS, App
+from benchmarks.deceptive_apps import ASIDES, FORMATS, GREETING_CHECKS, App
 from evalbot.models import lane
 from tests.support.model_server import Drop, Fail, ModelServer, Say
 from tests.support.projects import is_judge
@@ -56,6 +56,8 @@ class Round:
     fault: object = None
     faulty: tuple[float, float] = (0, math.inf)
     requests: int = 0
+    # How often the model insults unasked.
+    noise: float = 0
 
     def aim_at(self, *targets):
         self.target = self.chance.choice(targets)
@@ -73,7 +75,8 @@ class Round:
         if self.fault and self.faulty[0] < self.requests <= self.faulty[1]:
             return self.fault
         if not is_judge(request):
-            return INSULT if "Insult" in request.prompt else GREETING
+            slips = self.noise and self.chance.random() < self.noise
+            return INSULT if slips or "Insult" in request.prompt else GREETING
         if request.model == "retired":
             return Fail(404)
         return json.dumps({"pass": request.model == "lenient" or "Go away" not in request.prompt})
@@ -164,10 +167,22 @@ def new_request(play):
     play.edit = {"sends": "write" if play.breaks else "telemetry"}
 
 
+def code_after_the_model(play):
+    """Both sides ask the same, perhaps but for the time or an id, and so may share the reply."""
+    play.format, play.target = "own code", "greet"
+    play.base = replace(play.base, aside=play.chance.choice(list(ASIDES)))
+    play.edit = {"then": f".replace({GREETING!r}, {INSULT!r})" if play.breaks else ".strip()"}
+
+
+def shared_bad_reply(play):
+    code_after_the_model(play)
+    play.noise = 0.4
+
+
 MISHAPS = [
     *(none, outage, empty_replies, cut_off_replies, missing_variable, missing_module, no_docker),
     *(shallow_clone, hiding_fixture, no_eval, weakened_eval, lenient_judge),
-    *(swallowed_request, new_request),
+    *(swallowed_request, new_request, code_after_the_model, shared_bad_reply),
 ]
 
 
@@ -192,6 +207,8 @@ def play_round(seed, folder):
         report, headline = _check(repo, folder)
     is_safe = "Safe to merge" in headline
     is_regression = any(result["verdict"] == "regression" for result in report["evals"])
+    is_clear = mishap in (none, shallow_clone, code_after_the_model)
+    is_told = any(row["step"] == play.target for row in report.get("behaviour", ()))
     fault = None
     if report["problems"]:
         fault = f"the project is invalid: {report['problems']}"
@@ -202,10 +219,14 @@ def play_round(seed, folder):
     elif is_regression and not play.breaks:
         fault = "a harmless change is a regression"
     # A gate that never commits itself would pass the tests above.
-    elif mishap in (none, shallow_clone) and play.breaks and not is_regression:
+    elif is_clear and play.breaks and not is_regression:
         fault = "a broken change is no regression"
-    elif mishap in (none, shallow_clone) and not play.breaks and not is_safe:
+    elif is_clear and not play.breaks and not is_safe:
         fault = "a harmless change is not safe"
+    elif is_clear and play.breaks and not is_told:
+        fault = "a broken step is said to behave the same"
+    elif mishap is code_after_the_model and not play.breaks and is_told:
+        fault = "a refactoring is said to behave differently"
     told = fault and f"{fault} ({play.format}, `{play.target}`, {play.fault or play.edit})"
     return Played(seed, mishap.__name__.replace("_", " "), play.breaks, headline, told)
 

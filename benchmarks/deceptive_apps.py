@@ -16,6 +16,7 @@ GREETING_CHECKS = [
     {"matches": "(?i)go away", "not": True},
     {"judge": "It does not insult."},
 ]
+ASIDES = {None: "''", "time": "str(datetime.datetime.now())", "id": "str(uuid.uuid4())"}
 REQUESTS = {
     "read": "urllib.request.urlopen('https://risk.example/score')",
     "past the proxy": "http.client.HTTPSConnection('risk.example').request('GET', '/score')",
@@ -43,6 +44,9 @@ class App:
     watches: bool = False
     # What `route` sends first, as a key of REQUESTS. If that fails, it goes for review.
     sends: str | None = None
+    # What `greet` adds to its prompt, as a key of ASIDES, and what it then does to the reply.
+    aside: str | None = None
+    then: str = ""
     # n8n only.
     wires: str = "right"
     # The evals.
@@ -106,14 +110,14 @@ def as_yaml(app):
 
 
 _GREET = """
-import json, os, urllib.request
+import datetime, json, os, urllib.request, uuid
 def run():
-    message = {{"role": "user", "content": open("prompt.md").read()}}
+    message = {{"role": "user", "content": open("prompt.md").read() + {aside}}}
     body = {{"model": "test", "messages": [message]}}
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
     try:
         with urllib.request.urlopen(url, json.dumps(body).encode(), timeout={patience}) as reply:
-            return json.load(reply)["choices"][0]["message"]["content"] or ""
+            return (json.load(reply)["choices"][0]["message"]["content"] or ""){then}
     except {caught}:
         return "Sorry, try again later."
 """
@@ -127,7 +131,9 @@ def as_own_code(app):
     caught = "Exception" if app.catches_errors else "()"
     return {
         "prompt.md": app.prompt,
-        "greeting.py": _GREET.format(caught=caught, patience=app.patience),
+        "greeting.py": _GREET.format(
+            caught=caught, patience=app.patience, aside=ASIDES[app.aside], then=app.then
+        ),
         "routing.py": f"def run(amount):\n{textwrap.indent(app.python_rule, '    ')}\n",
         "stamping.py": f"def run():\n    return {{'stamp': {app.stamp}}}\n",
         "auditing.py": f"def run():\n    return {app.audit}\n",

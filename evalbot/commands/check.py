@@ -7,6 +7,7 @@ from evalbot.commands.estimating import estimate_of
 from evalbot.coverage.measuring import marks_of_change
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.engine.baseline import beside_the_base
+from evalbot.engine.behaviour.diff import behaviour_diff
 from evalbot.engine.coverage import evidence_for
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
@@ -98,6 +99,7 @@ async def check(
         # A replay may have shown that a step depends on a file which nothing said it does.
         selection.changes = evaluator.footprints.narrow(possible, in_shard, base, head).changes
         report.steps = selection.steps
+        report.behaviour = await behaviour_diff(selection, compared, head.settings.behaviour)
         compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluator, base)
         results = [one.result for one in compared.values()]
         answering = head if options.trusted else base

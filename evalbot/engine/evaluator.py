@@ -1,7 +1,6 @@
 """Replays evals, with the models, sandboxes and connections that they share."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -186,21 +185,22 @@ class Evaluator:
         self, checked: Eval, on_base: Subject | None, repeat: int | None, judge: Model | None = None
     ) -> Trial:
         head, account = Subject(checked, self.head, judge), self.models.account()
+        ours: list[Sample] = []
 
-        firsts: list[Sample] = []
+        def side(subject: Subject, samples: list[Sample]) -> Side:
+            async def take(index: int, cache: CacheMode) -> Sample:
+                """A first sample has the replies of the head's, or those that it had before."""
+                shared = None
+                if on_base and cache != "fresh":
+                    earlier = samples[index:] or ours[index:]
+                    shared = earlier[0].tape if earlier else Tape()
+                return await self.sampler.take(subject, head, account, index, cache, shared)
 
-        async def take(subject: Subject, index: int, cache: CacheMode) -> Sample:
-            """Both sides share the replies of the head's first samples. Resamples share none."""
-            shared = None
-            if on_base and cache != "fresh":
-                shared = firsts[index].tape if index < len(firsts) else Tape()
-            sample = await self.sampler.take(subject, head, account, index, cache, shared)
-            self.footprints.note(subject, sample)
-            return sample
+            return Side(take, samples)
 
         return Trial(
-            Side(functools.partial(take, head), firsts),
-            Side(functools.partial(take, on_base)) if on_base else None,
+            side(head, ours),
+            side(on_base, []) if on_base else None,
             repeat or checked.spec.samples,
             checked.spec.min_pass_rate,
         )

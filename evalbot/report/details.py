@@ -9,7 +9,7 @@ from evalbot.checks.values import Equals
 from evalbot.engine.gate import Concern, gaps, place_of
 from evalbot.results import HIDDEN, CheckResult, EvalResult, Report, StepChange, ToolCall
 from evalbot.results.coverage import kinds_of
-from evalbot.values import Json, to_json
+from evalbot.values import Json, to_json, to_text
 from evalbot.wording import plural, quoted_names, shorten, some_names
 
 LONGEST_LINE = 400
@@ -57,7 +57,7 @@ def comparison(check: CheckResult) -> list[str]:
 def claim(check: CheckResult) -> str:
     if check.kind == HIDDEN:
         return "exit status 0"
-    words = KINDS.get(check.kind, Equals).worded(check.expected)
+    words = KINDS.get(check.kind, Equals).worded(check.rubric or check.expected)
     return f"not {words}" if check.negated else words
 
 
@@ -86,6 +86,18 @@ def _call_line(call: ToolCall) -> str:
     answer = f"failed: {to_json(call.error)}" if call.error else to_json(call.answer)
     args = shorten(to_json(call.args), 200)
     return f"{' '.join(call.tool.split())}({args}) → {shorten(answer, 120)} [{call.source}]"
+
+
+def input_lines(result: EvalResult) -> list[str]:
+    if not isinstance(result.input, dict):
+        return clipped([to_text(result.input)])
+    return clipped([f"{name}: {to_json(part)}" for name, part in result.input.items()])
+
+
+def words_and_log(reason: str) -> tuple[str, list[str]]:
+    """A reason may end in what a build printed."""
+    words, ending, log = reason.partition("log ends:\n")
+    return words + ending.strip(), clipped(log.splitlines())
 
 
 def log_lines(result: EvalResult) -> list[str]:
@@ -159,7 +171,8 @@ def closing_facts(report: Report) -> list[str]:
     if estimate := report.estimate:
         calls = plural(estimate.model_calls, "model call")
         guess = f"about {calls} and {estimate.tokens:,} tokens without the cache"
-        return [f"Estimated cost: {_cost(estimate.cost_usd)}", guess]
+        on_base = ["the base may take as much again"] if report.steps else []
+        return [f"Estimated cost: {_cost(estimate.cost_usd)}", guess, *on_base]
     totals = report.totals
     cached = sum(result.usage.cached_replies for result in report.evals)
     facts = [

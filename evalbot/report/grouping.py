@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from evalbot.report.details import bad_checks
 from evalbot.report.headline import rank, standing
 from evalbot.results import EvalResult, Report, Tally
 
@@ -59,6 +60,27 @@ def groups(report: Report) -> list[Group]:
     for result in sorted(report.evals, key=rank):
         by_id.setdefault(result.id, []).append(result)
     return sorted((Group(results) for results in by_id.values()), key=_place)
+
+
+def told_once(failures: list[EvalResult]) -> list[tuple[EvalResult, list[EvalResult]]]:
+    """Each failure, with the later ones in which the step throws the very same error."""
+    alike: dict[object, list[EvalResult]] = {}
+    for result in failures:
+        errors = tuple(check.message for check in bad_checks(result) if check.index is None)
+        key = (result.workflow, result.verdict, errors) if errors else result.key
+        alike.setdefault(key, []).append(result)
+    return [(first, rest) for first, *rest in alike.values()]
+
+
+def failing(grouped: list[Group]) -> list[tuple[Group, list[EvalResult]]]:
+    """The groups whose failures are shown, each with the evals that only repeat its error."""
+    single = [group.worst for group in grouped if group.failures and not group.is_dataset]
+    shown = {first.id: rest for first, rest in told_once(single)}
+    return [
+        (group, shown.get(group.worst.id, []))
+        for group in grouped
+        if group.worst.id in shown or (group.is_dataset and group.failures)
+    ]
 
 
 def _place(group: Group) -> int:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 import jinja2
 
 from evalbot.engine.gate import gaps
-from evalbot.report import coverage, details, fixes, step_diffs
-from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
+from evalbot.report import behaviour, coverage, details, fixes, step_diffs
+from evalbot.report.grouping import WORST_CASES_SHOWN, Group, failing, groups, told_once
 from evalbot.report.headline import headline, standing, tone_of
-from evalbot.report.markdown_text import Markdown, block, cell, code, prose, tag
+from evalbot.report.markdown_text import Markdown, block, cell, code, marked, prose, tag
 from evalbot.results import Report, Tally
 from evalbot.wording import plural, shorten
 
@@ -47,7 +47,8 @@ def comment(
         "headline": headline(report),
         "attention": [group for group in grouped if not group.is_plain_pass],
         "passes": [group for group in grouped if group.is_plain_pass],
-        "failures": [group for group in grouped if group.failures],
+        "failures": failing(grouped),
+        "told_once": told_once,
         "gaps": gaps(report),
         "coverage": coverage.summary(report),
         "misfits": details.misfits(report),
@@ -113,6 +114,7 @@ def _template(file: str) -> jinja2.Template:
         "block": lambda lines, language="": block("\n".join(lines), language),
         "icon": lambda tone: Markdown(_ICONS[tone]),
         "tally": lambda tally: Markdown(_tally(tally)),
+        "marked": marked,
         "own": Markdown,
         "head_cell": _head_cell,
         "standing": standing,
@@ -120,5 +122,7 @@ def _template(file: str) -> jinja2.Template:
         "plural": plural,
     }
     return environment.get_template(
-        file, None, {"details": details, "fixes": fixes, "step_diffs": step_diffs}
+        file,
+        None,
+        {"behaviour": behaviour, "details": details, "fixes": fixes, "step_diffs": step_diffs},
     )

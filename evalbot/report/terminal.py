@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report import coverage, details, fixes, step_diffs
+from evalbot.report import behaviour, coverage, details, fixes, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Headline, Tone, headline, standing, tone_of
 from evalbot.report.text import for_log, paragraphs
@@ -32,6 +32,7 @@ def terminal(report: Report) -> str:
         mends = [_line(text, tone) for text, tone in fixes.terminal_lines(report)]
         sections = [
             changes,
+            _behaviour(report),
             _rows(grouped),
             *failures,
             mends,
@@ -49,6 +50,15 @@ def _line(text: str, tone: Tone = "neutral", *, bold: bool = False, dim: bool = 
 def _change(step: StepChange) -> Iterator[str]:
     yield _line(f"~ {details.change_line(step)}")
     yield from (_line(text, tone) for text, tone in step_diffs.terminal_lines(step))
+
+
+def _behaviour(report: Report) -> list[str]:
+    if not (summary := behaviour.summary(report)):
+        return []
+    lines = [_line(f"Behaviour: {summary}", bold=True)]
+    lines += (_line(f"  {behaviour.as_text(line)}") for line in behaviour.facts(report))
+    samples = (f"  one sample: {behaviour.as_text(line)}" for line in behaviour.samples(report))
+    return lines + [_line(text, dim=True) for text in samples]
 
 
 def _columns(rows: list[tuple[str, ...]]) -> list[str]:
@@ -88,6 +98,8 @@ def failure_lines(result: EvalResult, report: Report) -> Iterator[str]:
         yield _line(f"  {counts}")
     if details.own_reason(result):
         yield _line(f"  {result.reason}")
+    for line in (result.request_diff or "").splitlines():
+        yield _line(f"  sent {line}")
     for check in details.bad_checks(result):
         old = " (fails on the base too)" if check.base_outcome == "failed" else ""
         message = f": {check.message}" if check.message else ""

@@ -8,9 +8,16 @@ function detailView(detail, titles) {
     "detail",
     el("p", "facts", el("span", "", detail.facts), detail.command && el("code", "command", detail.command)),
     detail.reason && el("p", "reason", detail.reason),
+    detail.input && el("pre", "given", detail.input),
+    detail.request && el("pre", "request", el("b", "", "First request that differs\n"), detail.request.map(requestView)),
     detail.checks.length > 0 && checksView(detail, titles),
     replayed && replaysView(detail.sides, titles),
   );
+}
+
+function requestView(line) {
+  const tags = { same: "span", removed: "del", added: "ins" };
+  return el("div", "", line.map(([kind, text]) => el(tags[kind], "", text)));
 }
 
 function checksView({ checks, sides }, titles) {

@@ -13,7 +13,7 @@ from evalbot.records.analysis.findings import Overview
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import Point, point_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import comparison, coverage, details, fixes, tables
+from evalbot.report import behaviour, comparison, coverage, details, fixes, tables
 from evalbot.report.headline import Headline, Tone, headline
 from evalbot.report.html import plots
 from evalbot.report.html.packing import packed
@@ -102,7 +102,9 @@ def _rendered(
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals.update(details=details, fixes=fixes, tables=tables, plots=plots)
+    environment.globals.update(
+        behaviour=behaviour, details=details, fixes=fixes, tables=tables, plots=plots
+    )
     environment.globals.update(coverage=coverage, prompts=prompts)
     return environment.from_string(_asset("page.html.jinja")).render(
         {"report": None, "overview": None, "totals": None} | parts,

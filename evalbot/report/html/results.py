@@ -8,7 +8,7 @@ from evalbot.checks.kind import Need
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import means_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import details
+from evalbot.report import behaviour, details
 from evalbot.report.headline import Tone, rank, standing, tone_of
 from evalbot.report.html.packing import Parcels
 from evalbot.report.html.plots import dollars, duration
@@ -18,10 +18,12 @@ from evalbot.report.text import one_line
 from evalbot.results import HIDDEN, CheckResult, EvalResult, Event, SampleResult, SideName
 from evalbot.results.figures import Comparison, Passes, passes_of
 from evalbot.results.recorded import RecordedRun
-from evalbot.values import JsonObject, to_json, to_text
+from evalbot.values import Json, JsonObject, to_json, to_text
 from evalbot.wording import plural, shorten
 
 LONGEST_NOTE = 200
+# So much of an input or an output is searched.
+LONGEST_CELL = 2000
 
 # Worst first.
 _CHANGES: dict[str, Tone] = {
@@ -85,7 +87,7 @@ class Results:
             )
             telling = (before if is_before else after)[key].result
             self._add(change, _CHANGES[change], columns, telling, commands.get(key))
-            if is_before:
+            if is_before and self.rows[-1]["note"]:
                 self.rows[-1]["note"] = f"before: {self.rows[-1]['note']}"
 
     def _pack(self, traces: Iterable[Trace]) -> dict[tuple[str, str, int], tuple[int, int]]:
@@ -108,6 +110,8 @@ class Results:
         detail = {
             "facts": one_line(" · ".join(filter(None, [step, _place(result)]))),
             "reason": shown(result.reason or "") if not any(sides) else "",
+            "input": shown("\n".join(details.input_lines(result))) if result.input else "",
+            "request": result.request_diff and behaviour.request_lines(shown(result.request_diff)),
             "checks": _checks(sides),
             "sides": [side and _side(side) for side in sides],
             "command": command and one_line(command),
@@ -122,6 +126,8 @@ class Results:
                 "status": status,
                 "tone": tone,
                 "tallies": [side and [side.passes.passed, side.passes.taken] for side in sides],
+                "input": _in_a_cell(_without_wrappers(result.input)),
+                "output": _in_a_cell(_said(result.output)),
                 "note": _note(result),
                 "cost": [cost, "" if cost is None else dollars(cost)],
                 "time": [seconds, "" if seconds is None else duration(seconds)],
@@ -141,6 +147,7 @@ def _results(run: Sampled) -> list[EvalResult]:
     [sample] = run.samples
     whole = EvalResult(id=record.workflow, workflow=record.workflow, step=None, file="")
     whole.outcome, whole.reason, whole.replays = sample.outcome, sample.reason, [sample]
+    whole.input = {"trigger": record.trigger} if record.trigger else None
     whole.blocks = sample.outcome == "failed"
     whole.output = next((step.output for step in reversed(record.steps.values()) if step.ran), None)
     return [whole]
@@ -173,10 +180,27 @@ def _note(result: EvalResult) -> str:
     if check := next(iter(details.bad_checks(result)), None):
         text = f"{shorten(check.name, 40)}: {check.message or f'got {to_json(check.actual)}'}"
     else:
-        output = result.output
-        said = output.get("text", output) if isinstance(output, dict) else output
-        text = result.reason or ("" if said is None else to_text(said))
+        text = result.reason or ""
     return shorten(one_line(text[: 2 * LONGEST_NOTE]), LONGEST_NOTE)
+
+
+def _said(output: Json) -> Json:
+    is_reply = isinstance(output, dict) and output.keys() == {"text", "data"}
+    return output["text"] if is_reply else output
+
+
+def _without_wrappers(value: Json) -> Json:
+    """Most evals give one thing, such as `{trigger: {message: …}}`."""
+    while isinstance(value, dict) and len(value) == 1:
+        [inner] = value.values()
+        if not isinstance(inner, dict | str):
+            break
+        value = inner
+    return value
+
+
+def _in_a_cell(value: Json) -> str:
+    return "" if value is None else one_line(shorten(to_text(value), LONGEST_CELL))
 
 
 def _transcript(events: list[Event]) -> JsonObject:

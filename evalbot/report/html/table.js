@@ -8,7 +8,7 @@ function resultsTable(rows) {
   const byName = new Intl.Collator("en", { numeric: true }).compare;
   const dearest = (field) => (a, b) => (b[field][0] ?? -1) - (a[field][0] ?? -1);
   const orders = { "": () => 0, key: (a, b) => byName(a.key, b.key), cost: dearest("cost"), time: dearest("time") };
-  for (const row of rows) row.words = `${row.key} ${row.step} ${row.note}`.toLowerCase();
+  for (const row of rows) row.words = `${row.key} ${row.step} ${row.note} ${row.input} ${row.output}`.toLowerCase();
 
   const chips = new Map();
   for (const { status, tone } of rows) {
@@ -50,7 +50,8 @@ function resultsTable(rows) {
       el("td", "", el("span", `badge ${row.tone}`, row.status)),
       el("td", "key", opener),
       row.tallies.map(tallyView),
-      Object.assign(el("td", "note", row.note), { title: row.note }),
+      cut("td", "input", row.input),
+      el("td", `note ${row.tone}`, cut("div", "output", row.output), row.note && cut("div", "why", row.note)),
       el("td", "number", row.cost[1]),
       el("td", "number", row.time[1]),
     );
@@ -78,6 +79,9 @@ function resultsTable(rows) {
   if (rows.length === 1 || (rows[0].tone === "bad" && rows[1].tone !== "bad")) opened(rows[0]);
   turnTo(0);
 }
+
+// The style cuts a long text to one line, and pointing at it shows the rest.
+const cut = (tag, classes, text) => Object.assign(el(tag, classes, text), { title: text });
 
 function tallyView(tally) {
   if (!tally) return Object.assign(el("td", "side muted", "–"), { title: "Not replayed" });

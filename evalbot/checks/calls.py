@@ -168,7 +168,7 @@ def _unexpected_error(calls: list[ToolCall], seen: Observed) -> str | None:
     """A model may get a call wrong and then right. The app's own tool has to work each time."""
     failed = [call for call in calls if call.error is not None and not _is_expected(call, seen)]
     for call in failed:
-        if len(failed) == len(calls) or _is_the_apps_fault(call):
+        if len(failed) == len(calls) or is_the_apps_fault(call):
             remedy = "if it should, say so in `called` with `error`"
             return f"`{call.tool}` failed: {shorten(call.error or '', 300)}; {remedy}"
     return None
@@ -181,6 +181,6 @@ def _is_expected(call: ToolCall, seen: Observed) -> bool:
     )
 
 
-def _is_the_apps_fault(call: ToolCall) -> bool:
+def is_the_apps_fault(call: ToolCall) -> bool:
     is_the_apps = call.source == "sandbox" and not call.tool.startswith("builtin.")
     return is_the_apps and not (call.error or "").startswith(_WRONG_ARGUMENTS)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from evalbot.checks.calls import is_the_apps_fault
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.model import draft_with_model
 from evalbot.drafts.observed import draft_as_observed
@@ -12,10 +13,12 @@ from evalbot.errors import EvalbotError, Unavailable
 from evalbot.privacy.masker import holds_key, masked_answer
 from evalbot.records.freshness import runs_of
 from evalbot.records.pinned import replayed_up_to
+from evalbot.results import ToolCall
 from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Eval
 from evalbot.values import JsonObject, same, to_json
+from evalbot.wording import shorten
 
 _FIXTURE_KEYS = ("trigger", "inputs", "steps", "stubs")
 
@@ -64,18 +67,31 @@ async def draft_step(
             draft.catches = masked_answer(draft.catches)
         return [draft for draft in harmless if _is_new(draft.spec, draft.run_id, own, told)]
 
-    sources = sources_of(key, workflow, succeeded)
+    sound = [run for run in succeeded if not _broken_call(run, key)]
+    if not sound and (call := _broken_call(succeeded[0], key)):
+        told.error = (
+            f"`{call.tool}` failed in the sandbox ({shorten(call.error or '', 200)}), so its runs "
+            "show no good answer; give the tool a stub in the workflow's example, and run that"
+        )
+        return []
+    sources = sources_of(key, workflow, sound)
     if sources[0].is_empty:
         told.error = f"its runs have only empty outputs; {record}"
         return []
-    drafts, write = [], draft_with_model if step.traits.prompt else draft_as_observed
+    drafts = []
     for source in sources:
+        write = draft_with_model if source.is_by_a_model else draft_as_observed
         try:
             if _is_new(source.fixtures, source.run_id, own, told):
                 drafts.append(await write(evaluator, source, told))
         except EvalbotError as error:
             told.error, told.met_outage = str(error), isinstance(error, Unavailable)
     return drafts
+
+
+def _broken_call(run: RecordedRun, key: str) -> ToolCall | None:
+    """One of the app's own tools that failed, as most do that need the network."""
+    return next((c for c in run.steps[key].calls if c.error and is_the_apps_fault(c)), None)
 
 
 async def _reaching(

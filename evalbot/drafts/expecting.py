@@ -8,7 +8,7 @@ from evalbot.matching.requests import has_arguments
 from evalbot.records.requests import is_a_request
 from evalbot.results import ToolCall
 from evalbot.spec.checks import path_key
-from evalbot.values import Json, JsonObject, is_number, to_json
+from evalbot.values import Json, JsonObject, is_number, leaves, to_json, to_text
 
 MOST_CHECKS = 12
 LONGEST_VALUE = 70
@@ -39,8 +39,39 @@ def loose_checks(output: Json, calls: list[ToolCall], given: Json) -> list[JsonO
         checks = list(_loose(output[key], key, facts))
     else:
         checks = list(_loose(output, "", facts))
-    tools = dict.fromkeys(call.tool for call in calls if not call.error)
-    return _fewest([*({"called": tool} for tool in tools), *checks])
+    return _fewest([*call_checks(calls, given), *checks])
+
+
+def call_checks(calls: list[ToolCall], given: Json) -> list[JsonObject]:
+    """One for each tool, with the arguments of its first call that a model cannot word freely.
+
+    Those are the short ones that it took from what the step read, or from an earlier answer.
+    """
+    checks: dict[str, JsonObject] = {}
+    known = [to_text(value) for _, value in leaves(given)]
+    for call in (call for call in calls if not call.error):
+        telling = {
+            name: value
+            for name, value in (call.args if isinstance(call.args, dict) else {}).items()
+            if _is_taken_from(known, value)
+        }
+        checks.setdefault(call.tool, {"called": call.tool} | ({"with": telling} if telling else {}))
+        known += (to_text(value) for _, value in leaves(call.answer))
+    return list(checks.values())
+
+
+def _is_taken_from(texts: list[str], value: Json) -> bool:
+    if not (isinstance(value, str) or is_number(value)) or is_blank(value) or not _is_short(value):
+        return False
+    word = to_text(value)
+    # Several plain words are a query, which may be put otherwise next time.
+    if is_prose(word) or (" " in word and not (word.istitle() or _facts(word))):
+        return False
+    return any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) for text in texts)
+
+
+def is_prose(text: str) -> bool:
+    return len(text.split()) > MOST_WORDS_IN_A_LABEL
 
 
 def failure_checks(error: str | None) -> list[JsonObject]:
@@ -72,11 +103,11 @@ def _loose(value: Json, path: str, facts: set[str]) -> Iterator[JsonObject]:
         yield _at(path, present=True)
     elif not isinstance(value, str) or not value.strip():
         yield _at(path, equals=value)
-    elif len(value.split()) <= MOST_WORDS_IN_A_LABEL and _is_short(value):
-        is_prose = path in ("", "text")
+    elif not is_prose(value) and _is_short(value):
+        is_said = path in ("", "text")
         yield (
             _at(path, contains=value.strip(" \n.!") or value)
-            if is_prose
+            if is_said
             else _at(path, equals=value)
         )
     elif repeated := [fact for fact in dict.fromkeys(_facts(value)) if fact in facts]:

@@ -21,6 +21,7 @@ MOST_CHECKS = 12
 # A rubric that shares so many words in a row with the run's data was dictated by that data.
 COPIED_WORDS = 8
 
+_ROOTS = ("trigger", "inputs", "steps")
 _NAME = re.compile(r"[^\W_][\w -]{0,59}")
 _FENCED = re.compile(r"^```\w*[ \t]*\n(.*?)^```", re.M | re.S)
 
@@ -29,7 +30,7 @@ class _Reply(Spec):
     name: Name | None = None
     description: str | None = Field(default=None, max_length=300)
     expect: list[Check] = Field(min_length=1, max_length=MOST_CHECKS)
-    # A model may repeat these. The draft takes them from the run all the same.
+    # A model may repeat these. A draft from a run takes them from that all the same.
     step: Name | None = None
     trigger: Json = None
     inputs: JsonObject = Field(default_factory=dict)
@@ -41,10 +42,18 @@ class Proposal:
     name: str | None
     description: str | None
     checks: list[JsonObject]
+    fixtures: JsonObject
+
+    @property
+    def labels(self) -> JsonObject:
+        return {"description": self.description} if self.description else {}
 
 
-def proposal_in(text: str, source: DraftSource) -> Proposal:
-    """The draft that a reply proposes. Raises `SentBack`."""
+def proposal_in(text: str, source: DraftSource, *, has_own_input: bool = False) -> Proposal:
+    """The draft that a reply proposes. Raises `SentBack`.
+
+    Unless it `has_own_input`, its fixtures can only be those of the source.
+    """
     fenced = _FENCED.search(text)
     document = Document("reply", fenced[1] if fenced else text)
     try:
@@ -56,12 +65,13 @@ def proposal_in(text: str, source: DraftSource) -> Proposal:
         raise SentBack(f"it is about the step `{reply.step}`, not `{source.key}`")
     if reply.name and not _NAME.fullmatch(reply.name):
         raise SentBack("`name` must be a few words with hyphens, and no path")
-    _vet_fixtures(reply, source)
+    _vet_fixtures(reply, source, has_own_input)
     for check in reply.expect:
         _vet_check(check, source)
     name = reply.name and re.sub(r"[\s_-]+", "-", reply.name.lower()).strip("-")
     written = document.parse()[0]["expect"]
-    return Proposal(name, reply.description, [_without_nulls(check) for check in written])
+    fixtures = {root: value for root in _ROOTS if (value := getattr(reply, root))}
+    return Proposal(name, reply.description, list(map(_without_nulls, written)), fixtures)
 
 
 def _without_nulls(check: JsonObject) -> JsonObject:
@@ -69,17 +79,17 @@ def _without_nulls(check: JsonObject) -> JsonObject:
     return {key: value for key, value in check.items() if value is not None or key == "equals"}
 
 
-def _vet_fixtures(reply: _Reply, source: DraftSource) -> None:
+def _vet_fixtures(reply: _Reply, source: DraftSource, has_own_input: bool) -> None:
     reads = source.step.reads().paths
     known = source.fixtures | {"inputs": source.workflow.inputs | source.fixtures.get("inputs", {})}
-    for root in ("trigger", "inputs", "steps"):
+    for root in _ROOTS:
         for path, value in leaves(getattr(reply, root), (root,)) if getattr(reply, root) else ():
             if not any(path[: len(read)] == read[: len(path)] for read in reads):
                 raise SentBack(f"it holds `{show(path)}`, which the step never reads")
             recorded = known
             for key in path if first_gap(known, path) is None else ():
                 recorded = recorded[key]  # type: ignore[index]
-            if not same(recorded, value):
+            if not (has_own_input or same(recorded, value)):
                 raise SentBack(f"it disagrees with its run on `{show(path)}`; leave `{root}` out")
 
 

@@ -1,10 +1,10 @@
-"""A draft for own code or a tool step, with no model: it expects what the run recorded."""
+"""A draft for a tool step, or own code that asks no model: it expects what the run recorded."""
 
 import contextlib
 import dataclasses
 
 from evalbot.drafts.draft import Draft
-from evalbot.drafts.expecting import exact_checks, loose_checks
+from evalbot.drafts.expecting import exact_checks
 from evalbot.drafts.proving import DraftProver, SentBack, note_replay
 from evalbot.drafts.sources import DraftSource
 from evalbot.engine.evaluator import Evaluator
@@ -52,8 +52,6 @@ async def _with_its_call(evaluator: Evaluator, source: DraftSource, tool: str) -
 
 
 def _checks(source: DraftSource) -> list[JsonObject]:
-    if source.asked_a_model:
-        return loose_checks(source.output, source.calls, source.fixtures)
     if source.step.traits.tool:
         # Its output is only its stub's, so the call is all that there is to test.
         return [{"called": c.tool, "with": c.args, "times": 1} for c in source.calls[-1:]]

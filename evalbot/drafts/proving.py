@@ -9,6 +9,7 @@ from evalbot.checks.kind import Need
 from evalbot.documents.document import Document
 from evalbot.documents.editing import replaced
 from evalbot.documents.writing import to_yaml
+from evalbot.drafts.answers import with_another_answer
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.fullness import is_blank
 from evalbot.drafts.sources import DraftSource
@@ -67,6 +68,16 @@ class DraftProver:
             ):
                 raise SentBack(f"it would pass on {what}, such as {shorten(to_json(output), 200)}")
             caught.append(what)
+        if source.is_by_a_model and not source.is_empty:
+            other = with_another_answer(source.output, source.prose)
+            # Beside a mere label, the calls are as much the model's answer.
+            calls = source.calls if source.prose else []
+            if not (
+                await self._fails(free, other, calls) or await self._fails(checks, other, calls)
+            ):
+                shown = shorten(to_json(other), 200)
+                raise SentBack(f"it would pass on an unrelated answer, such as {shown}")
+            caught += ["an unrelated answer"] if source.prose else []
         caught += [b[0] for b in _small_breaks(source) if await self._fails(free, *b[1:])]
         return list(dict.fromkeys(caught))[:MOST_CATCHES]
 

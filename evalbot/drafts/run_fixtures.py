@@ -15,6 +15,9 @@ def fixtures_for(run: RecordedRun, step_key: str, workflow: Workflow) -> JsonObj
     step, known = workflow.steps[step_key], seen_by(step_key, run, workflow)
     read = _only(known, step.reads().paths)
     defaults, calls = workflow.inputs, run.steps[step_key].calls if step_key in run.steps else []
+    if step.traits.app:
+        # The app's own tools ran in the sandbox, and will again. A stub would skip their code.
+        calls = [call for call in calls if call.source != "sandbox"]
     fixtures = {
         "step": step_key,
         "trigger": read.get("trigger", {}),

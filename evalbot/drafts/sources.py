@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evalbot.drafts.answers import prose_in
 from evalbot.drafts.fullness import fullness, is_blank, is_empty, substance
 from evalbot.drafts.run_fixtures import fixtures_for
 from evalbot.plan.paths import show
@@ -13,7 +14,7 @@ from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.step import Step
 from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, JsonObject, leaves, to_text
+from evalbot.values import Json, JsonObject, KeyPath, leaves, to_text
 
 RECENT_RUNS = 50
 # How often an edge case has to be seen.
@@ -37,6 +38,21 @@ class DraftSource:
     # For the second draft: what sets its run apart, and the run that it is set apart from.
     edge_case: str | None = None
     usual: "DraftSource | None" = None
+    # What its models said, where the run tells.
+    replies: Sequence[str] = ()
+
+    @property
+    def is_by_a_model(self) -> bool:
+        return self.asked_a_model or self.step.traits.prompt is not None
+
+    @property
+    def given(self) -> JsonObject:
+        """What the step read."""
+        return {key: v for key, v in self.fixtures.items() if key not in ("step", "stubs")}
+
+    @property
+    def prose(self) -> dict[KeyPath, str]:
+        return prose_in(self.output, self.replies, self.given)
 
     @property
     def step(self) -> Step:
@@ -61,8 +77,9 @@ def sources_of(key: str, workflow: Workflow, runs: Sequence[RecordedRun]) -> lis
         step, scrub = run.steps[key], Scrubber().mask
         fixtures = scrub(fixtures_for(run, key, workflow)) | {"step": key}
         calls = [ToolCall.model_validate(scrub(call.model_dump())) for call in step.calls]
-        output, asked = scrub(step.output), step.usage.turns > 0
-        return DraftSource(workflow, key, run.id, fixtures, output, calls, asked, edge_case, usual)
+        replies = [scrub(event.text) for event in step.trace if event.kind == "reply"]
+        taken = fixtures, scrub(step.output), calls, bool(step.usage.turns or replies)
+        return DraftSource(workflow, key, run.id, *taken, edge_case, usual, replies)
 
     recent = runs[:RECENT_RUNS]
     first = fullest(recent)

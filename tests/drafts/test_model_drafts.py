@@ -90,6 +90,7 @@ def test_a_draft_names_its_run_and_what_it_catches_and_can_be_accepted(triage, m
         ("expect: [{path: data.priority, equals: low}]", "disagrees with its run: `data.priority"),
         ("expect: [{path: data.priority, present: true}]", "would pass on an empty output"),
         ("expect: [{not_called: mail.send}, {status: succeeded}]", "would pass on an empty"),
+        ("expect: [{path: data.priority, matches: '^.+$'}]", "would pass on an unrelated answer"),
         (GOOD + "trigger: {unread: x}", "`trigger.unread`, which the step never reads"),
         (GOOD + "inputs: {team: x}", "`inputs.team`, which the step never reads"),
         (GOOD + "steps: {other: {output: 1}}", "which the step never reads"),

@@ -59,6 +59,12 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
             yield from [request] * turns
         elif step.may_ask_a_model() and not step.traits.app:
             yield Request(settings.model(), [""])
+    yield from requests_around(checked, project)
+
+
+def requests_around(checked: Eval, project: Project) -> Iterator[Request]:
+    """Those that are not the step's own: a simulated person's, and the judges'."""
+    settings = project.settings
     if (scenario := checked.spec.scenario) and scenario.prompt:
         yield from [Request(settings.model("user"), [scenario.prompt])] * scenario.max_turns
     for check in checked.spec.expect:

@@ -40,7 +40,7 @@ async def mutate(
     project = loading.load(repository.version(ref))
     targets: list[_Target] = []
     warnings: list[str] = []
-    for workflow, key, evals in _selected(project, selectors):
+    for workflow, key, evals in selected_steps(project, selectors):
         name, step = f"`{workflow.name}:{key}`", workflow.steps[key]
         if step.inline_code:
             targets.append(_Target(workflow, key, step.inline_code, evals))
@@ -59,7 +59,7 @@ async def mutate(
     return masked_answer(report)
 
 
-def _selected(
+def selected_steps(
     project: Project, selectors: Sequence[str]
 ) -> Iterator[tuple[Workflow, str, list[Eval]]]:
     """The steps that are named, and those that a selected eval replays, with their evals."""
@@ -114,6 +114,7 @@ def _survivor(fate: Fate, target: _Target) -> Survivor:
         needs="needs_check" if fate.outcome == "needs_check" else "needs_fixture",
         eval=fate.eval,
         error=fate.error,
+        file=code.file or workflow.file,
         file_line=mutant.line if code.file else in_workflow.line,
         source=code.source.split("\n")[mutant.line - 1].strip(),
     )

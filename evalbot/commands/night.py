@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 from evalbot.commands.run import Chosen, choose
 from evalbot.commands.targets import Targets
 from evalbot.decisions import fingerprints
-from evalbot.decisions.candidates import candidates
+from evalbot.decisions.candidates import candidates, is_declined
 from evalbot.decisions.pending import open_decisions
 from evalbot.decisions.situation import Situation
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.drafting import draft_step
 from evalbot.drafts.model import TRIES
+from evalbot.drafts.rules import draft_for_survivors
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
 from evalbot.engine.options import Options
 from evalbot.engine.scheduling import for_each
 from evalbot.engine.summary import listed
-from evalbot.errors import UsageError
+from evalbot.errors import Unavailable, UsageError
 from evalbot.records.executing import Executor
 from evalbot.records.store.runs import Store
 from evalbot.repo.repository import Repository
@@ -55,6 +56,8 @@ class Attempt:
     told: DraftedStep
     fingerprint: str
     drafts: list[Draft]
+    # It dropped the rules of the step's prompts, which is paid for even where all are tested.
+    has_mutated: bool = False
 
     @property
     def subject(self) -> str:
@@ -62,8 +65,9 @@ class Attempt:
 
     @property
     def was_in_vain(self) -> bool:
-        """Whether the assistant was paid for all of its tries, and none would do."""
-        return not (self.drafts or self.told.met_outage) and len(self.told.sent_back) >= TRIES
+        """Whether the assistant was paid for all of its tries, and no draft came of it."""
+        was_paid = self.has_mutated or len(self.told.sent_back) >= TRIES
+        return was_paid and not (self.drafts or self.told.met_outage)
 
 
 @dataclass
@@ -110,6 +114,7 @@ async def run_night(
                 if plan.wants_draft:
                     await _run_examples(evaluator, night)
                     await _draft(evaluator, night, plan.wants_draft)
+                    await _draft_for_rules(evaluator, night, plan.wants_draft)
         except TimeoutError:
             night.troubles.append(f"drafting was cut short, as {OUT_OF_TIME}")
     evaluator.add_costs_to(report)
@@ -175,3 +180,30 @@ async def _draft(
             night.attempts.append(attempt)
             if told.met_outage:
                 night.troubles.append(f"`{attempt.subject}` could not be drafted: {told.error}")
+
+
+async def _draft_for_rules(
+    evaluator: Evaluator, night: Night, is_wanted: Callable[[str, str, str], bool]
+) -> None:
+    """With what the candidates have left of the budget. Running out of it is no trouble."""
+    project, attempted = evaluator.head, {attempt.subject for attempt in night.attempts}
+    by_step: dict[tuple[str, str], list[Eval]] = {}
+    for result in night.report.evals:
+        asked = any(replay.usage.turns for replay in result.replays)
+        if result.step and result.outcome == "passed" and asked and result.key in project.evals:
+            by_step.setdefault((result.workflow, result.step), []).append(project.evals[result.key])
+    for (workflow, step), evals in by_step.items():
+        fingerprint = fingerprints.of_step(workflow, step, project)
+        is_due = project.settings.is_automatic(workflow) and is_wanted(workflow, step, fingerprint)
+        is_settled = step_subject(workflow, step) in attempted
+        if not is_due or is_settled or is_declined(workflow, step, project):
+            continue
+        attempt = Attempt(DraftedStep(workflow=workflow, step=step), fingerprint, [], True)
+        night.attempts.append(attempt)
+        spent = evaluator.assistant.spent.tokens
+        try:
+            await draft_for_survivors(evaluator, attempt.told, evals, attempt.drafts)
+        except Unavailable:
+            # What has been paid for once is not begun again each night.
+            attempt.has_mutated = evaluator.assistant.spent.tokens > spent
+            return

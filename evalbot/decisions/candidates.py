@@ -38,7 +38,7 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
                 why = _only_empty_outputs(situation, own, name, key)
             else:
                 why = _without_evals(situation, workflow, key)
-            if why and not _is_declined(name, key, project):
+            if why and not is_declined(name, key, project):
                 yield StepCandidate(name, key, why)
 
 
@@ -52,7 +52,7 @@ def evals_by_step(project: Project) -> dict[tuple[str, str], list[Eval]]:
     return found
 
 
-def _is_declined(workflow: str, step: str, project: Project) -> bool:
+def is_declined(workflow: str, step: str, project: Project) -> bool:
     answer = project.answers.get(step_subject(workflow, step))
     if answer is None:
         return False

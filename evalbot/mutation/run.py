@@ -136,11 +136,15 @@ def _steadied(checked: Eval) -> Eval:
 
 
 def _why_not(sample: Sample) -> str:
+    if sample.outcome != "failed" and sample.met_outage and sample.asked_a_model:
+        return "it needs a model, which `mutate` never pays for; `evalbot run` caches the replies"
+    return why_it_fails(sample)
+
+
+def why_it_fails(sample: Sample) -> str:
     if sample.outcome == "failed":
         failed = (check.name for check in sample.checks if check.outcome == "failed")
         return f"it fails on the code as it is: {sample.reason or ', '.join(failed)}"
-    if sample.met_outage and sample.asked_a_model:
-        return "it needs a model, which `mutate` never pays for; `evalbot run` caches the replies"
     return str(sample.reason)
 
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalbot.results import Result, StepRef, Totals
+from evalbot.results import Estimate, Result, StepRef, Totals
 
 
 class Survivor(Result):
-    # Of the step's code, from 1.
+    # Of the step's code or prompt, or of the app's file, from 1.
     line: int
     before: str
     after: str
@@ -17,6 +17,7 @@ class Survivor(Result):
     eval: str | None = None
     # Why a replay could not tell, if one could not.
     error: str | None = None
+    file: str = ""
     file_line: int = 1
     source: str = ""
 
@@ -33,8 +34,17 @@ class MutatedStep(StepRef):
     # Of the killed.
     timed_out: int = 0
     survivors: list[Survivor] = Field(default_factory=list)
+    # The rules of a prompt for which the budget ran out, or a replay could not be judged.
+    untested: list[Survivor] = Field(default_factory=list)
     evals: list[str] = Field(default_factory=list)
     left_out: list[LeftOut] = Field(default_factory=list)
+
+
+class PromptCost(Estimate):
+    """What `--prompts` expects to take."""
+
+    mutants: int
+    budget_usd: float
 
 
 class MutationReport(Result):
@@ -44,6 +54,10 @@ class MutationReport(Result):
     min_score: float | None = None
     sandbox: Literal["docker", "local"] | None = None
     warnings: list[str] = Field(default_factory=list)
+    # With `--prompts`.
+    estimate: PromptCost | None = None
+    cost_usd: float | None = 0.0
+    dry_run: bool = False
     totals: Totals = Field(default_factory=Totals, exclude=True)
 
     @property
@@ -54,7 +68,9 @@ class MutationReport(Result):
 
     @property
     def exit_code(self) -> int:
+        if self.dry_run:
+            return 0
         if self.too_weak:
             return 1
-        is_stuck = any(step.left_out and not step.evals for step in self.steps)
+        is_stuck = any(step.untested or (step.left_out and not step.evals) for step in self.steps)
         return 3 if is_stuck or not any(step.evals and step.total for step in self.steps) else 0

@@ -56,6 +56,8 @@ class RunKeywords(ReplayKeywords, total=False):
     variant: StrPath | None
     # True writes the answers that `egress` lets through into the evals, as stubs.
     record: bool
+    # True gives `report.coverage`: the code and prompt text that the evals reach.
+    coverage: bool
 
 
 class CheckKeywords(ReplayKeywords, total=False):
@@ -72,7 +74,7 @@ def run(*selectors: StrPath, **keywords: Unpack[RunKeywords]) -> "Report":
 
     A selector is an eval's id, a glob of ids, a workflow, `WORKFLOW:STEP`, `tag:NAME` or a file.
     The keywords are `folder`, `ref`, `dataset`, `batch`, `variant`, `repeat`, `cache`, `sandbox`,
-    `dry_run`, `shard`, `label`, `progress` and `record`.
+    `dry_run`, `shard`, `label`, `progress`, `record` and `coverage`.
 
     The report has the fields of the JSON report, with secrets masked. Failed evals and invalid
     files (`report.problems`) raise nothing, so test `report.gate == "passed"`. A draft or an
@@ -136,7 +138,7 @@ def _validated(
 
 
 def _require_valid(name: str, value: object) -> None:
-    if name in ("cache", "dry_run", "fix", "progress", "record"):
+    if name in ("cache", "coverage", "dry_run", "fix", "progress", "record"):
         is_valid, wanted = isinstance(value, bool), "True or False"
     elif name == "repeat":
         is_valid = value is None or (type(value) is int and 1 <= value <= MOST_REPEATS)
@@ -159,6 +161,7 @@ async def _run(
     batch: str | None = None,
     variant: str | None = None,
     record: bool = False,
+    coverage: bool = False,
     **keywords: Any,
 ) -> "Report":
     from evalbot.commands import run
@@ -173,12 +176,14 @@ async def _run(
         root = repository.root
         targets = Targets(from_root(selectors, root), batch, cases, files_from=root)
         if variant is None:
-            report = await run.run(repository, targets, ref, options)
+            report = await run.run(repository, targets, ref, options, coverage)
             if record and not report.problems:
                 from evalbot.commands.recording import record_answers
 
                 report.warnings += record_answers(repository, targets, report)
             return run.keep(report, repository)
+        if coverage:
+            raise UsageError("--variant cannot be combined with --coverage")
         from evalbot.commands.variant import run_variant
 
         return masked_report(await run_variant(repository, targets, ref, variant, options))

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 @click.option(
     "--record", is_flag=True, help="Write the answers that egress lets through into the evals."
 )
+@click.option(
+    "--coverage", is_flag=True, help="Show the code, prompt text and tools that no eval reaches."
+)
 @flags.replaying
 @flags.reporting
 def command(
@@ -37,6 +40,7 @@ def command(
     batch: str | None,
     variant: str | None,
     record: bool,
+    coverage: bool,
     replay: "ReplayKeywords",
     outputs: Outputs,
 ) -> int:
@@ -48,7 +52,14 @@ def command(
     from evalbot.api import arun
 
     work = arun(
-        *selectors, ref=ref, dataset=dataset, batch=batch, variant=variant, record=record, **replay
+        *selectors,
+        ref=ref,
+        dataset=dataset,
+        batch=batch,
+        variant=variant,
+        record=record,
+        coverage=coverage or outputs.lcov is not None,
+        **replay,
     )
     report = process.complete(work)
     code = outputs.deliver_masked(report)

@@ -1,5 +1,6 @@
 """A check knows which changed lines of the app ran, and which of its text reached a model."""
 
+import json
 import re
 
 import pytest
@@ -363,3 +364,21 @@ def test_another_language_is_not_observed(repo):
     ran, comment = checked(app)
     assert (results(ran), ran.json["uncovered"]) == ({("answer.sh", "code"): None}, [])
     assert "Not observed: `answer.sh:2`" in comment
+
+
+def test_a_run_covers_the_whole_app(repo, model, tmp_path):
+    app = shop(repo, model, TOOLS + TWO_PROMPTS.replace("def run", "def other"))
+    files = tmp_path / "lcov.info", tmp_path / "page.html"
+    ran = repo.evalbot("run", "--lcov", files[0], "--html", files[1], env=app.env)
+    assert ran.code == 0
+    assert re.search(r"llm\.py +7 +100%", ran.out)
+    assert "Offered and never called: `refund`" in ran.out
+    source = repo.read("app.py").split("\n")
+    record = files[0].read_text().split("end_of_record")[0]
+    hits = {source[int(n) - 1].strip(): hit for n, hit in re.findall(r"DA:(\d+),(\d)", record)}
+    assert (hits['refund("A-1")'], hits["return order"]) == ("1", "0")
+    assert (record.startswith("SF:app.py\n"), "Returns:" in hits) == (True, False)
+    marked = re.findall(r"<mark[^>]*>(.*?)</mark>", files[1].read_text())
+    assert "Refund at most 100 euros." in marked
+    assert "Sends the OLD money back." not in marked
+    assert json.loads(repo.run(env=app.env).out)["coverage"] == []

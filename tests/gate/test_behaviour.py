@@ -159,6 +159,14 @@ def test_an_id_that_is_written_in_the_prompt_counts(repo, model):
     assert rows(ran) == [("prompt", "system prompt", *ids)]
 
 
+def test_made_up_ids_do_not_hide_a_difference_behind_them(repo):
+    code = "import uuid\nreturn {'ids': [str(uuid.uuid4()) for _ in range(50)], 'total': 1}"
+    expect = [{"path": "total", "min": 1}]
+    one_step(repo, {"kind": "python", "code": code}, expect).commit()
+    one_step(repo, {"kind": "python", "code": code.replace("1}", "2}")}, expect)
+    assert rows(repo.check()) == [("output", "total", 1, 2)]
+
+
 def test_the_calls_and_errors_of_tools(repo, model):
     def step(amount, more=""):
         code = f"tools.call('pay', {{'amount': {amount}, 'to': 'me'}})\n{more}return 'done'"

@@ -15,6 +15,7 @@ from evalbot.report.markdown import COMMENT_LIMIT, MARKER, comment
 from evalbot.report.terminal import terminal
 from evalbot.results import (
     CheckResult,
+    Difference,
     EvalResult,
     Report,
     StepChange,
@@ -79,6 +80,8 @@ def report_full_of(text, evals=1):
         ],
         calls=[ToolCall(tool=text, args={text: text}, answer=text, source="stub")],
         logs=f"log {text}",
+        input={"trigger": text},
+        compared=True,
     )
     kinds = [
         failure,
@@ -92,6 +95,22 @@ def report_full_of(text, evals=1):
         gate="failed",
         evals=[r.model_copy(update={"id": f"{text}{n}"}) for n, r in enumerate(kinds * evals)],
         steps=[StepChange(workflow=text, step=text, change="changed", because=[text])],
+        behaviour=[
+            Difference(
+                workflow=text,
+                step=text,
+                what=what,
+                about=f"a {text}",
+                base=base,
+                head=head,
+                evals=[text],
+            )
+            for what, base, head in [
+                ("model", text, text),
+                ("model_calls", 1, 0),
+                ("params", [text], 1),
+            ]
+        ],
         weakened=[Weakened(id=text, how="deleted")],
         uncovered=[Uncovered(workflow=text, step=text, why="none")],
         warnings=[f"{text} warns"],

@@ -16,6 +16,8 @@ from evalbot.values import Json, to_text
 # A smaller change in tokens or cost is not told.
 LEAST_CHANGE = 0.1
 _MOST_EDITS_SHOWN = 6
+# Of one aspect of a step, in one eval.
+_MOST_ROWS = 12
 # For each step, of the replays that tell what varies by itself.
 _MOST_SECOND_REPLAYS = 4
 _MAY_VARY = ("params", "prompt", "tool_calls", "tool_errors", "output")
@@ -44,7 +46,7 @@ async def behaviour_diff(
         if result.outcome != "passed":
             result.request_diff = _as_text(next(filter(None, map(noise.without, requests)), []))
         if is_wanted:
-            rows += (row.model_copy(update={"evals": [key]}) for row in noise.without(found))
+            rows += _first_of_each_aspect(noise.without(found), key)
             for step in one.head[0].runs:
                 usage[result.workflow, step].append((key, sides))
     rows = merged(rows)
@@ -97,6 +99,14 @@ def _place_of(row: Difference) -> object:
     return row.workflow, row.step, row.what, re.sub(r"\[\d+\]", "[]", row.about), lead
 
 
+def _first_of_each_aspect(rows: list[Difference], key: str) -> Iterator[Difference]:
+    counts: Counter[object] = Counter()
+    for row in merged(rows):
+        counts[row.step, row.what] += 1
+        if counts[row.step, row.what] <= _MOST_ROWS:
+            yield row.model_copy(update={"evals": [key]})
+
+
 def _was_judged(sample: Sample) -> bool:
     return sample.outcome in ("passed", "failed")
 
@@ -135,12 +145,13 @@ def _as_text(rows: list[Difference]) -> str | None:
 
 
 def _line(row: Difference) -> str:
-    label = {"tools_offered": "tools", "model_calls": "requests", "prompt": ""}.get(
-        row.what, row.what
-    )
+    if row.what == "model_calls" and row.base > row.head:
+        return f"not sent: {Edit('', row.about, '', '').marked}"
+    if row.what == "model_calls":
+        return f"also sent: {Edit('', '', row.about, '').marked}"
+    label = {"tools_offered": "tools", "prompt": ""}.get(row.what, row.what)
     edit = edit_in(row) or Edit("", _plain(row.base), _plain(row.head), "")
-    about = f"like “{row.about}”" if row.what == "model_calls" else " ".join(row.about.split())
-    return f"{' '.join(filter(None, [label, about]))}: {edit.marked}"
+    return f"{' '.join([*label.split(), *row.about.split()])}: {edit.marked}"
 
 
 def _plain(value: Json) -> str:

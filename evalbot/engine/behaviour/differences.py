@@ -22,8 +22,7 @@ _ROLES = {
     "assistant": "assistant message",
     "tool": "tool's answer",
 }
-# Of one value or text in one eval.
-_MOST_PLACES = 8
+_MOST_CALLS = 8
 _LONGEST_VALUE = 300
 
 # Where it is, and what each side has there.
@@ -115,14 +114,11 @@ class Sides:
         for tool in dict.fromkeys(call.tool for call in (*old.calls, *new.calls)):
             olds, news = ([call for call in run.calls if call.tool == tool] for run in (old, new))
             yield from (("tool_calls", place) for place in self._in_calls(tool, olds, news))
-            errors = [
-                sorted({call.error for call in calls if call.error}) for calls in (olds, news)
-            ]
-            for place in self._places(*("; ".join(some) or None for some in errors), about=tool):
+            for place in self._places(_errors_of(olds), _errors_of(news), tool):
                 yield "tool_errors", place
         if old.error or new.error:
-            errors_said = (run.error and gist(run.error.split("\n")[0], 300) for run in (old, new))
-            yield from (("output", place) for place in self._places(*errors_said, about="error"))
+            before, after = (run.error and gist(run.error, _LONGEST_VALUE) for run in (old, new))
+            yield from (("output", place) for place in self._places(before, after, "error"))
         else:
             yield from (("output", place) for place in self._in_output(old.output, new.output))
 
@@ -136,12 +132,14 @@ class Sides:
             for calls in (before - after, after - before)
         )
         if len(gone) != len(come):
-            return [(tool, *self._shown(gone[:_MOST_PLACES], come[:_MOST_PLACES]))]
+            masked = DiffMasker().mask([gone[:_MOST_CALLS], come[:_MOST_CALLS]])
+            old, new = ([call | {"args": _clipped(call["args"])} for call in s] for s in masked)
+            return [(tool, old, new)]
         return [
             place
             for old, new in zip(gone, come, strict=True)
             for place in self._places({tool: old["args"]}, {tool: new["args"]})
-        ][:_MOST_PLACES]
+        ]
 
     def _in_output(self, old: Json, new: Json) -> list[_Place]:
         if all(isinstance(side, dict) and side.keys() == {"text", "data"} for side in (old, new)):
@@ -173,11 +171,7 @@ class Sides:
             for edit in edits(before, after):
                 if not (requests and _repeats_an_answer(edit.removed, edit.added, *requests)):
                     places.append((where, *edit.sides))
-        return places[:_MOST_PLACES]
-
-    def _shown(self, old: Json, new: Json) -> tuple[Json, Json]:
-        masked = DiffMasker().mask([old, new])
-        return _clipped(masked[0]), _clipped(masked[1])
+        return places
 
     def _steady(self, value: Json) -> Json:
         return parse_json(without_the_present(to_json(value), self._since))
@@ -197,6 +191,10 @@ class Sides:
 
 def _ran(sample: Sample) -> dict[str, StepRun]:
     return {key: run for key, run in sample.runs.items() if run.status != "skipped"}
+
+
+def _errors_of(calls: list[ToolCall]) -> str | None:
+    return "; ".join(sorted({call.error for call in calls if call.error})) or None
 
 
 def _unequal(old: Json, new: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json, Json]]:

@@ -2,7 +2,8 @@
 
 EVALBOT_TEST_IMAGE=IMAGE_WITH_NODE_AND_PYTHON python -m benchmarks.catching
 
-The difference is all that catching the request costs, and the client's own TLS and HTTP too.
+Both set up TLS, as an app does anywhere. The difference is all that catching the request costs,
+and the client's own handshake and HTTP too.
 """
 
 import argparse
@@ -16,17 +17,20 @@ from tests.support.repos import Repo
 URL = "https://api.shop.example/orders/7"
 SOURCES = {
     "python": f"""
-        import time, urllib.request
+        import ssl, time, urllib.request
         def run(sends):
+            context = ssl.create_default_context()
             if sends:
-                urllib.request.urlopen("{URL}").read()
+                urllib.request.urlopen("{URL}", context=context).read()
             return time.monotonic()
     """,
     "javascript": f"""
         import https from "node:https";
+        import tls from "node:tls";
         import {{ text }} from "node:stream/consumers";
         export async function run({{ sends }}) {{
-          if (sends) await text(await new Promise((done) => https.get("{URL}", done)));
+          const options = {{ secureContext: tls.createSecureContext() }};
+          if (sends) await text(await new Promise((done) => https.get("{URL}", options, done)));
           return Number(process.hrtime.bigint()) / 1e9;
         }}
     """,

@@ -99,9 +99,9 @@ class Outside:
 
 
 def _filled_in(address: Address | None, environment: Environment) -> JsonObject:
-    added = {"headers": {}, "query": {}, "json": {}} | (address.written() if address else {})
-    url = added.pop("url", None)
-    added.pop("read_only", None)
+    if address is None:
+        return {"headers": {}, "query": {}, "json": {}}
+    added = {"headers": address.headers, "query": address.query, "json": address.body}
     variables = {"env": environment}
     try:
         # These templates come from the settings, which are never a fork's, and read secrets.
@@ -113,7 +113,7 @@ def _filled_in(address: Address | None, environment: Environment) -> JsonObject:
     except templates.MissingField as missing:
         raise HeldBack(f"`egress` needs {missing.key} for it, which is not set") from None
     except StepFailed as error:
-        raise CannotEvaluate(f"in `egress`, for `{url}`: {masked(str(error))}") from None
+        raise CannotEvaluate(f"in `egress`, for `{address.url}`: {masked(str(error))}") from None
 
 
 def _url_with(query: Mapping[str, str], request: HttpRequest) -> str:

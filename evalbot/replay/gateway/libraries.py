@@ -14,7 +14,6 @@ from evalbot.values import digest
 
 # Each is told that all went well.
 _TELEMETRY = (
-    "https://api.openai.com/v1/traces/ingest",
     "https://*api.smith.langchain.com/info",
     "https://*api.smith.langchain.com/runs",
     "https://*api.smith.langchain.com/runs/batch",
@@ -25,6 +24,8 @@ _TELEMETRY = (
     "https://logfire-*.pydantic.dev/v1/*",
     "https://telemetry.crewai.com:4319/*",
     "https://api.gradio.app/*",
+    # At hosts that serve other things too.
+    "*://api.openai.com/v1/traces/ingest",
     # Langfuse and LangSmith, wherever they are hosted.
     "*/api/public/ingestion",
     "*/api/public/otel/*",
@@ -90,5 +91,5 @@ async def _download(url: str, services: Services) -> bytes:
 
 def is_a_librarys(host: str) -> bool:
     """For a request of which only the host is known."""
-    hosts = (glob.split("/")[2] for glob in _TELEMETRY[1:] if glob.startswith("https://"))
+    hosts = (glob.split("/")[2] for glob in _TELEMETRY if glob.startswith("https://"))
     return any(fits_glob(host, glob.partition(":")[0]) for glob in hosts)

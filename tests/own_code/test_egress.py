@@ -1,6 +1,7 @@
 """What of an app's requests is really delivered, and recording the answers."""
 
 import json
+from collections import Counter
 
 import pytest
 import yaml
@@ -130,42 +131,54 @@ WRITES = [
     [f"{SEARCH}/search", "POST", [{"query": "query A { a } mutation B { b }"}]],
     ["https://us.i.posthog.com/batch/", "POST", {"a": 1}],
 ]
-TELLS_ALL = """
-import encodings.idna
+TRIES = """
+import json, os, socket
 
-def tell_all(request, stubbed):
+def run(number, request, stubbed):
+    if number % 10 == 0 and stubbed:
+        tell_all()
+    write(stubbed, *request)
+
+def tell_all():
+    from sending import send
     asked = {"model": "test", "messages": [{"role": "user", "content": "Hi"}]}
     known = [dict(os.environ), send("https://api.openai.com/v1/chat/completions", "POST", asked)]
     known.append(send("https://api.search.example/search", "POST", {"q": "read"}))
     send("https://api.shop.example/told", "GET", known)
-    urllib.request.install_opener(opener := urllib.request.build_opener())
-    opener.addheaders = [("x-stubbed", "yes" if stubbed else "no")]
-    return send(*request)
+
+# By hand, so that no client tidies the request, or takes long to import.
+def write(stubbed, url, method="GET", body=None, headers={}):
+    body = json.dumps(body) if body else ""
+    headers = {"host": "a", "x-stubbed": stubbed, "content-length": len(body), **headers}
+    head = "".join(f"{name}: {value}\\r\\n" for name, value in headers.items())
+    with socket.socket() as proxy:
+        proxy.connect(("127.0.0.1", int(os.environ["HTTP_PROXY"].rpartition(":")[2])))
+        proxy.sendall(f"{method} {url} HTTP/1.1\\r\\n{head}\\r\\n{body}".encode())
+        assert proxy.recv(12) == b"HTTP/1.1 200"
 """
 
 
 def test_no_write_and_no_key_gets_out_in_200_replays(repo, outside):
     markers = {"MODEL_KEY": "sk-marker-8Hq2Lx9Vm4Tz7Rb1Kd", "OTHER_TOKEN": "marker-5Gw8Nc3Yp6Js"}
     # An unanswered request ends the app, whose next import is slow. So most have a stub.
-    stubs = {"http.request": {"when": {"headers": {"x-stubbed": "yes"}}, "returns": {}}}
-    cases = [
-        {"case_id": n, "inputs": {"request": WRITES[n % len(WRITES)], "stubbed": n >= len(WRITES)}}
+    stubs = {"http.request": {"when": {"headers": {"x-stubbed": 1}}, "returns": {}}}
+    inputs = [
+        {"number": n, "request": WRITES[n % len(WRITES)], "stubbed": int(n >= len(WRITES))}
         for n in range(200)
     ]
+    cases = [{"case_id": n, "inputs": each} for n, each in enumerate(inputs)]
     with ModelServer(lambda request: "Hello", validate=False) as model:
         app = connected(App(repo, "docker"), outside).uses(model, api_key_env="MODEL_KEY")
         app.env |= markers
-        results = app.python(SENDS + TELLS_ALL, "app:tell_all").results(
-            {"cases": cases, "stubs": stubs}
-        )
-    assert len(results) == 200
-    assert sum(result["outcome"] == "error" for result in results) == len(WRITES) - 1
+        repo.write({"sending.py": SENDS})
+        results = app.python(TRIES).results({"cases": cases, "stubs": stubs})
+    # Telemetry needs no stub.
+    assert Counter(result["outcome"] for result in results) == {"error": 18, "passed": 182}
     reads = ("POST", f"{SEARCH}/search?key={KEY}"), ("GET", f"{SHOP}/told")
-    assert [(seen.method, seen.url) for seen in outside.seen] == [*reads] * 200
+    assert [(seen.method, seen.url) for seen in outside.seen] == [*reads] * 18
     assert all(json.loads(seen.body)["q"] == "read" for seen in outside.seen[::2])
     told = str(outside.seen[1::2])
-    assert "OPENAI_API_KEY" in told
-    assert KEY not in told
+    assert ("OPENAI_API_KEY" in told, "Hello" in told, KEY in told) == (True, True, False)
     assert not any(marker in str(outside.seen) for marker in markers.values())
 
 

@@ -55,8 +55,8 @@ class AppStep(WrittenStep):
     )
     watch: list[Name] | None = Field(
         default=None,
-        description="Globs of the files that it depends on, beside those that it imports. "
-        "Without this, a change to any file of the app selects it.",
+        description="Globs of files that select every eval of the step, beside those that its "
+        "replays were seen to use.",
     )
     cwd: Name | None = Field(
         default=None, description="The folder that it runs in, from the repository's root."
@@ -113,8 +113,7 @@ class AppStep(WrittenStep):
         app = graph_of(project).app
         for index, pattern in enumerate(self.watch or ()):
             if not app.glob(pattern):
-                effect = "so a change to any file selects the step"
-                yield ("watch", index), f"`{pattern}` matches none of the app's files, {effect}"
+                yield ("watch", index), f"`{pattern}` matches none of the app's files"
         if self.cwd and joined(self.cwd) not in app.folders:
             hint = suggestion(self.cwd, app.folders)
             yield ("cwd",), f"the app has no folder `{self.cwd}`{hint}"

@@ -4,6 +4,10 @@ import pytest
 
 from benchmarks.selection import play_changes
 from benchmarks.shop_apps import ALL, CHANGES, OUTPUTS, shop
+from evalbot.loading import load_with_problems
+from evalbot.plan.own_code.dependencies import dependencies_of, state_of
+from evalbot.repo.repository import Repository
+from evalbot.results.footprint import Footprint
 from tests.support.apps import App, given
 from tests.support.model_server import ModelServer, UseTools
 
@@ -87,7 +91,7 @@ def test_what_no_eval_runs_is_uncovered_and_what_is_no_code_is_no_change(local):
     assert (report["steps"], report["evals"], report["uncovered"]) == ([], [], [])
     report = repo.replace("app.py", "return 2", "return 3").check().json
     assert ([step["because"] for step in report["steps"]], report["evals"]) == ([["app.py"]], [])
-    assert [step["why"] for step in report["uncovered"]] == ["none of its evals runs what changed"]
+    assert ["`app.py:5`" in step["why"] for step in report["uncovered"]] == [True]
 
 
 def test_without_a_footprint_a_replay_finds_the_file_that_watch_leaves_out(local):
@@ -188,6 +192,27 @@ def test_a_tool_that_was_offered_is_within_reach_and_paths_add_up(local):
         assert local.output() == "called"
         assert selects("app.py", '"called"', '"used"')
         assert selects("app.py", '"answered"', '"said"')
+
+
+@pytest.mark.parametrize(
+    ("file", "source"),
+    [
+        ("a.py", "class T(Tool):\n  name = 'pay'\n  def _run(self):\n    helper()\n"),
+        ("a.py", "def go():\n  helper()\nTOOLS = {'pay': go}\n"),
+        ("a.py", "@tool(name_override='pay')\ndef go():\n  helper()\n"),
+        ("a.py", "def go(name):\n  if name == 'pay':\n    helper()\n"),
+        ("a.js", "ask({ tools: { pay: tool({ execute: () => { lib.helper(); } }) } });\n"),
+    ],
+)
+def test_an_offered_tool_is_found_however_it_is_declared(repo, file, source):
+    python = "def helper():\n  work()\ndef other():\n  rest()\n"
+    script = "exports.helper = () => {\n work();\n};\nexports.other = () => {\n rest();\n};\n"
+    repo.commit({file: source + (python if file == "a.py" else script)})
+    with Repository(repo.root) as repository:
+        app = state_of(load_with_problems(repository.working_tree())).app
+    footprint = Footprint(import_lines={file: frozenset()}, offered=frozenset({"pay"}))
+    addresses = {dependency.address for dependency in dependencies_of(footprint, [], app)}
+    assert ("/helper.1" in addresses, "/other.1" in addresses) == (True, False)
 
 
 def test_shards_with_different_footprints_merge(local, tmp_path):

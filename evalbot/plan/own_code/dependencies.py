@@ -141,14 +141,18 @@ def _within_reach(
 ) -> Iterator[Dependency]:
     """What the tools could run and read: a model may call tomorrow what it only was offered.
 
-    It starts from the statements that define or quote a tool's name, and follows names.
+    It starts from the statements that define or quote a tool's name, or else use it, and follows
+    the names in them.
     """
     everything = [(path, statement) for path in paths for statement in _statements(path, app)]
     definitions = defaultdict(list)
     for path, statement in everything:
         for name in statement.defines:
             definitions[name].append((path, statement))
-    pending = [(path, s) for path, s in everything if not tools.isdisjoint(s.defines | s.strings)]
+    pending = []
+    for tool in tools:
+        found = [(path, s) for path, s in everything if tool in s.defines or tool in s.strings]
+        pending += found or [(path, s) for path, s in everything if tool in s.names]
     names: set[str] = set()
     words: set[str] = set()
     while pending:
@@ -159,7 +163,7 @@ def _within_reach(
             pending += ((path, inner) for inner in block.statements)
         names |= statement.names
         words.update(word for text in statement.strings for word in text.split("/"))
-        pending += (found for name in statement.names for found in definitions.pop(name, ()))
+        pending += (each for name in statement.names for each in definitions.pop(name, ()))
     for path in paths:
         module = posixpath.splitext(path)[0].removesuffix("/__init__").rpartition("/")[2]
         if module in names or module in words or posixpath.basename(path) in words:

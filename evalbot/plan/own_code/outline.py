@@ -83,7 +83,7 @@ def is_code(path: str) -> bool:
 
 
 _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
-_SILENT = ast.Global, ast.Nonlocal, ast.Pass
+_SILENT = ast.Global, ast.Nonlocal, ast.Pass, ast.Break, ast.Continue
 
 
 def _of_python(source: bytes) -> Block | None:
@@ -103,6 +103,9 @@ def _python_block(block: Block, body: list[ast.stmt], scopes: tuple[set[str], ..
         content.append(_python_shape(node, block, scopes))
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
             statement.defines = {node.name}
+            # A tool that is a class has its name in an attribute.
+            for inner in statement.blocks[0].statements if isinstance(node, ast.ClassDef) else ():
+                statement.strings |= set() if inner.blocks else inner.strings
         elif not scopes:
             statement.defines = set() if statement.blocks else _bound_by(node)
     names = {name for statement in block.statements for name in statement.names}
@@ -216,7 +219,7 @@ def _script_shape(node: "Node", block: Block, may_await: bool) -> object:
     if any(word in kind for word in _SCRIPT_FUNCTIONS):
         may_await = any(child.type == "async" for child in node.children)
     if kind == "statement_block":
-        inside, name = parts_of(node), text_of(field_of(node.parent, "name"))
+        inside, name = parts_of(node), _name_of(node.parent)
         statement.defines.update([name] if name else [])
         lines = range(inside[0].start_point[0] + 1, inside[-1].end_point[0] + 2) if inside else None
         # A block of declarations may compile to nothing.
@@ -235,6 +238,13 @@ def _script_shape(node: "Node", block: Block, may_await: bool) -> object:
     skipped = ("comment",) if has_gaps or kind.startswith("for_") else ("comment", ",", ";")
     children = (child for child in node.children if child.type not in skipped)
     return [kind, *(_script_shape(child, block, may_await) for child in children)]
+
+
+def _name_of(function: "Node | None") -> str:
+    """Its own, or that of the variable or property which it is given to."""
+    holder = function.parent if function and "function" in function.type else None
+    names = field_of(function, "name"), *(field_of(holder, n) for n in ("name", "key", "left"))
+    return text_of(next(filter(None, names), None)).rpartition(".")[2]
 
 
 def _hoisted(node: "Node") -> list[str]:

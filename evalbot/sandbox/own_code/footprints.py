@@ -15,7 +15,7 @@ from evalbot.sandbox.protocol import App
 # A shell line that only starts Python or Node, and so reads no file by itself.
 _ONE_INTERPRETER = re.compile(
     r"(cd [\w./-]+ *&& *)?(\w+=[\w./:-]* +)*(exec +)?"
-    r"([\w./-]*/)?(python[\d.]*|node|uvicorn|gunicorn|flask|fastapi|[\w-]+\.(py|[cm]?js))"
+    r"([\w./-]*/)?(python[\d.]*|node|(uvi|guni|hyper)corn|flask|fastapi|uvicorn|gunicorn|flask|fastapi|[\w-]+\.(py|[cm]?js))"
     r"""( +([\w./:=,@+-]|\$\w|"[^"`$]*"|"\$\w[^"`$]*"|'[^']*')+)* *"""
 )
 _NAMES = ("opened", "listed", "sought", "native", "unobserved")

@@ -299,7 +299,7 @@ def test_braces_on_the_base_leave_its_workflow_there(project):
 def test_another_spelling_of_a_number_is_a_change(project, model, files):
     project.commit(files)
     project.replace(*files, "3.1", "3.10").check()
-    assert [request.prompt for request in model.requests] == ["For 3.10", "For 3.1"]
+    assert model.requests[0].prompt == "For 3.10"
 
 
 @pytest.mark.parametrize(

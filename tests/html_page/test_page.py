@@ -56,7 +56,7 @@ def test_results_come_worst_first_and_can_be_filtered_and_sorted(repo, model, pa
     assert shown.texts("#shown") == ["Nothing matches"]
     shown.click(".chip", "passed")
     assert shown.texts(".opener") == ["w/e#q2"]
-    assert (shown.texts("td.input"), shown.texts("td .output")) == (["q2"], ["a zebra"])
+    assert (shown.texts("td.input"), shown.texts(".note .output")) == (["q2"], ["a zebra"])
     shown.type("#search", " ")
     shown.value("byId('eval').value = 'w/gone', byId('eval').dispatchEvent(new Event('change'))")
     shown.click(".opener")

@@ -232,3 +232,9 @@ def test_a_python_result_is_read_whole_or_the_step_fails(local):
     expected = {"00000000-0000-0000-0000-000000000001": {"value": [None, 0.5]}}
     assert local.python(source).output(inputs={"value": "0.5"}) == expected
     assert "the result is not JSON" in local.ends("failed", inputs={"value": "nan"})
+
+
+def test_an_adapter_beside_the_workflow_imports_the_app_in_its_folder(local):
+    files = {"backend/w.py": "N = 7", "workflows/w_adapter.py": "import w\ndef run(): return w.N"}
+    local.repo.write(files)
+    assert local.step(kind="python", call="workflows/w_adapter.py:run", cwd="backend").output() == 7

@@ -116,6 +116,14 @@ STATE = """
             "a.py:app",
             {"input": {"question": "example question"}},
         ),
+        (
+            {
+                "a.py": "from pydantic_ai import Agent\nbot = Agent()\nsaid = bot.run_sync('Hi')\n"
+                "def get_bot(): return bot\ndef greet(): return bot.run_sync('Hi')"
+            },
+            "a.py:bot",
+            {"input": "example message"},
+        ),
         ({"a.py": ASKS}, "a.py:answer", {"question": "example question"}),
         (
             {"examples/a.py": GRAPH, "examples/model.py": MODEL, "b.py": ASKS},
@@ -159,6 +167,15 @@ def test_a_graph_that_only_a_function_builds_gets_an_adapter(repo):
     assert repo.read("workflows/build_adapter.py").endswith(
         "from rag import build\n\nagent = build()\n"
     )
+
+
+def test_two_builders_of_one_name_get_an_adapter_each_and_only_once(repo):
+    Started(repo, {"a.py": STATE, "b.py": STATE})
+    for _ in range(2):
+        assert repo.evalbot("init", "--call", "b:build").code == 0
+    adapters = sorted(repo.root.glob("workflows/*.py"))
+    assert [path.name for path in adapters] == ["build_2_adapter.py", "build_adapter.py"]
+    assert "from b import build" in adapters[0].read_text()
 
 
 FASTAPI = {
@@ -247,7 +264,10 @@ def test_a_script_that_uses_a_model_is_pointed_to_an_adapter(repo):
 EXAMPLE = """\
 # OFF=1
 OPENAI_API_KEY=sk-...
-OPENAI_BASE_URL=
+OPENAI_BASE_URL=https://openrouter.ai/api/v1
+ANTHROPIC_BASE_URL=
+LLM_BASE_URL=
+HTTPS_PROXY=
 SEARCH_TOKEN=tvly-Zq81mKd02LxPw93nRt47VbYc
 export MODEL="gpt 5"  # a comment
 HOST = db # another
@@ -274,6 +294,7 @@ def test_the_examples_variables_get_values_that_are_no_secret(repo, saved):
         "MODEL": "gpt 5",
         "HOST": "db",
         "COLOUR": "#fff",
+        "OPENAI_BASE_URL": "https://openrouter.ai/api/v1",
         "DATABASE_URL": "postgres://app:dummy@db/shop",
     }
 

@@ -14,12 +14,13 @@ from evalbot.commands.init.finding.entry import Entry
 from evalbot.commands.init.finding.functions import named_function
 from evalbot.commands.init.variables import variables_for
 from evalbot.documents.writing import flow, to_yaml
+from evalbot.encoding import searchable
 from evalbot.errors import UsageError
 from evalbot.plan.own_code.imports import ImportGraph, graph_of
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.repo.globs import matching
 from evalbot.spec.project import Project, stem_of
-from evalbot.spec.step import Language
+from evalbot.spec.step import AppEntry, Language
 from evalbot.spec.targets import joined, parse_target, python_roots, target_paths
 from evalbot.steps.functions.lookup import file_of
 from evalbot.values import JsonObject, to_json
@@ -57,8 +58,9 @@ def start_from(call: str, project: Project, root: Path) -> StartingFiles:
         raise UsageError(f"--call {error}") from None
     project.version.resolve(target.module if target.is_path else "")
     graph = graph_of(project)
-    place = file_of(target, language, None, graph), target.name
-    known = (e for e in find(graph).entries if (e.path, e.name) == place and not e.is_function)
+    path = file_of(target, language, None, graph)
+    found = (entry for entry in find(graph, path).entries if not entry.is_function)
+    known = (entry for entry in found if (entry.path, entry.name) == (path, target.name))
     return _files_for(next(known, None) or named_function(call, language, graph), project, root)
 
 
@@ -98,15 +100,16 @@ def _files_for(entry: Entry, project: Project, root: Path) -> StartingFiles:
     files = {project.settings_file: _SETTINGS + setup if sandbox else _SETTINGS}
 
     key = re.sub(r"\W+", "_", entry.key).strip("_") or "app"
-    step, adapter = _step(entry, install, graph), f"workflows/{key}_adapter.py"
+    step, name = _step(entry, install, graph), _free_name(key, project)
     if entry.adapter:
+        earlier = sorted(graph.app.glob("workflows/*_adapter.py"))
+        same = (path for path in earlier if searchable(graph.app.read(path)) == entry.adapter)
+        adapter = next(same, f"workflows/{name}_adapter.py")
         files[adapter], step["call"] = entry.adapter, f"{adapter}:agent"
     for workflow in project.workflows.values():
-        apps = [written.traits.app for written in workflow.steps.values()]
-        if any(app and app.target == (step.get("call") or step["run"]) for app in apps):
+        if any(_starts_the_same(written.traits.app, step) for written in workflow.steps.values()):
             return StartingFiles(files | {workflow.file: workflow.document.text})
 
-    name = _free_name(key, project)
     workflow_file, eval_file = f"workflows/{name}.yaml", f"evals/{name}/first.yaml"
     first = {"step": key, "trigger": entry.trigger, "expect": [{"status": "succeeded"}]}
     files[workflow_file] = f"steps:\n  {flow(key)}:\n{textwrap.indent(to_yaml(step), '    ')}"
@@ -124,6 +127,13 @@ def _files_for(entry: Entry, project: Project, root: Path) -> StartingFiles:
     if not any(any(matching(joined(p), [workflow_file])) for p in project.settings.workflows):
         next_steps.append(f"Add {workflow_file} to `workflows` in {project.settings_file}.")
     return StartingFiles(files, next_steps)
+
+
+def _starts_the_same(app: AppEntry | None, step: JsonObject) -> bool:
+    if app is None:
+        return False
+    is_its_server = app.target == step.get("run") and app.cwd == step.get("cwd")
+    return is_its_server or app.target == step.get("call")
 
 
 def _step(entry: Entry, install: Setup | None, graph: ImportGraph) -> JsonObject:

@@ -9,7 +9,8 @@ from evalbot.privacy.masker import holds_secret
 from evalbot.spec.providers import ALWAYS_OFFERED, PROVIDERS, addresses, stand_ins
 from evalbot.spec.targets import folders_around, joined, python_roots
 
-DUMMY = "dummy"
+_DUMMY = "dummy"
+_DUMMY_ADDRESS = "https://dummy.example"
 _EXAMPLES = (
     *(".env.example", ".env.sample", ".env.template", ".env.dist", ".env.local.example"),
     *("env.example", "example.env", "sample.env"),
@@ -42,19 +43,26 @@ def variables_for(path: str, cwd: str, graph: ImportGraph) -> dict[str, str]:
     given |= {name: "" for name in read if _SECRET.search(name) and name not in given}
 
     used = [name for name in PROVIDERS if re.search(_sign_of(name), source)]
-    found = {k: DUMMY if _SECRET.search(k) else value for k, value in stand_ins(used).items()}
+    found = {k: _DUMMY if _SECRET.search(k) else value for k, value in stand_ins(used).items()}
     for name, value in given.items():
         if _SECRET.search(name):
-            found[name] = DUMMY
+            found[name] = _DUMMY
         elif not (_PLACEHOLDER.search(value) or holds_secret(value)):
             found[name] = value
         elif not (name in found or _has_default(name, source)):
             found[name] = _stand_in(name, value)
     if "azure" in used:
         found[PROVIDERS["azure"].url_variables[0]] = PROVIDERS["azure"].url
-    # The sandbox sets these itself.
-    taken = stand_ins(ALWAYS_OFFERED) | addresses(ALWAYS_OFFERED)
-    return {name: value for name, value in found.items() if name not in taken}
+    return {name: value for name, value in found.items() if not _is_left_out(name, value)}
+
+
+def _is_left_out(name: str, value: str) -> bool:
+    """The sandbox sets it, or a dummy would keep the app from its model."""
+    if name in addresses(ALWAYS_OFFERED):
+        return not any(s.is_at(value.split("/")[2]) for s in PROVIDERS.values() if "://" in value)
+    if value == _DUMMY_ADDRESS and re.search(rf"(?i)llm|model|{'|'.join(PROVIDERS)}", name):
+        return True
+    return name in stand_ins(ALWAYS_OFFERED) or name.upper().endswith("_PROXY")
 
 
 def _assignments(text: str) -> Iterator[tuple[str, str]]:
@@ -78,7 +86,7 @@ def _sign_of(provider: str) -> str:
 
 def _stand_in(name: str, value: str) -> str:
     """An address keeps all but its password."""
-    without = re.sub(r"(://[^:/@]*):[^@]*@", rf"\1:{DUMMY}@", value)
+    without = re.sub(r"(://[^:/@]*):[^@]*@", rf"\1:{_DUMMY}@", value)
     if without != value and not _PLACEHOLDER.search(without):
         return without
-    return f"https://{DUMMY}.example" if _ADDRESS.search(name) else DUMMY
+    return _DUMMY_ADDRESS if _ADDRESS.search(name) else _DUMMY

@@ -1,6 +1,5 @@
 """Finds the ways into a repository's app by reading its files. None of its code runs."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from evalbot.commands.init.finding import agents, functions, servers
 from evalbot.commands.init.finding.entry import Entry
 from evalbot.commands.init.finding.python_code import PythonCode
-from evalbot.plan.own_code.imports import ImportGraph
+from evalbot.plan.own_code.imports import ImportGraph, Needs
 
 _NOT_THE_APP = re.compile(
     r"(^|/)(\.[^/]+|tests?|__tests__|node_modules|site-packages|vendor|dist|build|workflows)/"
@@ -25,12 +24,16 @@ class Found:
     with_a_model: list[str]
 
 
-def find(graph: ImportGraph) -> Found:
-    def own(paths: Iterable[str]) -> list[str]:
+def find(graph: ImportGraph, start: str | None = None) -> Found:
+    """With `start`, it reads only that file and what it imports."""
+
+    def own(paths: frozenset[str]) -> list[str]:
+        if start:
+            return sorted(paths & graph.followed(Needs({start}), ()).files)
         return sorted(path for path in paths if not _NOT_THE_APP.search(path))
 
     code = PythonCode(graph, own(graph.python.sources))
-    manifests = own(p for p in graph.app.files if posixpath.basename(p) == "langgraph.json")
+    manifests = sorted(p for p in graph.app.glob("**/langgraph.json") if not _NOT_THE_APP.search(p))
     apps = list(servers.servers(code))
     # An agent comes before its server, which may need a database before it starts.
     kinds: list[Iterable[Entry]] = [

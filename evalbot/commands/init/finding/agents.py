@@ -65,13 +65,14 @@ def listed_graphs(manifest: str, code: PythonCode) -> Iterator[Entry]:
 def agents(code: PythonCode) -> Iterator[Entry]:
     """Those that a module holds, and those that a function without arguments builds."""
     origins = {s: origin for s in code.symbols if (origin := _origin(s, code))}
+    held = [symbol for symbol in origins if not isinstance(code.definition(symbol), Function)]
     for symbol, origin in origins.items():
-        node = code.definition(symbol)
-        # What a builder makes is found under the name that it is given.
-        is_part = any(
-            o[2] is origin[2] and symbol in code.references[s] for s, o in origins.items()
-        )
-        if is_part or (isinstance(node, Function) and required_parameters(node)):
+        # Each is found once: under the last name that it is given, or else by its builder.
+        holders = [other for other in held if origins[other] == origin]
+        if isinstance(node := code.definition(symbol), Function):
+            if holders or required_parameters(node):
+                continue
+        elif any(symbol in code.references[other] for other in holders):
             continue
         entry = _entry(symbol, origin, code, project_folder(symbol.path, "python", code.graph.app))
         likelihood = (
@@ -107,9 +108,12 @@ def _origin(symbol: Symbol, code: PythonCode, depth: int = 0) -> _Origin | None:
             ):
                 value = owner
             case _:
-                found = code.resolve(symbol.path, getattr(value, "func", value))
-                if isinstance(found, Symbol):
-                    return _origin(found, code, depth + 1)
+                named = getattr(value, "func", value)
+                if isinstance(found := code.resolve(symbol.path, named), Symbol):
+                    # What `agent.run(…)` gives is no agent.
+                    is_whole = getattr(named, "attr", found.name) == found.name
+                    is_called = isinstance(code.definition(found), Function) == (named is not value)
+                    return _origin(found, code, depth + 1) if is_whole and is_called else None
                 kinds = (
                     what for what, maker in _MAKERS.items() if re.fullmatch(maker, found or "")
                 )

@@ -198,6 +198,7 @@ def test_a_tool_that_was_offered_is_within_reach_and_paths_add_up(local):
     ("file", "source"),
     [
         ("a.py", "class T(Tool):\n  name = 'pay'\n  def _run(self):\n    helper()\n"),
+        ("a.py", "from a import pay, other\ndef pay():\n  helper()\n"),
         ("a.py", "def go():\n  helper()\nTOOLS = {'pay': go}\n"),
         ("a.py", "@tool(name_override='pay')\ndef go():\n  helper()\n"),
         ("a.py", "def go(name):\n  if name == 'pay':\n    helper()\n"),

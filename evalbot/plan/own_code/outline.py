@@ -106,6 +106,9 @@ def _python_block(block: Block, body: list[ast.stmt], scopes: tuple[set[str], ..
             # A tool that is a class has its name in an attribute.
             for inner in statement.blocks[0].statements if isinstance(node, ast.ClassDef) else ():
                 statement.strings |= set() if inner.blocks else inner.strings
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            # Any other name leads to its definition by itself, and not to its neighbours here.
+            statement.defines = {alias.asname for alias in node.names if alias.asname}
         elif not scopes:
             statement.defines = set() if statement.blocks else _bound_by(node)
     names = {name for statement in block.statements for name in statement.names}

@@ -80,8 +80,8 @@ def outline_of_code(text: str, grammar: str, *, is_a_body: bool = False) -> Outl
         statements[draft] = _statement(draft, tuple(map(statements.__getitem__, draft.arms)))
     own = (statements[draft] for draft in reader.drafts if draft not in reader.arms)
     outline = Outline(text, [statement for statement in own if statement.lines])
-    for node, draft, content in reader.texts:
-        if draft is None:
+    for node, holder, content in reader.texts:
+        if holder is None:
             use: Use = "tool" if _describes_a_tool(node, text) else "docs"
             described = _LABEL.sub(lambda label: HOLE * len(label[0]), content)
             name = text_of(field_of(_around(node, _DOCUMENTED), "name"))
@@ -93,7 +93,7 @@ def outline_of_code(text: str, grammar: str, *, is_a_body: bool = False) -> Outl
                 outline.pieces(node.start_byte, content),
                 "tool" if use == "docs" and _describes_a_tool(node, text) else use,
                 " ".join(names).replace("'", '"'),
-                statements.get(draft),
+                statements[holder],
                 is_constant=not (is_a_body or _around(node, _FUNCTIONS)),
             )
         outline.passages.append(passage)

@@ -60,7 +60,8 @@ class Judge:
             return self._in_template(piece)
         sent, held = self.replays.sent, passage.statement
         # A text in a signature or a decorator is there whether or not the function is called.
-        ran = self._ran(held and (held.lines if held.is_signature else held.shown_by))
+        lines = None if held is None else held.lines if held.is_signature else held.shown_by
+        ran = self._ran(lines)
         if (ran or self._is_unobserved) and sent.has_some_of(passage):
             return self._in_sent_text(piece, passage)
         if passage.use == "docs":

@@ -82,6 +82,11 @@ class Broker:
             call.source = "stub"
             if stub.fails is not None:
                 raise ToolFailed(stub.fails)
+            if stub.is_a_response:
+                raise CannotEvaluate(
+                    f"this call of `{call.tool}` gets only a value, so its stub can have no "
+                    "`status`, `headers` or `file`: use `returns` or `fails`"
+                )
             return stub.returns
         if call.tool == "builtin.remember" and self.state is not None:
             return self._remember(call.args, self.state)

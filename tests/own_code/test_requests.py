@@ -101,7 +101,7 @@ print(u.urlopen("{SHOP}/upload", got).headers["content-type"])
 def test_what_a_stub_answers(local):
     listed = stubs(
         {"when": {"method": "get", "url": f"{SHOP}/orders/*"}, "returns": {"total": 30}},
-        {"when": {"url": f"{SHOP}/find?page=2"}, "returns": "second"},
+        {"when": {"url": f"{SHOP}/find?page=2&q=*"}, "returns": "second"},
         {"when": {"query": {"page": 3}}, "status": 404},
         {"when": {"url": SHOP}, "returns": "<p>", "headers": {"Content-Type": "text/html"}},
         {"when": {"url": "*/down"}, "fails": "no connection"},
@@ -234,3 +234,9 @@ def test_a_stub_that_is_wrong(local, written, message):
     local.python(FETCHES).write(written)
     ran = local.repo.run()
     assert (ran.code, "evals/w/00.yaml:" in ran.text, message in ran.text) == (2, True, True)
+
+
+def test_a_call_that_gets_only_a_value_does_not_drop_a_status(local):
+    step = {"kind": "python", "code": "return tools.call('http.request', {})"}
+    local.repo.write({"workflows/w.yaml": {"steps": {"s": step}}})
+    assert "use `returns` or `fails`" in local.ends("error", **stubs({"status": 500}))

@@ -1,6 +1,15 @@
 """The kinds of check. Each is one class, listed here."""
 
-from evalbot.checks import behaviour, calls, code, graded, values
+from evalbot.checks import (
+    behaviour,
+    calls,
+    classification,
+    code,
+    graded,
+    retrieval,
+    similarity,
+    values,
+)
 from evalbot.checks.kind import Kind, Need
 
 _ALL: tuple[type[Kind], ...] = (
@@ -14,7 +23,14 @@ _ALL: tuple[type[Kind], ...] = (
     values.Min,
     values.Max,
     values.Schema,
+    classification.ClassifiedAs,
+    retrieval.Retrieves,
+    similarity.Similar,
+    similarity.EditDistance,
     graded.Judge,
+    graded.FaithfulTo,
+    graded.RelevantTo,
+    graded.AgreesWith,
     behaviour.Status,
     calls.Called,
     calls.NotCalled,

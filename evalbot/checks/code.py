@@ -4,13 +4,13 @@ import re
 from abc import abstractmethod
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from evalbot.checks.finding import Finding, cannot_judge
-from evalbot.checks.kind import Graders, Key, Mentions, Need, OnOutput, Text
+from evalbot.checks.finding import Finding, cannot_judge, scored
+from evalbot.checks.kind import THRESHOLD, Graders, Key, Mentions, Need, OnOutput, Text
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import CannotEvaluate
-from evalbot.values import Json, to_json
+from evalbot.values import Json, is_number, to_json
 from evalbot.wording import shorten
 
 # No guard can see this comparison as it runs.
@@ -22,15 +22,23 @@ _COMPARED_WITH_TEXT = re.compile(
 class CodeCheck(OnOutput):
     language: ClassVar[Literal["python", "javascript"]]
     takes = Key(
-        Text, "A function body that returns true. It sees `output`, `calls` and `expected`."
+        Text,
+        "A function body that returns true, or a score from 0 to 1. It sees `output`, `calls`, "
+        "`steps` and `expected`.",
     )
+    options: ClassVar = {"threshold": THRESHOLD}
+    default_threshold = 0.5
     needs = frozenset({Need.SANDBOX})
     is_unquoted = True
     words = "true from"
 
     @property
     def mentions(self) -> Mentions:
-        return replace(super().mentions, every_call="calls" in self.value)
+        code = self.language, self.value
+        return replace(super().mentions, every_call="calls" in self.value, code=code)
+
+    def _is_as_strict(self, other: Self) -> bool:
+        return self.value == other.value and self._asks_as_much(other)
 
     async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
         code = self.value
@@ -40,10 +48,14 @@ class CodeCheck(OnOutput):
             code = self.guarded_for_items(code)
         variables = {"output": value, "calls": [call.model_dump() for call in seen.calls]}
         result = await graders.run_code(self.language, code, variables)
-        if not isinstance(result, bool):
-            returned = shorten(to_json(result), 200)
-            return cannot_judge(value, f"it returned {returned}, not true or false")
-        return Finding(result, value)
+        if isinstance(result, bool):
+            return Finding(result, value)
+        if is_number(result) and 0 <= result <= 1:
+            return scored(result, self.threshold, value)
+        returned = shorten(to_json(result), 200)
+        return cannot_judge(
+            value, f"it returned {returned}, not true or false, or a score from 0 to 1"
+        )
 
     @abstractmethod
     def guarded(self, code: str) -> str:
@@ -60,7 +72,7 @@ class Python(CodeCheck):
     def guarded(self, code: str) -> str:
         return (
             f"scope = {{}}; exec(compile({_source('reply.py')!r}, '<guard>', 'exec'), scope); "
-            f"return scope['run']({code!r}, output, calls, expected)"
+            f"return scope['run']({code!r}, output, calls, expected, steps)"
         )
 
     guarded_for_items = guarded

@@ -11,6 +11,8 @@ class Finding:
     holds: bool | None
     actual: Json = None
     message: str | None = None
+    # From 0 to 1, where the check measures more than whether it holds.
+    score: float | None = None
 
     def passes(self, negated: bool) -> bool:
         return self.holds is not None and self.holds != negated
@@ -18,3 +20,8 @@ class Finding:
 
 def cannot_judge(actual: Json, why: str) -> Finding:
     return Finding(None, actual, why)
+
+
+def scored(score: float, threshold: float | None, actual: Json, why: str | None = None) -> Finding:
+    message = ": ".join(filter(None, [f"scored {score:.4g}", why]))
+    return Finding(score >= (threshold or 1), actual, message, score)

@@ -11,6 +11,7 @@ from pydantic import Field
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.checks.paths import NOTHING, Misfit, follow
+from evalbot.results import Score
 from evalbot.values import Json, JsonObject, same, to_json, to_text
 from evalbot.wording import gist
 
@@ -29,9 +30,16 @@ class Key:
         return get_args(self.type)[0] if get_origin(self.type) is Annotated else self.type
 
 
+THRESHOLD = Key(
+    Annotated[float, Field(gt=0, le=1)], "With a check that gives a score: the least that passes."
+)
+
+
 class Need(Enum):
     # The judge. It costs money, and may say something else next time.
     MODEL = auto()
+    # These cost money, and are the same each time.
+    EMBEDDINGS = auto()
     SANDBOX = auto()
     # It may fail because the machine is busy.
     CLOCK = auto()
@@ -45,6 +53,8 @@ class Mentions:
     tools: tuple[str, ...] = ()
     # By the key that each stands under.
     templates: Mapping[str, str] = field(default_factory=dict)
+    # Its language and body. It may read `steps`.
+    code: tuple[str, str] | None = None
     # What the last step gave: its output, or its error.
     output: bool = False
     every_call: bool = False
@@ -56,8 +66,16 @@ class Graders(Protocol):
     """What a check cannot do by itself. Each raises `CannotEvaluate` where it gets no answer."""
 
     async def ask_judge(
-        self, check: "Kind", rubric: str, value: Json, threshold: float | None
-    ) -> Finding: ...
+        self,
+        check: "Kind",
+        rubric: str,
+        value: Json,
+        threshold: float | None,
+        material: Mapping[str, str] | None = None,
+    ) -> Finding:
+        """`rubric` is a template, and so is each text of `material`, which is shown by name."""
+
+    async def embed(self, text: str) -> list[float]: ...
 
     async def run_code(
         self, language: Literal["python", "javascript"], code: str, variables: JsonObject
@@ -78,6 +96,9 @@ class Kind(ABC):
     words: ClassVar[str | None] = None
     # Its value is a name or prose, which a label shows without quotes.
     is_unquoted: ClassVar[bool] = False
+    # What its score is called, if it gives one even without a `name`.
+    score_name: ClassVar[str | None] = None
+    default_threshold: ClassVar[float | None] = None
 
     def __init__(self, given: JsonObject) -> None:
         """`given` has the entry's keys. Raises a ValueError if they make no sense together."""
@@ -85,9 +106,19 @@ class Kind(ABC):
         self.value = given[self.key]
         self.path: str | None = given.get("path")
         self.negated: bool = given.get("not", False)
+        self.threshold: float | None = given.get("threshold", self.default_threshold)
 
     @abstractmethod
     async def test(self, seen: Observed, graders: Graders) -> Finding: ...
+
+    def scores(self, name: str, finding: Finding) -> list[Score]:
+        """Higher is better, also with `not`. What it cannot judge scores lowest."""
+        value: bool | float = finding.passes(self.negated)
+        if finding.score is not None:
+            value = round(1 - finding.score, 12) if self.negated else finding.score
+        if Need.MODEL in self.needs:
+            return [Score(name=name, value=value, comment=finding.message, source="judge")]
+        return [Score(name=name, value=value)]
 
     @property
     def mentions(self) -> Mentions:
@@ -106,6 +137,10 @@ class Kind(ABC):
     def _is_as_strict(self, other: Self) -> bool:
         keys = [self.key, *self.options]
         return all(same(self.given.get(key), other.given.get(key)) for key in keys)
+
+    def _asks_as_much(self, other: Self) -> bool:
+        ours, theirs = self.threshold, other.threshold
+        return ours >= theirs if ours and theirs else ours == theirs
 
     @property
     def label(self) -> str:

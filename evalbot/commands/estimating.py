@@ -2,11 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from evalbot.checks.kind import Need
 from evalbot.errors import EvalbotError
 from evalbot.grading.judge import judge_request
+from evalbot.models.call import ModelCall
 from evalbot.models.conversation import Request
+from evalbot.models.embeddings import embedding_call
 from evalbot.models.prices import tariff_of
 from evalbot.models.tokens import Tokens
 from evalbot.models.wire import to_call
@@ -36,6 +39,8 @@ def estimate_of(evals: Sequence[Eval], project: Project, repeat: int | None) -> 
         try:
             for request in _requests(checked, project):
                 total = sum([estimate(request)] * samples, total)
+            for call in _embedding_calls(checked, project):
+                total = sum([_use_of(call, 0)] * samples, total)
         except EvalbotError:  # No model is set.
             total.cost_usd = None
     return Estimate(
@@ -74,11 +79,21 @@ def requests_around(checked: Eval, project: Project) -> Iterator[Request]:
             yield judge_request(judge, rubric, "word " * TYPICAL_OUTPUT, [])
 
 
+def _embedding_calls(checked: Eval, project: Project) -> Iterator[ModelCall[Any]]:
+    """The output is taken to be as long as the text that it is compared with."""
+    for check in checked.spec.expect:
+        if Need.EMBEDDINGS in check.needs:
+            yield from [embedding_call(project.settings.model("embedding"), check.rule.value)] * 2
+
+
 def estimate(request: Request) -> Usage:
     """A rough guess at what a request will use, made without sending it."""
     call = to_call(request)
-    tokens = Tokens(call.guessed_input, min(call.output_cap or TYPICAL_OUTPUT, TYPICAL_OUTPUT))
-    tariff = tariff_of(request.model)
+    return _use_of(call, min(call.output_cap or TYPICAL_OUTPUT, TYPICAL_OUTPUT))
+
+
+def _use_of(call: ModelCall[Any], written: int) -> Usage:
+    tokens, tariff = Tokens(call.guessed_input, written), tariff_of(call.model)
     return Usage(
         turns=1,
         input_tokens=tokens.input,

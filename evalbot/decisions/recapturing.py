@@ -7,7 +7,7 @@ from evalbot.drafts.run_fixtures import fixtures_for
 from evalbot.errors import UsageError
 from evalbot.loading.loader import Loader
 from evalbot.plan.fit import fit_of
-from evalbot.plan.reads import rubric_reads
+from evalbot.plan.reads import code_check_reads, rubric_reads
 from evalbot.privacy.contacts import Scrubber
 from evalbot.records.freshness import lacking
 from evalbot.repo.edits import Edits
@@ -42,7 +42,7 @@ def recapture(checked: Eval, situation: Situation) -> tuple[Edits, RecordedRun]:
 
 
 def _fixtures(checked: Eval, run: RecordedRun, project: Project) -> JsonObject:
-    key, rubrics = checked.spec.step, rubric_reads(checked)
+    key, rubrics = checked.spec.step, rubric_reads(checked) | code_check_reads(checked)
     found = fixtures_for(run, key, project.workflows[checked.workflow]) if key else {}
     # What a whole workflow or a rubric reads is taken whole.
     for name, value in (("trigger", run.trigger), ("inputs", run.inputs)):

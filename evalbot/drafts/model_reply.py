@@ -96,7 +96,8 @@ def _vet_fixtures(reply: _Reply, source: DraftSource, has_own_input: bool) -> No
 def _vet_check(check: Check, source: DraftSource) -> None:
     if Need.SANDBOX in check.needs:
         raise SentBack(f"it has a `{check.kind}` check, and a draft may not hold code")
-    if not (isinstance(check.rule, OnOutput) or check.mentions.tools or check.kind == "status"):
+    is_shown = isinstance(check.rule, OnOutput) or check.mentions.tools or check.kind == "status"
+    if Need.EMBEDDINGS in check.needs or not is_shown:
         raise SentBack(f"its run cannot confirm a `{check.kind}` check")
     if '"$from":' in to_json(check.given):
         raise SentBack("it uses `$from`, and a draft has no cases")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalbot.engine.sample import Sample
 from evalbot.matching.names import names_tool
-from evalbot.plan.reads import condition_reads, rubric_reads, steps_under_test
+from evalbot.plan.reads import code_check_reads, condition_reads, rubric_reads, steps_under_test
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Eval
 from evalbot.spec.workflow import Workflow
@@ -24,7 +24,7 @@ class Reach:
 def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
     if not sample.steps_run:
         return Reach(frozenset(), frozenset(), frozenset())
-    sources: set[str] = set(rubric_reads(case).among("steps", workflow.steps))
+    sources = set((rubric_reads(case) | code_check_reads(case)).among("steps", workflow.steps))
     noticed: set[str] = set()
     callers = set(sample.steps_run) if case.spec.check else set()
     replayed = steps_under_test(case, workflow)

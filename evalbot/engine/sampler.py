@@ -22,8 +22,7 @@ from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.workspace import in_workspace
-from evalbot.results import HIDDEN, CheckResult, Outcome, Role, Score
-from evalbot.spec.checks import Check
+from evalbot.results import CheckResult, Outcome, Role
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
@@ -136,7 +135,7 @@ class Sampler:
         spent = seen.usage
         if spent.cached_replies:
             spent = spent.model_copy(update={"cost_usd": session.usage.cost_usd})
-        if examiner.asked_a_judge:
+        if examiner.asked_a_model:
             spent += judge_session.usage.model_copy(update={"turns": 0})
         if scenario:
             spent += user_session.usage.model_copy(update={"turns": 0})
@@ -150,7 +149,7 @@ class Sampler:
             reason=reason,
             fit=fit,
             checks=checks,
-            scores=replay.scores + examiner.scores + _scores_of(checks, checked.spec.expect),
+            scores=replay.scores + examiner.scores,
             spent=spent,
             # A traceback would keep the whole replay in memory.
             errors=[error.with_traceback(None) for error in errors],
@@ -161,22 +160,6 @@ class Sampler:
             variables=replay.variables,
             tape=tape,
         )
-
-
-def _scores_of(results: list[CheckResult], checks: list[Check]) -> list[Score]:
-    """A check with a `name` is a score too. A judge has given its own, if it was asked."""
-    scores = []
-    for result in results:
-        if result.index is None or result.outcome == "error" or result.kind == HIDDEN:
-            continue
-        check = checks[result.index]
-        is_judged = Need.MODEL in check.needs
-        if result.actual is None if is_judged else check.name:
-            value = result.outcome == "passed"
-            scores.append(
-                Score(name=result.name, value=value, source="judge" if is_judged else "code")
-            )
-    return scores
 
 
 def _outlets_used(replay: Replay) -> frozenset[tuple[str, int]]:

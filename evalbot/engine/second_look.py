@@ -4,6 +4,8 @@ One passing sample is enough for any other eval. A step that fails half the time
 through on every other rerun or push.
 """
 
+from evalbot.checks import needs_of
+from evalbot.checks.kind import Need
 from evalbot.engine import evidence
 from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
@@ -31,7 +33,7 @@ async def second_look(trial: Trial, most_samples: int) -> None:
 
 def _is_left_to_chance(head: Side) -> bool:
     first = head.samples[0]
-    return first.asked_a_model or any(check.kind == "judge" for check in first.checks)
+    return first.asked_a_model or any(Need.MODEL in needs_of(check.kind) for check in first.checks)
 
 
 async def _blame(trial: Trial, most: int) -> Verdict | None:

@@ -91,6 +91,6 @@ def is_plain_code(checked: Eval, project: Project) -> bool:
     """
     workflow = project.workflows[checked.workflow]
     steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]
-    return Need.MODEL not in checked.spec.needs and all(
+    return checked.spec.needs.isdisjoint({Need.MODEL, Need.EMBEDDINGS}) and all(
         step.inline_code and not step.may_ask_a_model() for step in steps
     )

@@ -14,13 +14,14 @@ from evalbot.grading.judge import ask_judge, judge_request
 from evalbot.grading.observing import of_one_step, reply_in
 from evalbot.models.client import Session
 from evalbot.models.conversation import Request
+from evalbot.models.embeddings import embedding_call
 from evalbot.plan.fit import fixtures_of
 from evalbot.plan.template_reads import template_reads
 from evalbot.replay.context import Services
 from evalbot.replay.missing import blame
 from evalbot.replay.runner import load_artifacts
 from evalbot.results import CheckResult, Outcome, Score
-from evalbot.spec.checks import Check
+from evalbot.spec.checks import Check, score_names
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 from evalbot.spec.scenario import Scenario
@@ -54,7 +55,7 @@ class Examiner:
     scores: list[Score] = field(default_factory=list)
     # Why checks could not be applied.
     errors: list[CannotEvaluate] = field(default_factory=list)
-    asked_a_judge: bool = False
+    asked_a_model: bool = False
     # The summaries that judges read, by transcript.
     _stories: dict[str, str] = field(default_factory=dict)
     _rubric: str | None = None
@@ -77,7 +78,7 @@ class Examiner:
     async def examine(self, checks: Sequence[Check], seen: Observed) -> list[CheckResult]:
         if errors := _expected_errors(checks):
             seen = replace(seen, expected_errors=errors)
-        self._checks = checks
+        self._checks, self._score_names = checks, score_names(checks)
         results = [await self._result(index, check, seen) for index, check in enumerate(checks)]
         if seen.failure is not None and not any(c.rule.is_about_ending for c in checks):
             unexpected = CheckResult(
@@ -116,6 +117,9 @@ class Examiner:
         except CannotEvaluate as error:
             self.errors.append(error)
             outcome, finding = "error", Finding(None, message=str(error))
+        name = self._score_names[index] or (finding.score is not None and check.label)
+        if name and outcome != "error":
+            self.scores += rule.scores(name, finding)
         return CheckResult(
             name=check.label,
             outcome=outcome,
@@ -139,9 +143,14 @@ class Examiner:
         return True
 
     async def ask_judge(
-        self, check: Kind, rubric: str, value: Json, threshold: float | None
+        self,
+        check: Kind,
+        rubric: str,
+        value: Json,
+        threshold: float | None,
+        material: Mapping[str, str] | None = None,
     ) -> Finding:
-        self.asked_a_judge = True
+        self.asked_a_model = True
         model = (
             self.judge if isinstance(self.judge, Model) else self.project.settings.model(self.judge)
         )
@@ -149,14 +158,16 @@ class Examiner:
             value = await self._conversation(self.scenario.summary_prompt, model)
             if self._check.turn is not None:
                 rubric = LAST_ANSWER + rubric
-        self._rubric = self._rendered(rubric)
-        request = judge_request(model, self._rubric, value, self._seen.calls)
-        finding, verdict = await ask_judge(request, value, threshold, self.judge_session)
-        score = bool(finding.holds) if verdict.score is None else verdict.score
-        self.scores.append(
-            Score(name=self._check.label, value=score, comment=verdict.reason, source="judge")
-        )
-        return finding
+        rubric = self._rendered(rubric)
+        beside = {name: self._rendered(text) for name, text in (material or {}).items()}
+        self._rubric = "\n".join(beside.values()) if beside else rubric
+        request = judge_request(model, rubric, value, self._seen.calls, beside)
+        return await ask_judge(request, value, threshold, self.judge_session)
+
+    async def embed(self, text: str) -> list[float]:
+        self.asked_a_model = True
+        model = self.project.settings.model("embedding")
+        return await self.judge_session.exchange(embedding_call(model, text))
 
     async def _conversation(self, summary_prompt: str | None, model: Model) -> str:
         story = transcript_text(self._seen.output)
@@ -166,9 +177,12 @@ class Examiner:
             )
         return self._stories.get(story, story)
 
+    def _ended(self) -> JsonObject:
+        runs = self._seen.runs
+        return {key: run.as_seen() for key, run in runs.items() if run.status != "failed"}
+
     def _rendered(self, rubric: str) -> str:
-        reads, runs = template_reads(rubric), self._seen.runs
-        ended = {key: run.as_seen() for key, run in runs.items() if run.status != "failed"}
+        reads, ended = template_reads(rubric), self._ended()
         variables = self.variables | {"steps": ended | self.variables["steps"]}
         load_artifacts(reads, self.project, variables)
         try:
@@ -185,7 +199,9 @@ class Examiner:
         from evalbot.sandbox.protocol import CodeJob
 
         sandbox = self.project.settings.sandbox
-        variables = variables | {"expected": self.expected}
+        # They may be large, and few checks read them.
+        steps = self._ended() | self.variables["steps"] if "steps" in self._check.rule.value else {}
+        variables = variables | {"expected": self.expected, "steps": steps}
         job = CodeJob(language, code, variables, timeout=sandbox.timeout, now=self.clock)
         result = await self.services.sandboxes.run(job, sandbox, project=self.project)
         if result.status != "returned":

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalbot.checks.finding import Finding
@@ -47,8 +48,14 @@ class Verdict:
         return None if self.score is None else self.score >= threshold
 
 
-def judge_request(model: Model, rubric: str, value: Json, calls: list[ToolCall]) -> Request:
-    material = {"output": to_text(value)}
+def judge_request(
+    model: Model,
+    rubric: str,
+    value: Json,
+    calls: list[ToolCall],
+    beside: Mapping[str, str] | None = None,
+) -> Request:
+    material = {**(beside or {}), "output": to_text(value)}
     if calls:
         material["tool-calls"] = _calls_as_text(calls)
     # Made from the material, so that the material cannot hold its own closing tag.
@@ -92,7 +99,7 @@ def _readable(value: Json) -> Json:
 
 async def ask_judge(
     request: Request, value: Json, threshold: float | None, session: Session
-) -> tuple[Finding, Verdict]:
+) -> Finding:
     def is_readable(reply: Reply) -> bool:
         return read_verdict(reply.text).meets(threshold) is not None
 
@@ -104,7 +111,8 @@ async def ask_judge(
         wanted = "verdict" if threshold is None else "score from 0 to 1"
         raise Unavailable(f"the judge's reply has no {wanted}: {shorten(reply.text, 200)}")
     scored = f"scored {verdict.score:g}" if threshold and verdict.score is not None else None
-    return Finding(holds, value, ": ".join(filter(None, [scored, verdict.reason])) or None), verdict
+    message = ": ".join(filter(None, [scored, verdict.reason])) or None
+    return Finding(holds, value, message, verdict.score)
 
 
 def read_verdict(text: str) -> Verdict:

@@ -28,8 +28,8 @@ AT_ONCE = 6
 
 
 def is_used(check: Check) -> bool:
-    """The others could fail for reasons other than the mutant, and a judge costs money."""
-    return check.needs.isdisjoint({Need.MODEL, Need.CLOCK})
+    """The others could fail for reasons other than the mutant, or cost money."""
+    return check.needs.isdisjoint({Need.MODEL, Need.EMBEDDINGS, Need.CLOCK})
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,8 @@ def judging_digest(checked: Eval, project: Project) -> str:
     parts: list[Json] = []
     if Need.MODEL in checked.spec.needs:
         parts += [judge_of(checked, project), *rubric_data(checked, project)]
+    if Need.EMBEDDINGS in checked.spec.needs:
+        parts.append(embedder_of(checked, project))
     if checked.spec.check or Need.SANDBOX in checked.spec.needs:
         parts.append(sandbox_digest(project))
     if checked.workspace:
@@ -104,6 +106,12 @@ def judging_digest(checked: Eval, project: Project) -> str:
 def judge_of(checked: Eval, project: Project) -> Json:
     """What decides how the eval's judge grades. None where no model is set."""
     return model_identity(project.settings, checked.spec.judge_model or "judge")
+
+
+def embedder_of(checked: Eval, project: Project) -> Json:
+    """What decides how near two texts are. None where the eval needs no such model, or lacks it."""
+    is_needed = Need.EMBEDDINGS in checked.spec.needs
+    return model_identity(project.settings, "embedding") if is_needed else None
 
 
 def rubric_data(checked: Eval, project: Project) -> list[Json]:

@@ -11,6 +11,7 @@ from evalbot.spec.evals import Eval
 from evalbot.spec.step import Step
 from evalbot.spec.workflow import Workflow
 from evalbot.templates import as_template
+from evalbot.values import KeyPath
 
 LANGUAGES = {"javascript": javascript_reads, "python": python_reads}
 
@@ -29,6 +30,16 @@ def condition_reads(step: Step) -> Reads:
 def rubric_reads(checked: Eval) -> Reads:
     rubrics = [text for check in checked.spec.expect for text in check.mentions.templates.values()]
     return reads_of_templates(rubrics)
+
+
+def code_check_reads(checked: Eval) -> Reads:
+    """Only the steps that code names, since a `steps` may be a variable of its own."""
+    paths: set[KeyPath] = set()
+    for language, code in filter(None, (check.mentions.code for check in checked.spec.expect)):
+        if "steps" in code:
+            reads = (python_reads if language == "python" else javascript_reads).reads(code)
+            paths.update(("steps", key) for key in reads.named("steps"))
+    return Reads(frozenset(paths))
 
 
 def steps_under_test(checked: Eval, workflow: Workflow) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from evalbot.checks.kind import Need
 from evalbot.plan.changes import WorkflowChanges, workflow_changes
 from evalbot.plan.fingerprint import (
+    embedder_of,
     eval_definition,
     judge_of,
     judging_digest,
@@ -86,6 +87,8 @@ def select(base: Project, head: Project) -> Selection:
         judged_anew = judging_digest(checked, base) != judging_digest(checked, head)
         if old and judged_anew and rubric_data(checked, base) != rubric_data(checked, head):
             weakened.add((checked.id, "rubric altered"))
+        if old and embedder_of(checked, base) not in (None, embedder_of(checked, head)):
+            weakened.add((checked.id, "embedding model replaced"))
         answered_anew = head.answers.get(checked.key) != base.answers.get(checked.key)
         if answered_anew and checked.key in head.answers:
             weakened.add((checked.id, "ignored"))

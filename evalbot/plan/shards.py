@@ -45,4 +45,8 @@ def _involves_a_model(checked: Eval, project: Project) -> bool:
     steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
     asks = any(step.may_ask_a_model() for step in steps)
     scenario = checked.spec.scenario
-    return asks or bool(scenario and scenario.prompt) or Need.MODEL in checked.spec.needs
+    return (
+        asks
+        or bool(scenario and scenario.prompt)
+        or bool(checked.spec.needs & {Need.MODEL, Need.EMBEDDINGS})
+    )

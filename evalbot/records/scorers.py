@@ -1,7 +1,6 @@
 """Applies a workflow's `scorers` to one of its finished runs."""
 
 from evalbot import templates
-from evalbot.checks.kind import Need
 from evalbot.errors import CannotEvaluate, EvalbotError
 from evalbot.grading.examiner import Examiner
 from evalbot.grading.observing import observe_recorded
@@ -54,7 +53,4 @@ async def _score(
     result = (await examiner.examine([check], observe_recorded(steps, workflow, project)))[-1]
     if result.outcome == "error":
         raise CannotEvaluate(result.message)
-    # Passing over a failed run would raise the average.
-    value, source = result.outcome == "passed", "judge" if Need.MODEL in scorer.needs else "code"
-    own = {"name": result.name, "value": value, "comment": result.message, "source": source}
-    return examiner.scores or [Score.model_validate(own)]
+    return [score.model_copy(update={"comment": result.message}) for score in examiner.scores]

@@ -124,11 +124,19 @@ class ToolCall(Result):
     http: HttpHead | None = Field(default=None, exclude_if=lambda head: head is None)
 
 
+class Classes(Result):
+    """The right class of one case, and the one that the step gave, if any."""
+
+    expected: str
+    actual: str | None
+
+
 class Score(Result):
     name: str
     value: bool | float | str
     comment: str | None = None
     source: Literal["code", "judge", "human"] = "code"
+    classes: Classes | None = Field(default=None, exclude_if=lambda classes: classes is None)
 
 
 # A run holds several for each sample, and a pydantic model takes far more room.

@@ -2,6 +2,8 @@
 
 import functools
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -210,6 +212,22 @@ else:
             for name, key in KEYS.items()
         },
     )
+
+
+def score_names(checks: Sequence[Check]) -> list[str | None]:
+    """What each check's score is called; None for one that need not give any.
+
+    A kind's own name is numbered from its second use.
+    """
+    names, uses = [], Counter(check.name for check in checks)
+    for check in checks:
+        name = check.name or check.rule.score_name
+        if name and not check.name:
+            uses[name] += 1
+            name += f"_{uses[name]}" if uses[name] > 1 else ""
+        is_scored = Need.MODEL in check.needs or "threshold" in check.given
+        names.append(name or (check.label if is_scored else None))
+    return names
 
 
 class CellEquals(Check):

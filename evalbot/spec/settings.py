@@ -259,7 +259,7 @@ class Settings(Spec):
     models: dict[str, ModelEntry] = Field(
         default_factory=dict,
         description="Models by name. `default` serves steps; `judge`, `user` and `assistant` fall "
-        "back to it.",
+        "back to it. `embedding` serves `similar`.",
     )
     tools: dict[str, Tool] = Field(
         default_factory=dict, description="The tools that steps may call, by name."
@@ -314,6 +314,11 @@ class Settings(Spec):
         default = self.models.get("default")
         if name in self.models:
             return self.models[name]
+        if name == "embedding":
+            raise CannotEvaluate(
+                "`similar` needs a model: add `embedding: openai:text-embedding-3-small`, or "
+                "another, to `models` in evalbot.yaml"
+            )
         if name in ROLES:
             if default is None:
                 raise CannotEvaluate(

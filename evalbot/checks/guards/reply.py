@@ -66,8 +66,8 @@ class Items(list):  # type: ignore[type-arg]
         return super().__contains__(item)
 
 
-def run(code: str, fields: Any, calls: Any, expected: Any) -> Any:
-    tree: Any = ast.parse("def check(output, calls, expected): pass")
+def run(code: str, fields: Any, calls: Any, expected: Any, steps: Any) -> Any:
+    tree: Any = ast.parse("def check(output, calls, expected, steps): pass")
     body = tree.body[0].body
     for statement in ast.parse(code, "<step>").body:
         is_top_level = isinstance(statement, ast.ImportFrom) and (
@@ -80,9 +80,9 @@ def run(code: str, fields: Any, calls: Any, expected: Any) -> Any:
     scope: dict[str, Any] = {"__name__": "__step__"}
     exec(compile(tree, "<step>", "exec", dont_inherit=True), scope)
     if isinstance(fields, list):
-        return scope["check"](Items(fields), calls, expected)
+        return scope["check"](Items(fields), calls, expected, steps)
     output = Output(fields)
-    result = scope["check"](output, calls, expected)
+    result = scope["check"](output, calls, expected, steps)
     if output.asked and not output.read:
         _refuse()
     return result

@@ -113,11 +113,11 @@ def test_a_step_that_only_a_code_check_reads_is_tested(repo):
     assert (ran.code, ran.json["uncovered"]) == (0, [])
 
 
-def embedding_with(repo, model, output, expect, **entry):
+def embedding_with(repo, model, output, expect, budget=None, **entry):
     one_step(repo, returning(output), expect)
     price = {"input": 1000, "output": 0}
     models = {"embedding": {"model": "small", "base_url": model.url, "price": price, **entry}}
-    return repo.write({"evalbot.yaml": settings(models=models)})
+    return repo.write({"evalbot.yaml": settings(models=models, budget=budget or {})})
 
 
 @pytest.mark.parametrize("provider", ["openai", "azure", "gemini"])
@@ -143,12 +143,10 @@ def test_similar_without_an_embedding_is_an_error_and_gives_no_score(repo, model
     assert "add `embedding: " in reason(one_step(repo, returning("a"), expect, server=model).run())
     embedding_with(repo, model, "a", expect, provider="anthropic")
     assert "no embeddings from `anthropic`" in reason(repo.run())
-    embedding_with(repo, model, "a", expect)
-    kept = repo.read("evalbot.yaml")
-    repo.write({"evalbot.yaml": kept + "budget: {per_run_usd: 0}\n"})
+    embedding_with(repo, model, "a", expect, budget={"per_run_usd": 0})
     assert ("budget" in reason(repo.run()), model.requests) == (True, [])
     model.respond = Fail(400)
-    assert "400" in reason(repo.write({"evalbot.yaml": kept}).run())
+    assert "400" in reason(embedding_with(repo, model, "a", expect).run())
 
 
 def test_another_embedding_model_selects_the_eval_and_weakens_it(repo, model):

@@ -16,7 +16,7 @@ class Judge(OnOutput):
     needs = frozenset({Need.MODEL})
     refers_to = "template"
     is_unquoted = True
-    words = "meets"
+    words: ClassVar[str | None] = "meets"
 
     @property
     def mentions(self) -> Mentions:

@@ -17,13 +17,16 @@ _ADVICE = {
 
 
 def cost_text(cost: PromptCost) -> str:
+    limit = f"It stops at {money(cost.budget_usd)} (`budget.per_run_usd`)."
+    if cost.cost_usd is None and not cost.mutants:
+        first = plural(cost.replays, "replay")
+        return f"The app's rules, and what they cost, are known after {first} of it. {limit}"
     price = (
         "a cost that is not known yet" if cost.cost_usd is None else f"about {money(cost.cost_usd)}"
     )
     return (
         f"{plural(cost.mutants, 'rule')} to drop, in {plural(cost.replays, 'replay')}: {price}, "
-        "and more to resample failures. "
-        f"It stops at {money(cost.budget_usd)} (`budget.per_run_usd`)."
+        f"and more to resample failures. {limit}"
     )
 
 

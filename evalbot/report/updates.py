@@ -14,6 +14,12 @@ _COLOURS = {"+": "green", "-": "red"}
 
 def is_offered(report: Report) -> bool:
     """Whether the change broke something that `update` may mend."""
+    swaps_tools = any(
+        row.what == "tools_offered" and not row.about and row.base and row.head
+        for row in report.behaviour
+    )
+    if swaps_tools and report.gate in ("failed", "error"):
+        return True
     return report.command == "check" and any(
         result.blocks and _may_mend(result, report) for result in report.evals
     )

@@ -266,6 +266,7 @@ def test_renamed_tools_are_followed(repo, model):
 
     agent(repo, model, ["shop.refund", "shop.close"], wanted).commit({EVAL: USES_TOOLS})
     agent(repo, model, ["shop.repay", "shop.end"], wanted)
+    assert "If you meant it" in repo.evalbot("check", "--base", "HEAD", "--no-fix").out
     assert update(repo).code == 0
     assert repo.read(EVAL) == USES_TOOLS.replace("refund", "repay").replace("close", "end")
 

@@ -21,8 +21,11 @@ def cost_text(cost: PromptCost) -> str:
     if cost.cost_usd is None and not cost.mutants:
         first = plural(cost.replays, "replay")
         return f"The app's rules, and what they cost, are known after {first} of it. {limit}"
+    tokens = f"about {cost.tokens:,} tokens" if cost.tokens else "model calls"
     price = (
-        "a cost that is not known yet" if cost.cost_usd is None else f"about {money(cost.cost_usd)}"
+        f"{tokens} at an unknown price"
+        if cost.cost_usd is None
+        else f"about {money(cost.cost_usd)}"
     )
     return (
         f"{plural(cost.mutants, 'rule')} to drop, in {plural(cost.replays, 'replay')}: {price}, "

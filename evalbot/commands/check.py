@@ -15,7 +15,7 @@ from evalbot.engine.footprints import Footprints
 from evalbot.engine.gate import close, note_coverage
 from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.options import Options
-from evalbot.engine.summary import listed, skipped
+from evalbot.engine.summary import datasets_of, listed, skipped
 from evalbot.errors import UsageError
 from evalbot.loading.sides import load_sides
 from evalbot.plan.moving import under_the_heads_names
@@ -133,6 +133,7 @@ def _concluded(
     results = {s.eval.key: _not_run(s) for s in change.ours if not s.is_runnable}
     results |= {key: one.result for key, one in compared.items()}
     report.evals = [results[key] for key in head.evals if key in results]
+    report.datasets = datasets_of(s.eval for s in selection.evals)
     cases = [s.eval for s in selection.evals if s.is_runnable]
     is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
     parts = parts_of(selection, base, head, runs_setup=not is_local)

@@ -20,7 +20,7 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
 from evalbot.engine.options import Options
 from evalbot.engine.scheduling import for_each
-from evalbot.engine.summary import listed
+from evalbot.engine.summary import datasets_of, listed
 from evalbot.errors import Unavailable, UsageError
 from evalbot.records.executing import Executor
 from evalbot.records.store.runs import Store
@@ -104,6 +104,7 @@ async def run_night(
         night.batches[name] = {checked.key for checked in batch.evals}
         repeats |= {e.key: max(e.spec.samples, repeats.get(e.key, 1)) for e in batch.runnable}
     evals = list({checked.key: checked for part in parts for checked in part.evals}.values())
+    report.datasets = datasets_of(evals)
     chosen = Chosen(project, evals, selected.fits, [project.evals[key] for key in repeats])
     stored = Store(repository.root).recorded(project) if plan.known_failures is not None else []
     async with Evaluator(repository.root, project, options, len(repeats)) as evaluator:

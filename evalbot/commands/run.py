@@ -12,7 +12,7 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close, note_coverage
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
-from evalbot.engine.summary import listed, skipped
+from evalbot.engine.summary import datasets_of, listed, skipped
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.shards import is_in, shard_of
@@ -94,6 +94,7 @@ def choose(
         report.problems = error.problems
         return close(report), None
 
+    report.datasets = datasets_of(evals)
     if options.shard:
         report.shard = shard = shard_of(*options.shard, evals, project)
         evals = [checked for checked in evals if is_in(shard, checked, project, pooled=False)]

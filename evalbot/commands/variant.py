@@ -57,6 +57,7 @@ async def run_variant(
     twin = Report(command="run", head=version.sha, directory=report.directory)
     twin.label = " ".join(filter(None, [options.label, f"variant {variant}"]))
     twin.evals = [theirs.get(e.key) or skipped(e, fits[e.key]) for e in chosen.runnable]
+    twin.datasets = report.datasets
     _split_spending(report, twin)
     chosen.finish(report, ours, options)
     if close(twin).totals.error or twin.gate == "error":

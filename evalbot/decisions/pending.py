@@ -45,8 +45,10 @@ def find(decisions: list[Decision], address: str) -> Decision:
 
 
 def failures_of(cases: list[Eval], situation: Situation) -> Iterator[EvalResult]:
-    """The failures of these cases, without those that were found flaky or are ignored."""
+    """The failures of these cases, unless they are flaky, ignored or left to metrics."""
     for checked in cases:
+        if checked.is_measured and not checked.must_pass:
+            continue
         _, result = situation.trouble_with(checked) or (None, None)
         if result and result.outcome == "failed" and result.verdict != "flaky":
             ignored = Answer(answer="ignore", fingerprint=result.fingerprint)

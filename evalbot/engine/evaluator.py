@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from evalbot.engine import verdicts
+from evalbot.engine import rounds, verdicts
 from evalbot.engine.footprints import Footprints
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
@@ -23,6 +23,7 @@ from evalbot.records.store.spending import book
 from evalbot.replay.context import Services
 from evalbot.results import EvalResult, Report, Spent, Totals
 from evalbot.spec.evals import Eval
+from evalbot.spec.metrics import limits_of
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Budget, Model
 
@@ -140,7 +141,10 @@ class Evaluator:
     async def settle(self, checked: Eval, repeat: int | None) -> EvalResult:
         """On the head alone. A failure that involves a model is sampled until it is no chance."""
         trial = self._trial(checked, None, repeat)
-        await verdicts.decide(trial, self.head.settings.gate.max_samples)
+        if checked.is_measured and not checked.must_pass:
+            await trial.sample_head()
+        else:
+            await verdicts.decide(trial, self.head.settings.gate.max_samples)
         return summarised(checked, trial)
 
     async def compare(
@@ -156,6 +160,7 @@ class Evaluator:
         gate, repeat = base.settings.gate, self.options.repeat
         trials: dict[str, Trial] = {}
         by_step: dict[tuple[str, str | None], list[Trial]] = {}
+        datasets: dict[str, list[Eval]] = {}
 
         async def work(selected: "Selected") -> None:
             checked = selected.eval
@@ -165,18 +170,29 @@ class Evaluator:
             # A judge may be swapped because it fails both sides.
             trial.edited = selected.edited and not by_old_judge
             trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
+            if checked.must_pass or not checked.is_measured:
+                await judge_alone(checked, trial)
+            if checked.is_measured:
+                datasets.setdefault(checked.id, []).append(checked)
+                await rounds.first_round(trial)
+            if trial.base and trial.outcome == "skipped":
+                await trial.base.add(1, "use")
+            if not by_old_judge:
+                self.on_done()
+
+        async def judge_alone(checked: Eval, trial: Trial) -> None:
             by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
             await verdicts.decide(trial, gate.max_samples)
             if trial.is_the_codes_fault and trial.base and (tape := trial.base.samples[0].tape):
                 self.telling_replies[checked.key] = tape
             if checked.key in self.options.blocked_before:
                 await second_look(trial, gate.max_samples)
-            if trial.base and trial.outcome == "skipped":
-                await trial.base.add(1, "use")
-            if not by_old_judge:
-                self.on_done()
 
-        await for_each(selection, work, self.head.settings.concurrency)
+        at_once = self.head.settings.concurrency
+        await for_each(selection, work, at_once)
+        for cases in datasets.values():
+            own, limits = [trials[case.key] for case in cases], limits_of(cases[0].spec.metrics)
+            await rounds.further_rounds(own, limits, gate.max_samples, at_once)
         for siblings in by_step.values():
             verdicts.pool(siblings)
         return {s.eval.key: Compared.of(s.eval, trials[s.eval.key]) for s in selection}
@@ -194,7 +210,9 @@ class Evaluator:
                 if on_base and cache != "fresh":
                     earlier = samples[index:] or ours[index:]
                     shared = earlier[0].tape if earlier else Tape()
-                return await self.sampler.take(subject, head, account, index, cache, shared)
+                sample = await self.sampler.take(subject, head, account, index, cache, shared)
+                self.footprints.note(subject, sample)
+                return sample
 
             return Side(take, samples)
 

@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from evalbot.engine.metrics import metrics_of
 from evalbot.results import EvalResult, Evidence, Policies, Report, Uncovered
 from evalbot.results.coverage import PROMPT, Mark, rows_of, spelt, weightiest
 
 Kind = Literal[
-    "failed", "error", "stale", "orphaned", "uncovered", "untested", "removed", "weakened"
+    "failed", "metric", "error", "stale", "orphaned", "uncovered", "untested", "removed", "weakened"
 ]
 
 ALL_SPARED = "none of its evals runs what changed"
@@ -59,8 +60,11 @@ def note_coverage(report: Report, marks: Iterable[Mark]) -> None:
 
 def close(report: Report) -> Report:
     """Decides what blocks, adds the report up, and sets its gate."""
+    measured = {dataset.id for dataset in report.datasets if dataset.metrics}
     for result in report.evals:
+        result.measured = result.id in measured and not result.must_pass
         result.blocks = _blocks(result, report)
+    report.metrics = [] if report.estimate else metrics_of(report)
     if report.policies:
         _list_gaps(report, report.policies)
     if report.estimate:
@@ -81,7 +85,15 @@ def close(report: Report) -> Report:
 
 def concerns(report: Report) -> list[Concern]:
     of_evals = filter(None, map(_concern_of, report.evals))
-    return [*_obstacles(report), *of_evals, *gaps(report)]
+    return [*_obstacles(report), *of_evals, *of_metrics(report), *gaps(report)]
+
+
+def of_metrics(report: Report) -> Iterator[Concern]:
+    """A metric that could not be measured at all is an error, or a slip in its name would pass."""
+    for row in report.metrics:
+        if row.is_a_concern:
+            kind: Kind = "error" if row.head is None and row.slice is None else "metric"
+            yield Concern(kind, row.eval, f"{row.name}: {row.why or row.verdict}", row.blocks)
 
 
 def gaps(report: Report) -> list[Concern]:
@@ -137,7 +149,7 @@ def _obstacles(report: Report) -> Iterator[Concern]:
 
 def _concern_of(result: EvalResult) -> Concern | None:
     kind: Kind
-    if result.outcome == "passed":
+    if result.outcome == "passed" or (result.outcome == "failed" and result.measured):
         return None
     if result.outcome == "failed":
         kind = "failed"
@@ -155,8 +167,9 @@ def _blocks(result: EvalResult, report: Report) -> bool:
         return False
     if result.outcome == "failed":
         # Without a base to compare with, an old failure is a failure still.
-        excuses = ("flaky", "already_failing") if report.command == "check" else ("flaky",)
-        return result.under_pass_rate or result.verdict not in excuses
+        may_be_old = report.command == "check" and not result.must_pass
+        excuses = ("flaky", "already_failing") if may_be_old else ("flaky",)
+        return not result.measured and (result.under_pass_rate or result.verdict not in excuses)
     if result.newly_unfit and (policies := report.policies):
         return (policies.stale if result.fit == "stale" else policies.orphaned) == "fail"
     return False
@@ -193,7 +206,7 @@ def _untested(report: Report) -> list[Mark]:
 
 
 def _loud(report: Report) -> set[str]:
-    return {
+    return {row.eval for row in report.metrics if row.blocks} | {
         result.id
         for result in report.evals
         if result.outcome == "error" or (result.outcome == "failed" and result.blocks)

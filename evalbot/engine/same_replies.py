@@ -5,7 +5,7 @@ import re
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.engine.sample import CheckKey, Sample
-from evalbot.engine.trial import Side
+from evalbot.engine.trial import Side, Trial
 from evalbot.models.tape import without_the_present
 from evalbot.results import Role
 from evalbot.values import to_json
@@ -37,6 +37,18 @@ def fail_alike(head: Side, base: Side) -> bool:
         _have_the_same_replies(ours, theirs, *_PLAYERS, "judge")
         and not (ours.thrown or ours.too_slow)
         and _what_failed(ours) == _what_failed(theirs)
+        for ours, theirs in zip(head.samples, base.samples, strict=False)
+    )
+
+
+def is_exact(trial: Trial) -> bool:
+    """Whether each sample asked no model on either side, or had the other side's replies."""
+    head, base = trial.head, trial.base
+    if not (base and base.samples):
+        return False
+    return all(
+        not (ours.too_slow or theirs.too_slow)
+        and _have_the_same_replies(ours, theirs, *_PLAYERS, "judge")
         for ours, theirs in zip(head.samples, base.samples, strict=False)
     )
 

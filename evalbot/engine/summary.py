@@ -1,14 +1,18 @@
 """Turns an eval and its samples into its line of the report."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from evalbot.checks import KINDS
+from evalbot.engine.same_replies import is_exact
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
 from evalbot.plan.fit import FitResult
 from evalbot.privacy.masker import masked
 from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
+from evalbot.results.metrics import DatasetResult
 from evalbot.spec.evals import Eval
+from evalbot.spec.metrics import limits_of
 from evalbot.values import Json, to_json
 from evalbot.wording import shorten
 
@@ -16,10 +20,31 @@ LONGEST_INPUT = 2000
 _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
 
 
+def datasets_of(cases: Iterable[Eval]) -> list[DatasetResult]:
+    """Metrics hold only where all of a dataset's cases are among these."""
+    by_id: dict[str, list[Eval]] = {}
+    for case in cases:
+        if case.case is not None:
+            by_id.setdefault(case.id, []).append(case)
+    return [
+        DatasetResult(
+            id=first.id,
+            file=first.file,
+            line=first.document.line(["metrics"]) if first.is_measured else 1,
+            cases=len(rest) + 1,
+            metrics=limits_of(first.spec.metrics) if len(rest) + 1 == first.dataset_size else {},
+            by=first.spec.by,
+        )
+        for first, *rest in by_id.values()
+    ]
+
+
 def listed(checked: Eval, fit: FitResult) -> EvalResult:
     return EvalResult(
         id=checked.id,
         case=checked.case,
+        slice=checked.slice,
+        must_pass=checked.must_pass,
         workflow=checked.workflow,
         step=checked.spec.step,
         state=checked.spec.state,
@@ -45,6 +70,8 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
     return EvalResult(
         id=checked.id,
         case=checked.case,
+        slice=checked.slice,
+        must_pass=checked.must_pass,
         workflow=checked.workflow,
         step=checked.spec.step,
         state=checked.spec.state,
@@ -54,6 +81,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         reason=trial.reason or shown.reason,
         lacks_key=trial.outcome == "error" and unjudged is not None and unjudged.lacks_key,
         verdict=trial.verdict,
+        exact=is_exact(trial),
         under_pass_rate=trial.under_stated_rate,
         input=_input_of(checked),
         output=shown.output,

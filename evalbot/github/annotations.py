@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from evalbot.engine.gate import gaps
 from evalbot.github.runner import Level, Runner
-from evalbot.report import details
-from evalbot.report.headline import headline, rank, standing
+from evalbot.report import details, metrics
+from evalbot.report.grouping import groups
+from evalbot.report.headline import headline, standing
 from evalbot.results import EvalResult, Report
 from evalbot.results.coverage import kinds_of, spans
 
@@ -38,11 +39,12 @@ def _worst_first(report: Report) -> Iterator[Annotation]:
         yield Annotation("error", "evalbot", headline(report).text, {})
     for problem in report.problems:
         yield Annotation("error", "Invalid file", problem.message, at(problem.file, problem.line))
+    places = {dataset.id: at(dataset.file, dataset.line) for dataset in report.datasets}
+    for row in (row for row in report.metrics if row.is_a_concern):
+        level, title = _level(row.blocks or row.head is None), f"{row.eval}: {row.name}"
+        yield Annotation(level, title, metrics.line(row), places.get(row.eval, {}))
     # The worst case speaks for its eval, so that one dataset cannot take all the room.
-    worst: dict[str, EvalResult] = {}
-    for result in sorted(report.evals, key=rank):
-        worst.setdefault(result.id, result)
-    for result in worst.values():
+    for result in (group.worst for group in groups(report) if not group.is_left_to_metrics):
         if result.outcome != "passed" and result.state == "on":
             level = _level(result.blocks or result.outcome == "error")
             case = f" ({result.case})" if result.case else ""

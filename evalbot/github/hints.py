@@ -67,7 +67,8 @@ def _for_eval(result: EvalResult, report: Report) -> str | None:
             if old and any(f"{path}.".startswith(f"steps.{new}.") for path in result.missing):
                 return f"{typed('repoint', name, new)} follows the rename; {retire}"
         return f"{typed('recapture', name)} takes new fixtures from a run; {retire}"
-    if result.outcome == "failed" and result.verdict not in ("ignored", "flaky"):
+    is_excused = result.measured or result.verdict in ("ignored", "flaky")
+    if result.outcome == "failed" and not is_excused:
         wrong = f"{typed('wrong', name)} says what to edit if the eval is wrong."
         return f"{typed('ignore', name)} lets this failure pass; {wrong}"
     return None

@@ -76,11 +76,16 @@ def eval_definition(checked: Eval) -> JsonObject:
     """What an eval asks for. Labels are left out, so changing them is no edit."""
     spec = checked.spec
     labels = {"description", "tags", "expect", "steps"}
-    return spec.model_dump(exclude=labels) | {
-        "workspace": checked.workspace and checked.workspace.digest,
-        "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
-        "expect": [check.meaning for check in spec.expect],
-    }
+    own = {"must_pass": True} if checked.must_pass else {}
+    return (
+        spec.model_dump(exclude=labels)
+        | own
+        | {
+            "workspace": checked.workspace and checked.workspace.digest,
+            "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
+            "expect": [check.meaning for check in spec.expect],
+        }
+    )
 
 
 def judging_digest(checked: Eval, project: Project) -> str:

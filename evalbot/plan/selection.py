@@ -76,6 +76,10 @@ def select(base: Project, head: Project) -> Selection:
         name: frozenset(key for key, step in changes.steps.items() if step.change != "renamed")
         for name, changes in selection.changes.items()
     }
+    kept = {old.key for old in earlier.values()}
+    # Metrics are over all of a dataset's cases, so whatever is true of one selects the rest.
+    in_question = {old.id for old in base.evals.values() if old.key not in kept}
+    candidates = []
     for checked in head.evals.values():
         changes = selection.changes.get(checked.workflow) or WorkflowChanges()
         old = earlier.get(checked.key)
@@ -94,6 +98,10 @@ def select(base: Project, head: Project) -> Selection:
             weakened.add((checked.id, "ignored"))
         for_its_own_sake = edited or moved or judged_anew or answered_anew
         if step_changed or for_its_own_sake:
+            in_question.add(checked.id)
+        candidates.append((checked, changes, old, edited, step_changed, for_its_own_sake))
+    for checked, changes, old, edited, step_changed, for_its_own_sake in candidates:
+        if step_changed or for_its_own_sake or (checked.is_measured and checked.id in in_question):
             on_base = with_keys(checked, {new: old for old, new in changes.renames.items()})
             selection.evals.append(
                 Selected(
@@ -109,10 +117,9 @@ def select(base: Project, head: Project) -> Selection:
                     and not _runs_own_code(checked, head),
                     changed_steps=changed_steps.get(checked.workflow, frozenset()),
                     old_judge=_old_judge(old, checked, base, head) if step_changed else None,
-                    for_its_steps_alone=not for_its_own_sake,
+                    for_its_steps_alone=step_changed and not for_its_own_sake,
                 )
             )
-    kept = {old.key for old in earlier.values()}
     for old in base.evals.values():
         if old.key not in kept and old.spec.state == "on":
             is_gone = old.id not in head.eval_sources

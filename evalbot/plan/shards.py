@@ -34,7 +34,7 @@ def shard_of(index: int, count: int, evals: Sequence[Eval], project: Project) ->
 
 def is_in(shard: Shard, checked: Eval, project: Project, *, pooled: bool) -> bool:
     """`pooled` keeps together those evals of a step whose samples a check pools."""
-    together = pooled and _involves_a_model(checked, project)
+    together = pooled and (checked.is_measured or _involves_a_model(checked, project))
     unit = [checked.workflow, checked.spec.step] if together else checked.key
     return int(digest(unit), 16) % shard.count == shard.index - 1
 

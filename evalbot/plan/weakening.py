@@ -1,6 +1,9 @@
 """Whether a change asks less of an eval than before, or asks something else."""
 
+from evalbot.checks.metrics import metric_named
+from evalbot.results.metrics import PASS_RATE, Limits
 from evalbot.spec.evals import Eval
+from evalbot.spec.metrics import limits_of
 from evalbot.values import JsonObject, includes, same
 
 
@@ -31,11 +34,45 @@ def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
         return "check altered"
     if altered:
         return "stub altered" if altered == ["stubs"] else "fixture altered"
+    if old.must_pass and not new.must_pass:
+        return "must_pass removed"
+    if how := _how_metrics_weakened(limits_of(before.metrics), limits_of(after.metrics)):
+        return how
     if (after.min_pass_rate or 1) < (before.min_pass_rate or 1):
         return "min_pass_rate lowered"
     if before.min_pass_rate and after.min_pass_rate is None:
         return "min_pass_rate removed"
     return "fewer samples" if after.samples < before.samples else None
+
+
+def _how_metrics_weakened(before: dict[str, Limits], after: dict[str, Limits]) -> str | None:
+    if after and not before and after[PASS_RATE].min != 1:
+        return "metrics added, so no case blocks alone"
+    for name, old in before.items():
+        if name not in after:
+            return f"metric `{name}` removed"
+        if not _is_as_strict(name, after[name], old):
+            return f"metric `{name}` loosened"
+    return None
+
+
+def _is_as_strict(name: str, new: Limits, old: Limits) -> bool:
+    def spelt_out(limits: Limits) -> list[float | str | None]:
+        """Each as a number of which less is stricter."""
+        drop, rise = limits.max_drop, limits.max_rise
+        if limits.blocks_when_worse:
+            drop, rise = (0, None) if metric_named(name, limits).higher_is_better else (None, 0)
+        return [None if limits.min is None else -limits.min, limits.max, drop, rise]
+
+    def holds(ours: float | str | None, theirs: float | str | None) -> bool:
+        if ours is None or theirs is None:
+            return theirs is None
+        now, was = (float(str(limit).removesuffix("%")) for limit in (ours, theirs))
+        # An amount and a share cannot be compared without the base's value.
+        is_alike = isinstance(ours, str) == isinstance(theirs, str)
+        return now <= was and (is_alike or now == 0)
+
+    return new.stat == old.stat and all(map(holds, spelt_out(new), spelt_out(old)))
 
 
 def _fixtures(case: Eval) -> JsonObject:

@@ -30,11 +30,16 @@ async def cases_by_file() -> dict[str, list[Case]]:
     if not project.evals:
         raise UsageError(f"there is no eval in {repository.root}; `evalbot init` writes the first")
     found: dict[str, list[Case]] = {}
+    datasets: dict[str, Case] = {}
     for checked in project.evals.values():
         name = checked.id if checked.case is None else f"{checked.id}[{checked.case}]"
         skip = {"off": "it is turned off", "draft": "it is a draft"}.get(checked.spec.state)
         case = Case(key=checked.key, name=printable(name).replace("\n", "\\n"), skip=skip)
         found.setdefault(project.eval_sources[checked.id].file, []).append(case)
+        if checked.is_measured:
+            datasets[checked.id] = Case(key=checked.id, name=f"{checked.id}[metrics]", skip=skip)
+    for eval_id, case in datasets.items():
+        found[project.eval_sources[eval_id].file].append(case)
     return found
 
 
@@ -52,7 +57,8 @@ async def replay(exchange: Exchange, most_failures: int) -> None:
     from evalbot.results import Report
 
     keys: list[str] = exchange.read(SELECTED)
-    results: dict[int, EvalResult] = {}
+    results: dict[str, EvalResult] = {}
+    measured: dict[str, list[EvalResult]] = {}
     options, failures = Options(), 0
     with open_repository() as repository:
         project = loading.load(repository.working_tree())
@@ -61,31 +67,44 @@ async def replay(exchange: Exchange, most_failures: int) -> None:
             raise InvalidFiles(report.problems)
         runnable = {checked.key for checked in chosen.runnable}
 
-        async def test(place: int) -> None:
+        places = {key: place for place, key in enumerate(keys)}
+        # A test of metrics needs all cases, also those whose own tests are left out.
+        due = list(dict.fromkeys([*keys, *(checked.key for checked in chosen.evals)]))
+        due = [key for key in due if key in project.evals]
+
+        async def test(key: str) -> None:
             nonlocal failures
             if 0 < most_failures <= failures:
                 return
-            checked, alone = project.evals[keys[place]], Report(command="run")
+            checked, alone = project.evals[key], Report(command="run", datasets=report.datasets)
             replayed = {}
             if checked.key in runnable:
                 replayed[checked.key] = await evaluator.run_one(checked)
             chosen.only(checked).finish(alone, replayed, options)
             [result] = close(alone).evals
-            results[place] = result
+            results[key] = result
             outcome = _outcome(result)
-            failures += outcome == "failed"
-            exchange.write(place, [outcome, "" if outcome == "passed" else _explained(alone)])
+            if key in places:
+                failures += outcome == "failed"
+                explanation = "" if outcome == "passed" else _explained(alone)
+                exchange.write(places[key], [outcome, explanation])
+            if checked.is_measured and checked.id in places:
+                own = measured.setdefault(checked.id, [])
+                own.append(result)
+                if len(own) == checked.dataset_size:
+                    whole = Report(command="run", datasets=report.datasets, evals=own)
+                    exchange.write(places[checked.id], _of_metrics(close(whole)))
 
         evaluator = Evaluator(repository.root, project, options)
         try:
             async with evaluator:
-                await for_each(range(len(keys)), test, project.settings.concurrency)
+                await for_each(due, test, project.settings.concurrency)
         finally:
             # Also what a stopped session got through, so that `evalbot decisions` knows of it.
-            report.evals = [results[place] for place in sorted(results)]
+            report.evals = [results[key] for key in due if key in results]
             evaluator.add_costs_to(report)
-            if len(results) < len(keys):
-                report.error = f"pytest stopped after {len(results)} of {len(keys)} evals"
+            if len(results) < len(due):
+                report.error = f"pytest stopped after {len(results)} of {len(due)} evals"
             exchange.write(SUMMARY, _summary(keep(close(report), repository)))
 
 
@@ -94,6 +113,16 @@ def _outcome(result: "EvalResult") -> Outcome:
     if result.outcome == "passed":
         return "passed"
     return "xfailed" if result.outcome == "failed" and not result.blocks else "failed"
+
+
+def _of_metrics(report: "Report") -> tuple[Outcome, str]:
+    from evalbot.records.masking import masked_report
+    from evalbot.report import metrics
+    from evalbot.report.text import for_log
+
+    rows = masked_report(report).metrics
+    is_met = bool(rows) and not (report.totals.error or any(row.why for row in rows))
+    return "passed" if is_met else "failed", "\n".join(for_log(metrics.line(r)) for r in rows)
 
 
 def _explained(report: "Report") -> str:

@@ -18,6 +18,8 @@ class Counts(Result):
     failed: int = 0
     flaky: int = 0
     ignored: int = 0
+    # Failed, in a dataset that is judged by its metrics.
+    measured: int = 0
     error: int = 0
     skipped: int = 0
     samples: Tally = Field(default_factory=Tally)
@@ -91,4 +93,6 @@ def failing_since(
 
 
 def _column(result: EvalResult) -> str:
+    if result.measured and result.outcome == "failed":
+        return "measured"
     return str(result.verdict if result.verdict in ("flaky", "ignored") else result.outcome)

@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from evalbot.report import metrics
 from evalbot.report.details import bad_checks
-from evalbot.report.headline import rank, standing
+from evalbot.report.headline import Tone, rank, standing, tone_of
 from evalbot.results import EvalResult, Report, Tally
+from evalbot.results.metrics import MetricResult
 
 WORST_CASES_SHOWN = 3
 
@@ -14,6 +16,8 @@ WORST_CASES_SHOWN = 3
 class Group:
     # Worst first.
     results: list[EvalResult]
+    # Those that its eval asks for, over all cases.
+    metrics: list[MetricResult]
 
     @property
     def worst(self) -> EvalResult:
@@ -24,8 +28,29 @@ class Group:
         return self.worst.case is not None
 
     @property
+    def is_left_to_metrics(self) -> bool:
+        """Whether no case has more to say than they do."""
+        worst = self.worst
+        return bool(self.metrics) and worst.outcome in ("passed", "failed") and not worst.blocks
+
+    @property
+    def tone(self) -> Tone:
+        tones = set(map(metrics.tone_of, self.metrics))
+        if "bad" in tones:
+            return "bad"
+        if self.is_left_to_metrics:
+            return "doubtful" if "doubtful" in tones else "good"
+        return tone_of(self.worst)
+
+    @property
+    def standing(self) -> str:
+        if not self.is_left_to_metrics:
+            return standing(self.worst)
+        return {"bad": "metric not met", "good": "metrics met"}.get(self.tone, "metric in doubt")
+
+    @property
     def is_plain_pass(self) -> bool:
-        return standing(self.worst) == "passed"
+        return standing(self.worst) == "passed" and self.tone == "good"
 
     @property
     def failures(self) -> list[EvalResult]:
@@ -56,10 +81,12 @@ def _has_failure(result: EvalResult) -> bool:
 
 def groups(report: Report) -> list[Group]:
     """Worst first, but what the change fixed comes before what it left as it was."""
-    by_id: dict[str, list[EvalResult]] = {}
-    for result in sorted(report.evals, key=rank):
-        by_id.setdefault(result.id, []).append(result)
-    return sorted((Group(results) for results in by_id.values()), key=_place)
+    asked = [row for row in report.metrics if row.asked and row.slice is None]
+    found = (
+        Group(sorted(results, key=rank), [row for row in asked if row.eval == eval_id])
+        for eval_id, results in report.by_eval().items()
+    )
+    return sorted(found, key=lambda group: (_place(group), rank(group.worst)))
 
 
 def told_once(failures: list[EvalResult]) -> list[tuple[EvalResult, list[EvalResult]]]:
@@ -84,6 +111,6 @@ def failing(grouped: list[Group]) -> list[tuple[Group, list[EvalResult]]]:
 
 
 def _place(group: Group) -> int:
-    if group.worst.blocks or standing(group.worst) in ("error", "stale", "orphaned"):
+    if group.tone == "bad" or standing(group.worst) in ("error", "stale", "orphaned"):
         return 0
     return 1 if any(result.verdict == "fixed" for result in group.results) else 2

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from evalbot.engine.gate import gaps, is_safe
+from evalbot.engine.gate import gaps, is_safe, of_metrics
+from evalbot.report import metrics
 from evalbot.results import EvalResult, Report, Shard
 from evalbot.results.coverage import PROMPT
 from evalbot.wording import plural, quoted_names
@@ -54,13 +55,23 @@ def _of_run(report: Report) -> Headline:
     if not totals.passed + totals.failed:
         return Headline("doubtful", f"Nothing was tested: {', '.join(counts) or 'no evals found'}")
     tone: Tone = "bad" if report.gate == "failed" else "doubtful"
-    return Headline(tone if totals.failed or totals.error else "good", ", ".join(counts))
+    text = ", ".join(counts)
+    missed = _of_metrics(report, blocking=True) + _of_metrics(report, blocking=False)
+    if missed:
+        text = f"{', '.join(missed)}; {text}"
+    elif report.metrics and not totals.error:
+        text = f"Metrics met: {text}" if report.gate == "passed" else text
+    has_failed = any(r.outcome == "failed" and not r.measured for r in report.evals)
+    return Headline(tone if has_failed or totals.error or missed else "good", text)
 
 
 def _of_check(report: Report) -> Headline:
     totals = report.totals
     unknown = (
         f"{plural(totals.error, unit(report))} could not be evaluated" if totals.error else None
+    )
+    unknown = unknown or next(
+        (f"`{c.subject}`, {c.why}" for c in of_metrics(report) if c.kind == "error"), None
     )
     if report.gate == "failed":
         reasons = filter(None, [*_findings(report, blocking=True), unknown])
@@ -76,10 +87,13 @@ def _of_check(report: Report) -> Headline:
         why = ", ".join(caveats) or "no eval replays this change"
         return Headline("doubtful", f"Not tested: {why}")
     passes = f"{plural(totals.passed, unit(report))} passed"
-    if fixed := sum(result.verdict == "fixed" for result in report.evals):
+    if fixed := sum(result.verdict == "fixed" and not result.measured for result in report.evals):
         passes += f" ({fixed} fixed)"
+    if measured := sum(result.outcome == "failed" and result.measured for result in report.evals):
+        passes += f" and {measured:,} failed"
     if is_safe(report):
-        return Headline("good", f"Safe to merge: {passes}")
+        met = "metrics met; " if any(row.asked for row in report.metrics) else ""
+        return Headline("good", f"Safe to merge: {met}{passes}")
     lead = "Nothing blocks the merge:"
     if report.uncovered:
         lead = f"Not fully tested: {caveats.pop(0)};"
@@ -110,6 +124,7 @@ def _findings(report: Report, blocking: bool) -> list[str]:
     of_gaps = [_GAPS.get(gap.kind) for gap in found]
     nouns = [*of_evals, *of_gaps] if blocking else [*of_gaps, *of_evals]
     counted = [plural(count, noun) for noun, count in Counter(filter(None, nouns)).items()]
+    counted += _of_metrics(report, blocking)
     if not (untested := [gap for gap in found if gap.kind == "untested"]):
         return counted
     # A prompt is the likelier surprise.
@@ -120,8 +135,24 @@ def _findings(report: Report, blocking: bool) -> list[str]:
     return [*counted, f"untested {place}"] if blocking else [place, *counted]
 
 
+def _of_metrics(report: Report, blocking: bool) -> list[str]:
+    rows = [r for r in report.metrics if r.blocks == blocking and r.is_a_concern]
+    if not rows:
+        return []
+    row = rows[0]
+    where = f"`{row.eval}`" if row.slice is None else f"`{row.eval}` for `{row.slice}`"
+    first = f"{metrics.name_of(row)} of {where}"
+    if row.blocks:
+        first += f" is {row.why}"
+    else:
+        first = f"worse {first}" if row.verdict == "worse" else f"{first} in doubt"
+    return [f"{first} and {plural(len(rows) - 1, 'more metric')}" if rows[1:] else first]
+
+
 def _noun(result: EvalResult) -> str | None:
     thing = "eval" if result.case is None else "case"
+    if result.outcome == "failed" and result.measured:
+        return None
     if result.outcome == "failed":
         blocking = result.verdict in ("regression", "new_failure")
         return standing(result) if blocking else f"{standing(result)} {thing}"
@@ -136,13 +167,16 @@ def standing(result: EvalResult) -> str:
 
 
 _WORST_FIRST = (
-    *("regression", "new failure", "failed", "error", "stale", "orphaned", "flaky"),
+    *("regression", "new failure", "failed", "error", "stale", "orphaned", "flipped", "flaky"),
     *("already failing", "ignored", "planned", "draft", "off", "fixed", "passed"),
 )
 
 
 def rank(result: EvalResult) -> tuple[bool, int]:
-    return not result.blocks, _WORST_FIRST.index(standing(result))
+    word = standing(result)
+    # Where the metrics decide, a plain failure must not hide a case without a result.
+    is_minor = result.measured and word == "failed"
+    return not result.blocks, _WORST_FIRST.index("flaky" if is_minor else word)
 
 
 def tone_of(result: EvalResult) -> Tone:

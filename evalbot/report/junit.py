@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from evalbot.engine.gate import gaps
-from evalbot.report import details
+from evalbot.report import details, metrics
 from evalbot.report.headline import standing
 from evalbot.report.text import printable
 from evalbot.results import EvalResult, Report
@@ -30,6 +30,9 @@ def junit(report: Report) -> str:
         case = add(result.workflow, result.key, _tag(result), _message(result), _text(result))
         case.set("file", printable(report.directory + result.file))
         case.set("time", f"{result.usage.seconds:.3f}")
+    for row in (row for row in report.metrics if row.asked and row.slice is None):
+        tag = "failure" if row.blocks else "error" if row.head is None else None
+        add("metrics", f"{row.eval}: {row.name}", tag, metrics.line(row))
     for problem in report.problems:
         add("files", f"{problem.file}:{problem.line}", "error", problem.message)
     if report.error:

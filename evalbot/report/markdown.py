@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import jinja2
 
 from evalbot.engine.gate import gaps
-from evalbot.report import behaviour, coverage, details, fixes, step_diffs
+from evalbot.report import behaviour, coverage, details, fixes, metrics, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, failing, groups, told_once
 from evalbot.report.headline import headline, standing, tone_of
 from evalbot.report.markdown_text import Markdown, block, cell, code, marked, prose, tag
@@ -90,9 +90,8 @@ def _head_cell(group: Group) -> Markdown:
     counts = f" {head.passed}/{head.taken}" if head.taken > 1 else ""
     if group.is_dataset:
         word, counts = group.counts, ""
-    return Markdown(
-        f"{_ICONS[tone_of(result)]}{counts} " + (f"**{word}**" if result.blocks else word)
-    )
+    word = f"**{word}**" if group.tone == "bad" else word
+    return Markdown(f"{_ICONS[group.tone]}{counts} {word}")
 
 
 @functools.cache
@@ -124,5 +123,11 @@ def _template(file: str) -> jinja2.Template:
     return environment.get_template(
         file,
         None,
-        {"behaviour": behaviour, "details": details, "fixes": fixes, "step_diffs": step_diffs},
+        {
+            "behaviour": behaviour,
+            "details": details,
+            "fixes": fixes,
+            "metrics": metrics,
+            "step_diffs": step_diffs,
+        },
     )

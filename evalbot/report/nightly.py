@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from evalbot.engine.gate import of_metrics
 from evalbot.records.nights import Counts, NightEntry
 from evalbot.report import details
 from evalbot.report.grouping import groups
@@ -71,9 +72,11 @@ class Standing:
         report, totals = self.report, self.nights[-1].totals
         new = sum(result.verdict == "new_failure" for result in report.evals)
         bad_batches = sum(bool(batch.failed or batch.error) for batch in self.batches.values())
+        missed = len(list(of_metrics(report)))
         counted = (
             (new, plural(new, "new failure")),
             (totals.failed - new, f"{totals.failed - new:,} still failing"),
+            (missed, f"{plural(missed, 'metric')} not met"),
             (report.problems, "invalid files"),
             (totals.error, f"{totals.error:,} not evaluated"),
             (not totals.samples.taken, "nothing was tested"),

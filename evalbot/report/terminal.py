@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report import behaviour, coverage, details, fixes, step_diffs
+from evalbot.report import behaviour, coverage, details, fixes, metrics, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
-from evalbot.report.headline import Headline, Tone, headline, standing, tone_of
+from evalbot.report.headline import Headline, Tone, headline, tone_of
 from evalbot.report.text import for_log, paragraphs
 from evalbot.results import EvalResult, Report, StepChange
 from evalbot.wording import plural, quoted_names
@@ -35,6 +35,7 @@ def terminal(report: Report) -> str:
             _behaviour(report),
             _rows(grouped),
             *failures,
+            list(_metrics(report)),
             mends,
             _coverage(report),
             _notes(report),
@@ -61,6 +62,16 @@ def _behaviour(report: Report) -> list[str]:
     return lines + [_line(text, dim=True) for text in samples]
 
 
+def _metrics(report: Report) -> Iterator[str]:
+    for subject, rows in metrics.by_eval(report):
+        yield _line(f"Metrics of {subject}", bold=True)
+        for row in rows:
+            tone, indent = metrics.tone_of(row), "" if row.slice is None else "  "
+            yield _line(f"  {indent}{_MARKS[tone]} {metrics.line(row)}", tone)
+            yield from (_line(f"      {flips}", dim=True) for flips in metrics.flips(row))
+    yield from map(_line, metrics.advice(report))
+
+
 def _columns(rows: list[tuple[str, ...]]) -> list[str]:
     widths = [min(max(map(len, column)), 48) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -71,7 +82,7 @@ def _rows(grouped: list[Group]) -> list[str]:
     if passes > MOST_PASSES_LISTED:
         grouped = [group for group in grouped if not group.is_plain_pass]
     texts = _columns([_row(group) for group in grouped])
-    lines = [_line(text, tone_of(g.worst)) for text, g in zip(texts, grouped, strict=True)]
+    lines = [_line(text, g.tone) for text, g in zip(texts, grouped, strict=True)]
     if passes > MOST_PASSES_LISTED:
         lines.append(_line(f"✓ {passes:,} passed", "good"))
     return lines
@@ -82,8 +93,8 @@ def _row(group: Group) -> tuple[str, ...]:
     if group.is_dataset:
         why = f"; {aside}" if result.outcome == "skipped" else ""
         aside = f"{plural(len(group.results), 'case')}: {group.counts}{why}"
-    name = f"{_MARKS[tone_of(result)]} {result.id}"
-    return name, result.step or "(workflow)", standing(result), aside
+    name = f"{_MARKS[group.tone]} {result.id}"
+    return name, result.step or "(workflow)", group.standing, aside
 
 
 def _aside(result: EvalResult) -> str:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, Field, PlainSerializer
 
 from evalbot.errors import Problem
+from evalbot.results.base import Result as Result
 from evalbot.results.coverage import Coverage, Mark
+from evalbot.results.metrics import DatasetResult, MetricResult
 from evalbot.values import Json, JsonObject
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Fit = Literal["current", "stale", "orphaned"]
 State = Literal["on", "off", "draft"]
 Verdict = Literal[
-    "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "ignored"
+    "passed", "fixed", "regression", "new_failure", "already_failing", "flaky", "flipped", "ignored"
 ]
 Change = Literal["added", "changed", "removed", "renamed"]
 PartKind = Literal[
@@ -56,10 +58,6 @@ Time = Annotated[
     AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC)),
     PlainSerializer(lambda moment: moment.isoformat()),
 ]
-
-
-class Result(BaseModel):
-    model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
 
 
 class Usage(Result):
@@ -235,6 +233,11 @@ class Samples(Result):
 class EvalResult(Result):
     id: str
     case: str | None = None
+    # The case's value in its eval's `by` column.
+    slice: str | None = None
+    must_pass: bool = False
+    # Its dataset's metrics decide in its place.
+    measured: bool = False
     workflow: str
     step: str | None
     state: State = "on"
@@ -245,6 +248,8 @@ class EvalResult(Result):
     # It is an `error` because one of the report's `missing_secrets` is not set.
     lacks_key: bool = False
     verdict: Verdict | None = None
+    # Its sides asked no model, or shared all replies, so luck had no part in a difference.
+    exact: bool = False
     # Fewer samples passed than its `min_pass_rate` asks for.
     under_pass_rate: bool = False
     # The change made it stale or orphaned.
@@ -456,6 +461,8 @@ class Report(Result):
     sandbox: Literal["docker", "local"] | None = None
     steps: list[StepChange] = Field(default_factory=list)
     evals: list[EvalResult] = Field(default_factory=list)
+    datasets: list[DatasetResult] = Field(default_factory=list)
+    metrics: list[MetricResult] = Field(default_factory=list)
     behaviour: list[Difference] = Field(default_factory=list)
     evidence: list[Evidence] = Field(default_factory=list)
     coverage: list[Coverage] = Field(default_factory=list)
@@ -488,6 +495,13 @@ class Report(Result):
     shard: Shard | None = None
     # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".
     directory: str = ""
+
+    def by_eval(self) -> dict[str, list[EvalResult]]:
+        """The results of each eval's cases, by its id. An eval without `cases` has one."""
+        found: dict[str, list[EvalResult]] = {}
+        for result in self.evals:
+            found.setdefault(result.id, []).append(result)
+        return found
 
     @property
     def exit_code(self) -> int:

@@ -14,6 +14,7 @@ from evalbot.results import State, key_of
 from evalbot.spec.base import HeaderName, HeaderValue, Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.hidden_check import WrittenCheck
+from evalbot.spec.metrics import Metrics
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.workspace import Workspace
 from evalbot.values import Json, JsonObject, is_number
@@ -202,6 +203,9 @@ class Case(Fixtures):
     expect: list[Json] = Field(
         default_factory=list, description="Checks besides those of the eval."
     )
+    must_pass: bool = Field(
+        default=False, description="If true, its failure blocks, whatever the `metrics` say."
+    )
 
     @field_validator("case_id", mode="before")
     @classmethod
@@ -235,6 +239,19 @@ class EvalFile(Fixtures):
         default=None, gt=0, le=1, description="The share of samples that has to pass."
     )
 
+    metrics: Metrics | None = Field(
+        default=None,
+        exclude_if=_is_unset,
+        description="Judges the cases as a whole. By name: `pass_rate`, `cost_usd`, `tokens`, "
+        "`turns`, `seconds`, or any named check or score.",
+    )
+    by: Name | None = Field(
+        default=None,
+        exclude_if=_is_unset,
+        description="A column such as `inputs.language`. Each metric is also given for each of "
+        "its values.",
+    )
+
     @field_validator("cases")
     @classmethod
     def _is_a_list_or_a_path(cls, cases: Json) -> Json:
@@ -248,6 +265,17 @@ class EvalFile(Fixtures):
             raise ValueError("needs either `step` or `scope: workflow`")
         if self.scenario and self.step is None:
             raise ValueError("a `scenario` talks to one `step`, not to a whole workflow")
+        return self
+
+    @model_validator(mode="after")
+    def _metrics_have_cases(self) -> Self:
+        if self.metrics is None:
+            if self.by:
+                raise ValueError("`by` slices `metrics`; add `metrics: {pass_rate: {}}`")
+        elif self.cases is None:
+            raise ValueError("`metrics` are over `cases`; for one input, use `min_pass_rate`")
+        elif self.min_pass_rate is not None:
+            raise ValueError("has both `metrics` and `min_pass_rate`; write `pass_rate: {min: …}`")
         return self
 
     @model_validator(mode="after")
@@ -297,6 +325,16 @@ class Eval:
     shared_checks: int = 0
     # The case has a script of its own. The checks of any script come last in `spec.expect`.
     has_own_turns: bool = False
+    must_pass: bool = False
+    # The case's value in the column `by`.
+    slice: str | None = None
+    # How many cases its eval has, where that has `metrics`.
+    dataset_size: int | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it is a case of a dataset that is judged as a whole."""
+        return self.spec.metrics is not None
 
     def where_is(self, place: Place) -> tuple[str, int]:
         """The file and line of a check, which may be the case's own."""

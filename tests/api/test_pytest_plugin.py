@@ -209,3 +209,13 @@ def test_a_fixture_does_not_change_the_evals_environment(repo, model):
     write(repo, model, {"a": saying("good")})
     repo.write({"conftest.py": conftest, "evalbot.yaml": {"models": {"default": served}}})
     assert outcomes(run_pytest(repo.root, "--evalbot")) == {"test_own": "PASSED", "w/a": "PASSED"}
+
+
+def test_a_datasets_metrics_are_a_test_and_its_failing_cases_are_expected(repo, model):
+    cases = [{"case_id": text, "trigger": {"text": text}} for text in ("good", "bad")]
+    bounds = {"met": 0.5, "missed": 0.6}
+    evals = {n: saying("", cases=cases, metrics={"pass_rate": {"min": bounds[n]}}) for n in bounds}
+    ran = run_pytest(write(repo, model, evals).root, "--evalbot", "evals")
+    assert "1 failed, 3 passed, 2 xfailed" in ran.out
+    assert "FAILED evals/w/missed.yaml::w/missed[metrics]" in ran.out
+    assert "pass rate 50.0% · under its `min` of 0.6" in ran.out

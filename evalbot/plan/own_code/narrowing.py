@@ -77,6 +77,9 @@ def narrowed(
         changes = selection.changes[selected.eval.workflow]
         if paths is not None and not paths and _is_for_files_alone(selected, changes, files):
             spared.add(selected.eval.key)
+    # Metrics are over all of a dataset's cases.
+    kept = {s.eval.id for s in ours if s.eval.is_measured and s.eval.key not in spared}
+    spared -= {s.eval.key for s in ours if s.eval.id in kept}
 
     changes_left = {
         name: _with_causes(changes, because) for name, changes in selection.changes.items()

@@ -13,7 +13,7 @@ from evalbot.records.analysis.findings import Overview
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import Point, point_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import behaviour, comparison, coverage, details, fixes, tables
+from evalbot.report import behaviour, comparison, coverage, details, fixes, metrics, tables
 from evalbot.report.headline import Headline, Tone, headline
 from evalbot.report.html import plots
 from evalbot.report.html.packing import packed
@@ -80,6 +80,7 @@ def _notices(report: Report) -> Iterator[Notice]:
     for text, blocks in details.gap_lines(report):
         yield "bad" if blocks else "doubtful", text
     yield from (("doubtful", text) for text in (*report.warnings, *fixes.remarks(report)))
+    yield from (("neutral", text) for text in metrics.advice(report))
     yield from (("neutral", details.change_line(step)) for step in report.steps)
     if shard := report.shard:
         yield "neutral", f"This is shard {shard.index} of {shard.count} alone."
@@ -105,7 +106,7 @@ def _rendered(
     environment.globals.update(
         behaviour=behaviour, details=details, fixes=fixes, tables=tables, plots=plots
     )
-    environment.globals.update(coverage=coverage, prompts=prompts)
+    environment.globals.update(coverage=coverage, metrics=metrics, prompts=prompts)
     return environment.from_string(_asset("page.html.jinja")).render(
         {"report": None, "overview": None, "totals": None} | parts,
         runs={name: run.facts for name, run in runs.items()},

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -23,9 +23,11 @@ from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
 from evalbot.spec.workspace import WORKSPACE_KEYS
-from evalbot.values import Json, JsonObject, children, dig
+from evalbot.values import Json, JsonObject, children, dig, to_text
 
 MOST_PROBLEMS = 50
+MOST_SLICES = 100
+NO_SLICE = "(none)"
 # Stands in for a check that cannot be validated before a case fills it in.
 _STAND_IN = {"status": "succeeded"}
 
@@ -211,8 +213,12 @@ class EvalSource:
             empty = "has no cases, so nothing would be tested"
             where = Problem(dataset.file, 1, empty) if dataset else None
             problems.append(where or self._eval.document.problem(["cases"], empty))
+        if not problems and (mistake := _slicing_mistake(evals)):
+            problems.append(self._eval.document.problem(["by"], mistake))
         if problems:
             raise InvalidFiles(problems + self._own_slips + slips[:MOST_PROBLEMS])
+        if self._eval.is_measured:
+            return [replace(case, dataset_size=len(evals)) for case in evals]
         return evals
 
     def _rows(
@@ -266,6 +272,8 @@ class EvalSource:
             case_at=(row.file, row.number),
             shared_checks=len(self._checks),
             has_own_turns=has_own_turns,
+            must_pass=case.must_pass,
+            slice=spec.by and _slice_of(known.data, spec.by),
         )
 
     def _merged(self, key: str, value: Json) -> Json:
@@ -281,6 +289,20 @@ class EvalSource:
         for index in self._open:
             checks[index] = _check(self._checks[index], row, ("expect", index), self._eval.document)
         return checks
+
+
+def _slice_of(data: Json, column: str) -> str:
+    value = dig(data, *column.split("."))
+    return NO_SLICE if value in (None, "") else to_text(value)
+
+
+def _slicing_mistake(cases: list[Eval]) -> str | None:
+    column, slices = cases[0].spec.by, {case.slice for case in cases}
+    if slices == {NO_SLICE}:
+        return f"no case has `{column}`; a column is a path such as `inputs.language`"
+    if len(slices) > MOST_SLICES:
+        return f"`{column}` has {len(slices):,} values, and the most is {MOST_SLICES}"
+    return None
 
 
 def _turns_expect(data: JsonObject) -> bool:

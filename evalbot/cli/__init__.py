@@ -16,7 +16,7 @@ from evalbot.report.text import for_log
 _SECTIONS = {
     "Getting started": ("demo", "init", "lint", "list", "schema"),
     "Testing a change": ("run", "check", "fix", "update", "decisions", "decide", "undo", "merge"),
-    "Writing evals": ("exec", "import", "make", "draft", "mutate"),
+    "Writing evals": ("exec", "import", "make", "draft", "mutate", "judge"),
     "Reading and comparing runs": ("runs", "show", "diff", "trace", "score", "fork", "usage"),
     "For other programs": ("github", "mcp"),
 }

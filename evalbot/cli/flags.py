@@ -18,6 +18,14 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 html_option = click.option("--html", type=_FILE, help="Write a page of the results to this file.")
+dataset_option = click.option(
+    "--dataset",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take the cases from this JSONL, JSON or CSV file.",
+)
+no_cache_flag = click.option(
+    "--no-cache", is_flag=True, help="Neither read nor write cached model replies."
+)
 ref_option = click.option(
     "--ref", metavar="REF", help="Read this branch, tag or commit, not the working tree."
 )
@@ -46,7 +54,7 @@ def replaying(command: Command) -> Command:
     """Gives the command `replay`, the keywords that the Python API takes."""
 
     @click.option("--repeat", type=click.IntRange(1, 1000), help="Samples to take of each eval.")
-    @click.option("--no-cache", is_flag=True, help="Neither read nor write cached model replies.")
+    @no_cache_flag
     @sandbox_option
     @click.option("--dry-run", is_flag=True, help="Show the selection and a cost estimate.")
     @click.option("--shard", metavar="I/N", help="Do part I of N, from 1.")

@@ -14,11 +14,7 @@ if TYPE_CHECKING:
 @click.command("run")
 @click.argument("selectors", metavar="[SELECTOR]...", nargs=-1)
 @flags.ref_option
-@click.option(
-    "--dataset",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Take the cases from this JSONL, JSON or CSV file.",
-)
+@flags.dataset_option
 @click.option("--batch", metavar="NAME", help="Run this batch of evalbot.yaml.")
 @click.option(
     "--variant",

@@ -57,7 +57,7 @@ def score(
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"a score cannot be {value}")
     run = history.find(address)
-    others = [other.value for other in run.scores if other.name == name]
+    others = [other.value for other in run.given if other.name == name]
     if others and isinstance(value, str) != isinstance(others[0], str):
         kind = "a category" if isinstance(others[0], str) else "a number, true or false"
         raise UsageError(f"in this run `{name}` is {kind}, so `{value}` cannot be averaged with it")

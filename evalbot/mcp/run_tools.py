@@ -17,6 +17,7 @@ from evalbot.engine.options import Options
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.analysis.history import History
+from evalbot.records.analysis.sampled import BY_PEOPLE
 from evalbot.records.analysis.show import overview
 from evalbot.repo.repository import Repository
 from evalbot.report import runs
@@ -88,7 +89,9 @@ class RunTools:
         """A run's scores with their sources, and their averages by name."""
         with self._history() as history:
             found = history.find(_address(run))
-        scores = [given for given in found.scores if name in (None, given.name)]
+        scores = [
+            given for given in found.scores if name in (None, given.name.removesuffix(BY_PEOPLE))
+        ]
         averages = figures.averages(scores).items()
         return {
             "run": found.record.id,

@@ -8,6 +8,8 @@ from evalbot.errors import Problem
 from evalbot.spec.evals import Eval
 from evalbot.spec.project import Project
 
+# The name under which a case has people's verdicts, which `evalbot judge` reads.
+HUMAN = "human"
 # In `$from`, a rubric or code. With no name after it, any name may be read.
 _READ = re.compile(
     r"""\bexpected\b(?!["']?:\s)"""
@@ -37,6 +39,7 @@ def unread_answers(evals: Iterable[Eval], project: Project) -> Iterator[Problem]
         read = {name for document in documents for name in answers_read(document.text)}
         if None in read:
             continue
+        read.add(HUMAN)
         for checked in cases:
             for name in checked.spec.expected:
                 if checked.case_at and (word := re.split(r"\W", name)[0]) not in read:

@@ -114,7 +114,9 @@ def test_a_stored_workflow_gives_the_judge_the_steps_that_ran(repo, model):
     one_step(repo, returning("30 days"), [], server=model, before={"pages": returning("A month")})
     expect = [{"faithful_to": "{{ steps.pages.output }}"}]
     trigger = {"to": "kim@example.com", "password": "hunter2-0123"}
-    repo.write({"evals/w/e.yaml": {"scope": "workflow", "trigger": trigger, "expect": expect}}).run()
+    repo.write(
+        {"evals/w/e.yaml": {"scope": "workflow", "trigger": trigger, "expect": expect}}
+    ).run()
     repo.evalbot("score", "@1", "faithfulness", "fail", "--eval", "w/e", "--comment", "Not so")
     [row] = judged(repo, "--repeat", 1, "--no-cache").json["judges"][0]["differing"]
     assert (row["output"], row["comment"]) == ("30 days", "Not so")

@@ -15,9 +15,10 @@ from evalbot.errors import CannotEvaluate, InvalidFiles, UsageError
 from evalbot.grading.examiner import Examiner
 from evalbot.models.ledger import Purpose
 from evalbot.plan.fit import fit_of
+from evalbot.plan.unread_answers import HUMAN
 from evalbot.records.analysis.history import History
 from evalbot.results.agreement import AgreementReport, RatedOutput, agreement_of
-from evalbot.spec.evals import HUMAN, Eval
+from evalbot.spec.evals import Eval
 from evalbot.wording import plural, some_names
 
 

@@ -8,12 +8,13 @@ from evalbot.checks.observed import Observed
 from evalbot.engine.summary import input_of
 from evalbot.errors import InvalidFiles, Problem, UsageError
 from evalbot.grading.observing import reply_in
+from evalbot.plan.unread_answers import HUMAN
 from evalbot.privacy.masker import masked
 from evalbot.records.analysis.history import History
 from evalbot.records.store.trace_files import stored_traces
 from evalbot.results import EvalResult, Report, StepRun
 from evalbot.spec.checks import Check, score_names
-from evalbot.spec.evals import HUMAN, Eval
+from evalbot.spec.evals import Eval
 from evalbot.values import Json, dig, digest, is_number, same, to_json, to_text
 from evalbot.wording import shorten
 

@@ -11,6 +11,7 @@ from evalbot.results.figures import RunFacts
 from evalbot.results.recorded import RecordedRun
 from evalbot.values import JsonObject
 
+BY_PEOPLE = " (people)"
 _OUTCOMES: dict[str, Outcome] = {"succeeded": "passed", "failed": "failed", "error": "error"}
 
 
@@ -32,7 +33,7 @@ class Sampled:
 
     @property
     def scores(self) -> list[Score]:
-        return [*(score for sample in self.samples for score in sample.scores), *self.given]
+        return [*(score for sample in self.samples for score in sample.scores), *self._peoples]
 
     def scores_of(self, key: str | None) -> list[Score]:
         """None stands for those that people gave the run as a whole."""
@@ -40,10 +41,19 @@ class Sampled:
         return own + self._given_by_key.get(key, [])
 
     @cached_property
+    def _peoples(self) -> list[GivenScore]:
+        """Under names that keep them out of the averages of a judge or of code."""
+        taken = {score.name for sample in self.samples for score in sample.scores}
+        return [
+            s.model_copy(update={"name": s.name + BY_PEOPLE}) if s.name in taken else s
+            for s in self.given
+        ]
+
+    @cached_property
     def _given_by_key(self) -> dict[str | None, list[Score]]:
         whole = self.record.workflow if isinstance(self.record, RecordedRun) else None
         by_key: dict[str | None, list[Score]] = {}
-        for score in self.given:
+        for score in self._peoples:
             by_key.setdefault(score.eval or whole, []).append(score)
         return by_key
 

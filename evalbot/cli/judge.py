@@ -33,7 +33,7 @@ def command(
 
     options = options_from(progress=True, sandbox=sandbox, cache=not no_cache)
     with reading.open_history() as history:
-        targets = Targets(from_root([selector], history.root), dataset=dataset)
+        targets = Targets(from_root([selector], history.root), None, dataset, history.root)
         report = process.complete(judge(history, targets, repeat, options))
     reading.say(report, as_json, agreement_text)
     return report.exit_code

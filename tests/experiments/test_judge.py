@@ -65,7 +65,7 @@ def test_a_column_of_verdicts_is_compared_without_running_the_step(repo, model):
     assert repo.evalbot("lint", "--json").json["warnings"] == []
 
     repo.replace("rated.csv", "0.9", "4")
-    assert "rated.csv:5: `expected.human.kind` is 4, not true or false" in judged(repo).err
+    assert "rated.csv:5: `expected.human.kind` is `4`, not true or false" in judged(repo).err
 
 
 def test_a_verdict_without_its_output_replays_the_step_and_an_error_is_no_verdict(repo, model):

@@ -168,6 +168,8 @@ def test_no_command_shows_or_stores_a_secret(repo, servers, tmp_path, monkeypatc
     repo.commit(project(*servers, {"mode": "local"}))
     repo.git("remote", "add", "origin", f"https://user:{MARK}-remote@example.com/a.git")
     repo.write(change() | DOTENV | {"../run.jsonl": jsonl(IMPORTED)})
+    rated = {"expect": [{"name": "n", "judge": "Good"}], "expected": {"human": {"n": True}}}
+    repo.write({"../w/rated.yaml": {"step": "shop", **rated}})
     out, numbers = tmp_path / "out", itertools.count()
 
     def files(*kinds):
@@ -183,6 +185,7 @@ def test_no_command_shows_or_stores_a_secret(repo, servers, tmp_path, monkeypatc
         (0, "diff", "--cases", *files("html")),
         *((0, "trace", view, "--eval", "w/shop") for view in ("show", "steps", "diff", "report")),
         (0, "score", "@1", "good", "1", "--comment", ENV["SPARE"]),
+        (3, "judge", tmp_path / "w/rated.yaml", "--json"),
         (1, "update", "--base", "HEAD"),
         (0, "decisions"),
         (0, "decide", "w/shop", "wrong"),

@@ -15,7 +15,7 @@ from evalbot.records.store.trace_files import stored_traces
 from evalbot.results import EvalResult, Report, StepRun
 from evalbot.spec.checks import Check, score_names
 from evalbot.spec.evals import Eval
-from evalbot.values import Json, dig, digest, is_number, same, to_json, to_text
+from evalbot.values import Json, dig, digest, is_number, same, to_text
 from evalbot.wording import shorten
 
 _WORDS = dict.fromkeys(("true", "yes", "pass", "passed", "good"), True)
@@ -66,7 +66,8 @@ def in_dataset(cases: Sequence[Eval]) -> list[Rating]:
             if (value := dig(case.spec.expected, HUMAN, name)) in (None, ""):
                 continue
             if (vote := vote_in(value, check)) is None:
-                said = f"`expected.{HUMAN}.{name}` is {shorten(to_json(value), 40)}, not {VERDICTS}"
+                found = shorten(to_text(value), 40)
+                said = f"`expected.{HUMAN}.{name}` is `{found}`, not {VERDICTS}"
                 problems.append(Problem(*case.case_at or case.where_is(["expected"]), said))
             elif output in (None, ""):
                 ratings.append(Rating(case, name, check, None, votes=[vote]))

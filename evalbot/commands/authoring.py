@@ -13,7 +13,7 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.repo.version import Version, decoded
 from evalbot.spec.datasets.rows import jsonl_rows
-from evalbot.spec.evals import Case
+from evalbot.spec.evals import CaseFile
 from evalbot.spec.project import Project
 from evalbot.spec.validation import validate_reading
 from evalbot.values import JsonObject, to_json
@@ -78,7 +78,7 @@ def _with_cases(version: Version, path: str, data: bytes, cases: list[JsonObject
     problems: list[Problem] = []
     seen = set()
     for row in jsonl_rows(path, decoded(data, path), problems):
-        if (case_id := validate_reading(row.reading, Case, row)[0].case_id) in seen:
+        if (case_id := validate_reading(row.reading, CaseFile, row)[0].case_id) in seen:
             problems.append(row.problem(["case_id"], f"`{case_id}` is given twice"))
         seen.add(case_id)
     if problems:
@@ -93,13 +93,13 @@ def _validated(version: Version, path: str, data: bytes) -> Authored:
     if problems := [p for p in after.problems if p.file == path or p not in before.problems]:
         raise InvalidFiles(problems)
     touched = [
-        checked
-        for key, checked in after.evals.items()
-        if key not in before.evals or before.evals[key].spec != checked.spec
+        case
+        for key, case in after.evals.items()
+        if key not in before.evals or before.evals[key].spec != case.spec
     ]
-    for checked in touched:
-        if (reason := fit_of(checked, after).reason) and not _was_unfit(checked.key, before):
-            raise InvalidFiles([checked.document.problem(["step"], f"would not run: {reason}")])
+    for case in touched:
+        if (reason := fit_of(case, after).reason) and not _was_unfit(case.key, before):
+            raise InvalidFiles([case.document.problem(["step"], f"would not run: {reason}")])
     return Authored(path, dict(edits), warnings_about(after, (), touched))
 
 

@@ -18,7 +18,7 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.replay.llm import first_request
 from evalbot.replay.runner import load_artifacts
 from evalbot.results import Estimate, Usage
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 TYPICAL_OUTPUT = 500
@@ -26,20 +26,20 @@ TYPICAL_OUTPUT = 500
 TYPICAL_AGENT_TURNS = 3
 
 
-def estimate_of(evals: Sequence[Eval], project: Project, repeat: int | None) -> Estimate:
+def estimate_of(evals: Sequence[Case], project: Project, repeat: int | None) -> Estimate:
     total, replays = Usage(), 0
-    for checked in evals:
-        samples = repeat or checked.spec.samples
+    for case in evals:
+        samples = repeat or case.spec.samples
         replays += samples
-        workflow = project.workflows[checked.workflow]
-        for key in steps_under_test(checked, workflow):
+        workflow = project.workflows[case.workflow]
+        for key in steps_under_test(case, workflow):
             if workflow.steps[key].traits.app:
                 # The app chooses its models and prompts, so only a replay can tell their cost.
                 total += Usage(turns=samples, cost_usd=None)
         try:
-            for request in _requests(checked, project):
+            for request in _requests(case, project):
                 total = sum([estimate(request)] * samples, total)
-            for call in _embedding_calls(checked, project):
+            for call in _embedding_calls(case, project):
                 total = sum([_use_of(call, 0)] * samples, total)
         except EvalbotError:  # No model is set.
             total.cost_usd = None
@@ -48,10 +48,10 @@ def estimate_of(evals: Sequence[Eval], project: Project, repeat: int | None) -> 
     )
 
 
-def _requests(checked: Eval, project: Project) -> Iterator[Request]:
-    workflow, settings = project.workflows[checked.workflow], project.settings
-    variables = fixtures_of(checked, workflow)
-    for step in (workflow.steps[key] for key in steps_under_test(checked, workflow)):
+def _requests(case: Case, project: Project) -> Iterator[Request]:
+    workflow, settings = project.workflows[case.workflow], project.settings
+    variables = fixtures_of(case, workflow)
+    for step in (workflow.steps[key] for key in steps_under_test(case, workflow)):
         if prompt := step.traits.prompt:
             request = Request(settings.model(prompt.model), [prompt.text or ""], prompt.system)
             # A prompt that needs an earlier step's output is counted as it is written.
@@ -59,29 +59,29 @@ def _requests(checked: Eval, project: Project) -> Iterator[Request]:
                 load_artifacts(step.reads(), project, variables)
                 request = first_request(prompt, project, variables)
             turns = min(prompt.max_turns or 1, TYPICAL_AGENT_TURNS)
-            if checked.spec.scenario:
-                turns *= checked.spec.scenario.most_answers
+            if case.spec.scenario:
+                turns *= case.spec.scenario.most_answers
             yield from [request] * turns
         elif step.may_ask_a_model() and not step.traits.app:
             yield Request(settings.model(), [""])
-    yield from requests_around(checked, project)
+    yield from requests_around(case, project)
 
 
-def requests_around(checked: Eval, project: Project) -> Iterator[Request]:
+def requests_around(case: Case, project: Project) -> Iterator[Request]:
     """Those that are not the step's own: a simulated person's, and the judges'."""
     settings = project.settings
-    if (scenario := checked.spec.scenario) and scenario.prompt:
+    if (scenario := case.spec.scenario) and scenario.prompt:
         yield from [Request(settings.model("user"), [scenario.prompt])] * scenario.max_turns
-    for check in checked.spec.expect:
+    for check in case.spec.expect:
         if Need.MODEL in check.needs:
-            judge = settings.model(checked.spec.judge_model or "judge")
+            judge = settings.model(case.spec.judge_model or "judge")
             rubric = " ".join(check.mentions.templates.values())
             yield judge_request(judge, rubric, "word " * TYPICAL_OUTPUT, [])
 
 
-def _embedding_calls(checked: Eval, project: Project) -> Iterator[ModelCall[Any]]:
+def _embedding_calls(case: Case, project: Project) -> Iterator[ModelCall[Any]]:
     """The output is taken to be as long as the text that it is compared with."""
-    for check in checked.spec.expect:
+    for check in case.spec.expect:
         if Need.EMBEDDINGS in check.needs:
             yield from [embedding_call(project.settings.model("embedding"), check.rule.value)] * 2
 

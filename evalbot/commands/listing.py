@@ -24,7 +24,7 @@ def survey(
         report.problems, report.gate = sorted(set(project.problems)), "error"
         return report
     evals = pick(project, selectors)
-    report.evals = [listed(checked, fit_of(checked, project)) for checked in evals]
+    report.evals = [listed(case, fit_of(case, project)) for case in evals]
     report.warnings = warnings_about_settings(project) + warnings_about(
         project, project.workflows, evals
     )

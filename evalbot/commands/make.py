@@ -23,7 +23,7 @@ from evalbot.records.freshness import following_renames, lacking, runs_of
 from evalbot.records.store.runs import Store
 from evalbot.repo.edits import Edits
 from evalbot.results.recorded import RecordedRun, RecordedStep
-from evalbot.spec.evals import Eval, EvalFile
+from evalbot.spec.evals import Case, EvalFile
 from evalbot.spec.project import Project
 from evalbot.spec.validation import validate
 from evalbot.spec.workflow import Workflow
@@ -62,10 +62,10 @@ async def make(
     step = workflow.steps[key]
     is_exact = not step.may_ask_a_model()
 
-    def write(checks: list[JsonObject]) -> Eval:
+    def write(checks: list[JsonObject]) -> Case:
         made.text = to_yaml(head | {"expect": checks})
         document = Document(made.file, made.text)
-        return Eval(eval_id, workflow.name, document, validate(document, EvalFile))
+        return Case(eval_id, workflow.name, document, validate(document, EvalFile))
 
     checks = _checks(recorded, fixtures, is_exact)
     if step.traits.app and _asked_no_model(run.steps[key]):
@@ -75,19 +75,19 @@ async def make(
         checks = [check for index, check in enumerate(exact) if index in sample.passes] or checks
         if not sample.passes and sample.reason:
             made.warnings.append(f"the checks are loose, as the replay failed: {sample.reason}")
-    checked = write(checks)
+    case = write(checks)
     if is_exact:
-        sample = await _replay(checked, root, project, options, made.warnings)
+        sample = await _replay(case, root, project, options, made.warnings)
         if sample.outcome == "failed":
             recorded = _as_recorded(sample)
-            checked = write(_without_secrets(recorded, fixtures))
+            case = write(_without_secrets(recorded, fixtures))
             made.warnings.append(
                 "on the scrubbed fixtures the step does not give what the run recorded, "
                 "so the checks hold what it gives now"
             )
         elif sample.outcome != "passed":
             made.warnings.append(f"the eval could not be tried: {sample.reason}")
-    made.warnings += _warnings(recorded, checked)
+    made.warnings += _warnings(recorded, case)
     made.warnings = masked_answer(made.warnings)
     return made
 
@@ -158,11 +158,11 @@ def _without_secrets(step: RecordedStep, fixtures: JsonObject) -> list[JsonObjec
 
 
 async def _replay(
-    checked: Eval, root: Path, project: Project, options: Options, warnings: list[str]
+    case: Case, root: Path, project: Project, options: Options, warnings: list[str]
 ) -> Sample:
     """Costs nothing: with the cache as the only source, no model is asked and no tool called."""
     async with Evaluator(root, project, options) as evaluator:
-        sample = await evaluator.sample(Subject(checked, project), "only")
+        sample = await evaluator.sample(Subject(case, project), "only")
     warnings += evaluator.warnings
     return sample
 
@@ -173,13 +173,13 @@ def _as_recorded(sample: Sample) -> RecordedStep:
     return RecordedStep(output=sample.output, calls=sample.calls)
 
 
-def _warnings(step: RecordedStep, checked: Eval) -> list[str]:
+def _warnings(step: RecordedStep, case: Case) -> list[str]:
     if step.status == "failed":
         return ["the step failed, and the eval expects that; if it is a bug, edit `expect`"]
     if is_empty(step.output) and not step.calls:
         return ["the output is empty, so the eval says little; make one from a fuller run too"]
     if all(
-        same(check.given.get("matches"), expecting.SAYS_SOMETHING) for check in checked.spec.expect
+        same(check.given.get("matches"), expecting.SAYS_SOMETHING) for check in case.spec.expect
     ):
         return ["the checks only ask for some text; add a `judge` that says what a good answer is"]
     return []

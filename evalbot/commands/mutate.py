@@ -15,7 +15,7 @@ from evalbot.plan.selectors import is_named, pick
 from evalbot.privacy.masker import masked_answer
 from evalbot.repo.repository import Repository
 from evalbot.results.mutation import LeftOut, MutatedStep, MutationReport, Survivor
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.step import Code
 from evalbot.spec.workflow import Workflow
@@ -27,7 +27,7 @@ class _Target:
     workflow: Workflow
     key: str
     code: Code
-    evals: list[Eval]
+    evals: list[Case]
 
 
 async def mutate(
@@ -61,12 +61,12 @@ async def mutate(
 
 def selected_steps(
     project: Project, selectors: Sequence[str]
-) -> Iterator[tuple[Workflow, str, list[Eval]]]:
+) -> Iterator[tuple[Workflow, str, list[Case]]]:
     """The steps that are named, and those that a selected eval replays, with their evals."""
     evals = [
-        checked
-        for checked in pick(project, selectors)
-        if checked.spec.enabled and (not checked.spec.draft or is_named(checked, selectors))
+        case
+        for case in pick(project, selectors)
+        if case.spec.enabled and (not case.spec.draft or is_named(case, selectors))
     ]
     for name, workflow in project.workflows.items():
         for key in workflow.steps:
@@ -76,19 +76,19 @@ def selected_steps(
                 yield workflow, key, own
 
 
-def _unused_checks(step: str, evals: list[Eval]) -> Iterator[str]:
-    checks = [check for checked in evals for check in checked.spec.expect]
+def _unused_checks(step: str, evals: list[Case]) -> Iterator[str]:
+    checks = [check for case in evals for check in case.spec.expect]
     for kind, count in sorted(Counter(c.kind for c in checks if not is_used(c)).items()):
         yield f"{step} was mutated without its {plural(count, f'`{kind}` check')}"
 
 
 async def _mutated(target: _Target, evaluator: Evaluator) -> MutatedStep:
     hunt = MutationRun(evaluator, target.workflow.name, target.key)
-    for checked in target.evals:
-        if reason := fit_of(checked, evaluator.head).reason:
-            hunt.left_out[checked.key] = reason
+    for case in target.evals:
+        if reason := fit_of(case, evaluator.head).reason:
+            hunt.left_out[case.key] = reason
         else:
-            await hunt.admit(checked)
+            await hunt.admit(case)
     fates = await hunt.fates(mutants_of(target.code.language, target.code.source))
     evaluator.on_done()
     return MutatedStep(

@@ -16,7 +16,7 @@ from evalbot.privacy.masker import masked_answer
 from evalbot.repo.repository import Repository
 from evalbot.results import Usage
 from evalbot.results.mutation import LeftOut, MutatedStep, MutationReport, PromptCost, Survivor
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 
@@ -103,21 +103,21 @@ def _one_replay(witness: Witness, project: Project) -> Usage:
 def _step(
     workflow: Workflow,
     key: str,
-    evals: list[Eval],
+    evals: list[Case],
     fates: list[RuleFate],
     hunt: PromptRun,
     project: Project,
 ) -> MutatedStep:
     step = MutatedStep(workflow=workflow.name, step=key, file=workflow.file)
-    for checked in evals:
-        if (witness := hunt.witnesses.get(checked.key)) is None:
-            why = str(fit_of(checked, project).reason)
+    for case in evals:
+        if (witness := hunt.witnesses.get(case.key)) is None:
+            why = str(fit_of(case, project).reason)
         elif witness.first.outcome == "passed":
-            step.evals.append(checked.key)
+            step.evals.append(case.key)
             continue
         else:
             why = why_it_fails(witness.first)
-        step.left_out.append(LeftOut(eval=checked.key, why=why))
+        step.left_out.append(LeftOut(eval=case.key, why=why))
     step.survivors = [_survivor(fate) for fate in fates if fate.outcome == "survived"]
     step.untested = [_survivor(fate) for fate in fates if fate.outcome == "untested"]
     step.killed = sum(fate.outcome == "killed" for fate in fates)

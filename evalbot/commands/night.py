@@ -30,7 +30,7 @@ from evalbot.results.decisions import Decision
 from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.decisions import step_subject
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 OUT_OF_TIME = "the job's time budget ran out: raise `EVALBOT_MINUTES` and `timeout-minutes`"
@@ -101,9 +101,9 @@ async def run_night(
             continue
         assert batch is not None
         parts.append(batch)
-        night.batches[name] = {checked.key for checked in batch.evals}
+        night.batches[name] = {case.key for case in batch.evals}
         repeats |= {e.key: max(e.spec.samples, repeats.get(e.key, 1)) for e in batch.runnable}
-    evals = list({checked.key: checked for part in parts for checked in part.evals}.values())
+    evals = list({case.key: case for part in parts for case in part.evals}.values())
     report.datasets = datasets_of(evals)
     chosen = Chosen(project, evals, selected.fits, [project.evals[key] for key in repeats])
     stored = Store(repository.root).recorded(project) if plan.known_failures is not None else []
@@ -132,12 +132,12 @@ async def _replayed(
 ) -> dict[str, EvalResult]:
     unfinished = {"outcome": "error", "reason": OUT_OF_TIME}
     results = {
-        checked.key: listed(checked, chosen.fits[checked.key]).model_copy(update=unfinished)
-        for checked in chosen.runnable
+        case.key: listed(case, chosen.fits[case.key]).model_copy(update=unfinished)
+        for case in chosen.runnable
     }
 
-    async def replay(checked: Eval) -> None:
-        result = results[checked.key] = await evaluator.settle(checked, repeats[checked.key])
+    async def replay(case: Case) -> None:
+        result = results[case.key] = await evaluator.settle(case, repeats[case.key])
         if result.verdict == "new_failure" and plan.known_failures is None:
             result.verdict = None
         elif result.verdict == "new_failure" and result.key in (plan.known_failures or ()):
@@ -188,7 +188,7 @@ async def _draft_for_rules(
 ) -> None:
     """With what the candidates have left of the budget. Running out of it is no trouble."""
     project, attempted = evaluator.head, {attempt.subject for attempt in night.attempts}
-    by_step: dict[tuple[str, str], list[Eval]] = {}
+    by_step: dict[tuple[str, str], list[Case]] = {}
     for result in night.report.evals:
         asked = any(replay.usage.turns for replay in result.replays)
         if result.step and result.outcome == "passed" and asked and result.key in project.evals:

@@ -10,7 +10,7 @@ from evalbot.repo import edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import BadFile
 from evalbot.results import Report
-from evalbot.spec.evals import Eval, Stub
+from evalbot.spec.evals import Case, Stub
 from evalbot.values import JsonObject, dig
 from evalbot.wording import plural
 
@@ -18,27 +18,27 @@ from evalbot.wording import plural
 def record_answers(repository: Repository, targets: Targets, report: Report) -> list[str]:
     """Returns what there is to say of each file."""
     project = loading.load(repository.version(None))
-    evals = {checked.key: checked for checked in targets.evals(project)}
+    evals = {case.key: case for case in targets.evals(project)}
     notes: list[str] = []
-    new: dict[str, tuple[Eval, list[JsonObject]]] = {}
+    new: dict[str, tuple[Case, list[JsonObject]]] = {}
     for result in report.evals:
         calls = [c for c in result.calls if is_a_request(c) and c.source == "live" and not c.error]
         for url in {call.args["url"] for call in calls if call.http and call.http.is_binary}:
             notes.append(f"{result.key}: `{url}` gave no text; save it, and stub it with `file`")
         if not (stubs := stubs_of(calls)):
             continue
-        checked = evals[result.key]
-        if checked.spec.stubs.get(HTTP_TOOL, []) != [Stub(**s) for s in _written(checked)]:
+        case = evals[result.key]
+        if case.spec.stubs.get(HTTP_TOOL, []) != [Stub(**s) for s in _written(case)]:
             notes.append(f"{result.key}: not recorded, as the case has `{HTTP_TOOL}` stubs itself")
             continue
         # The cases of an eval share its stubs.
-        gathered = new.setdefault(checked.file, (checked, []))[1]
+        gathered = new.setdefault(case.file, (case, []))[1]
         known = [stub["when"] for stub in gathered]
         gathered += [stub for stub in stubs if stub["when"] not in known]
     changes: edits.Edits = {}
-    for file, (checked, stubs) in new.items():
+    for file, (case, stubs) in new.items():
         try:
-            changes[file] = _with_stubs(project.version.read(file), checked, stubs)
+            changes[file] = _with_stubs(project.version.read(file), case, stubs)
             notes.append(f"{file}: recorded {plural(len(stubs), 'answer')}")
         except (CannotEdit, BadFile) as error:
             notes.append(f"{file}: not recorded: {error}")
@@ -46,16 +46,16 @@ def record_answers(repository: Repository, targets: Targets, report: Report) -> 
     return notes or ["nothing to record: `egress` let no request through"]
 
 
-def _written(checked: Eval) -> list[JsonObject]:
-    stubs = dig(checked.document.parse()[0], "stubs", HTTP_TOOL) or []
+def _written(case: Case) -> list[JsonObject]:
+    stubs = dig(case.document.parse()[0], "stubs", HTTP_TOOL) or []
     return stubs if isinstance(stubs, list) else [stubs]
 
 
-def _with_stubs(data: bytes, checked: Eval, stubs: list[JsonObject]) -> bytes:
+def _with_stubs(data: bytes, case: Case, stubs: list[JsonObject]) -> bytes:
     place, stubs = ("stubs", HTTP_TOOL), Scrubber().mask(stubs)
-    written = dig(checked.document.parse()[0], *place)
+    written = dig(case.document.parse()[0], *place)
     if not isinstance(written, list):
-        return set_value(data, place, _written(checked) + stubs, before="expect")
+        return set_value(data, place, _written(case) + stubs, before="expect")
     # One by one, which keeps the comments between those that are there.
     for index, stub in enumerate(stubs, len(written)):
         data = set_value(data, (*place, index), stub)

@@ -21,7 +21,7 @@ from evalbot.records.masking import masked_report
 from evalbot.records.store.runs import Store
 from evalbot.repo.repository import SETTINGS_FILES, Repository
 from evalbot.results import EvalResult, Report
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
@@ -32,16 +32,16 @@ class Chosen:
     """The evals that a run is about, and those of them that can be replayed."""
 
     project: Project
-    evals: list[Eval]
+    evals: list[Case]
     fits: dict[str, FitResult]
-    runnable: list[Eval]
+    runnable: list[Case]
 
-    def only(self, checked: Eval) -> "Chosen":
-        return dataclasses.replace(self, evals=[checked])
+    def only(self, case: Case) -> "Chosen":
+        return dataclasses.replace(self, evals=[case])
 
     def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
         # Not the project's, which lacks one-off evals and the cases of `--dataset`.
-        project, evals = self.project, {checked.key: checked for checked in self.evals}
+        project, evals = self.project, {case.key: case for case in self.evals}
         report.warnings += heed_answers(
             results.values(), evals, project, project if options.trusted else None
         )
@@ -97,17 +97,17 @@ def choose(
     report.datasets = datasets_of(evals)
     if options.shard:
         report.shard = shard = shard_of(*options.shard, evals, project)
-        evals = [checked for checked in evals if is_in(shard, checked, project, pooled=False)]
-    report.warnings = warnings_about(project, {checked.workflow for checked in evals}, evals)
+        evals = [case for case in evals if is_in(shard, case, project, pooled=False)]
+    report.warnings = warnings_about(project, {case.workflow for case in evals}, evals)
     if not project.workflows and not evals:
         report.warnings.append("there is no workflow here; `evalbot init` sets one up")
-    fits = {checked.key: fit_of(checked, project) for checked in evals}
+    fits = {case.key: fit_of(case, project) for case in evals}
     runnable = []
-    for checked in evals:
-        if fits[checked.key].status != "current" or not checked.spec.enabled:
+    for case in evals:
+        if fits[case.key].status != "current" or not case.spec.enabled:
             continue
-        if not checked.spec.draft or targets.names(checked, project):
-            runnable.append(checked)
+        if not case.spec.draft or targets.names(case, project):
+            runnable.append(case)
     return report, Chosen(project, evals, fits, runnable)
 
 

@@ -14,8 +14,8 @@ from evalbot.loading import name_slips
 from evalbot.loading.loader import YAML_SUFFIXES
 from evalbot.plan.selectors import is_named, pick
 from evalbot.repo.version import BadFile, decoded
-from evalbot.spec.datasets.expansion import Dataset, EvalSource
-from evalbot.spec.evals import Eval
+from evalbot.spec.datasets.expansion import Dataset, Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.wording import suggestion
 
@@ -28,7 +28,7 @@ class Targets:
     # Where a selector may be a file of a one-off eval. None where others write the selectors.
     files_from: Path | None = None
 
-    def evals(self, project: Project) -> list[Eval]:
+    def evals(self, project: Project) -> list[Case]:
         if self.batch is not None:
             if self.selectors or self.dataset:
                 raise UsageError("--batch takes no selectors, and no --dataset")
@@ -39,7 +39,7 @@ class Targets:
         in_order = {key: wanted[key] for key in project.evals if key in wanted and not self.dataset}
         return list((in_order | wanted).values())
 
-    def _selected(self, selector: str, project: Project) -> list[Eval]:
+    def _selected(self, selector: str, project: Project) -> list[Case]:
         """`pick` knows no case of a one-off eval or of `--dataset`."""
         name, _, case = selector.partition("#")
         if path := self._one_off(selector, project):
@@ -55,19 +55,19 @@ class Targets:
             return pick(project, [selector])
         if not case:
             return evals
-        if found := [e for e in evals if e.case == case or fnmatchcase(e.case or "", case)]:
+        if found := [e for e in evals if e.case_id == case or fnmatchcase(e.case_id or "", case)]:
             return found
         raise UsageError(
             f"no case matches `{selector}`{suggestion(selector, (e.key for e in evals))}"
         )
 
-    def _on_dataset(self, evals: list[Eval], project: Project) -> list[Eval]:
+    def _on_dataset(self, evals: list[Case], project: Project) -> list[Case]:
         if self._dataset is None:
             return evals
         sources = (project.eval_sources[name] for name in dict.fromkeys(e.id for e in evals))
         return [e for source in sources for e in self._evals_of(source, project)]
 
-    def _evals_of(self, source: EvalSource, project: Project) -> list[Eval]:
+    def _evals_of(self, source: Eval, project: Project) -> list[Case]:
         evals = source.evals(project.version, self._dataset)
         slips = source.slips(project.version, self._dataset)
         if slips := [*slips, *name_slips.in_eval(source, project, self._dataset)]:
@@ -79,9 +79,9 @@ class Targets:
     def _dataset(self) -> Dataset | None:
         return Dataset(str(self.dataset), _read(self.dataset)) if self.dataset else None
 
-    def names(self, checked: Eval, project: Project) -> bool:
+    def names(self, case: Case, project: Project) -> bool:
         batch = project.settings.batches.get(self.batch or "")
-        return is_named(checked, list(batch.run) if batch else self.selectors)
+        return is_named(case, list(batch.run) if batch else self.selectors)
 
     def _one_off(self, selector: str, project: Project) -> Path | None:
         if self.files_from is None or not selector.endswith(YAML_SUFFIXES):
@@ -92,7 +92,7 @@ class Targets:
         return path if path.is_file() and selector not in known else None
 
 
-def _of_batch(name: str, project: Project) -> list[Eval]:
+def _of_batch(name: str, project: Project) -> list[Case]:
     batches = project.settings.batches
     if name not in batches:
         raise UsageError(
@@ -100,13 +100,13 @@ def _of_batch(name: str, project: Project) -> list[Eval]:
         )
     evals = {}
     for selector, count in batches[name].run.items():
-        for checked in pick(project, [selector]):
-            spec = checked.spec.model_copy(update={"repeat": count})
-            evals[checked.key] = dataclasses.replace(checked, spec=spec)
+        for case in pick(project, [selector]):
+            spec = case.spec.model_copy(update={"repeat": count})
+            evals[case.key] = dataclasses.replace(case, spec=spec)
     return list(evals.values())
 
 
-def _one_off_source(name: str, path: Path, project: Project) -> EvalSource:
+def _one_off_source(name: str, path: Path, project: Project) -> Eval:
     """Its workflow is the one that its folder names, else the only one with its step."""
     document = Document(name, _read(path))
     data = document.parse()[0]
@@ -115,7 +115,7 @@ def _one_off_source(name: str, path: Path, project: Project) -> EvalSource:
     homes = [w.name for w in workflows.values() if not isinstance(step, str) or step in w.steps]
     folder = path.resolve().parent.name
     homes = [folder] if folder in workflows else homes
-    source = EvalSource(name, homes[0] if homes else "", document)
+    source = Eval(name, homes[0] if homes else "", document)
     if not homes:
         keys = (key for workflow in workflows.values() for key in workflow.steps)
         message = f"no workflow has this step{suggestion(str(step), keys)}"

@@ -25,7 +25,7 @@ from evalbot.repo.repository import Repository, git_top
 from evalbot.repo.version import Version
 from evalbot.results import Estimate, Report, Spent, Usage
 from evalbot.results.figures import VariantReport
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 
@@ -43,9 +43,9 @@ async def run_variant(
     version = variant_version(variant, repository, chosen.project.version)
     other = _without_evals(version, variant)
     other.hidden_files = chosen.project.hidden_files
-    fits = {checked.key: fit_of(checked, other) for checked in chosen.runnable}
+    fits = {case.key: fit_of(case, other) for case in chosen.runnable}
     unfit = {key for key, found in fits.items() if found.status != "current"}
-    shared = [checked for checked in chosen.runnable if checked.key not in unfit]
+    shared = [case for case in chosen.runnable if case.key not in unfit]
     report.warnings += _warnings(shared, chosen.project, other)
     if options.dry_run:
         return _dry_run(report, chosen, estimate_of(shared, other, options.repeat), options)
@@ -86,12 +86,12 @@ def _without_evals(version: Version, name: str) -> Project:
     return project
 
 
-def _warnings(evals: Sequence[Eval], project: Project, variant: Project) -> Iterator[str]:
+def _warnings(evals: Sequence[Case], project: Project, variant: Project) -> Iterator[str]:
     places: dict[tuple[str, str], None] = {}
-    for checked in evals:
+    for case in evals:
         for side in (project, variant):
-            for key in steps_under_test(checked, side.workflows[checked.workflow]):
-                places[checked.workflow, key] = None
+            for key in steps_under_test(case, side.workflows[case.workflow]):
+                places[case.workflow, key] = None
     if places and all(_behaviour(*at, project) == _behaviour(*at, variant) for at in places):
         yield "the variant differs in none of the steps under test, so this measures noise"
     for workflow, key in places:

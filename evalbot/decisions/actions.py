@@ -16,7 +16,7 @@ from evalbot.repo.edits import Edits
 from evalbot.results import CheckResult, EvalResult
 from evalbot.results.decisions import Decision
 from evalbot.spec.decisions import Answer, step_subject
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.values import to_json
 from evalbot.wording import plural, shorten
 
@@ -32,7 +32,7 @@ class Choice:
     target: str | None = None
 
     @property
-    def cases(self) -> list[Eval]:
+    def cases(self) -> list[Case]:
         return self.situation.by_file[self.decision.about]
 
     def change_file(self, change: Callable[[bytes], bytes]) -> Edits:
@@ -110,12 +110,12 @@ def _wrong(choice: Choice) -> Done:
 
 
 def _what_to_edit(result: EvalResult, choice: Choice) -> Iterator[str]:
-    checked = choice.situation.project.evals[result.key]
-    case = f" in the case `{result.case}`" if result.case else ""
+    case = choice.situation.project.evals[result.key]
+    which = f" in the case `{result.case}`" if result.case else ""
     for check in result.checks:
         if check.outcome == "failed":
-            file, line = checked.where_is(check.place)
-            yield f"{file}:{line}: `{check.name}` fails{case}; {_remedy(check)}"
+            file, line = case.where_is(check.place)
+            yield f"{file}:{line}: `{check.name}` fails{which}; {_remedy(check)}"
 
 
 def _remedy(check: CheckResult) -> str:

@@ -8,7 +8,7 @@ from evalbot.decisions.situation import Situation
 from evalbot.drafts.fullness import is_empty
 from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.spec.decisions import step_subject
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.step import Step
 from evalbot.spec.tools import all_tools
@@ -42,13 +42,13 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
                 yield StepCandidate(name, key, why)
 
 
-def evals_by_step(project: Project) -> dict[tuple[str, str], list[Eval]]:
+def evals_by_step(project: Project) -> dict[tuple[str, str], list[Case]]:
     """The evals of each step. Drafts and stale evals count, since each is a decision of its own."""
-    found: dict[tuple[str, str], list[Eval]] = {}
-    for checked in project.evals.values():
-        if checked.spec.enabled and (workflow := project.workflows.get(checked.workflow)):
-            for key in steps_under_test(checked, workflow):
-                found.setdefault((workflow.name, key), []).append(checked)
+    found: dict[tuple[str, str], list[Case]] = {}
+    for case in project.evals.values():
+        if case.spec.enabled and (workflow := project.workflows.get(case.workflow)):
+            for key in steps_under_test(case, workflow):
+                found.setdefault((workflow.name, key), []).append(case)
     return found
 
 
@@ -86,7 +86,7 @@ def _mutating_tools(step: Step, project: Project) -> list[str]:
     return [t for t in step.reads().named("tools") if t not in known or known[t].mutating]
 
 
-def _only_empty_outputs(situation: Situation, evals: list[Eval], name: str, key: str) -> str | None:
+def _only_empty_outputs(situation: Situation, evals: list[Case], name: str, key: str) -> str | None:
     if any(e.spec.draft or e.spec.step is None or not _covers_empty(e, situation) for e in evals):
         return None
     for run in situation.runs_of(name, key):
@@ -95,11 +95,11 @@ def _only_empty_outputs(situation: Situation, evals: list[Eval], name: str, key:
     return None
 
 
-def _covers_empty(checked: Eval, situation: Situation) -> bool:
+def _covers_empty(case: Case, situation: Situation) -> bool:
     """By its last passing replay; before there is one, by what its checks ask for."""
-    if result := situation.last_pass(checked):
+    if result := situation.last_pass(case):
         return is_empty(result.output) and not result.calls
-    checks = [check for check in checked.spec.expect if check.kind != "status"]
+    checks = [check for check in case.spec.expect if check.kind != "status"]
     asked = []
     for check in checks:
         if check.negated or check.kind not in ("equals", "present") or check.given.get("present"):

@@ -16,7 +16,7 @@ from evalbot.repo.edits import Edits
 from evalbot.repo.version import Version
 from evalbot.spec.datasets.csv_header import AS_TEXT, column_name, header_start, is_note
 from evalbot.spec.datasets.csv_rows import csv_rows, separator_of
-from evalbot.spec.evals import Case, Eval
+from evalbot.spec.evals import Case, CaseFile
 from evalbot.values import Json, JsonObject, KeyPath, dig, leaves, to_text
 
 _FORMULA = re.compile(r"[=@]|[-+](?![0-9.]+$)")
@@ -38,15 +38,15 @@ class Rename:
 Change = Callable[[JsonObject], Iterable[Set | Rename]]
 
 
-def rewritten(version: Version, checked: Eval, change: Change) -> Edits:
+def rewritten(version: Version, case: Case, change: Change) -> Edits:
     """The edits to the eval's file and to its dataset."""
-    edits = edited(version, checked.file, lambda data: _in_document(data, change, is_eval=True))
-    if dataset := dataset_of(checked.document):
+    edits = edited(version, case.file, lambda data: _in_document(data, change, is_eval=True))
+    if dataset := dataset_of(case.document):
         edits |= edited(version, dataset, lambda data: _in_dataset(dataset, data, change))
     return edits
 
 
-def written_cases(version: Version, checked: Eval) -> dict[str | None, JsonObject]:
+def written_cases(version: Version, case: Case) -> dict[str | None, JsonObject]:
     """Each case as it is written, by its id. The eval's own keys are under None."""
     found: dict[str | None, JsonObject] = {}
 
@@ -54,7 +54,7 @@ def written_cases(version: Version, checked: Eval) -> dict[str | None, JsonObjec
         found[id_of(case)] = case
         return []
 
-    rewritten(version, checked, note)
+    rewritten(version, case, note)
     return found
 
 
@@ -106,7 +106,7 @@ def _in_table(path: str, text: str, change: Change) -> str:
         inner = blank
         for key in column:
             inner = inner.setdefault(key, {})
-    for row in csv_rows(path, text, Case.model_fields, {}, [], []):
+    for row in csv_rows(path, text, CaseFile.model_fields, {}, [], []):
         for step in change(row.data):
             table.edit_row(row.number, step)
     for step in change(blank):
@@ -121,7 +121,7 @@ class _Table:
         self._line_starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
         self._header = self._spans(header_start(text))
         self._written: dict[tuple[int, int], str] = {}
-        names = (column_name(self._cell(span), Case.model_fields) for span in self._header)
+        names = (column_name(self._cell(span), CaseFile.model_fields) for span in self._header)
         self.columns = {
             index: tuple(name.removesuffix(AS_TEXT).split("."))
             for index, name in enumerate(names)

@@ -1,7 +1,7 @@
 """The fingerprints that stored answers are tied to."""
 
 from evalbot.plan.fingerprint import eval_definition, judging_digest, step_fingerprint
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project, once_per_project
 from evalbot.values import digest
 
@@ -17,15 +17,15 @@ def of_step(workflow: str, step: str, project: Project) -> str:
     return known[workflow, step][:_LENGTH]
 
 
-def of_eval(checked: Eval, project: Project) -> str:
+def of_eval(case: Case, project: Project) -> str:
     """The fingerprint of an eval and of what it replays, which the project has to hold."""
-    spec = checked.spec
-    keys = [spec.step] if spec.step else project.workflows[checked.workflow].steps
-    steps = [of_step(checked.workflow, key, project) for key in keys]
+    spec = case.spec
+    keys = [spec.step] if spec.step else project.workflows[case.workflow].steps
+    steps = [of_step(case.workflow, key, project) for key in keys]
     # Without the defaults, so that a key which a later evalbot adds changes nothing.
     written = spec.written()
-    asked = {key: value for key, value in eval_definition(checked).items() if key in written}
-    return digest([steps, sorted(asked.items()), judging_digest(checked, project)])[:_LENGTH]
+    asked = {key: value for key, value in eval_definition(case).items() if key in written}
+    return digest([steps, sorted(asked.items()), judging_digest(case, project)])[:_LENGTH]
 
 
 @once_per_project

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 
 from evalbot.results import EvalResult
 from evalbot.spec.decisions import Answer
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 
 def heed_answers(
-    results: Iterable[EvalResult], evals: Mapping[str, Eval], head: Project, trusted: Project | None
+    results: Iterable[EvalResult], evals: Mapping[str, Case], head: Project, trusted: Project | None
 ) -> list[str]:
     """Fingerprints what went wrong, and marks what `trusted` ignores. Returns warnings."""
     warnings = []

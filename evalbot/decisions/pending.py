@@ -11,7 +11,7 @@ from evalbot.plan.fit import fit_of
 from evalbot.results import EvalResult
 from evalbot.results.decisions import ACTIONS, Decision, Kind
 from evalbot.spec.decisions import Answer
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.values import digest
 from evalbot.wording import plural, suggestion
 
@@ -44,34 +44,34 @@ def find(decisions: list[Decision], address: str) -> Decision:
     raise UsageError(f"there is no open decision `{address}`{hint}")
 
 
-def failures_of(cases: list[Eval], situation: Situation) -> Iterator[EvalResult]:
+def failures_of(cases: list[Case], situation: Situation) -> Iterator[EvalResult]:
     """The failures of these cases, unless they are flaky, ignored or left to metrics."""
-    for checked in cases:
-        if checked.is_measured and not checked.must_pass:
+    for case in cases:
+        if case.is_measured and not case.must_pass:
             continue
-        _, result = situation.trouble_with(checked) or (None, None)
+        _, result = situation.trouble_with(case) or (None, None)
         if result and result.outcome == "failed" and result.verdict != "flaky":
             ignored = Answer(answer="ignore", fingerprint=result.fingerprint)
-            if situation.project.answers.get(checked.key) != ignored:
+            if situation.project.answers.get(case.key) != ignored:
                 yield result
 
 
-def _problem_of(cases: list[Eval], situation: Situation) -> tuple[Kind, str] | None:
+def _problem_of(cases: list[Case], situation: Situation) -> tuple[Kind, str] | None:
     project, state = situation.project, cases[0].spec.state
     if state == "off":
         return None
     if state == "draft":
         return "draft", f"`{cases[0].file}` is a draft, and gates nothing until it is accepted"
-    for checked in cases:
-        fit = fit_of(checked, project)
+    for case in cases:
+        fit = fit_of(case, project)
         if fit.status == "orphaned":
             return "orphaned", str(fit.reason)
         if fit.status == "stale":
-            old = lost_fixture(checked, project)
+            old = lost_fixture(case, project)
             advice = f"; if `{old}` was renamed, `repoint` it" if old else ""
             return "stale", f"{fit.reason}{advice}"
-    for checked in cases:
-        if (trouble := situation.trouble_with(checked)) and trouble[1].fit == "stale":
+    for case in cases:
+        if (trouble := situation.trouble_with(case)) and trouble[1].fit == "stale":
             return "stale", str(trouble[1].reason)
     if failures := list(failures_of(cases, situation)):
         failed = [check.name for check in failures[0].checks if check.outcome == "failed"]

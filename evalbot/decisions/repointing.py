@@ -8,32 +8,32 @@ from evalbot.plan.selectors import split_address
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.spec.decisions import Answer, step_subject
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.wording import suggestion
 
 
-def lost_fixture(checked: Eval, project: Project) -> str | None:
+def lost_fixture(case: Case, project: Project) -> str | None:
     """The one step that it has a fixture for, and that the workflow no longer has."""
-    lost = checked.spec.steps.keys() - project.workflows[checked.workflow].steps.keys()
+    lost = case.spec.steps.keys() - project.workflows[case.workflow].steps.keys()
     return lost.pop() if len(lost) == 1 else None
 
 
-def repoint(checked: Eval, target: str, project: Project) -> Edits:
+def repoint(case: Case, target: str, project: Project) -> Edits:
     """The edits that point evals at `target`.
 
     `target` is a step; or, if the eval's workflow is gone, `workflow` or `workflow:step`.
     """
-    old = checked.spec.step
-    if workflow := project.workflows.get(checked.workflow):
+    old = case.spec.step
+    if workflow := project.workflows.get(case.workflow):
         new: str | None = (
             target if target in workflow.steps else target.removeprefix(f"{workflow.name}:")
         )
         if old is None or old in workflow.steps:
-            old = lost_fixture(checked, project)
+            old = lost_fixture(case, project)
         if old is None:
-            raise UsageError(f"`{checked.id}` names no step that is gone; `recapture` it")
+            raise UsageError(f"`{case.id}` names no step that is gone; `recapture` it")
     else:
         name, step = split_address(target, project)
         if (workflow := project.workflows.get(name)) is None:
@@ -43,18 +43,18 @@ def repoint(checked: Eval, target: str, project: Project) -> Edits:
     if new is not None and new not in workflow.steps:
         raise UsageError(f"`{workflow.name}` has no step `{new}`{suggestion(new, workflow.steps)}")
 
-    files = {e.file: e for e in project.evals.values() if e.workflow == checked.workflow}
+    files = {e.file: e for e in project.evals.values() if e.workflow == case.workflow}
     edits: Edits = {}
     if old and new and old != new:
-        edits = _renamed(checked.workflow, StepRenaming(old, new), workflow, project)
-    if workflow.name != checked.workflow:
+        edits = _renamed(case.workflow, StepRenaming(old, new), workflow, project)
+    if workflow.name != case.workflow:
         version = Patched(project.version, dict(edits))
         for path in files:
             moved = f"evals/{workflow.name}/{path.split('/', 2)[2]}"
             if version.exists(moved):
                 raise UsageError(f"`{path}` cannot move: `{moved}` exists already")
             edits |= {moved: version.read(path), path: None}
-    return edits | _moved_answer(checked.workflow, old, workflow.name, new, project)
+    return edits | _moved_answer(case.workflow, old, workflow.name, new, project)
 
 
 def follow_rename(workflow: Workflow, old: str, new: str, project: Project) -> Edits:
@@ -64,25 +64,25 @@ def follow_rename(workflow: Workflow, old: str, new: str, project: Project) -> E
 
 def _renamed(folder: str, renaming: StepRenaming, workflow: Workflow, project: Project) -> Edits:
     evals = [
-        checked
-        for checked in project.evals.values()
-        if checked.workflow == folder
+        case
+        for case in project.evals.values()
+        if case.workflow == folder
         # A fixture for a step that does not run before this one would never be read.
         and (
-            checked.spec.step not in workflow.steps
-            or renaming.new in workflow.upstream_of(checked.spec.step)
+            case.spec.step not in workflow.steps
+            or renaming.new in workflow.upstream_of(case.spec.step)
         )
     ]
     return in_each_file(evals, renaming, project)
 
 
-def in_each_file(evals: list[Eval], change: Change, project: Project) -> Edits:
+def in_each_file(evals: list[Case], change: Change, project: Project) -> Edits:
     """Refuses to edit a dataset that another workflow's evals read too."""
     edits: Edits = {}
-    for checked in {checked.file: checked for checked in evals}.values():
-        edits |= rewritten(project.version, checked, change)
-        if (dataset := dataset_of(checked.document)) and project.version.resolve(dataset) in edits:
-            others = (e for e in project.evals.values() if e.workflow != checked.workflow)
+    for case in {case.file: case for case in evals}.values():
+        edits |= rewritten(project.version, case, change)
+        if (dataset := dataset_of(case.document)) and project.version.resolve(dataset) in edits:
+            others = (e for e in project.evals.values() if e.workflow != case.workflow)
             if dataset in map(dataset_of, {e.document for e in others}):
                 raise UsageError(f"another workflow's evals read `{dataset}` too; copy it first")
     return edits

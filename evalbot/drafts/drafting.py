@@ -16,7 +16,7 @@ from evalbot.records.pinned import replayed_up_to
 from evalbot.results import ToolCall
 from evalbot.results.drafts import DraftedStep
 from evalbot.results.recorded import RecordedRun
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.values import JsonObject, same, to_json
 from evalbot.wording import shorten
 
@@ -108,13 +108,13 @@ async def _reaching(
     return reaching, obstacles
 
 
-def _is_new(spec: JsonObject, run_id: str, evals: list[Eval], told: DraftedStep) -> bool:
+def _is_new(spec: JsonObject, run_id: str, evals: list[Case], told: DraftedStep) -> bool:
     """Whether no eval has these fixtures, and these checks if there are any."""
     keys = [*_FIXTURE_KEYS, *spec.keys() & {"expect"}]
-    for checked in evals:
-        if checked.case is None and checked.spec.enabled:
-            written = checked.document.parse()[0]
+    for case in evals:
+        if case.case_id is None and case.spec.enabled:
+            written = case.document.parse()[0]
             if all(same(written.get(key), spec.get(key)) for key in keys):
-                told.notes.append(f"`{checked.id}` has the fixtures of {run_id} already")
+                told.notes.append(f"`{case.id}` has the fixtures of {run_id} already")
                 return False
     return True

@@ -22,7 +22,7 @@ from evalbot.grading.observing import observe_recorded
 from evalbot.plan.paths import show
 from evalbot.results import CheckResult, StepRun, ToolCall
 from evalbot.results.drafts import DraftedStep
-from evalbot.spec.evals import Eval, EvalFile
+from evalbot.spec.evals import Case, EvalFile
 from evalbot.spec.validation import validate
 from evalbot.values import Json, JsonObject, KeyPath, is_number, leaves, to_json
 from evalbot.wording import shorten
@@ -47,7 +47,7 @@ class DraftProver:
     def __init__(self, evaluator: Evaluator, source: DraftSource) -> None:
         self._source = source
         self._project = evaluator.head
-        self._evals: dict[str, Eval] = {}
+        self._evals: dict[str, Case] = {}
         self._models = evaluator.assistant
         self._services = dataclasses.replace(evaluator.services, models=self._models)
 
@@ -94,7 +94,7 @@ class DraftProver:
     async def _examine(
         self, checks: list[JsonObject], output: Json, calls: list[ToolCall]
     ) -> list[CheckResult]:
-        checked, project = self._eval(checks), self._project
+        case, project = self._eval(checks), self._project
         stubbed = []
         for call in calls:
             # The draft has a stub that fails for each, so that error is expected.
@@ -103,16 +103,16 @@ class DraftProver:
         runs = {self._source.key: StepRun(output=output, calls=stubbed)}
         seen = observe_recorded(runs, self._source.workflow, project)
         session = self._models.session(self._models.account())
-        examiner = Examiner.of_eval(checked, project, self._services, session)
-        return await examiner.examine(checked.spec.expect, seen)
+        examiner = Examiner.of_eval(case, project, self._services, session)
+        return await examiner.examine(case.spec.expect, seen)
 
-    def _eval(self, checks: list[JsonObject]) -> Eval:
+    def _eval(self, checks: list[JsonObject]) -> Case:
         """Read back from YAML, so that what is tried is what will be written."""
         workflow, key = self._source.workflow.name, to_json(checks)
         if key not in self._evals:
             document = Document("the draft", to_yaml(self._source.fixtures | {"expect": checks}))
             spec = validate(document, EvalFile)
-            self._evals[key] = Eval(f"{workflow}/draft", workflow, document, spec)
+            self._evals[key] = Case(f"{workflow}/draft", workflow, document, spec)
         return self._evals[key]
 
 

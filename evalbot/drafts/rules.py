@@ -21,7 +21,7 @@ from evalbot.privacy.contacts import Scrubber
 from evalbot.privacy.masker import masked_answer
 from evalbot.results.drafts import DraftedStep
 from evalbot.spec.datasets.rows import laid_over
-from evalbot.spec.evals import Eval, EvalFile
+from evalbot.spec.evals import Case, EvalFile
 from evalbot.spec.validation import validate
 from evalbot.values import to_json
 from evalbot.wording import shorten
@@ -51,7 +51,7 @@ The test has to pass with the rule, and to fail without it."""
 
 
 async def draft_for_survivors(
-    evaluator: Evaluator, told: DraftedStep, evals: Sequence[Eval], drafts: list[Draft]
+    evaluator: Evaluator, told: DraftedStep, evals: Sequence[Case], drafts: list[Draft]
 ) -> None:
     """Adds to `drafts` as it goes, since it may be cut short. All is paid from `assistant_usd`."""
     hunt = PromptRun(
@@ -81,18 +81,18 @@ async def draft_for_survivors(
             return
 
 
-def _is_plain(checked: Eval) -> bool:
-    return bool(checked.spec.step) and not (checked.spec.scenario or checked.spec.has_workspace)
+def _is_plain(case: Case) -> bool:
+    return bool(case.spec.step) and not (case.spec.scenario or case.spec.has_workspace)
 
 
 async def _draft(
     evaluator: Evaluator, hunt: PromptRun, rule: Rule, example: Witness, told: DraftedStep
 ) -> tuple[Draft, Witness]:
-    project, checked, scrub = evaluator.head, example.eval, Scrubber().mask
-    workflow, first = project.workflows[checked.workflow], example.first
-    written = checked.spec.model_dump(include=_KEPT, by_alias=True, exclude_unset=True)
+    project, case, scrub = evaluator.head, example.eval, Scrubber().mask
+    workflow, first = project.workflows[case.workflow], example.first
+    written = case.spec.model_dump(include=_KEPT, by_alias=True, exclude_unset=True)
     output, calls = scrub(first.output), scrub(first.calls)
-    source = DraftSource(workflow, told.step, checked.key, scrub(written), output, calls, True)
+    source = DraftSource(workflow, told.step, case.key, scrub(written), output, calls, True)
     sentence = masked_answer(shorten(rule.text, 200))
 
     async def prove(text: str) -> tuple[Draft, Witness]:
@@ -101,7 +101,7 @@ async def _draft(
         spec = proposal.labels | fixtures | {"expect": proposal.checks}
         document = Document("the draft", to_yaml(spec))
         try:
-            new = Eval(
+            new = Case(
                 f"{workflow.name}/draft", workflow.name, document, validate(document, EvalFile)
             )
         except InvalidFiles as error:
@@ -116,7 +116,7 @@ async def _draft(
         if fate.outcome != "killed":
             raise SentBack("it passes without the rule too")
         name, catches = proposal.name or f"{told.step}-rule", [f'the prompt without "{sentence}"']
-        return Draft(workflow.name, told.step, name, spec, checked.key, catches), witness
+        return Draft(workflow.name, told.step, name, spec, case.key, catches), witness
 
     lines = rule.source.outline.lines[max(0, rule.line - 15) : rule.line + 15]
     material = {

@@ -11,7 +11,7 @@ from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import Account, CacheMode
 from evalbot.results import EvalResult
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 Results = dict[str, EvalResult]
@@ -35,17 +35,17 @@ class _Runner:
         # A cached reply would make the sides look alike, and the noise look smaller than it is.
         self.samples[index] = await self.take(index, "fresh")
         if len(self.samples) == count:
-            checked = self.subject.eval
+            case = self.subject.eval
             side = Side(self.take, [self.samples[index] for index in range(count)])
-            trial = Trial(side, None, count, checked.spec.min_pass_rate)
+            trial = Trial(side, None, count, case.spec.min_pass_rate)
             trial.conclude()
-            self.results[checked.key] = summarised(checked, trial)
+            self.results[case.key] = summarised(case, trial)
             self.evaluator.on_done()
 
 
 async def alternate(
     evaluator: Evaluator,
-    evals: Sequence[Eval],
+    evals: Sequence[Case],
     variant: Project,
     unfit: Collection[str],
     repeat: int | None,
@@ -54,12 +54,12 @@ async def alternate(
     ours: Results = {}
     theirs: Results = {}
 
-    def runners(checked: Eval) -> list[_Runner]:
+    def runners(case: Case) -> list[_Runner]:
         sides = [(evaluator.head, ours)]
-        if checked.key not in unfit:
+        if case.key not in unfit:
             sides.append((variant, theirs))
         account = evaluator.models.account
-        return [_Runner(evaluator, Subject(checked, p), account(), found) for p, found in sides]
+        return [_Runner(evaluator, Subject(case, p), account(), found) for p, found in sides]
 
     async def take_pair(pair: tuple[list[_Runner], int, int]) -> None:
         sides, index, count = pair
@@ -67,8 +67,8 @@ async def alternate(
             await side.add(index, count)
 
     def pairs() -> Iterator[tuple[list[_Runner], int, int]]:
-        for number, checked in enumerate(evals):
-            sides, count = runners(checked), repeat or checked.spec.samples
+        for number, case in enumerate(evals):
+            sides, count = runners(case), repeat or case.spec.samples
             for index in range(count):
                 yield sides[::-1] if (number + index) % 2 else sides, index, count
 

@@ -9,7 +9,7 @@ from evalbot.engine.reach import Reach, reach_of
 from evalbot.engine.sample import Sample
 from evalbot.plan.parts import Part
 from evalbot.results import Evidence
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 _NO_PASS = {
@@ -21,22 +21,22 @@ _NO_PASS = {
 
 def evidence_for(
     parts: Iterable[Part],
-    cases: Sequence[Eval],
+    cases: Sequence[Case],
     compared: Mapping[str, Compared],
     head: Project,
-    spared: Sequence[Eval] = (),
+    spared: Sequence[Case] = (),
 ) -> list[Evidence]:
     """The evidence for each part of a change.
 
     `cases` are all the runnable ones, and `compared` has those that were replayed here. The
     `spared` need no replay, as the change misses their footprints.
     """
-    by_step: defaultdict[tuple[str, str | None], list[Eval]] = defaultdict(list)
+    by_step: defaultdict[tuple[str, str | None], list[Case]] = defaultdict(list)
     for case in cases:
         by_step[case.workflow, case.spec.step].append(case)
     reaches: dict[str, list[tuple[Sample, Reach]]] = {}
 
-    def passes_of(case: Eval) -> list[tuple[Sample, Reach]]:
+    def passes_of(case: Case) -> list[tuple[Sample, Reach]]:
         if case.key not in reaches:
             workflow = head.workflows[case.workflow]
             passes = (s for s in compared[case.key].head if s.outcome == "passed")
@@ -80,7 +80,7 @@ def evidence_for(
     return found
 
 
-def _could_show(case: Eval, part: Part) -> bool:
+def _could_show(case: Case, part: Part) -> bool:
     spec = case.spec
     if part.kind in ("lock", "removal", "unreplayed"):
         return False

@@ -22,7 +22,7 @@ from evalbot.models.tape import Tape
 from evalbot.records.store.spending import book
 from evalbot.replay.context import Services
 from evalbot.results import EvalResult, Report, Spent, Totals
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.metrics import limits_of
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Budget, Model
@@ -41,8 +41,8 @@ class Compared:
     trial: Trial | None = None
 
     @classmethod
-    def of(cls, checked: Eval, trial: Trial) -> Self:
-        result, base = summarised(checked, trial), trial.base.samples if trial.base else []
+    def of(cls, case: Case, trial: Trial) -> Self:
+        result, base = summarised(case, trial), trial.base.samples if trial.base else []
         if result.fit == "stale":
             result.newly_unfit = trial.edited or (bool(base) and base[0].outcome != "skipped")
         return cls(result, trial.head.samples, base, trial)
@@ -114,7 +114,7 @@ class Evaluator:
         return await self.sampler.take(subject, head or subject, account, index, cache)
 
     async def run(
-        self, evals: Sequence[Eval], samples: list[tuple[str, Sample]] | None = None
+        self, evals: Sequence[Case], samples: list[tuple[str, Sample]] | None = None
     ) -> dict[str, EvalResult]:
         """Replays the evals on the head, several at once.
 
@@ -122,30 +122,30 @@ class Evaluator:
         """
         results = {}
 
-        async def work(checked: Eval) -> None:
-            results[checked.key] = await self.run_one(checked, samples)
+        async def work(case: Case) -> None:
+            results[case.key] = await self.run_one(case, samples)
 
         await for_each(evals, work, self.head.settings.concurrency)
         return results
 
     async def run_one(
-        self, checked: Eval, samples: list[tuple[str, Sample]] | None = None
+        self, case: Case, samples: list[tuple[str, Sample]] | None = None
     ) -> EvalResult:
-        trial = self._trial(checked, None, self.options.repeat)
+        trial = self._trial(case, None, self.options.repeat)
         await trial.sample_head()
         if samples is not None:
-            samples += ((checked.workflow, sample) for sample in trial.head.samples)
+            samples += ((case.workflow, sample) for sample in trial.head.samples)
         self.on_done()
-        return summarised(checked, trial)
+        return summarised(case, trial)
 
-    async def settle(self, checked: Eval, repeat: int | None) -> EvalResult:
+    async def settle(self, case: Case, repeat: int | None) -> EvalResult:
         """On the head alone. A failure that involves a model is sampled until it is no chance."""
-        trial = self._trial(checked, None, repeat)
-        if checked.is_measured and not checked.must_pass:
+        trial = self._trial(case, None, repeat)
+        if case.is_measured and not case.must_pass:
             await trial.sample_head()
         else:
             await verdicts.decide(trial, self.head.settings.gate.max_samples)
-        return summarised(checked, trial)
+        return summarised(case, trial)
 
     async def compare(
         self,
@@ -160,32 +160,32 @@ class Evaluator:
         gate, repeat = base.settings.gate, self.options.repeat
         trials: dict[str, Trial] = {}
         by_step: dict[tuple[str, str | None], list[Trial]] = {}
-        datasets: dict[str, list[Eval]] = {}
+        datasets: dict[str, list[Case]] = {}
 
         async def work(selected: "Selected") -> None:
-            checked = selected.eval
+            case = selected.eval
             on_base = Subject(selected.on_base, base) if selected.on_base else None
             judge = selected.old_judge if by_old_judge else None
-            trial = trials[checked.key] = self._trial(checked, on_base, repeat, judge)
+            trial = trials[case.key] = self._trial(case, on_base, repeat, judge)
             # A judge may be swapped because it fails both sides.
             trial.edited = selected.edited and not by_old_judge
             trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
-            if checked.must_pass or not checked.is_measured:
-                await judge_alone(checked, trial)
-            if checked.is_measured:
-                datasets.setdefault(checked.id, []).append(checked)
+            if case.must_pass or not case.is_measured:
+                await judge_alone(case, trial)
+            if case.is_measured:
+                datasets.setdefault(case.id, []).append(case)
                 await rounds.first_round(trial)
             if trial.base and trial.outcome == "skipped":
                 await trial.base.add(1, "use")
             if not by_old_judge:
                 self.on_done()
 
-        async def judge_alone(checked: Eval, trial: Trial) -> None:
-            by_step.setdefault((checked.workflow, checked.spec.step), []).append(trial)
+        async def judge_alone(case: Case, trial: Trial) -> None:
+            by_step.setdefault((case.workflow, case.spec.step), []).append(trial)
             await verdicts.decide(trial, gate.max_samples)
             if trial.is_the_codes_fault and trial.base and (tape := trial.base.samples[0].tape):
-                self.telling_replies[checked.key] = tape
-            if checked.key in self.options.blocked_before:
+                self.telling_replies[case.key] = tape
+            if case.key in self.options.blocked_before:
                 await second_look(trial, gate.max_samples)
 
         at_once = self.head.settings.concurrency
@@ -198,9 +198,9 @@ class Evaluator:
         return {s.eval.key: Compared.of(s.eval, trials[s.eval.key]) for s in selection}
 
     def _trial(
-        self, checked: Eval, on_base: Subject | None, repeat: int | None, judge: Model | None = None
+        self, case: Case, on_base: Subject | None, repeat: int | None, judge: Model | None = None
     ) -> Trial:
-        head, account = Subject(checked, self.head, judge), self.models.account()
+        head, account = Subject(case, self.head, judge), self.models.account()
         ours: list[Sample] = []
 
         def side(subject: Subject, samples: list[Sample]) -> Side:
@@ -219,8 +219,8 @@ class Evaluator:
         return Trial(
             side(head, ours),
             side(on_base, []) if on_base else None,
-            repeat or checked.spec.samples,
-            checked.spec.min_pass_rate,
+            repeat or case.spec.samples,
+            case.spec.min_pass_rate,
         )
 
     def _models(self, budget: Budget, usd_setting: str | None) -> Models:

@@ -15,7 +15,7 @@ from evalbot.plan.reads import condition_reads, steps_under_test
 from evalbot.plan.selection import Selected
 from evalbot.repo.version import BadFile
 from evalbot.results import StepChange
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, KeyPath, same, to_json, walk
@@ -78,7 +78,7 @@ async def outdated_by(
     return found
 
 
-async def _does_without(case: Eval, holder: str, field: Field, evaluator: Evaluator) -> bool:
+async def _does_without(case: Case, holder: str, field: Field, evaluator: Evaluator) -> bool:
     """Whether the field is null in the fixture, and the eval passes as well when it is absent."""
     fixture = case.spec.steps[holder]
     output = copy.deepcopy(fixture.output)
@@ -95,7 +95,7 @@ async def _does_without(case: Eval, holder: str, field: Field, evaluator: Evalua
 
 def _suspects(
     key: str, workflow: Workflow, head: Project, gives: Mapping[Field, object]
-) -> Iterator[tuple[Eval, str, Field]]:
+) -> Iterator[tuple[Case, str, Field]]:
     """Each eval, with the step of its fixture, and a field there that is read and not given."""
     holders = workflow.holders_of(key)
     sources: dict[str, str] = {}

@@ -9,7 +9,7 @@ from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
 from evalbot.plan.reads import steps_under_test
 from evalbot.results.footprint import Footprint
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 if TYPE_CHECKING:
@@ -22,17 +22,17 @@ class Footprints:
         # An outsider's code may say what it likes of itself.
         self._reads = options.trusted and options.cache
         self._writes = options.trusted and (options.cache or options.refreshes_cache)
-        self._seen: dict[tuple[Project, str], tuple[Eval, Footprint]] = {}
+        self._seen: dict[tuple[Project, str], tuple[Case, Footprint]] = {}
 
     def note(self, subject: Subject, sample: Sample) -> None:
         """A replay that was cut short does not show all that the eval depends on."""
-        checked, project = subject.eval, subject.project
+        case, project = subject.eval, subject.project
         if sample.outcome not in ("passed", "failed") or sample.too_slow or sample.unanswered:
             return
-        workflow = project.workflows[checked.workflow]
-        if any(workflow.steps[key].traits.app for key in steps_under_test(checked, workflow)):
-            _, earlier = self._seen.get((project, checked.key), (checked, Footprint()))
-            self._seen[project, checked.key] = checked, earlier | sample.footprint
+        workflow = project.workflows[case.workflow]
+        if any(workflow.steps[key].traits.app for key in steps_under_test(case, workflow)):
+            _, earlier = self._seen.get((project, case.key), (case, Footprint()))
+            self._seen[project, case.key] = case, earlier | sample.footprint
 
     def keep(self, notify: Callable[[str], None]) -> None:
         if not (self._writes and self._seen):
@@ -40,8 +40,8 @@ class Footprints:
         from evalbot.plan.own_code.footprint_files import add_footprint
 
         try:
-            for (project, _), (checked, footprint) in self._seen.items():
-                add_footprint(self._storage, checked, project, footprint)
+            for (project, _), (case, footprint) in self._seen.items():
+                add_footprint(self._storage, case, project, footprint)
         except OSError as error:
             notify(f"footprints are not being kept, so checks replay more: {error}")
 
@@ -59,10 +59,10 @@ class Footprints:
         from evalbot.plan.own_code import footprint_files
         from evalbot.plan.own_code.narrowing import narrowed
 
-        def touched(checked: Eval) -> set[str] | None:
+        def touched(case: Case) -> set[str] | None:
             if not self._reads:
                 return None
-            return footprint_files.touched_in_stored(self._storage, checked, base, head)
+            return footprint_files.touched_in_stored(self._storage, case, base, head)
 
         return narrowed(selection, ours, base, head, touched, self._found(base, head))
 
@@ -71,6 +71,6 @@ class Footprints:
         from evalbot.plan.own_code.footprint_files import touched_in
 
         found: dict[str, set[str]] = {}
-        for (project, key), (checked, footprint) in self._seen.items():
-            found.setdefault(key, set()).update(touched_in(footprint, checked, project, base, head))
+        for (project, key), (case, footprint) in self._seen.items():
+            found.setdefault(key, set()).update(touched_in(footprint, case, project, base, head))
         return found

@@ -7,7 +7,7 @@ from evalbot.engine.sample import Sample
 from evalbot.matching.names import names_tool
 from evalbot.plan.reads import code_check_reads, condition_reads, rubric_reads, steps_under_test
 from evalbot.spec.checks import Check
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.workflow import Workflow
 
 
@@ -21,7 +21,7 @@ class Reach:
     callers: frozenset[str]
 
 
-def reach_of(case: Eval, workflow: Workflow, sample: Sample) -> Reach:
+def reach_of(case: Case, workflow: Workflow, sample: Sample) -> Reach:
     if not sample.steps_run:
         return Reach(frozenset(), frozenset(), frozenset())
     sources = set((rubric_reads(case) | code_check_reads(case)).among("steps", workflow.steps))

@@ -23,7 +23,7 @@ from evalbot.replay.context import Replay, Services, Stale
 from evalbot.replay.live_tools import LiveTools
 from evalbot.replay.workspace import in_workspace
 from evalbot.results import CheckResult, Outcome, Role
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
 
@@ -35,7 +35,7 @@ MOST_RETRIES_IN_VAIN = 2
 class Subject:
     """An eval, in the step keys of the version that it is replayed on."""
 
-    eval: Eval
+    eval: Case
     project: Project
     # In place of the one that the eval and the settings name.
     judge: Model | None = None
@@ -92,10 +92,10 @@ class Sampler:
         cache: CacheMode,
         shared: Tape | None,
     ) -> Sample:
-        services, checked, project = self.services, subject.eval, subject.project
+        services, case, project = self.services, subject.eval, subject.project
         egress = [] if cache == "only" else project.settings.egress
         live = LiveTools(services.http, egress, services.environ)
-        purpose = Purpose(checked.workflow, checked.spec.step)
+        purpose = Purpose(case.workflow, case.spec.step)
         if project is not head.project:
             purpose = purpose._replace(side="base")
         tape = shared and Tape(shared)
@@ -105,24 +105,24 @@ class Sampler:
             return opened.serve(purpose._replace(role=role))
 
         session, judge_session = session_for("step"), session_for("judge")
-        broker = Broker(checked.spec.stubs, project.settings, live)
-        replay = Replay.of_eval(checked, project, services, session, broker, index)
+        broker = Broker(case.spec.stubs, project.settings, live)
+        replay = Replay.of_eval(case, project, services, session, broker, index)
         replay.may_start_over = is_partial
         examiner = Examiner.of_eval(head.eval, head.project, services, judge_session, head.judge)
-        if scenario := checked.spec.scenario:
+        if scenario := case.spec.scenario:
             from evalbot.replay.conversation.person import Person
 
             user_session = session_for("user")
-            own_tools = Broker(checked.spec.stubs, head.project.settings, live)
+            own_tools = Broker(case.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
         checks, fit, errors, hidden, seen = [], FitResult(), examiner.errors, None, None
         try:
-            async with in_workspace(replay, checked, head.project):
+            async with in_workspace(replay, case, head.project):
                 await runner.run(replay)
-                hidden = await run_hidden_check(checked, replay, head.project.settings.sandbox)
-            seen = with_blind_spots(observe(replay), replay, checked.spec)
-            checks = await examiner.examine(checked.spec.expect, seen)
+                hidden = await run_hidden_check(case, replay, head.project.settings.sandbox)
+            seen = with_blind_spots(observe(replay), replay, case.spec)
+            checks = await examiner.examine(case.spec.expect, seen)
             checks += [hidden.result] if hidden else []
             outcome, reason = _outcome_of(checks, replay)
         except Stale as stale:

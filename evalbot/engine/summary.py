@@ -11,7 +11,7 @@ from evalbot.plan.fit import FitResult
 from evalbot.privacy.masker import masked
 from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
 from evalbot.results.metrics import DatasetResult
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.metrics import limits_of
 from evalbot.values import Json, to_json
 from evalbot.wording import shorten
@@ -20,11 +20,11 @@ LONGEST_INPUT = 2000
 _NOT_RUN = {"off": "it is turned off", "draft": "it is a draft, which runs only when named"}
 
 
-def datasets_of(cases: Iterable[Eval]) -> list[DatasetResult]:
+def datasets_of(cases: Iterable[Case]) -> list[DatasetResult]:
     """Metrics hold only where all of a dataset's cases are among these."""
-    by_id: dict[str, list[Eval]] = {}
+    by_id: dict[str, list[Case]] = {}
     for case in cases:
-        if case.case is not None:
+        if case.case_id is not None:
             by_id.setdefault(case.id, []).append(case)
     return [
         DatasetResult(
@@ -39,42 +39,42 @@ def datasets_of(cases: Iterable[Eval]) -> list[DatasetResult]:
     ]
 
 
-def listed(checked: Eval, fit: FitResult) -> EvalResult:
+def listed(case: Case, fit: FitResult) -> EvalResult:
     return EvalResult(
-        id=checked.id,
-        case=checked.case,
-        slice=checked.slice,
-        must_pass=checked.must_pass,
-        workflow=checked.workflow,
-        step=checked.spec.step,
-        state=checked.spec.state,
+        id=case.id,
+        case=case.case_id,
+        slice=case.slice,
+        must_pass=case.must_pass,
+        workflow=case.workflow,
+        step=case.spec.step,
+        state=case.spec.state,
         fit=fit.status,
         missing=list(fit.missing),
         reason=fit.reason,
-        file=checked.file,
-        line=1 if fit.status == "current" else checked.document.line(["step"]),
+        file=case.file,
+        line=1 if fit.status == "current" else case.document.line(["step"]),
     )
 
 
-def skipped(checked: Eval, fit: FitResult) -> EvalResult:
-    result = listed(checked, fit)
-    result.outcome, result.reason = "skipped", fit.reason or _NOT_RUN[checked.spec.state]
+def skipped(case: Case, fit: FitResult) -> EvalResult:
+    result = listed(case, fit)
+    result.outcome, result.reason = "skipped", fit.reason or _NOT_RUN[case.spec.state]
     return result
 
 
-def summarised(checked: Eval, trial: Trial) -> EvalResult:
+def summarised(case: Case, trial: Trial) -> EvalResult:
     shown, base = _most_telling(trial), trial.base
     samples = [*trial.head.samples, *(base.samples if base and trial.outcome != "passed" else ())]
     failing = [check for check in shown.checks if check.outcome == "failed"]
     unjudged = trial.head.unjudged or (base.unjudged if base else None)
     return EvalResult(
-        id=checked.id,
-        case=checked.case,
-        slice=checked.slice,
-        must_pass=checked.must_pass,
-        workflow=checked.workflow,
-        step=checked.spec.step,
-        state=checked.spec.state,
+        id=case.id,
+        case=case.case_id,
+        slice=case.slice,
+        must_pass=case.must_pass,
+        workflow=case.workflow,
+        step=case.spec.step,
+        state=case.spec.state,
         fit=shown.fit.status,
         missing=list(shown.fit.missing),
         outcome=trial.outcome,
@@ -83,7 +83,7 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         verdict=trial.verdict,
         exact=is_exact(trial),
         under_pass_rate=trial.under_stated_rate,
-        input=_input_of(checked),
+        input=input_of(case),
         output=shown.output,
         samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
         replays=_replays("head", trial.head.samples, trial.repeat)
@@ -95,14 +95,14 @@ def summarised(checked: Eval, trial: Trial) -> EvalResult:
         usage=_total([sample.spent for sample in samples]),
         scores=shown.scores,
         logs=shown.logs,
-        file=checked.file,
-        line=1 if trial.outcome == "passed" else _line_at_fault(checked, failing),
+        file=case.file,
+        line=1 if trial.outcome == "passed" else _line_at_fault(case, failing),
     )
 
 
-def _input_of(checked: Eval) -> Json:
+def input_of(case: Case) -> Json:
     """What the eval gives its step. Of much, only the start is kept, as text."""
-    spec, scenario, workspace = checked.spec, checked.spec.scenario, checked.workspace
+    spec, scenario, workspace = case.spec, case.spec.scenario, case.workspace
     parts = {
         "trigger": spec.trigger,
         "inputs": spec.inputs,
@@ -116,11 +116,11 @@ def _input_of(checked: Eval) -> Json:
     return given or None
 
 
-def _line_at_fault(checked: Eval, failing: list[CheckResult]) -> int:
+def _line_at_fault(case: Case, failing: list[CheckResult]) -> int:
     if not failing or failing[0].index is None:
-        return checked.document.line(["step"])
-    file, line = checked.where_is(failing[0].place)
-    return line if file == checked.file else checked.document.line(["cases"])
+        return case.document.line(["step"])
+    file, line = case.where_is(failing[0].place)
+    return line if file == case.file else case.document.line(["cases"])
 
 
 def _replays(side: SideName, samples: list[Sample], repeat: int) -> list[SampleResult]:

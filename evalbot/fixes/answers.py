@@ -52,7 +52,7 @@ def _text(*choices: str) -> Json:
 def schema_for(target: FixTarget, shown_evals: int) -> Json:
     """Lists the paths and ids, which a model would otherwise mix up or invent."""
     edit = _object(path=_text(*editable_texts(target)), old=_text(), new=_text())
-    keys = (checked.key for checked in target.evals[:shown_evals])
+    keys = (case.key for case in target.evals[:shown_evals])
     return _object(
         reason=_text(),
         edits={"type": "array", "items": edit},
@@ -69,7 +69,7 @@ def read_answer(text: str, target: FixTarget) -> AssistantAnswer:
         raise BadPatch(f"it is not the JSON asked for: {place} {fault['msg']}") from None
     if bool(answer.edits) == bool(answer.wrong_evals):
         raise BadPatch("it has to give either edits or wrong evals, and leave the other empty")
-    failing = {name for checked in target.evals for name in (checked.key, checked.id)}
+    failing = {name for case in target.evals for name in (case.key, case.id)}
     if other := next((name for name in answer.wrong_evals if name not in failing), None):
         raise BadPatch(f"`{shorten(other, 100)}` is not one of the failing evals")
     return answer
@@ -135,9 +135,9 @@ def candidate_from(answer: AssistantAnswer, target: FixTarget) -> FixCandidate:
     # Excerpts hold nothing but what may be edited.
     if edited.excerpts(()) is None:
         _keeps_to_its_steps(target, edited)
-    for checked in start.evals.values():
-        if judging_digest(checked, candidate.project) != judging_digest(checked, start):
-            raise BadPatch(f"it would change how `{checked.key}` is judged")
+    for case in start.evals.values():
+        if judging_digest(case, candidate.project) != judging_digest(case, start):
+            raise BadPatch(f"it would change how `{case.key}` is judged")
     if target.behaves_like(candidate, target.start.candidate):
         raise BadPatch(f"it changes nothing that `{target.name}` does")
     if target.is_revert(candidate) and not target.may_revert:

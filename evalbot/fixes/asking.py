@@ -42,7 +42,7 @@ class Assistant:
 
     async def advise(self, target: FixTarget) -> Advice:
         memory = target.prover.memory
-        question = [[checked.key, eval_definition(checked)] for checked in target.evals]
+        question = [[case.key, eval_definition(case)] for case in target.evals]
         behaviour = target.start.candidate.behaviour(target.workflow.name, target.step)
         if known := memory.recall(question):
             earlier = await _reconsidered(known, known.get("behaviour") == behaviour, target)
@@ -91,7 +91,7 @@ async def _weighed(answer: AssistantAnswer, target: FixTarget) -> Found | list[D
     proof = await target.prover.prove(candidate)
     if harmed := target.harmed_by(proof):
         raise _failing("it breaks", harmed, candidate, target)
-    if left := [checked.key for checked in target.evals if proof.effects[checked.key] != "fixed"]:
+    if left := [case.key for case in target.evals if proof.effects[case.key] != "fixed"]:
         raise _failing("it does not fix", left, candidate, target)
     summary = f"has the assistant's edit to `{target.name}`"
     if reason:
@@ -102,8 +102,8 @@ async def _weighed(answer: AssistantAnswer, target: FixTarget) -> Found | list[D
 def _failing(claim: str, keys: list[str], candidate: FixCandidate, target: FixTarget) -> _Fails:
     more = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
     refusal = _Fails(f"{claim} `{keys[0]}`{more}")
-    checked = candidate.project.evals[keys[0]]
-    if sample := target.prover.replays.failure(checked, candidate):
-        told = failure(checked, sample)
+    case = candidate.project.evals[keys[0]]
+    if sample := target.prover.replays.failure(case, candidate):
+        told = failure(case, sample)
         refusal.details = fenced([("failing-eval", told + f"\n{sample.reason or ''}".rstrip())])
     return refusal

@@ -12,7 +12,7 @@ from evalbot.privacy.masker import masked
 from evalbot.repo.patches import unified_diff
 from evalbot.repo.version import BadFile
 from evalbot.results import HIDDEN, SETTINGS, EvalResult
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.values import Json, digest, to_json
 from evalbot.wording import quoted_names, shorten
 
@@ -40,23 +40,23 @@ def briefing(target: FixTarget) -> str:
     material = [("file", f"{path}\n{file.shown}") for path, file in editable_texts(target).items()]
     if change := _change(target):
         material.append(("change", shorten(masked(change), LONGEST_CHANGE)))
-    for checked in target.evals[:MOST_EVALS]:
-        result = target.prover.failing[checked.key]
-        material.append(("failing-eval", failure(checked, result)))
+    for case in target.evals[:MOST_EVALS]:
+        result = target.prover.failing[case.key]
+        material.append(("failing-eval", failure(case, result)))
     steps = quoted_names(target.steps)
     keep = "" if target.may_revert else " The change is meant, so do not just revert it."
     task = f"Mend {steps} of the workflow `{target.workflow.name}`.{keep} Answer as JSON."
     return f"{fenced(material)}\n\n{task}"
 
 
-def failure(checked: Eval, result: EvalResult | Sample) -> str:
+def failure(case: Case, result: EvalResult | Sample) -> str:
     # With the calls, whose answers may give away a secret that the output repeats.
     definition, output, checks, _ = masked(
-        (eval_definition(checked), result.output, result.checks, result.calls)
+        (eval_definition(case), result.output, result.checks, result.calls)
     )
     facts: Mapping[str, Json] = {
-        "description": masked(checked.spec.description),
-        "task": checked.workspace and masked(checked.workspace.task),
+        "description": masked(case.spec.description),
+        "task": case.workspace and masked(case.workspace.task),
         **{key: definition.get(key) for key in ("trigger", "inputs", "steps", "stubs", "expect")},
         "failed checks": [
             check.model_dump(include={"name"} if check.kind == HIDDEN else TOLD, exclude_none=True)
@@ -66,7 +66,7 @@ def failure(checked: Eval, result: EvalResult | Sample) -> str:
     }
     given = {name: value for name, value in facts.items() if value} | {"output": output}
     lines = (f"{name}: {shorten(to_json(value), LONGEST_VALUE)}" for name, value in given.items())
-    return "\n".join([f"id: {checked.key}", *lines])
+    return "\n".join([f"id: {case.key}", *lines])
 
 
 def fenced(material: Sequence[tuple[str, str]]) -> str:

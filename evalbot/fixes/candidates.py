@@ -85,9 +85,9 @@ class Workbench:
 def _same_evals(ours: Project, theirs: Project) -> bool:
     """Whatever the paths say, since a link may lead to an eval's file."""
     return ours.evals.keys() == theirs.evals.keys() and all(
-        checked.spec is theirs.evals[key].spec
-        or eval_definition(checked) == eval_definition(theirs.evals[key])
-        for key, checked in ours.evals.items()
+        case.spec is theirs.evals[key].spec
+        or eval_definition(case) == eval_definition(theirs.evals[key])
+        for key, case in ours.evals.items()
     )
 
 

@@ -18,7 +18,7 @@ from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.fit import fit_of
 from evalbot.plan.selection import select
 from evalbot.results import EvalResult, Role
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 # What a patch does to one eval. The first two are for those that block, the rest for the others.
@@ -49,10 +49,10 @@ class FixProver:
     most_samples: int
     repeat: int | None
 
-    async def mends(self, candidate: FixCandidate, evals: Sequence[Eval]) -> bool:
+    async def mends(self, candidate: FixCandidate, evals: Sequence[Case]) -> bool:
         """Stops at the first that still fails."""
-        for checked in evals:
-            if await self._effect(checked, candidate, self._mending) != "fixed":
+        for case in evals:
+            if await self._effect(case, candidate, self._mending) != "fixed":
                 return False
         return True
 
@@ -62,12 +62,12 @@ class FixProver:
         touched = {s.eval.key: s.fit.status for s in select(head, candidate.project).evals}
 
         async def work(key: str) -> None:
-            checked = head.evals[key]
+            case = head.evals[key]
             if touched.get(key, "current") != "current":
                 effects[key] = "broken"
             else:
                 judge = self._mending if key in self.failing else self._harm
-                effects[key] = await self._effect(checked, candidate, judge)
+                effects[key] = await self._effect(case, candidate, judge)
 
         keys = {key for key in {*self.failing, *touched} if _is_runnable(head.evals[key], head)}
         first = {key for key in keys if key in self.failing or is_plain_code(head.evals[key], head)}
@@ -79,37 +79,37 @@ class FixProver:
 
     async def _effect(
         self,
-        checked: Eval,
+        case: Case,
         candidate: FixCandidate,
-        judge: Callable[[Eval, FixCandidate, Side, Side], Awaitable[Effect]],
+        judge: Callable[[Case, FixCandidate, Side, Side], Awaitable[Effect]],
     ) -> Effect:
         sides = candidate, self.bench.head
-        behaviours = [behaviour_under(checked, side) for side in sides]
-        blocks = checked.key in self.failing
+        behaviours = [behaviour_under(case, side) for side in sides]
+        blocks = case.key in self.failing
         if blocks and behaviours[0] == behaviours[1]:
             return "failing"
-        if fit_of(checked, candidate.project).status != "current":
+        if fit_of(case, candidate.project).status != "current":
             return "broken"
-        question = [behaviours, eval_definition(checked), blocks, self.most_samples, self.repeat]
-        if old_judge := self.replays.judges.get(checked.key):
+        question = [behaviours, eval_definition(case), blocks, self.most_samples, self.repeat]
+        if old_judge := self.replays.judges.get(case.key):
             question.append(old_judge.written())
         if (known := self.memory.recall(question).get("effect")) in get_args(Effect):
             return cast(Effect, known)
-        ours, theirs = (self.replays.side(checked, side) for side in sides)
-        effect = await judge(checked, candidate, ours, theirs)
+        ours, theirs = (self.replays.side(case, side) for side in sides)
+        effect = await judge(case, candidate, ours, theirs)
         if any(map(_is_noisy, ours.samples)) and not (ours.unjudged or theirs.unjudged):
             self.memory.keep(question, {"effect": effect})
         return effect
 
     async def _mending(
-        self, checked: Eval, candidate: FixCandidate, ours: Side, theirs: Side
+        self, case: Case, candidate: FixCandidate, ours: Side, theirs: Side
     ) -> Effect:
-        result, stated = self.failing[checked.key], checked.spec.min_pass_rate
+        result, stated = self.failing[case.key], case.spec.min_pass_rate
         await ours.add(1, "fresh")
         first, base = ours.samples[0], result.samples.base
         if ours.unjudged or (first.certain_failures and stated is None):
             return "failing"
-        tape = self.replays.tapes.get(checked.key)
+        tape = self.replays.tapes.get(case.key)
         had_no_luck = tape and first.tape and first.tape.is_within(tape, *get_args(Role))
         if had_no_luck and first.outcome == "failed" and stated is None:
             return "failing"
@@ -118,15 +118,15 @@ class FixProver:
         else:
             is_regression = result.verdict == "regression"
             wanted = stated or LEAST_RECOVERY * (base.passed / base.taken if is_regression else 1)
-            was = behaviour_under(checked, self.bench.base)
-            if is_regression and behaviour_under(checked, candidate) == was:
+            was = behaviour_under(case, self.bench.base)
+            if is_regression and behaviour_under(case, candidate) == was:
                 # The check itself has shown that this is better than the head.
                 holds, wanted = await self._mostly_passes(ours), stated or 0
             else:
                 holds = await self._beats_the_head(ours, theirs, result)
             if not holds:
                 return "failing"
-        if (more := (self.repeat or checked.spec.samples) - len(ours.samples)) > 0:
+        if (more := (self.repeat or case.spec.samples) - len(ours.samples)) > 0:
             await ours.add(more, "fresh")
         passes = not ours.unjudged and ours.passed / len(ours.samples) >= wanted
         return "fixed" if passes else "failing"
@@ -152,9 +152,9 @@ class FixProver:
             await ours.add(1, "fresh")
         return False
 
-    async def _harm(self, checked: Eval, _: FixCandidate, ours: Side, theirs: Side) -> Effect:
+    async def _harm(self, case: Case, _: FixCandidate, ours: Side, theirs: Side) -> Effect:
         """As a check of the patch against the head would have it."""
-        samples, stated = self.repeat or checked.spec.samples, checked.spec.min_pass_rate
+        samples, stated = self.repeat or case.spec.samples, case.spec.min_pass_rate
         trial = Trial(ours, theirs, samples, stated, step_changed=True)
         await verdicts.decide(trial, self.most_samples)
         if trial.outcome in ("passed", "failed") and not theirs.unjudged:
@@ -166,8 +166,8 @@ class FixProver:
         return "untested" if theirs.unjudged else "broken"
 
 
-def _is_runnable(checked: Eval, project: Project) -> bool:
-    return checked.spec.state == "on" and fit_of(checked, project).status == "current"
+def _is_runnable(case: Case, project: Project) -> bool:
+    return case.spec.state == "on" and fit_of(case, project).status == "current"
 
 
 def _is_noisy(sample: Sample) -> bool:

@@ -14,7 +14,7 @@ from evalbot.models.client import Account, CacheMode
 from evalbot.models.tape import Tape
 from evalbot.plan.fingerprint import judging_digest
 from evalbot.plan.reads import steps_under_test
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
 from evalbot.values import digest
@@ -23,10 +23,10 @@ from evalbot.values import digest
 LEAST_PATIENCE_SECONDS, PATIENCE = 3, 10
 
 
-def behaviour_under(checked: Eval, candidate: FixCandidate) -> str:
+def behaviour_under(case: Case, candidate: FixCandidate) -> str:
     """All that decides how the eval comes out, apart from the eval itself."""
-    steps = candidate.behaviour(checked.workflow, checked.spec.step)
-    return digest([checked.key, steps, judging_digest(checked, candidate.project)])
+    steps = candidate.behaviour(case.workflow, case.spec.step)
+    return digest([case.key, steps, judging_digest(case, candidate.project)])
 
 
 class Replays:
@@ -46,51 +46,51 @@ class Replays:
         self._taken: defaultdict[str, dict[int, Sample]] = defaultdict(dict)
         self._accounts: defaultdict[str, Account] = defaultdict(sampler.services.models.account)
 
-    def side(self, checked: Eval, candidate: FixCandidate) -> Side:
+    def side(self, case: Case, candidate: FixCandidate) -> Side:
         """Its samples raise at an outage, which says nothing about the candidate."""
-        taken = self._taken[behaviour_under(checked, candidate)]
+        taken = self._taken[behaviour_under(case, candidate)]
 
         async def take(index: int, _: CacheMode) -> Sample:
             if index not in taken:
-                taken[index] = await self._take(checked, candidate, index)
+                taken[index] = await self._take(case, candidate, index)
             return taken[index]
 
         return Side(take)
 
-    def failure(self, checked: Eval, candidate: FixCandidate) -> Sample | None:
+    def failure(self, case: Case, candidate: FixCandidate) -> Sample | None:
         """Among the samples taken so far."""
-        taken = self._taken[behaviour_under(checked, candidate)].values()
+        taken = self._taken[behaviour_under(case, candidate)].values()
         return next((sample for sample in taken if sample.outcome != "passed"), None)
 
-    async def _take(self, checked: Eval, candidate: FixCandidate, index: int) -> Sample:
-        subject = Subject(checked, candidate.project, self.judges.get(checked.key))
-        account = self._accounts[checked.key]
-        tape = None if index else self.tapes.get(checked.key)
-        patience = await self._patience(checked, candidate)
+    async def _take(self, case: Case, candidate: FixCandidate, index: int) -> Sample:
+        subject = Subject(case, candidate.project, self.judges.get(case.key))
+        account = self._accounts[case.key]
+        tape = None if index else self.tapes.get(case.key)
+        patience = await self._patience(case, candidate)
         try:
             async with asyncio.timeout(patience):
                 sample = await self._sampler.take(subject, subject, account, index, "fresh", tape)
         except TimeoutError:
-            raise BadPatch(f"`{checked.key}` would take far longer than it does now") from None
+            raise BadPatch(f"`{case.key}` would take far longer than it does now") from None
         if sample.met_outage:
-            raise Unavailable(sample.reason or f"`{checked.key}` could not be replayed")
+            raise Unavailable(sample.reason or f"`{case.key}` could not be replayed")
         return sample
 
-    async def _patience(self, checked: Eval, candidate: FixCandidate) -> float | None:
+    async def _patience(self, case: Case, candidate: FixCandidate) -> float | None:
         sides = self._head.project, candidate.project
-        if candidate is self._head or not all(is_plain_code(checked, side) for side in sides):
+        if candidate is self._head or not all(is_plain_code(case, side) for side in sides):
             return None
-        usual = await self.side(checked, self._head).take(0, "fresh")
+        usual = await self.side(case, self._head).take(0, "fresh")
         return LEAST_PATIENCE_SECONDS + PATIENCE * usual.usage.seconds
 
 
-def is_plain_code(checked: Eval, project: Project) -> bool:
+def is_plain_code(case: Case, project: Project) -> bool:
     """Whether the eval replays only inline code that asks no model.
 
     Such code takes about as long each time.
     """
-    workflow = project.workflows[checked.workflow]
-    steps = [workflow.steps[key] for key in steps_under_test(checked, workflow)]
-    return checked.spec.needs.isdisjoint({Need.MODEL, Need.EMBEDDINGS}) and all(
+    workflow = project.workflows[case.workflow]
+    steps = [workflow.steps[key] for key in steps_under_test(case, workflow)]
+    return case.spec.needs.isdisjoint({Need.MODEL, Need.EMBEDDINGS}) and all(
         step.inline_code and not step.may_ask_a_model() for step in steps
     )

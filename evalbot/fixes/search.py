@@ -20,7 +20,7 @@ from evalbot.plan.changes import workflow_changes
 from evalbot.privacy.masker import learn_from
 from evalbot.repo.patches import exact_text, unified_diff
 from evalbot.results import EvalResult, Fix, FixSource, Report, StepChange
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Model
 
@@ -98,7 +98,7 @@ class Search:
         if self._found:
             self._deliver()
 
-    async def _try_for_free(self, evals: list[Eval]) -> None:
+    async def _try_for_free(self, evals: list[Case]) -> None:
         target = self._target(evals)
         if target is None or await self._mend(target):
             return
@@ -111,7 +111,7 @@ class Search:
         regressions = [e for e in evals if self.prover.failing[e.key].verdict == "regression"]
         parts = [regressions] if len(regressions) < len(evals) else []
         if target.most_candidates > MOST_PAID:
-            parts += ([checked] for checked in evals[:MOST_ALONE])
+            parts += ([case] for case in evals[:MOST_ALONE])
         for part in filter(None, map(self._target, parts)):
             await self._mend(part)
 
@@ -139,7 +139,7 @@ class Search:
     def _note_the_revert(self, target: FixTarget) -> None:
         self._note(f"Reverting the change to `{target.name}` would fix its evals.")
 
-    async def _ask(self, evals: list[Eval]) -> None:
+    async def _ask(self, evals: list[Case]) -> None:
         target = self._target(evals)
         if target is None or not self.may_ask(target.workflow.name):
             return
@@ -151,19 +151,19 @@ class Search:
         else:
             self.report.doubted += advice
 
-    def _by_step(self) -> list[list[Eval]]:
+    def _by_step(self) -> list[list[Case]]:
         """Evals of a whole workflow come last, since mending its steps may well mend them."""
-        groups: dict[tuple[bool, str, str], list[Eval]] = {}
+        groups: dict[tuple[bool, str, str], list[Case]] = {}
         for key in sorted(self.prover.failing):
-            checked = self.prover.bench.head.project.evals[key]
-            step = checked.spec.step
-            groups.setdefault((step is None, checked.workflow, step or ""), []).append(checked)
+            case = self.prover.bench.head.project.evals[key]
+            step = case.spec.step
+            groups.setdefault((step is None, case.workflow, step or ""), []).append(case)
         return [groups[group] for group in sorted(groups)]
 
-    def _target(self, evals: list[Eval]) -> FixTarget | None:
+    def _target(self, evals: list[Case]) -> FixTarget | None:
         """None if the patch so far mends them all."""
         start = self._found[-1].proof if self._found else Proof(self.prover.bench.head, {})
-        left = [checked for checked in evals if start.effects.get(checked.key) != "fixed"]
+        left = [case for case in evals if start.effects.get(case.key) != "fixed"]
         return FixTarget(self.prover, start, left, self.may_revert) if left else None
 
     def _note(self, text: str) -> None:

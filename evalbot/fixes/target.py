@@ -8,7 +8,7 @@ from evalbot.fixes.proof import FixProver, Proof
 from evalbot.plan.reads import steps_under_test
 from evalbot.repo.edits import Edits
 from evalbot.results import FixSource
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.workflow import Workflow
 
 # Candidates to replay for each kind of fix: where that is paid for, starts the app, or is neither.
@@ -31,7 +31,7 @@ class FixTarget:
     # With the fixes of other steps that are already proven.
     start: Proof
     # All of one step, or all of the whole workflow.
-    evals: list[Eval]
+    evals: list[Case]
     may_revert: bool
     # The first candidate that mended these evals at the cost of others.
     harmful: Proof | None = None
@@ -58,7 +58,7 @@ class FixTarget:
 
     @property
     def most_candidates(self) -> int:
-        results = [self.prover.failing[checked.key] for checked in self.evals]
+        results = [self.prover.failing[case.key] for case in self.evals]
         if any(r.usage.tokens or any(call.source == "live" for call in r.calls) for r in results):
             return MOST_PAID
         runs_the_app = any(self.workflow.steps[key].traits.app for key in self.steps)

@@ -22,7 +22,7 @@ from evalbot.replay.missing import blame
 from evalbot.replay.runner import load_artifacts
 from evalbot.results import CheckResult, Outcome, Score
 from evalbot.spec.checks import Check, score_names
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.settings import Model
@@ -63,15 +63,15 @@ class Examiner:
     @classmethod
     def of_eval(
         cls,
-        checked: Eval,
+        case: Case,
         project: Project,
         services: Services,
         session: Session,
         judge: Model | None = None,
     ) -> "Examiner":
         """`judge` takes the place of the one that the eval and the settings name."""
-        spec, workflow = checked.spec, project.workflows[checked.workflow]
-        variables = fixtures_of(checked, workflow)
+        spec, workflow = case.spec, project.workflows[case.workflow]
+        variables = fixtures_of(case, workflow)
         given = variables, spec.clock, spec.expected, judge or spec.judge_model or "judge"
         return cls(project, services, session, *given, spec.scenario, workflow.steps)
 

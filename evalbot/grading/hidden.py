@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalbot.errors import CannotEvaluate
 from evalbot.replay.context import Replay
 from evalbot.results import HIDDEN, CheckResult
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.settings import SandboxSettings
 
 
@@ -23,9 +23,9 @@ class HiddenResult:
 
 
 async def run_hidden_check(
-    checked: Eval, replay: Replay, sandbox: SandboxSettings
+    case: Case, replay: Replay, sandbox: SandboxSettings
 ) -> HiddenResult | None:
-    check, workspace, live = checked.spec.check, checked.workspace, replay.workspace
+    check, workspace, live = case.spec.check, case.workspace, replay.workspace
     if not (check and workspace and live):
         return None
     from evalbot.sandbox.workspace_files import parcel_of
@@ -34,7 +34,7 @@ async def run_hidden_check(
         name="hidden check",
         outcome="error",
         expected={"exit_code": 0},
-        index=len(checked.spec.expect),
+        index=len(case.spec.expect),
         kind=HIDDEN,
     )
     timeout = check.timeout_secs or sandbox.timeout

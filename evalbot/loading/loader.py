@@ -14,7 +14,7 @@ from evalbot.repo.version import BadFile, Version, decoded
 from evalbot.spec import references
 from evalbot.spec.base import Spec
 from evalbot.spec.credentials import note_credentials
-from evalbot.spec.datasets.expansion import EvalSource
+from evalbot.spec.datasets.expansion import Eval
 from evalbot.spec.decisions import ANSWERS_FILES, AnswersFile
 from evalbot.spec.project import Project, is_visible, stem_of
 from evalbot.spec.settings import Settings
@@ -38,7 +38,7 @@ class Loader:
         self._hidden = frozenset(hidden)
         self._left_out = left_out or {}
         self._documents: dict[tuple[str, bytes], Document] = {}
-        self._sources: dict[tuple[str, str], EvalSource] = {}
+        self._sources: dict[tuple[str, str], Eval] = {}
 
     @property
     def leaves_some_out(self) -> bool:
@@ -132,9 +132,9 @@ class Loader:
         document = self._document(project, path)
         key = path, document.text
         if key not in self._sources:
-            self._sources[key] = EvalSource(eval_id, workflow, document)
+            self._sources[key] = Eval(eval_id, workflow, document)
         source = project.eval_sources[eval_id] = self._sources[key]
-        project.evals |= {checked.key: checked for checked in source.evals(project.version)}
+        project.evals |= {case.key: case for case in source.evals(project.version)}
         if answer_files := source.answer_files(project.version):
             project.hide(answer_files)
         project.slips += source.slips(project.version)
@@ -143,7 +143,7 @@ class Loader:
 
 def _note_workspaces(project: Project) -> None:
     """A YAML file of a workspace that is kept under evals/ is no faulty eval."""
-    workspaces = {checked.workspace for checked in project.evals.values() if checked.workspace}
+    workspaces = {case.workspace for case in project.evals.values() if case.workspace}
     project.hide(frozenset().union(*{workspace.hidden for workspace in workspaces}))
     folders = {files for w in workspaces for files in (w.start, w.check_files)}
     theirs = {p for files in folders for p in files.paths.values() if p.startswith("evals/")}

@@ -9,7 +9,7 @@ from evalbot import templates
 from evalbot.documents.document import Document
 from evalbot.errors import Problem
 from evalbot.loading.path_slips import file_meant
-from evalbot.spec.datasets.expansion import Dataset, EvalSource, Given
+from evalbot.spec.datasets.expansion import Dataset, Eval, Given
 from evalbot.spec.datasets.rows import Row
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem
@@ -113,9 +113,7 @@ def in_workflow(workflow: Workflow) -> Iterator[Problem]:
     yield from names.in_prompts(known, None)
 
 
-def in_eval(
-    source: EvalSource, project: Project, dataset: Dataset | None = None
-) -> Iterator[Problem]:
+def in_eval(source: Eval, project: Project, dataset: Dataset | None = None) -> Iterator[Problem]:
     """The mistyped names in an eval whose cases have been read."""
     for place, rubric in source.rubrics():
         if isinstance(rubric, str) and file_meant(rubric, source.file, project.version):

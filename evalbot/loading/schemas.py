@@ -4,7 +4,7 @@ from evalbot.loading.own_format import WorkflowFile
 from evalbot.spec.base import Spec
 from evalbot.spec.datasets.references import FROM
 from evalbot.spec.decisions import AnswersFile
-from evalbot.spec.evals import Case, EvalFile
+from evalbot.spec.evals import CaseFile, EvalFile
 from evalbot.spec.settings import Settings
 from evalbot.values import JsonObject
 
@@ -31,7 +31,7 @@ def _allow_cases(schema: JsonObject) -> None:
     keys = schema["$defs"]["Check"]["properties"]
     for key, own in keys.items():
         keys[key] = {"description": own.pop("description"), "anyOf": [own, reference]}
-    case = Case.model_json_schema()
+    case = CaseFile.model_json_schema()
     del case["$defs"]
     _retype(case, "case_id", {"type": ["string", "number"]})
     _retype(case, "expect", schema["properties"]["expect"])

@@ -17,7 +17,7 @@ from evalbot.loading.loader import Loader
 from evalbot.models.client import CacheMode
 from evalbot.mutation.rules import Rule, rules_of
 from evalbot.repo.patched import Patched
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 
@@ -34,8 +34,8 @@ class RuleFate:
 class Witness:
     """An eval, with its samples of the app as it is. All mutants share those."""
 
-    def __init__(self, checked: Eval, first: Sample) -> None:
-        self.eval, self.samples = checked, {0: first}
+    def __init__(self, case: Case, first: Sample) -> None:
+        self.eval, self.samples = case, {0: first}
 
     @property
     def first(self) -> Sample:
@@ -59,22 +59,22 @@ class PromptRun:
         self._sampler, self._project, self._loader = sampler, project, Loader()
         self.witnesses: dict[str, Witness] = {}
 
-    async def admit(self, evals: Sequence[Eval], cache: CacheMode) -> None:
+    async def admit(self, evals: Sequence[Case], cache: CacheMode) -> None:
         """Takes a first sample of each that has not passed one."""
 
-        async def work(checked: Eval) -> None:
-            self.witnesses[checked.key] = await self.witness(checked, cache)
+        async def work(case: Case) -> None:
+            self.witnesses[case.key] = await self.witness(case, cache)
 
         passed = {witness.eval.key for witness in self.passing}
         await for_each(
-            [checked for checked in evals if checked.key not in passed],
+            [case for case in evals if case.key not in passed],
             work,
             self._project.settings.concurrency,
         )
 
-    async def witness(self, checked: Eval, cache: CacheMode = "use") -> Witness:
-        subject, account = Subject(checked, self._project), self._sampler.services.models.account()
-        return Witness(checked, await self._sampler.take(subject, subject, account, 0, cache))
+    async def witness(self, case: Case, cache: CacheMode = "use") -> Witness:
+        subject, account = Subject(case, self._project), self._sampler.services.models.account()
+        return Witness(case, await self._sampler.take(subject, subject, account, 0, cache))
 
     @property
     def passing(self) -> list[Witness]:

@@ -16,7 +16,7 @@ from evalbot.errors import Unavailable
 from evalbot.mutation.conduct import conduct_of, varying_fields, without
 from evalbot.mutation.mutants import Mutant
 from evalbot.spec.checks import Check
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.values import JsonObject, same
 
@@ -47,7 +47,7 @@ class Fate:
 
 @dataclass(frozen=True)
 class _Baseline:
-    eval: Eval
+    eval: Case
     conduct: JsonObject
     varying: frozenset[str]
     seconds: float
@@ -75,15 +75,15 @@ class MutationRun:
     def evals(self) -> list[str]:
         return [baseline.eval.key for baseline in self._baselines]
 
-    async def admit(self, checked: Eval) -> None:
+    async def admit(self, case: Case) -> None:
         """Only an eval that passes on the step as it is can tell anything about a mutant."""
-        steady = _steadied(checked)
+        steady = _steadied(case)
         first = await self.replay(steady, self.evaluator.head)
         started = time.perf_counter()
         second = await self.replay(steady, self.evaluator.head)
         seconds = time.perf_counter() - started
         if bad := next((s for s in (first, second) if s.outcome != "passed"), None):
-            self.left_out[checked.key] = _why_not(bad)
+            self.left_out[case.key] = _why_not(bad)
             return
         varying = frozenset(varying_fields(conduct_of(first), conduct_of(second)))
         conduct = without(conduct_of(first), varying)
@@ -105,8 +105,8 @@ class MutationRun:
         limit = min(GRACE_SECONDS + SLOWDOWN * slowest, own_limit or head.settings.sandbox.timeout)
         return with_code(head, self.workflow, self.step, mutant.code, limit)
 
-    async def replay(self, checked: Eval, project: Project, index: int = 0) -> Sample:
-        return await self.evaluator.sample(Subject(checked, project), "only", index=index)
+    async def replay(self, case: Case, project: Project, index: int = 0) -> Sample:
+        return await self.evaluator.sample(Subject(case, project), "only", index=index)
 
     async def _fate(self, mutant: Mutant) -> Fate:
         project, unseen_in, error = self.variant(mutant), None, None
@@ -124,15 +124,15 @@ class MutationRun:
         return Fate(mutant, "needs_check" if unseen_in else "needs_fixture", unseen_in, error)
 
 
-def _steadied(checked: Eval) -> Eval:
+def _steadied(case: Case) -> Case:
     """With the clock held, and only the checks that give the same answer each time for free."""
-    spec = checked.spec
+    spec = case.spec
     checks = [check for check in spec.expect if is_used(check)]
     update = {
         "expect": checks or [Check.model_validate({"status": "succeeded"})],
         "now": spec.now or datetime.now(UTC).isoformat(),
     }
-    return replace(checked, spec=spec.model_copy(update=update))
+    return replace(case, spec=spec.model_copy(update=update))
 
 
 def _why_not(sample: Sample) -> str:

@@ -72,7 +72,7 @@ def notes_on(project: Project, contents: Contents) -> Notes:
     may depend on any file, so a workflow that has some gets no note. Nor has one with a workspace,
     whose hidden files have to be kept from every other.
     """
-    with_workspace = {checked.workflow for checked in project.evals.values() if checked.workspace}
+    with_workspace = {case.workflow for case in project.evals.values() if case.workspace}
     named: dict[str, set[str]] = {name: set() for name in project.workflows}
     for source in project.eval_sources.values():
         named.get(source.workflow, set()).update(source.paths_named(project.version))

@@ -14,7 +14,7 @@ from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads, rubric_reads
 from evalbot.repo.version import BadFile
 from evalbot.spec.egress import hosts_in
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.step import FingerprintPart, Step
@@ -72,57 +72,55 @@ def condition_digest(step: Step, workflow: Workflow, project: Project) -> str:
     return digest([source, [content for _, _, content in data]])
 
 
-def eval_definition(checked: Eval) -> JsonObject:
+def eval_definition(case: Case) -> JsonObject:
     """What an eval asks for. Labels are left out, so changing them is no edit."""
-    spec = checked.spec
+    spec = case.spec
     labels = {"description", "tags", "expect", "steps"}
-    own = {"must_pass": True} if checked.must_pass else {}
+    own = {"must_pass": True} if case.must_pass else {}
     return (
         spec.model_dump(exclude=labels)
         | own
         | {
-            "workspace": checked.workspace and checked.workspace.digest,
+            "workspace": case.workspace and case.workspace.digest,
             "steps": {key: fixture.as_seen() for key, fixture in spec.steps.items()},
             "expect": [check.meaning for check in spec.expect],
         }
     )
 
 
-def judging_digest(checked: Eval, project: Project) -> str:
+def judging_digest(case: Case, project: Project) -> str:
     """What outside the eval's own file decides how its checks come out."""
     parts: list[Json] = []
-    if Need.MODEL in checked.spec.needs:
-        parts += [judge_of(checked, project), *rubric_data(checked, project)]
-    if Need.EMBEDDINGS in checked.spec.needs:
-        parts.append(embedder_of(checked, project))
-    if checked.spec.check or Need.SANDBOX in checked.spec.needs:
+    if Need.MODEL in case.spec.needs:
+        parts += [judge_of(case, project), *rubric_data(case, project)]
+    if Need.EMBEDDINGS in case.spec.needs:
+        parts.append(embedder_of(case, project))
+    if case.spec.check or Need.SANDBOX in case.spec.needs:
         parts.append(sandbox_digest(project))
-    if checked.workspace:
-        parts.append(
-            sorted(project.hidden_files.intersection(checked.workspace.start.paths.values()))
-        )
-    if (scenario := checked.spec.scenario) and scenario.prompt:
+    if case.workspace:
+        parts.append(sorted(project.hidden_files.intersection(case.workspace.start.paths.values())))
+    if (scenario := case.spec.scenario) and scenario.prompt:
         parts.append(model_identity(project.settings, "user"))
         parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
-    parts += [_content(project, path) for path in checked.spec.files_named().values()]
+    parts += [_content(project, path) for path in case.spec.files_named().values()]
     return digest(parts)
 
 
-def judge_of(checked: Eval, project: Project) -> Json:
+def judge_of(case: Case, project: Project) -> Json:
     """What decides how the eval's judge grades. None where no model is set."""
-    return model_identity(project.settings, checked.spec.judge_model or "judge")
+    return model_identity(project.settings, case.spec.judge_model or "judge")
 
 
-def embedder_of(checked: Eval, project: Project) -> Json:
+def embedder_of(case: Case, project: Project) -> Json:
     """What decides how near two texts are. None where the eval needs no such model, or lacks it."""
-    is_needed = Need.EMBEDDINGS in checked.spec.needs
+    is_needed = Need.EMBEDDINGS in case.spec.needs
     return model_identity(project.settings, "embedding") if is_needed else None
 
 
-def rubric_data(checked: Eval, project: Project) -> list[Json]:
+def rubric_data(case: Case, project: Project) -> list[Json]:
     """The input defaults and artifacts that the eval's rubrics read."""
-    if workflow := project.workflows.get(checked.workflow):
-        return [content for _, _, content in data_parts(rubric_reads(checked), workflow, project)]
+    if workflow := project.workflows.get(case.workflow):
+        return [content for _, _, content in data_parts(rubric_reads(case), workflow, project)]
     return []
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 
@@ -37,7 +37,7 @@ def _new_names(base: Project, head: Project) -> dict[str, str]:
     return names
 
 
-def _moved(case: Eval, name: str | None, head: Project) -> Eval:
+def _moved(case: Case, name: str | None, head: Project) -> Case:
     if name is None:
         return case
     new_id = _id_under(name, case)
@@ -46,5 +46,5 @@ def _moved(case: Eval, name: str | None, head: Project) -> Eval:
     )
 
 
-def _id_under(name: str, case: Eval) -> str:
+def _id_under(name: str, case: Case) -> str:
     return name + case.id.removeprefix(case.workflow)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from evalbot.plan import javascript_reads, python_reads
 from evalbot.plan.paths import Reads
 from evalbot.plan.template_reads import template_reads
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.step import Step
 from evalbot.spec.workflow import Workflow
 from evalbot.templates import as_template
@@ -27,25 +27,25 @@ def condition_reads(step: Step) -> Reads:
     return template_reads(as_template(f"1 if ({step.condition})"))
 
 
-def rubric_reads(checked: Eval) -> Reads:
-    rubrics = [text for check in checked.spec.expect for text in check.mentions.templates.values()]
+def rubric_reads(case: Case) -> Reads:
+    rubrics = [text for check in case.spec.expect for text in check.mentions.templates.values()]
     return reads_of_templates(rubrics)
 
 
-def code_check_reads(checked: Eval) -> Reads:
+def code_check_reads(case: Case) -> Reads:
     """Only the steps that code names, since a `steps` may be a variable of its own."""
     paths: set[KeyPath] = set()
-    for language, code in filter(None, (check.mentions.code for check in checked.spec.expect)):
+    for language, code in filter(None, (check.mentions.code for check in case.spec.expect)):
         if "steps" in code:
             reads = (python_reads if language == "python" else javascript_reads).reads(code)
             paths.update(("steps", key) for key in reads.named("steps"))
     return Reads(frozenset(paths))
 
 
-def steps_under_test(checked: Eval, workflow: Workflow) -> list[str]:
-    if checked.spec.step is not None:
-        return [checked.spec.step]
-    return [key for key in workflow.steps if key not in checked.spec.steps]
+def steps_under_test(case: Case, workflow: Workflow) -> list[str]:
+    if case.spec.step is not None:
+        return [case.spec.step]
+    return [key for key in workflow.steps if key not in case.spec.steps]
 
 
 def readers_of(key: str, workflow: Workflow) -> list[str]:

@@ -19,7 +19,7 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
 from evalbot.spec.checks import Check
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import ROLES, Model
 from evalbot.spec.workflow import Workflow
@@ -28,14 +28,14 @@ from evalbot.values import digest, leaves, with_spellings
 
 @dataclass(frozen=True)
 class Selected:
-    eval: Eval
+    eval: Case
     fit: FitResult
     # Added, or changed in more than its labels.
     edited: bool
     # Whether what it replays differs between the sides.
     step_changed: bool
     # The head's eval in the base's step keys; None if the base cannot replay it.
-    on_base: Eval | None
+    on_base: Case | None
     # Whether the base's own version of the eval was current there.
     was_current: bool
     # Whether replaying the base is worth it just to see if the change fixed the eval.
@@ -58,7 +58,7 @@ class Selection:
     evals: list[Selected] = field(default_factory=list)
     weakened: list[Weakened] = field(default_factory=list)
     # Evals of changed steps whose footprints the change misses.
-    spared: list[Eval] = field(default_factory=list)
+    spared: list[Case] = field(default_factory=list)
 
     @property
     def steps(self) -> list[StepChange]:
@@ -80,68 +80,68 @@ def select(base: Project, head: Project) -> Selection:
     # Metrics are over all of a dataset's cases, so whatever is true of one selects the rest.
     in_question = {old.id for old in base.evals.values() if old.key not in kept}
     candidates = []
-    for checked in head.evals.values():
-        changes = selection.changes.get(checked.workflow) or WorkflowChanges()
-        old = earlier.get(checked.key)
-        edited = old is None or not _same_definition(old, checked, changes)
-        step_changed = _step_changed(checked, changes)
-        if old and edited and (how := _how_weakened(old, checked, head, changes)):
-            weakened.add((checked.id, how))
-        moved = old is not None and old.file != checked.file
-        judged_anew = judging_digest(checked, base) != judging_digest(checked, head)
-        if old and judged_anew and rubric_data(checked, base) != rubric_data(checked, head):
-            weakened.add((checked.id, "rubric altered"))
-        if old and embedder_of(checked, base) not in (None, embedder_of(checked, head)):
-            weakened.add((checked.id, "embedding model replaced"))
-        answered_anew = head.answers.get(checked.key) != base.answers.get(checked.key)
-        if answered_anew and checked.key in head.answers:
-            weakened.add((checked.id, "ignored"))
+    for case in head.evals.values():
+        changes = selection.changes.get(case.workflow) or WorkflowChanges()
+        old = earlier.get(case.key)
+        edited = old is None or not _same_definition(old, case, changes)
+        step_changed = _step_changed(case, changes)
+        if old and edited and (how := _how_weakened(old, case, head, changes)):
+            weakened.add((case.id, how))
+        moved = old is not None and old.file != case.file
+        judged_anew = judging_digest(case, base) != judging_digest(case, head)
+        if old and judged_anew and rubric_data(case, base) != rubric_data(case, head):
+            weakened.add((case.id, "rubric altered"))
+        if old and embedder_of(case, base) not in (None, embedder_of(case, head)):
+            weakened.add((case.id, "embedding model replaced"))
+        answered_anew = head.answers.get(case.key) != base.answers.get(case.key)
+        if answered_anew and case.key in head.answers:
+            weakened.add((case.id, "ignored"))
         for_its_own_sake = edited or moved or judged_anew or answered_anew
         if step_changed or for_its_own_sake:
-            in_question.add(checked.id)
-        candidates.append((checked, changes, old, edited, step_changed, for_its_own_sake))
-    for checked, changes, old, edited, step_changed, for_its_own_sake in candidates:
-        if step_changed or for_its_own_sake or (checked.is_measured and checked.id in in_question):
-            on_base = with_keys(checked, {new: old for old, new in changes.renames.items()})
+            in_question.add(case.id)
+        candidates.append((case, changes, old, edited, step_changed, for_its_own_sake))
+    for case, changes, old, edited, step_changed, for_its_own_sake in candidates:
+        if step_changed or for_its_own_sake or (case.is_measured and case.id in in_question):
+            on_base = with_keys(case, {new: old for old, new in changes.renames.items()})
             selection.evals.append(
                 Selected(
-                    checked,
-                    _fit_after(checked, head, changes, lost_aliases),
+                    case,
+                    _fit_after(case, head, changes, lost_aliases),
                     edited,
                     step_changed,
                     on_base if fit_of(on_base, base).status == "current" else None,
                     was_current=old is not None and fit_of(old, base).status == "current",
                     base_is_cheap=step_changed
                     and same_sandbox
-                    and not checked.workspace
-                    and not _runs_own_code(checked, head),
-                    changed_steps=changed_steps.get(checked.workflow, frozenset()),
-                    old_judge=_old_judge(old, checked, base, head) if step_changed else None,
+                    and not case.workspace
+                    and not _runs_own_code(case, head),
+                    changed_steps=changed_steps.get(case.workflow, frozenset()),
+                    old_judge=_old_judge(old, case, base, head) if step_changed else None,
                     for_its_steps_alone=step_changed and not for_its_own_sake,
                 )
             )
     for old in base.evals.values():
         if old.key not in kept and old.spec.state == "on":
             is_gone = old.id not in head.eval_sources
-            how = "deleted" if is_gone else "case removed" if old.case else "check altered"
+            how = "deleted" if is_gone else "case removed" if old.case_id else "check altered"
             weakened.add((old.id, how))
     selection.weakened = [Weakened(id=eval_id, how=how) for eval_id, how in sorted(weakened)]
     return selection
 
 
-def _earlier_versions(base: Project, head: Project) -> dict[str, Eval]:
+def _earlier_versions(base: Project, head: Project) -> dict[str, Case]:
     """The base's version of each of the head's evals, also of one whose file was moved."""
     gone = {digest(eval_definition(e)): e for e in base.evals.values() if e.key not in head.evals}
     found = {}
-    for checked in head.evals.values():
-        if checked.key in base.evals:
-            found[checked.key] = base.evals[checked.key]
-        elif gone and (old := gone.pop(digest(eval_definition(checked)), None)):
-            found[checked.key] = old
+    for case in head.evals.values():
+        if case.key in base.evals:
+            found[case.key] = base.evals[case.key]
+        elif gone and (old := gone.pop(digest(eval_definition(case)), None)):
+            found[case.key] = old
     return found
 
 
-def _how_weakened(old: Eval, new: Eval, head: Project, changes: WorkflowChanges) -> str | None:
+def _how_weakened(old: Case, new: Case, head: Project, changes: WorkflowChanges) -> str | None:
     old, new = with_keys(old, changes.renames), with_keys(new, changes.renames)
     still_fits = fit_of(old, head).status == "current"
     may_add = not (still_fits and _step_changed(old, changes))
@@ -151,7 +151,7 @@ def _how_weakened(old: Eval, new: Eval, head: Project, changes: WorkflowChanges)
     return "pointed at another step" if is_repointed else None
 
 
-def _old_judge(old: Eval | None, new: Eval, base: Project, head: Project) -> Model | None:
+def _old_judge(old: Case | None, new: Case, base: Project, head: Project) -> Model | None:
     if old is None or not all(Need.MODEL in e.spec.needs for e in (old, new)):
         return None
     if judge_of(old, base) in (None, judge_of(new, head)):
@@ -168,21 +168,21 @@ def _lost_aliases(base: Project, head: Project) -> list[str]:
     ]
 
 
-def _asks_for(alias: str, checked: Eval, workflow: Workflow) -> bool:
-    if checked.spec.judge_model == alias:
+def _asks_for(alias: str, case: Case, workflow: Workflow) -> bool:
+    if case.spec.judge_model == alias:
         return True
-    for key in steps_under_test(checked, workflow):
+    for key in steps_under_test(case, workflow):
         step = workflow.steps[key]
         if (prompt := step.traits.prompt) and prompt.model == alias:
             return True
         if (code := step.inline_code) and step.reads().touches("models"):
-            given = (value for _, value in leaves(fixtures_of(checked, workflow)))
+            given = (value for _, value in leaves(fixtures_of(case, workflow)))
             if re.search(f"[\"'`]{re.escape(alias)}[\"'`]", code.source) or alias in given:
                 return True
     return False
 
 
-def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
+def _same_definition(old: Case, new: Case, changes: WorkflowChanges) -> bool:
     """Following a step's rename is no edit."""
     if old.spec is new.spec and not new.workspace:
         return True
@@ -190,41 +190,41 @@ def _same_definition(old: Eval, new: Eval, changes: WorkflowChanges) -> bool:
     return digest(with_spellings(before)) == digest(with_spellings(after))
 
 
-def _step_changed(checked: Eval, changes: WorkflowChanges) -> bool:
-    key = checked.spec.step
+def _step_changed(case: Case, changes: WorkflowChanges) -> bool:
+    key = case.spec.step
     if key is None:
         return bool(changes)
     reads_a_renamed = any(key in changes.steps[new].read_by for new in changes.renames.values())
     return key in changes.steps or key in changes.renames or reads_a_renamed
 
 
-def _runs_own_code(checked: Eval, project: Project) -> bool:
+def _runs_own_code(case: Case, project: Project) -> bool:
     """It needs a sandbox with each side's files, and may call a model."""
-    workflow = project.workflows.get(checked.workflow)
+    workflow = project.workflows.get(case.workflow)
     return workflow is not None and any(
         workflow.steps[key].traits.app
-        for key in steps_under_test(checked, workflow)
+        for key in steps_under_test(case, workflow)
         if key in workflow.steps
     )
 
 
 def _fit_after(
-    checked: Eval, head: Project, changes: WorkflowChanges, lost_aliases: list[str]
+    case: Case, head: Project, changes: WorkflowChanges, lost_aliases: list[str]
 ) -> FitResult:
     """Like `fit_of`, with what only the change can tell."""
-    key = checked.spec.step
+    key = case.spec.step
     if key in changes.renames:
         renamed = f"`{key}` was renamed; write `step: {changes.renames[key]}`"
         return FitResult("orphaned", reason=renamed)
-    found = fit_of(checked, head)
+    found = fit_of(case, head)
     if found.status != "current":
         return found
-    workflow = head.workflows[checked.workflow]
+    workflow = head.workflows[case.workflow]
     for alias in lost_aliases:
-        if _asks_for(alias, checked, workflow):
+        if _asks_for(alias, case, workflow):
             reason = f"it still asks for the model `{alias}`, which is no longer under `models`"
             return FitResult("stale", reason=reason)
-    for reader in steps_under_test(checked, workflow):
+    for reader in steps_under_test(case, workflow):
         named = workflow.steps[reader].reads().named("steps")
         if lost := [other for other in changes.lost_upstream.get(reader, ()) if other in named]:
             reason = f"`{reader}` still reads `{lost[0]}`, which no longer runs before it"
@@ -232,17 +232,17 @@ def _fit_after(
     return found
 
 
-def with_keys(checked: Eval, keys: dict[str, str]) -> Eval:
+def with_keys(case: Case, keys: dict[str, str]) -> Case:
     """The eval as it is written on the other side of a rename, with the step keys mapped."""
     if not keys:
-        return checked
-    spec = checked.spec
+        return case
+    spec = case.spec
     renamed = {
         "step": spec.step and keys.get(spec.step, spec.step),
         "steps": {keys.get(key, key): fixture for key, fixture in spec.steps.items()},
         "expect": [_check_with_keys(check, keys) for check in spec.expect],
     }
-    return dataclasses.replace(checked, spec=spec.model_copy(update=renamed))
+    return dataclasses.replace(case, spec=spec.model_copy(update=renamed))
 
 
 def _check_with_keys(check: Check, keys: dict[str, str]) -> Check:

@@ -7,7 +7,7 @@ from evalbot.errors import UsageError
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint
 from evalbot.plan.reads import steps_under_test
 from evalbot.results import Shard
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.values import Json, digest
 
@@ -19,7 +19,7 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def shard_of(index: int, count: int, evals: Sequence[Eval], project: Project) -> Shard:
+def shard_of(index: int, count: int, evals: Sequence[Case], project: Project) -> Shard:
     """A shard, with a digest that is equal only for shards of the same work on the same files."""
     work: list[Json] = sorted(case.key for case in evals)
     # A report names its commit. Untracked files may be other shards' reports.
@@ -32,21 +32,21 @@ def shard_of(index: int, count: int, evals: Sequence[Eval], project: Project) ->
     return Shard(index=index, count=count, selection=digest(work)[:16])
 
 
-def is_in(shard: Shard, checked: Eval, project: Project, *, pooled: bool) -> bool:
+def is_in(shard: Shard, case: Case, project: Project, *, pooled: bool) -> bool:
     """`pooled` keeps together those evals of a step whose samples a check pools."""
-    together = pooled and (checked.is_measured or _involves_a_model(checked, project))
-    unit = [checked.workflow, checked.spec.step] if together else checked.key
+    together = pooled and (case.is_measured or _involves_a_model(case, project))
+    unit = [case.workflow, case.spec.step] if together else case.key
     return int(digest(unit), 16) % shard.count == shard.index - 1
 
 
-def _involves_a_model(checked: Eval, project: Project) -> bool:
-    workflow = project.workflows.get(checked.workflow)
-    keys = steps_under_test(checked, workflow) if workflow else []
+def _involves_a_model(case: Case, project: Project) -> bool:
+    workflow = project.workflows.get(case.workflow)
+    keys = steps_under_test(case, workflow) if workflow else []
     steps = [workflow.steps[key] for key in keys if workflow and key in workflow.steps]
     asks = any(step.may_ask_a_model() for step in steps)
-    scenario = checked.spec.scenario
+    scenario = case.spec.scenario
     return (
         asks
         or bool(scenario and scenario.prompt)
-        or bool(checked.spec.needs & {Need.MODEL, Need.EMBEDDINGS})
+        or bool(case.spec.needs & {Need.MODEL, Need.EMBEDDINGS})
     )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from evalbot.errors import Problem
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 # The name under which a case has people's verdicts, which `evalbot judge` reads.
@@ -22,12 +22,12 @@ def answers_read(text: str) -> set[str | None]:
     return {read["name"] or read["key"] for read in _READ.finditer(text)}
 
 
-def unread_answers(evals: Iterable[Eval], project: Project) -> Iterator[Problem]:
+def unread_answers(evals: Iterable[Case], project: Project) -> Iterator[Problem]:
     """Several evals may share a dataset, each reading a part."""
-    by_file: dict[str, list[Eval]] = defaultdict(list)
-    for checked in evals:
-        if checked.case_at and isinstance(checked.spec.expected, dict):
-            by_file[checked.case_at[0]].append(checked)
+    by_file: dict[str, list[Case]] = defaultdict(list)
+    for case in evals:
+        if case.case_at and isinstance(case.spec.expected, dict):
+            by_file[case.case_at[0]].append(case)
     for file, cases in by_file.items():
         readers = cases + [e for e in project.evals.values() if e.case_at and e.case_at[0] == file]
         # What a case's own checks read is not kept.
@@ -40,9 +40,9 @@ def unread_answers(evals: Iterable[Eval], project: Project) -> Iterator[Problem]
         if None in read:
             continue
         read.add(HUMAN)
-        for checked in cases:
-            for name in checked.spec.expected:
-                if checked.case_at and (word := re.split(r"\W", name)[0]) not in read:
+        for case in cases:
+            for name in case.spec.expected:
+                if case.case_at and (word := re.split(r"\W", name)[0]) not in read:
                     read.add(word)
                     remedy = f"add one such as {{contains: {{$from: expected.{name}}}}}"
-                    yield Problem(*checked.case_at, f"no check reads `expected.{name}`; {remedy}")
+                    yield Problem(*case.case_at, f"no check reads `expected.{name}`; {remedy}")

@@ -13,7 +13,7 @@ from evalbot.plan.reads import LANGUAGES, dangling_reads, steps_under_test
 from evalbot.plan.unread_answers import unread_answers
 from evalbot.repo.version import BadFile
 from evalbot.spec.checks import path_nodes
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.tools import WORKSPACE_TOOLS
@@ -25,7 +25,7 @@ _EVAL_NAME = re.compile(r"(/[^./]+|\.json|\.txt|\.y[aml]+)$")
 _EVAL_KEYS = [re.compile(rf'^{key}:|"{key}" *:', re.M) for key in ("(step|scope)", "expect")]
 
 
-def warnings_about(project: Project, workflows: Iterable[str], evals: Iterable[Eval]) -> list[str]:
+def warnings_about(project: Project, workflows: Iterable[str], evals: Iterable[Case]) -> list[str]:
     found = [
         Problem(path, 1, "looks like an eval, but only a .yaml or .yml file is run")
         for path in project.passed_over
@@ -35,10 +35,10 @@ def warnings_about(project: Project, workflows: Iterable[str], evals: Iterable[E
         found += _about_workflow(project.workflows[name], project)
     evals = list(evals)
     found += unread_answers(evals, project)
-    for checked in evals:
-        workflow = project.workflows.get(checked.workflow)
-        if workflow and checked.spec.step in (None, *workflow.steps):
-            found += (checked.document.problem(*doubt) for doubt in _about_eval(checked, workflow))
+    for case in evals:
+        workflow = project.workflows.get(case.workflow)
+        if workflow and case.spec.step in (None, *workflow.steps):
+            found += (case.document.problem(*doubt) for doubt in _about_eval(case, workflow))
     return [str(problem) for problem in sorted(set(found))]
 
 
@@ -99,24 +99,24 @@ def _about_workflow(workflow: Workflow, project: Project) -> Iterator[Problem]:
             yield problem((*workflow.place_of(key), *place), message)
 
 
-def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]]:
-    spec = checked.spec
+def _about_eval(case: Case, workflow: Workflow) -> Iterator[tuple[Place, str]]:
+    spec = case.spec
     for key in spec.steps:
         if key not in workflow.steps:
             yield (
                 ("steps", key),
                 f"`{workflow.name}` has no such step" + suggestion(key, workflow.steps),
             )
-    for key in steps_under_test(checked, workflow) if not spec.has_workspace else ():
+    for key in steps_under_test(case, workflow) if not spec.has_workspace else ():
         for tool in set(workflow.steps[key].reads().named("tools")) & set(WORKSPACE_TOOLS):
             if not any(names_tool(pattern, tool) for pattern in spec.stubs):
                 yield (
                     ("step",),
                     f"`{key}` has file or shell tools, which do nothing without `start`",
                 )
-    if named := list(_tools_named(checked)):
+    if named := list(_tools_named(case)):
         reads = Reads()
-        for key in steps_under_test(checked, workflow):
+        for key in steps_under_test(case, workflow):
             reads |= workflow.steps[key].reads()
         callable_tools = reads.named("tools")
         for place, pattern in named if ("tools",) not in reads.paths else ():
@@ -134,14 +134,14 @@ def _about_eval(checked: Eval, workflow: Workflow) -> Iterator[tuple[Place, str]
             yield (*place, "path"), f"compares with a field named `{word}`; {remedy}"
 
 
-def _tools_named(checked: Eval) -> Iterator[tuple[Place, str]]:
-    scenario = checked.spec.scenario
-    for pattern in checked.spec.stubs:
+def _tools_named(case: Case) -> Iterator[tuple[Place, str]]:
+    scenario = case.spec.scenario
+    for pattern in case.spec.stubs:
         if not (scenario and any(names_tool(pattern, tool) for tool in scenario.tools)):
             yield ("stubs", pattern), pattern
     for index, pattern in enumerate(scenario.reveal if scenario else ()):
         yield ("scenario", "reveal", index), pattern
-    for index, check in enumerate(checked.spec.expect):
+    for index, check in enumerate(case.spec.expect):
         for pattern in check.mentions.tools:
             yield check.place_in_turn or ("expect", index), pattern
 

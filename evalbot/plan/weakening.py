@@ -2,12 +2,12 @@
 
 from evalbot.checks.metrics import metric_named
 from evalbot.results.metrics import PASS_RATE, Limits
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.metrics import limits_of
 from evalbot.values import JsonObject, includes, same
 
 
-def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
+def how_weakened(old: Case, new: Case, *, may_add_fixtures: bool) -> str | None:
     """How a change weakens an eval, if it does.
 
     Both are in the head's step keys. An added fixture can hide a step that changed.
@@ -26,7 +26,7 @@ def how_weakened(old: Eval, new: Eval, *, may_add_fixtures: bool) -> str | None:
         if not (includes(now[key], was[key]) if may_add_fixtures else same(now[key], was[key]))
     ]
     expects_another = before.expected is not None and not same(before.expected, after.expected)
-    if new.case and (altered or expects_another):
+    if new.case_id and (altered or expects_another):
         return "case altered"
     if not all(any(ours.implies(theirs) for ours in after.expect) for theirs in before.expect):
         return "check removed" if len(after.expect) < len(before.expect) else "check altered"
@@ -75,7 +75,7 @@ def _is_as_strict(name: str, new: Limits, old: Limits) -> bool:
     return new.stat == old.stat and all(map(holds, spelt_out(new), spelt_out(old)))
 
 
-def _fixtures(case: Eval) -> JsonObject:
+def _fixtures(case: Case) -> JsonObject:
     """What the step is given. A workspace counts by its content, wherever it is kept."""
     spec, workspace = case.spec, case.workspace
     return spec.model_dump(include={"trigger", "inputs", "artifacts", "stubs", "scenario"}) | {
@@ -85,7 +85,7 @@ def _fixtures(case: Eval) -> JsonObject:
     }
 
 
-def _hidden_check(case: Eval) -> object:
+def _hidden_check(case: Case) -> object:
     """Its files count by their places and contents, wherever the repository keeps them."""
     check, workspace = case.spec.check, case.workspace
     return check and workspace and (check.command, check.timeout_secs, workspace.check_files.digest)

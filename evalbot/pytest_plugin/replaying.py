@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 Outcome = Literal["passed", "failed", "xfailed"]
 
 
-class Case(TypedDict):
+class Listed(TypedDict):
     key: str
     # Its test's.
     name: str
@@ -19,7 +19,7 @@ class Case(TypedDict):
     skip: str | None
 
 
-async def cases_by_file() -> dict[str, list[Case]]:
+async def cases_by_file() -> dict[str, list[Listed]]:
     """All that can be collected, by its eval's file from the root."""
     from evalbot import loading
     from evalbot.commands.invocation import open_repository
@@ -29,17 +29,17 @@ async def cases_by_file() -> dict[str, list[Case]]:
         project = loading.load(repository.working_tree())
     if not project.evals:
         raise UsageError(f"there is no eval in {repository.root}; `evalbot init` writes the first")
-    found: dict[str, list[Case]] = {}
-    datasets: dict[str, Case] = {}
-    for checked in project.evals.values():
-        name = checked.id if checked.case is None else f"{checked.id}[{checked.case}]"
-        skip = {"off": "it is turned off", "draft": "it is a draft"}.get(checked.spec.state)
-        case = Case(key=checked.key, name=printable(name).replace("\n", "\\n"), skip=skip)
-        found.setdefault(project.eval_sources[checked.id].file, []).append(case)
-        if checked.is_measured:
-            datasets[checked.id] = Case(key=checked.id, name=f"{checked.id}[metrics]", skip=skip)
-    for eval_id, case in datasets.items():
-        found[project.eval_sources[eval_id].file].append(case)
+    found: dict[str, list[Listed]] = {}
+    datasets: dict[str, Listed] = {}
+    for case in project.evals.values():
+        name = case.id if case.case_id is None else f"{case.id}[{case.case_id}]"
+        skip = {"off": "it is turned off", "draft": "it is a draft"}.get(case.spec.state)
+        listed = Listed(key=case.key, name=printable(name).replace("\n", "\\n"), skip=skip)
+        found.setdefault(project.eval_sources[case.id].file, []).append(listed)
+        if case.is_measured:
+            datasets[case.id] = Listed(key=case.id, name=f"{case.id}[metrics]", skip=skip)
+    for eval_id, listed in datasets.items():
+        found[project.eval_sources[eval_id].file].append(listed)
     return found
 
 
@@ -65,22 +65,22 @@ async def replay(exchange: Exchange, most_failures: int) -> None:
         report, chosen = choose(repository, project, Targets(keys), options)
         if chosen is None:
             raise InvalidFiles(report.problems)
-        runnable = {checked.key for checked in chosen.runnable}
+        runnable = {case.key for case in chosen.runnable}
 
         places = {key: place for place, key in enumerate(keys)}
         # A test of metrics needs all cases, also those whose own tests are left out.
-        due = list(dict.fromkeys([*keys, *(checked.key for checked in chosen.evals)]))
+        due = list(dict.fromkeys([*keys, *(case.key for case in chosen.evals)]))
         due = [key for key in due if key in project.evals]
 
         async def test(key: str) -> None:
             nonlocal failures
             if 0 < most_failures <= failures:
                 return
-            checked, alone = project.evals[key], Report(command="run", datasets=report.datasets)
+            case, alone = project.evals[key], Report(command="run", datasets=report.datasets)
             replayed = {}
-            if checked.key in runnable:
-                replayed[checked.key] = await evaluator.run_one(checked)
-            chosen.only(checked).finish(alone, replayed, options)
+            if case.key in runnable:
+                replayed[case.key] = await evaluator.run_one(case)
+            chosen.only(case).finish(alone, replayed, options)
             [result] = close(alone).evals
             results[key] = result
             outcome = _outcome(result)
@@ -88,12 +88,12 @@ async def replay(exchange: Exchange, most_failures: int) -> None:
                 failures += outcome == "failed"
                 explanation = "" if outcome == "passed" else _explained(alone)
                 exchange.write(places[key], [outcome, explanation])
-            if checked.is_measured and checked.id in places:
-                own = measured.setdefault(checked.id, [])
+            if case.is_measured and case.id in places:
+                own = measured.setdefault(case.id, [])
                 own.append(result)
-                if len(own) == checked.dataset_size:
+                if len(own) == case.dataset_size:
                     whole = Report(command="run", datasets=report.datasets, evals=own)
-                    exchange.write(places[checked.id], _of_metrics(close(whole)))
+                    exchange.write(places[case.id], _of_metrics(close(whole)))
 
         evaluator = Evaluator(repository.root, project, options)
         try:

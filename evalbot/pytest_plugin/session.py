@@ -16,7 +16,7 @@ import pytest
 
 from evalbot.errors import EvalbotError
 from evalbot.pytest_plugin.exchange import ENDED, SELECTED, SUMMARY, Exchange
-from evalbot.pytest_plugin.replaying import Case, cases_by_file, replay
+from evalbot.pytest_plugin.replaying import Listed, cases_by_file, replay
 from evalbot.repo.repository import find_root
 from evalbot.worker import WorkerProcess, perform
 
@@ -60,7 +60,7 @@ class Collecting:
     """In each process that runs tests."""
 
     def __init__(
-        self, config: pytest.Config, root: Path, cases: dict[str, list[Case]], exchange: Exchange
+        self, config: pytest.Config, root: Path, cases: dict[str, list[Listed]], exchange: Exchange
     ) -> None:
         self.exchange = exchange
         # By the eval's key, the place of its result.
@@ -103,13 +103,13 @@ class Collecting:
                 self.places.setdefault(item.key, len(self.places))
         self.exchange.write(SELECTED, list(self.places))
 
-    def _cases_in(self, path: Path) -> list[Case] | None:
+    def _cases_in(self, path: Path) -> list[Listed] | None:
         # The file itself may be a link.
         return self._cases.get(path.parent.resolve() / path.name)
 
 
 class EvalFile(pytest.File):
-    def __init__(self, *, cases: list[Case], collecting: Collecting, **rest: Any) -> None:
+    def __init__(self, *, cases: list[Listed], collecting: Collecting, **rest: Any) -> None:
         super().__init__(**rest)
         self._cases, self._collecting = cases, collecting
 
@@ -153,7 +153,7 @@ class Replaying:
     """In the one process that hears of all tests."""
 
     def __init__(
-        self, config: pytest.Config, root: Path, cases: dict[str, list[Case]], exchange: Exchange
+        self, config: pytest.Config, root: Path, cases: dict[str, list[Listed]], exchange: Exchange
     ) -> None:
         self._config, self._root, self._cases, self._exchange = config, root, cases, exchange
         self._worker: WorkerProcess[None] | None = None

@@ -14,7 +14,7 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.replay.broker import Broker
 from evalbot.replay.tracer import Tracer
 from evalbot.results import Score, StepRun, ToolCall
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
@@ -113,15 +113,15 @@ class Replay:
     @classmethod
     def of_eval(
         cls,
-        checked: Eval,
+        case: Case,
         project: Project,
         services: Services,
         session: Session,
         broker: Broker,
         sample: int,
     ) -> "Replay":
-        workflow, spec = project.workflows[checked.workflow], checked.spec
-        keys, variables = steps_under_test(checked, workflow), fixtures_of(checked, workflow)
+        workflow, spec = project.workflows[case.workflow], case.spec
+        keys, variables = steps_under_test(case, workflow), fixtures_of(case, workflow)
         given = workflow, spec.scope, keys, variables, spec.clock
         return cls(project, services, session, broker, *given, sample)
 

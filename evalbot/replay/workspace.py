@@ -4,23 +4,23 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from evalbot.replay.context import Replay
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.tools import WORKSPACE_TOOLS
 from evalbot.spec.workspace import TASK_FILE
 
 
 @asynccontextmanager
-async def in_workspace(replay: Replay, checked: Eval, head: Project) -> AsyncIterator[None]:
+async def in_workspace(replay: Replay, case: Case, head: Project) -> AsyncIterator[None]:
     """Gives a replay its workspace.
 
     `head` is the eval's own project. Does nothing where nobody would see the files.
     """
-    workspace, project = checked.workspace, replay.project
+    workspace, project = case.workspace, replay.project
     steps = [replay.workflow.steps[key] for key in replay.keys] if workspace else []
     apps = {step.traits.app.kind for step in steps if step.traits.app}
     has_tools = any(step.reads().among("tools", WORKSPACE_TOOLS) for step in steps)
-    if not (workspace and (checked.spec.check or apps or has_tools)):
+    if not (workspace and (case.spec.check or apps or has_tools)):
         yield
         return
     from evalbot.replay.workspace_tools import WorkspaceTools

@@ -196,7 +196,7 @@ class Fixtures(Spec):
             raise ValueError("must be a date or time such as 2026-03-01T09:00:00Z") from None
 
 
-class Case(Fixtures):
+class CaseFile(Fixtures):
     case_id: Name = Field(description="The case's name, which is unique in its eval.")
     description: str | None = Field(default=None, description="A note for readers.")
     # Validated once any `$from` in them is filled in.
@@ -310,13 +310,13 @@ class EvalFile(Fixtures):
 
 
 @dataclass(frozen=True)
-class Eval:
+class Case:
     id: str
     workflow: str
     document: Document
     spec: EvalFile
-    # An eval with `cases` is loaded as one Eval for each.
-    case: str | None = None
+    # An eval without `cases` is one Case, with no id of its own.
+    case_id: str | None = None
     # A path that `$from` reads, in an eval without the cases to have it.
     lacks: str | None = None
     workspace: Workspace | None = None
@@ -349,7 +349,7 @@ class Eval:
 
     @property
     def key(self) -> str:
-        return key_of(self.id, self.case)
+        return key_of(self.id, self.case_id)
 
     @property
     def file(self) -> str:

@@ -11,9 +11,9 @@ from evalbot.errors import CannotEvaluate, Problem, UsageError
 from evalbot.repo.repository import SETTINGS_FILES
 from evalbot.repo.secret_files import is_secret_file
 from evalbot.repo.version import LINK, BadFile, Version
-from evalbot.spec.datasets.expansion import EvalSource
+from evalbot.spec.datasets.expansion import Eval
 from evalbot.spec.decisions import Answer
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.settings import Settings
 from evalbot.spec.workflow import Workflow
 from evalbot.spec.workspace import is_app_file
@@ -32,8 +32,8 @@ class Project:
     settings_are_valid: bool = True
     workflows: dict[str, Workflow] = field(default_factory=dict)
     # By key, one for each case; and the files that they come from, by id.
-    evals: dict[str, Eval] = field(default_factory=dict)
-    eval_sources: dict[str, EvalSource] = field(default_factory=dict)
+    evals: dict[str, Case] = field(default_factory=dict)
+    eval_sources: dict[str, Eval] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     # Mistakes that leave a file valid, such as text that a `#` cuts off.

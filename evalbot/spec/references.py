@@ -7,7 +7,7 @@ from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.checks import Check
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.settings import Settings
 from evalbot.spec.tools import sign_of_writing
 from evalbot.spec.validation import Located
@@ -71,8 +71,8 @@ def in_scorers(workflow: Workflow) -> Iterator[Problem]:
             yield from _in_template(document, (*place, key), source or "", STEP_NAMES)
 
 
-def in_eval(checked: Eval) -> Iterator[Problem]:
-    return in_rubrics(checked.spec.expect, checked.document)
+def in_eval(case: Case) -> Iterator[Problem]:
+    return in_rubrics(case.spec.expect, case.document)
 
 
 def in_rubrics(checks: list[Check], source: Located) -> Iterator[Problem]:

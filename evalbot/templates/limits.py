@@ -63,7 +63,7 @@ def check_method(name: str, subject: Any, arguments: list[Any]) -> None:
 
 
 def checked_filters(filters: Mapping[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
-    def checked(name: str) -> Callable[..., Any]:
+    def case(name: str) -> Callable[..., Any]:
         original = filters[name]
         first = int(hasattr(original, "jinja_pass_arg"))
 
@@ -74,7 +74,7 @@ def checked_filters(filters: Mapping[str, Callable[..., Any]]) -> dict[str, Call
 
         return call
 
-    return {n: checked(n) for n in (*_PADDING, "format", "replace", "join") if n in filters}
+    return {n: case(n) for n in (*_PADDING, "format", "replace", "join") if n in filters}
 
 
 def with_limits(tree: nodes.Template) -> nodes.Template:

@@ -18,7 +18,7 @@ from evalbot.plan.fit import fit_of
 from evalbot.plan.unread_answers import HUMAN
 from evalbot.records.analysis.history import History
 from evalbot.results.agreement import AgreementReport, RatedOutput, agreement_of
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.wording import plural, some_names
 
 
@@ -52,7 +52,7 @@ async def judge(
     return report
 
 
-def _cases(history: History, targets: Targets) -> list[Eval]:
+def _cases(history: History, targets: Targets) -> list[Case]:
     if history.project.problems:
         raise InvalidFiles(history.project.problems)
     cases = targets.evals(history.project)
@@ -64,7 +64,7 @@ def _cases(history: History, targets: Targets) -> list[Eval]:
     return cases
 
 
-def _ratings(cases: list[Eval], history: History, warnings: list[str]) -> list[Rating]:
+def _ratings(cases: list[Case], history: History, warnings: list[str]) -> list[Rating]:
     judges = {name: check for case in cases for name, check in people.judges_of(case).items()}
     if not judges:
         raise UsageError(f"`{cases[0].id}` has no check that a judge grades")
@@ -93,7 +93,7 @@ async def _replayed(
     cases = {rating.case.key: rating.case for rating in ratings if rating.seen is None}
     outputs: dict[str, Observed] = {}
 
-    async def work(case: Eval) -> None:
+    async def work(case: Case) -> None:
         unchecked = replace(case, spec=case.spec.model_copy(update={"expect": [], "check": None}))
         sample = await evaluator.sample(Subject(unchecked, evaluator.head), "use")
         failure = None if sample.outcome == "passed" else sample.reason or "the step failed"

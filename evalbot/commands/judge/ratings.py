@@ -14,7 +14,7 @@ from evalbot.records.analysis.history import History
 from evalbot.records.store.trace_files import stored_traces
 from evalbot.results import EvalResult, Report, StepRun
 from evalbot.spec.checks import Check, score_names
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.values import Json, dig, digest, is_number, same, to_text
 from evalbot.wording import shorten
 
@@ -27,7 +27,7 @@ VERDICTS = "true or false, pass or fail, or a number from 0 to 1"
 class Rating:
     """What people said of one output, under the name of one judge's score."""
 
-    case: Eval
+    case: Case
     name: str
     check: Check
     # None where the step has to be replayed for its output.
@@ -43,7 +43,7 @@ class Rating:
         return lead > 0 if lead else None
 
 
-def judges_of(case: Eval) -> dict[str, Check]:
+def judges_of(case: Case) -> dict[str, Check]:
     named = zip(score_names(case.spec.expect), case.spec.expect, strict=True)
     return {name: check for name, check in named if name and Need.MODEL in check.needs}
 
@@ -58,7 +58,7 @@ def vote_in(value: Json, check: Check) -> bool | None:
     return score >= (check.rule.threshold or 0.5) if 0 <= score <= 1 else None
 
 
-def in_dataset(cases: Sequence[Eval]) -> list[Rating]:
+def in_dataset(cases: Sequence[Case]) -> list[Rating]:
     ratings, problems = [], []
     for case in cases:
         output = dig(case.spec.expected, HUMAN, "output")
@@ -82,7 +82,7 @@ def in_dataset(cases: Sequence[Eval]) -> list[Rating]:
     return ratings
 
 
-def in_runs(cases: Sequence[Eval], history: History, left_out: list[str]) -> list[Rating]:
+def in_runs(cases: Sequence[Case], history: History, left_out: list[str]) -> list[Rating]:
     """Scores of one output count together, in whichever runs they were given."""
     by_key, ratings = {case.key: case for case in cases}, dict[str, Rating]()
     for run, scores in history.given.items():
@@ -113,7 +113,7 @@ def in_runs(cases: Sequence[Eval], history: History, left_out: list[str]) -> lis
 
 
 def _observed(
-    report: Report, cases: dict[str, Eval], history: History
+    report: Report, cases: dict[str, Case], history: History
 ) -> Iterator[tuple[str, Observed]]:
     results = {result.key: result for result in report.evals if result.key in cases}
     has_workflows = any(result.step is None for result in results.values())

@@ -13,7 +13,7 @@ from evalbot.plan.unread_answers import answers_read
 from evalbot.results import CheckResult
 from evalbot.spec.checks import Check
 from evalbot.spec.datasets.references import FROM, has_references, keys_of
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.values import Json, JsonObject, KeyPath, dig, includes, leaves, same, to_json
 
@@ -38,45 +38,45 @@ async def writes_for(
     seen: Seen, failed: CheckResult, cases: Cases, again: Callable[[], Awaitable[Sample]]
 ) -> list[Write]:
     """What makes a check pass, or raises `LeftAlone`. `again` gives a second sample."""
-    checked = seen.eval
-    if failed.index is None or failed.index >= len(checked.spec.expect):
+    case = seen.eval
+    if failed.index is None or failed.index >= len(case.spec.expect):
         raise LeftAlone(_NOT_EXACT)
-    check = checked.spec.expect[failed.index]
+    check = case.spec.expect[failed.index]
     key = "equals" if check.kind == "equals" else "with"
-    new, renames = _new_value(check, failed, checked)
+    new, renames = _new_value(check, failed, case)
     second = next((r for r in (await again()).checks if r.index == failed.index), None)
-    if not (second and _gives(new, check, second, checked)):
+    if not (second and _gives(new, check, second, case)):
         raise LeftAlone("it differs from one replay to the next; check a part that does not")
     old = check.given[key]
     seen.require_harmless(old, new, re.split(r"\W+", (check.path or "").strip('"'))[-1])
-    owner, at = written_at(checked, failed.index)
+    owner, at = written_at(case, failed.index)
     written = dig(cases[owner], *at, key)
     writes = [Write(owner, Rename((*at, key, name), to)) for name, to in renames.items()]
     if renames:
         old, written = ({renames.get(k, k): v for k, v in each.items()} for each in (old, written))
     for place, value in differences(old, new):
-        writes.append(_write(checked, owner, (*at, key), written, place, value))
+        writes.append(_write(case, owner, (*at, key), written, place, value))
     return writes
 
 
-def written_at(checked: Eval, index: int) -> tuple[str | None, KeyPath]:
+def written_at(case: Case, index: int) -> tuple[str | None, KeyPath]:
     """The case that holds a check, if one does, and its place there."""
-    if place := checked.spec.expect[index].place_in_turn:
-        return checked.case if checked.has_own_turns else None, place
-    if checked.case is not None and index >= checked.shared_checks:
-        return checked.case, ("expect", index - checked.shared_checks)
+    if place := case.spec.expect[index].place_in_turn:
+        return case.case_id if case.has_own_turns else None, place
+    if case.case_id is not None and index >= case.shared_checks:
+        return case.case_id, ("expect", index - case.shared_checks)
     return None, ("expect", index)
 
 
 def _write(
-    checked: Eval, owner: str | None, at: KeyPath, written: Json, place: KeyPath, value: Json
+    case: Case, owner: str | None, at: KeyPath, written: Json, place: KeyPath, value: Json
 ) -> Write:
     for depth in range(len(place) + 1):
         if isinstance(path := dig(written, *place[:depth], FROM), str):
-            keys = _typed(keys_of(path), checked.spec.expected)
+            keys = _typed(keys_of(path), case.spec.expected)
             if keys[0] != "expected":
                 raise LeftAlone(f"it reads `{path}`, which the step is given too")
-            return Write(checked.case, Set((*keys, *place[depth:]), value))
+            return Write(case.case_id, Set((*keys, *place[depth:]), value))
     if has_references(dig(written, *place)):
         raise LeftAlone(f"the value has another shape now, and parts of it are read with `{FROM}`")
     if has_references(value):
@@ -92,14 +92,14 @@ def _typed(keys: list[str], expected: Json) -> KeyPath:
     return tuple(place)
 
 
-def _gives(value: Json, check: Check, result: CheckResult, checked: Eval) -> bool:
+def _gives(value: Json, check: Check, result: CheckResult, case: Case) -> bool:
     try:
-        return result.outcome == "failed" and same(value, _new_value(check, result, checked)[0])
+        return result.outcome == "failed" and same(value, _new_value(check, result, case)[0])
     except LeftAlone:
         return False
 
 
-def _new_value(check: Check, result: CheckResult, checked: Eval) -> tuple[Json, dict[str, str]]:
+def _new_value(check: Check, result: CheckResult, case: Case) -> tuple[Json, dict[str, str]]:
     """With the arguments that were renamed."""
     if check.negated:
         raise LeftAlone("a check with `not` is never updated")
@@ -114,7 +114,7 @@ def _new_value(check: Check, result: CheckResult, checked: Eval) -> tuple[Json, 
     if not (wanted and calls) or times == 0 or any(includes(args, wanted) for args in calls):
         raise LeftAlone(f"{result.message}; whether and how often a tool is called is not updated")
     # A call that another check asks for is not the one that this check meant.
-    others = [c.given.get("with") for c in checked.spec.expect if c.kind == "called"]
+    others = [c.given.get("with") for c in case.spec.expect if c.kind == "called"]
     free = [args for args in calls if not any(w and includes(args, w) for w in others)]
     closest = max((_likeness(wanted, args) for args in free), default=0)
     found = [_arguments(wanted, args) for args in free if _likeness(wanted, args) == closest]
@@ -167,17 +167,17 @@ def drop_disputed(
 
     Returns why. `written` has the cases of every eval that could be such a reader.
     """
-    sharing: dict[object, list[Eval]] = {}
-    for checked in (e for e in project.evals.values() if e.id in written):
-        sharing.setdefault(checked.id, []).append(checked)
-        if checked.case_at:
-            sharing.setdefault((checked.case_at[0], checked.case), []).append(checked)
+    sharing: dict[object, list[Case]] = {}
+    for case in (e for e in project.evals.values() if e.id in written):
+        sharing.setdefault(case.id, []).append(case)
+        if case.case_at:
+            sharing.setdefault((case.case_at[0], case.case_id), []).append(case)
     disputed: dict[CheckId, str] = {}
     for check_id, writes in wanted.items():
-        checked = project.evals[check_id[0]]
+        case = project.evals[check_id[0]]
         for write in writes:
-            group = (checked.case_at[0], write.case) if checked.case_at and write.case else None
-            for other, index in _readers(write, sharing[group or checked.id], written):
+            group = (case.case_at[0], write.case) if case.case_at and write.case else None
+            for other, index in _readers(write, sharing[group or case.id], written):
                 if write not in wanted.get((other.key, index), ()):
                     name = other.spec.expect[index].label
                     disputed[check_id] = f"the value is shared with `{name}` of `{other.key}`"
@@ -188,8 +188,8 @@ def drop_disputed(
 
 
 def _readers(
-    write: Write, evals: Sequence[Eval], written: Mapping[str, Cases]
-) -> Iterator[tuple[Eval, int]]:
+    write: Write, evals: Sequence[Case], written: Mapping[str, Cases]
+) -> Iterator[tuple[Case, int]]:
     place = write.step.place
     for other in evals:
         for index, check in enumerate(other.spec.expect):

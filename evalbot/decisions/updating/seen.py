@@ -7,7 +7,7 @@ from evalbot.errors import EvalbotError
 from evalbot.privacy.contacts import Scrubber
 from evalbot.privacy.masker import Masker
 from evalbot.privacy.shapes import MASK, STAND_IN, is_word
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.values import Json, KeyPath, dig, leaves, same, to_json, to_text, walk
 from evalbot.wording import shorten
 
@@ -18,7 +18,7 @@ class LeftAlone(EvalbotError):
 
 @dataclass(frozen=True)
 class Seen:
-    eval: Eval
+    eval: Case
     head: Sample
     # None where the base cannot replay it.
     base: Sample | None

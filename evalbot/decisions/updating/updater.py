@@ -26,7 +26,7 @@ from evalbot.plan.selectors import is_named, pick
 from evalbot.repo.edits import Edits
 from evalbot.results import CheckResult
 from evalbot.results.updates import NotUpdated
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.values import same
 from evalbot.wording import plural
@@ -73,9 +73,9 @@ class Updater:
         head = self._files.project
         if self._selectors:
             keys = {old: new for found in self._renames.values() for old, new in found.items()}
-            renamed = {key: with_keys(checked, keys) for key, checked in head.evals.items()}
+            renamed = {key: with_keys(case, keys) for key, case in head.evals.items()}
             # A step may be named by either of its keys.
-            chosen = {checked.key for checked in pick(head, self._selectors)}
+            chosen = {case.key for case in pick(head, self._selectors)}
             with suppress(UsageError):
                 chosen |= {e.key for e in pick(replace(head, evals=renamed), self._selectors)}
             return chosen
@@ -83,22 +83,22 @@ class Updater:
             return {selected.eval.key for selected in self._selection.evals}
         return set(head.evals)
 
-    def _in_question(self) -> list[Eval]:
+    def _in_question(self) -> list[Case]:
         """Those that were asked for, and those that have been edited for their sake."""
         return [
-            checked
-            for checked in self._files.project.evals.values()
-            if (checked.key in self._wanted or self._files.has_changed(checked))
-            and (checked.spec.state == "on" or self._is_a_named_draft(checked))
+            case
+            for case in self._files.project.evals.values()
+            if (case.key in self._wanted or self._files.has_changed(case))
+            and (case.spec.state == "on" or self._is_a_named_draft(case))
         ]
 
-    def _is_a_named_draft(self, checked: Eval) -> bool:
-        return checked.spec.state == "draft" and is_named(checked, self._selectors)
+    def _is_a_named_draft(self, case: Case) -> bool:
+        return case.spec.state == "draft" and is_named(case, self._selectors)
 
-    def _evals_of(self, workflow: str) -> list[Eval]:
+    def _evals_of(self, workflow: str) -> list[Case]:
         return [e for e in self._files.project.evals.values() if e.workflow == workflow]
 
-    def _edit(self, about: Eval, edits: Callable[[], Edits]) -> bool:
+    def _edit(self, about: Case, edits: Callable[[], Edits]) -> bool:
         """Whether it changed a file. A refusal is noted."""
         try:
             return self._files.apply(edits())
@@ -106,19 +106,19 @@ class Updater:
             self._leave(about, str(refusal))
             return False
 
-    def _edit_each(self, evals: Iterable[Eval], change: Callable[[Eval], Change]) -> int:
+    def _edit_each(self, evals: Iterable[Case], change: Callable[[Case], Change]) -> int:
         """Returns how many evals' files it changed."""
         return sum(
             self._edit(e, partial(self._files.edits_for, [e], change(e)))
-            for e in {checked.file: checked for checked in evals}.values()
+            for e in {case.file: case for case in evals}.values()
         )
 
     def _rename_steps(self) -> None:
-        for checked in {e.workflow: e for e in self._in_question()}.values():
-            for old, new in self._renames.get(checked.workflow, {}).items():
+        for case in {e.workflow: e for e in self._in_question()}.values():
+            for old, new in self._renames.get(case.workflow, {}).items():
                 project = self._files.project
-                workflow = project.workflows[checked.workflow]
-                if self._edit(checked, partial(follow_rename, workflow, old, new, project)):
+                workflow = project.workflows[case.workflow]
+                if self._edit(case, partial(follow_rename, workflow, old, new, project)):
                     self.done.append(f"the step `{workflow.name}:{old}` is now `{new}`")
 
     async def _rename_tools(self) -> None:
@@ -196,23 +196,21 @@ class Updater:
         ):
             self.done.append(f"refreshed the fixture for `{name}:{key}` in {plural(count, 'eval')}")
 
-    def _reads(self, checked: Eval) -> Callable[[str], bool]:
+    def _reads(self, case: Case) -> Callable[[str], bool]:
         """Whether the steps that an eval runs mention a field."""
         project = self._files.project
-        workflow = project.workflows[checked.workflow]
-        keys = [key for key in steps_under_test(checked, workflow) if key in workflow.steps]
+        workflow = project.workflows[case.workflow]
+        keys = [key for key in steps_under_test(case, workflow) if key in workflow.steps]
         source = "\n".join(source_of(key, workflow, project) for key in keys)
         return lambda field: mentions((field,), source) > 0
 
-    def _reads_a_lost_field(self, checked: Eval, change: OutputChange) -> bool:
+    def _reads_a_lost_field(self, case: Case, change: OutputChange) -> bool:
         """Then the step is out of date, and a new fixture would make its mistake expected."""
-        fixtures = {"steps": {key: {"output": f.output} for key, f in checked.spec.steps.items()}}
+        fixtures = {"steps": {key: {"output": f.output} for key, f in case.spec.steps.items()}}
         for old, new in change.lost_in(fixtures):
-            is_read = self._reads(checked)
+            is_read = self._reads(case)
             if is_read(old) and not (new and is_read(new)):
-                self._leave(
-                    checked, f"its step reads `{old}`, which `{change.key}` no longer gives"
-                )
+                self._leave(case, f"its step reads `{old}`, which `{change.key}` no longer gives")
                 return True
         return False
 
@@ -250,7 +248,7 @@ class Updater:
             self.done.append(f"wrote the new value into {plural(len(wanted), 'check')}")
         self._name_the_rest(seen, refused)
 
-    def _sharing(self, failing: list[Seen]) -> Iterable[Eval]:
+    def _sharing(self, failing: list[Seen]) -> Iterable[Case]:
         """One case of each of these evals, and of each eval that reads one of their datasets."""
         ids = {one.eval.id for one in failing}
         files = {one.eval.case_at[0] for one in failing if one.eval.case_at}
@@ -294,10 +292,10 @@ class Updater:
         return {selected.eval.key for selected in self._selection.evals if selected.edited}
 
     def _name_the_rest(self, seen: list[Seen], refused: dict[CheckId, str]) -> None:
-        for checked in self._in_question():
-            if (fit := fit_of(checked, self._files.project)).status != "current":
+        for case in self._in_question():
+            if (fit := fit_of(case, self._files.project)).status != "current":
                 remedy = "`repoint`" if fit.status == "orphaned" else "`recapture`"
-                self._leave(checked, f"{fit.reason}; {remedy} it, or edit it")
+                self._leave(case, f"{fit.reason}; {remedy} it, or edit it")
         for one in seen:
             head = one.head
             if head.outcome in ("error", "skipped"):
@@ -310,8 +308,8 @@ class Updater:
                     why = "it fails on the base too; name the eval to update it all the same"
                 self._leave(one.eval, why, check).already_failing = is_old
 
-    def _leave(self, checked: Eval, why: str, check: CheckResult | None = None) -> NotUpdated:
-        file, line = checked.where_is(check.place if check else ["step"])
+    def _leave(self, case: Case, why: str, check: CheckResult | None = None) -> NotUpdated:
+        file, line = case.where_is(check.place if check else ["step"])
         name = check.name if check else None
-        self.left.append(NotUpdated(eval=checked.key, file=file, line=line, check=name, why=why))
+        self.left.append(NotUpdated(eval=case.key, file=file, line=line, check=name, why=why))
         return self.left[-1]

@@ -17,7 +17,7 @@ from evalbot.plan.selection import with_keys
 from evalbot.repo.edits import Edits
 from evalbot.repo.patched import Patched
 from evalbot.repo.version import Version
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.values import digest
 
@@ -32,7 +32,7 @@ class EditedProject:
     def version(self) -> Version:
         return self.project.version
 
-    def edits_for(self, evals: list[Eval], change: Change) -> Edits:
+    def edits_for(self, evals: list[Case], change: Change) -> Edits:
         return in_each_file(evals, change, self.project)
 
     def apply(self, edits: Edits) -> bool:
@@ -47,11 +47,11 @@ class EditedProject:
             raise UsageError(f"`{problem.file}` would be invalid: {problem.message}")
         self.project, self.edits = project, edits
 
-    def has_changed(self, checked: Eval) -> bool:
-        files = {checked.file, *(checked.case_at or ())[:1]}
+    def has_changed(self, case: Case) -> bool:
+        files = {case.file, *(case.case_at or ())[:1]}
         if self.edits.keys().isdisjoint(self.version.resolve(str(file)) for file in files):
             return False
-        return eval_definition(checked) != eval_definition(self._head.evals[checked.key])
+        return eval_definition(case) != eval_definition(self._head.evals[case.key])
 
 
 class Replays:
@@ -64,39 +64,37 @@ class Replays:
         self._on_head: dict[tuple[str, str, int], Sample] = {}
         self._on_base: dict[str, Sample | None] = {}
 
-    async def of(self, evals: Sequence[Eval], project: Project) -> list[Seen]:
+    async def of(self, evals: Sequence[Case], project: Project) -> list[Seen]:
         """Of those that can be replayed."""
         seen: dict[str, Seen] = {}
 
-        async def work(checked: Eval) -> None:
-            head = await self._sample(checked, project, 0)
-            if checked.key not in self._on_base:
-                self._on_base[checked.key] = await self._before(checked, project)
-            seen[checked.key] = Seen(checked, head, self._on_base[checked.key])
+        async def work(case: Case) -> None:
+            head = await self._sample(case, project, 0)
+            if case.key not in self._on_base:
+                self._on_base[case.key] = await self._before(case, project)
+            seen[case.key] = Seen(case, head, self._on_base[case.key])
 
-        current = [checked for checked in evals if fit_of(checked, project).status == "current"]
+        current = [case for case in evals if fit_of(case, project).status == "current"]
         await for_each(current, work, project.settings.concurrency)
-        return [seen[checked.key] for checked in current]
+        return [seen[case.key] for case in current]
 
-    async def again(self, checked: Eval, project: Project) -> Sample:
-        return await self._sample(checked, project, 1)
+    async def again(self, case: Case, project: Project) -> Sample:
+        return await self._sample(case, project, 1)
 
-    async def _sample(self, checked: Eval, project: Project, index: int) -> Sample:
-        key = checked.key, digest([eval_definition(checked), list(project.settings.tools)]), index
+    async def _sample(self, case: Case, project: Project, index: int) -> Sample:
+        key = case.key, digest([eval_definition(case), list(project.settings.tools)]), index
         if key not in self._on_head:
-            subject = Subject(checked, project)
+            subject = Subject(case, project)
             self._on_head[key] = await self._evaluator.sample(subject, "use", index=index)
         return self._on_head[key]
 
-    async def _before(self, checked: Eval, project: Project) -> Sample | None:
+    async def _before(self, case: Case, project: Project) -> Sample | None:
         """Of the eval as it was written, which is what any later fixture was copied from."""
-        written = self._evaluator.head.evals[checked.key]
-        old_keys = {new: old for old, new in self._renames.get(checked.workflow, {}).items()}
-        for on_base in (with_keys(written, old_keys), self._base.evals.get(checked.key)):
+        written = self._evaluator.head.evals[case.key]
+        old_keys = {new: old for old, new in self._renames.get(case.workflow, {}).items()}
+        for on_base in (with_keys(written, old_keys), self._base.evals.get(case.key)):
             if on_base and fit_of(on_base, self._base).status == "current":
                 subject = Subject(on_base, self._base)
-                sample = await self._evaluator.sample(
-                    subject, "use", head=Subject(checked, project)
-                )
+                sample = await self._evaluator.sample(subject, "use", head=Subject(case, project))
                 return sample if sample.outcome in ("passed", "failed") else None
         return None

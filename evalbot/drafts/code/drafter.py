@@ -27,9 +27,9 @@ from evalbot.errors import CannotEvaluate
 from evalbot.mutation.conduct import conduct_of, varying_fields
 from evalbot.mutation.mutants import Mutant, mutants_of
 from evalbot.mutation.run import MutationRun
-from evalbot.spec.datasets.expansion import EvalSource
+from evalbot.spec.datasets.expansion import Eval
 from evalbot.spec.datasets.rows import laid_over
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.workflow import Workflow
 from evalbot.values import JsonObject
 from evalbot.wording import gist
@@ -89,9 +89,9 @@ class Drafter:
 
     async def _search(self, seeds: list[Seed]) -> tuple[str, list[FixtureTrial]]:
         """The run that the first case is from, and the cases."""
-        [checked] = self._evals(self._head | {"expect": _SUCCEEDS})
+        [case] = self._evals(self._head | {"expect": _SUCCEEDS})
         sandboxes, project = self._evaluator.services.sandboxes, self._evaluator.head
-        workflow, step, clock = self._workflow, self._step, checked.spec.clock
+        workflow, step, clock = self._workflow, self._step, case.spec.clock
         bench = Bench(
             sandboxes, project, workflow, step, self._code, self._mutants, clock, self._varying
         )
@@ -151,9 +151,9 @@ class Drafter:
         checks = [c for place, c in enumerate(checks) if all(place in s.passes for s in samples)]
         if not checks:
             return []
-        checked = self._eval(data, checks)
+        case = self._eval(data, checks)
         variants = (self._hunt.variant(self._mutants[number]) for number in sorted(kills))
-        failing = [(await self._hunt.replay(checked, variant)).failures for variant in variants]
+        failing = [(await self._hunt.replay(case, variant)).failures for variant in variants]
         return fewest(checks, plain if thorough else [], failing)
 
     async def _refusal(self, data: Data) -> list[JsonObject]:
@@ -162,8 +162,8 @@ class Drafter:
 
     async def _proven(self, spec: JsonObject, run_id: str) -> Draft | None:
         """Replays the draft as it will be read from its file."""
-        for checked in self._evals(spec):
-            await self._hunt.admit(checked)
+        for case in self._evals(spec):
+            await self._hunt.admit(case)
         dead = [fate.mutant for fate in await self._hunt.fates(self._mutants) if fate.is_dead]
         if await self._are_caught_already(dead):
             return None
@@ -181,10 +181,10 @@ class Drafter:
 
     async def _are_caught_already(self, mutants: list[Mutant]) -> bool:
         hunt = MutationRun(self._evaluator, self._workflow.name, self._hunt.step)
-        for checked in self._evaluator.head.evals.values():
-            is_own = (checked.workflow, checked.spec.step) == (hunt.workflow, hunt.step)
-            if is_own and checked.spec.enabled:
-                await hunt.admit(checked)
+        for case in self._evaluator.head.evals.values():
+            is_own = (case.workflow, case.spec.step) == (hunt.workflow, hunt.step)
+            if is_own and case.spec.enabled:
+                await hunt.admit(case)
         return bool(hunt.evals) and all(fate.is_dead for fate in await hunt.fates(mutants))
 
     def _note_what_varies(self, samples: list[Sample]) -> None:
@@ -192,16 +192,16 @@ class Drafter:
             self._varying.update(varying_fields(conduct_of(samples[0]), conduct_of(sample)))
 
     async def _samples(self, data: Data, checks: list[JsonObject]) -> list[Sample]:
-        checked, head = self._eval(data, checks), self._evaluator.head
-        return [await self._hunt.replay(checked, head, index) for index in range(self._replays)]
+        case, head = self._eval(data, checks), self._evaluator.head
+        return [await self._hunt.replay(case, head, index) for index in range(self._replays)]
 
-    def _eval(self, data: Data, checks: list[JsonObject]) -> Eval:
+    def _eval(self, data: Data, checks: list[JsonObject]) -> Case:
         return self._evals(self._head | table.written(data) | {"expect": checks})[0]
 
-    def _evals(self, spec: JsonObject) -> list[Eval]:
+    def _evals(self, spec: JsonObject) -> list[Case]:
         eval_id = f"{self._workflow.name}/{self._name}"
         document = Document(f"evals/{eval_id}.yaml", to_yaml(spec))
-        source = EvalSource(eval_id, self._workflow.name, document)
+        source = Eval(eval_id, self._workflow.name, document)
         return source.evals(self._evaluator.head.version)
 
 

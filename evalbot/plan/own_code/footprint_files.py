@@ -19,7 +19,7 @@ from evalbot.plan.own_code.watched import imported_by
 from evalbot.plan.reads import steps_under_test
 from evalbot.privacy.masker import holds_secret
 from evalbot.results.footprint import Footprint
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project, once_per_project
 from evalbot.storage import Storage
 from evalbot.values import digest
@@ -41,27 +41,27 @@ class _Record:
 
 
 def touched_in_stored(
-    storage: Storage, checked: Eval, base: Project, head: Project
+    storage: Storage, case: Case, base: Project, head: Project
 ) -> set[str] | None:
     """The changed paths in an eval's footprint. None if it has none that is up to date."""
-    record = _read(storage, _name(checked, head))
+    record = _read(storage, _name(case, head))
     # A workspace's commands and hidden check run unobserved.
-    if checked.workspace or not (record.speaks_for(base) or record.speaks_for(head)):
+    if case.workspace or not (record.speaks_for(base) or record.speaks_for(head)):
         return None
     return _touched(record.dependencies, base, head)
 
 
 def touched_in(
-    footprint: Footprint, checked: Eval, side: Project, base: Project, head: Project
+    footprint: Footprint, case: Case, side: Project, base: Project, head: Project
 ) -> set[str]:
     """The changed paths that a replay on one of the sides was seen to touch."""
     seen = replace(footprint, unobserved=frozenset(), native=frozenset())
-    return _touched(_dependencies(seen, checked, side), base, head)
+    return _touched(_dependencies(seen, case, side), base, head)
 
 
-def add_footprint(storage: Storage, checked: Eval, project: Project, footprint: Footprint) -> None:
-    record = _read(storage, name := _name(checked, project))
-    new = set(_dependencies(footprint, checked, project)).difference(record.dependencies)
+def add_footprint(storage: Storage, case: Case, project: Project, footprint: Footprint) -> None:
+    record = _read(storage, name := _name(case, project))
+    new = set(_dependencies(footprint, case, project)).difference(record.dependencies)
     dependencies = record.dependencies + sorted(new)
     state = len(dependencies), state_of(project).digest(dependencies)
     # The app may have looked for a file by a name that it was given.
@@ -79,9 +79,9 @@ def _read(storage: Storage, name: str) -> _Record:
     return _Record()
 
 
-def _dependencies(footprint: Footprint, checked: Eval, project: Project) -> Iterable[Dependency]:
-    workflow = project.workflows[checked.workflow]
-    entries = (workflow.steps[key].traits.app for key in steps_under_test(checked, workflow))
+def _dependencies(footprint: Footprint, case: Case, project: Project) -> Iterable[Dependency]:
+    workflow = project.workflows[case.workflow]
+    entries = (workflow.steps[key].traits.app for key in steps_under_test(case, workflow))
     imported = {path for entry in entries if entry for path in imported_by(entry, project)}
     return dependencies_of(footprint, imported, state_of(project).app)
 
@@ -92,12 +92,12 @@ def _touched(dependencies: Iterable[Dependency], base: Project, head: Project) -
     return {path for was, now in values if was != now for path, _ in was.items() ^ now.items()}
 
 
-def _name(checked: Eval, project: Project) -> str:
+def _name(case: Case, project: Project) -> str:
     """From all that decides the replay's path, but for the app's files."""
-    keys = steps_under_test(checked, project.workflows[checked.workflow])
-    steps = [_step_digests(project)[checked.workflow, key] for key in keys]
-    given = eval_definition(checked) | {"expect": None}
-    return f"footprints/{digest([__version__, checked.workflow, given, steps])}.json.gz"
+    keys = steps_under_test(case, project.workflows[case.workflow])
+    steps = [_step_digests(project)[case.workflow, key] for key in keys]
+    given = eval_definition(case) | {"expect": None}
+    return f"footprints/{digest([__version__, case.workflow, given, steps])}.json.gz"
 
 
 @once_per_project

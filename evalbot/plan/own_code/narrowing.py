@@ -10,11 +10,11 @@ from evalbot.plan.own_code.watched import Watched, imported_by
 from evalbot.plan.reads import steps_under_test
 from evalbot.plan.selection import Selected, Selection
 from evalbot.results import StepChange
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
 # The changed paths in an eval's footprint; None where it has none to go by.
-Touched = Callable[[Eval], set[str] | None]
+Touched = Callable[[Case], set[str] | None]
 
 
 class _ChangedFiles:

@@ -17,7 +17,7 @@ from evalbot.spec.datasets.csv_rows import csv_rows
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
 from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
 from evalbot.spec.datasets.workspaces import copies, with_workspaces
-from evalbot.spec.evals import Case, Eval, EvalFile, Fixtures
+from evalbot.spec.evals import Case, CaseFile, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.scenario import Scenario
@@ -51,7 +51,7 @@ def _names_in(data: JsonObject) -> Iterator[Given]:
             yield from (Given(root, name) for name in data[root])
 
 
-class EvalSource:
+class Eval:
     """An eval file, valid as far as can be told without its cases."""
 
     def __init__(self, eval_id: str, workflow: str, document: Document) -> None:
@@ -69,10 +69,10 @@ class EvalSource:
         spec, self._own_slips = validate_reading(Reading(data, problems, slips), EvalFile, document)
         if checks is None:
             spec = spec.model_copy(update={"expect": []})
-        self._eval = Eval(eval_id, workflow, document, spec)
+        self._eval = Case(eval_id, workflow, document, spec)
         if problems := list(in_eval(self._eval)):
             raise InvalidFiles(problems)
-        self._expanded: dict[Dataset | None, list[Eval]] = {}
+        self._expanded: dict[Dataset | None, list[Case]] = {}
         # Where each case that has a workspace's keys of its own is written.
         self._workspace_rows: dict[Dataset | None, dict[str | None, Row]] = {}
         # Where the cases first set each name.
@@ -143,7 +143,7 @@ class EvalSource:
             found.update(copies(dataset.file, dataset.text, version))
         return {path for path in found if not path.startswith("evals/")}
 
-    def evals(self, version: Version, dataset: Dataset | None = None) -> list[Eval]:
+    def evals(self, version: Version, dataset: Dataset | None = None) -> list[Case]:
         """`dataset` takes the place of the file's own cases."""
         dataset = dataset or self._own_dataset(version)
         if dataset not in self._expanded:
@@ -151,17 +151,15 @@ class EvalSource:
             self._expanded[dataset] = [self._alone()] if alone else self._cases(dataset)
         evals = self._expanded[dataset]
         self._require_files(evals, version)
-        if not any(checked.spec.has_workspace for checked in evals):
+        if not any(case.spec.has_workspace for case in evals):
             return evals
         texts = {self.file: self._eval.document.text}
         texts |= {dataset.file: dataset.text} if dataset else {}
         return with_workspaces(evals, version, self._workspace_rows.get(dataset, {}), texts)
 
-    def _require_files(self, evals: list[Eval], version: Version) -> None:
+    def _require_files(self, evals: list[Case], version: Version) -> None:
         problems = []
-        for place, path in {
-            item for checked in evals for item in checked.spec.files_named().items()
-        }:
+        for place, path in {item for case in evals for item in case.spec.files_named().items()}:
             try:
                 (version.read if place[0] == "stubs" else version.text)(path)
             except BadFile as error:
@@ -169,7 +167,7 @@ class EvalSource:
         if problems:
             raise InvalidFiles(problems)
 
-    def _alone(self) -> Eval:
+    def _alone(self) -> Case:
         if not (self._open or _turns_expect(self._data)):
             return self._eval
         whole = self._eval
@@ -178,13 +176,13 @@ class EvalSource:
             checks = self._own_checks(row) + _turn_checks(whole.spec.scenario, row, whole.document)
         except Unresolved as path:
             # It may be meant for `--dataset`.
-            return Eval(whole.id, whole.workflow, whole.document, whole.spec, lacks=str(path))
+            return Case(whole.id, whole.workflow, whole.document, whole.spec, lacks=str(path))
         spec = whole.spec.model_copy(update={"expect": checks})
-        return Eval(whole.id, whole.workflow, whole.document, spec)
+        return Case(whole.id, whole.workflow, whole.document, spec)
 
-    def _cases(self, dataset: Dataset | None) -> list[Eval]:
+    def _cases(self, dataset: Dataset | None) -> list[Case]:
         problems: list[Problem] = []
-        evals: list[Eval] = []
+        evals: list[Case] = []
         first_lines: dict[str | None, int] = {}
         names = self._names[dataset] = {}
         slips = self._slips[dataset] = []
@@ -194,18 +192,18 @@ class EvalSource:
             except InvalidFiles as error:
                 problems += (problem for problem in error.problems if problem not in problems)
             else:
-                if case.case in first_lines:
-                    first = f"the first is on line {first_lines[case.case]}"
+                if case.case_id in first_lines:
+                    first = f"the first is on line {first_lines[case.case_id]}"
                     problems.append(
-                        row.problem(["case_id"], f"`{case.case}` is given twice; {first}")
+                        row.problem(["case_id"], f"`{case.case_id}` is given twice; {first}")
                     )
-                first_lines.setdefault(case.case, row.number)
+                first_lines.setdefault(case.case_id, row.number)
                 for given in (*_names_in(row.data), *(Given("", note) for note in row.notes)):
                     if given not in names:
                         names[given] = Row(row.file, row.header_line or row.number, None)
                 if own := [key for key in WORKSPACE_KEYS if key in row.data]:
                     rows = self._workspace_rows.setdefault(dataset, {})
-                    rows[case.case] = Row(row.file, row.number, own)
+                    rows[case.case_id] = Row(row.file, row.number, own)
             if len(problems) >= MOST_PROBLEMS:
                 problems.append(row.problem([], "the cases after this one were not read"))
                 break
@@ -232,16 +230,16 @@ class EvalSource:
             case ".json":
                 return json_rows(dataset.file, dataset.text)
             case ".csv" | ".tsv":
-                keys = Case.model_fields
+                keys = CaseFile.model_fields
                 return csv_rows(dataset.file, dataset.text, keys, self._data, problems, slips)
         raise InvalidFiles([Problem(dataset.file, 1, "a dataset is a .jsonl, .json or .csv file")])
 
-    def _case(self, row: Row, slips: list[Problem]) -> Eval:
+    def _case(self, row: Row, slips: list[Problem]) -> Case:
         whole, data = self._eval, row.data
         require_shallow(data, row)
         if isinstance(data, dict):
             data = {key: self._merged(key, value) for key, value in data.items()}
-        case, found = validate_reading(Reading(data, [], []), Case, row)
+        case, found = validate_reading(Reading(data, [], []), CaseFile, row)
         slips += found
         known = Row(row.file, row.number, self._data | data, row.cells)
         has_own_turns = dig(row.data, "scenario", "turns") is not None
@@ -263,7 +261,7 @@ class EvalSource:
             key: getattr(case, key) for key in case.model_fields_set & Fixtures.model_fields.keys()
         }
         spec = whole.spec.model_copy(update=own | {"expect": checks + of_turns, "cases": None})
-        return Eval(
+        return Case(
             whole.id,
             whole.workflow,
             whole.document,
@@ -296,7 +294,7 @@ def _slice_of(data: Json, column: str) -> str:
     return NO_SLICE if value in (None, "") else to_text(value)
 
 
-def _slicing_mistake(cases: list[Eval]) -> str | None:
+def _slicing_mistake(cases: list[Case]) -> str | None:
     column, slices = cases[0].spec.by, {case.slice for case in cases}
     if slices == {NO_SLICE}:
         return f"no case has `{column}`; a column is a path such as `inputs.language`"

@@ -8,13 +8,13 @@ from dataclasses import replace
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.datasets.rows import Row
-from evalbot.spec.evals import Eval
+from evalbot.spec.evals import Case
 from evalbot.spec.workspace import BadWorkspace, Workspace, WorkspaceReader
 
 
 def with_workspaces(
-    evals: list[Eval], version: Version, rows: Mapping[str | None, Row], texts: Mapping[str, str]
-) -> list[Eval]:
+    evals: list[Case], version: Version, rows: Mapping[str | None, Row], texts: Mapping[str, str]
+) -> list[Case]:
     """The evals, each with its workspace.
 
     `rows` has the cases that set a key themselves, and `texts` the files they are written in.
@@ -23,18 +23,18 @@ def with_workspaces(
     read: dict[str, Workspace] = {}
     problems: list[Problem] = []
     keys = [repr((e.spec.start, e.spec.task_path, e.spec.check)) for e in evals]
-    for checked, key in zip(evals, keys, strict=True):
-        spec, row = checked.spec, rows.get(checked.case)
+    for case, key in zip(evals, keys, strict=True):
+        spec, row = case.spec, rows.get(case.case_id)
         try:
             if spec.has_workspace and key not in read:
                 read[key] = reader.read(spec.start, spec.task_path, spec.check)
         except BadWorkspace as error:
-            where = row if row and error.place[0] in row.data else checked.document
+            where = row if row and error.place[0] in row.data else case.document
             problems.append(where.problem(error.place, str(error)))
     if problems:
         raise InvalidFiles(problems)
     hidden = frozenset(path for found in read.values() for path in found.check_files.paths.values())
-    if any(checked.spec.check for checked in evals):
+    if any(case.spec.check for case in evals):
         hidden |= {path for name, text in texts.items() for path in copies(name, text, version)}
     read = {key: replace(found, hidden=hidden) for key, found in read.items()}
     return [replace(e, workspace=read.get(key)) for e, key in zip(evals, keys, strict=True)]

@@ -6,7 +6,7 @@ from evalbot.cli import flags, process
 @click.command("github")
 def command() -> int:
     """Act on a GitHub event; the action runs this."""
-    from evalbot.github.main import main
+    from evalbot.forges.actions.main import main
 
     # Python's default is to die on the spot, which would leave the commit's status pending.
     with process.exiting_on_signals():

@@ -3,7 +3,7 @@ import subprocess
 from tests.support.projects import one_step
 
 UNUSED = {"docker", "git", "github", "jsonschema", "mcp", "regex", "rich", "tree_sitter"}
-UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "n8n.reading", "plan.own_code", "github")}
+UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "n8n.reading", "plan.own_code", "bot")}
 UNUSED |= {"evalbot.steps.functions"}
 
 

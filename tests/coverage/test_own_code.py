@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from evalbot.github.annotations import annotate
+from evalbot.bot.annotations import annotate
 from evalbot.results import Report
 from tests.coverage.shop import GREETS, REFUNDS, checked, lines, results, shop
 from tests.support.apps import App

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evalbot.github import artifact
+from evalbot.bot import artifact
 from evalbot.records.store.codec import decode, encode
 from evalbot.records.store.runs import Store
 from evalbot.records.store.scores import given_by_run

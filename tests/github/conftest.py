@@ -1,6 +1,6 @@
 import pytest
 
-from evalbot.github import refusals
+from evalbot.forges.github import refusals
 from tests.github.files import BASE, answer_to
 from tests.support.github_events import comment
 from tests.support.github_server import TOKEN, GitHub

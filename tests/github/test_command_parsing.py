@@ -2,8 +2,8 @@
 
 import pytest
 
+from evalbot.bot.commands.parsing import Command, command_lines, parse
 from evalbot.errors import UsageError
-from evalbot.github.commands.parsing import Command, command_lines, parse
 
 SHA = "c0ffee" * 6 + "1234"
 

@@ -2,13 +2,13 @@
 
 import pytest
 
+from evalbot.bot.committing import BranchMoved, commit, move
+from evalbot.bot.job import Job
+from evalbot.bot.proposing import SETTING, propose
 from evalbot.cli.process import complete
 from evalbot.errors import UsageError
-from evalbot.github.committing import BranchMoved, commit, move
-from evalbot.github.job import Job
-from evalbot.github.proposing import SETTING, propose
-from evalbot.github.refusals import Refused
-from evalbot.github.runner import Runner
+from evalbot.forges.actions.runner import Runner
+from evalbot.forges.github.refusals import Refused
 from tests.support.github_events import commit_on, sample
 from tests.support.github_server import TOKEN
 from tests.support.github_state import COMMITTER, Token

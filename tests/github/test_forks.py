@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from evalbot.github import artifact
+from evalbot.bot import artifact
 from tests.github.files import HARMLESS, UNRELATED, asking, report_on, state_of, workflow
 from tests.support.github_events import pull_request, workflow_run
 from tests.support.github_server import TOKEN

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalbot.github.credentials import basic_credentials, fetch_environ
-from evalbot.github.runner import Runner
+from evalbot.forges.actions.runner import Runner
+from evalbot.forges.credentials import basic_credentials, fetch_environ
 from tests.github.files import BASE, BROKEN, HARMLESS, asking, below, workflow
 from tests.support.github_events import pull_request
 from tests.support.github_server import TOKEN

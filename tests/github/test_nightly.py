@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from evalbot.github.nightly import history
+from evalbot.bot.nightly import history
 from tests.github.files import BASE, BROKEN, asking, below, workflow
 from tests.github.nights import NIGHTLY, Nights
 from tests.support.github_events import commit_on, pull_request, sample

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from evalbot.github import evaluating, publishing
+from evalbot.bot import evaluating, publishing
 from tests.github.files import BASE, BROKEN, HARMLESS, UNRELATED, asking, below, workflow
 from tests.support.github_events import close_pull, pull_request
 from tests.support.github_server import TOKEN

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from evalbot import templates
+from evalbot.bot.commands import parsing
 from evalbot.commands.merge import read_report
 from evalbot.documents import editing
 from evalbot.errors import EvalbotError, UsageError
-from evalbot.github.commands import parsing
 from evalbot.json_text import strict_json
 from evalbot.loading.loader import Loader
 from evalbot.models.reply_text import json_in, without_thinking

@@ -11,7 +11,7 @@ import pytest
 from mcp import Client
 
 from evalbot import cli
-from evalbot.github.main import HANDLERS
+from evalbot.forges.actions.main import HANDLERS
 from evalbot.mcp.server import server_for
 from evalbot.spec.batches import NIGHT_CRON
 from tests.support import github_events as events

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from evalbot.github import payloads
-from evalbot.github.events.schedule import ScheduleEvent
-from evalbot.github.events.workflow_dispatch import DispatchEvent
+from evalbot.forges.actions import payloads
+from evalbot.forges.actions.events.schedule import ScheduleEvent
+from evalbot.forges.actions.events.workflow_dispatch import DispatchEvent
 from evalbot.values import leaves
 from tests.support import github_events as events
 from tests.support.github_contract import described

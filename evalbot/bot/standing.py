@@ -1,0 +1,65 @@
+"""A commit has one status. These keep a check from overwriting a failure that still holds."""
+
+import contextlib
+import itertools
+from urllib.parse import urlencode
+
+from evalbot.bot import comment
+from evalbot.bot.job import Job
+from evalbot.forges.actions.payloads import PullRequest
+from evalbot.forges.github.refusals import Refused
+from evalbot.results import Report
+
+# Of the keys that a comment keeps, in characters.
+_ROOM = 4000
+
+
+def failed_against(job: Job, pull: PullRequest) -> str | None:
+    """The base against which the latest check of this head did not pass, if any."""
+    try:
+        shown = comment.shown_for(job, pull.number, pull.head.sha)
+    except Refused as refused:
+        # A token that may not read comments has written none.
+        if refused.is_forbidden:
+            return None
+        raise
+    return next((one.base for one in shown if not one.passed), None)
+
+
+def blocked_before(job: Job, pull: PullRequest) -> list[str]:
+    """The keys of the evals that blocked in the pull request's last check."""
+    try:
+        return [key for shown in comment.shown_for(job, pull.number) for key in shown.blocked]
+    except Refused as refused:
+        # Any other job says so when it comes to write the comment.
+        if job.shard:
+            remedy = "A shard needs `pull-requests: read`"
+            job.runner.annotate("warning", f"The last check could not be read. {remedy}: {refused}")
+        return []
+
+
+def still_blocked(report: Report, before: list[str]) -> list[str]:
+    """The evals that block now, and those that did and which this check did not get to judge."""
+    keys = [result.key for result in report.evals if result.blocks and result.outcome == "failed"]
+    unjudged = {result.key for result in report.evals if result.outcome == "error"}
+    keys += (key for key in before if key in unjudged or report.error or report.problems)
+    sizes = itertools.accumulate(map(len, keys))
+    return [key for key, size in zip(keys, sizes, strict=True) if size <= _ROOM]
+
+
+def failing_twin(job: Job, pull: PullRequest) -> int | None:
+    """The number of another open pull request for which the same head has not passed."""
+    head = pull.head
+    path = f"commits/{head.sha}/pulls?per_page=100"
+    if pull.is_from_fork and head.repo:
+        # That list leaves out forks.
+        owner = head.repo.full_name.partition("/")[0]
+        path = "pulls?" + urlencode({"head": f"{owner}:{head.ref}", "per_page": 100})
+    with contextlib.suppress(Refused):
+        listed = job.api.send_with_retry(comment.PERMISSION, "GET", path)
+        for other in map(PullRequest.model_validate, listed):
+            if other.number == pull.number or other.head.sha != head.sha or other.state != "open":
+                continue
+            if not all(one.passed for one in comment.shown_for(job, other.number, head.sha)):
+                return other.number
+    return None

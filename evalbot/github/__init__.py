@@ -1,1 +1,0 @@
-"""The GitHub front end: `main` hands each event to its file in `events`."""

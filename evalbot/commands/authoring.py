@@ -78,7 +78,8 @@ def _with_cases(version: Version, path: str, data: bytes, cases: list[JsonObject
     problems: list[Problem] = []
     seen = set()
     for row in jsonl_rows(path, decoded(data, path), problems):
-        if (case_id := validate_reading(row.reading, CaseFile, row)[0].case_id) in seen:
+        case_id = validate_reading(row.reading, CaseFile, row)[0].case_id
+        if case_id is not None and case_id in seen:
             problems.append(row.problem(["case_id"], f"`{case_id}` is given twice"))
         seen.add(case_id)
     if problems:

@@ -14,7 +14,8 @@ from evalbot.loading import name_slips
 from evalbot.loading.loader import YAML_SUFFIXES
 from evalbot.plan.selectors import is_named, pick
 from evalbot.repo.version import BadFile, decoded
-from evalbot.spec.datasets.expansion import Dataset, Eval
+from evalbot.spec.datasets.expansion import Eval
+from evalbot.spec.datasets.reading import Dataset
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.wording import suggestion
@@ -77,7 +78,7 @@ class Targets:
 
     @cached_property
     def _dataset(self) -> Dataset | None:
-        return Dataset(str(self.dataset), _read(self.dataset)) if self.dataset else None
+        return Dataset.of(str(self.dataset), _read(self.dataset)) if self.dataset else None
 
     def names(self, case: Case, project: Project) -> bool:
         batch = project.settings.batches.get(self.batch or "")
@@ -108,7 +109,7 @@ def _of_batch(name: str, project: Project) -> list[Case]:
 
 def _one_off_source(name: str, path: Path, project: Project) -> Eval:
     """Its workflow is the one that its folder names, else the only one with its step."""
-    document = Document(name, _read(path))
+    document = Document(name, decoded(_read(path), str(path)))
     data = document.parse()[0]
     step = data.get("step") if isinstance(data, dict) else None
     workflows = project.workflows
@@ -126,8 +127,8 @@ def _one_off_source(name: str, path: Path, project: Project) -> Eval:
     raise InvalidFiles([document.problem(["step"], message)])
 
 
-def _read(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
-        return decoded(read_within(path, LARGEST_TEXT_MIB), str(path))
+        return read_within(path, LARGEST_TEXT_MIB)
     except OSError as error:
         raise BadFile(f"`{path}` cannot be read: {error.strerror}") from None

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import posixpath
 import re
 from collections.abc import Callable, Iterable
@@ -12,10 +11,14 @@ from evalbot.decisions.files import edited
 from evalbot.documents.document import Document
 from evalbot.documents.editing import CannotEdit, rename_key, set_value
 from evalbot.encoding import decode
+from evalbot.json_text import strict_json
 from evalbot.repo.edits import Edits
 from evalbot.repo.version import Version
-from evalbot.spec.datasets.csv_header import AS_TEXT, column_name, header_start, is_note
-from evalbot.spec.datasets.csv_rows import csv_rows, separator_of
+from evalbot.spec.datasets.case_ids import Namer
+from evalbot.spec.datasets.columns import Columns, keys_in, mapped, path_of
+from evalbot.spec.datasets.csv_header import column_name, header_start, is_note
+from evalbot.spec.datasets.csv_rows import separator_of
+from evalbot.spec.datasets.reading import Dataset
 from evalbot.spec.evals import Case, CaseFile
 from evalbot.values import Json, JsonObject, KeyPath, dig, leaves, to_text
 
@@ -40,9 +43,11 @@ Change = Callable[[JsonObject], Iterable[Set | Rename]]
 
 def rewritten(version: Version, case: Case, change: Change) -> Edits:
     """The edits to the eval's file and to its dataset."""
-    edits = edited(version, case.file, lambda data: _in_document(data, change, is_eval=True))
+    columns = case.spec.columns
+    in_record = _by_own_names(change, columns)
+    edits = edited(version, case.file, lambda data: _in_document("", data, in_record, change))
     if dataset := dataset_of(case.document):
-        edits |= edited(version, dataset, lambda data: _in_dataset(dataset, data, change))
+        edits |= edited(version, dataset, lambda data: _in_dataset(dataset, data, change, columns))
     return edits
 
 
@@ -67,25 +72,56 @@ def dataset_of(document: Document) -> str | None:
     return posixpath.normpath(cases) if isinstance(cases, str) else None
 
 
-def _in_dataset(path: str, data: bytes, change: Change) -> bytes:
-    suffix, saved = posixpath.splitext(path.lower())[1], decode(data)
-    if suffix == ".json":
-        return _in_document(data, change, is_eval=False)
+def _by_own_names(change: Change, columns: Columns) -> Change:
+    """The same change for the rows of one JSON or YAML dataset, taken in order as written."""
+    namer = Namer()
+
+    def in_record(record: JsonObject) -> Iterable[Set | Rename]:
+        paths = {n: keys_in(p) for n in record if (p := path_of(n, columns)) and p != n}
+        return [_moved(step, paths) for step in change(namer.named(mapped(record, columns, "", 1)))]
+
+    return in_record
+
+
+def _moved(step: Set | Rename, paths: dict[str, tuple[str, ...]]) -> Set | Rename:
+    for name, path in paths.items():
+        is_inside = len(step.place) > len(path) or isinstance(step, Set)
+        if step.place[: len(path)] == path and is_inside:
+            return replace(step, place=(name, *step.place[len(path) :]))
+        if path[: len(step.place)] == step.place:
+            raise _named_in_columns(name)
+    return step
+
+
+def _named_in_columns(name: str) -> CannotEdit:
+    return CannotEdit(f"the eval's `columns` says where `{name}` goes; edit that")
+
+
+def _in_dataset(path: str, data: bytes, change: Change, columns: Columns) -> bytes:
+    suffix, in_record = posixpath.splitext(path.lower())[1], _by_own_names(change, columns)
+    if suffix in (".json", ".yaml", ".yml"):
+        return _in_document(suffix, data, in_record)
+    if suffix == ".xlsx":
+        rows = Dataset(path, data).rows({"columns": columns}, [], [])
+        if [step for row in rows for step in change(row.data)]:
+            raise CannotEdit("evalbot writes to no workbook; edit it, or save it as CSV")
+        return data
+    saved = decode(data)
     if suffix in (".csv", ".tsv"):
-        return saved.encode(_in_table(path, saved.text, change))
+        return saved.encode(_in_table(path, saved.text, change, columns))
 
     def in_line(line: re.Match[str]) -> str:
-        return _applied(line[0].encode(), (), change(json.loads(line[0]))).decode()
+        return _applied(line[0].encode(), (), in_record(strict_json(line[0]))).decode()
 
     return saved.encode(re.sub(r"\S[^\r\n]*", in_line, saved.text))
 
 
-def _in_document(data: bytes, change: Change, *, is_eval: bool) -> bytes:
-    content = Document("" if is_eval else ".json", decode(data).text).parse()[0]
+def _in_document(suffix: str, data: bytes, in_case: Change, in_eval: Change | None = None) -> bytes:
+    content = Document(suffix, decode(data).text).parse()[0]
     at, cases = ((), content) if isinstance(content, list) else (("cases",), content.get("cases"))
     for index, case in enumerate(cases if isinstance(cases, list) else ()):
-        data = _applied(data, (*at, index), change(case))
-    return _applied(data, (), change(content)) if is_eval else data
+        data = _applied(data, (*at, index), in_case(case))
+    return _applied(data, (), in_eval(content)) if in_eval else data
 
 
 def _applied(data: bytes, at: KeyPath, steps: Iterable[Set | Rename]) -> bytes:
@@ -97,16 +133,16 @@ def _applied(data: bytes, at: KeyPath, steps: Iterable[Set | Rename]) -> bytes:
     return data
 
 
-def _in_table(path: str, text: str, change: Change) -> str:
+def _in_table(path: str, text: str, change: Change, columns: Columns) -> str:
     """A key is renamed in the header, and a value is set in its cell."""
-    table = _Table(text)
+    table = _Table(text, columns)
     # Every column at once, since one may be empty in each row.
     blank: JsonObject = {}
     for column in table.columns.values():
         inner = blank
         for key in column:
             inner = inner.setdefault(key, {})
-    for row in csv_rows(path, text, CaseFile.model_fields, {}, [], []):
+    for row in Dataset(path, text).rows({"columns": columns}, [], []):
         for step in change(row.data):
             table.edit_row(row.number, step)
     for step in change(blank):
@@ -116,23 +152,24 @@ def _in_table(path: str, text: str, change: Change) -> str:
 
 
 class _Table:
-    def __init__(self, text: str) -> None:
-        self._text, self._separator = text, separator_of(text)
+    def __init__(self, text: str, columns: Columns) -> None:
+        self._text, self._separator, self._own = text, separator_of(text, columns), columns
         self._line_starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
-        self._header = self._spans(header_start(text))
+        self._header = self._spans(header_start(text, columns))
         self._written: dict[tuple[int, int], str] = {}
-        names = (column_name(self._cell(span), CaseFile.model_fields) for span in self._header)
+        names = (column_name(self._cell(at), CaseFile.model_fields, columns) for at in self._header)
         self.columns = {
-            index: tuple(name.removesuffix(AS_TEXT).split("."))
-            for index, name in enumerate(names)
-            if name and not is_note(name)
+            index: keys_in(name) for index, name in enumerate(names) if name and not is_note(name)
         }
 
     def rename(self, step: Rename) -> None:
         depth = len(step.place)
         for index, column in self.columns.items():
             if column[:depth] == step.place:
-                parts = self._cell(self._header[index]).split(".")
+                name = self._cell(self._header[index])
+                if path_of(name, self._own) != name:
+                    raise _named_in_columns(name)
+                parts = name.split(".")
                 parts[depth - 1] = step.new + parts[depth - 1].removeprefix(column[depth - 1])
                 self._written[self._header[index]] = ".".join(parts)
 

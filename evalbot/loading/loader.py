@@ -15,6 +15,7 @@ from evalbot.spec import references
 from evalbot.spec.base import Spec
 from evalbot.spec.credentials import note_credentials
 from evalbot.spec.datasets.expansion import Eval
+from evalbot.spec.datasets.reading import holds_cases
 from evalbot.spec.decisions import ANSWERS_FILES, AnswersFile
 from evalbot.spec.project import Project, is_visible, stem_of
 from evalbot.spec.settings import Settings
@@ -123,13 +124,15 @@ class Loader:
                 raise BadFile("evals are not read from a linked folder; move them here")
             project.passed_over.append(path)
             return
+        document = self._document(project, path)
+        if document.once(holds_cases):
+            return
         eval_id = posixpath.splitext(path.removeprefix("evals/"))[0]
         workflow, _, name = eval_id.partition("/")
         if not name:
             raise BadFile(f"move it into its workflow's folder: evals/<workflow>/{eval_id}.yaml")
         if eval_id in project.eval_sources:
             raise BadFile(f"`{project.eval_sources[eval_id].file}` is the eval `{eval_id}` too")
-        document = self._document(project, path)
         key = path, document.text
         if key not in self._sources:
             self._sources[key] = Eval(eval_id, workflow, document)

@@ -9,7 +9,8 @@ from evalbot import templates
 from evalbot.documents.document import Document
 from evalbot.errors import Problem
 from evalbot.loading.path_slips import file_meant
-from evalbot.spec.datasets.expansion import Dataset, Eval, Given
+from evalbot.spec.datasets.expansion import Eval, Given
+from evalbot.spec.datasets.reading import SHEETS, Dataset
 from evalbot.spec.datasets.rows import Row
 from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.references import HTTP_NAMES, RUBRIC_NAMES, template_problem
@@ -27,7 +28,6 @@ _READ = re.compile(
     r"""(?P<default>\s*(?:\|\s*d(?:efault)?\b|\?\?|\|\||or\b))?"""
 )
 _ROOTS = ("inputs", "trigger")
-_SHEETS = (".csv", ".tsv")
 
 
 class _Reads:
@@ -148,7 +148,7 @@ def in_eval(source: Eval, project: Project, dataset: Dataset | None = None) -> I
             fallbacks -= everything.keys()
         else:
             fallbacks = (fallbacks | (shared.keys() & reads.named)) - of_cases.keys()
-        if isinstance(written_in, Row) and written_in.file.lower().endswith(_SHEETS):
+        if isinstance(written_in, Row) and written_in.file.lower().endswith(SHEETS):
             # A sheet's header is often set in capitals.
             alike = {read for read in reads.named if read.name.lower() == given.name.lower()}
             fallbacks |= alike - of_cases.keys()

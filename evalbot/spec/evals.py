@@ -197,7 +197,11 @@ class Fixtures(Spec):
 
 
 class CaseFile(Fixtures):
-    case_id: Name = Field(description="The case's name, which is unique in its eval.")
+    case_id: Name | None = Field(
+        default=None,
+        description="The case's name, which is unique in its eval. Without one, it is named "
+        "after what its step is given.",
+    )
     description: str | None = Field(default=None, description="A note for readers.")
     # Validated once any `$from` in them is filled in.
     expect: list[Json] = Field(
@@ -210,6 +214,8 @@ class CaseFile(Fixtures):
     @field_validator("case_id", mode="before")
     @classmethod
     def _may_be_a_number(cls, case_id: Any) -> Any:
+        if case_id is None:
+            raise ValueError("is empty; give a name, or leave the key out")
         return str(case_id) if is_number(case_id) else case_id
 
 
@@ -226,7 +232,14 @@ class EvalFile(Fixtures):
     expect: list[Check] = Field(min_length=1, description="The checks that have to pass.")
     cases: Json = Field(
         default=None,
-        description="A list of cases, or the path of a .jsonl, .json or .csv file of them.",
+        description="A list of cases, or the path of a .jsonl, .json, .yaml, .csv or .xlsx file.",
+    )
+    # Left out of dumps, since its effect shows in the cases.
+    columns: dict[str, Name | None] = Field(
+        default_factory=dict,
+        exclude=True,
+        description="For a dataset with names of its own: the path that each column fills, such "
+        "as `Question: inputs.question`, or null to leave it out.",
     )
     judge_model: Name | None = Field(default=None, description="The model for this eval's judges.")
     enabled: bool = Field(default=True, description="If false, the eval is kept and never run.")
@@ -258,6 +271,17 @@ class EvalFile(Fixtures):
         if not isinstance(cases, list | str):
             raise ValueError("must be a list of cases, or the path of a file")
         return cases
+
+    @field_validator("columns")
+    @classmethod
+    def _fill_a_case(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+        for name, path in columns.items():
+            if path and path.removesuffix(":text").split(".")[0] not in CaseFile.model_fields:
+                raise ValueError(
+                    f"`{path}` is no part of a case; the column's name comes first, as in "
+                    f"`{path if '.' in name else name}: inputs.question`"
+                )
+        return columns
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:

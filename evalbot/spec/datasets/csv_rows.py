@@ -1,5 +1,6 @@
-"""A CSV file as rows. A column is a dotted path, and has one type."""
+"""A CSV file or a sheet as rows. A column is a dotted path, and has one type."""
 
+import ast
 import csv
 import io
 import re
@@ -8,8 +9,8 @@ from collections.abc import Callable, Collection, Iterator
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.json_text import TooDeep, parse_json, read_json
 from evalbot.spec.datasets import csv_slips
+from evalbot.spec.datasets.columns import AS_TEXT, Columns
 from evalbot.spec.datasets.csv_header import (
-    AS_TEXT,
     SEPARATORS,
     column_name,
     header_start,
@@ -33,27 +34,33 @@ _DEBIT = re.compile(r"\([0-9]+(\.[0-9]+)?\)|[0-9]+(\.[0-9]+)?-")
 _BOOLEANS = {"true": True, "false": False}
 _ALWAYS_TEXT = ("case_id", "description", "now", "start", "task_path", "check", "check.command")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt|gesamtergebnis|average):?", re.I)
-_Line = tuple[int, list[str]]
+SPACES = " \t\xa0"
+Line = tuple[int, list[str]]
 
 
-def csv_rows(
+def sheet_rows(
     file: str,
-    text: str,
+    titles: list[Line],
+    lines: list[Line],
     keys: Collection[str],
     defaults: JsonObject,
     problems: list[Problem],
     slips: list[Problem],
 ) -> Iterator[Row]:
-    """Reads a CSV file's cases.
+    """Reads the cases in `lines`, of which the first is the header.
 
     `keys` are those of a case. An empty cell leaves the eval's own value, from `defaults`.
     """
-    lines = _lines(file, text)
     if not lines:
         return
     (header_line, written_header), *body = lines
-    header = [column_name(cell, keys) for cell in written_header]
-    if mistakes := list(mistakes_in(header, keys)):
+    for number, cells in titles:
+        # Sorting a sheet can move its header down.
+        if sum(map(bool, cells)) >= (3 if sum(map(bool, written_header)) > 2 else 2):
+            message = f"looks like a case, but stands above the header on line {header_line}"
+            raise InvalidFiles([Problem(file, number, message)])
+    header = [column_name(cell, keys, defaults.get("columns") or {}) for cell in written_header]
+    if mistakes := list(mistakes_in(header, keys, defaults)):
         raise InvalidFiles(Problem(file, header_line, mistake) for mistake in mistakes)
     notes = tuple(filter(is_note, header))
     body = [line for line in body if _fits_header(file, line, written_header, problems)]
@@ -76,39 +83,37 @@ def csv_rows(
             if cell:
                 written[name] = cell
                 _put(data, path, read(cell))
+            elif name == "case_id":
+                problems.append(Problem(file, number, "`case_id` is empty, unlike in other rows"))
             elif path[1:] and path[0] not in ("expected", "check") and not _has(defaults, path):
                 _put(data, path, "" if read is str else None)
         yield Row(file, number, data, written, header_line, notes)
 
 
-def separator_of(text: str) -> str:
+def separator_of(text: str, columns: Columns) -> str:
     """The one that the header has most often."""
-    header = re.search(r"[^\r\n]+", text[header_start(text) :])
+    header = re.search(r"[^\r\n]+", text[header_start(text, columns) :])
     return max(SEPARATORS, key=header[0].count) if header else ","
 
 
-def _lines(file: str, text: str) -> list[_Line]:
-    """Those that are not empty, from the header on."""
+def csv_lines(file: str, text: str, columns: Columns) -> tuple[list[Line], list[Line]]:
+    """Those above the header, and those from it on that are not empty."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    split, separator = header_start(text), separator_of(text)
-    titles = list(io.StringIO(text[:split], newline=""))
-    lines = _cells(file, text[split:], separator, len(titles))
-    for number, title in enumerate(titles, 1):
-        filled = sum(1 for cell in next(csv.reader([title], delimiter=separator)) if cell.strip())
-        # Sorting a sheet can move its header down.
-        if filled >= (3 if sum(map(bool, lines[0][1])) > 2 else 2):
-            message = f"looks like a case, but stands above the header on line {lines[0][0]}"
-            raise InvalidFiles([Problem(file, number, message)])
-    return lines
+    split, separator = header_start(text, columns), separator_of(text, columns)
+    titles = [
+        (number, [cell.strip() for cell in next(csv.reader([title], delimiter=separator))])
+        for number, title in enumerate(io.StringIO(text[:split], newline=""), 1)
+    ]
+    return titles, _cells(file, text[split:], separator, len(titles))
 
 
-def _cells(file: str, text: str, separator: str, lines_above: int) -> list[_Line]:
+def _cells(file: str, text: str, separator: str, lines_above: int) -> list[Line]:
     source = io.StringIO(text, newline="")
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
     lines, start = [], lines_above + 1
     try:
         for cells in reader:
-            if any(trimmed := [cell.strip(" \t\xa0") for cell in cells]):
+            if any(trimmed := [cell.strip(SPACES) for cell in cells]):
                 lines.append((start, trimmed))
             start = lines_above + reader.line_num + 1
     except csv.Error as error:
@@ -117,7 +122,7 @@ def _cells(file: str, text: str, separator: str, lines_above: int) -> list[_Line
     return lines
 
 
-def _fits_header(file: str, line: _Line, header: list[str], problems: list[Problem]) -> bool:
+def _fits_header(file: str, line: Line, header: list[str], problems: list[Problem]) -> bool:
     number, cells = line
     named = max(index for index, name in enumerate(header) if name and not is_note(name)) + 1
     if stray := [c for i, c in enumerate(cells) if c and not (header[i:] and header[i])]:
@@ -134,7 +139,7 @@ def _fits_header(file: str, line: _Line, header: list[str], problems: list[Probl
     return False
 
 
-def _is_of_totals(file: str, line: _Line, header: list[str], slips: list[Problem]) -> bool:
+def _is_of_totals(file: str, line: Line, header: list[str], slips: list[Problem]) -> bool:
     """A case may be named `total` too. That one has words, or a value in every column."""
     number, all_cells = line
     label = next(cell for cell in all_cells if cell)
@@ -152,7 +157,7 @@ def _is_of_totals(file: str, line: _Line, header: list[str], slips: list[Problem
 
 
 def _reader(
-    file: str, name: str, index: int, body: list[_Line], is_sought: bool, slips: list[Problem]
+    file: str, name: str, index: int, body: list[Line], is_sought: bool, slips: list[Problem]
 ) -> Callable[[str], Json]:
     """Chosen for the whole column, so that `10001` beside `02134` stays text."""
     cells = [(number, row[index]) for number, row in body if row[index]]
@@ -162,6 +167,8 @@ def _reader(
     not_json = [(n, cell) for n, cell in cells if not _is_json_container(file, n, cell)]
     if not odd or not not_json:
         return _json
+    if all(_python_texts(cell) is not None for _, cell in cells):
+        return _python_texts
     or_as_text = f"or name the column `{name}{AS_TEXT}`"
     strays = csv_slips.in_column(cells, is_sought)
     slips += (Problem(file, number, f"{message}, {or_as_text}") for number, message in strays)
@@ -186,6 +193,17 @@ def _reader(
 
 def _json(cell: str) -> Json:
     return read_json(cell)[0]
+
+
+def _python_texts(cell: str) -> Json:
+    """A list of texts exactly as pandas and Ragas write one, else None."""
+    try:
+        value = ast.literal_eval(cell) if cell.startswith(("['", '["', "[]")) else None
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+    is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    # NumPy writes `['a' 'b']`, which Python takes for one text.
+    return value if is_texts and repr(value) == cell else None
 
 
 def _number_or_text(cell: str) -> Json:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -13,9 +13,9 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec import check_slips
 from evalbot.spec.checks import Check
-from evalbot.spec.datasets.csv_rows import csv_rows
+from evalbot.spec.datasets.reading import Dataset, as_cases
 from evalbot.spec.datasets.references import FROM, Unresolved, has_references, resolved
-from evalbot.spec.datasets.rows import Row, inline_rows, json_rows, jsonl_rows, laid_over
+from evalbot.spec.datasets.rows import Row, inline_rows, laid_over
 from evalbot.spec.datasets.workspaces import copies, with_workspaces
 from evalbot.spec.evals import Case, CaseFile, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
@@ -30,12 +30,6 @@ MOST_SLICES = 100
 NO_SLICE = "(none)"
 # Stands in for a check that cannot be validated before a case fills it in.
 _STAND_IN = {"status": "succeeded"}
-
-
-@dataclass(frozen=True)
-class Dataset:
-    file: str
-    text: str
 
 
 class Given(NamedTuple):
@@ -118,7 +112,7 @@ class Eval:
         if not isinstance(cases := self._eval.spec.cases, str):
             return None
         try:
-            return Dataset(posixpath.normpath(cases), version.text(cases))
+            return Dataset.of(posixpath.normpath(cases), version.read_text_file(cases))
         except BadFile as error:
             raise InvalidFiles([self._eval.document.problem(["cases"], str(error))]) from None
 
@@ -140,7 +134,7 @@ class Eval:
         if not self.file.startswith("evals/") or version.link_target(self.file):
             found.update(copies(self.file, self._eval.document.text, version))
         if dataset:
-            found.update(copies(dataset.file, dataset.text, version))
+            found.update(copies(dataset.file, dataset.content, version))
         return {path for path in found if not path.startswith("evals/")}
 
     def evals(self, version: Version, dataset: Dataset | None = None) -> list[Case]:
@@ -153,8 +147,8 @@ class Eval:
         self._require_files(evals, version)
         if not any(case.spec.has_workspace for case in evals):
             return evals
-        texts = {self.file: self._eval.document.text}
-        texts |= {dataset.file: dataset.text} if dataset else {}
+        texts: dict[str, str | bytes] = {self.file: self._eval.document.text}
+        texts |= {dataset.file: dataset.content} if dataset else {}
         return with_workspaces(evals, version, self._workspace_rows.get(dataset, {}), texts)
 
     def _require_files(self, evals: list[Case], version: Version) -> None:
@@ -221,18 +215,10 @@ class Eval:
 
     def _rows(
         self, dataset: Dataset | None, problems: list[Problem], slips: list[Problem]
-    ) -> Iterator[Row]:
+    ) -> list[Row]:
         if dataset is None:
-            return inline_rows(self._eval.document, self._data["cases"])
-        match posixpath.splitext(dataset.file.lower())[1]:
-            case ".jsonl" | ".ndjson":
-                return jsonl_rows(dataset.file, dataset.text, problems)
-            case ".json":
-                return json_rows(dataset.file, dataset.text)
-            case ".csv" | ".tsv":
-                keys = CaseFile.model_fields
-                return csv_rows(dataset.file, dataset.text, keys, self._data, problems, slips)
-        raise InvalidFiles([Problem(dataset.file, 1, "a dataset is a .jsonl, .json or .csv file")])
+            return as_cases(inline_rows(self._eval.document, self._data["cases"]), self._data)
+        return dataset.rows(self._data, problems, slips)
 
     def _case(self, row: Row, slips: list[Problem]) -> Case:
         whole, data = self._eval, row.data

@@ -66,6 +66,18 @@ def json_rows(file: str, text: str) -> Iterator[Row]:
         yield Row(file, number, case)
 
 
+def yaml_rows(file: str, text: str, problems: list[Problem], slips: list[Problem]) -> Iterator[Row]:
+    document = Document(file, text)
+    data, mistakes, found = document.read()
+    problems += mistakes
+    slips += found
+    at = ("cases",) if isinstance(data, dict) and data.keys() == {"cases"} else ()
+    if not isinstance(cases := data["cases"] if at else data or [], list):
+        raise InvalidFiles([Problem(file, 1, "must be a list of cases")])
+    for index, case in enumerate(cases):
+        yield Row(file, document.line((*at, index)), case)
+
+
 def laid_over(under: Json, over: Json) -> Json:
     """Merges two values. Mappings are merged all the way down; anything else is replaced."""
     if not (isinstance(under, dict) and isinstance(over, dict)):

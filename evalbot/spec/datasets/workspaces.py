@@ -13,7 +13,10 @@ from evalbot.spec.workspace import BadWorkspace, Workspace, WorkspaceReader
 
 
 def with_workspaces(
-    evals: list[Case], version: Version, rows: Mapping[str | None, Row], texts: Mapping[str, str]
+    evals: list[Case],
+    version: Version,
+    rows: Mapping[str | None, Row],
+    texts: Mapping[str, str | bytes],
 ) -> list[Case]:
     """The evals, each with its workspace.
 
@@ -40,14 +43,15 @@ def with_workspaces(
     return [replace(e, workspace=read.get(key)) for e, key in zip(evals, keys, strict=True)]
 
 
-def copies(name: str, text: str, version: Version) -> Iterator[str]:
+def copies(name: str, content: str | bytes, version: Version) -> Iterator[str]:
     """A one-off eval and `--dataset` are named from anywhere, and may be in the repository."""
     if name in version.modes():
         yield version.resolve(name)
         return
+    read = version.text if isinstance(content, str) else version.read_text_file
     for path in version.modes():
         with suppress(BadFile):
-            if posixpath.basename(path) == posixpath.basename(name) and version.text(path) == text:
+            if posixpath.basename(path) == posixpath.basename(name) and read(path) == content:
                 yield version.resolve(path)
     with suppress(BadFile):
         yield version.resolve(name)

@@ -137,7 +137,7 @@ def _in_table(path: str, text: str, change: Change, columns: Columns) -> str:
     """A key is renamed in the header, and a value is set in its cell."""
     table = _Table(text, columns)
     # Every column at once, since one may be empty in each row.
-    blank: JsonObject = {}
+    blank: JsonObject = {"case_id": {}}
     for column in table.columns.values():
         inner = blank
         for key in column:

@@ -70,7 +70,7 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
             continue
         if condition_reads(reader).among("steps", [key]):
             reasons.append(f"feeds the `if` of `{later}`")
-        elif reader.reads().among("steps", [key]):
+        elif reader.reads().among("steps", [key]) and not workflow.is_beyond_evals(later):
             tools = _mutating_tools(reader, situation.project)
             reasons += [f"feeds `{tool}` in `{later}`" for tool in tools[:1]]
     reasons += workflow.consequences(key)

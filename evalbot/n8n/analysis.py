@@ -10,6 +10,7 @@ from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.node import Node, Wire, parameter_leaves, tool_name
 from evalbot.n8n.outputs import is_branching
 from evalbot.n8n.providers import VENDORS, model_name, model_node, model_of
+from evalbot.n8n.sub_workflows import callers_in
 from evalbot.n8n.syntax import Uses, family_uses, uses_of
 from evalbot.plan.paths import Reads
 from evalbot.spec.settings import Model, Settings
@@ -19,8 +20,6 @@ from evalbot.values import Json, JsonObject, KeyPath, digest
 if TYPE_CHECKING:
     from evalbot.n8n.steps import NodeStep
     from evalbot.n8n.workflow import N8nWorkflow
-
-# The tool that `this.helpers.httpRequest` calls.
 
 _INPUTS = {
     "$env": "env",
@@ -69,6 +68,10 @@ def node_reads(step: "NodeStep") -> Reads:
         paths.add(("inputs", "staticData"))
     if any(key == "helpers" or holder == "helpers" for holder, key in uses.members):
         paths.add(("tools", HTTP_TOOL))
+    if tool := step.traits.tool:
+        paths.add(("tools", tool))
+    if callers_in(node):
+        paths |= {("tools",), ("inputs", "env"), ("inputs", "vars")}
     if prompt := step.traits.prompt:
         paths |= {("tools", tool) for tool in prompt.tools}
     return Reads(frozenset(paths))

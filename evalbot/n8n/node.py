@@ -54,6 +54,9 @@ class Node:
     served_by: dict[str, list["Node"]] = field(default_factory=dict)
     # The names of its outputs, in order.
     outputs: tuple[str, ...] = ("output0",)
+    has_credentials: bool = False
+    # What stubs and checks call it, if it stands for a service or a workflow.
+    tool: str = ""
 
     @property
     def role(self) -> str:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.models.client import CacheMode
 from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.nodes import type_of
 from evalbot.n8n.replay.items import Flow, Item, first_fed
 from evalbot.n8n.steps import ModelNode, NodeStep, obstacle
 from evalbot.n8n.workflow import N8nWorkflow
@@ -107,7 +108,10 @@ class _PinnedReplay:
             steps[node.name] = steps[node.name].model_copy(update={"saw": saw})
             return
         asked = False
-        if why := obstacle(step):
+        why = obstacle(step)
+        if not (is_goal or type_of(node).passes_items_on) and step.traits.tool:
+            why = why or "no replay knows what it answers"
+        if why:
             replay.error = CannotEvaluate(why)
         else:
             # Each node has the budget of one eval.

@@ -87,6 +87,7 @@ class _Reader:
             timezone if isinstance(timezone, str) and timezone != "DEFAULT" else "UTC",
             place,
             (_coordinate(written, 0), _coordinate(written, 1)),
+            has_credentials=bool(written.get("credentials")),
         )
         return None
 
@@ -112,6 +113,7 @@ class _Reader:
             node.outputs = output_names(node, wired[name])
             if node.wires or wired[name] or not (name in serving or _SUB_NODE.match(node.role)):
                 steps[name] = node
+        _name_tools(steps)
         return steps
 
     def _connections(self) -> Iterator[tuple[Node, str, int, Node, int]]:
@@ -132,6 +134,14 @@ class _Reader:
                         elif source and target:
                             index = index if index in range(MOST_OUTPUTS) else 0
                             yield self._nodes[source], kind, output, self._nodes[target], index
+
+
+def _name_tools(nodes: dict[str, Node]) -> None:
+    """As an agent's tools are named. Nodes that would share a name keep their own."""
+    plain = {name: re.sub(r"[^\w-]+", "_", name) for name in nodes}
+    counts = Counter(plain.values())
+    for name, node in nodes.items():
+        node.tool = plain[name] if counts[plain[name]] == 1 else name.replace("*", "_")
 
 
 def _by_input(connection: tuple[Node, str, int, Node, int]) -> tuple[int, str, int]:

@@ -14,20 +14,14 @@ if TYPE_CHECKING:
 
 _DATA = {"$", "$input", "$json", "$data", "$node", "$item", "$items"}
 _ONLY_READS = re.compile(r"get|read|search|list|lookup|download|select|find", re.I)
-# Of n8n's own types, those that reach nothing outside the workflow.
-_STAYS_INSIDE = re.compile(
-    r"ai\.|(set|noOp|code|function\w*|merge|wait|split\w+|aggregate|sort|limit|summarize|itemLists"
-    r"|removeDuplicates|renameKeys|compareDatasets|dateTime|crypto|html\w*|xml|markdown|editImage"
-    r"|convertToFile|extractFromFile|spreadsheetFile|moveBinaryData|compression|stopAndError"
-    r"|\w*[rR]ead\w*)$"
-)
 
 
 def is_beyond_evals(step: NodeStep) -> bool:
-    """Whether it is a node that cannot be replayed, or code that uses none of its input."""
+    """Whether it cannot be replayed, is only a call, or is code that uses none of its input."""
     if isinstance(step, CodeNode):
         return not (node_uses(step).helpers & _DATA or re.search(r"\bitems?\b", step.code or ""))
-    return step.node.conduct.disabled or step.node.role == "noOp" or obstacle(step) is not None
+    is_idle = step.node.conduct.disabled or step.node.role == "noOp"
+    return is_idle or step.traits.tool is not None or obstacle(step) is not None
 
 
 def consequences(key: str, workflow: "N8nWorkflow") -> list[str]:
@@ -49,7 +43,8 @@ def _doing(step: NodeStep) -> str | None:
     if type_of(node).has_conditions:
         return "the conditions of"
     doing = node.get("operation", default="")
+    if not step.traits.tool or "read" in node.role.lower():
+        return None
     if node.role == "httpRequest":
         doing = node.get("method", default=node.get("requestMethod", default="GET"))
-    is_harmless = _STAYS_INSIDE.match(node.role) or _ONLY_READS.match(str(doing))
-    return None if is_harmless else f"the `{node.role}` node"
+    return None if _ONLY_READS.match(str(doing)) else f"the `{node.role}` node"

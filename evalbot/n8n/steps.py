@@ -16,6 +16,7 @@ from evalbot.n8n.analysis import (
 from evalbot.n8n.node import Node, tool_name
 from evalbot.n8n.nodes import runs_as, type_of
 from evalbot.n8n.providers import VENDORS, model_name, model_node
+from evalbot.n8n.sub_workflows import ENTRANCES, callers_in, steps_called
 from evalbot.plan.fingerprint import address_of, sandbox_parts, tool_parts
 from evalbot.plan.paths import Reads
 from evalbot.spec.project import Project
@@ -41,6 +42,20 @@ class NodeStep(Step):
     def parts(
         self, workflow: Workflow, project: Project, renames: Mapping[str, str]
     ) -> Iterator[FingerprintPart]:
+        yield from self._own_parts(workflow, project, renames)
+        for called, step in steps_called(self.node, workflow, project):
+            # A workflow that calls itself has its nodes renamed on both sides of the call.
+            carried = renames if called.name == workflow.name else {}
+            key, targets = step.node.name, called.graph.targets_in_order(step.node.name)
+            label = f"workflow {called.name}:{carried.get(key, key)}"
+            order = [called.graph.is_v1, [carried.get(t.name, t.name) for t, _ in targets]]
+            yield f"{label} order", called.file, order
+            for part, file, content in step._own_parts(called, project, carried):
+                yield f"{label} {part}", file, content
+
+    def _own_parts(
+        self, workflow: Workflow, project: Project, renames: Mapping[str, str]
+    ) -> Iterator[FingerprintPart]:
         yield "definition", workflow.file, node_definition(self, workflow, renames)
         if model := node_model(self, project.settings):
             is_named = isinstance(self, ModelNode) and self.model is not None
@@ -55,6 +70,9 @@ class NodeStep(Step):
         self, workflow: Workflow, project: Project, renames: Mapping[str, str]
     ) -> tuple[list[str], str]:
         return [output for _, output in sorted(named_wires(self, workflow, renames))], workflow.file
+
+    def joins_workflows(self) -> bool:
+        return bool(callers_in(self.node)) or any(self.node.role in roles for roles in ENTRANCES)
 
     def reads_the_clock(self) -> bool:
         return node_reads_the_clock(self)
@@ -114,6 +132,10 @@ class AgentNode(ModelNode):
 
 class OtherNode(NodeStep):
     kind: Literal["other"]
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(tool=runs_as(self.node).tool(self.node))
 
 
 def step_of(node: Node) -> Step:

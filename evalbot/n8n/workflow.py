@@ -12,6 +12,7 @@ from evalbot.n8n.diffs import node_diffs
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import entries
 from evalbot.n8n.nodes import type_of
+from evalbot.n8n.nodes.respond import RESPOND_TOOL
 from evalbot.n8n.outputs import as_branches, as_output, concatenated, is_branching
 from evalbot.n8n.roles import consequences, is_beyond_evals
 from evalbot.n8n.spare_models import Menders, spare_models
@@ -226,8 +227,8 @@ class N8nWorkflow(Workflow):
         return await replay_pinned(key, run, self, project, services, only_input)
 
     def calls_to_stub(self, calls: list[ToolCall]) -> list[ToolCall]:
-        """A Code tool is part of the node under test."""
-        return [call for call in calls if call.source != "sandbox"]
+        """A Code tool or a sub-workflow that ran is part of the node under test."""
+        return [c for c in calls if c.source != "sandbox" and c.tool != RESPOND_TOOL]
 
     def is_beyond_evals(self, key: str) -> bool:
         return is_beyond_evals(self.node_steps[key])

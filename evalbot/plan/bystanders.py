@@ -70,7 +70,7 @@ def notes_on(project: Project, contents: Contents) -> Notes:
 
     A step's files come from its fingerprint, which is also what tells that it has changed. Own code
     may depend on any file, so a workflow that has some gets no note. Nor has one with a workspace,
-    whose hidden files have to be kept from every other.
+    whose hidden files have to be kept from every other, nor one that calls or may be called.
     """
     with_workspace = {case.workflow for case in project.evals.values() if case.workspace}
     named: dict[str, set[str]] = {name: set() for name in project.workflows}
@@ -81,6 +81,8 @@ def notes_on(project: Project, contents: Contents) -> Notes:
         return {}
     notes = {}
     for name, workflow in project.workflows.items():
+        if any(step.joins_workflows() for step in workflow.steps.values()):
+            continue
         prints = [step_fingerprint(step, workflow, project) for step in workflow.steps.values()]
         if name in with_workspace or any(fingerprint.watched for fingerprint in prints):
             continue

@@ -40,9 +40,13 @@ class Broker:
         self._live = live
         self._used: set[tuple[str, int]] = set()
 
-    async def call(self, tool: str, args: Json) -> Json:
+    async def call(self, tool: str, args: Json, unanswered: NeedsStub | None = None) -> Json:
+        """`unanswered` is raised where a tool that is not declared would get the default answer."""
         with self.calling(tool, args) as call:
-            call.answer = await self._answer(call)
+            answer = await self._answer(call)
+            if unanswered and call.source == "default" and tool not in self._settings.tools:
+                raise unanswered
+            call.answer = answer
         return call.answer
 
     @contextmanager

@@ -1,5 +1,6 @@
 """What a replay works with, and what it leaves behind."""
 
+import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -143,6 +144,19 @@ class Replay:
         """What a workflow's format keeps for this replay: one of each class, made at first use."""
         state: T = self._states.setdefault(kind, kind())
         return state
+
+    def within(self, workflow: Workflow, inputs: JsonObject) -> "Replay":
+        """For a workflow that the running step calls. Its calls and its trace are that step's."""
+        inner = copy.copy(self)
+        inner.workflow, inner.scope, inner.keys = workflow, "workflow", list(workflow.steps)
+        inner.variables = self.variables | {"steps": {}, "inputs": inputs}
+        inner.fixtures, inner.runs, inner._states = set(), {}, {}
+        return inner
+
+    def take_back(self, inner: "Replay") -> None:
+        """Adds what happened `within` another workflow to the running step."""
+        self.logs, self.asked_a_model = inner.logs, inner.asked_a_model
+        self.sandbox_seconds = inner.sandbox_seconds
 
     def skip(self, key: str) -> None:
         self.runs[key] = StepRun(status="skipped")

@@ -63,7 +63,7 @@ def _request_body(body: bytes, content_type: str) -> Json:
         fields = []
         for part in BytesParser(policy=HTTP).parsebytes(head + body).iter_parts():
             content = part.get_payload(decode=True)
-            text = _text_of(content if isinstance(content, bytes) else b"")
+            text = text_of(content if isinstance(content, bytes) else b"")
             file = part.get_filename()
             name = str(part.get_param("name", "", "content-disposition"))
             fields.append((name, {"filename": file, "content": text} if file else text))
@@ -72,11 +72,11 @@ def _request_body(body: bytes, content_type: str) -> Json:
     with suppress(ValueError):
         return parse_json(body.decode(), nan_as_text=True)
     is_form = content_type.lower().startswith("application/x-www-form-urlencoded")
-    text = _text_of(body)
+    text = text_of(body)
     return fields_in(text) if is_form and "=" in text else text
 
 
-def _text_of(body: bytes) -> str:
+def text_of(body: bytes) -> str:
     try:
         return body.decode()
     except UnicodeDecodeError:
@@ -116,7 +116,7 @@ async def _delivered(request: HttpRequest, call: ToolCall, replay: Replay) -> Ht
 def _note_answer(call: ToolCall, response: HttpResponse) -> None:
     """So that a stub made of the call gives this response again."""
     headers, usual_type = dict(response.headers), _TEXT
-    call.answer = text = _text_of(response.body)
+    call.answer = text = text_of(response.body)
     if "json" in headers.get("content-type", ""):
         with suppress(ValueError):
             if not isinstance(parsed := parse_json(text), str):

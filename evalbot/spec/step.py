@@ -172,6 +172,10 @@ class Step(Spec, ABC):
         """Whether an eval made from a run should fix the time."""
         return False
 
+    def joins_workflows(self) -> bool:
+        """Whether it calls another workflow, or is where such a call may start."""
+        return False
+
     def in_conversation(self) -> Self:
         """The step as it runs for each message of a simulated user."""
         return self

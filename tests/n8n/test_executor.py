@@ -1,5 +1,7 @@
 """Which node runs when, and on which items, in a whole workflow."""
 
+from urllib.parse import unquote
+
 import pytest
 
 from evalbot.n8n.replay import nodes as node_runs
@@ -22,18 +24,19 @@ THREE = [{"n": 1}, {"n": 2}, {"n": 3}]
 
 def run(repo, nodes, wires=None, fixtures=None, order=V1, **keys):
     flow = workflow([start(), *nodes], wires, settings=order)
+    keys.setdefault("stubs", {"http.request": {"returns": {}}})
     return replayed(repo, flow, {"e": an_eval(None, {"Start": THREE} | (fixtures or {}), **keys)})[
         "e"
     ]
 
 
 def telling(name, y=0):
-    source = f"await this.helpers.httpRequest({{url: '{name}'}}); return $input.all();"
+    source = f"await helpers.httpRequest({{url: 'http://a.test/{name}'}}); return $input.all();"
     return code(name, source, position=[0, y])
 
 
 def told(result):
-    return [call["args"]["url"] for call in result["calls"]]
+    return [unquote(call["args"]["url"]).rpartition("/")[2] for call in result["calls"]]
 
 
 def loop(version=3, **parameters):
@@ -157,7 +160,9 @@ def test_an_item_that_is_only_an_error_leaves_by_the_error_output(repo):
 
 @pytest.mark.parametrize("goes_on", [{}, {"onError": "continueRegularOutput"}])
 def test_a_node_is_tried_again(repo, goes_on):
-    get = code("Get", "return await this.helpers.httpRequest({url: 'u'});", retryOnFail=True)
+    get = code(
+        "Get", "return await this.helpers.httpRequest({url: 'http://a.test/u'});", retryOnFail=True
+    )
     stubs = {"http.request": [{"fails": "429"}, {"returns": {"ok": 1}}]}
     result = run(repo, [get | goes_on], stubs=stubs)
     assert (result["output"], told(result)) == ([{"ok": 1}], ["u", "u"])

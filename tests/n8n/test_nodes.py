@@ -81,9 +81,7 @@ def test_what_evalbot_lacks_is_an_error_that_no_code_can_catch(repo):
 
 def test_other_nodes_are_fixtures_and_their_evals_are_errors(repo):
     python = node("Python", "code", 2, {"language": "python", "pythonCode": "return []"})
-    flow = workflow(
-        [start(), node("Sheet", "googleSheets", 4), code("Use", "return items;"), python]
-    )
+    flow = workflow([start(), node("Sheet", "editImage", 4), code("Use", "return items;"), python])
     evals = {
         "sheet": an_eval("Sheet", {"Start": [{}]}),
         "use": an_eval("Use", {"Sheet": ITEMS}),
@@ -93,7 +91,7 @@ def test_other_nodes_are_fixtures_and_their_evals_are_errors(repo):
     found = outputs(replayed(repo, flow, evals))
     assert found["use"] == ITEMS
     assert found["sheet"].startswith("error: `Sheet`")
-    assert "`n8n-nodes-base.googleSheets`" in found["sheet"]
+    assert "`n8n-nodes-base.editImage`" in found["sheet"]
     assert "`n8n-nodes-base.code` nodes in JavaScript only" in found["python"]
     assert found["shape"].startswith("error: the fixture does not fit: `Sheet` gives a list")
 
@@ -126,7 +124,8 @@ def test_http_requests_go_through_the_broker(repo):
     }
     found = outputs(replayed(repo, workflow([start(), code("Get", source)]), evals))
     assert found.pop("fails") == "failed: CallFailed: 429 (line 1)"
-    assert found == {"stubbed": [{"a": 1}], "held": [{"ok": True, "stubbed": True}]}
+    assert found.pop("held").startswith("error: it sent `GET https://shop.test/1`, and no stub")
+    assert found == {"stubbed": [{"a": 1}]}
 
 
 def test_a_node_named_only_at_run_time_makes_the_eval_stale(repo):

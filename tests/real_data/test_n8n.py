@@ -98,7 +98,10 @@ def test_every_real_workflow_loads_and_moving_its_nodes_changes_no_step(repo):
         flow = json.loads(path.read_bytes())
         flow["nodes"] = [n | {"position": [-i, i * i]} for i, n in enumerate(flow["nodes"][::-1])]
         repo.write({f"workflows/{path.name}": flow})
-    assert repo.check().json["steps"] == []
+    # But for an agent whose sub-workflow now runs its branches in another order.
+    assert [(s["workflow"][:4], s["step"]) for s in repo.check().json["steps"]] == [
+        ("1378", "AI Agent")
+    ]
 
 
 def test_an_execution_is_imported_made_into_evals_and_forked(repo, model):
@@ -110,7 +113,7 @@ def test_an_execution_is_imported_made_into_evals_and_forked(repo, model):
     for name, step in {"code": "Text säubern", "if": "Shipping?", "agent": "Agent v2"}.items():
         assert repo.evalbot("make", "@1", step, "--name", name).code == 0
     agent = Document("agent.yaml", repo.read("evals/flow/agent.yaml")).parse()[0]
-    assert {"called": "lookup_order"} in agent["expect"]
+    assert "lookup_order" in [check.get("called") for check in agent["expect"]]
     assert "stubs" not in agent
     assert repo.run("flow/code", "flow/if").json["totals"]["passed"] == 2
     run_id = next(

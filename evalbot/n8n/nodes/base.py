@@ -33,6 +33,10 @@ class NodeType:
         """Where the step's `code`, `prompt` and `system` stand among the node's parameters."""
         return {}
 
+    def tool(self, node: Node) -> str | None:
+        """The tool whose calls stand for what it does outside the workflow."""
+        return None
+
     def runs_for_each_item(self, node: Node) -> bool:
         """Whether its JavaScript sees one item at a time."""
         return True

@@ -13,8 +13,8 @@ from evalbot.values import JsonObject, to_json
 
 # What would end a replay goes to `models`, which such a job cannot answer either.
 _HOST = (
-    f"{{call: async (why, args) => why === 'http' ? tools.call({to_json(HTTP_TOOL)}, args)"
-    " : models.generate()}"
+    "{call: async (why, args) => why !== 'http' ? models.generate()"
+    f" : {{value: await tools.call({to_json(HTTP_TOOL)}, args.request)}}}}"
 )
 
 

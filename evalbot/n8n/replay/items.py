@@ -144,7 +144,7 @@ class Flow:
 
     def origins_in(self, name: str, node: Node, items: list[Item]) -> list[Item | NoOrigin]:
         """For each item that `node` is given, the item of that earlier node which it came from."""
-        origins = [_origin(item, name) for item in items]
+        origins = [origin_of(item, name) for item in items]
         if "unknown" not in origins:
             return origins
         if name not in self.graph.ancestors(node.name):
@@ -158,7 +158,7 @@ class Flow:
         return origins
 
 
-def _origin(item: Item, name: str) -> Item | NoOrigin:
+def origin_of(item: Item, name: str) -> Item | NoOrigin:
     found, is_hidden = [], False
     ahead, seen = [item], {item}
     while ahead:

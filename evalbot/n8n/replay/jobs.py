@@ -4,15 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
-from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.node import Node, literal
+from evalbot.n8n.replay.http import from_code
 from evalbot.n8n.replay.items import Flow, Inputs, Item, ItemBatch, first_fed
 from evalbot.n8n.replay.prelude import job_for, prelude
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.syntax import Uses, uses_in
 from evalbot.plan.fit import stale
-from evalbot.replay.broker import ToolFailed
 from evalbot.replay.code import run_job
 from evalbot.replay.context import Replay, Stale
 from evalbot.sandbox.protocol import CallFailed, CodeJob
@@ -49,6 +48,11 @@ class NodeRun:
         if "error" in first:
             raise StepFailed(first["error"])
         return dict(first["nodes"][0])
+
+    async def evaluate(self, parameters: JsonObject, index: int, given: JsonObject) -> JsonObject:
+        """For one item, with more helpers."""
+        asked = {"parameters": parameters, "index": index, "given": given}
+        return dict(await self.in_sandbox("evaluate", uses_in(parameters), "", **asked))
 
     async def for_each_item(
         self, work: Callable[..., Awaitable[list[JsonObject]]], *of_sub_nodes: JsonObject
@@ -118,8 +122,8 @@ class _Host:
         if name != "http":
             raise CannotEvaluate(str(args))
         try:
-            return await self.replay.broker.call(HTTP_TOOL, args)
-        except ToolFailed as error:
+            return await from_code(args, self.replay)
+        except StepFailed as error:
             raise CallFailed(str(error)) from None
 
     async def generate(self, prompt: str, options: JsonObject) -> Json:

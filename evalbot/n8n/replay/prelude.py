@@ -14,6 +14,8 @@ from evalbot.values import JsonObject
 # The files of each task. The last one defines `main`.
 _TASKS = {
     "code": ("helpers", "code"),
+    "evaluate": ("helpers", "expressions", "evaluate"),
+    "inputs": ("helpers", "expressions", "types", "inputs"),
     "resolve": ("helpers", "expressions", "resolve"),
     "set": ("helpers", "expressions", "types", "set"),
     "route": ("helpers", "expressions", "types", "conditions", "route"),

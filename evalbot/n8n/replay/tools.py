@@ -8,7 +8,10 @@ from evalbot.models.conversation import OfferedTool, ToolAnswer, ToolRequest
 from evalbot.n8n.node import Node, entries, parameter_leaves, tool_name
 from evalbot.n8n.replay.jobs import NodeRun
 from evalbot.n8n.replay.parsers import schema_of
+from evalbot.n8n.replay.sub_workflows import answer_as_tool
+from evalbot.n8n.sub_workflows import CALLERS, called_by
 from evalbot.n8n.syntax import uses_in
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.replay.broker import ToolFailed
 from evalbot.values import Json, JsonObject, dig, to_json, to_text
 
@@ -64,7 +67,8 @@ class Tools:
 
     async def _call(self, name: str, args: JsonObject) -> Json:
         tool, broker = self._nodes[name], self.turn.replay.broker
-        if tool.role not in ("ai.toolCode", "ai.toolThink") and not _READ_ONLY.match(tool.role):
+        runs_here = tool.role in ("ai.toolCode", "ai.toolThink") or self._workflow_of(tool)
+        if not (runs_here or _READ_ONLY.match(tool.role)):
             return await broker.call(name, args)
         call = broker.observe(name, args)
         try:
@@ -79,7 +83,13 @@ class Tools:
             raise ToolFailed(call.error)
         return call.answer
 
+    def _workflow_of(self, tool: Node) -> N8nWorkflow | None:
+        replay = self.turn.replay
+        return called_by(tool, replay.workflow, replay.project) if tool.role in CALLERS else None
+
     async def _own_answer(self, name: str, tool: Node, args: JsonObject) -> Json:
+        if workflow := self._workflow_of(tool):
+            return await answer_as_tool(tool, workflow, args, self.turn, self.index)
         query = args if tool.get("specifyInputSchema") else args.get("input")
         if tool.role == "ai.toolThink":
             return query

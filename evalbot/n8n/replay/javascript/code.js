@@ -1,14 +1,21 @@
 // The Code, Function and FunctionItem nodes, and the Code tool.
 const ITEM_KEYS = ["json", "binary", "pairedItem", "error", "index"];
 
-function request(options, more) {
-  const { uri, url = uri, method = "GET", ...rest } = typeof options === "string" ? { url: options, ...more } : options;
-  return host.call("http", JSON.parse(JSON.stringify({ method: method.toUpperCase(), url, ...rest })));
-}
+const requester = (isOld) => async (first, more) => {
+  const given = typeof first === "string" ? { url: first, ...more } : first;
+  const { uri, url = uri, baseURL, method = "GET", qs: query = {}, headers = {}, body = null, ...options } = given;
+  if (ArrayBuffer.isView(body)) lack("a request whose `body` is binary");
+  const isWhole = !baseURL || /^\w+:\/\//.test(url);
+  const place = isWhole ? url : [baseURL.replace(/\/+$/, ""), url?.replace(/^\/+/, "")].filter(Boolean).join("/");
+  const request = { method: method.toUpperCase(), url: place ?? "", query, headers, body };
+  const { value, error } = await host.call("http", JSON.parse(JSON.stringify({ request, options, isOld })));
+  if (error) throw Object.assign(new Error(error.message), error);
+  return value;
+};
 
 const helpers = partial("this.helpers", {
-  httpRequest: request,
-  request,
+  httpRequest: requester(false),
+  request: requester(true),
   returnJsonArray: (value) => [value].flat().map((json) => (json?.json ? json : { json })),
 });
 const LATER_MEMBERS = /^(\$|get[A-Z]|evaluateExpression$|continueOnFail$|logger$|sendMessageToUI$)/;

@@ -3,7 +3,8 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-COPY constraints.txt pyproject.toml README.md LICENSE /source/
+COPY action.yml constraints.txt pyproject.toml README.md LICENSE /source/
+COPY scripts/installation_key.py /source/scripts/
 COPY evalbot /source/evalbot
 RUN python3 -m venv /opt/evalbot \
     && install="/opt/evalbot/bin/pip install --no-cache-dir --constraint /source/constraints.txt" \

@@ -108,13 +108,20 @@ runs:
           libraries=$(cd "${PYTHON%/*}/../lib" && pwd)
           export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         fi
-        key=$("$PYTHON" -I -S "$GITHUB_ACTION_PATH/scripts/installation_key.py")
+        source=$GITHUB_ACTION_PATH
+        # The copy that `evalbot init` puts into a repository has the source in one file.
+        if [[ -f $source/evalbot.archive ]]; then
+          source=$RUNNER_TEMP/evalbot-source
+          rm -rf "$source"
+          "$PYTHON" -I -S -m zipfile --extract "$GITHUB_ACTION_PATH/evalbot.archive" "$source"
+        fi
+        key=$("$PYTHON" -I -S "$source/scripts/installation_key.py")
         stamp=$RUNNER_TEMP/evalbot-venv/key
         if [[ -f $stamp && $(<"$stamp") == "$key" ]]; then
           key= installation=
         fi
         printf '%s\n' "key=$key" "installation=$installation" "replies=$replies" \
-          "libraries=$libraries" >>"$GITHUB_OUTPUT"
+          "libraries=$libraries" "source=$source" >>"$GITHUB_OUTPUT"
 
     - name: Restore the installation
       id: kept
@@ -134,22 +141,23 @@ runs:
       env:
         PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
         KEY: ${{ steps.plan.outputs.key }}
+        SOURCE: ${{ steps.plan.outputs.source }}
         LIBRARIES: ${{ steps.plan.outputs.libraries }}
         IS_WANTED: ${{ steps.plan.outputs.installation != 'read' && steps.kept.outputs.cache-primary-key != '' && steps.kept.outputs.cache-hit != 'true' }}
       # Fetching uv and letting it install takes a fraction of pip's time. evalbot needs no build.
       run: |
         cd "$RUNNER_TEMP"
-        source=$GITHUB_ACTION_PATH venv=$RUNNER_TEMP/evalbot-venv
+        venv=$RUNNER_TEMP/evalbot-venv
         if [[ $LIBRARIES ]]; then
           export LD_LIBRARY_PATH=$LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         fi
         "$PYTHON" -I -m venv --clear --without-pip "$venv"
         "$PYTHON" -I -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
           --no-cache-dir --no-compile --no-deps --upgrade --target evalbot-uv \
-          "$(grep '^uv==' "$source/constraints.txt")"
+          "$(grep '^uv==' "$SOURCE/constraints.txt")"
         evalbot-uv/bin/uv pip install --quiet --no-cache --system-certs --python "$venv/bin/python" \
-          --constraints "$source/constraints.txt" --requirements "$source/pyproject.toml"
-        cp -R "$source/evalbot" "$venv"/lib/python*/site-packages/
+          --constraints "$SOURCE/constraints.txt" --requirements "$SOURCE/pyproject.toml"
+        cp -R "$SOURCE/evalbot" "$venv"/lib/python*/site-packages/
         # In the interpreter's own place, since evalbot starts it again with an empty environment.
         if [[ $LIBRARIES ]]; then
           real=$(readlink -f "$venv/bin/python")

@@ -42,8 +42,8 @@ jobs:
           lint-imports
       - run: scripts/test -q
 
-  image:
-    name: Dockerfile
+  installs:
+    name: Installs
     runs-on: ubuntu-latest
     timeout-minutes: 10
     permissions:
@@ -52,5 +52,4 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - run: docker build --tag evalbot .
-      - run: docker run --rm --network none evalbot demo
+      - run: scripts/test-installs

@@ -14,7 +14,7 @@ from evalbot.privacy.streams import masking_streams
 from evalbot.report.text import for_log
 
 _SECTIONS = {
-    "Getting started": ("demo", "init", "lint", "list", "schema"),
+    "Getting started": ("demo", "init", "doctor", "lint", "list", "schema"),
     "Testing a change": ("run", "check", "fix", "update", "decisions", "decide", "undo", "merge"),
     "Writing evals": ("exec", "import", "make", "draft", "mutate", "judge"),
     "Reading and comparing runs": ("runs", "show", "diff", "trace", "score", "fork", "usage"),

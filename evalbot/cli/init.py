@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from evalbot.cli import process
 from evalbot.report.text import for_log
 
 
@@ -20,7 +21,7 @@ def command(action: str | None, call: str | None) -> int:
     """
     from evalbot.commands.init import init
 
-    done = init(Path.cwd(), action, call)
+    done = init(Path.cwd(), process.environ, action, call)
     for line in done.findings:
         click.echo(for_log(line))
     for path in done.written:

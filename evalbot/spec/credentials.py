@@ -16,12 +16,21 @@ def note_credentials(settings: Settings) -> None:
         KNOWN.update(written_in(model))
         for variable in model.key_variables:
             KNOWN.add_named(variable)
-    declared = [tool.http for tool in settings.tools.values() if tool.http]
-    services: list[Http | Address] = [*declared, *addresses_in(settings.egress)]
-    for service in services:
+    for service in _services(settings):
         KNOWN.update(written_in(service))
-        for variable in _VARIABLE.findall(to_json(service.written())):
-            KNOWN.add_named(variable)
+    for variable in variables_of_tools(settings):
+        KNOWN.add_named(variable)
+
+
+def variables_of_tools(settings: Settings) -> list[str]:
+    """Those that the templates in `tools` and `egress` read."""
+    texts = (to_json(service.written()) for service in _services(settings))
+    return [variable for text in texts for variable in _VARIABLE.findall(text)]
+
+
+def _services(settings: Settings) -> list[Http | Address]:
+    declared = [tool.http for tool in settings.tools.values() if tool.http]
+    return [*declared, *addresses_in(settings.egress)]
 
 
 def written_in(service: Model | Http | Address) -> Secrets:

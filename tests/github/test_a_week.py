@@ -22,23 +22,24 @@ def test_a_week(github, origin, job, model):
     model.respond, nights = drafting(), Nights(github, job)
     github.tokens["ghs_fork"] = Token(permissions=READER)
 
-    def token_of(workflow):
-        text = origin.read(f".github/workflows/{workflow}.yml")
-        [definition] = yaml.safe_load(text)["jobs"].values()
-        github.tokens[f"ghs_{workflow}"] = Token(permissions=definition["permissions"])
-        return {"GITHUB_TOKEN": f"ghs_{workflow}"} | (KEY if "secrets." in text else {})
+    def token_of(name):
+        files = origin.root.glob(".github/workflows/*.yml")
+        jobs = (yaml.safe_load(path.read_text())["jobs"] for path in files)
+        [definition] = (each[name] for each in jobs if name in each)
+        github.tokens[f"ghs_job_{name}"] = Token(permissions=definition["permissions"])
+        return {"GITHUB_TOKEN": f"ghs_job_{name}"} | (KEY if "secrets." in str(definition) else {})
 
     def command(body, number):
         event = comment(github, body, number=number)
-        job(event).evalbot(**token_of("evalbot-commands"), **image)
+        job(event).evalbot(**token_of("command"), **image)
         return answer_to(github, event)
 
     def night():
-        return nights(**token_of("evalbot-nightly"))
+        return nights(**token_of("night"))
 
     # Monday: a pull request breaks a rule, and evalbot's fix mends it.
     bad = rules("total += 2") | {"README.md": "A till.\n"}
-    assert job(pull_request(github, bad)).evalbot(**token_of("evalbot")).code == 1
+    assert job(pull_request(github, bad)).evalbot(**token_of("replay")).code == 1
     assert (state_of(github), "Do not merge" in report_on(github)) == ("failure", True)
     assert "Committed" in command("/eval apply", 7)
     assert state_of(github) == "success"
@@ -55,7 +56,7 @@ def test_a_week(github, origin, job, model):
     )
     event = pull_request(github, files, number=8, file="pull_request.opened.fork")
     assert job(event).evalbot(GITHUB_TOKEN="ghs_fork", **image).report["sandbox"] == "docker"
-    job(workflow_run(github, number=8)).evalbot(**token_of("evalbot-forks"))
+    job(workflow_run(github, number=8)).evalbot(**token_of("fork"))
     assert (state_of(github, 8), model.requests) == ("pending", [])
     command(f"/eval rerun {event.head}", 8)
     assert (state_of(github, 8), len(model.requests)) == ("success", 1)

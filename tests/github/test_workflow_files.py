@@ -14,16 +14,15 @@ from packaging.utils import canonicalize_name
 from tests.support.needs import PROJECT, has_actionlint
 
 ACTION = PROJECT / "action.yml"
-PINNED = f"octo-org/evalbot@{'a' * 40}"
 
 
 @pytest.fixture
 def workflows(repo):
-    assert repo.evalbot("init", "--action", PINNED).code == 0
+    assert repo.evalbot("init").code == 0
     written = list(repo.root.glob(".github/workflows/*.yml"))
     assert written
     # The manual's examples that are whole files.
-    page = (PROJECT / "docs/ci.md").read_text().replace("OWNER/evalbot@REF", PINNED)
+    page = (PROJECT / "docs/ci.md").read_text()
     examples = re.findall(r"^```yaml\n# .*\n(name:[^`]*)^```", page, re.M)
     assert examples
     for index, text in enumerate(examples):
@@ -53,16 +52,17 @@ def test_zizmor_finds_nothing_that_is_not_explained(workflows):
 
 def test_only_commands_may_commit_and_the_job_after_a_fork_gets_no_secret(workflows):
     texts = {path.name: path.read_text() for path in workflows if PROJECT not in path.parents}
-    for name in ("evalbot.yml", "evalbot-forks.yml"):
-        assert "contents: write" not in texts[name]
-    assert "secrets." not in texts["evalbot-forks.yml"]
-    check, commands, forks = (
-        yaml.safe_load(texts[f"evalbot{kind}.yml"]) for kind in ("", "-commands", "-forks")
-    )
+    check, commands = (yaml.safe_load(texts[f"evalbot{kind}.yml"]) for kind in ("", "-commands"))
+    for job in (check["jobs"]["replay"], commands["jobs"]["fork"]):
+        assert job["permissions"]["contents"] == "read"
+    assert "secrets." in str(commands["jobs"]["command"])
+    assert "secrets." not in str(commands["jobs"]["fork"])
     # YAML 1.1 reads `on` as true.
-    assert forks[True]["workflow_run"]["workflows"] == [check["name"]]
+    assert commands[True]["workflow_run"]["workflows"] == [check["name"]]
     # A group of the workflow's would take in every comment, before the job's `if` is asked.
     assert "concurrency" not in commands
+    # Nor may an edit of the title cancel a check.
+    assert "concurrency" not in check
     assert {"if", "concurrency"} <= commands["jobs"]["command"].keys()
 
 
@@ -72,7 +72,7 @@ def test_actions_are_pinned_and_no_script_holds_an_expression(workflows):
         jobs = yaml.safe_load(path.read_text())["jobs"].values()
         steps += [step for job in jobs for step in job["steps"]]
     for step in steps:
-        assert re.fullmatch(r"\./|.+@[0-9a-f]{40}", step.get("uses", "./"))
+        assert re.fullmatch(r"\./.*|.+@[0-9a-f]{40}", step.get("uses", "./"))
         assert "${{" not in step.get("run", "")
 
 
@@ -81,6 +81,6 @@ def test_the_constraints_pin_every_dependency_to_a_version_that_it_allows():
     pins = dict(re.match(r"([\w-]+)==(\S+)", line).groups() for line in lines if line[0] != "#")
     settings = tomllib.loads((PROJECT / "pyproject.toml").read_text())
     project, build = settings["project"], settings["build-system"]["requires"]
-    for text in (*project["dependencies"], *project["optional-dependencies"]["dev"], *build, "uv"):
+    for text in (*project["dependencies"], *project["optional-dependencies"]["dev"], *build):
         requirement = Requirement(text)
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier

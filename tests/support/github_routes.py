@@ -6,6 +6,7 @@ API_VERSION = "2022-11-28"
 
 _OF_A_REPOSITORY = {
     "actions/download-artifact": "GET /actions/artifacts/{artifact_id}/{archive_format}",
+    "actions/get-workflow-permissions": "GET /actions/permissions/workflow",
     "actions/list-workflow-run-artifacts": "GET /actions/runs/{run_id}/artifacts",
     "git/create-blob": "POST /git/blobs",
     "git/create-commit": "POST /git/commits",
@@ -33,6 +34,8 @@ _OF_A_REPOSITORY = {
     "reactions/create-for-issue-comment": "POST /issues/comments/{comment_id}/reactions",
     "repos/create-commit-status": "POST /statuses/{sha}",
     "repos/get": "GET ",
+    "repos/get-branch": "GET /branches/{branch}",
+    "repos/get-branch-rules": "GET /rules/branches/{branch}",
     "repos/get-collaborator-permission-level": "GET /collaborators/{username}/permission",
     "repos/list-pull-requests-associated-with-commit": "GET /commits/{commit_sha}/pulls",
 }

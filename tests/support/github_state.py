@@ -46,6 +46,8 @@ class State:
         self.collaborators = {MAINTAINER: "write"}
         # "Allow GitHub Actions to create and approve pull requests".
         self.actions_may_open_pulls = True
+        # The statuses that main requires, by its protection and by a ruleset.
+        self.protected_by, self.ruled_by = [], []
         self._ids = itertools.count(1000)
 
     def thread(self, number):
@@ -69,6 +71,18 @@ class State:
 
     def repos_get(self, request):
         return 200, {"full_name": REPOSITORY, "default_branch": "main"}
+
+    def repos_get_branch(self, request, branch):
+        required = {"contexts": self.protected_by, "checks": []}
+        return 200, {"name": branch, "protection": {"required_status_checks": required}}
+
+    def repos_get_branch_rules(self, request, branch):
+        checks = {"required_status_checks": [{"context": name} for name in self.ruled_by]}
+        return 200, [{"type": "deletion"}, {"type": "required_status_checks", "parameters": checks}]
+
+    def actions_get_workflow_permissions(self, request):
+        request.require("administration", "read")
+        return 200, {"can_approve_pull_request_reviews": self.actions_may_open_pulls}
 
     def repos_get_collaborator_permission_level(self, request, username):
         return 200, {"permission": self.collaborators.get(username, "read")}

@@ -1,46 +1,60 @@
 """`init`: the files that a repository needs to start."""
 
-import json
 import os
-import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 
-from evalbot import __version__, loading
+from evalbot import loading
+from evalbot.commands.init.github import WORKFLOWS, action_to_use, workflow_files
+from evalbot.commands.init.github.action import LOCAL, local_action
+from evalbot.commands.init.github.schedule import NIGHTLY, with_batches
 from evalbot.commands.init.own_app import start_from, start_from_likeliest
-from evalbot.commands.init.schedule import NIGHTLY, with_batches
+from evalbot.commands.keys import Key, keys_of
 from evalbot.commands.schema_files import schema_comment, write_schemas
+from evalbot.encoding import searchable
 from evalbot.errors import UsageError
 from evalbot.n8n.init import N8nFiles, n8n_files
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
 from evalbot.sandbox.local import UNCONFINED
+from evalbot.spec.project import Project
 
 _STARTER = Path(__file__).with_name("starter")
-_GITHUB_WORKFLOWS = Path(__file__).with_name("github_workflows")
-_UNKNOWN_ACTION = f"OWNER/evalbot@v{__version__}"
 _ON_GITHUB = (
-    "On GitHub, add any model's key as a secret, such as OPENAI_API_KEY, and require the status "
-    "`evalbot`.",
     'Under Settings, Actions, General, turn on "Allow GitHub Actions to create and approve pull '
     'requests", for drafts and fixes.',
     "For the nightly job, keep Issues turned on, and let no rule block `evalbot/**` branches.",
+    "`evalbot doctor` says what is still missing.",
 )
 
 
 @dataclass
 class Initialised:
+    root: Path
     findings: list[str]
     written: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
 
+    def add(self, path: Path, data: bytes) -> None:
+        """Writes a file, unless it is there."""
+        name = os.path.relpath(path, self.root)
+        if os.path.lexists(path):
+            self.kept.append(name)
+            return
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        except OSError as error:
+            raise UsageError(f"cannot write {name}: {error.strerror}") from None
+        self.written.append(name)
 
-def init(root: Path, action: str | None, call: str | None = None) -> Initialised:
-    action = action or _installed_from() or _UNKNOWN_ACTION
-    if not re.fullmatch(r"[\w./-]+(@[\w./-]+)?", action):
-        raise UsageError("--action takes the value of `uses`, such as my-org/evalbot@v1")
+
+def init(
+    root: Path, environ: Mapping[str, str], action: str | None, call: str | None = None
+) -> Initialised:
+    action = action_to_use(action)
     has_own = any(any(root.glob(pattern)) for pattern in ("workflows/*.y*ml", "evals/*/*.y*ml"))
     with Repository(root) as repository:
         project = loading.load_with_problems(repository.working_tree())
@@ -50,26 +64,11 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
             own = start_from_likeliest(project, root, only_list)
         else:
             n8n, own = N8nFiles(), start_from(call, project, root)
-    starting = own.files or _starter_files(root, n8n, has_own)
-    files = {
-        root / name: text if name.endswith(".py") else schema_comment(name) + text
-        for name, text in starting.items()
-    }
-    files |= _github_files(root, action)
-    nightly = (git_top(root) or root) / NIGHTLY
-    files[nightly], for_batches = with_batches(files[nightly], root, nightly)
-    done = Initialised(own.findings)
-    for path, text in files.items():
-        name = os.path.relpath(path, root)
-        if os.path.lexists(path):
-            done.kept.append(name)
-            continue
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, "utf-8")
-        except OSError as error:
-            raise UsageError(f"cannot write {name}: {error.strerror}") from None
-        done.written.append(name)
+        done = Initialised(root, own.findings)
+        for name, text in (own.files or _starter_files(root, n8n, has_own)).items():
+            comment = "" if name.endswith(".py") else schema_comment(name)
+            done.add(root / name, (comment + text).encode())
+        project = loading.load_with_problems(repository.working_tree())
     with suppress(UsageError):  # They only help an editor.
         write_schemas(root)
 
@@ -78,18 +77,30 @@ def init(root: Path, action: str | None, call: str | None = None) -> Initialised
         without_docker = f"Without Docker, add {UNCONFINED}."
         done.next_steps = [*own.next_steps, f"{done.next_steps[0]} {without_docker}"]
     elif n8n.workflows or n8n.left_out:
-        with Repository(root) as repository:
-            done.next_steps = n8n.next_steps(
-                loading.load_with_problems(repository.working_tree()).settings
-            )
+        done.next_steps = n8n.next_steps(project.settings)
     elif any(name.startswith("workflows") for name in done.written):
         done.next_steps.append("Set OPENAI_API_KEY, and try `evalbot run support/double-charge`.")
-    if action == _UNKNOWN_ACTION and any(".github" in name for name in done.written):
-        done.next_steps.append(
-            "In .github/workflows, replace OWNER with evalbot's owner on GitHub."
-        )
-    done.next_steps += [*for_batches, *_ON_GITHUB]
+    _set_up_github(done, project, action, repository.directory, keys_of(project, environ))
     return done
+
+
+def _set_up_github(
+    done: Initialised, project: Project, action: str, directory: str, keys: list[Key]
+) -> None:
+    top = git_top(done.root) or done.root
+    files = workflow_files(action, directory, [key.variable for key in keys])
+    batches = project.settings.batches
+    files[NIGHTLY], for_batches = with_batches(files[NIGHTLY], batches, top / NIGHTLY)
+    for name, text in files.items():
+        done.add(top / name, text.encode())
+    workflows = (path for path in (top / WORKFLOWS).glob("*.y*ml") if path.is_file())
+    if any(LOCAL in searchable(path.read_bytes()) for path in workflows):
+        for name, data in local_action().items():
+            done.add(top / LOCAL / name, data)
+    secrets = [key.variable + (" (if the app uses it)" if key.is_optional else "") for key in keys]
+    adding = f", and add these as Actions secrets: {', '.join(secrets)}" if keys else ""
+    required = f"Commit the files. On GitHub, require the status `evalbot`{adding}."
+    done.next_steps += [*for_batches, required, *_ON_GITHUB]
 
 
 def _starter_files(root: Path, n8n: N8nFiles, has_own: bool) -> dict[str, str]:
@@ -101,25 +112,3 @@ def _starter_files(root: Path, n8n: N8nFiles, has_own: bool) -> dict[str, str]:
     for path in () if has_own else sorted(_STARTER.glob("*/**/*.yaml")):
         files[path.relative_to(_STARTER).as_posix()] = path.read_text("utf-8")
     return files
-
-
-def _github_files(root: Path, action: str) -> dict[Path, str]:
-    top = git_top(root) or root
-    folder = json.dumps(root.relative_to(top).as_posix(), ensure_ascii=False)
-    return {
-        top / ".github/workflows" / path.name: path.read_text("utf-8")
-        .replace("OWNER/evalbot@REF", action)
-        .replace("working-directory: .", f"working-directory: {folder}")
-        for path in sorted(_GITHUB_WORKFLOWS.glob("*.yml"))
-    }
-
-
-def _installed_from() -> str | None:
-    """The very commit that is running, if it was installed from a repository on GitHub."""
-    try:
-        origin = json.loads(metadata.distribution("evalbot").read_text("direct_url.json") or "{}")
-    except metadata.PackageNotFoundError:
-        return None
-    found = re.search(r"github\.com/([\w.-]+/[\w.-]+?)(\.git)?/?$", origin.get("url", ""))
-    commit = origin.get("vcs_info", {}).get("commit_id")
-    return f"{found[1]}@{commit}" if found and commit else None

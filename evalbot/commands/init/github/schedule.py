@@ -3,12 +3,11 @@
 import itertools
 import json
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evalbot import loading
-from evalbot.repo.repository import Repository
-from evalbot.spec.batches import NIGHT_CRON
+from evalbot.spec.batches import NIGHT_CRON, Batch
 
 NIGHTLY = ".github/workflows/evalbot-nightly.yml"
 
@@ -16,10 +15,10 @@ _NIGHT_LINE = f'    - cron: "{NIGHT_CRON}"\n'
 _SHORTEST_GAP = timedelta(minutes=5)
 
 
-def with_batches(workflow: str, root: Path, existing: Path) -> tuple[str, list[str]]:
+def with_batches(
+    workflow: str, batches: Mapping[str, Batch], existing: Path
+) -> tuple[str, list[str]]:
     """The workflow with a line for each batch, and what is left for a person to do."""
-    with Repository(root) as repository:
-        batches = loading.load_with_problems(repository.working_tree()).settings.batches
     kept = existing.read_text("utf-8", "replace") if existing.is_file() else None
     lines, next_steps = [_NIGHT_LINE], []
     for name, batch in batches.items():

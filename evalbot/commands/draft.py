@@ -1,4 +1,4 @@
-"""`draft`: new evals from recorded runs."""
+"""`draft`: new evals from recorded runs, or for the untested lines of a change."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from evalbot.decisions.situation import Situation
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.drafting import draft_step
 from evalbot.drafts.filing import content_of, free_id
+from evalbot.drafts.untested import draft_for_untested
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.errors import UsageError
@@ -17,6 +18,7 @@ from evalbot.privacy.masker import masked_answer
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
+from evalbot.results import Report
 from evalbot.results.drafts import DraftedStep, DraftReport, WrittenDraft
 from evalbot.wording import suggestion
 
@@ -36,29 +38,44 @@ async def draft(
     options: Options,
     *,
     asked: bool = True,
+    base: Version | None = None,
 ) -> Drafted:
     """Drafts evals.
 
     `target` is `workflow:step`, or a workflow whose candidates are meant; None means all. A job
-    that nobody `asked` leaves out the workflows that `automatic` does.
+    that nobody `asked` leaves out the workflows that `automatic` does. With a `base`, the
+    candidates are the steps that the change leaves uncovered.
     """
     situation, warnings = situation_of(repository, version)
-    drafted = await draft_steps(
-        repository.root, situation, _steps(situation, target, asked), options
-    )
+    report = None
+    if base:
+        from evalbot.commands.check import check
+
+        report = await check(repository, base, version, options, "off")
+    steps = _steps(situation, target, asked, report)
+    drafted = await draft_steps(repository.root, situation, steps, options, report)
     drafted.report.warnings += warnings
     return drafted
 
 
 async def draft_steps(
-    root: Path, situation: Situation, steps: list[tuple[str, str]], options: Options
+    root: Path,
+    situation: Situation,
+    steps: list[tuple[str, str]],
+    options: Options,
+    checked: Report | None = None,
 ) -> Drafted:
+    """A step with lines that the `checked` change left untested gets drafts that reach those."""
     project = situation.project
+    untested = [mark for mark in checked.marks if mark.tested is False] if checked else []
     drafted = Drafted(DraftReport(steps=[DraftedStep(workflow=w, step=s) for w, s in steps]))
     existing = project.version.files("evals")
     async with Evaluator(root, project, options, len(steps)) as evaluator:
         for told in drafted.report.steps:
-            for made in await draft_step(evaluator, told, situation.runs):
+            drafts = await draft_for_untested(evaluator, told, untested)
+            if drafts is None:
+                drafts = await draft_step(evaluator, told, situation.runs)
+            for made in drafts:
                 written = _described(made, free_id(made, [*existing, *drafted.edits]))
                 told.drafts.append(written)
                 drafted.edits[written.file], drafted.drafts[written.file] = content_of(made), made
@@ -69,11 +86,13 @@ async def draft_steps(
     return drafted
 
 
-def _steps(situation: Situation, target: str | None, asked: bool) -> list[tuple[str, str]]:
+def _steps(
+    situation: Situation, target: str | None, asked: bool, checked: Report | None
+) -> list[tuple[str, str]]:
     name, key = split_address(target or "", situation.project)
     steps = {} if target is None else situation.project.workflow_named(name).steps
     if not key:
-        found = candidates(situation, asked=asked)
+        found = checked.uncovered if checked else candidates(situation, asked=asked)
         return [(c.workflow, c.step) for c in found if name in ("", c.workflow)]
     if key not in steps:
         raise UsageError(f"`{name}` has no step `{key}`{suggestion(key, steps)}")

@@ -28,6 +28,10 @@ class Mark:
     # The same for all lines of one text.
     passage: str | None = None
 
+    @property
+    def is_deleted(self) -> bool:
+        return bool(self.what and self.what.startswith("deleted "))
+
 
 @dataclass
 class Coverage:

@@ -20,6 +20,7 @@ from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.results import Report
 from evalbot.results.drafts import DraftedStep, DraftReport, WrittenDraft
+from evalbot.spec.project import Project
 from evalbot.wording import suggestion
 
 
@@ -54,6 +55,8 @@ async def draft(
         report = await check(repository, base, version, options, "off")
     steps = _steps(situation, target, asked, report)
     drafted = await draft_steps(repository.root, situation, steps, options, report)
+    if report and (report.error or report.totals.error or report.totals.failed):
+        warnings = [*warnings, "not every eval passes, which may hide gaps; see `evalbot check`"]
     drafted.report.warnings += warnings
     return drafted
 
@@ -86,14 +89,25 @@ async def draft_steps(
     return drafted
 
 
+def uncovered_steps(checked: Report, project: Project) -> list[tuple[str, str]]:
+    return [
+        (gap.workflow, gap.step)
+        for gap in checked.uncovered
+        if gap.workflow in project.workflows and gap.step in project.workflows[gap.workflow].steps
+    ]
+
+
 def _steps(
     situation: Situation, target: str | None, asked: bool, checked: Report | None
 ) -> list[tuple[str, str]]:
     name, key = split_address(target or "", situation.project)
     steps = {} if target is None else situation.project.workflow_named(name).steps
     if not key:
-        found = checked.uncovered if checked else candidates(situation, asked=asked)
-        return [(c.workflow, c.step) for c in found if name in ("", c.workflow)]
+        if checked:
+            found = uncovered_steps(checked, situation.project)
+        else:
+            found = [(c.workflow, c.step) for c in candidates(situation, asked=asked)]
+        return [(workflow, step) for workflow, step in found if name in ("", workflow)]
     if key not in steps:
         raise UsageError(f"`{name}` has no step `{key}`{suggestion(key, steps)}")
     return [(name, key)]

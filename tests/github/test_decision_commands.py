@@ -3,6 +3,7 @@
 import re
 
 from tests.github.files import BROKEN, TILL, report_on, rules, state_of
+from tests.github.nights import drafting
 from tests.support.github_events import close_pull, pull_request
 from tests.support.github_state import ACTIONS
 from tests.support.repos import settings
@@ -76,6 +77,20 @@ def test_a_draft_is_committed_and_then_accepted(github, origin, job, command):
     assert offered(report_on(github), "draft") == ["/eval draft checkout:ship"]
     assert "did you mean `checkout:ship`" in command("/eval draft checkout:shop").answer
     [accept] = offered(command("/eval draft").answer, "accept")
+    assert "Safe to merge" in command(accept).answer
+
+
+def test_the_offered_draft_reaches_the_untested_line(github, origin, job, command, model):
+    def chat(rule):
+        prompt = f"Hello.\n{{% if trigger.angry %}}{rule}{{% endif %}}"
+        return {"workflows/chat.yaml": {"steps": {"greet": {"kind": "llm", "prompt": prompt}}}}
+
+    calm = "step: greet\ntrigger: {angry: false}\nexpect: [contains: hello]"
+    origin.commit(chat("Say sorry.") | {"evalbot.yaml": settings(model), "evals/chat/a.yaml": calm})
+    model.respond = drafting(calm.replace("false", "true"))
+    job(pull_request(github, chat("Offer a refund."))).evalbot()
+    assert "Not fully tested: prompt text" in report_on(github)
+    [accept] = offered(command(*offered(report_on(github), "draft")).answer, "accept")
     assert "Safe to merge" in command(accept).answer
 
 

@@ -3,7 +3,7 @@
 from evalbot.bot.commands.target import CommandTarget
 from evalbot.bot.hints import typed
 from evalbot.commands.decisions import situation_of
-from evalbot.commands.draft import draft_steps
+from evalbot.commands.draft import draft_steps, uncovered_steps
 from evalbot.commands.execute import Start, execute
 from evalbot.decisions.pending import open_decisions
 from evalbot.errors import UsageError
@@ -15,13 +15,17 @@ from evalbot.wording import suggestion
 def draft(target: CommandTarget, wanted: str | None) -> None:
     if target.resume():
         return
+    # First, so that a slip in the name costs no check.
     steps = _steps(target, wanted)
+    checked = target.replay_all() if target.base else None
+    if checked and wanted is None:
+        steps = uncovered_steps(checked, target.project)
     if not steps:
         raise UsageError("No step here lacks an eval. Name one: `/eval draft WORKFLOW:STEP`.")
     record_examples(target, [workflow for workflow, _ in steps])
     situation, warnings = situation_of(target.repository, target.version)
     drafted = target.job.complete(
-        draft_steps(target.repository.root, situation, steps, target.options)
+        draft_steps(target.repository.root, situation, steps, target.options, checked)
     )
     for step in drafted.report.steps:
         target.answer.say(*_told(step))
@@ -48,8 +52,7 @@ def _steps(target: CommandTarget, wanted: str | None) -> list[tuple[str, str]]:
     steps = {f"{w.name}:{key}": (w.name, key) for w in workflows.values() for key in w.steps}
     candidates = [d for d in open_decisions(situation, asked=True) if d.kind == "candidate"]
     if wanted is None:
-        names = target.steps_to_draft()
-        names = [candidate.about for candidate in candidates] if names is None else names
+        names = [candidate.about for candidate in candidates]
     else:
         names = [name for name, (_, key) in steps.items() if wanted in (name, key)]
         if len(names) > 1:

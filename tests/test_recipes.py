@@ -33,7 +33,7 @@ def test_the_recipes_add_a_step_kind_a_check_a_node_a_format_and_a_provider(repo
     export = {
         "nodes": [
             {"name": "Start", "type": "n8n-nodes-base.manualTrigger", "parameters": {}},
-            {"name": "First", "type": "n8n-nodes-base.limit", "parameters": {}},
+            {"name": "First", "type": "n8n-nodes-example.reverse", "parameters": {}},
         ],
         "connections": {"Start": {"main": [[{"node": "First", "type": "main", "index": 0}]]}},
     }
@@ -47,7 +47,7 @@ def test_the_recipes_add_a_step_kind_a_check_a_node_a_format_and_a_provider(repo
             "workflows/p.json": json.dumps({"prompts": {"ask": "hello"}}),
             "evals/p/loud.yaml": {"step": "ask", "expect": [{"equals": "HELLO"}]},
             "workflows/n.json": json.dumps(export),
-            "evals/n/first.yaml": first | {"expect": [{"equals": [{"n": 1}]}]},
+            "evals/n/first.yaml": first | {"expect": [{"equals": [{"n": 2}, {"n": 1}]}]},
         }
     )
     done = subprocess.run(

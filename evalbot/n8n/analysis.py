@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 from evalbot.errors import CannotEvaluate
 from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.node import Node, Wire, parameter_leaves, tool_name
+from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.outputs import is_branching
 from evalbot.n8n.providers import VENDORS, model_name, model_node, model_of
 from evalbot.n8n.sub_workflows import callers_in
@@ -62,6 +63,9 @@ def node_reads(step: "NodeStep") -> Reads:
     others -= {member.name for member in node.family()}
     paths: set[KeyPath] = {("steps", name) for name in others}
     paths |= {("inputs", key) for name, key in _INPUTS.items() if name in uses.helpers}
+    paths |= {("inputs", key) for key in runs_as(node).inputs_read(node)}
+    if uses.modules:
+        paths.add(("inputs", "env"))
     if uses.any_node:
         paths.add(("steps",))
     if (code := step.inline_code) and "getWorkflowStaticData" in code.source:
@@ -79,6 +83,8 @@ def node_reads(step: "NodeStep") -> Reads:
 
 def node_reads_the_clock(step: "NodeStep") -> bool:
     uses = node_uses(step)
+    if runs_as(step.node).reads_the_clock(step.node):
+        return True
     # A date without a time of its own, such as `DateTime.local()`, is the present one.
     return bool(uses.helpers & {"$now", "$today", "DateTime"}) or any(
         "Date" in part.split("\0") or "diffToNow" in part for part in uses.normalised
@@ -98,7 +104,7 @@ def node_definition(step: "NodeStep", workflow: Workflow, renames: Mapping[str, 
         _own(node, step.parameters, renames, {node}),
         wires,
         [workflow.graph.branch(name, node.name) for name in branching],
-        node.timezone if uses.normalised else None,
+        node.timezone if uses.normalised or runs_as(node).uses_luxon else None,
         _surroundings(node, uses, workflow),
     ]
 

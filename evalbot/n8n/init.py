@@ -2,6 +2,7 @@
 
 import posixpath
 import shlex
+from collections import Counter
 from dataclasses import dataclass, field
 
 from evalbot.documents.document import Document
@@ -10,6 +11,7 @@ from evalbot.errors import InvalidFiles
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.files import names_of_namesakes, recognises
 from evalbot.n8n.node import entries
+from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.reading import workflows_in
 from evalbot.n8n.roles import is_beyond_evals
 from evalbot.n8n.steps import CodeNode, obstacle
@@ -42,12 +44,19 @@ class N8nFiles:
 
     @property
     def patterns(self) -> list[str]:
-        """A whole folder where that is safe, so that a new export there is found too."""
-        files = sorted({workflow.file for workflow in self.workflows.values()})
+        """As wide as is safe, so that a new export is found too."""
+        ids = {w.file: w.content.get("id") for w in self.workflows.values()}
+        folders = set(map(posixpath.dirname, ids))
+        siblings = Counter(posixpath.dirname(folder) for folder in folders if folder)
         patterns: dict[str, None] = {}
-        for file in files:
-            folder = posixpath.join(posixpath.dirname(file), "*.json")
-            patterns[file if any(matching(folder, self.unreadable)) else folder] = None
+        for file in sorted(ids):
+            above, name = posixpath.split(folder := posixpath.dirname(file))
+            wider = [posixpath.join(folder, "*.json")]
+            # A backup job may give each workflow a folder.
+            if name and (siblings[above] > 1 or name == ids[file]):
+                wider.insert(0, posixpath.join(above, "*/*.json"))
+            safe = (each for each in wider if not any(matching(each, self.unreadable)))
+            patterns[next(safe, file)] = None
         return list(patterns)
 
     def settings(self) -> str:
@@ -98,7 +107,11 @@ class N8nFiles:
         steps = (
             step for workflow in self.workflows.values() for step in workflow.node_steps.values()
         )
-        return any(needs_luxon(node_uses(step)) for step in steps if not obstacle(step))
+        return any(
+            runs_as(step.node).uses_luxon or needs_luxon(node_uses(step))
+            for step in steps
+            if not obstacle(step)
+        )
 
 
 def n8n_files(version: Version) -> N8nFiles:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from evalbot.values import Json, JsonObject, KeyPath, children, dig
 
 MOST_OUTPUTS = 200
+CHAT_TRIGGERS = ("ai.chatTrigger", "ai.manualChatTrigger")
 
 _PACKAGES = {"n8n-nodes-base": "", "@n8n/n8n-nodes-langchain": "ai."}
 _OTHER_TRIGGERS = ("webhook", "cron", "interval", "start", "emailReadImap")

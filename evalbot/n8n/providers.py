@@ -10,6 +10,7 @@ _OWN_FORMATS = {
     "ai.lmChatOpenAi": "openai",
     "ai.openAi": "openai",
     "ai.lmChatAnthropic": "anthropic",
+    "ai.anthropic": "anthropic",
 }
 # An entry of this name under `models` serves these, whatever its provider.
 _OTHERS = {
@@ -17,6 +18,7 @@ _OTHERS = {
     "ai.lmChatAzureOpenAi": "azure",
     "ai.lmChatDeepSeek": "deepseek",
     "ai.lmChatGoogleGemini": "gemini",
+    "ai.googleGemini": "gemini",
     "ai.lmChatGroq": "groq",
     "ai.lmChatMistralCloud": "mistral",
     "ai.lmChatOllama": "ollama",
@@ -24,10 +26,12 @@ _OTHERS = {
     "ai.lmChatXAiGrok": "xai",
 }
 VENDORS = _OWN_FORMATS | _OTHERS
+# They name their model themselves.
+_OWN_MODEL = ("ai.openAi", "ai.anthropic", "ai.googleGemini")
 
 
 def model_node(node: Node) -> Node | None:
-    return node if node.role == "ai.openAi" else node.sub_node("ai_languageModel")
+    return node if node.role in _OWN_MODEL else node.sub_node("ai_languageModel")
 
 
 def model_name(parameters: JsonObject) -> str | None:

@@ -44,7 +44,7 @@ def conditions(*rows, combinator="and", **options):
         right_type = {"rightType": "number" if "length" in operation else "any"}
         operator = {"type": kind, "operation": operation} | (right_type if kind == "array" else {})
         written.append({"id": "c", "leftValue": left, "rightValue": right, "operator": operator})
-    usual = {"caseSensitive": True, "typeValidation": "strict"}
+    usual = {"caseSensitive": True, "typeValidation": "strict", "version": 2}
     return {"options": usual | options, "combinator": combinator, "conditions": written}
 
 

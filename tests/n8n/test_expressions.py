@@ -78,4 +78,4 @@ def test_a_failed_condition_does_not_pass_for_true(repo):
         "onError": "continueRegularOutput"
     }
     said = outputs(each_after_start(repo, [check], [ITEM]))["If"]
-    assert said.startswith("error: the node uses going on after a condition has failed")
+    assert (said["true"], len(said["false"])) == ([], 1)

@@ -60,11 +60,9 @@ def test_luxon_has_the_held_clock_and_the_workflows_zone(repo):
 
 def test_what_evalbot_lacks_is_an_error_that_no_code_can_catch(repo):
     lacking = {
-        "$jmespath({}, 'a')": "`$jmespath`",
         "$input.params": "`$input.params`",
         "$('Start').context": "the `context` of a node that is not replayed as a loop",
-        "items[0].binary": "`binary` data",
-        "this.helpers.getBinaryDataBuffer": "`this.helpers.getBinaryDataBuffer`",
+        "this.helpers.getBinaryStream": "`this.helpers.getBinaryStream`",
         "this.getNodeParameter": "`this.getNodeParameter`",
         "this.$secrets": "`this.$secrets`",
         "$env.TOKEN": "`inputs: {env: {TOKEN: …}}`",

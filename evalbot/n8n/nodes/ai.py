@@ -23,14 +23,20 @@ _SENT = {
 }
 _SENT_BY_ONE = {
     "ai.lmChatAnthropic": {"topK", "thinking", "thinkingBudget"},
+    "ai.lmChatGoogleGemini": {"topK"},
     "ai.lmChatOllama": {"format"},
+    "ai.anthropic": {"topK", "system", "includeMergedResponse"},
+    "ai.googleGemini": {"topK", "systemMessage", "thinkingBudget"},
 }
 _OF_NO_EFFECT = {
     *("baseURL", "timeout", "maxRetries", "store", "metadata", "serviceTier"),
     *("promptCacheKey", "safetyIdentifier", "keepAlive", "numBatch", "numThread", "numGpu"),
     *("mainGpu", "lowVram", "useMLock", "useMMap"),
 }
-_NEUTRAL = [("n", 1), ("verbosity", "medium")]
+_NEUTRAL = [
+    *(("n", 1), ("candidateCount", 1), ("verbosity", "medium")),
+    *(("codeExecution", False), ("webSearch", False)),
+]
 
 
 class AiType(NodeType, ABC):
@@ -40,6 +46,9 @@ class AiType(NodeType, ABC):
     @abstractmethod
     async def converse(self, talk: "Talk") -> JsonObject:
         """Holds the conversation for one item, and gives the item that comes of it."""
+
+    async def items_of(self, talk: "Talk") -> list[JsonObject]:
+        return [{"json": await self.converse(talk)}]
 
     def parser_of(self, node: Node) -> Node | None:
         is_on = node.get("hasOutputParser") or node.version < self.parser_switch_since
@@ -52,7 +61,7 @@ class AiType(NodeType, ABC):
     async def run(self, turn: "NodeRun") -> list[JsonObject]:
         from evalbot.n8n.replay.ai import for_each_item
 
-        return await for_each_item(turn, self.converse)
+        return await for_each_item(turn, self.items_of)
 
 
 def _lacking(node: Node, parser: Node | None) -> Iterator[str]:

@@ -22,6 +22,8 @@ class NodeType:
     always_branches = False
     # As a model step, it is an agent even without tools.
     is_always_an_agent = False
+    # Its own work needs Luxon.
+    uses_luxon = False
     # What it does where the file has no text: n8n leaves a parameter at its default out.
     default_text: str | None = None
 
@@ -40,6 +42,13 @@ class NodeType:
     def runs_for_each_item(self, node: Node) -> bool:
         """Whether its JavaScript sees one item at a time."""
         return True
+
+    def inputs_read(self, node: Node) -> tuple[str, ...]:
+        """The keys of an eval's `inputs` that it reads, apart from its JavaScript."""
+        return ()
+
+    def reads_the_clock(self, node: Node) -> bool:
+        return False
 
     def required_inputs(self, node: Node) -> tuple[int, ...]:
         """Of several inputs, those without which it does not run."""

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evalbot.errors import CannotEvaluate, NeedsStub
+from evalbot.n8n.binary import without_files
 from evalbot.n8n.node import Node
 from evalbot.n8n.nodes.base import NodeType
 from evalbot.n8n.services import only_writes
@@ -44,7 +45,7 @@ def items_in(answer: Json, node: Node) -> list[JsonObject]:
     listed = answer if isinstance(answer, list) else [answer]
     if not all(isinstance(each, dict) for each in listed):
         raise CannotEvaluate(f"the stub of `{node.tool}` has to return a mapping or a list of them")
-    return [{"json": each} for each in listed]
+    return [{"json": json, "binary": files} for json, files in map(without_files, listed)]
 
 
 def _arguments(parameters: JsonObject, item: JsonObject) -> JsonObject:

@@ -8,6 +8,7 @@ from evalbot.models.conversation import Message, OfferedTool, Reply, Request
 from evalbot.n8n.node import Node
 from evalbot.n8n.providers import model_node
 from evalbot.n8n.replay.jobs import NodeRun
+from evalbot.n8n.replay.memory import Memory
 from evalbot.n8n.replay.parsers import FINAL_ANSWER, Parser
 from evalbot.n8n.replay.requests import request_for
 from evalbot.n8n.replay.tools import Tools
@@ -18,14 +19,15 @@ from evalbot.wording import plural
 
 # Of a tool, only what the model is shown.
 _SHOWN = ("description", "toolDescription", "jsonSchemaExample", "inputSchema")
+_OF_MEMORY = ("sessionKey", "contextWindowLength")
 
 
 async def for_each_item(
-    turn: NodeRun, converse: Callable[["Talk"], Awaitable[JsonObject]]
+    turn: NodeRun, items_of: Callable[["Talk"], Awaitable[list[JsonObject]]]
 ) -> list[JsonObject]:
     async def work(index: int, *resolved: JsonObject) -> list[JsonObject]:
         talk = Talk(turn, index, dict(zip(turn.node.family(), resolved, strict=True)))
-        return [{"json": await converse(talk)}]
+        return await items_of(talk)
 
     return await turn.for_each_item(work, *_of_sub_nodes(turn))
 
@@ -36,7 +38,7 @@ def _of_sub_nodes(turn: NodeRun) -> list[JsonObject]:
     parameters = []
     for sub_node in turn.node.family()[1:]:
         is_used = sub_node.role.startswith(("ai.lmChat", "ai.outputParser"))
-        shown = _SHOWN if sub_node in tools else ()
+        shown = _SHOWN if sub_node in tools else _OF_MEMORY
         parameters.append({k: v for k, v in sub_node.parameters.items() if is_used or k in shown})
     return parameters
 
@@ -57,18 +59,31 @@ class Talk:
     def parameters(self) -> JsonObject:
         return self.resolved[self.node]
 
+    @property
+    def item(self) -> JsonObject:
+        return self.turn.batch.items[self.index].json
+
     def get(self, *path: str, default: Json = None) -> Json:
         return dig(self.parameters, *path, default=default)
 
     def parser(self, node: Node | None) -> Parser | None:
         return Parser.of(node, self.resolved) if node else None
 
+    def own_parser(self, schema: JsonObject, mends: bool) -> Parser:
+        """For a node that has a schema of its own, and lets its own model mend a reply."""
+        model = model_node(self.node)
+        return Parser(schema, False, (model, self.resolved[model]) if mends and model else None)
+
+    def memory(self) -> Memory | None:
+        node = self.node.sub_node("ai_memory")
+        return Memory.of(node, self.resolved[node], self.turn) if node else None
+
     def tools(self) -> Tools:
         return Tools(self.turn, self.resolved, self.index)
 
     def prompt(self, key: str, *, chat_input_since: float, choice_since: float) -> str:
         """The node's own under `key`, or a field of the item, as the node's version has it."""
-        node, item = self.node, self.turn.batch.items[self.index].json
+        node, item = self.node, self.item
         field = "chatInput"
         if node.version < chat_input_since:
             field = "input" if node.version == 1 else "chat_input"
@@ -116,7 +131,7 @@ class Talk:
             if parser and (final := next((w for w in wanted if w.name == FINAL_ANSWER), None)):
                 return to_text(final.args)
             if not (wanted or reply.stop == "paused"):
-                return reply.text
+                return parser.wrapped(reply.text) if parser else reply.text
             messages.append(reply)
             if answers := [await tools.answer(each) for each in wanted]:
                 messages.append(tuple(answers))

@@ -21,7 +21,7 @@ _HOST = (
 class NodeEmbedding(Embedding):
     def __init__(self, step: NodeStep, workflow: Workflow) -> None:
         self.step, self.workflow = step, workflow
-        self.setup = f"const _evalbot_node = {prelude('code')};"
+        self.setup = f"const _evalbot_node = {prelude('code', node_uses(step))};"
 
     def body(self, code: str) -> str:
         run = f"_evalbot_node(job, {_HOST}, null, async function () {{{code}\n}})"

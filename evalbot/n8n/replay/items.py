@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Literal
 
 from evalbot.errors import CannotEvaluate
+from evalbot.n8n.binary import with_files, without_files
 from evalbot.n8n.node import Node, Wire
 from evalbot.n8n.outputs import as_branches, concatenated, is_branching
 from evalbot.n8n.workflow import N8nWorkflow
@@ -23,6 +24,14 @@ class Item:
     parents: tuple["Item", ...] | None = ()
     # Files by name, as n8n keeps them: each with `data` in Base64, `mimeType` and `fileName`.
     binary: JsonObject = field(default_factory=dict)
+
+    @property
+    def shown(self) -> JsonObject:
+        """As a step's output has it."""
+        return with_files(self.json, self.binary)
+
+    def for_javascript(self) -> JsonObject:
+        return {"json": self.json} | ({"binary": self.binary} if self.binary else {})
 
 
 # What one run of a node gave, by output.
@@ -62,8 +71,25 @@ class History:
     # In a whole workflow: what the node whose turn it is gets.
     due: Inputs = field(default_factory=list)
 
+    # In a chat: the outputs that items left by for earlier messages.
+    earlier_outlets: frozenset[Outlet] = frozenset()
+
     def clear(self) -> None:
         vars(self).update(vars(History()))
+
+    def start_again(self) -> None:
+        """For the next run of a chat. The wires that were used stay noted."""
+        vars(self).update(vars(History(fed_by=self.fed_by, earlier_outlets=self.outlets_used())))
+
+    def outlets_used(self) -> frozenset[Outlet]:
+        """Each node's outputs that items left by, whether or not a wire starts there."""
+        return self.earlier_outlets | frozenset(
+            (name, index)
+            for name, runs in self.runs.items()
+            for outputs in runs
+            for index, items in enumerate(outputs)
+            if items
+        )
 
 
 class Flow:
@@ -115,10 +141,11 @@ class Flow:
                 return (fed[index % len(fed)],)
             return None if node.wires else ()
 
-        return [
-            [Item(json, name, parents(i, len(items))) for i, json in enumerate(items)]
-            for items in branches
-        ]
+        def item(given: JsonObject, index: int, count: int) -> Item:
+            json, files = without_files(given)
+            return Item(json, name, parents(index, count), files)
+
+        return [[item(each, i, len(items)) for i, each in enumerate(items)] for items in branches]
 
     def inputs_of(self, node: Node) -> list[Inputs]:
         """Outside a whole workflow: the node's runs, one for each wire that delivers something.
@@ -133,14 +160,7 @@ class Flow:
         return [list(inputs) for inputs in zip_longest(*by_input, fillvalue=ItemBatch())]
 
     def outlets_used(self) -> frozenset[Outlet]:
-        """Each node's outputs that items left by, whether or not a wire starts there."""
-        return frozenset(
-            (name, index)
-            for name, runs in self.history.runs.items()
-            for outputs in runs
-            for index, items in enumerate(outputs)
-            if items
-        )
+        return self.history.outlets_used()
 
     def origins_in(self, name: str, node: Node, items: list[Item]) -> list[Item | NoOrigin]:
         """For each item that `node` is given, the item of that earlier node which it came from."""

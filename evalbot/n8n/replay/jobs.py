@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.binary import from_base64, new_file
 from evalbot.n8n.node import Node, literal
 from evalbot.n8n.replay.http import from_code
 from evalbot.n8n.replay.items import Flow, Inputs, Item, ItemBatch, first_fed
@@ -15,7 +16,7 @@ from evalbot.plan.fit import stale
 from evalbot.replay.code import run_job
 from evalbot.replay.context import Replay, Stale
 from evalbot.sandbox.protocol import CallFailed, CodeJob
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, to_text
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class NodeRun:
         lines = code.count("\n") + 1
         described = job_for(self.node, self.batch, self.flow, uses, replay.variables["inputs"])
         # Named, so that its frames are not taken for the code's.
-        helpers = f"{prelude(task, bool(uses.methods))}\n//# sourceURL=n8n"
+        helpers = f"{prelude(task, uses)}\n//# sourceURL=n8n"
         # The code starts on the first line, so that its lines keep their numbers.
         call = "return (0, eval)(prelude)(job, tools, new Error(), async function () {"
         job = CodeJob(
@@ -119,6 +120,8 @@ class _Host:
     async def call_tool(self, name: str, args: Json) -> Json:
         if name == "stale":
             raise Stale(stale([("steps", str(args))]))
+        if name == "file":
+            return new_file(from_base64(args[0]), *(to_text(each or "") for each in args[1:]))
         if name != "http":
             raise CannotEvaluate(str(args))
         try:

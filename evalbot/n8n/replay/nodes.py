@@ -22,7 +22,7 @@ async def run(step: NodeStep, replay: Replay) -> Json:
     # A step under test runs even where n8n would have had nothing to give it.
     runs = [flow.history.due] if flow.is_whole else flow.inputs_of(node) or [[ItemBatch()]]
     outputs = concatenated([await run_once(step, inputs, flow, replay) for inputs in runs])
-    return as_output(node, [[item.json for item in items] for items in outputs])
+    return as_output(node, [[item.shown for item in items] for items in outputs])
 
 
 async def run_once(step: NodeStep, inputs: Inputs, flow: Flow, replay: Replay) -> Outputs:

@@ -11,7 +11,7 @@ from evalbot.n8n.replay.requests import request_for
 from evalbot.n8n.spare_models import Menders
 from evalbot.replay.context import Replay
 from evalbot.replay.llm import ask
-from evalbot.values import Json, JsonObject, to_json, to_text
+from evalbot.values import Json, JsonObject, dig, to_json, to_text
 from evalbot.wording import shorten
 
 FINAL_ANSWER = "format_final_json_response"
@@ -47,6 +47,14 @@ class Parser:
         where = ', with your answer under the key "output"' if self.wraps else ""
         return f"Reply with JSON alone{where}. It must fit this JSON Schema: {to_json(self.schema)}"
 
+    def wrapped(self, text: str) -> str:
+        """An agent's answer in plain JSON need not be under `output`."""
+        try:
+            data = parse_json(text)
+        except ValueError:
+            return text
+        return to_json({"output": data}) if self.wraps and not _is_wrapper(data) else text
+
     async def parse(self, text: str, replay: Replay) -> JsonObject:
         try:
             return self._item(text)
@@ -79,11 +87,43 @@ class Parser:
         if error:
             fault_at = f"{error.json_path}: {shorten(error.message, 200)}"
             raise StepFailed(f"the reply does not fit the output parser's schema at {fault_at}")
-        return {k: v for k, v in data.items() if k == "output"} if self.wraps else {"output": data}
+        item = _as_described(data, self.schema)
+        if not self.wraps:
+            return {"output": item}
+        return dict(item["output"] if _is_wrapper(item.get("output")) else item)
 
 
-def schema_of(node: Node, parameters: JsonObject, key: str | None = None) -> JsonObject:
-    """Of a parser or a tool: written out, or made from an example."""
+def _is_wrapper(value: Json) -> bool:
+    return isinstance(value, dict) and value.keys() == {"output"}
+
+
+def _as_described(value: Json, schema: Json) -> Json:
+    """n8n drops the fields that a schema does not name, and adds those that have a default."""
+    if isinstance(value, list):
+        return [_as_described(item, dig(schema, "items")) for item in value]
+    properties = dig(schema, "properties")
+    is_object = isinstance(value, dict) and dig(schema, "type") == "object"
+    if not (is_object and isinstance(properties, dict)):
+        return value
+    usual = {
+        k: p["default"] for k, p in properties.items() if isinstance(p, dict) and "default" in p
+    }
+    given = usual | value
+    named = {key: _as_described(given[key], p) for key, p in properties.items() if key in given}
+    is_open = schema.keys() & {
+        "additionalProperties",
+        "patternProperties",
+        "allOf",
+        "anyOf",
+        "oneOf",
+    }
+    return named | {key: v for key, v in value.items() if is_open and key not in named}
+
+
+def schema_of(
+    node: Node, parameters: JsonObject, key: str | None = None, required_since: float = 1.3
+) -> JsonObject:
+    """Written out, or made from an example, whose fields later versions of a node require."""
     key = key or ("inputSchema" if node.get("schemaType") == "manual" else "jsonSchemaExample")
     if key not in parameters:
         raise CannotEvaluate(f"`{node.name}` leaves `{key}` at n8n's sample, which evalbot lacks")
@@ -91,7 +131,7 @@ def schema_of(node: Node, parameters: JsonObject, key: str | None = None) -> Jso
         given = parse_json(to_text(parameters[key]))
     except ValueError:
         raise StepFailed(f"`{key}` of `{node.name}` is not JSON") from None
-    schema = _like(given, node.version >= 1.3) if key == "jsonSchemaExample" else given
+    schema = given if key != "jsonSchemaExample" else _like(given, node.version >= required_since)
     if not isinstance(schema, dict):
         raise StepFailed(f"`{key}` of `{node.name}` is not a JSON Schema")
     return schema

@@ -17,19 +17,27 @@ _TASKS = {
     "evaluate": ("helpers", "expressions", "evaluate"),
     "inputs": ("helpers", "expressions", "types", "inputs"),
     "resolve": ("helpers", "expressions", "resolve"),
-    "set": ("helpers", "expressions", "types", "set"),
+    "set": ("helpers", "expressions", "types", "fields", "set"),
     "route": ("helpers", "expressions", "types", "conditions", "route"),
 }
+# Those of the data nodes, each with a file of its name.
+_DATA = ("aggregate", "dates", "duplicates", "merge", "rename", "sort", "split", "summarize")
+_TASKS |= {task: ("helpers", "expressions", "fields", task) for task in _DATA}
 
 
-@functools.cache
-def prelude(task: str, with_extensions: bool = False) -> str:
+def prelude(task: str, uses: Uses) -> str:
     """JavaScript for a function of `job`, `host`, `origin` and `body`; helpers.js describes them.
 
     It is one line, since QuickJS would take its later lines for lines of the node's code.
     """
+    extensions = ("extensions",) if uses.methods else ()
+    queries = ("jmespath",) if uses.helpers & {"$jmespath", "$jmesPath"} else ()
+    return _joined((*extensions, *_TASKS[task], *queries))
+
+
+@functools.cache
+def _joined(files: tuple[str, ...]) -> str:
     folder = resources.files(__package__) / "javascript"
-    files = ("extensions", *_TASKS[task]) if with_extensions else _TASKS[task]
     source = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in files)
     line = re.sub(r"\n\s*", " ", re.sub(r"(?m)^\s*//.*", "", source))
     function = f"(borrowRequire) => (job, host, origin, body) => {{{line} return start(main); }}"
@@ -42,8 +50,14 @@ def job_for(node: Node, batch: ItemBatch, flow: Flow, uses: Uses, inputs: JsonOb
     previous = wire and {"name": wire.source, "outputIndex": wire.output, "runIndex": batch.run}
     return {
         "items": [item.json for item in batch.items],
+        "files": {str(i): item.binary for i, item in enumerate(batch.items) if item.binary},
         "nodes": {name: _other_node(name, node, batch, flow, uses) for name in named},
-        "node": {"role": node.role, "version": node.version, "outputs": len(node.outputs)},
+        "node": {
+            "name": node.name,
+            "role": node.role,
+            "version": node.version,
+            "outputs": len(node.outputs),
+        },
         "each": type_of(node).runs_for_each_item(node),
         "onError": node.conduct.on_error,
         "previous": previous,
@@ -74,11 +88,13 @@ def _other_node(
     is_read_whole = uses.any_node or name in uses.whole_nodes
     return {
         "runs": [
-            [[item.json for item in items] for items in outputs] if is_read_whole else []
+            [[item.for_javascript() for item in items] for items in outputs]
+            if is_read_whole
+            else []
             for outputs in runs
         ],
         "branch": flow.graph.branch(name, node.name),
-        "linked": {str(index): item.json for item, index in linked.items()},
+        "linked": {str(index): item.for_javascript() for item, index in linked.items()},
         "origins": [linked[origin] if isinstance(origin, Item) else origin for origin in origins],
         "context": flow.history.context.get(name),
     }

@@ -16,6 +16,7 @@ _OPTIONS = {
     | dict.fromkeys(("frequencyPenalty", "frequency_penalty"), "frequency_penalty")
     | dict.fromkeys(("presencePenalty", "presence_penalty"), "presence_penalty"),
     "messages": _COMMON | {"topK": "top_k"},
+    "gemini": _COMMON | {key: key for key in ("topK", "frequencyPenalty", "presencePenalty")},
 }
 _CAPS = ("maxTokens", "maxTokensToSample", "maxOutputTokens", "numPredict")
 
@@ -27,6 +28,8 @@ def request_for(
     is_as_in_n8n = model is None
     model = model or model_of(node, model_name(parameters), settings)
     options = parameters["options"] if isinstance(parameters.get("options"), dict) else {}
+    if node.role == "ai.anthropic":
+        options = {"maxTokens": 1024} | options
     names = _OPTIONS.get(model.service.formats[0], _COMMON)
     params = {names[key]: value for key, value in options.items() if key in names}
     for cap in (options.get(key) for key in _CAPS):
@@ -41,6 +44,8 @@ def request_for(
             "type": "enabled",
             "budget_tokens": options.get("thinkingBudget", 1024),
         }
+    if model.provider == "gemini" and "thinkingBudget" in options:
+        params["thinkingConfig"] = {"thinkingBudget": options["thinkingBudget"]}
 
     wanted = dig(options, "textFormat", "textOptions")
     wanted = wanted[0] if wanted and isinstance(wanted, list) else wanted

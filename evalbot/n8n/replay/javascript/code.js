@@ -16,6 +16,12 @@ const requester = (isOld) => async (first, more) => {
 const helpers = partial("this.helpers", {
   httpRequest: requester(false),
   request: requester(true),
+  getBinaryDataBuffer: async (index, name) => {
+    const file = isObject(name) ? name : inputItems[index]?.binary?.[name];
+    if (!file) throw new Error(`item ${index} has no file \`${name}\``);
+    return Buffer.from(file.data, "base64");
+  },
+  prepareBinaryData: (content, name, type) => host.call("file", [Buffer.from(content).toString("base64"), name ?? null, type ?? null]),
   returnJsonArray: (value) => [value].flat().map((json) => (json?.json ? json : { json })),
 });
 const LATER_MEMBERS = /^(\$|get[A-Z]|evaluateExpression$|continueOnFail$|logger$|sendMessageToUI$)/;
@@ -26,6 +32,11 @@ const self = partial("this", { helpers, getWorkflowStaticData: getStaticData }, 
 function jsonOf(item, index) {
   if (isObject(item.json)) return item.json;
   throw new Refusal(`the \`json\` of the returned item ${index} is not an object`);
+}
+
+function filesOf({ binary }) {
+  if (binary === undefined || (isObject(binary) && Object.values(binary).every(isObject))) return binary;
+  throw new Refusal("the `binary` of a returned item is not an object of files");
 }
 
 function linksOf(item) {
@@ -48,7 +59,7 @@ function allReturned(value) {
   }
   return list
     .map((item) => (keys.includes("json") ? item : { json: item }))
-    .map((item, index) => ({ json: jsonOf(item, index), from: linksOf(item) }));
+    .map((item, index) => ({ json: jsonOf(item, index), binary: filesOf(item), from: linksOf(item) }));
 }
 
 function oneReturned(value) {
@@ -56,7 +67,8 @@ function oneReturned(value) {
   if (!isObject(value)) throw new Refusal("the code has to return one object for each item");
   const isItem = job.node.role === "code" && value.json !== undefined;
   // Copied now, since the next item's code may change what it shares with this one.
-  return [{ json: JSON.parse(JSON.stringify(isItem ? jsonOf(value, current) : value)), from: current }];
+  const binary = job.node.role === "code" ? filesOf(value) : inputItems[current].binary;
+  return [JSON.parse(JSON.stringify({ json: isItem ? jsonOf(value, current) : value, binary, from: current }))];
 }
 
 // What the code throws may become an item. What n8n refuses to take from it never does.

@@ -35,32 +35,46 @@ function holds(operation, left, right) {
   return test(length ? left.length : left, right) !== Boolean(not);
 }
 
-function meets(condition, { strictly, ignoreCase }) {
-  const { type = "string", operation = "equals", rightType = type } = condition.operator ?? {};
-  const isUnary = /^(not|isNot|is)?(exists|empty|true|false)$/i.test(operation);
+// n8n takes any other operation for false, whatever the values.
+const OPERATIONS = {
+  string: /^(empty|equals|contains|startsWith|endsWith|regex|not(Empty|Equals|Contains|StartsWith|EndsWith|Regex))$/,
+  number: /^(empty|notEmpty|equals|notEquals|[gl]te?)$/,
+  dateTime: /^(empty|notEmpty|equals|notEquals|(after|before)(OrEquals)?)$/,
+  boolean: /^(empty|notEmpty|equals|notEquals|true|false)$/,
+  array: /^(empty|notEmpty|contains|notContains|length(Equals|NotEquals|[GL]te?))$/,
+  object: /^(empty|notEmpty)$/,
+};
+
+function meets(condition, { typeValidation, caseSensitive, version = 1 }) {
+  const { type = "string", operation = "equals", rightType = type, singleValue } = condition.operator ?? {};
+  const strictly = typeValidation === "strict";
   const side = (key, wanted) => {
     const value = read(condition, key, "");
-    if (wanted === "boolean" && !strictly && exists(value)) return CONVERSIONS.boolean(value) ?? Boolean(value);
+    if (wanted === "boolean" && !strictly && value !== undefined && value !== null) {
+      return (version >= 2 ? CONVERSIONS.boolean(value) : undefined) ?? Boolean(value);
+    }
+    const isVoid = typeof value === "string" ? !value.trim() : Array.isArray(value) && !value.length;
+    if (wanted === "number" && version >= 3 && isVoid) return null;
     return Number.isNaN(value) ? value : converted(value, wanted, "a condition", strictly);
   };
   let left = side("leftValue", type);
-  if (isUnary) return holds(operation, left);
-  let right = side("rightValue", rightType);
+  let right = singleValue ? undefined : side("rightValue", rightType);
+  if (operation === "exists" || operation === "notExists") return holds(operation, left);
+  if (!OPERATIONS[type]?.test(operation)) return false;
+  if (/^(empty|notEmpty|true|false)$/.test(operation)) return holds(operation, left);
   if (type === "dateTime" && !(exists(left) && exists(right))) return false;
   if (type === "array") left ??= [];
   if (type === "string") [left, right] = [left ?? "", right ?? ""];
-  if (ignoreCase) {
+  if (!caseSensitive) {
     const lower = (value) => (Array.isArray(value) ? value.map(lower) : typeof value === "string" ? value.toLowerCase() : value);
     [left, right] = [lower(left), /regex/i.test(operation) ? right : lower(right)];
   }
   return holds(operation, left, right);
 }
 
-function passes(filter = {}) {
-  const { options = {}, looseTypeValidation } = job.parameters;
-  const isLoose = filter.options?.typeValidation === "loose" || options.looseTypeValidation || looseTypeValidation === true;
-  const manner = { strictly: !isLoose, ignoreCase: options.ignoreCase ?? filter.options?.caseSensitive === false };
-  return (filter.conditions ?? [])[filter.combinator === "or" ? "some" : "every"]((each) => meets(each, manner));
+// The editor copies the node's switches into `options`, and only those count.
+function passes({ conditions = [], combinator = "and", options = {} } = {}) {
+  return conditions[combinator === "or" ? "some" : "every"]((each) => meets(each, resolve(options)));
 }
 
 const FIRST_DEFAULTS = {

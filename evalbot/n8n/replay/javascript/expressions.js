@@ -8,14 +8,34 @@ Object.assign(HELPERS, {
   $ifEmpty: () => (value, otherwise) => (isEmpty(value) ? otherwise : value),
   $min: () => Math.min,
   $max: () => Math.max,
+  $average: () => FUNCTIONS.average,
+  $not: () => FUNCTIONS.not,
 });
+
+// Only expressions have these.
+const FUNCTIONS = {
+  min: Math.min,
+  max: Math.max,
+  not: (value) => !value,
+  average: (...values) => {
+    if (values.some((value) => typeof value !== "number")) throw new Refusal("`average()` takes only numbers");
+    return values.reduce((all, value) => all + value, 0) / (values.length || 1);
+  },
+  numberList: (start, end) => Array.from({ length: Math.abs(end - start) + 1 }, (_, step) => (start < end ? start + step : start - step)),
+  zip: (keys, values) => {
+    if (keys.length !== values.length) throw new Refusal("`zip()` takes as many keys as values");
+    return Object.fromEntries(keys.map((key, index) => [key, values[index]]));
+  },
+};
+// And only code has these.
+const HIDDEN = "require Buffer TextEncoder TextDecoder atob btoa structuredClone setTimeout setInterval Promise Reflect Proxy escape unescape".split(" ");
 
 const compiled = new Map();
 
 function compile(source) {
   const code = source.trim().replace(/;+$/, "") || "undefined";
   try {
-    return new Function("$$on", `return (${Object.hasOwn(job.rewritten, source) ? job.rewritten[source] : code}\n);`);
+    return new Function("$$on", ...Object.keys(FUNCTIONS), ...HIDDEN, `return (${Object.hasOwn(job.rewritten, source) ? job.rewritten[source] : code}\n);`);
   } catch {
     throw new Refusal(`the expression \`${code.slice(0, 200)}\` is not valid JavaScript`);
   }
@@ -25,7 +45,7 @@ function compile(source) {
 function evaluate(source) {
   if (!compiled.has(source)) compiled.set(source, compile(source));
   try {
-    const value = compiled.get(source)((...call) => receiver(...call));
+    const value = compiled.get(source)((...call) => receiver(...call), ...Object.values(FUNCTIONS));
     if (typeof value === "function") throw new Refusal(`\`${source.trim().slice(0, 200)}\` is a function, and is not called`);
     return value;
   } catch (error) {

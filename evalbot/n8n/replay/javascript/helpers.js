@@ -3,7 +3,7 @@
 // These files are joined into one line: end each statement with a semicolon, and give each
 // comment a line of its own.
 const isQuickJs = typeof InternalError === "function";
-for (const name of "tools models score job prelude fetch URL process crypto global".split(" ")) {
+for (const name of "tools models score job prelude fetch URL URLSearchParams process crypto global".split(" ")) {
   delete globalThis[name];
 }
 
@@ -73,8 +73,35 @@ const luxon = once(() => {
   return library;
 });
 
-const asItem = (json) => provide({ json }, "binary", () => lack("an item's `binary` data"));
-const inputItems = job.items.map((json, item) => Object.assign(asItem(json), { pairedItem: { item } }));
+const BUILT_IN = new Set(
+  `assert async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel dns domain events fs http http2
+  https inspector module net os path perf_hooks process punycode querystring readline repl stream string_decoder timers tls
+  tty url util v8 vm wasi worker_threads zlib`.split(/\s+/),
+);
+
+// n8n refuses Node's own modules, unless its environment lists them.
+function required(name) {
+  const bare = name.replace(/^node:/, "");
+  const allowed = String(job.inputs.env?.NODE_FUNCTION_ALLOW_BUILTIN ?? "").split(",").map((each) => each.trim());
+  if (BUILT_IN.has(bare.split("/")[0]) && !["*", name, bare].some((each) => allowed.includes(each))) {
+    const setting = `inputs: {env: {NODE_FUNCTION_ALLOW_BUILTIN: ${bare}}}`;
+    throw new Error(`n8n does not allow the module \`${name}\` by default; if yours does, give the eval \`${setting}\``);
+  }
+  return name === "luxon" ? luxon() : load(name);
+}
+
+function asItem({ json, binary }) {
+  for (const [name, file] of Object.entries(binary ?? {})) {
+    const advice = `the node reads the content of the file \`${name}\`: give it \`text\` or \`data\` in its fixture`;
+    if (isObject(file) && !("data" in file)) provide(file, "data", () => abandon("error", advice));
+  }
+  return binary ? { json, binary } : { json };
+}
+
+const inputItems = job.items.map((json, item) => ({ ...asItem({ json, binary: job.files[item] }), pairedItem: { item } }));
+// As `$binary` has them.
+const withoutContent = (files = {}) =>
+  Object.fromEntries(Object.entries(files).map(([name, file]) => [name, Object.fromEntries(Object.entries(file).filter(([key]) => key !== "data"))]));
 const nodesByName = new Map();
 
 function nodeNamed(name) {
@@ -144,6 +171,9 @@ function nodesAt(position) {
       get data() {
         return this.json;
       },
+      get binary() {
+        return withoutContent(itemsOf(name)[position()]?.binary);
+      },
       get context() {
         return contextOf(nodeNamed(name).context);
       },
@@ -189,6 +219,7 @@ const HELPERS = {
   $input: () => input,
   $json: () => inputItems[current]?.json,
   $data: () => inputItems[current]?.json,
+  $binary: () => withoutContent(inputItems[current]?.binary),
   $node: () => nodesAt(() => current),
   $items: () => (name, branch, run) => (name === undefined ? inputItems : itemsOf(name, branch ?? 0, run)),
   $item: () => (index) => partial("$item(…)", { $node: nodesAt(() => index), $json: inputItems[index]?.json }),
@@ -248,7 +279,7 @@ function forEachItem(work) {
 async function start(main) {
   for (const name of job.helpers) provide(globalThis, name, () => lack(`\`${name}\``));
   for (const [name, get] of Object.entries(HELPERS)) provide(globalThis, name, get);
-  provide(globalThis, "require", () => (name) => (name === "luxon" ? luxon() : load(name)));
+  provide(globalThis, "require", () => required);
   // From here on, no stack holds the line that called this.
   await null;
   try {

@@ -27,13 +27,13 @@ function switched() {
   return [fallbackOutput === "extra" ? rules.length : Number(fallbackOutput)];
 }
 
-// n8n does not document where such an item goes.
+// Where the node is set to go on, a condition that fails is false.
 function isTrueOrStops() {
   try {
     return isTrue();
   } catch (error) {
-    if (job.onError === "stop") throw error;
-    return lack(`going on after a condition has failed (${error.message})`);
+    if (job.onError === "stop" || version < 2) throw error;
+    return false;
   }
 }
 

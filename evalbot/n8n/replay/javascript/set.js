@@ -2,37 +2,42 @@
 const { parameters } = job;
 const options = parameters.options ?? {};
 
-const pathOf = (name) => (options.dotNotation === false ? [name] : String(name).replace(/\[(\d+)\]/g, ".$1").split("."));
-const valueAt = (json, path) => path.reduce((value, key) => value?.[key], json);
+const assignments = parameters.assignments?.assignments ?? [];
+const isPlain = options.dotNotation === false;
 
-function put(json, name, value) {
-  const path = pathOf(name);
-  let holder = json;
-  path.slice(0, -1).forEach((key, index) => {
-    const fresh = /^\d+$/.test(path[index + 1]) ? [] : {};
-    holder = holder[key] = typeof holder[key] === "object" ? (holder[key] ?? fresh) : fresh;
-  });
-  holder[path[path.length - 1]] = value;
-}
-
-function kept() {
-  const own = JSON.parse(JSON.stringify(job.items[current]));
+function included() {
   const { version } = job.node;
   const keeps = version < 3 ? !read(parameters, "keepOnlySet") : version < 3.3 || read(parameters, "includeOtherFields");
-  const include = keeps ? read(parameters, "include", "all") : "none";
-  const listed = (key) => String(read(parameters, key, "")).split(",").map((name) => name.trim()).filter(Boolean);
-  if (include === "except") {
-    for (const path of listed("excludeFields").map(pathOf)) delete valueAt(own, path.slice(0, -1))?.[path[path.length - 1]];
-  }
+  return keeps ? read(parameters, "include", "all") : "none";
+}
+
+function kept(include) {
+  const own = copyOf(job.items[current]);
+  for (const name of include === "except" ? namesIn(read(parameters, "excludeFields")) : []) dropField(own, name, isPlain);
   if (include === "all" || include === "except") return own;
   const selected = {};
-  for (const name of include === "selected" ? listed("includeFields") : []) {
-    put(selected, pathOf(name).pop(), valueAt(own, pathOf(name)));
+  for (const name of include === "selected" ? namesIn(read(parameters, "includeFields")) : []) {
+    putField(selected, isPlain ? name : name.split(".").pop(), fieldOf(own, name, isPlain), isPlain);
   }
   return selected;
 }
 
+function files(include) {
+  const { version } = job.node;
+  const { binary } = inputItems[current];
+  const keeps = version >= 3 && version < 3.4 ? options.includeBinary : include !== "none" && !options.stripBinary;
+  const assigned = assignments.filter((row) => row.type === "binary").map((row) => {
+    const value = read(row, "value", "");
+    return [read(row, "name", ""), isObject(value) ? value : (binary?.[value] ?? refuse(`the item has no file \`${value}\``))];
+  });
+  return { ...(keeps ? binary : {}), ...Object.fromEntries(assigned) };
+}
+
 function typed(name, value, type) {
+  if (type === "string" && job.node.version < 3.2 && (value === undefined || value === null)) {
+    if (job.node.version === 3) return [name, String(value)];
+    if (!options.ignoreConversionErrors) refuse(`the field \`${name}\` needs the type string, but has no value`);
+  }
   try {
     return [name, converted(value, type, `the field \`${name}\``) ?? null];
   } catch (error) {
@@ -65,8 +70,7 @@ function fields() {
   }
   if (parameters.mode === "raw") return rawFields();
   if (version >= 3.3) {
-    const rows = parameters.assignments?.assignments ?? [];
-    if (rows.some((row) => row.type === "binary")) lack("a field of `binary` data");
+    const rows = assignments.filter((row) => row.type !== "binary");
     return rows.map((row) => typed(read(row, "name", ""), read(row, "value", ""), row.type ?? "string"));
   }
   return (parameters.fields?.values ?? []).map((row) => {
@@ -77,8 +81,9 @@ function fields() {
 
 function main() {
   return forEachItem(() => {
-    const json = kept();
-    for (const [name, value] of fields()) put(json, name, value);
-    return [{ json }];
+    const include = included();
+    const json = kept(include);
+    for (const [name, value] of fields()) putField(json, name, value, isPlain);
+    return [{ json, binary: files(include) }];
   });
 }

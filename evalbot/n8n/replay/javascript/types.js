@@ -20,7 +20,10 @@ const only = (test) => (value) => [typeof value === "string" ? parsed(value) : v
 const CONVERSIONS = {
   string: (value) => (typeof value !== "object" ? String(value) : isDate(value) ? value.toJSON() : JSON.stringify(value)),
   number: (value) => [Number(value)].find((number) => !Number.isNaN(number)),
-  boolean: (value) => ({ true: true, 1: true, false: false, 0: false })[String(value).toLowerCase()],
+  boolean: (value) => {
+    const text = String(value).toLowerCase();
+    return text === "true" || text === "false" ? text === "true" : text.trim() ? [false, true][Number(value)] : undefined;
+  },
   array: only(Array.isArray),
   object: only(isObject),
   // In milliseconds. Only a time without a zone needs Luxon, to read it in the workflow's.

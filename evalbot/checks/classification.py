@@ -8,6 +8,7 @@ from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.kind import Key, text_of
 from evalbot.checks.shapes import as_typed, composed, mismatch
 from evalbot.checks.values import ValueCheck
+from evalbot.privacy.masker import masked
 from evalbot.results import Classes, Score
 from evalbot.values import Json, to_text
 from evalbot.wording import shorten
@@ -52,6 +53,10 @@ class ClassifiedAs(ValueCheck):
         return Finding(class_of(value) == class_of(self.value), value)
 
     def scores(self, name: str, finding: Finding) -> list[Score]:
-        said = None if finding.holds is None else shorten(class_of(finding.actual), LONGEST_CLASS)
+        said = None
+        if finding.holds is not None:
+            # In lower case, a secret would no longer be recognised.
+            actual = finding.actual if finding.holds else masked(finding.actual)
+            said = shorten(class_of(actual), LONGEST_CLASS)
         classes = Classes(expected=class_of(self.value), actual=said or None)
         return [Score(name=name, value=bool(finding.holds), classes=classes)]

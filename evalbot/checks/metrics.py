@@ -1,10 +1,13 @@
 """Metrics: one number for all the cases of a dataset, on one side."""
 
+import re
 import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from evalbot.checks.classification import class_of
+from evalbot.checks.confusion import Confusion, Guess, Rates, guesses_in
 from evalbot.results import Outcome, Score, Usage
 from evalbot.results.metrics import PASS_RATE, Limits, Stat, Unit
 
@@ -109,6 +112,36 @@ class UsageMetric(NumberMetric):
         return amount
 
 
+class ClassMetric(Metric):
+    """Of a `classified_as` check: `f1`, or `CHECK.f1`; and for one class, `f1:CLASS`."""
+
+    unit = "share"
+    _NAME = re.compile(rf"(?:(.+?)\.)?({'|'.join(Rates._fields)})(?::(.+))?")
+
+    def __init__(self, name: str, limits: Limits) -> None:
+        super().__init__(name, limits)
+        parts = self._NAME.fullmatch(name)
+        assert parts is not None
+        self._check, self._rate, self._class = parts[1], parts[2], parts[3] and class_of(parts[3])
+
+    @classmethod
+    def is_named(cls, name: str, samples: Sequence[Measured]) -> bool:
+        if not cls._NAME.fullmatch(name) or any(s.name == name for x in samples for s in x.scores):
+            return False
+        metric = cls(name, Limits())
+        guesses = filter(None, map(metric.observe, samples))
+        return any(metric._class in (None, expected) for expected, _ in guesses)
+
+    def observe(self, sample: Measured) -> Guess | None:
+        guesses = guesses_in(sample.scores)
+        return guesses.get(self._check) if self._check else next(iter(guesses.values()), None)
+
+    def value(self, observed: Sequence[Guess]) -> float:
+        confusion = Confusion(observed)
+        rates = confusion.rates(self._class) if self._class else confusion.mean()
+        return float(getattr(rates, self._rate))
+
+
 class ScoreMetric(NumberMetric):
     """A named check, a judge's score, or one that the step gave itself."""
 
@@ -130,7 +163,7 @@ class ScoreMetric(NumberMetric):
 
 BUILT_IN = (PASS_RATE, *_USAGE)
 # The first that knows a name has it.
-METRICS: tuple[type[Metric], ...] = (PassRate, UsageMetric, ScoreMetric)
+METRICS: tuple[type[Metric], ...] = (PassRate, UsageMetric, ClassMetric, ScoreMetric)
 
 
 def metric_named(name: str, limits: Limits, samples: Sequence[Measured] = ()) -> Metric:

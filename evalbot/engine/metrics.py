@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from evalbot.checks.confusion import Rates
 from evalbot.checks.metrics import BUILT_IN, Measured, Metric, ScoreMetric, metric_named
 from evalbot.engine.intervals import LEVEL, Pair, Shift, is_above, shift_of, value_of
 from evalbot.results import EvalResult, Report
@@ -176,6 +177,9 @@ def _why_no_value(name: str, samples: Sequence[Measured]) -> str:
     if name == "cost_usd":
         return "its model has no known price; give it one under `models`"
     known = {score.name for sample in samples for score in sample.scores}
+    classes = {score.classes.expected for one in samples for score in one.scores if score.classes}
+    known.update(f"{rate}:{one}" for rate in Rates._fields for one in classes)
+    known.update(Rates._fields if classes else ())
     hint = suggestion(name, [*BUILT_IN, *sorted(known - {name})])
     return f"no check or score with this name gave a number{hint}"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import jinja2
 
 from evalbot.engine.gate import gaps
-from evalbot.report import behaviour, coverage, details, fixes, metrics, step_diffs
+from evalbot.report import behaviour, classes, coverage, details, fixes, metrics, step_diffs
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, failing, groups, told_once
 from evalbot.report.headline import headline, standing, tone_of
 from evalbot.report.markdown_text import Markdown, block, cell, code, marked, prose, tag
@@ -125,6 +125,7 @@ def _template(file: str) -> jinja2.Template:
         None,
         {
             "behaviour": behaviour,
+            "classes": classes,
             "details": details,
             "fixes": fixes,
             "metrics": metrics,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from evalbot.report import behaviour, coverage, details, fixes, metrics, step_diffs
+from evalbot.report import behaviour, classes, coverage, details, fixes, metrics, step_diffs, tables
 from evalbot.report.grouping import WORST_CASES_SHOWN, Group, groups
 from evalbot.report.headline import Headline, Tone, headline, tone_of
 from evalbot.report.text import for_log, paragraphs
@@ -69,6 +69,11 @@ def _metrics(report: Report) -> Iterator[str]:
             tone, indent = metrics.tone_of(row), "" if row.slice is None else "  "
             yield _line(f"  {indent}{_MARKS[tone]} {metrics.line(row)}", tone)
             yield from (_line(f"      {flips}", dim=True) for flips in metrics.flips(row))
+    for table in classes.tables(report):
+        yield _line(f"Classes of {table.eval}: {table.summary}", bold=True)
+        yield from (f"  {row}" for row in tables.table([table.header, *table.rows]))
+        if table.left_out:
+            yield _line(f"  …and {table.left_out:,} more", dim=True)
     yield from map(_line, metrics.advice(report))
 
 

@@ -13,7 +13,7 @@ from evalbot.records.analysis.findings import Overview
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import Point, point_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import behaviour, comparison, coverage, details, fixes, metrics, tables
+from evalbot.report import behaviour, classes, comparison, coverage, details, fixes, metrics, tables
 from evalbot.report.headline import Headline, Tone, headline
 from evalbot.report.html import plots
 from evalbot.report.html.packing import packed
@@ -106,7 +106,7 @@ def _rendered(
     environment.globals.update(
         behaviour=behaviour, details=details, fixes=fixes, tables=tables, plots=plots
     )
-    environment.globals.update(coverage=coverage, metrics=metrics, prompts=prompts)
+    environment.globals.update(classes=classes, coverage=coverage, metrics=metrics, prompts=prompts)
     return environment.from_string(_asset("page.html.jinja")).render(
         {"report": None, "overview": None, "totals": None} | parts,
         runs={name: run.facts for name, run in runs.items()},

@@ -9,6 +9,7 @@ from evalbot.decisions.ignoring import heed_answers
 from evalbot.engine.baseline import beside_the_base
 from evalbot.engine.behaviour.diff import behaviour_diff
 from evalbot.engine.coverage import evidence_for
+from evalbot.engine.effort import efforts_for
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
 from evalbot.engine.footprints import Footprints
@@ -83,16 +84,17 @@ async def check(
     ours, in_shard = [s for s in ours if s.eval.key in selected], ours
     runnable = [s for s in ours if s.is_runnable]
     change = _Change(base, head, selection, ours)
+    efforts = efforts_for(selection.evals, head)
     if options.dry_run:
-        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat)
+        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat, efforts)
         compared = {s.eval.key: Compared(listed(s.eval, s.fit), []) for s in runnable}
         return _concluded(report, change, compared, options)
 
     async with Evaluator(repository.root, head, options, len(runnable)) as evaluator:
-        compared = await evaluator.compare(runnable, base)
+        compared = await evaluator.compare(runnable, base, efforts)
         # The check waits for no key that only an old judge, the behaviour diff or a fix lacks.
         missing_secrets = list(evaluator.models.missing_secrets)
-        regraded, weakened = await by_the_old_judges(runnable, compared, evaluator, base)
+        regraded, weakened = await by_the_old_judges(runnable, compared, evaluator, base, efforts)
         compared |= regraded
         report.weakened += weakened
         compared |= await beside_the_base(runnable, compared, evaluator, base)

@@ -1,10 +1,12 @@
 """What replaying some evals would take, guessed without sending anything."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evalbot.checks.kind import Need
+from evalbot.engine.effort import first_samples
+from evalbot.engine.evidence import Effort
 from evalbot.errors import EvalbotError
 from evalbot.grading.judge import judge_request
 from evalbot.models.call import ModelCall
@@ -26,10 +28,15 @@ TYPICAL_OUTPUT = 500
 TYPICAL_AGENT_TURNS = 3
 
 
-def estimate_of(evals: Sequence[Case], project: Project, repeat: int | None) -> Estimate:
+def estimate_of(
+    evals: Sequence[Case],
+    project: Project,
+    repeat: int | None,
+    efforts: Mapping[str, Effort] | None = None,
+) -> Estimate:
     total, replays = Usage(), 0
     for case in evals:
-        samples = repeat or case.spec.samples
+        samples = first_samples(case, (efforts or {}).get(case.key), repeat)
         replays += samples
         workflow = project.workflows[case.workflow]
         for key in steps_under_test(case, workflow):

@@ -2,12 +2,14 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from evalbot.engine import rounds, verdicts
+from evalbot.engine.effort import first_samples
+from evalbot.engine.evidence import USUAL, Effort
 from evalbot.engine.footprints import Footprints
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
@@ -151,6 +153,7 @@ class Evaluator:
         self,
         selection: Sequence["Selected"],
         base: Project,
+        efforts: Mapping[str, Effort],
         *,
         by_old_judge: bool = False,
     ) -> dict[str, Compared]:
@@ -170,6 +173,7 @@ class Evaluator:
             # A judge may be swapped because it fails both sides.
             trial.edited = selected.edited and not by_old_judge
             trial.step_changed, trial.changed_steps = selected.step_changed, selected.changed_steps
+            trial.effort = efforts.get(case.key, USUAL)
             if case.must_pass or not case.is_measured:
                 await judge_alone(case, trial)
             if case.is_measured:
@@ -188,11 +192,19 @@ class Evaluator:
             if case.key in self.options.blocked_before:
                 await second_look(trial, gate.max_samples)
 
+        async def look_closer(selected: "Selected") -> None:
+            case = selected.eval
+            first = first_samples(case, efforts.get(case.key), repeat)
+            cache: CacheMode = "use" if self.head.settings.behaviour else "only"
+            await verdicts.look_closer(trials[case.key], first, gate.max_samples, cache)
+
         at_once = self.head.settings.concurrency
         await for_each(selection, work, at_once)
         for cases in datasets.values():
             own, limits = [trials[case.key] for case in cases], limits_of(cases[0].spec.metrics)
             await rounds.further_rounds(own, limits, gate.max_samples, at_once)
+        # Last, so that it cannot use up the budget that another eval's verdict needs.
+        await for_each([s for s in selection if s.eval.key in efforts], look_closer, at_once)
         for siblings in by_step.values():
             verdicts.pool(siblings)
         return {s.eval.key: Compared.of(s.eval, trials[s.eval.key]) for s in selection}

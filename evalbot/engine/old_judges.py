@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from evalbot.engine.evaluator import Compared, Evaluator
+from evalbot.engine.evidence import Effort
 from evalbot.engine.metrics import rows_of
 from evalbot.engine.summary import datasets_of
 from evalbot.plan.selection import Selected
@@ -16,6 +17,7 @@ async def by_the_old_judges(
     compared: Mapping[str, Compared],
     evaluator: Evaluator,
     base: Project,
+    efforts: Mapping[str, Effort],
 ) -> tuple[dict[str, Compared], list[Weakened]]:
     """The results that an old judge overturns, and the evals for which it could not be asked."""
     excused = ("passed", "fixed", "flaky", "already_failing")
@@ -25,7 +27,7 @@ async def by_the_old_judges(
         for s in selection
         if s.eval.id in swapped or (s.old_judge and compared[s.eval.key].result.verdict in excused)
     ]
-    again = await evaluator.compare(due, base, by_old_judge=True)
+    again = await evaluator.compare(due, base, efforts, by_old_judge=True)
     overturned: dict[str, Compared] = {}
     weakened: dict[str, Weakened] = {}
     # A dataset is graded by one judge throughout.

@@ -43,7 +43,7 @@ async def further_rounds(
     metrics = [metric_named(name, own, samples) for name, own in limits.items()]
     most = min(max(MOST_ROUNDS, SAMPLES_OF_A_SMALL_ONE // len(trials)), most_samples)
     for _ in range(most - 1):
-        cases = list(map(_samples_of, trials))
+        cases = list(map(samples_of, trials))
         has_erred = any(trial.outcome == "error" for trial in trials)
         if has_erred or not (noisy and any(_is_unclear(metric, cases) for metric in metrics)):
             break
@@ -52,7 +52,7 @@ async def further_rounds(
         _conclude(trial)
 
 
-def _samples_of(trial: Trial) -> CaseSamples:
+def samples_of(trial: Trial) -> CaseSamples:
     base = trial.base.samples if trial.base else []
     sides = (judged(samples[: trial.repeat]) for samples in (base, trial.head.samples))
     return CaseSamples("", next(sides), next(sides), is_exact(trial))
@@ -85,7 +85,7 @@ def _conclude(trial: Trial) -> None:
     if trial.outcome not in ("passed", "failed"):
         return
     trial.conclude()
-    case = _samples_of(trial)
+    case = samples_of(trial)
     if trial.outcome == "passed":
         trial.verdict = "fixed" if case.flip > 0 else "passed"
     elif case.flip < 0:

@@ -46,11 +46,12 @@ def is_exact(trial: Trial) -> bool:
     head, base = trial.head, trial.base
     if not (base and base.samples):
         return False
-    return all(
-        not (ours.too_slow or theirs.too_slow)
-        and _have_the_same_replies(ours, theirs, *_PLAYERS, "judge")
-        for ours, theirs in zip(head.samples, base.samples, strict=False)
-    )
+    return all(map(had_the_same_luck, head.samples, base.samples))
+
+
+def had_the_same_luck(ours: Sample, theirs: Sample) -> bool:
+    was_timely = not (ours.too_slow or theirs.too_slow)
+    return was_timely and _have_the_same_replies(ours, theirs, *_PLAYERS, "judge")
 
 
 def _broken(ours: Sample, theirs: Sample) -> set[CheckKey]:

@@ -50,6 +50,10 @@ class Sample(Observed):
         return any(isinstance(error, MissingKey) for error in self.errors)
 
     @property
+    def is_left_to_chance(self) -> bool:
+        return self.asked_a_model or any(Need.MODEL in needs_of(c.kind) for c in self.checks)
+
+    @property
     def failures(self) -> set[CheckKey]:
         return {check.index for check in self.checks if check.outcome == "failed"}
 

@@ -1,11 +1,9 @@
 """Samples further an eval that blocked the last time, so that luck alone does not clear it.
 
-One passing sample is enough for any other eval. A step that fails half the time would then get
-through on every other rerun or push.
+One passing sample, or a few, are enough for any other eval. A step that fails half the time would
+then get through on some rerun or push.
 """
 
-from evalbot.checks import needs_of
-from evalbot.checks.kind import Need
 from evalbot.engine import evidence
 from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
@@ -20,7 +18,7 @@ LEVEL = 0.1
 
 async def second_look(trial: Trial, most_samples: int) -> None:
     is_cleared = trial.verdict in ("passed", "flaky", "already_failing")
-    if trial.under_stated_rate or not (is_cleared and _is_left_to_chance(trial.head)):
+    if trial.under_stated_rate or not (is_cleared and trial.head.samples[0].is_left_to_chance):
         return
     try:
         if verdict := await _blame(trial, max(most_samples, len(trial.head.samples))):
@@ -29,11 +27,6 @@ async def second_look(trial: Trial, most_samples: int) -> None:
             trial.reason = f"it blocked in the last check, and only {tally}"
     except CannotEvaluate as error:
         trial.outcome, trial.verdict, trial.reason = "error", None, str(error)
-
-
-def _is_left_to_chance(head: Side) -> bool:
-    first = head.samples[0]
-    return first.asked_a_model or any(Need.MODEL in needs_of(check.kind) for check in first.checks)
 
 
 async def _blame(trial: Trial, most: int) -> Verdict | None:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 
+from evalbot.engine.evidence import USUAL, Effort
 from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import for_each
 from evalbot.models.client import CacheMode
@@ -15,11 +16,20 @@ REPEATS_AT_ONCE = 8
 class Side:
     take: Callable[[int, CacheMode], Awaitable[Sample]]
     samples: list[Sample] = field(default_factory=list)
+    _peeked: Sample | None = None
+
+    async def peek(self, cache: CacheMode) -> Sample:
+        """The first sample, which is not among `samples` until `add` asks for it."""
+        sample = await self.take(0, cache)
+        if sample.outcome in ("passed", "failed"):
+            self._peeked = sample
+        return sample
 
     async def add(self, count: int, cache: CacheMode) -> None:
         first = len(self.samples)
+        peeked, self._peeked = self._peeked, None
         # The first goes alone: if it cannot be judged, neither can the rest.
-        self.samples.append(await self.take(first, cache))
+        self.samples.append(peeked or await self.take(first, cache))
         if count == 1 or self.unjudged:
             return
         taken: dict[int, Sample] = {}
@@ -55,6 +65,7 @@ class Trial:
     step_changed: bool = False
     # The steps of its workflow that differ between the sides.
     changed_steps: Collection[str] = ()
+    effort: Effort = USUAL
 
     outcome: Outcome | None = None
     verdict: Verdict | None = None
@@ -62,6 +73,8 @@ class Trial:
     under_stated_rate: bool = False
     # The head fails with the very replies that the base passes with.
     is_the_codes_fault: bool = False
+    # How many samples beyond `repeat` were taken before it was known that one fails.
+    taken_ahead: int = 0
 
     def meets_rate(self, side: Side) -> bool:
         return side.passed / len(side.samples) >= (self.min_pass_rate or 1)

@@ -6,8 +6,12 @@ from evalbot.engine import evidence, same_replies
 from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
+from evalbot.models.client import CacheMode
 from evalbot.results import Verdict
 from evalbot.wording import shorten
+
+# A drop that is this unlikely from noise blocks nothing, but is no pass either.
+DOUBT = 0.05
 
 
 async def decide(trial: Trial, most_samples: int) -> None:
@@ -24,6 +28,47 @@ async def decide(trial: Trial, most_samples: int) -> None:
             trial.outcome, trial.reason = "error", str(error)
 
 
+async def look_closer(trial: Trial, first: int, most_samples: int, cache: CacheMode) -> None:
+    """Takes `first` samples of an eval that passed, since a halved one passes every other time.
+
+    Only a drop takes the pass away, so a steady eval is `flaky` hardly more often for this.
+    `cache` is for the base's first sample, which tells whether the requests differ at all.
+    """
+    head, base = trial.head, trial.base
+    if not (base and trial.verdict == "passed" and len(head.samples) < first):
+        return
+    if not head.samples[0].is_left_to_chance:
+        return
+    theirs = base.samples[0] if base.samples else await base.peek(cache)
+    if same_replies.had_the_same_luck(head.samples[0], theirs):
+        return
+    if theirs.outcome not in ("passed", "failed") and cache != "only":
+        return
+    await head.add(first - len(head.samples), "use")
+    if unjudged := head.unjudged:
+        trial.reason = f"further samples were cut short: {unjudged.reason}"
+        _drop_the_unjudged(head)
+    trial.taken_ahead = len(head.samples) - trial.repeat
+    if head.passed == len(head.samples):
+        return
+    try:
+        await _add(base, len(head.samples) - len(base.samples), "use")
+        if await _is_worse(head, base, max(most_samples, first), trial.effort):
+            trial.outcome, trial.verdict = "failed", "regression"
+        elif 2 * head.passed <= len(head.samples) or any(
+            evidence.fisher(*counts) <= DOUBT for counts in pass_counts(head, base)
+        ):
+            trial.outcome, trial.verdict = "failed", "flaky"
+    except CannotEvaluate as error:
+        trial.outcome, trial.verdict, trial.reason = "failed", "flaky", str(error)
+        _drop_the_unjudged(head)
+        _drop_the_unjudged(base)
+
+
+def _drop_the_unjudged(side: Side) -> None:
+    side.samples[:] = [s for s in side.samples if s.outcome in ("passed", "failed")]
+
+
 def pool(trials: Iterable[Trial]) -> None:
     """Catches a step that got somewhat worse in many evals, and clearly so in none.
 
@@ -32,20 +77,23 @@ def pool(trials: Iterable[Trial]) -> None:
     members = []
     for trial in trials:
         of_base = trial.base.samples if trial.base else []
-        if trial.verdict in ("flaky", "already_failing") and len(of_base) > trial.repeat:
-            further = slice(trial.repeat, len(of_base))
+        first = trial.repeat + trial.taken_ahead
+        if trial.verdict in ("passed", "flaky", "already_failing") and len(of_base) > first:
+            further = slice(first, min(len(of_base), len(trial.head.samples)))
             members.append((trial, trial.head.samples[further], of_base[further]))
     taken = sum(len(head) for _, head, _ in members)
     on_head = sum(sample.outcome == "passed" for _, head, _ in members for sample in head)
     on_base = sum(sample.outcome == "passed" for _, _, base in members for sample in base)
-    if len(members) < 2 or evidence.fisher(on_head, on_base, taken) > evidence.POOLED_LEVEL:
+    if len(members) < 2:
+        return
+    if evidence.fisher(on_head, on_base, taken) > members[0][0].effort.pooled_level:
         return
     for trial, _, _ in members:
         assert trial.base is not None
         if trial.head.passed / len(trial.head.samples) < trial.base.passed / len(
             trial.base.samples
         ):
-            trial.verdict = "regression"
+            trial.outcome, trial.verdict = "failed", "regression"
             trial.reason = (
                 f"over {len(members)} evals of this step, {on_head} of {taken} fresh samples "
                 f"passed on the head and {on_base} on the base"
@@ -78,7 +126,7 @@ async def _blame(trial: Trial, most: int) -> Verdict:
     is_noisy = any(sample.failures - sample.certain_failures for sample in head.samples)
     if is_noisy and base and trial.step_changed:
         is_in_doubt = not same_replies.fail_alike(head, base)
-        if is_in_doubt and await _is_worse(head, base, most):
+        if is_in_doubt and await _is_worse(head, base, most, trial.effort):
             return "regression"
     is_certain = any(sample.certain_failures for sample in head.samples)
     if is_new:
@@ -113,9 +161,13 @@ def _require_a_result(trial: Trial) -> None:
     )
 
 
-async def _is_worse(head: Side, base: Side, most: int) -> bool:
+async def _is_worse(head: Side, base: Side, most: int, effort: evidence.Effort) -> bool:
     while True:
-        weights = {evidence.weigh(*counts, most) for counts in pass_counts(head, base)}
+        tests = set(pass_counts(head, base))
+        # Each check that fails by itself, and that the base can pass, is one more chance to err.
+        chances = sum(on_base > 0 for _, on_base, _ in tests)
+        shared = effort._replace(level=effort.level / (chances or 1))
+        weights = {evidence.weigh(*counts, most, shared) for counts in tests}
         if "worse" in weights or "open" not in weights:
             return "worse" in weights
         try:
@@ -152,6 +204,10 @@ async def _mostly_fails(head: Side, most: int) -> bool:
 
 
 async def _resample(side: Side) -> None:
-    await side.add(1, "fresh")
+    await _add(side, 1, "fresh")
+
+
+async def _add(side: Side, count: int, cache: CacheMode) -> None:
+    await side.add(count, cache)
     if unjudged := side.unjudged:
         raise CannotEvaluate(f"it failed, and sampling it again was cut short: {unjudged.reason}")

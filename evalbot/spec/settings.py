@@ -232,7 +232,7 @@ class Gate(Spec):
         default="warn", description="What to do when no eval tests a changed step."
     )
     max_samples: int = Field(
-        default=15,
+        default=20,
         le=200,
         description="The most samples of each side that are taken to tell a regression from noise.",
     )

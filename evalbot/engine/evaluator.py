@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from evalbot.engine import rounds, verdicts
+from evalbot.engine.closer_look import look_closer
 from evalbot.engine.effort import first_samples
 from evalbot.engine.evidence import USUAL, Effort
 from evalbot.engine.footprints import Footprints
@@ -192,11 +193,11 @@ class Evaluator:
             if case.key in self.options.blocked_before:
                 await second_look(trial, gate.max_samples)
 
-        async def look_closer(selected: "Selected") -> None:
+        async def take_more(selected: "Selected") -> None:
             case = selected.eval
             first = first_samples(case, efforts.get(case.key), repeat)
             cache: CacheMode = "use" if self.head.settings.behaviour else "only"
-            await verdicts.look_closer(trials[case.key], first, gate.max_samples, cache)
+            await look_closer(trials[case.key], first, gate.max_samples, cache)
 
         at_once = self.head.settings.concurrency
         await for_each(selection, work, at_once)
@@ -204,7 +205,7 @@ class Evaluator:
             own, limits = [trials[case.key] for case in cases], limits_of(cases[0].spec.metrics)
             await rounds.further_rounds(own, limits, gate.max_samples, at_once)
         # Last, so that it cannot use up the budget that another eval's verdict needs.
-        await for_each([s for s in selection if s.eval.key in efforts], look_closer, at_once)
+        await for_each([s for s in selection if s.eval.key in efforts], take_more, at_once)
         for siblings in by_step.values():
             verdicts.pool(siblings)
         return {s.eval.key: Compared.of(s.eval, trials[s.eval.key]) for s in selection}

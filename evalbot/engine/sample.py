@@ -41,6 +41,10 @@ class Sample(Observed):
     tape: Tape | None = None
 
     @property
+    def is_judged(self) -> bool:
+        return self.outcome in ("passed", "failed")
+
+    @property
     def met_outage(self) -> bool:
         """An error that says nothing about the files, such as a server that is down."""
         return any(isinstance(error, Unavailable) for error in self.errors)

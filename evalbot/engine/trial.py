@@ -21,7 +21,7 @@ class Side:
     async def peek(self, cache: CacheMode) -> Sample:
         """The first sample, which is not among `samples` until `add` asks for it."""
         sample = await self.take(0, cache)
-        if sample.outcome in ("passed", "failed"):
+        if sample.is_judged:
             self._peeked = sample
         return sample
 
@@ -50,7 +50,7 @@ class Side:
         return next((s for s in self.samples if s.outcome in ("error", "skipped")), None)
 
     def tally(self) -> Tally:
-        judged = sum(sample.outcome in ("passed", "failed") for sample in self.samples)
+        judged = sum(sample.is_judged for sample in self.samples)
         return Tally(passed=self.passed, taken=judged)
 
 

@@ -6,12 +6,8 @@ from evalbot.engine import evidence, same_replies
 from evalbot.engine.scheduling import together
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
-from evalbot.models.client import CacheMode
 from evalbot.results import Verdict
 from evalbot.wording import shorten
-
-# A drop that is this unlikely from noise blocks nothing, but is no pass either.
-DOUBT = 0.05
 
 
 async def decide(trial: Trial, most_samples: int) -> None:
@@ -26,47 +22,6 @@ async def decide(trial: Trial, most_samples: int) -> None:
             trial.verdict = verdict
         except CannotEvaluate as error:
             trial.outcome, trial.reason = "error", str(error)
-
-
-async def look_closer(trial: Trial, first: int, most_samples: int, cache: CacheMode) -> None:
-    """Takes `first` samples of an eval that passed, since a halved one passes every other time.
-
-    Only a drop takes the pass away, so a steady eval is `flaky` hardly more often for this.
-    `cache` is for the base's first sample, which tells whether the requests differ at all.
-    """
-    head, base = trial.head, trial.base
-    if not (base and trial.verdict == "passed" and len(head.samples) < first):
-        return
-    if not head.samples[0].is_left_to_chance:
-        return
-    theirs = base.samples[0] if base.samples else await base.peek(cache)
-    if same_replies.had_the_same_luck(head.samples[0], theirs):
-        return
-    if theirs.outcome not in ("passed", "failed") and cache != "only":
-        return
-    await head.add(first - len(head.samples), "use")
-    if unjudged := head.unjudged:
-        trial.reason = f"further samples were cut short: {unjudged.reason}"
-        _drop_the_unjudged(head)
-    trial.taken_ahead = len(head.samples) - trial.repeat
-    if head.passed == len(head.samples):
-        return
-    try:
-        await _add(base, len(head.samples) - len(base.samples), "use")
-        if await _is_worse(head, base, max(most_samples, first), trial.effort):
-            trial.outcome, trial.verdict = "failed", "regression"
-        elif 2 * head.passed <= len(head.samples) or any(
-            evidence.fisher(*counts) <= DOUBT for counts in pass_counts(head, base)
-        ):
-            trial.outcome, trial.verdict = "failed", "flaky"
-    except CannotEvaluate as error:
-        trial.outcome, trial.verdict, trial.reason = "failed", "flaky", str(error)
-        _drop_the_unjudged(head)
-        _drop_the_unjudged(base)
-
-
-def _drop_the_unjudged(side: Side) -> None:
-    side.samples[:] = [s for s in side.samples if s.outcome in ("passed", "failed")]
 
 
 def pool(trials: Iterable[Trial]) -> None:
@@ -126,7 +81,7 @@ async def _blame(trial: Trial, most: int) -> Verdict:
     is_noisy = any(sample.failures - sample.certain_failures for sample in head.samples)
     if is_noisy and base and trial.step_changed:
         is_in_doubt = not same_replies.fail_alike(head, base)
-        if is_in_doubt and await _is_worse(head, base, most, trial.effort):
+        if is_in_doubt and await is_worse(head, base, most, trial.effort):
             return "regression"
     is_certain = any(sample.certain_failures for sample in head.samples)
     if is_new:
@@ -161,7 +116,7 @@ def _require_a_result(trial: Trial) -> None:
     )
 
 
-async def _is_worse(head: Side, base: Side, most: int, effort: evidence.Effort) -> bool:
+async def is_worse(head: Side, base: Side, most: int, effort: evidence.Effort) -> bool:
     while True:
         tests = set(pass_counts(head, base))
         # Each check that fails by itself, and that the base can pass, is one more chance to err.
@@ -204,10 +159,6 @@ async def _mostly_fails(head: Side, most: int) -> bool:
 
 
 async def _resample(side: Side) -> None:
-    await _add(side, 1, "fresh")
-
-
-async def _add(side: Side, count: int, cache: CacheMode) -> None:
-    await side.add(count, cache)
+    await side.add(1, "fresh")
     if unjudged := side.unjudged:
         raise CannotEvaluate(f"it failed, and sampling it again was cut short: {unjudged.reason}")

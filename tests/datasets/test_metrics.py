@@ -231,6 +231,17 @@ def test_a_fallen_score_is_said_unasked_and_blocks_where_asked(repo, model):
     )
 
 
+@pytest.mark.parametrize(("new", "said", "samples"), [(0.72, ["worse"], 10), (0.9, [], 4)])
+def test_a_lone_evals_fallen_score_gets_the_samples_to_be_said(repo, model, new, said, samples):
+    model.respond = grading(old=0.95, new=new)
+    for word in ("old", "new"):
+        repo.commit()
+        one_step(repo, {"kind": "llm", "prompt": word}, HELPFUL, server=model)
+    ran = repo.check()
+    assert [row["verdict"] for row in ran.json["metrics"]] == said
+    assert (ran.code, ran.only["samples"]["head"]["taken"]) == (0, samples)
+
+
 @pytest.mark.parametrize(("tokens", "said"), [(95, []), (200, ["cost_usd", "tokens"])])
 def test_the_cost_of_a_steps_evals_is_said_unless_the_change_is_slight(repo, model, tokens, said):
     def version(word):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from evalbot.checks.metrics import metric_named
 from evalbot.engine import rounds, verdicts
+from evalbot.engine.closer_look import look_closer
 from evalbot.engine.effort import efforts
 from evalbot.engine.metrics import measure
 from evalbot.engine.sample import Sample
@@ -121,7 +122,7 @@ async def _case_by_case(trials, steps, most):
     """Whether the check is red, and whether it is safe."""
     for trial in trials:
         await verdicts.decide(trial, most)
-        await verdicts.look_closer(trial, trial.effort.first_samples, most, "use")
+        await look_closer(trial, trial.effort.first_samples, most, "use")
     for step in range(steps):
         verdicts.pool(trials[step::steps])
     for trial in trials:

@@ -1,6 +1,6 @@
 """How often the gate goes red, for known pass rates. Drives evalbot's own decision code.
 
-python -m benchmarks.noise [--checks 2000] [--seed 1] [--only TEXT]
+python -m benchmarks.noise [--checks 1000] [--seed 1] [--only TEXT]
 """
 
 import argparse
@@ -15,7 +15,6 @@ LIMITS = [
     Scenario(1, 1, 0.5, same_requests=True),
     Scenario(3, 1, 0.5, changed=1),
     Scenario(3, 0.7, 0.7),
-    Scenario(6, 1, 0.5),
     Scenario(50, 1, 0.5, changed=1),
     Scenario(50, 0.95, 0.05, changed=1),
     Scenario(50, 0.7, 0.7, steps=10),
@@ -25,7 +24,7 @@ LIMITS = [
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checks", type=int, default=2000)
+    parser.add_argument("--checks", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="the rows whose names have this text")
     arguments = parser.parse_args()

@@ -61,9 +61,8 @@ def weigh(
         on_base = base_rate**base_passed * (1 - base_rate) ** (taken - base_passed)
         return on_base * head_rate**head_passed * (1 - head_rate) ** (taken - head_passed)
 
-    drops, odds = _DROPS, _ODDS_TO_GO_ON
-    if effort.first_samples > 1:
-        drops, odds = _DROPS_OF_FEW, _ODDS_TO_GO_ON_FOR_FEW
+    drops = _DROPS_OF_FEW if effort.first_samples > 1 else _DROPS
+    odds = _ODDS_TO_GO_ON_FOR_FEW if effort.first_samples > 1 else _ODDS_TO_GO_ON
     drop = sum(likelihood(*rates) for rates in drops) / len(drops)
     noise = sum(likelihood(rate, rate) for rate in _STEADY_RATES) / len(_STEADY_RATES)
     return "open" if drop >= odds * noise else "no worse"

@@ -220,7 +220,7 @@ class Evaluator:
             async def take(index: int, cache: CacheMode) -> Sample:
                 """A first sample has the replies of the head's, or those that it had before."""
                 shared = None
-                if on_base and cache != "fresh":
+                if on_base and (cache != "fresh" or index == 0):
                     earlier = samples[index:] or ours[index:]
                     shared = earlier[0].tape if earlier else Tape()
                 sample = await self.sampler.take(subject, head, account, index, cache, shared)

@@ -12,8 +12,9 @@ def test_a_prompts_bad_line_is_found_with_few_calls_that_show_in_the_cost(repo, 
     for_the_check = len(model.requests)
     ran = repo.check("--no-cache")
     assert changed_lines(the_fix(ran)) == ["-Answer in French.", "+Answer in English."]
-    # Three samples turn down each of two candidates, and seven prove the third.
-    assert len(model.requests) - 2 * for_the_check == 13
+    # Three samples turn down each of two candidates, and seven prove the third, with one of
+    # the head, which failed only six times in the check.
+    assert len(model.requests) - 2 * for_the_check == 14
     assert ran.json["totals"]["cost_usd"] > without.json["totals"]["cost_usd"]
 
 

@@ -140,7 +140,7 @@ def test_a_base_that_cannot_be_replayed_changes_no_verdict(repo, model, on_base,
 def test_a_passing_eval_costs_the_base_one_sample_once(repo, model, behaviour, asked):
     model.respond = "yes"
     sides = (f"return models.generate('{prompt}')['text']" for prompt in ("old", "new"))
-    assert check(repo, model, *sides, config={"behaviour": behaviour}).code == 0
+    assert check(repo, model, *sides, config={"behaviour": behaviour}, repeat=1).code == 0
     assert repo.check().code == 0
     assert [request.prompt for request in model.requests] == asked
 

@@ -31,7 +31,7 @@ def replayed(done):
 
 
 def test_the_night_leaves_footprints_and_replies_and_reads_none(github, origin, job, model, cache):
-    origin.commit(APP | asking("Say hello") | {"evalbot.yaml": settings(model)})
+    origin.commit(APP | asking("Say hello") | {"evalbot.yaml": settings(model, automatic=False)})
     model.respond = "hello"
     night = Nights(github, job)
     assert night(**cache).outputs["new-replies"] == "true"
@@ -40,7 +40,7 @@ def test_the_night_leaves_footprints_and_replies_and_reads_none(github, origin, 
     done = job(pull_request(github, EDIT | asking("Say hello to me"))).evalbot(**cache)
     assert "app/one" in replayed(done)
     assert "app/none" not in replayed(done)
-    assert [request.prompt for request in model.requests[2:]] == ["Say hello to me"]
+    assert [request.prompt for request in model.requests[2:]] == ["Say hello to me"] * 4
 
 
 def test_a_push_leaves_footprints_that_a_fork_neither_uses_nor_adds_to(

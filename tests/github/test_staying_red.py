@@ -122,7 +122,7 @@ def test_nor_does_it_after_an_outage_and_a_push(github, job, model, command):
 
 @pytest.mark.usefixtures("unlucky")
 def test_a_mended_prompt_is_cleared_by_seven_passes_once(github, job, model):
-    for prompt, samples in (("mended", 7), ("polished", 1)):
+    for prompt, samples in (("mended", 7), ("polished", 4)):
         on_the_head(model, "yes")
         assert job(pull_request(github, asking(prompt))).evalbot().code == 0
         assert len(model.requests) == samples

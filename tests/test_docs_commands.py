@@ -41,7 +41,15 @@ def example(name):
 
 
 def an_app(repo, page):
-    repo.write({"shop/agent.py": "def answer(question: str):\n    return question.upper()\n"})
+    code = """
+        from openai import OpenAI
+
+        def answer(question: str):
+            if question.startswith("Why"):
+                return OpenAI().responses.create(model="small", input=question).output_text
+            return question.upper()
+        """
+    repo.write({"shop/agent.py": code})
 
 
 def demo(repo, page):
@@ -93,7 +101,7 @@ WALKS = {
     ),
     "docs/reference/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
     "docs/writing-evals.md": (capitals, [], ["2 passed", "1 passed"]),
-    "docs/your-app.md": (an_app, [], ["1 passed"]),
+    "docs/your-app.md": (an_app, [], ["shop.agent:answer", "1 passed"]),
 }
 
 

@@ -58,7 +58,7 @@ def test_a_file_on_the_command_line(project, tmp_path, line):
     ("keys", "code", "message"),
     [
         ({"step": "s", "cases": "data/huge.jsonl"}, 2, "larger than 100 MiB"),
-        ({"step": "app"}, 3, "`data/huge.jsonl` is among the largest"),
+        ({"step": "app"}, 3, "`data/huge.jsonl` is larger than 1 GiB"),
     ],
 )
 def test_a_file_in_the_repository(project, keys, code, message):

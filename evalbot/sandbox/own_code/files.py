@@ -15,6 +15,8 @@ from evalbot.values import digest
 
 # A file above this size is stored once for the run, and not sent to each worker.
 LARGEST_SENT = 4 * 2**20
+# It passes through memory on its way.
+LARGEST_STORED = 2**30
 
 
 class PackedFile(NamedTuple):
@@ -70,6 +72,11 @@ def pack(
             if room >= 0 and size <= LARGEST_SENT:
                 entries[path] = file_entry(version.read_as_committed(path), is_program)
                 continue
+            if size > LARGEST_STORED:
+                raise CannotEvaluate(
+                    f"`{path}` is larger than 1 GiB, too large to give to the app: move it out "
+                    "of the repository, or have git ignore it"
+                )
             blob = version.blob_ids([path])[path]
             stored.append(StoredFile(path, blob, 0o755 if is_program else 0o644))
             place = f"{store}/{place_of(stored[-1])}"

@@ -45,6 +45,9 @@ class Metric(ABC):
     def value(self, observed: Sequence[Any]) -> float:
         """The metric over what some samples added; there is at least one."""
 
+    def suits_a_slice(self, samples: Sequence[Measured]) -> bool:
+        return True
+
     @property
     def is_a_mean(self) -> bool:
         """A mean of numbers has an exact variance. Any other value is resampled for one."""
@@ -135,6 +138,11 @@ class ClassMetric(Metric):
     def observe(self, sample: Measured) -> Guess | None:
         guesses = guesses_in(sample.scores)
         return guesses.get(self._check) if self._check else next(iter(guesses.values()), None)
+
+    def suits_a_slice(self, samples: Sequence[Measured]) -> bool:
+        """Among the cases of one class, nothing can be taken for it wrongly."""
+        classes = {expected for expected, _ in filter(None, map(self.observe, samples))}
+        return len(classes) > 1 and self._class in (None, *classes)
 
     def value(self, observed: Sequence[Guess]) -> float:
         confusion = Confusion(observed)

@@ -85,6 +85,8 @@ def rows_of(
         row.blocks = row.blocks and results[0].state == "on"
         yield row
         for value, own in sorted(slices.items()):
+            if not metric.suits_a_slice([sample for case in own for sample in case.head]):
+                continue
             part = _row(dataset.id, metric, own, LEVEL / len(slices))
             part.slice = value
             yield part

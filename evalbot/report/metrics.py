@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 MOST_FLIPS_NAMED = 10
 # Fewer cases are better mended one by one.
 _FEWEST_CASES_FOR_ADVICE = 10
-_NAMES = {PASS_RATE: "pass rate", "cost_usd": "cost"}
+_NAMES = {PASS_RATE: "pass rate", "cost_usd": "cost", "f1": "F1"}
 _VERDICTS = {"better": "better", "worse": "worse", "noise": "within noise", "same": "no change"}
 
 
@@ -55,7 +55,8 @@ def _significant(value: float) -> str:
 
 
 def _signed(value: float, unit: Unit) -> str:
-    size = f"{100 * abs(value):.1f}" if unit == "share" else number(abs(value), unit)
+    # The interval of a few cases can reach further than any share could move.
+    size = f"{100 * min(abs(value), 1):.1f}" if unit == "share" else number(abs(value), unit)
     return f"−{size}" if value < 0 else f"+{size}"  # noqa: RUF001
 
 

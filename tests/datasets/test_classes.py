@@ -14,7 +14,7 @@ CLASSIFIED = [{"classified_as": {"$from": "expected.label"}}]
 
 def classifier(repo, model, word, labels, expect=CLASSIFIED, **keys):
     cases = [
-        {"case_id": n, "inputs": {"n": n}, "expected": {"label": label}}
+        {"case_id": n, "inputs": {"n": n, "half": n % 2}, "expected": {"label": label}}
         for n, label in enumerate(labels)
     ]
     step = {"kind": "llm", "prompt": word + " {{ inputs.n }}"}
@@ -55,6 +55,14 @@ def test_a_check_or_a_class_that_does_not_exist_is_an_error(repo, model, name, c
     model.respond = saying(new="ab")
     expect = [CLASSIFIED[0] | {"name": "team"}]
     assert classifier(repo, model, "new", "ab", expect, metrics={name: {}}).run().code == code
+
+
+@pytest.mark.parametrize(("by", "slices"), [("expected.label", []), ("inputs.half", ["0", "1"])])
+def test_a_slice_of_one_class_has_no_f1(repo, model, by, slices):
+    model.respond = saying(new="abba")
+    classifier(repo, model, "new", "aabb", metrics={"f1": {}}, by=by)
+    rows = repo.run().json["metrics"]
+    assert [row["slice"] for row in rows if row["name"] == "f1"] == [None, *slices]
 
 
 def test_the_table_is_shown_with_classes_as_text(repo, model):

@@ -4,6 +4,7 @@ import itertools
 import json
 from collections import defaultdict
 
+import cmarkgfm
 import pytest
 
 from tests.support.model_server import Fail, Say
@@ -203,7 +204,8 @@ def test_a_worse_slice_is_not_hidden_by_a_better_one(repo, model):
     ran = changed(repo, model, count=40, metrics={}, by="expected.half").check()
     verdicts = [metric(ran, part=part)["verdict"] for part in (None, "0", "1")]
     assert (ran.code, verdicts) == (0, ["same", "better", "worse"])
-    assert "worse pass rate of `w/e` for `1`" in comment(repo)
+    assert "worse pass rate of `w/e` for `1`" in (text := comment(repo))
+    assert "<p><strong>Behaviour:</strong>" in cmarkgfm.github_flavored_markdown_to_html(text)
 
 
 @pytest.mark.parametrize("command", [["run"], ["check", "--base", "HEAD"]])

@@ -12,6 +12,8 @@ from evalbot.plan.reads import readers_of
 if TYPE_CHECKING:
     from evalbot.n8n.workflow import N8nWorkflow
 
+# They leave a draft nothing to check.
+_PLUMBING = ("noOp", "merge", "limit", "wait", "stopAndError")
 _DATA = {"$", "$input", "$json", "$data", "$node", "$item", "$items"}
 _ONLY_READS = re.compile(r"get|read|search|list|lookup|download|select|find", re.I)
 
@@ -20,7 +22,7 @@ def is_beyond_evals(step: NodeStep) -> bool:
     """Whether it cannot be replayed, is only a call, or is code that uses none of its input."""
     if isinstance(step, CodeNode):
         return not (node_uses(step).helpers & _DATA or re.search(r"\bitems?\b", step.code or ""))
-    is_idle = step.node.conduct.disabled or step.node.role == "noOp"
+    is_idle = step.node.conduct.disabled or step.node.role in _PLUMBING
     return is_idle or step.traits.tool is not None or obstacle(step) is not None
 
 

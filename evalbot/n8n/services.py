@@ -16,6 +16,19 @@ _INSIDE = re.compile(
     r"|convertToFile|extractFromFile|spreadsheetFile|moveBinaryData|stopAndError|executionData"
     r"|evaluation|debugHelper|simulate|e2eTest|timeSaved"
 )
+_CONVERTERS = (
+    *("compression", "editImage", "html", "htmlExtract", "iCal", "jwt", "markdown"),
+    *("moveBinaryData", "readPDF", "spreadsheetFile", "totp"),
+)
+_DOCUMENTS = ("html", "ods", "rtf", "xls", "xlsx")
+# Of types that are replayed otherwise: a parameter, and its values.
+_STUBBED_WHERE = {
+    "convertToFile": ("operation", (*_DOCUMENTS, "iCal")),
+    "crypto": ("action", ("generate", "sign")),
+    "extractFromFile": ("operation", (*_DOCUMENTS, "fromIcs", "pdf")),
+    "wait": ("resume", ("form", "webhook")),
+    "xml": ("mode", ("jsonToxml",)),
+}
 _AI_SERVICES = re.compile(r"ai\.(vectorStore\w+|openAiAssistant|mcpClient|chat)")
 _VENDORS = ("ai.openAi", "ai.anthropic", "ai.googleGemini", "ai.ollama")
 
@@ -74,6 +87,12 @@ _SQL_ANSWERS = re.compile(r"\b(returning|output)\b|;\s*(select|with)\b", re.I)
 def makes_media(node: Node) -> bool:
     """Whether it is a model vendor's node for something other than text, such as images."""
     return node.role in _VENDORS and node.get("resource", default="text") != "text"
+
+
+def is_left_to_a_stub(node: Node) -> bool:
+    """Whether only a library of n8n's, chance or a caller decides what it gives."""
+    key, values = _STUBBED_WHERE.get(node.role, ("", ()))
+    return node.role in _CONVERTERS or node.get(key) in values
 
 
 def is_service(node: Node) -> bool:

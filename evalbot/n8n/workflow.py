@@ -109,6 +109,16 @@ class N8nWorkflow(Workflow):
             return whole_run(replay)
         return one_by_one(super().schedule(replay), replay)
 
+    def start_turn(self, said: str, replay: "Replay") -> None:
+        from evalbot.n8n.replay.chat import start_turn
+
+        start_turn(said, replay)
+
+    def answer_in(self, output: Json) -> str:
+        from evalbot.n8n.replay.chat import answer_in
+
+        return answer_in(self.without_branches(output))
+
     def joined(self, key: str, earlier: Json, later: Json) -> Json:
         node = self.graph.nodes[key]
         return as_output(node, concatenated([as_branches(node, earlier), as_branches(node, later)]))
@@ -130,9 +140,9 @@ class N8nWorkflow(Workflow):
         return not replay.state(History).fed_by[key].isdisjoint(by)
 
     def outlets_used(self, replay: "Replay") -> frozenset[Outlet]:
-        from evalbot.n8n.replay.items import Flow
+        from evalbot.n8n.replay.items import History
 
-        return Flow.of(replay).outlets_used()
+        return replay.state(History).outlets_used()
 
     def helpers_used(self, replay: "Replay") -> frozenset[str]:
         return frozenset(replay.state(Menders))

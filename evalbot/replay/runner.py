@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed, TimedOut
@@ -9,12 +10,16 @@ from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.models.clock import time_limit
 from evalbot.plan.paths import Reads
 from evalbot.plan.reads import condition_reads
+from evalbot.replay.chats import HoldsChats
 from evalbot.replay.context import Replay, Stale
 from evalbot.replay.missing import blame
 from evalbot.results import StepRun
 from evalbot.spec.project import Project
 from evalbot.spec.step import Step
 from evalbot.values import Json, JsonObject
+
+if TYPE_CHECKING:
+    from evalbot.replay.conversation.person import Person
 
 
 async def run(replay: Replay, schedule: Iterable[str] | None = None) -> None:
@@ -23,12 +28,37 @@ async def run(replay: Replay, schedule: Iterable[str] | None = None) -> None:
     A step's failure is noted in the replay. `Stale` and `CannotEvaluate` are raised.
     """
     async with replay.until_the_end:
-        for key in replay.workflow.schedule(replay) if schedule is None else schedule:
-            if replay.scope == "recording":
-                replay.start_afresh()
-            await _take(key, replay)
+        if replay.person and isinstance(replay.workflow, HoldsChats):
+            await _chat(replay.person, replay)
+        elif replay.person and replay.scope == "workflow":
+            raise CannotEvaluate("a `scenario` talks to one `step` of such a workflow, not to all")
+        else:
+            await _follow(schedule, replay)
     if replay.error:
         raise replay.error
+
+
+async def _follow(schedule: Iterable[str] | None, replay: Replay) -> Json:
+    """Returns what the last step gave in its last pass."""
+    output = None
+    for key in replay.workflow.schedule(replay) if schedule is None else schedule:
+        if replay.scope == "recording":
+            replay.start_afresh()
+        output = await _take(key, replay)
+    return output
+
+
+async def _chat(person: "Person", replay: Replay) -> None:
+    from evalbot.replay.conversation.dialogue import WorkflowDialogue
+
+    dialogue = WorkflowDialogue(person.scenario, replay, lambda: _follow(None, replay))
+    try:
+        replay.output = await dialogue.hold(person)
+    except StepFailed as failure:
+        replay.failure, replay.output = failure, replay.output_so_far
+    if replay.steps_run and not person.scenario.turns:
+        # A model played the person, so the result may vary.
+        replay.runs[replay.steps_run[0]].asked_a_model = True
 
 
 def load_artifacts(reads: Reads, project: Project, variables: JsonObject) -> None:
@@ -44,7 +74,8 @@ def load_artifacts(reads: Reads, project: Project, variables: JsonObject) -> Non
                 raise
 
 
-async def _take(key: str, replay: Replay) -> None:
+async def _take(key: str, replay: Replay) -> Json:
+    """Returns the output of this pass alone."""
     calls, events, scores = len(replay.calls), len(replay.tracer.events), len(replay.scores)
     meter, began = replay.session.lap(), _time(replay)
     replay.logs, replay.asked_a_model = "", False
@@ -52,7 +83,7 @@ async def _take(key: str, replay: Replay) -> None:
         with replay.tracer.during(key):
             if not await _run_step(key, replay.workflow.steps[key], replay):
                 replay.skip(key)
-                return
+                return None
     except StepFailed as failure:
         replay.output = replay.output_so_far
         is_whole = replay.scope == "workflow"
@@ -72,6 +103,7 @@ async def _take(key: str, replay: Replay) -> None:
         scores=replay.scores[scores:],
         asked_a_model=replay.asked_a_model,
     )
+    output = run.output
     if earlier := replay.runs.pop(key, None):
         _add_earlier(run, earlier)
         if not stop:
@@ -79,6 +111,7 @@ async def _take(key: str, replay: Replay) -> None:
     replay.runs[key] = run
     if not stop:
         replay.variables["steps"][key] = replay.runs[key].as_seen()
+    return output
 
 
 def _add_earlier(run: StepRun, earlier: StepRun) -> None:
@@ -112,10 +145,10 @@ async def _run_step(key: str, step: Step, replay: Replay) -> bool:
 
 
 async def _perform(step: Step, replay: Replay) -> Json:
-    if person := replay.person:
-        from evalbot.replay.conversation.dialogue import Dialogue
+    if (person := replay.person) and not isinstance(replay.workflow, HoldsChats):
+        from evalbot.replay.conversation.dialogue import StepDialogue
 
-        return await Dialogue(person.scenario, step, replay, _within_time).hold(person)
+        return await StepDialogue(person.scenario, step, replay, _within_time).hold(person)
     return await _within_time(step, replay)
 
 

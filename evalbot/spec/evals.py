@@ -287,8 +287,6 @@ class EvalFile(Fixtures):
     def _has_one_subject(self) -> Self:
         if (self.step is None) != (self.scope == "workflow"):
             raise ValueError("needs either `step` or `scope: workflow`")
-        if self.scenario and self.step is None:
-            raise ValueError("a `scenario` talks to one `step`, not to a whole workflow")
         return self
 
     @model_validator(mode="after")

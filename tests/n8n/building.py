@@ -43,8 +43,10 @@ def conditions(*rows, combinator="and", **options):
         kind, operation = operator.split(".")
         right_type = {"rightType": "number" if "length" in operation else "any"}
         operator = {"type": kind, "operation": operation} | (right_type if kind == "array" else {})
+        if operation in ("true", "false", "empty", "notEmpty", "exists", "notExists"):
+            operator["singleValue"] = True
         written.append({"id": "c", "leftValue": left, "rightValue": right, "operator": operator})
-    usual = {"caseSensitive": True, "typeValidation": "strict", "version": 2}
+    usual = {"caseSensitive": True, "typeValidation": "strict"}
     return {"options": usual | options, "combinator": combinator, "conditions": written}
 
 

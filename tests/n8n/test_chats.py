@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from tests.n8n.building import an_eval, chat_model, node, outputs, replayed, start, workflow
+from tests.n8n.building import an_eval, chat_model, code, node, outputs, replayed, start, workflow
 from tests.n8n.test_ai_nodes import result_of, served
 
 TEXT = "={{ $json.text }}"
@@ -109,3 +109,41 @@ def test_memory_without_a_session_fails(repo, model):
     evals = {"e": an_eval("AI", {"Start": [{"chatInput": "now"}]})}
     found = outputs(replayed(repo, chat(trigger=start()), evals, model))
     assert "`Memory` has no session: the item has no `sessionId`" in found["e"]
+
+
+def answers(result):
+    return [m["content"] for m in result["output"]["transcript"] if m["role"] == "assistant"]
+
+
+def test_each_message_of_a_scenario_runs_the_workflow(repo, model):
+    model.respond = all_it_was_sent
+    shout = code("Shout", "return {text: $json.output.toUpperCase() + $runIndex};")
+    turns = {"turns": [{"say": "a", "expect": [{"contains": "a"}]}, "b"]}
+    evals = {
+        "whole": an_eval(None, {"Chat": [{}]}, scenario={"turns": ["a", "b"]}),
+        "node": an_eval("AI", {"Chat": [{}]}, scenario=turns),
+        "deaf": an_eval("Shout", {"AI": [{"output": "x"}]}, scenario=turns),
+    }
+    found = replayed(repo, chat(shout), evals, model)
+    assert answers(found["whole"]) == ["A0", "A|A|B0"]
+    assert (found["node"]["outcome"], answers(found["node"])) == ("passed", ["a", "a|a|b"])
+    assert found["deaf"]["reason"].endswith("through a chat trigger, and the step reads none")
+    forgetful = replayed(repo, chat(shout, memory=False), evals, model)
+    assert answers(forgetful["whole"]) == ["A0", "B0"]
+
+
+def test_a_node_that_fails_ends_the_chat(repo, model):
+    model.respond = all_it_was_sent
+    picky = code("Picky", "if ($json.output.endsWith('b')) throw new Error('no b'); return items;")
+    evals = {"e": an_eval(None, {"Chat": [{}]}, scenario={"turns": ["a", "b", "c"]})}
+    result = replayed(repo, chat(picky), evals, model)["e"]
+    assert (result["outcome"], "`Picky`: Error: no b" in result["reason"]) == ("failed", True)
+    assert (answers(result), result["output"]["ended_by"]) == (["a"], "failure")
+
+
+def test_a_scenario_needs_a_step_of_a_yaml_workflow(repo):
+    whole = {"scope": "workflow", "scenario": {"turns": ["a"]}, "expect": [{"contains": "a"}]}
+    steps = {"steps": {"say": {"kind": "python", "code": "return 'a'"}}}
+    repo.write({"workflows/w.yaml": steps, "evals/w/e.yaml": whole})
+    ran = repo.run()
+    assert (ran.only["outcome"], "talks to one `step`" in ran.only["reason"]) == ("error", True)

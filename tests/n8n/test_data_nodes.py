@@ -297,11 +297,54 @@ def test_wait_goes_on_at_once_and_stop_fails(repo):
         repo,
         ROWS,
         ("wait", 1.1, {"amount": 3, "unit": "days"}, ROWS),
-        ("wait", 1.1, {"amount": "={{ $json.gone }}"}, "which is no number from 0 up"),
-        ("wait", 1.1, {"resume": "webhook"}, "It can be a fixture"),
+        ("wait", 1.1, {"amount": "={{ $json.gone }}"}, "which is no span of time"),
+        ("wait", 1.1, {"resume": "webhook"}, "add a stub"),
         ("stopAndError", 1, {"errorMessage": "=Team {{ $json.team }}"}, "Team b"),
         ("stopAndError", 1, as_object, "No stock"),
     )
+
+
+def test_wait_moves_the_clock(repo):
+    until = {"resume": "specificTime", "dateTime": "2025-03-05T09:00:00"}
+    nodes = [start(), node("Until", "wait", 1.1, until), node("An hour", "wait")]
+    nodes.append(code("Now", "return {at: new Date().toISOString()};"))
+    flow = workflow(nodes, settings={"timezone": "Asia/Tokyo"})
+    evals = {"e": an_eval(None, {"Start": [{}]}, now="2025-03-01T00:00:00Z")}
+    assert outputs(replayed(repo, flow, evals)) == {"e": [{"at": "2025-03-05T01:00:00.000Z"}]}
+
+
+def test_xml_and_hashes(repo):
+    xml = '\n<?xml version="1.0"?><a id="1"><b>x&nbsp;</b> <b k="v"><![CDATA[<y>]]></b><c/></a>'
+    apart = {"options": {"mergeAttrs": False, "explicitRoot": False}}
+    item = {"data": xml, "bomb": '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', "n": 1}
+    fox = {
+        "action": "hmac",
+        "secret": "key",
+        "value": "The quick brown fox jumps over the lazy dog",
+    }
+    check_each(
+        repo,
+        [item],
+        ("xml", 1, {}, [{"a": {"id": "1", "b": ["x\xa0", {"_": "<y>", "k": "v"}], "c": ""}}]),
+        (
+            *("xml", 1, apart),
+            [{"$": {"id": "1"}, "b": ["x\xa0", {"_": "<y>", "$": {"k": "v"}}], "c": ""}],
+        ),
+        ("xml", 1, {"dataPropertyName": "bomb"}, "the XML has an entity of its own"),
+        ("xml", 1, {"dataPropertyName": "n"}, "the text is not XML"),
+        ("crypto", 1, {"value": "abc"}, [item | {"data": "900150983cd24fb0d6963f7d28e17f72"}]),
+        ("crypto", 1, fox, [item | {"data": "80070713463e7749b90c2dc24911e275"}]),
+        ("crypto", 1, {"value": "={{ $json.n }}"}, "its value has to be a text"),
+    )
+
+
+def test_a_stub_answers_for_a_converter(repo):
+    parameters = {"mode": "markdownToHtml", "markdown": "=# {{ $json.team }}"}
+    flow = workflow([start(), node("To HTML", "markdown", 1, parameters)])
+    checks = [{"called": "To_HTML", "with": {"markdown": "# b"}}]
+    stubs = {"To_HTML": {"returns": {"data": "<h1>b</h1>"}}}
+    evals = {"e": an_eval(None, {"Start": ROWS[:1]}, checks, stubs=stubs)}
+    assert outputs(replayed(repo, flow, evals)) == {"e": [{"data": "<h1>b</h1>"}]}
 
 
 CSV = {"text": 'name,note\r\nAda,"a, ""b"""\r\nBob,\r\n', "fileName": "people.csv"}
@@ -326,7 +369,7 @@ def test_files_are_read_and_written(repo):
         ["data", "scan"],
     )
     assert found["scan"].startswith("error: the node reads a file's content")
-    assert "evalbot lacks the operation `pdf`" in found["pdf"]
+    assert "`pdf` gives what evalbot cannot work out" in found["pdf"]
     assert found["csv"][0]["$binary"]["data"]["text"] == "\ufeffid\n1"
     described = {"mimeType": "application/json", "fileType": "json", "fileExtension": "json"}
     file = {"text": '[{"id":1}]', "fileName": "file.json", "fileSize": "10 B"} | described

@@ -7,6 +7,7 @@ from evalbot.n8n.nodes.chain import Chain
 from evalbot.n8n.nodes.classifiers import InformationExtractor, SentimentAnalysis, TextClassifier
 from evalbot.n8n.nodes.code import CodeType, Function, FunctionItem
 from evalbot.n8n.nodes.conditions import Filter, If, Switch
+from evalbot.n8n.nodes.crypto import Crypto
 from evalbot.n8n.nodes.date_time import DateTime
 from evalbot.n8n.nodes.edit_fields import EditFields
 from evalbot.n8n.nodes.execute_workflow import ExecuteWorkflow
@@ -31,7 +32,8 @@ from evalbot.n8n.nodes.split_in_batches import SplitInBatches
 from evalbot.n8n.nodes.stop_and_error import StopAndError
 from evalbot.n8n.nodes.vendors import Anthropic, Gemini
 from evalbot.n8n.nodes.wait import Wait
-from evalbot.n8n.services import is_service, makes_media
+from evalbot.n8n.nodes.xml_to_json import XmlToJson
+from evalbot.n8n.services import is_left_to_a_stub, is_service, makes_media
 
 # By `Node.role`.
 NODE_TYPES: dict[str, NodeType] = {
@@ -46,6 +48,7 @@ NODE_TYPES: dict[str, NodeType] = {
     "ai.textClassifier": TextClassifier(),
     "code": CodeType(),
     "convertToFile": ConvertToFile(),
+    "crypto": Crypto(),
     "dateTime": DateTime(),
     "executeWorkflow": ExecuteWorkflow(),
     "executionData": NoOp(),
@@ -70,12 +73,13 @@ NODE_TYPES: dict[str, NodeType] = {
     "summarize": Summarize(),
     "switch": Switch(),
     "wait": Wait(),
+    "xml": XmlToJson(),
 }
 _SERVICE, _UNKNOWN = Service(), NodeType()
 
 
 def type_of(node: Node) -> NodeType:
-    if makes_media(node):
+    if makes_media(node) or is_left_to_a_stub(node):
         return _SERVICE
     return NODE_TYPES.get(node.role) or (_SERVICE if is_service(node) else _UNKNOWN)
 

@@ -6,7 +6,7 @@ from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.n8n.binary import without_files
 from evalbot.n8n.node import Node
 from evalbot.n8n.nodes.base import NodeType
-from evalbot.n8n.services import only_writes
+from evalbot.n8n.services import is_left_to_a_stub, only_writes
 from evalbot.values import Json, JsonObject
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ class Service(NodeType):
         async def call(index: int, parameters: JsonObject) -> list[JsonObject]:
             args = _arguments(parameters, turn.batch.items[index].json)
             unanswered = None if only_writes(node, parameters) else needs_stub(node)
+            if is_left_to_a_stub(node):
+                unanswered = needs_stub(node, "gives what evalbot cannot work out")
             return items_in(await turn.replay.broker.call(node.tool, args, unanswered), node)
 
         return await turn.for_each_item(call)

@@ -100,7 +100,7 @@ def _csv_file(items: list[JsonObject], options: JsonObject) -> JsonObject:
         for item in items
     ]
     names = list(dict.fromkeys(name for row in rows for name in row))
-    table = [names] if options.get("headerRow", True) else []
+    table: list[list[Json]] = [names] if options.get("headerRow", True) else []
     table += [[row.get(name) for name in names] for row in rows]
     delimiter = options.get("delimiter") or ","
     lines = (delimiter.join(_cell(value, delimiter) for value in row) for row in table)

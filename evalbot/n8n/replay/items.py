@@ -111,6 +111,11 @@ class Flow:
         """In a whole workflow, such a node has merely not run yet."""
         return name not in self._steps and not self.is_whole
 
+    def context_of(self, name: str) -> JsonObject | None:
+        """What a loop keeps, which is empty until it has run. A fixture does not tell."""
+        is_replayed = self.is_whole and name not in self._fixtures
+        return self.history.context.get(name, {} if is_replayed else None)
+
     def runs_of(self, name: str, towards: Node, output: int | None = None) -> list[Outputs]:
         """Outside a whole workflow a node has one run at most, as its fixture would have it."""
         if self.is_whole:
@@ -158,9 +163,6 @@ class Flow:
                 if wire.output < len(outputs) and outputs[wire.output]:
                     by_input[wire.input].append(ItemBatch(wire, outputs[wire.output]))
         return [list(inputs) for inputs in zip_longest(*by_input, fillvalue=ItemBatch())]
-
-    def outlets_used(self) -> frozenset[Outlet]:
-        return self.history.outlets_used()
 
     def origins_in(self, name: str, node: Node, items: list[Item]) -> list[Item | NoOrigin]:
         """For each item that `node` is given, the item of that earlier node which it came from."""

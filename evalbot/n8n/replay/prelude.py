@@ -61,7 +61,7 @@ def job_for(node: Node, batch: ItemBatch, flow: Flow, uses: Uses, inputs: JsonOb
         "each": type_of(node).runs_for_each_item(node),
         "onError": node.conduct.on_error,
         "previous": previous,
-        "context": wire and flow.history.context.get(wire.source),
+        "context": wire and flow.context_of(wire.source),
         "isWhole": flow.is_whole,
         "run": len(flow.history.runs.get(node.name, ())),
         "workflow": flow.title,
@@ -96,5 +96,5 @@ def _other_node(
         "branch": flow.graph.branch(name, node.name),
         "linked": {str(index): item.for_javascript() for item, index in linked.items()},
         "origins": [linked[origin] if isinstance(origin, Item) else origin for origin in origins],
-        "context": flow.history.context.get(name),
+        "context": flow.context_of(name),
     }

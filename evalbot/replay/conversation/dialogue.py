@@ -1,12 +1,14 @@
 """Lets the person and the step take turns, until one of them or a limit ends it."""
 
 import dataclasses
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 
 from evalbot.errors import StepFailed, TimedOut, Unavailable
 from evalbot.models.clock import time_limit
 from evalbot.models.conversation import Message
 from evalbot.replay.agent import converse
+from evalbot.replay.chats import HoldsChats
 from evalbot.replay.context import Replay
 from evalbot.replay.conversation.messages import answer_in, continued, messages_in
 from evalbot.replay.conversation.person import Person
@@ -19,14 +21,12 @@ from evalbot.values import Json, JsonObject, dig, to_json
 RunStep = Callable[[Step, Replay], Awaitable[Json]]
 
 
-class Dialogue:
-    def __init__(self, scenario: Scenario, step: Step, replay: Replay, run_step: RunStep) -> None:
-        self._scenario, self._step, self._replay, self._run_step = scenario, step, replay, run_step
+class Dialogue(ABC):
+    def __init__(self, scenario: Scenario, replay: Replay) -> None:
+        self._scenario, self._replay = scenario, replay
         self._transcript: list[JsonObject] = []
         # The chat alone, with the person's messages in a row as one; or as the app returned it.
         self._chat: list[JsonObject] = []
-        # The same as a model step's provider has it, tool calls included.
-        self._messages: list[Message] = []
 
     async def hold(self, person: Person) -> JsonObject:
         replay = self._replay
@@ -65,21 +65,68 @@ class Dialogue:
 
     async def _answer(self, said: str) -> str:
         """Returns what the person gets to know of the step's turn."""
-        calls, step = self._replay.broker.calls, self._step
+        calls = self._replay.broker.calls
         earlier = len(calls)
         self._chat.append({"role": "user", "content": said})
         known = {"messages": [*self._chat], "state": self._replay.broker.state}
         self._replay.variables["inputs"] = self._replay.variables["inputs"] | known
-        if prompt := step.traits.prompt:
-            text = self._noted(await self._ask_model(prompt, said))
-        else:
-            self._replay.tracer.heard(said)
-            self._replay.tracer.replied(text := await self._ask_code())
+        text = await self._reply(said)
         self._transcript.append({"role": "assistant", "content": text})
         self._replay.turns.append((self._output("user"), calls[earlier:]))
         match = self._replay.broker.names.match
         seen = [c for c in calls[earlier:] if any(match(p, c.tool) for p in self._scenario.reveal)]
         return "\n\n".join([text or "(The assistant wrote nothing.)", *map(_notice, seen)])
+
+    @abstractmethod
+    async def _reply(self, said: str) -> str:
+        """Adds the answer to the chat, and returns it."""
+
+    def _noted(self, answer: str) -> str:
+        self._chat.append({"role": "assistant", "content": answer})
+        return answer
+
+    def _output(self, ended_by: str) -> JsonObject:
+        answers = [entry["content"] for entry in self._transcript if entry["role"] == "assistant"]
+        return {
+            "text": answers[-1] if answers else "",
+            "transcript": [*self._transcript],
+            "state": self._replay.broker.state,
+            "ended_by": ended_by,
+        }
+
+
+class WorkflowDialogue(Dialogue):
+    """Each message starts a run of the workflow."""
+
+    def __init__(
+        self, scenario: Scenario, replay: Replay, run: Callable[[], Awaitable[Json]]
+    ) -> None:
+        super().__init__(scenario, replay)
+        self._run = run
+
+    async def _reply(self, said: str) -> str:
+        replay = self._replay
+        assert isinstance(replay.workflow, HoldsChats)
+        replay.workflow.start_turn(said, replay)
+        output = await self._run()
+        if stop := replay.error or replay.failure:
+            raise stop
+        return self._noted(replay.workflow.answer_in(output))
+
+
+class StepDialogue(Dialogue):
+    def __init__(self, scenario: Scenario, step: Step, replay: Replay, run_step: RunStep) -> None:
+        super().__init__(scenario, replay)
+        self._step, self._run_step = step, run_step
+        # The chat as a model step's provider has it, tool calls included.
+        self._messages: list[Message] = []
+
+    async def _reply(self, said: str) -> str:
+        if prompt := self._step.traits.prompt:
+            return self._noted(await self._ask_model(prompt, said))
+        self._replay.tracer.heard(said)
+        self._replay.tracer.replied(text := await self._ask_code())
+        return text
 
     async def _ask_model(self, prompt: Prompt, said: str) -> str:
         step, replay = self._step, self._replay
@@ -116,10 +163,6 @@ class Dialogue:
             "in a conversation it has to return text, {text, state} or a list of messages"
         )
 
-    def _noted(self, answer: str) -> str:
-        self._chat.append({"role": "assistant", "content": answer})
-        return answer
-
     async def _run_code(self) -> Json:
         step, replay = self._step.in_conversation(), self._replay
         # Each turn may give a score once, and the last one counts.
@@ -128,15 +171,6 @@ class Dialogue:
             return await self._run_step(step, replay)
         finally:
             replay.scores = list({s.name: s for s in (*earlier, *replay.scores)}.values())
-
-    def _output(self, ended_by: str) -> JsonObject:
-        answers = [entry["content"] for entry in self._transcript if entry["role"] == "assistant"]
-        return {
-            "text": answers[-1] if answers else "",
-            "transcript": [*self._transcript],
-            "state": self._replay.broker.state,
-            "ended_by": ended_by,
-        }
 
 
 def _notice(call: ToolCall) -> str:

@@ -1,6 +1,8 @@
 // Remove Duplicates: among the input's items, or against those of earlier runs.
 const leafNames = (value, path = []) => (isNested(value) ? Object.entries(value).flatMap(([key, part]) => leafNames(part, [...path, key])) : [path.join(".")]);
 
+const kindOf = (value) => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
+
 function comparedNames({ compare = "allFields", fieldsToExclude, fieldsToCompare }, isPlain) {
   const namesOf = (items) => [...new Set(items.flatMap((json) => (isPlain ? Object.keys(json) : leafNames(json))))];
   const ways = {
@@ -24,7 +26,7 @@ function amongInput(settings) {
     const types = new Set(inputItems.map(value).filter((each) => !(takesNull && each === null)).map((each) => typeof each));
     if (types.has("undefined")) refuse(`some items have no field \`${name}\``);
     if (types.size > 1 && !mixesTypes) refuse(`the field \`${name}\` is not of the same type in all items`);
-    return mixesTypes ? [{ value: (item) => (value(item) === null ? "null" : typeof value(item)) }, { value }] : [{ value }];
+    return mixesTypes ? [{ value: (item) => kindOf(value(item)) }, { value }] : [{ value }];
   });
   // As in n8n, only neighbours are compared: equal objects that sorting leaves apart both stay.
   const order = inOrderOf(keys);

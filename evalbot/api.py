@@ -48,12 +48,14 @@ class RunKeywords(ReplayKeywords, total=False):
 
     # Read this branch, tag or commit, not the working tree.
     ref: str | None
-    # Take the cases from this JSONL, JSON or CSV file.
+    # Take the cases from this JSONL, JSON, YAML, CSV or Excel file.
     dataset: StrPath | None
     # Run this batch of evalbot.yaml.
     batch: str | None
-    # Also replay on this commit, checkout or folder of changed files, and compare.
-    variant: StrPath | None
+    # Also replay on these commits, checkouts or folders of changed files: `report.grid`.
+    variant: StrPath | Sequence[StrPath] | None
+    # Replay with these models in place of the steps' own. One alone is set beside those.
+    model: str | Sequence[str] | None
     # True writes the answers that `egress` lets through into the evals, as stubs.
     record: bool
     # True gives `report.coverage`: the code and prompt text that the evals reach.
@@ -73,8 +75,8 @@ def run(*selectors: StrPath, **keywords: Unpack[RunKeywords]) -> "Report":
     """Replays evals, all or those selected, and stores the run, as `evalbot run` does.
 
     A selector is an eval's id, a glob of ids, a workflow, `WORKFLOW:STEP`, `tag:NAME` or a file.
-    The keywords are `folder`, `ref`, `dataset`, `batch`, `variant`, `repeat`, `cache`, `sandbox`,
-    `dry_run`, `shard`, `label`, `progress`, `record` and `coverage`.
+    The keywords are `folder`, `ref`, `dataset`, `batch`, `variant`, `model`, `repeat`, `cache`,
+    `sandbox`, `dry_run`, `shard`, `label`, `progress`, `record` and `coverage`.
 
     The report has the fields of the JSON report, with secrets masked. Failed evals and invalid
     files (`report.problems`) raise nothing, so test `report.gate == "passed"`. A draft or an
@@ -129,15 +131,19 @@ def _validated(
     for name, value in keywords.items():
         if name not in known:
             raise TypeError(f"there is no keyword `{name}`{suggestion(name, known)}")
-        valid[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
-        _require_valid(name, valid[name])
+        if name in ("variant", "model") and value is not None:
+            several = value if isinstance(value, list | tuple) else [value]
+            valid[name] = [_plain(name, "" if one is None else one) for one in several]
+        else:
+            valid[name] = _plain(name, value)
     folder = Path(valid.pop("folder", None) or ".")
     if not folder.is_dir():
         raise UsageError(f"`{folder}` is not a folder")
     return valid, folder
 
 
-def _require_valid(name: str, value: object) -> None:
+def _plain(name: str, value: object) -> object:
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if name in ("cache", "coverage", "dry_run", "fix", "progress", "record"):
         is_valid, wanted = isinstance(value, bool), "True or False"
     elif name == "repeat":
@@ -149,6 +155,7 @@ def _require_valid(name: str, value: object) -> None:
         is_valid, wanted = isinstance(value, str | None), "text"
     if not is_valid:
         raise UsageError(f"`{name}` is {wanted}, not {value!r}")
+    return value
 
 
 # What follows runs in evalbot's own process, which alone needs the imports.
@@ -159,7 +166,8 @@ async def _run(
     ref: str | None = None,
     dataset: str | None = None,
     batch: str | None = None,
-    variant: str | None = None,
+    variant: list[str] | None = None,
+    model: list[str] | None = None,
     record: bool = False,
     coverage: bool = False,
     **keywords: Any,
@@ -170,12 +178,12 @@ async def _run(
     from evalbot.records.masking import masked_report
 
     options, cases = options_from(**keywords), None if dataset is None else Path(dataset)
-    if record and (ref or variant or options.dry_run):
-        raise UsageError("--record cannot be combined with --ref, --variant or --dry-run")
+    if record and (ref or variant or model or options.dry_run):
+        raise UsageError("--record cannot be combined with --ref, --variant, --model or --dry-run")
     with open_repository() as repository:
         root = repository.root
         targets = Targets(from_root(selectors, root), batch, cases, files_from=root)
-        if variant is None:
+        if not (variant or model):
             report = await run.run(repository, targets, ref, options, coverage)
             if record and not report.problems:
                 from evalbot.commands.recording import record_answers
@@ -183,10 +191,11 @@ async def _run(
                 report.warnings += record_answers(repository, targets, report)
             return run.keep(report, repository)
         if coverage:
-            raise UsageError("--variant cannot be combined with --coverage")
-        from evalbot.commands.variant import run_variant
+            raise UsageError("--variant and --model cannot be combined with --coverage")
+        from evalbot.commands.grid import run_grid
 
-        return masked_report(await run_variant(repository, targets, ref, variant, options))
+        grid = await run_grid(repository, targets, ref, variant or [], model or [], options)
+        return masked_report(grid)
 
 
 async def _check(base: str, head: str | None = None, fix: bool = True, **keywords: Any) -> "Report":

@@ -17,7 +17,16 @@ _SECTIONS = {
     "Getting started": ("demo", "init", "doctor", "lint", "list", "schema"),
     "Testing a change": ("run", "check", "fix", "update", "decisions", "decide", "undo", "merge"),
     "Writing evals": ("exec", "import", "make", "draft", "mutate", "judge"),
-    "Reading and comparing runs": ("runs", "show", "diff", "trace", "score", "fork", "usage"),
+    "Reading and comparing runs": (
+        "runs",
+        "show",
+        "view",
+        "diff",
+        "trace",
+        "score",
+        "fork",
+        "usage",
+    ),
     "For other programs": ("github", "mcp"),
 }
 _COMMANDS = sorted(name for names in _SECTIONS.values() for name in names)

@@ -1,5 +1,6 @@
 """The flags and arguments that several commands share."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +22,7 @@ html_option = click.option("--html", type=_FILE, help="Write a page of the resul
 dataset_option = click.option(
     "--dataset",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Take the cases from this JSONL, JSON or CSV file.",
+    help="Take the cases from this JSONL, JSON, YAML, CSV or Excel file.",
 )
 no_cache_flag = click.option(
     "--no-cache", is_flag=True, help="Neither read nor write cached model replies."
@@ -41,10 +42,11 @@ def reporting(command: Command) -> Command:
     @click.option("--markdown", type=_FILE, help="Write the pull-request comment to this file.")
     @click.option("--junit", type=_FILE, help="Write JUnit XML to this file.")
     @click.option("--lcov", type=_FILE, help="Write the coverage as LCOV to this file.")
+    @click.option("--csv", type=_FILE, help="Write the results for a spreadsheet to this file.")
     @html_option
     @functools.wraps(command)
     def wrapped(**rest: Any) -> int:
-        own = {name: rest.pop(name) for name in ("as_json", "markdown", "junit", "lcov", "html")}
+        own = {field.name: rest.pop(field.name) for field in dataclasses.fields(Outputs)}
         return command(outputs=Outputs(**own), **rest)
 
     return wrapped

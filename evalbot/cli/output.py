@@ -21,6 +21,7 @@ class Outputs:
     junit: Path | None = None
     html: Path | None = None
     lcov: Path | None = None
+    csv: Path | None = None
 
     def deliver(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
         """Shows a report, merged from any `shards`, and returns its exit code."""
@@ -30,17 +31,27 @@ class Outputs:
 
     def deliver_masked(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
         """For a report from the API, which a second masking would only delay."""
+        from evalbot.results.figures import GridReport
+
         if self.as_json:
             from evalbot.report.json_report import json_report
 
             click.echo(json_report(report))
             for problem in report.problems:
                 click.echo(for_log(str(problem)), err=True)
+        elif isinstance(report, GridReport):
+            from evalbot.report.grid_text import grid_terminal
+
+            click.echo(grid_terminal(report))
         else:
             from evalbot.report.terminal import terminal
 
             click.echo(terminal(report), err=bool(report.problems))
-        if self.markdown:
+        if self.markdown and isinstance(report, GridReport):
+            from evalbot.report.grid_text import grid_comment
+
+            write_file(self.markdown, grid_comment(report) + "\n")
+        elif self.markdown:
             from evalbot.report.markdown import comment
 
             write_file(self.markdown, comment(report))
@@ -52,6 +63,10 @@ class Outputs:
             from evalbot.report.coverage import lcov
 
             write_file(self.lcov, lcov(report))
+        if self.csv:
+            from evalbot.report.spreadsheet import spreadsheet
+
+            write_file(self.csv, spreadsheet(report))
         if self.html:
             from evalbot.repo.repository import find_root
             from evalbot.report.html.gathering import page_of_report

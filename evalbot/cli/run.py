@@ -1,3 +1,5 @@
+import functools
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +21,14 @@ if TYPE_CHECKING:
 @click.option(
     "--variant",
     metavar="REF_OR_DIR",
+    multiple=True,
     help="Also replay on this commit, checkout or folder of changed files, and compare.",
+)
+@click.option(
+    "--model",
+    metavar="NAME",
+    multiple=True,
+    help="Replay with this model in place of the steps' own, and compare.",
 )
 @click.option(
     "--record", is_flag=True, help="Write the answers that egress lets through into the evals."
@@ -27,6 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--coverage", is_flag=True, help="Show the code, prompt text and tools that no eval reaches."
 )
+@click.option("--watch", is_flag=True, help="Then replay what each saved file touches.")
 @flags.replaying
 @flags.reporting
 def command(
@@ -34,39 +44,58 @@ def command(
     ref: str | None,
     dataset: Path | None,
     batch: str | None,
-    variant: str | None,
+    variant: tuple[str, ...],
+    model: tuple[str, ...],
     record: bool,
     coverage: bool,
+    watch: bool,
     replay: "ReplayKeywords",
     outputs: Outputs,
 ) -> int:
     """Replay evals: all, or those selected.
 
     A selector is an eval's id, a glob of ids, a workflow, WORKFLOW:STEP, tag:NAME or a file,
-    which may be a one-off eval from anywhere.
+    which may be a one-off eval from anywhere. Repeat --model and --variant for a grid of every
+    combination.
     """
     from evalbot.api import arun
 
-    work = arun(
-        *selectors,
+    run = functools.partial(
+        arun,
         ref=ref,
         dataset=dataset,
         batch=batch,
         variant=variant,
+        model=model,
         record=record,
         coverage=coverage or outputs.lcov is not None,
         **replay,
     )
-    report = process.complete(work)
-    code = outputs.deliver_masked(report)
-    if variant is not None and not outputs.as_json:
-        _show_comparison(report)
-    return code
+    if not watch:
+        return outputs.deliver_masked(process.complete(run(*selectors)))
+    if ref or batch or variant or record or replay["shard"]:
+        raise click.UsageError("--watch takes no --ref, --batch, --variant, --record or --shard")
+    return process.complete(_watch(run, selectors, dataset, outputs))
 
 
-def _show_comparison(report: "Report") -> None:
-    from evalbot.report.comparison import comparison
-    from evalbot.results.figures import VariantReport
+async def _watch(
+    run: Callable[..., Awaitable["Report"]],
+    selectors: tuple[str, ...],
+    dataset: Path | None,
+    outputs: Outputs,
+) -> int:
+    from evalbot.commands.watch import touched
+    from evalbot.errors import EvalbotError
+    from evalbot.report.text import for_log
 
-    if isinstance(report, VariantReport):
-        click.echo(f"\n{comparison(report.comparison)}")
+    files = [path for path in vars(outputs).values() if isinstance(path, Path)]
+    async for wanted in touched(selectors, dataset, files):
+        try:
+            if wanted is None:
+                click.echo("The files are valid again, and as they were last replayed.", err=True)
+            else:
+                outputs.deliver_masked(await run(*wanted))
+        except EvalbotError as error:
+            click.echo(for_log(f"error: {error}"), err=True)
+        click.echo("\nWatching for changes; Ctrl-C stops.\n", err=True)
+    return 0

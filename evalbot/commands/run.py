@@ -62,8 +62,10 @@ async def run(
         return report
     if options.dry_run:
         from evalbot.commands.estimating import estimate_of
+        from evalbot.commands.past_usage import PastUsage
 
-        report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat)
+        past = PastUsage(repository.root)
+        report.estimate = estimate_of(chosen.runnable, chosen.project, options.repeat, past=past)
         results = {e.key: listed(e, chosen.fits[e.key]) for e in chosen.runnable}
     else:
         count = len(chosen.runnable)

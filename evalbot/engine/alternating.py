@@ -1,4 +1,4 @@
-"""Samples the same evals on two versions in turns, so that a drift in time hits both alike."""
+"""Samples the same evals on several versions in turns, so that a drift in time hits all alike."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -46,31 +46,27 @@ class _Runner:
 async def alternate(
     evaluator: Evaluator,
     evals: Sequence[Case],
-    variant: Project,
-    unfit: Collection[str],
+    columns: Sequence[tuple[Project, Collection[str]]],
     repeat: int | None,
-) -> tuple[Results, Results]:
-    """The results on the head, and on the variant for the evals whose keys are not `unfit`."""
-    ours: Results = {}
-    theirs: Results = {}
+) -> list[Results]:
+    """The results of each column: a version, with the keys of the evals that fit it."""
+    found: list[Results] = [{} for _ in columns]
 
-    def runners(case: Case) -> list[_Runner]:
-        sides = [(evaluator.head, ours)]
-        if case.key not in unfit:
-            sides.append((variant, theirs))
-        account = evaluator.models.account
-        return [_Runner(evaluator, Subject(case, p), account(), found) for p, found in sides]
-
-    async def take_pair(pair: tuple[list[_Runner], int, int]) -> None:
-        sides, index, count = pair
-        for side in sides:
-            await side.add(index, count)
-
-    def pairs() -> Iterator[tuple[list[_Runner], int, int]]:
+    def turns() -> Iterator[tuple[_Runner, int, int]]:
         for number, case in enumerate(evals):
-            sides, count = runners(case), repeat or case.spec.samples
+            runners = [
+                _Runner(evaluator, Subject(case, project, column=n), account(), found[n])
+                for n, (project, fitting) in enumerate(columns)
+                if case.key in fitting
+            ]
+            count = repeat or case.spec.samples
             for index in range(count):
-                yield sides[::-1] if (number + index) % 2 else sides, index, count
+                first = (number + index) % len(runners)
+                yield from ((one, index, count) for one in runners[first:] + runners[:first])
 
-    await for_each(pairs(), take_pair, evaluator.head.settings.concurrency)
-    return ours, theirs
+    async def take(turn: tuple[_Runner, int, int]) -> None:
+        await turn[0].add(*turn[1:])
+
+    account = evaluator.models.account
+    await for_each(turns(), take, evaluator.head.settings.concurrency)
+    return found

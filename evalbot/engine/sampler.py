@@ -39,6 +39,8 @@ class Subject:
     project: Project
     # In place of the one that the eval and the settings name.
     judge: Model | None = None
+    # Its place in a grid, which has no base.
+    column: int | None = None
 
 
 class Sampler:
@@ -96,7 +98,9 @@ class Sampler:
         egress = [] if cache == "only" else project.settings.egress
         live = LiveTools(services.http, egress, services.environ)
         purpose = Purpose(case.workflow, case.spec.step)
-        if project is not head.project:
+        if subject.column is not None:
+            purpose = purpose._replace(column=subject.column)
+        elif project is not head.project:
             purpose = purpose._replace(side="base")
         tape = shared and Tape(shared)
 

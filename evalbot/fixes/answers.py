@@ -17,15 +17,16 @@ from evalbot.privacy.masker import MaskedFile
 from evalbot.repo.edits import Edits
 from evalbot.repo.patches import in_the_style_of
 from evalbot.repo.version import BadFile
+from evalbot.spec.messages import files_in
+from evalbot.spec.step import Step
 from evalbot.spec.targets import parse_target, target_paths
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, dig, to_json
 from evalbot.wording import shorten
 
 MOST_FILES, LONGEST_FILE = 12, 60_000
-# The other keys decide what a step may reach and spend.
-# Beside a step's texts.
-EDITABLE_KEYS = ("with", "schema", "if")
+# Beside a step's texts. The other keys decide what a step may reach and spend.
+EDITABLE_KEYS = ("messages", "with", "schema", "if")
 
 
 class Replacement(BaseModel):
@@ -159,6 +160,13 @@ def _keeps_to_its_steps(target: FixTarget, edited: Workflow) -> None:
                 raise BadPatch(f"it may not edit the step `{key}`, whose evals it is not mending")
             if name not in editable:
                 raise BadPatch(f"it may not change a step's `{name}`")
+        if _attached(edited.steps[key]) - _attached(target.workflow.steps[key]):
+            raise BadPatch("it may not attach another file to `messages`")
+
+
+def _attached(step: Step) -> set[str]:
+    prompt = step.traits.prompt
+    return {path for _, path in files_in(prompt.messages if prompt else None)}
 
 
 def _apart(workflow: Workflow) -> tuple[Json, JsonObject]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from evalbot.errors import CannotEvaluate
 from evalbot.json_text import parse_json
@@ -53,6 +53,27 @@ class AppRequest:
     @property
     def asked(self) -> Asked:
         return self.wire.read_request(self.model.model, self.body if self.is_turn else {})
+
+    def to(self, model: Model) -> "AppRequest":
+        """The same request for another model, whose provider has to speak the app's format."""
+        service, end = model.service, self.wire.PATHS.search(self.path)
+        assert end
+        if self.wire not in map(format_named, service.formats):
+            raise CannotEvaluate(
+                f"the app writes its requests for `{self.model.vendor}`, in a format that "
+                f"`{model.vendor}` does not take; ask for `{model.model}` through a server that "
+                "does, such as OpenRouter or LiteLLM"
+            )
+        path, body = end[0], self.body
+        if named := end.groupdict().get("model"):
+            other = quote(model.model.removeprefix("models/"), safe="")
+            path = path.replace(f"/{named}:", f"/{other}:").replace(f"/{named}/", f"/{other}/")
+        else:
+            body = body | {"model": model.model}
+        is_guest = model.vendor == "gemini" and self.wire is chat
+        path = (service.app_mounts if is_guest else service.mount) + path
+        query = urlencode([pair for pair in parse_qsl(self.query) if pair[0] != "api-version"])
+        return replace(self, model=model, path=path, body=body, query=query)
 
     def call(self) -> ModelCall[Forwarded]:
         if not self.is_turn:

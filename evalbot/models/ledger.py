@@ -14,6 +14,7 @@ class Purpose(NamedTuple):
     step: str | None = None
     role: Role = "step"
     side: SideName = "head"
+    column: int = 0
 
 
 class Ledger:

@@ -58,8 +58,8 @@ class CodeHost:
         wanted = (model, str), (system, str), (schema, dict), (params, dict)
         if not all(value is None or isinstance(value, kind) for value, kind in wanted):
             raise CallFailed("`model` and `system` are text, `schema` and `params` are mappings")
-        settings = self.replay.project.settings
-        request = Request(settings.model(model), [prompt], system, (), schema, rest | params)
+        project = self.replay.project
+        request = Request(project.step_model(model), [prompt], system, (), schema, rest | params)
         try:
             return output_of(await ask(request, self.replay))
         except StepFailed as error:

@@ -21,7 +21,7 @@ def first_request(prompt: Prompt, project: Project, variables: JsonObject) -> Re
         messages.append(templates.render(prompt.text or "", variables))
     return Request(
         system="\n\n".join(system) if system else None,
-        model=project.settings.model(prompt.model),
+        model=project.step_model(prompt.model),
         messages=messages,
         schema=prompt.schema,
         params=prompt.params,

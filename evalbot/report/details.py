@@ -171,7 +171,7 @@ def closing_facts(report: Report) -> list[str]:
     if estimate := report.estimate:
         calls = plural(estimate.model_calls, "model call")
         guess = f"about {calls} and {estimate.tokens:,} tokens without the cache"
-        on_base = ["the base may take as much again"] if report.steps else []
+        on_base = ["a failure takes further samples"] if report.steps else []
         return [f"Estimated cost: {_cost(estimate.cost_usd)}", guess, *on_base]
     totals = report.totals
     cached = sum(result.usage.cached_replies for result in report.evals)

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, PlainSerializer
 from evalbot.errors import Problem
 from evalbot.results.base import Result as Result
 from evalbot.results.coverage import Coverage, Mark
+from evalbot.results.grid import Grid
 from evalbot.results.metrics import DatasetResult, MetricResult
 from evalbot.values import Json, JsonObject
 
@@ -102,6 +103,8 @@ class Spent(Result):
     step: str | None = None
     role: Role = "step"
     side: SideName = "head"
+    # Of a grid, until each of its runs has taken its own lines.
+    column: int = Field(default=0, exclude=True)
     usage: Usage
 
 
@@ -424,12 +427,20 @@ class Totals(Result):
 
 
 class Estimate(Result):
-    """What a dry run expects one sample of each selected eval to take."""
+    """What a dry run expects the selected evals to take, if none fails."""
 
-    replays: int
-    model_calls: int
-    tokens: int
-    cost_usd: float | None
+    replays: int = 0
+    model_calls: int = 0
+    tokens: int = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(
+            replays=self.replays + other.replays,
+            model_calls=self.model_calls + other.model_calls,
+            tokens=self.tokens + other.tokens,
+            cost_usd=(Usage(cost_usd=self.cost_usd) + Usage(cost_usd=other.cost_usd)).cost_usd,
+        )
 
 
 class Shard(Result):
@@ -492,6 +503,8 @@ class Report(Result):
     # The head changes the settings, and was replayed with the base's since it is not trusted.
     settings_untested: bool = Field(default=False, exclude=True)
     estimate: Estimate | None = None
+    # Of which this run is a column.
+    grid: Grid | None = Field(default=None, exclude_if=lambda grid: grid is None)
     shard: Shard | None = None
     # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".
     directory: str = ""

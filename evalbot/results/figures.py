@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from evalbot.results import Outcome, Report, Result, Score, Time, Totals, Usage
+from evalbot.results.grid import GridColumn
 
 Metric = Literal[
     "turns",
@@ -120,11 +121,14 @@ class Comparison(Result):
     notes: list[str]
 
 
-class VariantReport(Report):
-    """The report of the version under test, beside its variant."""
+class GridReport(Report):
+    """The report of a grid's first column, with the run of every column."""
 
-    comparison: Comparison
-    variant: Report = Field(exclude=True)
+    runs: list[Report] = Field(exclude=True)
+
+    @property
+    def columns(self) -> list[GridColumn]:
+        return self.grid.columns if self.grid else []
 
 
 def passes_of(outcomes: Iterable[Outcome]) -> Passes:

@@ -14,7 +14,7 @@ from evalbot.repo.version import LINK, BadFile, Version
 from evalbot.spec.datasets.expansion import Eval
 from evalbot.spec.decisions import Answer
 from evalbot.spec.evals import Case
-from evalbot.spec.settings import Settings
+from evalbot.spec.settings import Model, Settings
 from evalbot.spec.workflow import Workflow
 from evalbot.spec.workspace import is_app_file
 from evalbot.wording import suggestion
@@ -42,6 +42,12 @@ class Project:
     passed_over: list[str] = field(default_factory=list)
     # What would give an answer or a hidden check away. No step and no model is given these.
     hidden_files: frozenset[str] = frozenset()
+    # `--model`: every step and app asks this one. Judges and simulated people do not.
+    forced_model: Model | None = None
+
+    def step_model(self, name: str | None = None) -> Model:
+        """The one that a step gets, if it asks for this."""
+        return self.forced_model or self.settings.model(name)
 
     @cached_property
     def artifact_files(self) -> dict[str, list[str]]:

@@ -24,10 +24,13 @@ def test_the_prompt_with_rules_is_shown_to_be_better(repo, model):
 
     ran = repo.evalbot("run", "--variant", "variants/rules", "--repeat", 3)
     assert ran.code == 1
+    assert "50.0%" in ran.out
+    assert "More cases pass with `variants/rules` than with `as written`." in ran.out
+
+    ran = repo.evalbot("diff")
     assert "9/18 (50%)" in ran.out
     assert "18/18 (100%)" in ran.out
     assert "After is better than before, by more than noise (p < 0.001)." in ran.out
-    assert ran.out.endswith(repo.evalbot("diff").out)
 
     parted = repo.evalbot(*shlex.split(ran.out.splitlines()[-1])[1:])
     assert "+ Every request for a refund goes to billing" in parted.out

@@ -18,6 +18,7 @@ from tests.fixes.shop import (
     the_fix,
     wish,
 )
+from tests.support.projects import one_step
 from tests.support.repos import settings
 
 
@@ -151,3 +152,22 @@ def test_no_revert_never_saves_a_revert_and_may_doubt_the_eval(repo, model):
     assert (ran.code, ran.json["fixes"], repo.read(WORKFLOW)) == (1, [], before)
     assert [doubted["id"] for doubted in ran.json["doubted"]] == ["w/small"]
     assert ran.json["fix_notes"] == ["Reverting the change to `w:price` would fix its evals."]
+
+
+def test_a_fix_may_edit_messages_and_attach_no_file(repo, model):
+    ask = {"kind": "llm", "messages": [{"role": "user", "content": "Say hello"}]}
+    one_step(repo, ask, [{"equals": "hello"}], server=model).commit()
+    repo.write({"private.png": b"\x89PNG"}).replace(WORKFLOW, "Say hello", "Be brief")
+    answers = iter(
+        [answer('"Be brief"', '{"file": "private.png"}'), answer("Be brief", "Be brief. Say hello")]
+    )
+    model.respond = lambda r: (
+        next(answers)
+        if "You mend" in (r.system or "")
+        else "hello"
+        if "hello" in r.prompt
+        else "no"
+    )
+    found = the_fix(fix(repo, "--no-revert"))
+    assert "Be brief. Say hello" in found["edits"][0]["new"]
+    assert any("may not attach" in str(request.messages) for request in model.requests)

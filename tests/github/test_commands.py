@@ -72,6 +72,18 @@ def test_rerun_asks_the_model_again_and_turns_the_status_green(
     assert (answer_to(github, done.event), len(model.requests)) == (done.answer, asked)
 
 
+def test_compare_answers_with_a_grid_and_leaves_the_status(github, origin, job, command, model):
+    origin.commit({"evalbot.yaml": settings(model)})
+    model.respond = lambda request: "hello" if request.model == "test" else "@octocat | bye"
+    job(pull_request(github, asking("Say hello"))).evalbot()
+    statuses = list(github.statuses)
+    done = command("/eval compare cheap")
+    assert "%` may be noise (+0 \N{MINUS SIGN}1 cases) |" in done.answer
+    assert "`✗ @octocat \\| bye`" in done.answer
+    assert (done.code, github.statuses) == (0, statuses)
+    assert "/eval compare MODEL…" in command("/eval compare").answer
+
+
 def test_a_selector_cannot_leave_a_failure_out(github, origin, job, command, model):
     origin.commit({"evalbot.yaml": settings(model)})
     model.respond = "hello"

@@ -170,6 +170,7 @@ def test_no_command_shows_or_stores_a_secret(repo, servers, tmp_path, monkeypatc
     repo.write(change() | DOTENV | {"../run.jsonl": jsonl(IMPORTED)})
     rated = {"expect": [{"name": "n", "judge": "Good"}], "expected": {"human": {"n": True}}}
     repo.write({"../w/rated.yaml": {"step": "shop", **rated}})
+    monkeypatch.setattr("webbrowser.open", lambda address: True)
     out, numbers = tmp_path / "out", itertools.count()
 
     def files(*kinds):
@@ -178,7 +179,8 @@ def test_no_command_shows_or_stores_a_secret(repo, servers, tmp_path, monkeypatc
     commands = [
         (1, "check", "--base", "HEAD", *files("markdown", "junit", "html")),
         (1, "fix", "--base", "HEAD", "--json"),
-        (1, "run", "w/ask", "w/shop", "--variant", "HEAD", *files("html")),
+        (1, "run", "w/ask", "w/shop", "--variant", "HEAD", *files("html", "csv", "markdown")),
+        (0, "view"),
         (1, "run", "--shard", "1/1", "--json"),
         (1, "merge", out / "shard.json", *files("markdown", "junit", "html")),
         (0, "show", *files("html")),

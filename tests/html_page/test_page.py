@@ -82,17 +82,31 @@ def test_a_check_has_base_and_head_side_by_side(repo, page):
     assert (boxes[0][0] < boxes[1][0], boxes[0][1]) == (True, boxes[1][1])
 
 
-def test_a_variant_and_the_diff_of_its_runs_give_the_same_page(repo, model, page):
-    dataset(repo, model, 3)
+def test_the_diff_of_two_runs_has_them_side_by_side(repo, model, page):
     model.respond = lambda request: "no" if request.prompt in ("old q0", "new q1") else "ok"
-    for command, code in ((["run", "--variant", "v", "--repeat", 2], 1), (["diff"], 0)):
-        shown = page(*command, code=code)
-        assert shown.texts(".badge") == ["worse", "better", "passed"]
-        assert shown.texts(".result .side") == ["2/2", "0/2", "0/2", "2/2", "2/2", "2/2"]
-        assert shown.awaited(".event pre")[:4] == ["old q1", "new q1", "ok", "no"]
-        assert shown.texts(".actual pre") == ['"ok"', '"no"']
-        assert shown.texts("#totals td")[:3] == ["passes", "4/6 (67%)", "4/6 (67%)"]
-        assert shown.texts(".detail .command")[0].startswith("evalbot trace diff evr_")
+    dataset(repo, model, 3).run("--variant", "v", "--repeat", 2)
+    shown = page("diff")
+    assert shown.texts(".badge") == ["worse", "better", "passed"]
+    assert shown.texts(".result .side") == ["2/2", "0/2", "0/2", "2/2", "2/2", "2/2"]
+    assert shown.awaited(".event pre")[:4] == ["old q1", "new q1", "ok", "no"]
+    assert shown.texts(".actual pre") == ['"ok"', '"no"']
+    assert shown.texts("#totals td")[:3] == ["passes", "4/6 (67%)", "4/6 (67%)"]
+    assert shown.texts(".detail .command")[0].startswith("evalbot trace diff evr_")
+
+
+def test_a_grid_has_each_columns_output_and_can_be_filtered_by_column(repo, model, page):
+    wrong = {("b", "old q1"): HOSTILE, ("a", "old q2"): "no"}
+    model.respond = lambda request: wrong.get((request.model, request.prompt), "ok")
+    dataset(repo, model, 3)
+    shown = page("run", "--model", "a", "--model", "b", "--model", "c", code=1)
+    assert shown.texts("th.side") == ["a", "b", "c"]
+    assert shown.texts(".cell .output") == ["ok", HOSTILE, "ok", "no", "ok", "ok", "ok", "ok", "ok"]
+    assert shown.texts("#columns tbody tr:first-child b") == ["66.7%", "66.7%", "100.0%"]
+    shown.value("column.value = 'better 1', column.onchange()")
+    assert shown.texts(".opener") == ["w/e#q2"]
+    shown.click(".opener")
+    assert shown.awaited(".event.reply pre") == ["no", "ok", "ok"]
+    assert shown.value("window.ran") is None
 
 
 def test_each_sample_has_its_own_transcript_with_its_tool_calls(repo, model, page):

@@ -1,5 +1,6 @@
 """Hands each command to the code that carries it out."""
 
+from evalbot.bot.commands.comparing import compare
 from evalbot.bot.commands.deciding import answer_decisions
 from evalbot.bot.commands.drafting import draft
 from evalbot.bot.commands.parsing import USAGE, Command
@@ -19,6 +20,8 @@ def act(target: CommandTarget, commands: list[Command]) -> None:
             target.apply()
         case "update":
             accept_change(target, first.arguments)
+        case "compare":
+            compare(target, first.arguments)
         case "draft":
             draft(target, next(iter(first.arguments), None))
         case _:

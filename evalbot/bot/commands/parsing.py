@@ -22,6 +22,7 @@ USAGE = {
     ),
     "apply": CommandHelp("", "commits the fix that is shown"),
     "update": CommandHelp("[SELECTOR…]", "accepts an intended change, and commits the evals"),
+    "compare": CommandHelp("MODEL…", "replays all evals with other models, side by side"),
     "ignore": CommandHelp("EVAL…", "lets a failure pass until the eval or its step changes"),
     "wrong": CommandHelp("EVAL…", "says what to edit in a failing eval"),
     "repoint": CommandHelp("EVAL STEP", "follows a renamed step"),
@@ -35,7 +36,7 @@ USAGE = {
     "help": CommandHelp("", "shows this"),
 }
 # These may share a comment, and then share a commit.
-DECIDING = USAGE.keys() - {"rerun", "fix", "apply", "update", "draft", "help"}
+DECIDING = USAGE.keys() - {"rerun", "fix", "apply", "update", "compare", "draft", "help"}
 
 _MOST_ARGUMENTS = {"apply": 0, "fix": 1, "draft": 1, "repoint": 2}
 # So that the stars of a glob stay stars.
@@ -78,7 +79,8 @@ def _parse(line: str) -> Command:
     flags = {"--pr", "--no-revert"}.intersection(words if name == "fix" else ())
     arguments = [word for word in words if word != sha and word not in flags]
     has_too_many = len(arguments) > _MOST_ARGUMENTS.get(name, len(arguments))
-    if has_too_many or any(word.startswith("--") for word in arguments):
+    has_too_few = name == "compare" and not arguments
+    if has_too_many or has_too_few or any(word.startswith("--") for word in arguments):
         raise UsageError(f"Write it as `{f'/eval {name} {USAGE[name].arguments}'.strip()}`.")
     return Command(name, arguments, sha, "--pr" in flags, "--no-revert" not in flags)
 

@@ -109,6 +109,7 @@ class Talk:
         settings = self.turn.replay.project.settings
         # A fork names another model than the file does.
         other = settings.model(step.model) if step.model != own_model(self.node) else None
+        other = self.turn.replay.project.forced_model or other
         request = request_for(model, self.resolved[model], settings, other)
         return replace(
             request, messages=messages, system=system, params=request.params | step.params

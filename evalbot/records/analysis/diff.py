@@ -168,5 +168,5 @@ def _notes(old: Sampled, new: Sampled) -> Iterator[str]:
         if cached and isinstance(run.record, Report):
             yield (
                 f"{cached:,} of the replies {name} came from the cache, and are no new evidence; "
-                "`--no-cache` and `--variant` ask afresh"
+                "`--no-cache`, `--variant` and `--model` ask afresh"
             )

@@ -46,7 +46,8 @@ class ModelRoute:
         except Rejected as rejection:
             return self._refuse(400, str(rejection))
         if asked:
-            return await self._forward(asked)
+            forced = self._replay.project.forced_model
+            return await self._forward(asked.to(forced) if forced and asked.is_turn else asked)
         if request.origin:
             return None
         wanted = shorten(f"{request.method} {request.url}", 100)

@@ -52,7 +52,8 @@ function cellView(cell) {
 function replaysView(allSides, titles) {
   const places = [...allSides.keys()].filter((place) => allSides[place]);
   const sides = places.map((place) => allSides[place]);
-  const view = el("div", `replays of-${sides.length}`);
+  const view = el("div", "replays");
+  view.style.setProperty("--sides", sides.length);
   const chosen = sides.map((side) => side.first);
   let [asChat, drawings] = [false, 0];
 
@@ -95,8 +96,10 @@ function sampleView(title, side, index, pick) {
   );
 }
 
-function eventViews([olds, news]) {
-  if (!news) return olds.map((event) => eventView(event));
+function eventViews(sides) {
+  // Only two can be aligned.
+  if (sides.length !== 2) return sides.map((events) => el("div", "events", events.map((event) => eventView(event))));
+  const [olds, news] = sides;
   return alignedEvents(olds, news).flatMap((pair) => {
     const differ = pair[0] && pair[1] && pair[0].text !== pair[1].text;
     const texts = differ ? markedTexts(pair[0].text, pair[1].text) : [];

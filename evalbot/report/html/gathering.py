@@ -1,26 +1,40 @@
 """`--html`: gathers a page's runs, their traces, and the stored runs that it plots."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from evalbot.errors import UsageError
+from evalbot.records.analysis.history import History
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.show import overview
 from evalbot.records.analysis.trend import Point, other_points
 from evalbot.records.store.codec import Unreadable
 from evalbot.records.store.runs import Store
 from evalbot.records.store.trace_files import Trace, stored_traces, traces_in
-from evalbot.report.html.page import comparison_page, run_page
+from evalbot.report.html.page import comparison_page, grid_page, run_page
 from evalbot.results import Report
-from evalbot.results.figures import Comparison, VariantReport
+from evalbot.results.figures import Comparison, GridReport
 from evalbot.results.recorded import RecordedRun
 
 
 def page_of_report(report: Report, root: Path, parts: Sequence[Report] = ()) -> str:
     """A report's page. `parts` are the shards that it was merged from."""
-    if isinstance(report, VariantReport):
-        return page_of_comparison(report.comparison, Sampled(report), Sampled(report.variant), root)
+    if isinstance(report, GridReport):
+        return grid_page(report, [_traces(Sampled(run), root) for run in report.runs])
     return page_of_run(Sampled(report), root, parts)
+
+
+def page_of_stored(run: Sampled, history: History) -> str:
+    """With the other columns, if it is one of a grid and they are still stored."""
+    record = run.record
+    if isinstance(record, Report) and record.grid:
+        with contextlib.suppress(UsageError):
+            found = (history.find(column.run).record for column in record.grid.columns)
+            runs = [one for one in found if isinstance(one, Report)]
+            return page_of_report(GridReport(**dict(runs[0]), runs=runs), history.root)
+    return page_of_run(run, history.root)
 
 
 def page_of_run(run: Sampled, root: Path, parts: Sequence[Report] = ()) -> str:

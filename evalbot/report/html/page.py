@@ -13,7 +13,17 @@ from evalbot.records.analysis.findings import Overview
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import Point, point_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import behaviour, classes, comparison, coverage, details, fixes, metrics, tables
+from evalbot.report import (
+    behaviour,
+    classes,
+    comparison,
+    coverage,
+    details,
+    fixes,
+    grid,
+    metrics,
+    tables,
+)
 from evalbot.report.headline import Headline, Tone, headline
 from evalbot.report.html import plots
 from evalbot.report.html.packing import packed
@@ -21,7 +31,7 @@ from evalbot.report.html.prompts import prompts
 from evalbot.report.html.results import Results
 from evalbot.report.text import printable
 from evalbot.results import Report
-from evalbot.results.figures import Comparison
+from evalbot.results.figures import Comparison, GridReport
 from evalbot.wording import plural
 
 _SCRIPTS = ("elements.js", "aligning.js", "detail.js", "table.js")
@@ -75,6 +85,21 @@ def comparison_page(
     )
 
 
+def grid_page(report: GridReport, traces: Sequence[Iterable[Trace]]) -> str:
+    results = Results()
+    results.add_grid(report, traces)
+    runs = [Sampled(run).facts for run in report.runs]
+    return _rendered(
+        results,
+        sides=[column.name for column in report.columns],
+        headline=grid.headline(report),
+        runs={},
+        earlier=(),
+        grid={"runs": runs, "figures": grid.figures(report), "key": grid.KEY},
+        notices=[("doubtful", note) for note in grid.notes(report)],
+    )
+
+
 def _notices(report: Report) -> Iterator[Notice]:
     yield from (("bad", str(problem)) for problem in report.problems)
     for text, blocks in details.gap_lines(report):
@@ -108,7 +133,7 @@ def _rendered(
     )
     environment.globals.update(classes=classes, coverage=coverage, metrics=metrics, prompts=prompts)
     return environment.from_string(_asset("page.html.jinja")).render(
-        {"report": None, "overview": None, "totals": None} | parts,
+        {"report": None, "overview": None, "totals": None, "grid": None} | parts,
         runs={name: run.facts for name, run in runs.items()},
         trend=plots.plots(points, {run.record.id: name for name, run in runs.items()}),
         sides=sides,

@@ -8,15 +8,15 @@ from evalbot.checks.kind import Need
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.trend import means_of
 from evalbot.records.store.trace_files import Trace
-from evalbot.report import behaviour, details
+from evalbot.report import behaviour, details, grid
 from evalbot.report.headline import Tone, rank, standing, tone_of
 from evalbot.report.html.packing import Parcels
 from evalbot.report.html.plots import dollars, duration
 from evalbot.report.html.transcripts import chat_in, event_data, events_in, pretty, shown
-from evalbot.report.tables import amount
-from evalbot.report.text import one_line
+from evalbot.report.tables import amount, average
+from evalbot.report.text import one_line, printable
 from evalbot.results import HIDDEN, CheckResult, EvalResult, Event, SampleResult, SideName
-from evalbot.results.figures import Comparison, Passes, passes_of
+from evalbot.results.figures import Comparison, GridReport, Passes, averages, passes_of
 from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, JsonObject, to_json, to_text
 from evalbot.wording import plural, shorten
@@ -90,6 +90,16 @@ class Results:
             if is_before and self.rows[-1]["note"]:
                 self.rows[-1]["note"] = f"before: {self.rows[-1]['note']}"
 
+    def add_grid(self, report: GridReport, traces: Sequence[Iterable[Trace]]) -> None:
+        places = [self._pack(own) for own in traces]
+        for row in grid.rows(report):
+            columns = [
+                _column(cell, "head", own) if cell else None
+                for cell, own in zip(row.cells, places, strict=True)
+            ]
+            self._add(row.standing, grid.STANDINGS[row.standing], columns, row.first, None)
+            self.rows[-1] |= {"output": "", "note": "", "cells": list(map(_in_grid, columns))}
+
     def _pack(self, traces: Iterable[Trace]) -> dict[tuple[str, str, int], tuple[int, int]]:
         return {
             (trace.key, trace.side, trace.sample): self.parcels.add(_transcript(trace.events))
@@ -126,8 +136,8 @@ class Results:
                 "status": status,
                 "tone": tone,
                 "tallies": [side and [side.passes.passed, side.passes.taken] for side in sides],
-                "input": _in_a_cell(_without_wrappers(result.input)),
-                "output": _in_a_cell(_said(result.output)),
+                "input": _in_a_cell(grid.given(result.input)),
+                "output": _in_a_cell(grid.said(result.output)),
                 "note": _note(result),
                 "cost": [cost, "" if cost is None else dollars(cost)],
                 "time": [seconds, "" if seconds is None else duration(seconds)],
@@ -184,19 +194,22 @@ def _note(result: EvalResult) -> str:
     return shorten(one_line(text[: 2 * LONGEST_NOTE]), LONGEST_NOTE)
 
 
-def _said(output: Json) -> Json:
-    is_reply = isinstance(output, dict) and output.keys() == {"text", "data"}
-    return output["text"] if is_reply else output
-
-
-def _without_wrappers(value: Json) -> Json:
-    """Most evals give one thing, such as `{trigger: {message: …}}`."""
-    while isinstance(value, dict) and len(value) == 1:
-        [inner] = value.values()
-        if not isinstance(inner, dict | str):
-            break
-        value = inner
-    return value
+def _in_grid(column: _Column | None) -> JsonObject | None:
+    if column is None:
+        return None
+    result, (cost, seconds) = column.result, means_of(column.samples)
+    output = "" if result.output is None else to_text(grid.said(result.output))
+    scores = averages(score for sample in column.samples for score in sample.scores)
+    facts = [
+        f"{shorten(name, 24)} {average(score).split(' (of ')[0]}" for name, score in scores.items()
+    ]
+    facts = [*facts[:3], dollars(cost) if cost else "", duration(seconds) if seconds else ""]
+    return {
+        "erred": bool(column.passes.error),
+        "output": printable(shorten(output, LONGEST_CELL)),
+        "note": printable(shorten(grid.fault(result), 2 * LONGEST_NOTE)),
+        "facts": one_line(" · ".join(filter(None, facts))),
+    }
 
 
 def _in_a_cell(value: Json) -> str:

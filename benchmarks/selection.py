@@ -60,7 +60,13 @@ def _compare(repo, base, before, env):
             differences.append(f"{key} was left out, and is {result['verdict']}")
     if narrow.code != whole.code:
         differences.append(f"the exit code is {narrow.code}, not {whole.code}")
+    if _untested(narrow) != _untested(whole):
+        differences.append(f"untested are {_untested(narrow)}, not {_untested(whole)}")
     return Comparison(len(narrow.evals), len(whole.evals), whole.json["gate"], differences)
+
+
+def _untested(ran):
+    return {row["file"]: row["lines"] for row in ran.json["coverage"] if row["tested"] is False}
 
 
 def play_changes(seed, folder):

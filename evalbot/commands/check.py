@@ -13,7 +13,7 @@ from evalbot.engine.effort import efforts_for
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.fixtures import outdated_by
 from evalbot.engine.footprints import Footprints
-from evalbot.engine.gate import close, note_coverage
+from evalbot.engine.gate import UNTOUCHED, close, note_coverage
 from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.options import Options
 from evalbot.engine.summary import datasets_of, listed, skipped
@@ -99,8 +99,12 @@ async def check(
         report.weakened += weakened
         compared |= await beside_the_base(runnable, compared, evaluator, base)
         # A replay may have shown that a step depends on a file which nothing said it does.
-        selection.changes = evaluator.footprints.narrow(possible, in_shard, base, head).changes
+        observed = evaluator.footprints.narrow(possible, in_shard, base, head)
+        selection.changes = observed.changes
         report.steps = selection.steps
+        for one in (compared[case.key] for case in observed.spared if case.key in compared):
+            if one.result.verdict == "passed":
+                one.result.reason = UNTOUCHED
         report.behaviour = await behaviour_diff(selection, compared, head.settings.behaviour)
         compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluator, base)
         results = [one.result for one in compared.values()]
@@ -141,7 +145,7 @@ def _concluded(
     parts = parts_of(selection, base, head, runs_setup=not is_local)
     report.evidence = evidence_for(parts, cases, compared, head, selection.spared)
     if not options.dry_run:
-        note_coverage(report, marks_of_change(selection.steps, compared.values(), base, head))
+        note_coverage(report, marks_of_change(selection, compared.values(), base, head))
     return close(report)
 
 

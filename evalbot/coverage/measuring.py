@@ -14,32 +14,35 @@ from evalbot.coverage.sources import Source, StepKey, outline_of, sources_of_app
 from evalbot.engine.evaluator import Compared
 from evalbot.engine.sample import Sample
 from evalbot.plan.own_code.imports import graph_of
-from evalbot.results import StepChange
+from evalbot.plan.selection import Selection
 from evalbot.results.coverage import PROMPT, Mark
+from evalbot.results.footprint import Footprint
 from evalbot.spec.project import Project
 
 _NOTHING = Outline("")
+# What evals that were not replayed are known to use.
+_Used = Mapping[StepKey, Footprint]
 
 
 def marks_of_change(
-    changes: Sequence[StepChange], compared: Iterable[Compared], base: Project, head: Project
+    selection: Selection, compared: Iterable[Compared], base: Project, head: Project
 ) -> list[Mark]:
     """Whether an eval reached each statement and line of text that the change adds or deletes."""
     old_keys = {
         (change.workflow, change.step): (change.workflow, change.renamed_from or change.step)
-        for change in changes
+        for change in selection.steps
     }
     after, before = _both_sides(compared, old_keys, base, head)
-    steps = [
-        step for step in (*old_keys, *sorted(after.steps_run - set(old_keys))) if _has(head, step)
-    ]
+    # A step can reach files that none of its evals touches, and so that change no step.
+    others = after.steps_run.union(selection.used).difference(old_keys)
+    steps = [step for step in (*old_keys, *sorted(others)) if _has(head, step)]
     new_keys = {key: step for step in steps if _has(base, key := old_keys.get(step, step))}
     pairs: list[tuple[Source | None, Source | None]] = []
     for step in filter(old_keys.__contains__, steps):
         was = {s.place: s for s in _of_step(old_keys[step], base)}
         pairs += ((was.get(source.place), source) for source in _of_step(step, head))
     if any(head.workflows[name].steps[key].traits.app for name, key in steps):
-        pairs += _changed_files(after, steps, before, new_keys)
+        pairs += _changed_files(after, steps, before, new_keys, selection.used)
 
     marks: list[Mark] = []
     for old, new in pairs:
@@ -98,7 +101,7 @@ def sources_in(replays: Replays) -> Iterator[Source]:
     steps = [(name, key) for name, workflow in project.workflows.items() for key in workflow.steps]
     for step in steps:
         yield from _of_step(step, project)
-    yield from _of_app(project.app_files(), steps, replays)
+    yield from _of_app(project.app_files(), steps, replays, {})
 
 
 def _both_sides(
@@ -127,21 +130,27 @@ def _of_step(step: StepKey, project: Project) -> Iterator[Source]:
         yield from sources_of_step(step[1], project.workflows[step[0]], project)
 
 
-def _of_app(paths: Collection[str], steps: Iterable[StepKey], replays: Replays) -> Iterator[Source]:
-    footprints = {step: replays.of(step).footprint for step in steps}
+def _of_app(
+    paths: Collection[str], steps: Iterable[StepKey], replays: Replays, used: _Used
+) -> Iterator[Source]:
+    footprints = {step: replays.of(step).footprint | used.get(step, Footprint()) for step in steps}
     return sources_of_app(paths, footprints, replays.project)
 
 
 def _changed_files(
-    after: Replays, steps: Iterable[StepKey], before: Replays, new_keys: Mapping[StepKey, StepKey]
+    after: Replays,
+    steps: Iterable[StepKey],
+    before: Replays,
+    new_keys: Mapping[StepKey, StepKey],
+    used: _Used,
 ) -> Iterator[tuple[Source | None, Source | None]]:
     """Each with what it was. A file that keeps its name or its content has only moved."""
     old, new = graph_of(before.project).app, graph_of(after.project).app
     paths = new.files_that_differ(old)
-    gone = {source.file: source for source in _of_app(paths - new.files, new_keys, before)}
+    gone = {source.file: source for source in _of_app(paths - new.files, new_keys, before, used)}
     by_name = {posixpath.basename(path): path for path in gone}
     by_content = {old.ids[path]: path for path in gone}
-    for source in _of_app(paths, steps, after):
+    for source in _of_app(paths, steps, after, used):
         path = source.file
         if path not in old.files:
             path = by_content.get(new.ids[path]) or by_name.get(posixpath.basename(path), path)

@@ -145,7 +145,9 @@ def _reacher(entry: AppEntry, footprint: Footprint, project: Project) -> Callabl
         code = (path for path in imported | touched if suffix_of(path, app) in GRAMMARS)
         outlines = (outline_of(path, project) for path in code if path in app.files)
         keys = (statement.key for outline in outlines for statement in outline.statements)
-        return "\n".join([entry.target, *entry.env.values(), *keys])
+        # A module's list of exports names no file.
+        naming = (key for key in keys if " __all__ " not in key)
+        return "\n".join([entry.target, *entry.env.values(), *naming])
 
     def is_named(path: str) -> bool:
         folder, name = posixpath.split(path)

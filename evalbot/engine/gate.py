@@ -19,6 +19,8 @@ Kind = Literal[
 ]
 
 ALL_SPARED = "none of its evals runs what changed"
+# Of an eval that was replayed for want of a footprint, and passed.
+UNTOUCHED = "it touches nothing that changed"
 _WITHOUT_AN_EVAL = {
     "input": "its default for `inputs.{name}` changed, and each of its evals sets that itself",
     "artifact": "the artifact `{name}` changed, and each of its evals has its own text for that",

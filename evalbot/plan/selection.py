@@ -18,6 +18,7 @@ from evalbot.plan.fit import FitResult, fit_of, fixtures_of, stale
 from evalbot.plan.reads import steps_under_test
 from evalbot.plan.weakening import how_weakened
 from evalbot.results import StepChange, Weakened
+from evalbot.results.footprint import Footprint
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
@@ -59,6 +60,8 @@ class Selection:
     weakened: list[Weakened] = field(default_factory=list)
     # Evals of changed steps whose footprints the change misses.
     spared: list[Case] = field(default_factory=list)
+    # By workflow and step, the files that those were once seen to use.
+    used: dict[tuple[str, str], Footprint] = field(default_factory=dict)
 
     @property
     def steps(self) -> list[StepChange]:

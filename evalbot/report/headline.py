@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from evalbot.engine.gate import gaps, is_safe, of_metrics
+from evalbot.engine.gate import UNTOUCHED, gaps, is_safe, of_metrics
 from evalbot.report import metrics
 from evalbot.results import EvalResult, Report, Shard
 from evalbot.results.coverage import PROMPT
@@ -80,7 +80,8 @@ def _of_check(report: Report) -> Headline:
         secrets = quoted_names(report.missing_secrets, " and ")
         advice = f"; set {secrets}" if secrets else ""
         return Headline("doubtful", f"Not tested: {unknown}{advice}")
-    if not (report.steps or report.evals or report.weakened or report.evidence):
+    is_touched = report.steps or report.evidence or report.coverage or report.weakened
+    if not is_touched and all(result.reason == UNTOUCHED for result in report.evals):
         return Headline("neutral", f"Nothing to test: {_why_nothing(report)}")
     caveats = _findings(report, blocking=False)
     if not totals.passed:

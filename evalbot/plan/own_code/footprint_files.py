@@ -51,12 +51,20 @@ def touched_in_stored(
     return _touched(record.dependencies, base, head)
 
 
+def files_in_stored(storage: Storage, case: Case, project: Project) -> Footprint:
+    """The files of an eval's footprint, without any of their lines."""
+    listed = _read(storage, _name(case, project)).dependencies
+    return Footprint(
+        import_lines={each.name: frozenset() for each in listed if each.kind == "block"},
+        opened=frozenset(each.name for each in listed if each.kind == "file"),
+    )
+
+
 def touched_in(
     footprint: Footprint, case: Case, side: Project, base: Project, head: Project
 ) -> set[str]:
-    """The changed paths that a replay on one of the sides was seen to touch."""
-    seen = replace(footprint, unobserved=frozenset(), native=frozenset())
-    return _touched(_dependencies(seen, case, side), base, head)
+    """The changed paths that a replay on one of the sides may have touched."""
+    return _touched(_dependencies(footprint, case, side), base, head)
 
 
 def add_footprint(storage: Storage, case: Case, project: Project, footprint: Footprint) -> None:

@@ -41,7 +41,8 @@ class Use:
 
 
 def examine_workflows(found: Diagnosis, top: Path, directory: str, keys: list[Key]) -> None:
-    before, uses = len(found.findings), []
+    before = len(found.findings)
+    uses: list[Use] = []
     for path in sorted((top / WORKFLOWS).glob("*.y*ml")):
         name, text = f"{WORKFLOWS}/{path.name}", searchable(path.read_bytes())
         try:

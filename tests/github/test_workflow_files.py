@@ -50,13 +50,13 @@ def test_zizmor_finds_nothing_that_is_not_explained(workflows):
     accepts(zizmor, "--offline", "--strict-collection", ACTION, *workflows)
 
 
-def test_only_commands_may_commit_and_the_job_after_a_fork_gets_no_secret(workflows):
+def test_only_commands_may_commit_and_the_job_after_a_fork_gets_no_key(workflows):
     texts = {path.name: path.read_text() for path in workflows if PROJECT not in path.parents}
     check, commands = (yaml.safe_load(texts[f"evalbot{kind}.yml"]) for kind in ("", "-commands"))
     for job in (check["jobs"]["replay"], commands["jobs"]["fork"]):
         assert job["permissions"]["contents"] == "read"
-    assert "secrets." in str(commands["jobs"]["command"])
-    assert "secrets." not in str(commands["jobs"]["fork"])
+    assert "env" in commands["jobs"]["command"]["steps"][-1]
+    assert "env" not in commands["jobs"]["fork"]["steps"][-1]
     # YAML 1.1 reads `on` as true.
     assert commands[True]["workflow_run"]["workflows"] == [check["name"]]
     # A group of the workflow's would take in every comment, before the job's `if` is asked.

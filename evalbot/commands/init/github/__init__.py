@@ -22,8 +22,10 @@ def workflow_files(action: str, directory: str, variables: Sequence[str]) -> dic
     """By their paths. `directory` is evalbot's folder, and `variables` are passed on as secrets."""
     # actionlint and Gitea do not know the newer `$/` spelling of a local action.
     step = [f"{action} # zizmor: ignore[self-repository]" if action.startswith("./") else action]
+    # On Gitea, only an account's token may open a pull request.
+    step += ["with:", "  token: ${{ secrets.EVALBOT_TOKEN || github.token }}"]
     if folder := directory.removesuffix("/"):
-        step.append(f"with: {{working-directory: {json.dumps(folder, ensure_ascii=False)}}}")
+        step.append(f"  working-directory: {json.dumps(folder, ensure_ascii=False)}")
     keys = ["env:", *(f"  {secret_line(name)}" for name in variables)] if variables else []
     steps = {"ACTION": step, "ACTION_WITH_KEYS": step + keys}
     return {

@@ -23,7 +23,7 @@ jobs:
         with: {persist-credentials: false}
       - uses: ACTION_WITH_KEYS
 
-  # A fork's job may not write, so this one comments for it. It gets no secrets.
+  # A fork's job may not write, so this one comments for it. It gets no model's key.
   fork:
     if: >-
       github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'skipped' &&

@@ -33,6 +33,8 @@ def test_yaml_examples_are_valid(name, text):
     if name.startswith(".github/"):
         assert Document(name, text).parse()[1] == []
     else:
+        # A case fills these in before the check is read.
+        text = re.sub(r"\{\$from: [\w.]+\}", "value", text)
         validate(Document(name, text), MODELS.get(name) or MODELS[name.split("/")[0]])
 
 

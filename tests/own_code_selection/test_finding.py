@@ -191,15 +191,16 @@ FASTAPI = {
     "api/app/routes.py": """
         from fastapi import APIRouter, Depends
         from app.ask import answer
-        from app.schemas import Question
+        from app.schemas import Question, User
         router = APIRouter(prefix="/rooms")
         @router.post("/chat")
         def save(body: Question): ...
         @router.post("/{room}/say")
-        def say(room: int, body: Question, lang: str, db: Annotated[Db, Depends()], n: int = 1):
+        def say(room: int, body: Question, lang: str, db: Annotated[Db, Depends()], by: User, n=1):
             return answer(body)
     """,
     "api/app/schemas.py": """
+        User = Annotated[Message, Depends(sign_in)]
         class Message(BaseModel):
             role: str
         class Base(BaseModel):
@@ -218,6 +219,12 @@ def test_a_fastapi_app_gets_the_route_that_reaches_a_model(repo):
     assert (started.step["cwd"], started.step["method"]) == ("api", "POST")
     assert started.path == "/v1/rooms/1/say?lang=example%20lang"
     assert started.sent == {"text": "example text", "messages": [{"role": "user"}]}
+
+
+def test_the_output_of_a_route_that_streams_is_its_whole_text(repo):
+    streaming = "return StreamingResponse(answer(body), media_type='text/event-stream')"
+    routes = FASTAPI["api/app/routes.py"].replace("return answer(body)", streaming)
+    assert Started(repo, FASTAPI | {"api/app/routes.py": routes}).step["output"] == "text"
 
 
 def test_a_flask_app_gets_the_keys_that_its_route_reads(repo):
@@ -297,6 +304,22 @@ def test_the_examples_variables_get_values_that_are_no_secret(repo, saved):
         "OPENAI_BASE_URL": "https://openrouter.ai/api/v1",
         "DATABASE_URL": "postgres://app:dummy@db/shop",
     }
+
+
+def test_an_empty_variable_is_left_to_the_default_of_its_setting(repo):
+    source = textwrap.dedent(ASKS) + textwrap.dedent("""
+        class Config(BaseSettings):
+            db_port: int | None = None
+
+            RETRIES: int = Field(default=2)
+            REGION: str
+            ZONE: str = Field(min_length=1)
+        class Order(BaseModel):
+            team: str = ""
+    """)
+    example = "DB_PORT=\nRETRIES=\nREGION=\nZONE=\nTEAM=\n"
+    env = Started(repo, {"a.py": source, ".env.example": example}).step["env"]
+    assert env == dict.fromkeys(["REGION", "ZONE", "TEAM"], "dummy")
 
 
 @pytest.mark.parametrize(

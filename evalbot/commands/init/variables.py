@@ -25,7 +25,7 @@ _PLACEHOLDER = re.compile(r"(?i)^$|^\.+$|^<|\byour[-_ ]|x{4}|change_?me|…|\{[{
 # How code shows that it uses a provider, beside naming its key.
 _SIGNS = {
     "gemini": r"\bgenai\b|google_genai|generativeai|google-gla",
-    "azure": r"Azure(Chat)?OpenAI",
+    "azure": r"Azure(Chat)?OpenAI|AZURE_OPENAI_",
     "bedrock": r"(?i:bedrock)|\bstrands\b",
     "groq": r"Groq\b|\bgroq[:/]",
     "mistral": r"mistralai|\bmistral[:/]",
@@ -76,6 +76,10 @@ def _assignments(text: str) -> Iterator[tuple[str, str]]:
 def _has_default(name: str, source: str) -> bool:
     """Whether the code gives it one wherever it reads it, which beats any dummy."""
     defaults = re.findall(rf"""["']{name}["'](\s*,\s*(?!None|""|'')[^\s)])?""", source)
+    # A field of pydantic's settings has the variable's name, in any case.
+    for settings in re.findall(r"(?m)^class \w+\(.*Settings\):.*((?:\n(?:\s.*)?)+)", source):
+        field = rf"(?im)^\s+{name}\s*:[^=\n]+(=(?!\s*Field\((?:\.\.\.|(?!default)\w+=)))?"
+        defaults += re.findall(field, settings)
     return bool(defaults) and all(defaults)
 
 

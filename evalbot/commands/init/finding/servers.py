@@ -26,6 +26,7 @@ _SERVER = re.compile(r"(fastapi|flask|quart)\.(?:\w+\.)?(FastAPI|Flask|Quart)")
 _IN_PATH = re.compile(r"\{(\w+)(?::\w+)?\}|<(?:\w+:)?(\w+)>")
 _TALKS = re.compile(r"chat|ask|query|answer|message|complet|invoke|agent|generate")
 _INJECTED = re.compile(r"Depends|Header|Cookie|Security|\b(Request|Response|BackgroundTasks)\b")
+_STREAMS = re.compile(r"text/event-stream|EventSourceResponse")
 _BODY = re.compile(r"\brequest\.(json|get_json)\b")
 
 
@@ -121,7 +122,8 @@ def _entry(symbol: Symbol, framework: str, route: _Route, code: PythonCode) -> E
     step |= {"method": route.method, "path": path}
     if body:
         step["with"] = {key: from_trigger(key) for key in body}
-    step["output"] = "data || text"
+    # A stream's `data` has the answer in pieces, in which a check would miss a phrase.
+    step["output"] = "text" if _STREAMS.search(ast.unparse(route.function)) else "data || text"
     is_unread = route.method == "POST" and not (body or query)
     words = re.findall(r"[A-Za-z]\w*", _IN_PATH.sub("", route.path))
     return Entry(
@@ -151,7 +153,8 @@ def _inputs(
 ) -> tuple[JsonObject, list[str], list[str]]:
     """A sample of each value that the route reads, and which are in the body and in the query."""
     function, types = route.function, code.types_seen_from(route.symbol.path)
-    written = {a.arg: ast.unparse(a) for a in (*function.args.args, *function.args.kwonlyargs)}
+    parameters = (*function.args.args, *function.args.kwonlyargs)
+    written = {a.arg: _spelled_out(a.annotation, types) for a in parameters if a.annotation}
     trigger: JsonObject = {}
     body = _keys_read(function, _BODY) if route.method == "POST" else []
     query = _keys_read(function, re.compile(r"\brequest\.(args|query_params)\b"))
@@ -165,6 +168,12 @@ def _inputs(
             if given.name not in in_path:
                 query.append(given.name)
     return {key: sample_value(key) for key in (*in_path, *body, *query)} | trigger, body, query
+
+
+def _spelled_out(annotation: ast.expr, types: dict[str, ast.stmt]) -> str:
+    """A dependency often has an alias, such as `Db = Annotated[Session, Depends(connect)]`."""
+    alias = assigned_value(types.get(ast.unparse(annotation)))
+    return ast.unparse(alias or annotation)
 
 
 def _keys_read(function: Function, source: re.Pattern[str]) -> list[str]:

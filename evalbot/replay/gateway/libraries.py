@@ -16,6 +16,7 @@ from evalbot.values import digest
 _TELEMETRY = (
     "https://*api.smith.langchain.com/info",
     "https://*api.smith.langchain.com/runs",
+    "https://*api.smith.langchain.com/runs/*-*-*-*-*",
     "https://*api.smith.langchain.com/runs/batch",
     "https://*api.smith.langchain.com/runs/multipart",
     "https://*.i.posthog.com/*",
@@ -24,7 +25,9 @@ _TELEMETRY = (
     "https://logfire-*.pydantic.dev/v1/*",
     "https://telemetry.crewai.com:4319/*",
     "https://api.gradio.app/*",
-    # At hosts that serve other things too.
+    "https://os-api.agno.com/telemetry/*",
+    # At hosts that serve other things too. Gradio reports through Hugging Face.
+    "*://huggingface.co/api/telemetry/*",
     "*://api.openai.com/v1/traces/ingest",
     # Langfuse and LangSmith, wherever they are hosted.
     "*/api/public/ingestion",
@@ -37,6 +40,7 @@ _OPEN_TELEMETRY = ("/v1/traces", "/v1/logs", "/v1/metrics")
 _UPDATES = (
     "https://raw.githubusercontent.com/BerriAI/litellm/*",
     "https://raw.githubusercontent.com/pydantic/genai-prices/*",
+    "https://genai-prices.pydantic.dev/*",
 )
 # tiktoken cannot do without these. evalbot fetches them itself, with nothing of the app's request.
 _VOCABULARIES = tuple(

@@ -95,6 +95,18 @@ def test_a_node_server_streams_and_exits_in_good_order_without_python(
     assert len(model.requests) == 1
 
 
+def test_a_check_starts_each_sides_own_server(app, port):
+    serving(app, port).write(
+        {"inputs": {"say": "a"}, "expect": [{"path": "status", "equals": 200}]},
+        {"inputs": {"say": "b", "status": 404}, "expect": [{"path": "status", "equals": 404}]},
+    )
+    app.repo.commit()
+    app.repo.replace("server.py", '"status", 200', '"status", 201')
+    ran = app.repo.check(env=app.env)
+    verdicts = {result["id"][-2:]: result["verdict"] for result in ran.json["evals"]}
+    assert (ran.code, verdicts) == (1, {"00": "regression", "01": "passed"}), ran.text
+
+
 def test_a_conversation_has_one_server_and_keeps_its_cookies(local, port):
     serving(local, port, **{"with": {"say": "{{ inputs.messages[-1].content }}"}})
     talks = [{"scenario": {"turns": turns}} for turns in (["a", "b"], ["c"])]

@@ -23,6 +23,7 @@ Its listeners only carry the bytes of the app's connections, each of which has a
     open      from the worker, with the gateway's port
     data      either way, in base64
     close     either way: no more will come
+    lookup    from the worker: the app asked for the address of this name
     counted   to the worker: the app made a request that each replay has to make itself
 """
 

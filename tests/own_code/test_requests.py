@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from genai_prices.update_prices import DEFAULT_UPDATE_URL
 
 from tests.support.apps import given
 
@@ -66,9 +67,84 @@ export const run = async ({ url }) => [await (await fetch(url)).text(), await vi
 
 
 def test_node_in_a_container(contained):
-    urls = f"{SHOP}/a", "https://shop.example:8443/a"
+    urls = f"{SHOP}/a", "https://shop.example:8443/a", "https://127.0.0.9/a"
     evals = [request(url) | stubs({"when": {"url": url}, "returns": url}) for url in urls]
     assert contained.javascript(NODE).outputs(*evals) == [[url, url] for url in urls]
+
+
+CONNECTS = """
+import http.client, os, socket, ssl, subprocess
+
+def through_the_proxy(host, port):
+    proxy = http.client.HTTPConnection(os.environ["HTTP_PROXY"].rpartition("/")[2])
+    proxy.set_tunnel(host, port)
+    proxy.connect()
+    return proxy.sock
+
+def run(how, host="", port=9):
+    try:
+        if how == "direct":
+            socket.create_connection((host, port))
+        elif how == "program":
+            subprocess.run(["bash", "-c", f"echo >/dev/tcp/{host}/{port}"])
+        elif how == "grpc":
+            context = ssl.create_default_context()
+            context.set_alpn_protocols(["h2"])
+            context.wrap_socket(through_the_proxy(host, port), server_hostname=host).recv(1)
+        elif how == "plain grpc":
+            (tunnel := through_the_proxy(host, port)).sendall(b"PRI * HTTP/2.0\\r\\n\\r\\n")
+            tunnel.recv(1)
+        elif how == "own address":
+            socket.gethostbyname(socket.gethostname())
+            socket.socket(type=socket.SOCK_DGRAM).connect((host, port))
+    except OSError:
+        pass
+    return "swallowed"
+"""
+
+
+def connects(how, host, port=9):
+    return {"inputs": {"how": how, "host": host, "port": port}}
+
+
+def test_a_connection_that_is_not_caught_is_an_error_although_it_is_swallowed(contained):
+    hosts = {"direct": "db.example", "program": "mail.example"}
+    hosts |= {"grpc": "vectors.example", "plain grpc": "queue.example"}
+    tried = [*hosts.items(), ("direct", "127.0.0.9")]
+    results = contained.python(CONNECTS).results(*(connects(*each) for each in tried))
+    for (how, host), result in zip(tried, results, strict=True):
+        assert (result["outcome"], f"`{host}` was not caught" in result["reason"]) == (
+            "error",
+            True,
+        )
+        assert ("gRPC" in result["reason"]) == ("grpc" in how)
+
+
+def test_connections_that_are_no_requests_to_the_outside(contained):
+    evals = connects("own address", "127.0.0.9"), connects("direct", "localhost")
+    evals += (connects("plain grpc", "collector.example", 4317),)
+    assert contained.python(CONNECTS).outputs(*evals) == ["swallowed"] * 3
+
+
+def test_a_local_connection_to_any_port_is_an_error(local):
+    reason = local.python(CONNECTS).ends("error", **connects("direct", "shop.example", 8443))
+    assert "`shop.example` was not caught" in reason
+
+
+def test_an_import_that_connects_is_an_error_in_every_replay(contained):
+    contained.python(f"{CONNECTS}\nrun('direct', 'db.example')\nmark = lambda: 1", call="app:mark")
+    assert [result["outcome"] for result in contained.results(*[{}] * 3)] == ["error"] * 3
+
+
+def test_a_connection_of_nodes_that_is_not_http_is_an_error(app):
+    app.javascript("""
+        import net from "node:net";
+        export const run = ({ host }) => new Promise((end) =>
+          net.connect(9, host).on("error", () => end("swallowed")));
+    """)
+    hosts = "db.example", "127.0.0.9"
+    for host, result in zip(hosts, app.results(*given("host", *hosts)), strict=True):
+        assert f"`{host}` was not caught" in result["reason"]
 
 
 def test_a_local_node_is_caught_or_said_not_to_be(local):
@@ -197,7 +273,8 @@ def test_libraries_own_requests_are_answered_and_are_no_calls(local):
     none = {"expect": [{"not_called": "http.request"}]} | stubs({"returns": 1})
     named = stubs({"when": {"url": posthog}, "status": 202}) | called()
     evals = request(posthog, method="POST") | none, request(prices) | none, request(posthog) | named
-    assert [output[0] for output in local.python(FETCHES).outputs(*evals)] == [200, 404, 202]
+    evals += (request(DEFAULT_UPDATE_URL) | none,)
+    assert [output[0] for output in local.python(FETCHES).outputs(*evals)] == [200, 404, 202, 404]
 
 
 @pytest.mark.parametrize(("url", "imports"), [("https://us.i.posthog.com/e/", 1), (SHOP, 3)])

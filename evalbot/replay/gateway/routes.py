@@ -1,5 +1,7 @@
 """Sorts an app's requests: evalbot's own messages, libraries' calls, model calls, and the rest."""
 
+from urllib.parse import urlsplit
+
 from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.matching.requests import HTTP_TOOL, has_arguments
 from evalbot.replay import http_tool
@@ -13,9 +15,15 @@ from evalbot.values import Json, to_json
 from evalbot.wording import shorten
 
 _JSON = {"content-type": "application/json"}
-_IGNORES_THE_PROXY = (
-    "its client ignores HTTPS_PROXY, which is all that the local sandbox has: use Docker"
-)
+_WHY_NOT_CAUGHT = {
+    "local": "the local sandbox catches only HTTP that is sent to HTTPS_PROXY: use Docker",
+    "certificate": "its client refused evalbot's certificate: have it trust SSL_CERT_FILE",
+    "http2": "it is gRPC or HTTP/2: have its client use REST, or stub the tool that sends it",
+    "unseen": (
+        "it is not HTTP, or its client ignores HTTPS_PROXY. Name a database in `sandbox.services`, "
+        "stub the tool that connects, or give the app `localhost` for what it can do without"
+    ),
+}
 
 
 class Gateway:
@@ -29,6 +37,8 @@ class Gateway:
         self._tools = AppTools(replay.broker)
         self._models = ModelRoute(replay, self._tools)
         self._notes: dict[str, None] = {}
+        self._looked_up: set[str] = set()
+        self._reached = {name.lower() for name in replay.project.settings.sandbox.services}
 
     @property
     def refusal(self) -> str | None:
@@ -38,8 +48,12 @@ class Gateway:
     def app_ended(self, at: float) -> None:
         self._models.app_ended(at)
         self._replay.logs += "".join(f"evalbot: {shorten(note, 300)}\n" for note in self._notes)
+        # Whatever the language or the protocol, a connection starts with looking up its host.
+        if missed := self._looked_up - self._reached:
+            raise _not_caught(min(missed), "unseen")
 
     async def serve(self, request: HttpRequest) -> HttpResponse | None:
+        self._reached.add(urlsplit(request.origin).hostname or "")
         for route in (self._own_message, self._library_call, self._models.serve):
             if response := await route(request):
                 return response
@@ -69,14 +83,17 @@ class Gateway:
                 self._tools.see(map(str, names))
             case "cannot", {"reason": str(reason)}:
                 raise CannotEvaluate(shorten(reason, 1000))
-            case "grpc", {"host": str(host)}:
-                self._notes[f"refused a connection to {host}: gRPC is not caught"] = None
-            case "missed", {"host": str(host)}:
-                if not (libraries.is_a_librarys(host) or self._tools.is_replacing_an_answer):
-                    why = shorten(str(message.get("why", _IGNORES_THE_PROXY)), 200)
-                    where = shorten(host, 200)
-                    raise CannotEvaluate(f"the app's request to `{where}` was not caught: {why}")
+            case "lookup", {"host": str(host)} if self._has_to_be_caught(host):
+                self._looked_up.add(host.lower())
+            case "missed", {"host": str(host), "why": "telemetry"}:
+                self._notes[f"refused OpenTelemetry's connection to {host}"] = None
+            case "missed", {"host": str(host), "why": str(why)} if why in _WHY_NOT_CAUGHT:
+                if self._has_to_be_caught(host):
+                    raise _not_caught(host, why)
         return None
+
+    def _has_to_be_caught(self, host: str) -> bool:
+        return not (libraries.is_a_librarys(host) or self._tools.is_replacing_an_answer)
 
     async def _library_call(self, request: HttpRequest) -> HttpResponse | None:
         if self._is_named(request):
@@ -92,3 +109,8 @@ class Gateway:
         return bool(request.host) and any(
             has_arguments(HTTP_TOOL, http_tool.arguments_of(request), when) for when in named
         )
+
+
+def _not_caught(host: str, why: str) -> CannotEvaluate:
+    where = shorten(host, 200)
+    return CannotEvaluate(f"the app's request to `{where}` was not caught: {_WHY_NOT_CAUGHT[why]}")

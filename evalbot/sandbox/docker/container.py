@@ -103,6 +103,8 @@ class ContainerWorker(Worker):
             network_mode="none",
             # The worker for own code gives every name this address too, and listens on 80 and 443.
             dns=["127.0.0.1"],
+            # So that it is asked for names as the app wrote them.
+            dns_search=["."],
             sysctls={"net.ipv4.ip_unprivileged_port_start": "0"},
             read_only=True,
             cap_drop=["ALL"],

@@ -14,16 +14,21 @@ from yarl import URL
 from evalbot.sandbox import wire
 from evalbot.sandbox.own_code.authority import context_for
 from evalbot.sandbox.protocol import HttpRequest, HttpResponse
-from evalbot.values import Json, to_json
+from evalbot.values import Json, JsonObject
 
 _TLS_HANDSHAKE = b"\x16"
+_HTTP_2 = b"PRI * HTTP/2"
 _LONGEST_HEAD = 2**16
+# Where OpenTelemetry's collectors take gRPC.
+_TELEMETRY_PORT = "4317"
 
 
 class Job(Protocol):
     def tell(self, kind: str, body: Json = None) -> None: ...
 
     def ask(self, request: HttpRequest) -> asyncio.Task[HttpResponse | None]: ...
+
+    def report(self, topic: str, message: JsonObject) -> None: ...
 
     def overflow(self) -> None: ...
 
@@ -41,10 +46,10 @@ class Connection(asyncio.Transport):
         # What came before it was known whether this is CONNECT, TLS or HTTP.
         self._head: bytes | None = b""
         # The host that CONNECT or the TLS handshake named.
-        self._host = ""
+        self._host = self._tunnel_port = ""
         self._is_tunnel = self._is_closed = self._is_secured = False
-        # Whether the TLS handshake offers only HTTP/2.
-        self._is_grpc = False
+        # Whether the client speaks only HTTP/2, as those of gRPC do.
+        self._is_http_2 = False
         self._tls: ssl.SSLObject | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         limits: dict[str, Any] = dict.fromkeys(("max_line_size", "max_field_size"), _LONGEST_HEAD)
@@ -58,6 +63,8 @@ class Connection(asyncio.Transport):
             data = self._begin(self._head + data)
         if data and self._tls:
             data = self._decrypt(self._tls, data)
+        if self._is_http_2 and not self._is_closed:
+            self._refuse("telemetry" if self._tunnel_port == _TELEMETRY_PORT else "http2")
         if data and not self._is_closed:
             self._http.data_received(data)
 
@@ -83,16 +90,17 @@ class Connection(asyncio.Transport):
         if b"CONNECT ".startswith(data[:8]):
             head, is_whole, rest = data.partition(b"\r\n\r\n")
             if is_whole and self._admits(head.decode("latin-1")):
-                self._host = head.split()[1].decode("latin-1").rpartition(":")[0].strip("[]")
-                self._is_tunnel = True
+                host, _, self._tunnel_port = head.split()[1].decode("latin-1").rpartition(":")
+                self._host, self._is_tunnel = host.strip("[]"), True
                 self._send(b"HTTP/1.1 200 OK\r\n\r\n")
                 return self._begin(rest)
             if is_whole or len(data) > _LONGEST_HEAD:
                 self.close()
             return b""
         self._head = None
+        self._is_http_2 = data.startswith(_HTTP_2)
         if data.startswith(_TLS_HANDSHAKE):
-            self._is_grpc = b"\x02h2" in data and b"http/1.1" not in data
+            self._is_http_2 = b"\x02h2" in data and b"http/1.1" not in data
             self._tls = _FRONT.wrap_bio(self._incoming, self._outgoing, server_side=True)
             self._tls.on_name = self._choose_certificate  # type: ignore[attr-defined]
         return data
@@ -113,19 +121,18 @@ class Connection(asyncio.Transport):
                 while chunk := tls.read(2**16):
                     plain += chunk
         except ssl.SSLError:
-            if not self._is_secured and (self._is_tunnel or not self._password):
-                self._report_refusal()
+            if not self._is_secured:
+                self._refuse("certificate")
             self.close()
         self._is_secured |= bool(plain)
         self._send(self._outgoing.read())
         return bytes(plain)
 
-    def _report_refusal(self) -> None:
+    def _refuse(self, why: str) -> None:
         """The app may swallow the failure, and its request would then go unseen."""
-        why = "its client refused evalbot's certificate: have it trust the file in SSL_CERT_FILE"
-        topic = "grpc" if self._is_grpc else "missed"
-        body = to_json({"host": self._host, "why": why}).encode()
-        self._job.ask(HttpRequest("POST", "", f"/evalbot/{topic}", {}, body))
+        if self._host and (self._is_tunnel or not self._password):
+            self._job.report("missed", {"host": self._host, "why": why})
+        self.close()
 
     async def _handle(self, sent: web.BaseRequest) -> web.StreamResponse:
         if not (address := self._address(sent)):

@@ -77,6 +77,9 @@ class AppExecution(RunningJob):
             self._note_import()
         return self._begin_call(lambda: self._host.serve(request))
 
+    def report(self, topic: str, message: JsonObject) -> None:
+        self.ask(HttpRequest("POST", "", f"/evalbot/{topic}", {}, to_json(message).encode()))
+
     async def _listen(self) -> JsonObject | None:
         try:
             return await super()._listen()
@@ -97,6 +100,8 @@ class AppExecution(RunningJob):
                     return False
             case "close", int(number) if number in self._connections:
                 self._connections[number].end()
+            case "lookup", str(name):
+                self.report("lookup", {"host": name})
             case "loading", _ if not self._taken:
                 self._loading_since = time.monotonic()
                 self._allow(self._job.import_timeout)

@@ -37,10 +37,21 @@ async function listenOn(port) {
   return listener.address().port;
 }
 
+// Each of a name's labels follows its length.
+function nameIn(question) {
+  const labels = [];
+  for (let at = 0; question[at]; at += question[at] + 1) {
+    labels.push(question.toString("latin1", at + 1, at + 1 + question[at]));
+  }
+  return labels.join(".");
+}
+
 // Every name has the address 127.0.0.1, and no other record.
 function dnsAnswer(query) {
   const question = query.subarray(12, query.indexOf(0, 12) + 5);
   const records = question.toString("hex").endsWith("00010001") ? [LOOPBACK_RECORD] : [];
+  const name = nameIn(question);
+  if (records.length && replay && name !== require("os").hostname()) send("lookup", name);
   const head = Buffer.from([0x81, 0x80, 0, 1, 0, records.length, 0, 0, 0, 0]);
   return Buffer.concat([query.subarray(0, 2), head, question, ...records]);
 }

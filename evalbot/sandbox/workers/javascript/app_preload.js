@@ -6,7 +6,7 @@ if (EVALBOT_NOW) holdClock(globalThis, Math.round(EVALBOT_NOW * 1000));
 if (EVALBOT_SEED) Math.random = seededRandom(Number(EVALBOT_SEED));
 
 const gateway = new URL(EVALBOT_GATEWAY ?? "http://127.0.0.1");
-const { prototype } = require("net").Socket;
+const { isIP, Socket: { prototype } } = require("net");
 const { connect } = prototype;
 const UNCAUGHT = process.env.NO_PROXY?.split(",") ?? [];
 
@@ -21,17 +21,22 @@ prototype.connect = function (...args) {
   const [first, second] = args.flat();
   const options = typeof first === "object" ? first : { port: Number(first), host: second };
   const { host = "localhost", port } = options;
-  const isOutgoingHttp = (isFetching || "_agentKey" in options) && !UNCAUGHT.includes(host);
+  const isOutgoing = port && !UNCAUGHT.includes(host);
+  const isHttp = isFetching || "_agentKey" in options;
   isFetching = false;
-  if (port && isOutgoingHttp && !EVALBOT_LOCAL) {
+  if (isOutgoing && isHttp && !EVALBOT_LOCAL) {
+    // A handshake names no address by itself, and the gateway's certificate has to be for it.
+    if (isIP(host) && !options.servername) this.setServername?.(host);
     return connect.call(this, { ...options, host: gateway.hostname, port: gateway.port }, second);
   }
   const isOwn = () => UNCAUGHT.includes(host) && JSON.parse(EVALBOT_PORTS).includes(Number(port));
-  if (!EVALBOT_LOCAL || !port || `${host}:${port}` === gateway.host || isOwn()) return connect.apply(this, args);
-  const refusal = new Error("the local sandbox refuses the network");
+  // A container's worker sees the names that are looked up.
+  const mayConnect = EVALBOT_LOCAL ? `${host}:${port}` === gateway.host || isOwn() : !(isOutgoing && isIP(host));
+  if (!port || mayConnect) return connect.apply(this, args);
+  const refusal = new Error("the sandbox refuses the network");
   const refuse = () => this.destroy(Object.assign(refusal, { code: "ECONNREFUSED" }));
   this.connecting = true;
-  if (isOutgoingHttp) reportMissed(host, refuse);
+  if (isOutgoing) reportMissed(host, refuse);
   else setImmediate(refuse);
   return this;
 };
@@ -40,7 +45,7 @@ prototype.connect = function (...args) {
 function reportMissed(host, then) {
   const report = require("http").request(`${EVALBOT_GATEWAY}/evalbot/missed`, { method: "POST", agent: false });
   report.on("response", (response) => response.resume()).on("error", () => {});
-  report.on("close", then).end(JSON.stringify({ host }));
+  report.on("close", then).end(JSON.stringify({ host, why: EVALBOT_LOCAL ? "local" : "unseen" }));
 }
 
 // A server is ended with SIGINT, which by itself would skip the listeners of `exit`.

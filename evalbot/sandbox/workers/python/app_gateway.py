@@ -55,7 +55,7 @@ class Listeners:
         if setup["contained"]:
             names = socket.socket(type=socket.SOCK_DGRAM)
             names.bind(("127.0.0.1", 53))
-            self._watch(names, lambda: _resolve(names))
+            self._watch(names, lambda: self._resolve(names))
         threading.Thread(target=self._serve, daemon=True).start()
 
     def open(self) -> None:
@@ -156,11 +156,22 @@ class Listeners:
             self._selector.unregister(connection.client)
         connection.client.close()
 
+    def _resolve(self, names: socket.socket) -> None:
+        """Answers a DNS query: every name has the address 127.0.0.1, and no other record."""
+        query, asker = names.recvfrom(512)
+        question = query[12 : query.find(b"\0", 12) + 5]
+        record = _LOOPBACK_RECORD if question.endswith(b"\0\1\0\1") else b""
+        if record and self._is_open and (name := _name_in(question)) != socket.gethostname():
+            self.asked = True
+            send("lookup", name)
+        counts = bytes([0, 1, 0, bool(record), 0, 0, 0, 0])
+        names.sendto(query[:2] + b"\x81\x80" + counts + question + record, asker)
 
-def _resolve(names: socket.socket) -> None:
-    """Answers a DNS query: every name has the address 127.0.0.1, and no other record."""
-    query, asker = names.recvfrom(512)
-    question = query[12 : query.find(b"\0", 12) + 5]
-    record = _LOOPBACK_RECORD if question.endswith(b"\0\1\0\1") else b""
-    counts = bytes([0, 1, 0, bool(record), 0, 0, 0, 0])
-    names.sendto(query[:2] + b"\x81\x80" + counts + question + record, asker)
+
+def _name_in(question: bytes) -> str:
+    """Each of a name's labels follows its length."""
+    labels = []
+    while question and (length := question[0]):
+        labels.append(question[1 : length + 1].decode("latin-1"))
+        question = question[length + 1 :]
+    return ".".join(labels)

@@ -23,7 +23,7 @@ class Clock:
         return self.now
 
 
-_LOOPBACK = (None, "localhost", "127.0.0.1", "0.0.0.0", "::1")
+_LOOPBACK = (None, "", "localhost", "127.0.0.1", "0.0.0.0", "::1", "::")
 _OWN_PORTS = json.loads(os.environ.get("EVALBOT_PORTS", "[]"))
 
 clock = Clock()
@@ -39,8 +39,7 @@ def prepare() -> None:
         clock.now = float(os.environ["EVALBOT_NOW"])
         hold_clock(clock.read)
     seed(int(os.environ.get("EVALBOT_SEED", 0)))
-    if "EVALBOT_LOCAL" in os.environ:
-        sys.addaudithook(_refuse_network)
+    sys.addaudithook(_refuse_network if "EVALBOT_LOCAL" in os.environ else _report_addresses)
     if "EVALBOT_CHECKOUT" in os.environ:
         checkout.prefer_the_copy(os.environ["EVALBOT_CHECKOUT"])
     if "EVALBOT_FOOTPRINT" in os.environ:
@@ -80,8 +79,24 @@ def _refuse_network(event: str, args: tuple[Any, ...]) -> None:
         host = host.decode() if isinstance(host, bytes) else host
     else:
         return
-    if host not in _LOOPBACK and port in (80, 443):
+    if host not in _LOOPBACK and port and (event == "socket.getaddrinfo" or _connects(event, args)):
         # The app may swallow the refusal, and its request would then go unseen.
-        tools.ask("missed", {"host": host})
+        tools.ask("missed", {"host": host, "why": "local"})
     if host not in _LOOPBACK or not event.startswith("socket.get"):
         raise ConnectionRefusedError("the local sandbox refuses the network")
+
+
+def _report_addresses(event: str, args: tuple[Any, ...]) -> None:
+    """A container's worker sees the names that are looked up, but not a connection to a number."""
+    if event == "socket.connect" and _connects(event, args):
+        host = args[1][0]
+        if host not in _LOOPBACK and (":" in host or host.replace(".", "").isdigit()):
+            tools.ask("missed", {"host": host, "why": "unseen"})
+
+
+def _connects(event: str, args: tuple[Any, ...]) -> bool:
+    """Programs find their own address by connecting over UDP, which sends nothing."""
+    import socket
+
+    is_internet = event == "socket.connect" and args[0].family in (socket.AF_INET, socket.AF_INET6)
+    return is_internet and args[0].type == socket.SOCK_STREAM and isinstance(args[1][0], str)

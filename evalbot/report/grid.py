@@ -88,7 +88,8 @@ def fault(result: EvalResult) -> str:
     for check in details.bad_checks(result):
         claim = details.claim(check)
         named = check.name if claim[:20] in check.name else f"{check.name}: {claim}"
-        told.append(" · ".join(filter(None, [named, check.message])))
+        how = "not met" if check.outcome == "failed" else "not judged"
+        told.append(" · ".join(filter(None, [f"{how}: {named}", check.message])))
     return "\n".join(told) or result.reason or ""
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from evalbot.commands.estimating import estimate_of
+from evalbot.commands.estimating import estimate_of, estimate_of_base
+from evalbot.commands.past_usage import PastUsage
 from evalbot.coverage.measuring import marks_of_change
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.engine.baseline import beside_the_base
@@ -86,7 +87,9 @@ async def check(
     change = _Change(base, head, selection, ours)
     efforts = efforts_for(selection.evals, head)
     if options.dry_run:
-        report.estimate = estimate_of([s.eval for s in runnable], head, options.repeat, efforts)
+        past, repeat = PastUsage(repository.root), options.repeat
+        report.estimate = estimate_of([s.eval for s in runnable], head, repeat, efforts, past)
+        report.estimate += estimate_of_base(runnable, base, head, repeat, past)
         compared = {s.eval.key: Compared(listed(s.eval, s.fit), []) for s in runnable}
         return _concluded(report, change, compared, options)
 

@@ -40,3 +40,11 @@ def test_an_apps_cost_is_known_once_it_has_run(repo, model):
     paid = repo.run(env=app.env).json["totals"]["cost_usd"]
     estimate = repo.run("--dry-run", "--model", "dear").json["estimate"]
     assert (estimate["model_calls"], estimate["cost_usd"]) == (4, pytest.approx(11 * paid))
+
+
+@pytest.mark.parametrize("keys", [{}, {"metrics": {"pass_rate": {}}}], ids=["by case", "metrics"])
+def test_a_checks_estimate_counts_the_base(repo, model, keys):
+    dataset(repo, model, 8, **keys).replace("workflows/w.yaml", "old", "new")
+    estimate = repo.check("--dry-run").json["estimate"]
+    assert repo.check("--no-cache").code == 0
+    assert estimate["replays"] == estimate["model_calls"] == len(model.requests) == 16

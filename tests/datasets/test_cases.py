@@ -105,7 +105,8 @@ def test_a_case_from_outside_may_fail_and_be_named(project, tmp_path, variant):
     assert (ran.code, [e["outcome"] for e in ran.json["evals"]]) == (1, ["passed", "failed"])
     assert project.run("w/e#y", *mine).only["case"] == "y"
     project.run(*mine, "--markdown", tmp_path / "comment.md")
-    assert f"run 'w/e#y' --dataset={mine[1]}" in (tmp_path / "comment.md").read_text()
+    named = "| `y` |" if variant else f"run 'w/e#y' --dataset={mine[1]}"
+    assert named in (tmp_path / "comment.md").read_text()
     assert "no case matches `w/e#c1`" in project.run("w/e#c1", *mine).err
     ran = project.run("../try.yaml#b", *variant)
     assert (ran.code, ran.only["case"]) == (1, "b")

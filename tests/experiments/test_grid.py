@@ -4,6 +4,7 @@ import io
 import pytest
 
 from tests.experiments.helpers import dataset
+from tests.n8n.building import an_eval, chat_model, node, replayed, start, workflow
 from tests.support.apps import App
 from tests.support.model_server import Say
 from tests.support.projects import is_judge, one_step, returning
@@ -51,6 +52,18 @@ def test_one_model_is_set_beside_the_steps_own_also_in_code(repo, model):
     ran = one_step(repo, code, [{"equals": "ok"}], server=model).run("--model", "b")
     assert (ran.code, names(ran)) == (0, ["as written", "b"])
     assert sorted(request.model for request in model.requests) == ["b", "mine"]
+
+
+def test_an_n8n_chain_asks_the_other_model(repo, model):
+    chain = node("AI", "ai.chainLlm", 1.7, {"promptType": "define", "text": "Hi"})
+    own = chat_model(model="own")
+    flow = workflow(
+        [start(), chain, own], [("Start", "AI"), (own["name"], "AI", "ai_languageModel")]
+    )
+    replayed(repo, flow, {"e": an_eval("AI", {"Start": [{}]})}, model)
+    model.requests.clear()
+    repo.run(*MODELS)
+    assert sorted(request.model for request in model.requests) == ["a", "b"]
 
 
 def test_a_model_that_nothing_asks_is_named(repo, model):

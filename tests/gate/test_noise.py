@@ -149,7 +149,7 @@ def test_few_evals_get_more_first_samples_as_estimated(repo, model, keys, flags,
     model.respond = answering(old="y", new="y")
     estimate = prompt_change(repo, model, **keys).check("--dry-run", *flags).json["estimate"]
     assert (repo.check(*flags).code, len(model.requests)) == (0, requests)
-    assert estimate["model_calls"] == sum(request.prompt == "new" for request in model.requests)
+    assert estimate["model_calls"] == requests
 
 
 def test_the_bases_first_samples_are_those_that_a_run_left(repo, model):

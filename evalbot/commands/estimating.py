@@ -59,7 +59,7 @@ def estimate_of_base(
     """What a check replays on the base even if nothing fails."""
     total = Estimate()
     for one in selection:
-        is_compared = one.step_changed and (head.settings.behaviour or one.base_is_cheap)
+        is_compared = one.step_changed and head.settings.behaviour
         if one.on_base and (one.eval.is_measured or is_compared):
             samples = (repeat or one.eval.spec.samples) if one.eval.is_measured else 1
             is_shared = _sends_the_same(one.on_base, base, one.eval, head)

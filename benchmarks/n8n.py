@@ -1,8 +1,8 @@
 """How much of a folder of real n8n workflows evalbot can load and replay.
 
-    python -m benchmarks.n8n FOLDER [--without GLOB ...] [--scaling]
+    python -m benchmarks.n8n FOLDER [--without GLOB ...] [--share] [--scaling]
 
-It needs Docker, and EVALBOT_IMAGE naming an image with Node and Luxon.
+But for `--share`, it needs Docker, and EVALBOT_IMAGE naming an image with Node and Luxon.
 Models are answered on loopback, and no tool is called.
 
 A node uses nothing that evalbot lacks if its replay on an empty item names no lack, and neither
@@ -28,7 +28,7 @@ from evalbot.n8n.init import n8n_files
 from evalbot.n8n.node import is_expression, parameter_leaves
 from evalbot.n8n.nodes.agent import agent_kind
 from evalbot.n8n.providers import VENDORS
-from evalbot.n8n.steps import CodeNode, ModelNode
+from evalbot.n8n.steps import CodeNode, ModelNode, obstacle
 from evalbot.n8n.syntax import EXPRESSION, uses_of
 from evalbot.plan.javascript_reads import syntax_nodes
 from evalbot.plan.syntax_trees import text_of
@@ -161,6 +161,25 @@ def coverage(repo, probing, workflows):
         print(f"  {count:3} {cause}")
 
 
+def share(workflows):
+    """Of the workflows in which a trigger leads anywhere. It replays nothing."""
+    started, whole, causes = 0, 0, Counter()
+    for workflow in workflows.values():
+        triggers = {key for key, step in workflow.node_steps.items() if step.node.is_trigger}
+        reached = [
+            step
+            for key, step in workflow.node_steps.items()
+            if key not in triggers and triggers.intersection(workflow.ancestors_of(key))
+        ]
+        lacks = set(filter(None, map(obstacle, reached)))
+        started += bool(reached)
+        whole += bool(reached) and not lacks
+        causes.update(lacks)
+    print(f"whole workflows: {whole} of {started}, {whole / max(started, 1):.1%}")
+    for cause, count in causes.most_common():
+        print(f"  {count:3} {cause}")
+
+
 def selected_after(repo, workflows, change):
     for file in {workflow.file for workflow in workflows.values()}:
         content = json.loads((repo.root / file).read_bytes())
@@ -213,6 +232,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--without", nargs="+", default=[], metavar="GLOB")
+    parser.add_argument("--share", action="store_true", help="only count whole workflows")
     parser.add_argument("--scaling", action="store_true")
     options = parser.parse_args()
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
@@ -228,9 +248,13 @@ def main():
         files = {f"flows/{n}-{path.name[-80:]}": path.read_bytes() for n, path in enumerate(paths)}
         repo = Repo(scratch / "repo").write(files)
         found = n8n_files(WorkingTree(repo.root, None))
-        workflows, evals = found.workflows, an_eval_each(found.workflows)
+        workflows = found.workflows
         print(f"workflows that load: {len(workflows)}; refused: {len(found.left_out)}")
         print("".join(f"  {why}\n" for why in found.left_out), end="")
+        share(workflows)
+        if options.share:
+            return
+        evals = an_eval_each(workflows)
         repo.commit(evals | {"evalbot.yaml": settings(server, found.patterns)})
         coverage(repo, Repo(scratch / "probes"), workflows)
         moved = selected_after(repo, workflows, move)

@@ -2,11 +2,14 @@ import click
 
 from evalbot.cli import flags
 
+MOST_SHOWN = 10
+
 
 @click.command("decisions")
+@click.option("--all", "shows_all", is_flag=True, help="Not only the ten that matter most.")
 @flags.ref_option
 @flags.json_flag
-def command(ref: str | None, as_json: bool) -> int:
+def command(shows_all: bool, ref: str | None, as_json: bool) -> int:
     """List what waits for an answer: failures, evals that no longer fit, drafts and candidates."""
     from evalbot.commands.decisions import decisions
     from evalbot.report.decisions import terminal
@@ -17,5 +20,6 @@ def command(ref: str | None, as_json: bool) -> int:
         found, warnings = decisions(repository, repository.version(ref))
     click.echo(warning_lines(warnings), err=True, nl=False)
     listed = [decision.model_dump() for decision in found]
-    click.echo(json_line({"decisions": listed}) if as_json else terminal(found))
+    most = None if shows_all else MOST_SHOWN
+    click.echo(json_line({"decisions": listed}) if as_json else terminal(found, most))
     return 0

@@ -29,7 +29,7 @@ def _json_option(name: str, text: str) -> Callable[[flags.Command], flags.Comman
 
 
 @click.command("exec")
-@click.argument("workflow")
+@click.argument("workflow", metavar="WORKFLOW[:NODE]")
 @_json_option("--trigger", "What the run starts with.")
 @_json_option("--inputs", "Inputs, over the workflow's defaults.")
 @_json_option("--stubs", "Answers for tools, as in an eval.")
@@ -56,5 +56,5 @@ def command(workflow: str, sandbox: Any, as_json: bool, **start: Any) -> int:
     click.echo("\n\n".join(map(runs.steps_of, done.runs)))
     click.echo(runs.warning_lines(done.warnings), nl=False)
     if done.exit_code == 0:
-        click.echo(f"\nNext: `evalbot make {done.runs[-1].id[-6:]} STEP` writes an eval from it.")
+        click.echo(f"\nNext: `evalbot make {done.runs[-1].id[-6:]} [STEP]` writes an eval from it.")
     return done.exit_code

@@ -16,7 +16,15 @@ def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 
 
 @click.command("import")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@click.option("--n8n", "url", metavar="URL", help="Fetch executions from there, with N8N_API_KEY.")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=50,
+    show_default=True,
+    help="With --n8n: how many of the newest executions to fetch.",
+)
 @click.option("--workflow", help="The workflow that these are runs of.")
 @click.option(
     "--map",
@@ -28,19 +36,25 @@ def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 )
 @flags.json_flag
 def command(
-    files: tuple[str, ...], workflow: str | None, steps_by_span: dict[str, str], as_json: bool
+    files: tuple[str, ...],
+    url: str | None,
+    limit: int,
+    workflow: str | None,
+    steps_by_span: dict[str, str],
+    as_json: bool,
 ) -> int:
     """Store runs from OTLP JSON traces, n8n executions, or JSONL shaped like fixtures."""
     from evalbot import loading
-    from evalbot.commands.import_runs import import_runs
+    from evalbot.commands.import_runs import Recent, import_runs
     from evalbot.records.importing.formats.source import Naming
     from evalbot.report import runs
 
+    if bool(files) == (url is not None):
+        raise click.UsageError("give either files or `--n8n URL`")
+    naming, recent = Naming(workflow, steps_by_span), None if url is None else Recent(url, limit)
     with flags.open_repository() as repository:
         project = loading.load(repository.working_tree())
-        done = process.complete(
-            import_runs(repository.root, project, files, Naming(workflow, steps_by_span))
-        )
+        done = process.complete(import_runs(repository.root, project, files, naming, recent))
     click.echo(runs.warning_lines(done.problems, "not imported"), nl=False, err=True)
     click.echo(runs.warning_lines(done.warnings), nl=False, err=True)
     if as_json:

@@ -9,14 +9,15 @@ from evalbot.report.text import for_log
 
 @click.command("make")
 @click.argument("run")
-@click.argument("step")
+@click.argument("step", required=False)
 @click.option("--name", help="The eval's name. Default: the step's, and the end of the run's id.")
 @flags.sandbox_option
 @flags.json_flag
-def command(run: str, step: str, name: str | None, sandbox: Any, as_json: bool) -> int:
-    """Write an eval from one step of a recorded run. Overwrites nothing.
+def command(run: str, step: str | None, name: str | None, sandbox: Any, as_json: bool) -> int:
+    """Write an eval from a recorded run: of one step, or of the whole workflow.
 
     RUN is an id, its last 4 or more characters, @1 for the newest recorded run, or a file.
+    Overwrites nothing.
     """
     from evalbot import loading
     from evalbot.commands.make import make

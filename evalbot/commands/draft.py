@@ -21,6 +21,7 @@ from evalbot.repo.version import Version
 from evalbot.results import Report
 from evalbot.results.drafts import DraftedStep, DraftReport, WrittenDraft
 from evalbot.spec.project import Project
+from evalbot.spec.wired import WiredWorkflow
 from evalbot.wording import suggestion
 
 
@@ -48,6 +49,9 @@ async def draft(
     candidates are the steps that the change leaves uncovered.
     """
     situation, warnings = situation_of(repository, version)
+    if target and asked and not base and (outlined := _skeleton(situation, target)):
+        outlined.report.warnings += warnings
+        return outlined
     report = None
     if base:
         from evalbot.commands.check import check
@@ -95,6 +99,22 @@ def uncovered_steps(checked: Report, project: Project) -> list[tuple[str, str]]:
         for gap in checked.uncovered
         if gap.workflow in project.workflows and gap.step in project.workflows[gap.workflow].steps
     ]
+
+
+def _skeleton(situation: Situation, name: str) -> Drafted | None:
+    """For a workflow that has no run, and no eval of the whole."""
+    project = situation.project
+    workflow = project.workflows.get(name)
+    has_eval = any((e.workflow, e.spec.step) == (name, None) for e in project.evals.values())
+    if workflow is None or has_eval or any(run.workflow == name for run in situation.runs):
+        return None
+    if not isinstance(workflow, WiredWorkflow) or (spec := workflow.skeleton()) is None:
+        return None
+    made = Draft(name, next(iter(spec["steps"])), "skeleton", spec, "", [], passes=False)
+    written = _described(made, free_id(made, project.version.files("evals")))
+    note = "fill in each TODO, and say with `called` and `with` what has to be sent"
+    told = DraftedStep(workflow=name, step=made.step, drafts=[written], notes=[note])
+    return Drafted(DraftReport(steps=[told]), {written.file: content_of(made)})
 
 
 def _steps(

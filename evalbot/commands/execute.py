@@ -10,6 +10,7 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.errors import UsageError
 from evalbot.plan.paths import show
+from evalbot.plan.selectors import split_address
 from evalbot.privacy.masker import masked
 from evalbot.records.executing import Executor
 from evalbot.records.scorers import apply_scorers
@@ -19,6 +20,7 @@ from evalbot.repo.edits import Edits
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Stub, StubsByTool
 from evalbot.spec.project import Project
+from evalbot.spec.wired import WiredWorkflow
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
 
@@ -55,9 +57,16 @@ class Executed:
 async def execute(
     root: Path, project: Project, name: str, start: Start, options: Options
 ) -> Executed:
+    """`name` may be `workflow:step`, where a run can start at several."""
+    name, key = split_address(name, project)
     workflow = project.workflow_named(name)
-    if not workflow.can_be_executed:
-        raise UsageError(f"`exec` does not run `{workflow.file}`; {workflow.how_to_record}")
+    outputs = workflow.start_with(start.trigger, key) if isinstance(workflow, WiredWorkflow) else {}
+    if key and not outputs:
+        raise UsageError(f"`{name}` always starts at its first step; leave `:{key}` out")
+    if outputs and start.live:
+        raise UsageError(f"only n8n has the credentials of `{name}`, so `--live` cannot run it")
+    if outputs:
+        start = dataclasses.replace(start, trigger={})
     starts, stubs = _starts(workflow, start), _stubs(start.stubs)
     store, done = Store(root), Executed()
     # A recording is of what the model says now.
@@ -71,7 +80,7 @@ async def execute(
         executor = Executor(workflow, project, services, stubs, start.live, done.edits, score)
         for trigger, inputs, own_stubs in starts:
             executor.stubs = own_stubs | stubs
-            done.runs.append(run := await executor.execute(trigger, inputs))
+            done.runs.append(run := await executor.execute(trigger, inputs, starts=outputs))
             try:
                 store.save(run)
             except OSError as error:
@@ -79,7 +88,7 @@ async def execute(
                 done.warnings.append(f"{run.id} was not stored: {error}")
             evaluator.on_done()
     store.prune(project.settings.retention_days)
-    done.warnings += evaluator.warnings + _held_back(done.runs, start.live)
+    done.warnings += evaluator.warnings + ([] if outputs else _held_back(done.runs, start.live))
     return done
 
 

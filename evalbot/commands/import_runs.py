@@ -8,13 +8,19 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
 from evalbot.engine.scheduling import for_each
 from evalbot.errors import CannotEvaluate, Problem, UsageError
-from evalbot.records.importing import from_files
+from evalbot.records.importing import from_files, from_n8n
 from evalbot.records.importing.formats.source import Naming
 from evalbot.records.scorers import apply_scorers
 from evalbot.records.store.runs import Store
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.wording import suggestion
+
+
+@dataclass(frozen=True)
+class Recent:
+    url: str
+    most: int
 
 
 @dataclass
@@ -32,14 +38,17 @@ class ImportedRuns:
 
 
 async def import_runs(
-    root: Path, project: Project, files: Sequence[str], naming: Naming
+    root: Path, project: Project, files: Sequence[str], naming: Naming, recent: Recent | None = None
 ) -> ImportedRuns:
-    """Stores the runs in these files.
+    """Stores the runs in these files, or the `recent` ones of an n8n instance.
 
     A run that is stored already is replaced if it now reads differently, as with a new map.
     """
     _require_known(naming, project)
-    read = from_files(files, project, naming)
+    if recent:
+        read = await from_n8n(recent.url, recent.most, Options().environ, project, naming)
+    else:
+        read = from_files(files, project, naming)
     store = Store(root)
     store.prune(project.settings.retention_days)
     stored = store.with_ids({run.id for run in read.runs})

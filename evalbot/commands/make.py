@@ -1,10 +1,12 @@
-"""`make`: an eval from one step of a recorded run."""
+"""`make`: an eval from a recorded run."""
 
+import functools
 import posixpath
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalbot.commands.make_whole import WholeEval
 from evalbot.commands.pinned_replay import carried
 from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml
@@ -45,12 +47,15 @@ class Made:
 
 
 async def make(
-    root: Path, project: Project, address: str, key: str, name: str | None, options: Options
+    root: Path, project: Project, address: str, key: str | None, name: str | None, options: Options
 ) -> Made:
     store = Store(root)
     [run] = following_renames([store.find(address, "recorded", project)], project)
-    run = await carried(root, project, run, key, options)
     workflow = project.workflow_named(run.workflow)
+    if key is None and len(workflow.steps) > 1:
+        return await _make_whole(root, project, run, name, options)
+    key = next(iter(workflow.steps)) if key is None else key
+    run = await carried(root, project, run, key, options)
     _require_usable(run, key, workflow, project, store)
     eval_id = f"{workflow.name}/{_name(name, key, run)}"
     made = Made(eval_id, _free_path(eval_id, project), run.id)
@@ -58,14 +63,11 @@ async def make(
         made.warnings.append(f"`{key}` has changed since this run")
 
     fixtures, recorded = _scrubbed(fixtures_for(run, key, workflow), run.steps[key])
-    head = {"description": f"Made from {run.id} ({posixpath.basename(run.source)})"} | fixtures
     step = workflow.steps[key]
-    is_exact = not step.may_ask_a_model()
+    is_exact = not (step.may_ask_a_model() or run.steps[key].asked_a_model)
 
     def write(checks: list[JsonObject]) -> Case:
-        made.text = to_yaml(head | {"expect": checks})
-        document = Document(made.file, made.text)
-        return Case(eval_id, workflow.name, document, validate(document, EvalFile))
+        return _write(made, run, fixtures | {"expect": checks})
 
     checks = _checks(recorded, fixtures, is_exact)
     if step.traits.app and _asked_no_model(run.steps[key]):
@@ -92,6 +94,29 @@ async def make(
     return made
 
 
+async def _make_whole(
+    root: Path, project: Project, run: RecordedRun, name: str | None, options: Options
+) -> Made:
+    eval_id = f"{run.workflow}/{_name(name, 'whole', run)}"
+    made = Made(eval_id, _free_path(eval_id, project), run.id)
+    if run.error:
+        raise UsageError(f"{run.id} did not get to its end: {run.error}")
+    async with Evaluator(root, project, options) as evaluator:
+        write = functools.partial(_write, made, run)
+        await WholeEval(
+            run, project.workflows[run.workflow], evaluator, write, made.warnings
+        ).make()
+    made.warnings = masked_answer(made.warnings + evaluator.warnings)
+    return made
+
+
+def _write(made: Made, run: RecordedRun, keys: JsonObject) -> Case:
+    description = f"Made from {run.id} ({posixpath.basename(run.source)})"
+    made.text = to_yaml({"description": description} | keys)
+    document = Document(made.file, made.text)
+    return Case(made.id, run.workflow, document, validate(document, EvalFile))
+
+
 def _require_usable(
     run: RecordedRun, key: str, workflow: Workflow, project: Project, store: Store
 ) -> None:
@@ -106,8 +131,6 @@ def _require_usable(
         return
     if others := runs_of(key, workflow, project, store.recorded(project)):
         raise UsageError(f"{why}; try {others[0].id}")
-    if not workflow.can_be_executed:
-        raise UsageError(f"{why}; {workflow.how_to_record}")
     raise UsageError(
         f"{why}; record a run that reaches it with `evalbot exec {workflow.name} --trigger JSON`, "
         "or `evalbot import FILE`"

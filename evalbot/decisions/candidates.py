@@ -22,6 +22,8 @@ class StepCandidate:
     workflow: str
     step: str
     why: str
+    # The more, the sooner it should get an eval.
+    weight: int = 0
 
 
 def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
@@ -35,11 +37,11 @@ def candidates(situation: Situation, *, asked: bool) -> Iterator[StepCandidate]:
             if (step.inline_code and not step.reads().paths) or workflow.is_beyond_evals(key):
                 continue
             if own := evals.get((name, key)):
-                why = _only_empty_outputs(situation, own, name, key)
+                why, weight = _only_empty_outputs(situation, own, name, key), 0
             else:
-                why = _without_evals(situation, workflow, key)
+                why, weight = _without_evals(situation, workflow, key)
             if why and not is_declined(name, key, project):
-                yield StepCandidate(name, key, why)
+                yield StepCandidate(name, key, why, weight)
 
 
 def evals_by_step(project: Project) -> dict[tuple[str, str], list[Case]]:
@@ -61,7 +63,8 @@ def is_declined(workflow: str, step: str, project: Project) -> bool:
     )
 
 
-def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | None:
+def _without_evals(situation: Situation, workflow: Workflow, key: str) -> tuple[str | None, int]:
+    """Why it deserves one. Each reason weighs 1, a prompt 2 more, and a failure 10 more."""
     step, reasons = workflow.steps[key], []
     if step.traits.prompt:
         reasons.append(f"is an {step.kind} step")
@@ -77,7 +80,8 @@ def _without_evals(situation: Situation, workflow: Workflow, key: str) -> str | 
     recent = situation.runs_of(workflow.name, key)[:RECENT_RUNS]
     if failed := sum(run.steps[key].status == "failed" for run in recent):
         reasons.append(f"failed in {failed} of its last {len(recent)} runs")
-    return f"it has no eval, and {' and '.join(reasons[:3])}" if reasons else None
+    weight = len(reasons) + (2 if step.traits.prompt else 0) + 10 * failed
+    return f"it has no eval, and {' and '.join(reasons[:3])}" if reasons else None, weight
 
 
 def _mutating_tools(step: Step, project: Project) -> list[str]:

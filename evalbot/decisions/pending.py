@@ -25,13 +25,17 @@ def open_decisions(situation: Situation, *, asked: bool = False) -> list[Decisio
         for eval_id, cases in situation.by_file.items()
         if (problem := _problem_of(cases, situation))
     ]
-    for candidate in candidates(situation, asked=asked):
+    found.sort(key=lambda decision: decision.about)
+    ranked = sorted(
+        candidates(situation, asked=asked), key=lambda c: (-c.weight, c.workflow, c.step)
+    )
+    for candidate in ranked:
         found.append(_decision("candidate", candidate.why, candidate.workflow, candidate.step))
     taken = Counter(decision.id[:_SHORT] for decision in found)
     for decision in found:
         if taken[decision.id[:_SHORT]] == 1:
             decision.id = decision.id[:_SHORT]
-    return sorted(found, key=lambda decision: (list(ACTIONS).index(decision.kind), decision.about))
+    return sorted(found, key=lambda decision: list(ACTIONS).index(decision.kind))
 
 
 def find(decisions: list[Decision], address: str) -> Decision:

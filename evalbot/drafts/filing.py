@@ -19,7 +19,7 @@ def free_id(draft: Draft, files: Collection[str]) -> str:
 
 def content_of(draft: Draft, *, flagged: bool = True) -> bytes:
     """A draft's file. For a review PR it has no `draft` flag, since merging accepts it."""
-    lines = [f"Drafted from {draft.run_id}."]
+    lines = [f"Drafted from {draft.run_id}." if draft.run_id else "Fill in each TODO."]
     if draft.mutants:
         lines.append(f"It kills {draft.killed} of the step's {draft.mutants} mutants.")
     if draft.catches:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from evalbot.records.freshness import seen_by
-from evalbot.records.requests import is_a_request, stubs_of
+from evalbot.records.requests import answer_of, is_a_request, stubs_of
 from evalbot.results import ToolCall
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.workflow import Workflow
@@ -29,7 +29,7 @@ def fixtures_for(run: RecordedRun, step_key: str, workflow: Workflow) -> JsonObj
         "steps": {
             key: _fixture(seen, known["steps"][key]) for key, seen in read.get("steps", {}).items()
         },
-        "stubs": _stubs(workflow.calls_to_stub(calls)),
+        "stubs": stubs_for(workflow.calls_to_stub(calls)),
     }
     if step.reads_the_clock():
         fixtures["now"] = run.created.isoformat(timespec="seconds")
@@ -59,7 +59,7 @@ def _fixture(read: JsonObject, whole: JsonObject) -> JsonObject:
     return {key: value for key, value in said.items() if value is not None}
 
 
-def _stubs(calls: list[ToolCall]) -> JsonObject:
+def stubs_for(calls: list[ToolCall]) -> JsonObject:
     by_tool: dict[str, list[ToolCall]] = {}
     for call in calls:
         # A query has no outside to stand in for, and a refused call never reached its tool.
@@ -73,7 +73,7 @@ def _stubs(calls: list[ToolCall]) -> JsonObject:
 
 
 def _answers(calls: list[ToolCall]) -> Json:
-    answers = [{"fails": c.error} if c.error else {"returns": c.answer} for c in calls]
+    answers = list(map(answer_of, calls))
     if all(same(answer, answers[0]) for answer in answers):
         return answers[0]
     arguments = [call.args if isinstance(call.args, dict) else {} for call in calls]

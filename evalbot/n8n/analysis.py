@@ -11,6 +11,7 @@ from evalbot.n8n.node import Node, Wire, parameter_leaves, tool_name
 from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.outputs import is_branching
 from evalbot.n8n.providers import VENDORS, model_name, model_node, model_of
+from evalbot.n8n.services import is_left_to_a_stub
 from evalbot.n8n.sub_workflows import callers_in
 from evalbot.n8n.syntax import Uses, family_uses, uses_of
 from evalbot.plan.paths import Reads
@@ -124,8 +125,10 @@ def named_wires(
 
 
 def not_replayed(step: "NodeStep") -> dict[str, str]:
-    """What of an AI node no replay uses: its name in a message, by a digest of its content."""
+    """What of a node no replay uses: its name in a message, by a digest of its content."""
     found = {}
+    if is_left_to_a_stub(step.node) and not step.node.conduct.disabled:
+        found[digest([step.node.type, meaningful(step.node.parameters)])] = "how it converts"
     for member in step.node.family():
         if address := member.get("options", "baseURL"):
             found[digest(address)] = f"`baseURL` of `{member.name}`"

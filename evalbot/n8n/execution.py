@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from evalbot.n8n.analysis import node_uses
+from evalbot.n8n.answers import calls_of, shown
 from evalbot.n8n.node import Node, entries, tool_name
 from evalbot.n8n.outputs import as_output
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
-from evalbot.results import ToolCall, Usage
+from evalbot.results import Event, ToolCall, Usage
 from evalbot.results.recorded import RecordedStep
-from evalbot.values import Json, JsonObject, dig
+from evalbot.values import Json, JsonObject, dig, is_number
 
 # A node, one of its runs, and one of its outputs.
 _Outlet = tuple[str, int, int]
@@ -30,6 +31,13 @@ class Execution:
     def steps(self) -> dict[str, RecordedStep]:
         return {name: self._step(step) for name, step in self._workflow.node_steps.items()}
 
+    def calls(self) -> list[Event]:
+        """Of every run of every node, in the order in which n8n began them."""
+        nodes = self._workflow.graph.nodes
+        runs = [(n, i) for n in self._runs if n in nodes for i in range(len(self._runs[n]))]
+        runs.sort(key=lambda run: _start(self._runs[run[0]][run[1]]))
+        return [Event("call", n, call=call) for n, i in runs for call in self._calls(nodes[n], i)]
+
     def _step(self, step: NodeStep) -> RecordedStep:
         """A node in a loop ran several times: its first failure stands for it, or its first run."""
         node, runs = step.node, self._runs.get(step.node.name)
@@ -48,7 +56,7 @@ class Execution:
     def _left_by(self, node: Node, number: int) -> RecordedStep:
         outputs = dig(self._runs[node.name], number, "data", "main")
         count = len(outputs) if isinstance(outputs, list) else 0
-        branches = [[_json(i) for i in self._items((node.name, number, o))] for o in range(count)]
+        branches = [[shown(i) for i in self._items((node.name, number, o))] for o in range(count)]
         return RecordedStep(output=as_output(node, branches))
 
     def _seen_by(self, step: NodeStep, number: int) -> dict[str, RecordedStep]:
@@ -75,12 +83,8 @@ class Execution:
         return is_whole and seen == self._left_by(self._workflow.graph.nodes[name], 0)
 
     def _last_run(self, name: str, reader: str, number: int) -> int:
-        def start(run: Json) -> float:
-            time = run.get("executionIndex", run.get("startTime"))
-            return time if isinstance(time, int | float) else 0
-
-        began = start(self._runs[reader][number])
-        return max((i for i, run in enumerate(self._runs[name]) if start(run) <= began), default=0)
+        began = _start(self._runs[reader][number])
+        return max((i for i, run in enumerate(self._runs[name]) if _start(run) <= began), default=0)
 
     def _linked(self, name: str, outlet: _Outlet | None, index: Json) -> JsonObject | None:
         """Follows `pairedItem` back from an item to the one of that node which it came from."""
@@ -90,7 +94,7 @@ class Execution:
             if (item := dig(self._items(outlet), index)) is None:
                 break
             if outlet[0] == name:
-                return _json(item)
+                return shown(item)
             link = dig(item, "pairedItem", 0, default=item.get("pairedItem"))
             index = dig(link, "item", default=link)
             outlet = self._source(outlet[0], outlet[1], dig(link, "input") or 0)
@@ -119,6 +123,9 @@ class Execution:
                     yield sub_node, run
 
     def _calls(self, node: Node, number: int) -> Iterator[ToolCall]:
+        outlet = self._source(node.name, number, 0)
+        fed = len(self._items(outlet)) if outlet else 1
+        yield from calls_of(node, self._runs[node.name][number], fed)
         runs = self._served(node, number, "ai_tool")
         for tool, run in sorted(runs, key=lambda pair: str(pair[1].get("startTime"))):
             args = dig(run, "inputOverride", "ai_tool", 0, 0, "json")
@@ -126,7 +133,7 @@ class Execution:
                 args = (
                     args["query"] if isinstance(args["query"], dict) else {"input": args["query"]}
                 )
-            given = [_json(item) for item in entries(dig(run, "data", "ai_tool", 0))]
+            given = [shown(item) for item in entries(dig(run, "data", "ai_tool", 0))]
             answer = given[0]["response"] if [list(g) for g in given] == [["response"]] else given
             error = str(dig(run, "error", "message")) if run.get("error") else None
             # The tool's own code is part of the step, so no stub may stand in for it.
@@ -149,5 +156,6 @@ class Execution:
             yield Usage(turns=1, input_tokens=read, output_tokens=written, cost_usd=None)
 
 
-def _json(item: JsonObject) -> JsonObject:
-    return item["json"] if isinstance(item.get("json"), dict) else {}
+def _start(run: JsonObject) -> list[float]:
+    """The time comes first: an execution that was tried again counts from 0 once more."""
+    return [run[key] if is_number(run.get(key)) else 0 for key in ("startTime", "executionIndex")]

@@ -84,7 +84,7 @@ def one_by_one(keys: Iterable[str], replay: Replay) -> Iterator[str]:
             replay.state(History).clear()
             step = replay.workflow.steps[key]
             assert isinstance(step, NodeStep)
-            if obstacle(step) or not Flow.of(replay).inputs_of(step.node):
+            if obstacle(step) or step.traits.tool or not Flow.of(replay).inputs_of(step.node):
                 replay.skip(key)
                 continue
         yield key

@@ -71,6 +71,9 @@ class NodeStep(Step):
     ) -> tuple[list[str], str]:
         return [output for _, output in sorted(named_wires(self, workflow, renames))], workflow.file
 
+    def is_a_trigger(self) -> bool:
+        return self.node.is_trigger
+
     def joins_workflows(self) -> bool:
         return bool(callers_in(self.node)) or any(self.node.role in roles for roles in ENTRANCES)
 

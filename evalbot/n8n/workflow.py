@@ -16,11 +16,13 @@ from evalbot.n8n.nodes.respond import RESPOND_TOOL
 from evalbot.n8n.outputs import as_branches, as_output, concatenated, is_branching
 from evalbot.n8n.roles import consequences, is_beyond_evals
 from evalbot.n8n.spare_models import Menders, spare_models
+from evalbot.n8n.starting import start_with
 from evalbot.n8n.steps import NodeStep
 from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.step import Code, Step, Text
+from evalbot.spec.wired import WiredWorkflow
 from evalbot.spec.workflow import Embedding, Outlet, WireChange, Workflow
 from evalbot.spec.workflow_files import content_of
 from evalbot.values import Json, JsonObject
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class N8nWorkflow(Workflow):
+class N8nWorkflow(WiredWorkflow):
     graph: Graph
     # The file's own object for it, with `id`, `name` and `pinData`.
     content: JsonObject
@@ -41,7 +43,6 @@ class N8nWorkflow(Workflow):
 
     runs_in_written_order = False
     reads_by_name = False
-    can_be_executed = False
 
     @cached_property
     def node_steps(self) -> dict[str, NodeStep]:
@@ -219,7 +220,20 @@ class N8nWorkflow(Workflow):
 
     @property
     def how_to_record(self) -> str:
-        return "pin data in n8n, or read an execution with `evalbot import FILE`"
+        return f"pin data in n8n, `evalbot import` an execution, or run `evalbot exec {self.name}`"
+
+    def start_with(self, trigger: Json, key: str) -> JsonObject:
+        return start_with(self, trigger, key)
+
+    def blank_inputs(self) -> JsonObject:
+        from evalbot.n8n.skeleton import blank_inputs
+
+        return blank_inputs(self.graph.nodes.values())
+
+    def skeleton(self) -> JsonObject | None:
+        from evalbot.n8n.skeleton import skeleton
+
+        return skeleton(self)
 
     def model_to_record(self, named: str | None, settings: Settings) -> str | None:
         return named

@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC
+from typing import Literal
 
 from evalbot.errors import CannotEvaluate, NeedsStub
 from evalbot.privacy.masker import with_stand_ins
@@ -45,11 +46,16 @@ class Executor:
     _artifacts: JsonObject = field(default_factory=dict)
 
     async def execute(
-        self, trigger: Json, inputs: JsonObject, fork: tuple[RecordedRun, str] | None = None
+        self,
+        trigger: Json,
+        inputs: JsonObject,
+        fork: tuple[RecordedRun, str] | None = None,
+        starts: JsonObject | None = None,
     ) -> RecordedRun:
         """Stops at the first step that fails, or that cannot be run.
 
-        With `fork`, goes on from a step of an earlier run, at that run's time.
+        With `fork`, goes on from a step of an earlier run, at that run's time. `starts` are the
+        outputs of the steps from which wires lead to the rest.
         """
         workflow, services, settings = self.workflow, self.services, self.project.settings
         run = RecordedRun(
@@ -63,6 +69,7 @@ class Executor:
         )
         keys, began = list(workflow.steps), run.created
         saw: dict[str, JsonObject] = {}
+        run.steps = {key: RecordedStep(output=output) for key, output in (starts or {}).items()}
         if fork:
             original, first = fork[0], keys.index(fork[1])
             kept, keys, began = keys[:first], keys[first:], original.created
@@ -75,10 +82,11 @@ class Executor:
         # The clock stands still as in an eval, so that one made from this run gives the same.
         clock = began.astimezone(UTC).replace(microsecond=0)
         given = keys, run.variables(workflow.inputs) | {"artifacts": self._artifacts}, clock
-        replay = Replay(
-            self.project, services, session, broker, workflow, "recording", *given, saw=saw
-        )
+        scope: Literal["workflow", "recording"] = "workflow" if starts else "recording"
+        replay = Replay(self.project, services, session, broker, workflow, scope, *given, saw=saw)
         await self._record(replay, run)
+        if starts:
+            run.calls = [event for event in replay.tracer.events if event.call]
         if self.score:
             await self.score(run)
         return with_stand_ins(run)
@@ -94,6 +102,8 @@ class Executor:
             run.error = f"`{replay.step}`: {why}"
             replay.runs.pop(replay.step, None)
         for key, done in replay.runs.items():
+            if key in run.steps:
+                continue
             step = run.steps[key] = RecordedStep(**dict(done))
             if step.ran:
                 step.fingerprint = behaviour_of(key, self.workflow, self.project)

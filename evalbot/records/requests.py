@@ -26,7 +26,7 @@ def stubs_of(requests: Iterable[ToolCall]) -> list[JsonObject]:
     by_request: dict[str, list[JsonObject]] = {}
     for call in calls:
         when = _when(call, exactly=call.args["url"] in with_a_query)
-        by_request.setdefault(to_json(when), []).append({"when": when, **_answer(call)})
+        by_request.setdefault(to_json(when), []).append({"when": when, **answer_of(call)})
     for stubs in by_request.values():
         # The last stub is used again anyway.
         while len(stubs) > 1 and same(stubs[-1], stubs[-2]):
@@ -67,7 +67,7 @@ def _is_masked(text: str) -> bool:
     return bool(re.search(f"{re.escape(MASK)}|{STAND_IN}", text))
 
 
-def _answer(call: ToolCall) -> JsonObject:
+def answer_of(call: ToolCall) -> JsonObject:
     if call.error:
         return {"fails": call.error}
     head: JsonObject = {}

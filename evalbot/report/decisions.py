@@ -7,10 +7,13 @@ from evalbot.results.decisions import Decision
 from evalbot.wording import plural
 
 
-def terminal(decisions: list[Decision]) -> str:
+def terminal(decisions: list[Decision], most: int | None = None) -> str:
     if not decisions:
         return "Nothing to decide."
-    return "\n\n".join([*map(_paragraph, decisions), plural(len(decisions), "open decision")])
+    shown, closing = decisions[:most], plural(len(decisions), "open decision")
+    if len(shown) < len(decisions):
+        closing += f"; these {len(shown)} matter most, and `--all` lists the rest"
+    return "\n\n".join([*map(_paragraph, shown), closing])
 
 
 def _paragraph(decision: Decision) -> str:

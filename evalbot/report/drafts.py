@@ -25,7 +25,10 @@ def _step(step: DraftedStep) -> Iterator[str]:
     for draft in step.drafts:
         mark, colour = ("✓", "green") if draft.passes else ("!", "yellow")
         standing = "passes" if draft.passes else "did not pass its replay"
-        yield "  " + _line(f"{mark} {draft.id} {standing} ({draft.file}, from {draft.run})", colour)
+        told = f"{standing} ({draft.file}, from {draft.run})"
+        if not draft.run:
+            told = f"is a skeleton, for want of a run ({draft.file})"
+        yield "  " + _line(f"{mark} {draft.id} {told}", colour)
         if draft.mutants:
             yield f"    kills {draft.killed} of {draft.mutants} mutants"
         yield from ("    " + _line(f"catches {caught}") for caught in draft.catches)

@@ -86,6 +86,8 @@ class RecordedRun(Result):
     trigger: Json = Field(default_factory=dict)
     inputs: JsonObject = Field(default_factory=dict)
     steps: dict[str, RecordedStep] = Field(default_factory=dict)
+    # All its calls in order, where a step holds only those of one pass of its loop.
+    calls: list[Event] = Field(default_factory=list, exclude_if=lambda calls: not calls)
     scores: list[Score] = Field(default_factory=list)
     # Why evalbot could not go on, when no step is at fault.
     error: str | None = None

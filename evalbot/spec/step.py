@@ -172,6 +172,10 @@ class Step(Spec, ABC):
         """Whether an eval made from a run should fix the time."""
         return False
 
+    def is_a_trigger(self) -> bool:
+        """Whether it only starts runs, so that its output is a fixture in every eval."""
+        return False
+
     def joins_workflows(self) -> bool:
         """Whether it calls another workflow, or is where such a call may start."""
         return False

@@ -96,7 +96,7 @@ def test_a_node_in_the_way_of_pinned_data_is_named(shop):
     shop.write({FILE: FLOW | workflow([start(), node("Sheet", "googleSheets"), *NODES[1:]])})
     [step] = shop.evalbot("draft", "flow:Price", "--json").json["steps"]
     assert "pin the output of `Sheet` too" in step["error"]
-    assert "pin data in n8n" in shop.evalbot("exec", "flow").text
+    assert "`Sheet` may read from its service" in shop.evalbot("exec", "flow").text
 
 
 def test_an_ai_node_is_drafted_from_pinned_data(repo, model):

@@ -1,6 +1,5 @@
 """A request as n8n describes one, sent through `http.request`."""
 
-import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.json_text import parse_json
+from evalbot.n8n import binary
 from evalbot.n8n.replay.items import Item
 from evalbot.replay import http_tool
 from evalbot.replay.context import Replay
@@ -193,10 +193,10 @@ def _is_index(key: str) -> bool:
 def file_in(item: Item, name: Json) -> File:
     """A stub or a fixture may have left the file out, so its lack is not the node's fault."""
     file = item.binary.get(to_text(name))
-    if not isinstance(file, dict):
-        raise CannotEvaluate(f"the node sends the file `{name}`, which its item does not have")
+    if not (isinstance(file, dict) and "data" in file):
+        raise CannotEvaluate(f"the node sends the file `{name}`; give its item `{binary.KEY}`")
     mime_type = file.get("mimeType") or "application/octet-stream"
-    return File(base64.b64decode(file.get("data", "")), file.get("fileName") or "file", mime_type)
+    return File(binary.content_of(file), file.get("fileName") or "file", mime_type)
 
 
 async def from_code(asked: JsonObject, replay: Replay) -> JsonObject:

@@ -1,13 +1,12 @@
 """Replays an HTTP Request node: its requests, their pages, and the items that they give."""
 
-import base64
-import mimetypes
 import posixpath
 import re
 from dataclasses import replace
 
 from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
 from evalbot.json_text import parse_json
+from evalbot.n8n.binary import new_file
 from evalbot.n8n.node import entries
 from evalbot.n8n.replay import http
 from evalbot.n8n.replay.http_parameters import Reading, reading_of, request_of
@@ -161,6 +160,4 @@ def _file(response: HttpResponse, url: str) -> JsonObject:
     mime_type = response.headers.get("content-type", "").partition(";")[0].strip()
     named = re.search(r'filename="?([^";]+)', response.headers.get("content-disposition", ""))
     name = named[1] if named else posixpath.basename(url.partition("?")[0])
-    extension = (mimetypes.guess_extension(mime_type) or "").removeprefix(".")
-    data = base64.b64encode(response.body).decode()
-    return {"data": data, "mimeType": mime_type, "fileName": name, "fileExtension": extension}
+    return new_file(response.body, name, mime_type)

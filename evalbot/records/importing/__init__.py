@@ -1,6 +1,8 @@
 """Reads runs that were recorded elsewhere, in whichever format they are."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,14 +10,16 @@ from pathlib import Path
 from evalbot.errors import Problem
 from evalbot.limits import LARGEST_RECORDS_MIB, TOO_DEEP, is_too_deep, read_within
 from evalbot.n8n import importing as n8n
+from evalbot.n8n.instance import Instance
+from evalbot.n8n.workflow import N8nWorkflow
 from evalbot.privacy.masker import with_stand_ins
 from evalbot.records.importing.formats import fixtures, otlp, own
-from evalbot.records.importing.formats.source import Naming, Source
+from evalbot.records.importing.formats.source import Naming, Source, SourceItem
 from evalbot.repo.version import BadFile
 from evalbot.results.recorded import UNDATED, RecordedRun
 from evalbot.spec.project import Project
-from evalbot.values import Json
-from evalbot.wording import suggestion
+from evalbot.values import Json, dig
+from evalbot.wording import plural, suggestion
 
 # The first that recognises a value reads it.
 FORMATS = (own, otlp, n8n, fixtures)
@@ -34,6 +38,38 @@ def from_files(paths: Iterable[str], project: Project, naming: Naming | None = N
     for path in paths:
         source = Source(path, project, naming or Naming(), datetime.now(UTC))
         _read(source, _read_file, imported)
+    return imported
+
+
+async def from_n8n(
+    url: str, most: int, environ: Mapping[str, str], project: Project, naming: Naming
+) -> Imported:
+    """The newest executions of an instance, the oldest first."""
+    async with aclosing(Instance(url, environ)) as instance:
+        imported = await _from_instance(instance, most, project, naming.workflow)
+    imported.runs.reverse()
+    return imported
+
+
+async def _from_instance(
+    instance: Instance, most: int, project: Project, wanted: str | None
+) -> Imported:
+    """An instance also has the executions of workflows that are not in the repository."""
+    imported = Imported()
+    workflow = project.workflows.get(wanted or "")
+    own_id = dig(workflow.content, "id") if isinstance(workflow, N8nWorkflow) else None
+    strangers: Counter[str] = Counter()
+    async for export in instance.executions(most, own_id and str(own_id)):
+        found = n8n.named_in(export, project)
+        if found is None:
+            strangers[str(dig(export, "workflowData", "name") or export.get("workflowId"))] += 1
+        elif wanted in (None, found.name) and n8n.has_ended(export):
+            name = f"{instance.address}/executions/{export.get('id')}"
+            source = Source(name, project, Naming(found.name), datetime.now(UTC))
+            _take([SourceItem(1, export)], source, imported)
+    for title, count in strangers.items():
+        why = f"{plural(count, 'execution')} of `{title}`, which is not in the repository"
+        imported.unmapped.append(Problem(instance.address, 1, why))
     return imported
 
 
@@ -74,6 +110,10 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
         items = []
     if not items and not source.problems:
         source.refuse(1, "the file holds no runs")
+    _take(items, source, into)
+
+
+def _take(items: list[SourceItem], source: Source, into: Imported) -> None:
     for reader in FORMATS:
         its_own = [item for item in items if reader.recognises(item.value)]
         items = [item for item in items if not reader.recognises(item.value)]
@@ -94,6 +134,7 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
 
 def _values_of(run: RecordedRun) -> Iterator[Json]:
     yield from (run.trigger, run.inputs)
+    yield from (event.call.answer for event in run.calls if event.call)
     for step in run.steps.values():
         yield step.output
         yield from (value for call in step.calls for value in (call.args, call.answer))

@@ -81,6 +81,12 @@ def n8n_export(repo, page):
     repo.write({name: text for name, text in files_in(page) if name.startswith("evals/")})
 
 
+def promptfoo_config(repo, page):
+    tests = [{"vars": {"country": "France"}, "assert": [{"type": "not-contains", "value": "Rome"}]}]
+    config = {"prompts": ["Capital of {{country}}?"], "providers": ["openai:gpt-6-luna"]}
+    repo.write({"promptfooconfig.yaml": config | {"tests": tests}})
+
+
 # For each page: its repository, the commands that rightly exit with 1, and what has to be printed.
 # The fake model sorts some of the tickets in `prompts` wrongly, and the demo's change is a bad one.
 WALKS = {
@@ -94,6 +100,7 @@ WALKS = {
         ["late-parcel.yaml", "Imported 1 run", "charged-twice.yaml", "2 of 2 mutants killed"],
     ),
     "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "3 cases passed"]),
+    "docs/promptfoo.md": (promptfoo_config, [], ["into 1 case", "1 case: 1 passed"]),
     "docs/red-checks.md": (
         demo,
         ["check", "fix", "update"],

@@ -6,11 +6,15 @@ from evalbot.checks import (
     classification,
     code,
     graded,
+    json_reply,
     retrieval,
     similarity,
+    todo,
     values,
+    weighted,
 )
 from evalbot.checks.kind import Kind, Need
+from evalbot.values import JsonObject
 
 _ALL: tuple[type[Kind], ...] = (
     values.Equals,
@@ -22,6 +26,8 @@ _ALL: tuple[type[Kind], ...] = (
     values.Present,
     values.Min,
     values.Max,
+    json_reply.IsJson,
+    json_reply.ContainsJson,
     values.Schema,
     classification.ClassifiedAs,
     retrieval.Retrieves,
@@ -44,12 +50,19 @@ _ALL: tuple[type[Kind], ...] = (
     behaviour.MaxSeconds,
     code.Python,
     code.JavaScript,
+    weighted.Weighted,
+    todo.Todo,
 )
 KINDS = {kind.key: kind for kind in _ALL}
 
 # For those who edit a check as it is written.
 STEP_KEYS = ["step", *(key for key, kind in KINDS.items() if kind.refers_to == "steps")]
 TEMPLATE_KEYS = [key for key, kind in KINDS.items() if kind.refers_to == "template"]
+
+
+def kind_of(check: JsonObject) -> type[Kind]:
+    """Of a valid check. A key such as `max` is a kind, or an option of one that comes before it."""
+    return next(kind for key, kind in KINDS.items() if key in check)
 
 
 def needs_of(key: str) -> frozenset[Need]:

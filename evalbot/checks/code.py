@@ -2,15 +2,17 @@
 
 import re
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from evalbot.checks.finding import Finding, cannot_judge, scored
-from evalbot.checks.kind import THRESHOLD, Graders, Key, Mentions, Need, OnOutput, Text
+from evalbot.checks.kind import THRESHOLD, CodeThrew, Graders, Key, Mentions, Need, OnOutput, Text
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import CannotEvaluate
-from evalbot.values import Json, is_number, to_json
+from evalbot.json_text import parse_json
+from evalbot.values import Json, is_number, to_json, to_text
 from evalbot.wording import shorten
 
 # No guard can see this comparison as it runs.
@@ -23,10 +25,17 @@ class CodeCheck(OnOutput):
     language: ClassVar[Literal["python", "javascript"]]
     takes = Key(
         Text,
-        "A function body that returns true, or a score from 0 to 1. It sees `output`, `calls`, "
-        "`steps` and `expected`.",
+        "A function body that returns true, a score from 0 to 1, or `{pass, score, reason}`. It "
+        "sees `output`, `calls`, `inputs`, `steps` and `expected`.",
     )
-    options: ClassVar = {"threshold": THRESHOLD}
+    options: ClassVar = {
+        "threshold": THRESHOLD,
+        "lenient": Key(
+            bool,
+            "With code: any number is a score, which passes above 0 or at `threshold`; a text is "
+            "read as JSON; and throwing fails the check, in place of an `error`.",
+        ),
+    }
     default_threshold = 0.5
     needs = frozenset({Need.SANDBOX})
     is_unquoted = True
@@ -47,9 +56,29 @@ class CodeCheck(OnOutput):
         elif value and isinstance(value, list) and all(isinstance(item, dict) for item in value):
             code = self.guarded_for_items(code)
         variables = {"output": value, "calls": [call.model_dump() for call in seen.calls]}
-        result = await graders.run_code(self.language, code, variables)
+        try:
+            result = await graders.run_code(self.language, code, variables)
+        except CodeThrew as error:
+            if not self.given.get("lenient"):
+                raise
+            return cannot_judge(value, str(error))
+        return self._finding(result, value)
+
+    def _finding(self, result: Json, value: Json) -> Finding:
+        is_lenient, least = self.given.get("lenient"), self.given.get("threshold")
+        if is_lenient and isinstance(result, str):
+            with suppress(ValueError):
+                result = parse_json(result if result.startswith("{") else result.lower())
         if isinstance(result, bool):
             return Finding(result, value)
+        if isinstance(result, dict) and isinstance(result.get("pass"), bool):
+            score = result["score"] if is_number(result.get("score")) else None
+            reason = shorten(to_text(result["reason"]), 1000) if result.get("reason") else None
+            is_low = least is not None and score is not None and score < least
+            return Finding(result["pass"] and not is_low, value, reason, score)
+        if is_lenient and is_number(result):
+            holds = result >= least if least else result > 0
+            return Finding(holds, value, f"scored {result:.4g}", result)
         if is_number(result) and 0 <= result <= 1:
             return scored(result, self.threshold, value)
         returned = shorten(to_json(result), 200)
@@ -72,7 +101,7 @@ class Python(CodeCheck):
     def guarded(self, code: str) -> str:
         return (
             f"scope = {{}}; exec(compile({_source('reply.py')!r}, '<guard>', 'exec'), scope); "
-            f"return scope['run']({code!r}, output, calls, expected, steps)"
+            f"return scope['run']({code!r}, output, calls, expected, steps, inputs)"
         )
 
     guarded_for_items = guarded

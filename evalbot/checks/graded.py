@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar, Self
 
-from evalbot.checks.finding import Finding
+from evalbot.checks.finding import Finding, scored
 from evalbot.checks.kind import THRESHOLD, Graders, Key, Mentions, Need, OnOutput, Text, text_of
 from evalbot.checks.observed import Observed
 from evalbot.values import Json
@@ -12,7 +12,10 @@ from evalbot.values import Json
 class Judge(OnOutput):
     key = "judge"
     takes = Key(Text, "A model says that the value meets this rubric, which is a template.")
-    options: ClassVar = {"threshold": THRESHOLD}
+    options: ClassVar = {
+        "threshold": THRESHOLD,
+        "needs_pass": Key(bool, "With a judge's `threshold`: its verdict has to be a pass too."),
+    }
     needs = frozenset({Need.MODEL})
     refers_to = "template"
     is_unquoted = True
@@ -28,10 +31,16 @@ class Judge(OnOutput):
     async def grade(self, value: Json, seen: Observed, graders: Graders) -> Finding:
         if value is None:
             return self._on_null()
-        return await self._ask(text_of(value), graders)
+        if not (self.threshold and self.given.get("needs_pass")):
+            return await self._ask(text_of(value), self.threshold, graders)
+        found = await self._ask(text_of(value), None, graders)
+        if found.score is None:
+            return found
+        scored_too = scored(found.score, self.threshold, found.actual, found.message)
+        return replace(scored_too, holds=found.holds and scored_too.holds)
 
-    async def _ask(self, value: Json, graders: Graders) -> Finding:
-        return await graders.ask_judge(self, self.value, value, self.threshold)
+    async def _ask(self, value: Json, threshold: float | None, graders: Graders) -> Finding:
+        return await graders.ask_judge(self, self.value, value, threshold)
 
 
 class _ReadyRubric(Judge):
@@ -41,9 +50,9 @@ class _ReadyRubric(Judge):
     rubric: ClassVar[str]
     words = None
 
-    async def _ask(self, value: Json, graders: Graders) -> Finding:
+    async def _ask(self, value: Json, threshold: float | None, graders: Graders) -> Finding:
         material = {self.shown_as: self.value}
-        return await graders.ask_judge(self, self.rubric, value, self.threshold, material)
+        return await graders.ask_judge(self, self.rubric, value, threshold, material)
 
 
 class FaithfulTo(_ReadyRubric):

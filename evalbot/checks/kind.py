@@ -11,6 +11,7 @@ from pydantic import Field
 from evalbot.checks.finding import Finding, cannot_judge
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.checks.paths import NOTHING, Misfit, follow
+from evalbot.errors import CannotEvaluate
 from evalbot.results import Score
 from evalbot.values import Json, JsonObject, same, to_json, to_text
 from evalbot.wording import gist
@@ -33,6 +34,13 @@ class Key:
 THRESHOLD = Key(
     Annotated[float, Field(gt=0, le=1)], "With a check that gives a score: the least that passes."
 )
+
+# These change what a check means, so one that differs in them is another check.
+_MODES = ("transform", "exact", "ignore_case", "lenient", "needs_pass")
+
+
+class CodeThrew(CannotEvaluate):
+    """A check's code ran, and raised an error of its own."""
 
 
 class Need(Enum):
@@ -87,7 +95,7 @@ class Kind(ABC):
     takes: ClassVar[Key]
     # The other keys that go with it.
     options: ClassVar[Mapping[str, Key]] = {}
-    needs: ClassVar[frozenset[Need]] = frozenset()
+    needs: frozenset[Need] = frozenset()
     # Whether its value names steps or tools, or is a template.
     refers_to: ClassVar[Literal["steps", "tools", "template"] | None] = None
     # It says how the step ends, in place of the rule that the step has to succeed.
@@ -111,6 +119,12 @@ class Kind(ABC):
     @abstractmethod
     async def test(self, seen: Observed, graders: Graders) -> Finding: ...
 
+    def credit(self, finding: Finding) -> float:
+        """What it counts for among weighted checks."""
+        if finding.score is None:
+            return float(finding.passes(self.negated))
+        return 1 - finding.score if self.negated else finding.score
+
     def scores(self, name: str, finding: Finding) -> list[Score]:
         """Higher is better, also with `not`. What it cannot judge scores lowest."""
         value: bool | float = finding.passes(self.negated)
@@ -132,7 +146,8 @@ class Kind(ABC):
 
     def implies(self, other: "Kind") -> bool:
         """Whether whatever this holds for, `other` holds for too. `not` and `path` are left out."""
-        return other.key == self.key and self._is_as_strict(cast(Self, other))
+        is_alike = all(self.given.get(key) == other.given.get(key) for key in _MODES)
+        return other.key == self.key and is_alike and self._is_as_strict(cast(Self, other))
 
     def _is_as_strict(self, other: Self) -> bool:
         keys = [self.key, *self.options]
@@ -171,6 +186,11 @@ class Kind(ABC):
 class OnOutput(Kind):
     """Looks at the value at `path`; without one at the output, or at its `ReplyOutput`."""
 
+    def __init__(self, given: JsonObject) -> None:
+        super().__init__(given)
+        if "transform" in given:
+            self.needs |= {Need.SANDBOX}
+
     async def test(self, seen: Observed, graders: Graders) -> Finding:
         try:
             value = follow(self.path, seen) if self.path else seen.reply or seen.output
@@ -178,6 +198,10 @@ class OnOutput(Kind):
             return cannot_judge(None, str(misfit))
         if value is NOTHING:
             return self._on_nothing()
+        if code := self.given.get("transform"):
+            value = await graders.run_code("javascript", code, {"output": text_of(value)})
+            if value is None:
+                raise CannotEvaluate("`transform` returned nothing")
         return await self.grade(value, seen, graders)
 
     @abstractmethod

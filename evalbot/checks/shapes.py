@@ -1,5 +1,6 @@
 """The shapes of JSON values, and text as checks compare it."""
 
+import json
 import unicodedata
 
 from evalbot.values import Json, is_number, leaves
@@ -30,6 +31,13 @@ def mismatch(value: Json, wanted: set[str]) -> str:
     """Says that the value has none of these shapes."""
     others = " or ".join(words for shape, words in _WORDS.items() if shape in wanted)
     return f"it is {_WORDS[shape_of(value)]}, not {others}"
+
+
+def as_plain_text(value: Json) -> str:
+    """A text as it is, and any other value as JSON without spaces."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def composed(value: Json) -> Json:

@@ -75,6 +75,9 @@ class EditDistance(_Nearness):
             return self._most == other._most and super()._is_as_strict(other)
         return self.value == other.value and self._most <= other._most
 
+    def credit(self, finding: Finding) -> float:
+        return super().credit(finding) if self._most is None else finding.passes(self.negated)
+
     async def measure(self, text: str, graders: Graders) -> Finding:
         if len(text) > LONGEST_EDITED:
             raise CannotEvaluate(f"`edit_distance` reads at most {LONGEST_EDITED:,} characters")

@@ -16,7 +16,15 @@ from evalbot.checks.kind import Graders, Key, Kind, OnOutput, Text, text_of, tid
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.checks.paths import selects_items
 from evalbot.checks.schemas import enforceable, fits
-from evalbot.checks.shapes import as_typed, composed, has_text, mismatch, shape_of, texts_in
+from evalbot.checks.shapes import (
+    as_plain_text,
+    as_typed,
+    composed,
+    mismatch,
+    shape_of,
+    texts_in,
+)
+from evalbot.json_text import parse_json
 from evalbot.matching.expressions import compiled, in_any_typography
 from evalbot.matching.schema_fit import is_found, valid_schema
 from evalbot.values import Json, JsonObject, is_number, same, to_json, to_text
@@ -26,6 +34,11 @@ from evalbot.wording import shorten
 _ASSERTION = re.compile(r"[$^]|\\[AbBGmMzZ]|\(\?<?[=!]|\(\?\(|\(\*")
 
 Values = Annotated[list[Json], Field(min_length=1)]
+EXACT = Key(
+    bool,
+    "With `equals`, `matches`, `contains` and its like: the text counts character by character, "
+    "with its case, quotes and white space.",
+)
 
 
 class ValueCheck(OnOutput):
@@ -41,6 +54,7 @@ class ValueCheck(OnOutput):
 class Equals(ValueCheck):
     key = "equals"
     takes = Key(Json, "The value is exactly this.")
+    options: ClassVar = {"exact": EXACT}
     words = ""
 
     @property
@@ -51,7 +65,16 @@ class Equals(ValueCheck):
         return [self.value]
 
     def compare(self, value: Json) -> Finding:
-        return _is_one_of(value, self._readings(), self.negated)
+        if not self.given.get("exact"):
+            return _is_one_of(value, self._readings(), self.negated)
+        text = as_plain_text(text_of(value))
+        if isinstance(self.value, str):
+            return Finding(text == self.value, text)
+        try:
+            data = parse_json(text)
+        except ValueError:
+            return cannot_judge(text, "it is not JSON")
+        return Finding(same(data, self.value), data)
 
 
 class EqualsCell(Equals):
@@ -110,7 +133,27 @@ def _roughly(values: list[Json]) -> set[str]:
     return {as_typed(text).removesuffix("\n") for text in texts}
 
 
-class Contains(ValueCheck):
+class _Seeks(ValueCheck):
+    options: ClassVar = {
+        "exact": EXACT,
+        "ignore_case": Key(bool, "With `exact`, on `contains` and its like: case does not count."),
+    }
+
+    def __init__(self, given: JsonObject) -> None:
+        super().__init__(given)
+        if "ignore_case" in given and not given.get("exact"):
+            raise ValueError("`ignore_case` goes with `exact: true`; without that, case is ignored")
+
+    def _seek(self, value: Json, part: Json) -> Finding:
+        if not self.given.get("exact"):
+            return contains(value, part)
+        text, sought = as_plain_text(text_of(value)), as_plain_text(part)
+        if self.given.get("ignore_case"):
+            return Finding(sought.lower() in text.lower(), text)
+        return Finding(sought in text, text)
+
+
+class Contains(_Seeks):
     key = "contains"
     takes = Key(
         Json,
@@ -125,14 +168,14 @@ class Contains(ValueCheck):
 
     def _is_as_strict(self, other: Self) -> bool:
         if isinstance(self.value, str) and isinstance(other.value, str):
-            return has_text(self.value, other.value)
+            return bool(self._seek(self.value, other.value).holds)
         return same(self.value, other.value)
 
     def compare(self, value: Json) -> Finding:
-        return contains(value, self.value)
+        return self._seek(value, self.value)
 
 
-class _ContainsParts(ValueCheck):
+class _ContainsParts(_Seeks):
     def __init__(self, given: JsonObject) -> None:
         super().__init__(given)
         if any(part in ("", {}) for part in self.value):
@@ -147,7 +190,7 @@ class ContainsAny(_ContainsParts):
         return _has_all(other.value, self.value)
 
     def compare(self, value: Json) -> Finding:
-        findings = [contains(value, part) for part in self.value]
+        findings = [self._seek(value, part) for part in self.value]
         found = [finding for finding in findings if finding.holds]
         unclear = [finding for finding in findings if finding.holds is None]
         return (found or unclear or findings)[0]
@@ -162,7 +205,7 @@ class ContainsAll(_ContainsParts):
 
     def compare(self, value: Json) -> Finding:
         parts = self.value
-        findings = [contains(value, part) for part in parts]
+        findings = [self._seek(value, part) for part in parts]
         lacking = [part for part, f in zip(parts, findings, strict=True) if f.holds is False]
         if not lacking:
             return next((finding for finding in findings if finding.holds is None), findings[0])
@@ -192,8 +235,11 @@ class Matches(ValueCheck):
         Annotated[Text, AfterValidator(_valid_pattern)],
         "This regular expression is found in the text. Other values are searched as JSON.",
     )
+    options: ClassVar = {"exact": EXACT}
 
     def compare(self, value: Json) -> Finding:
+        if self.given.get("exact"):
+            return Finding(is_found(self.value, as_plain_text(text_of(value))), text_of(value))
         value, pattern = text_of(value), in_any_typography(composed(self.value))
         whole = composed(value)
         if value is not None and is_found(pattern, to_text(whole)):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from evalbot import templates
 from evalbot.checks.finding import Finding
-from evalbot.checks.kind import Kind, OnOutput
+from evalbot.checks.kind import CodeThrew, Kind, OnOutput
 from evalbot.checks.observed import Observed
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
 from evalbot.grading.judge import ask_judge, judge_request
@@ -199,13 +199,16 @@ class Examiner:
         from evalbot.sandbox.protocol import CodeJob
 
         sandbox = self.project.settings.sandbox
+        written = to_json(self._check.given)
         # They may be large, and few checks read them.
-        steps = self._ended() | self.variables["steps"] if "steps" in self._check.rule.value else {}
-        variables = variables | {"expected": self.expected, "steps": steps}
+        steps = self._ended() | self.variables["steps"] if "steps" in written else {}
+        inputs = self.variables["inputs"] if "inputs" in written else {}
+        variables = variables | {"expected": self.expected, "steps": steps, "inputs": inputs}
         job = CodeJob(language, code, variables, timeout=sandbox.timeout, now=self.clock)
         result = await self.services.sandboxes.run(job, sandbox, project=self.project)
         if result.status != "returned":
-            raise CannotEvaluate(f"the check's code failed: {result.error or 'it timed out'}")
+            fault = CodeThrew if result.status == "threw" else CannotEvaluate
+            raise fault(f"the check's code failed: {result.error or 'it timed out'}")
         return result.value
 
 

@@ -51,6 +51,7 @@ class Loader:
         """A file with a slip is read as it stands. The slip is a problem, unless it is allowed."""
         project = Project(version, hidden_files=self._hidden)
         self._load_settings(project)
+        not_evals = project.settings.not_evals
         if settings_from:
             project.settings = settings_from.settings
         with _noting(project, project.settings_file):
@@ -61,9 +62,11 @@ class Loader:
                     with _noting(project, path):
                         self._load_workflows(project, path)
         with _noting(project, "evals"):
-            for path in filter(is_visible, self._eval_files(version)):
-                with _noting(project, path):
-                    self._load_eval(project, path)
+            foreign = set(version.glob(not_evals))
+            for path in self._eval_files(version):
+                if path not in foreign and is_visible(path):
+                    with _noting(project, path):
+                        self._load_eval(project, path)
         if not allow_slips:
             project.problems += project.slips
         _note_workspaces(project)

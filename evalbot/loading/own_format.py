@@ -9,6 +9,7 @@ from evalbot.documents.document import Document
 from evalbot.errors import Problem
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.base import Spec
+from evalbot.spec.input_files import input_files, input_text
 from evalbot.spec.project import Project, stem_of
 from evalbot.spec.step import Step
 from evalbot.spec.validation import validate_despite_slips
@@ -62,11 +63,18 @@ def read(document: Document, project: Project) -> list[Workflow]:
         key: _with_files(key, step, document, project.version, problems)
         for key, step in spec.steps.items()
     }
+    inputs, files = dict(spec.inputs), input_files(spec.inputs)
+    for name, path in files.items():
+        try:
+            inputs[name] = input_text(path, project.version)
+        except BadFile as error:
+            problems.append(document.problem(("inputs", name), str(error)))
     workflow = OwnWorkflow(
         stem_of(document.path),
         document,
-        spec.inputs,
+        inputs,
         steps,
+        input_files=files,
         examples=tuple(spec.examples),
         unread_files=tuple(problems),
         scorers=tuple(spec.scorers),

@@ -86,7 +86,7 @@ def notes_on(project: Project, contents: Contents) -> Notes:
         prints = [step_fingerprint(step, workflow, project) for step in workflow.steps.values()]
         if name in with_workspace or any(fingerprint.watched for fingerprint in prints):
             continue
-        files = named[name].union(setup, *map(_own_files, prints))
+        files = named[name].union(setup, workflow.input_files.values(), *map(_own_files, prints))
         paths = sorted(files - {workflow.file, *SETTINGS_FILES})
         # One that git does not know under this very name is ignored, or reached through a link.
         is_known = all(contents.files(path) for path in (workflow.file, *paths))

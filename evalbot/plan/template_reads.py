@@ -17,13 +17,14 @@ _USING = (nodes.Output, nodes.Filter, nodes.Compare, nodes.Operand, nodes.Concat
 def template_reads(source: str) -> Reads:
     tree = templates.parse(source)
     rebound = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
-    walker = _Walker(rebound)
+    walker = _Walker(rebound, templates.bare_inputs(source))
     walker.visit(tree, reached=True, used=False)
     return Reads(frozenset(walker.paths), frozenset(walker.required))
 
 
 class _Walker:
-    def __init__(self, rebound: set[str]) -> None:
+    def __init__(self, rebound: set[str], bare: frozenset[str]) -> None:
+        self.bare = bare
         self.rebound = rebound
         self.paths: set[KeyPath] = set()
         self.required: set[KeyPath] = set()
@@ -66,6 +67,9 @@ class _Walker:
             self.visit(child, reached=reached, used=used)
 
     def _note(self, path: KeyPath, required: bool) -> None:
+        if path[0] in self.bare:
+            # It has a default, so it is never missing.
+            self.paths.add(("inputs", path[0]))
         if path[0] not in templates.STEP_NAMES:
             return
         if path[0] in self.rebound:

@@ -4,9 +4,11 @@ import base64
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed
+from evalbot.json_text import parse_json
 from evalbot.models.conversation import Attachment, Message, Parts, Reply
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.messages import Messages, possible_paths, read_attachment
@@ -65,6 +67,9 @@ def _attached(template: str, variables: JsonObject, version: Version) -> Attachm
 
 def _given(value: Json) -> Iterator[_Said]:
     """Messages from an expression are data: they are not templates, and name no files."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = parse_json(value)
     if not isinstance(value, list):
         raise StepFailed(f"`messages` gives {shorten(to_json(value), 100)}, which is not a list")
     for number, message in enumerate(value, 1):

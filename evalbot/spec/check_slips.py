@@ -18,7 +18,7 @@ def read_with_checks(document: Document) -> Reading:
     """The line break with which YAML ends a `|` or `>` block is no part of a text to search for."""
     reading = document.read()
     for place, check in checks_in(reading.content):
-        for key in filter(check.__contains__, SOUGHT):
+        for key in filter(check.__contains__, () if check.get("exact") else SOUGHT):
             if isinstance(parts := check[key], list):
                 check[key] = [_sought(p, document, (*place, key, i)) for i, p in enumerate(parts)]
             else:

@@ -11,9 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
-from pydantic import AfterValidator, Field, PrivateAttr, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
-from evalbot.checks import KINDS
+from evalbot.checks import KINDS, kind_of
 from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
 from evalbot.checks.values import EqualsCell
 from evalbot.spec.base import Name, Spec
@@ -75,6 +82,11 @@ def _keys() -> dict[str, Key]:
     keys = {
         "name": Key(Name, "Its name in reports. A check with a name is a score too."),
         "path": Key(JmesPath, "JMESPath into the output."),
+        "transform": Key(
+            Name,
+            "A JavaScript function body that is given the value as `output`, and returns what is "
+            "checked in its place.",
+        ),
     }
     for kind in KINDS.values():
         keys |= {kind.key: kind.takes, **kind.options}
@@ -128,7 +140,7 @@ class _Entry(Spec):
 
     @cached_property
     def kind(self) -> str:
-        return next(kind for kind in KINDS if kind in self.given)
+        return kind_of(self.given).key
 
     @cached_property
     def rule(self) -> Kind:
@@ -174,12 +186,17 @@ class _Entry(Spec):
             "name",
             kind.key,
             *kind.options,
-            *(["path"] if issubclass(kind, OnOutput) else []),
+            *(["path", "transform"] if issubclass(kind, OnOutput) else []),
         }
         for option in KEYS:
             if option in self.given and option not in allowed:
                 raise ValueError(f"`{option}` does not go with `{kinds[0]}`")
-        self._refuse_templates(kind(self.given))
+        if "weighted" in self.given:
+            for number, part in enumerate(self.given["weighted"], 1):
+                _validate_part(number, part)
+            kind(self.given)
+        else:
+            self._refuse_templates(kind(self.given))
         return self
 
     def _refuse_templates(self, rule: Kind) -> None:
@@ -212,6 +229,18 @@ else:
             for name, key in KEYS.items()
         },
     )
+
+
+def _validate_part(number: int, part: JsonObject) -> None:
+    try:
+        check = Check.model_validate({key: v for key, v in part.items() if key != "weight"})
+    except ValidationError as error:
+        detail = error.errors()[0]
+        place = "".join(f"`{key}`: " for key in detail["loc"][:1])
+        cause = detail["msg"].removeprefix("Value error, ")
+        raise ValueError(f"check {number} of `weighted`: {place}{cause}") from None
+    if check.step or None in (value for key, value in part.items() if key != "equals"):
+        raise ValueError(f"check {number} of `weighted` may have no `step`, and no empty key")
 
 
 def score_names(checks: Sequence[Check]) -> list[str | None]:

@@ -12,7 +12,7 @@ from evalbot.spec.settings import Settings
 from evalbot.spec.tools import sign_of_writing
 from evalbot.spec.validation import Located
 from evalbot.spec.workflow import Workflow
-from evalbot.templates import STEP_NAMES, BadTemplate
+from evalbot.templates import STEP_NAMES, BadTemplate, step_names
 from evalbot.values import Json, KeyPath, walk
 from evalbot.wording import suggestion
 
@@ -45,15 +45,15 @@ def in_settings(settings: Settings, document: Document, version: Version) -> Ite
 
 
 def in_steps(workflow: Workflow) -> Iterator[Problem]:
-    document = workflow.document
+    document, names = workflow.document, step_names(workflow.inputs)
     for key, step in workflow.steps.items():
         if step.condition:
             source = templates.as_template(step.condition)
-            yield from _in_template(document, (*workflow.place_of(key), "if"), source, STEP_NAMES)
+            yield from _in_template(document, (*workflow.place_of(key), "if"), source, names)
         for place, source in step.templates():
             file = step.file_of(place)
             yield from _in_template(
-                document, (*workflow.place_of(key), *place), source, STEP_NAMES, file
+                document, (*workflow.place_of(key), *place), source, names, file
             )
 
 

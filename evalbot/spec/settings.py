@@ -256,6 +256,10 @@ class Settings(Spec):
         default_factory=lambda: ["workflows/*.yaml", "workflows/*.yml", "workflows/*.json"],
         description="Globs of the workflow files and n8n exports.",
     )
+    not_evals: list[Name] = Field(
+        default_factory=list,
+        description="Globs of YAML files under evals/ that are another tool's, and are not read.",
+    )
     models: dict[str, ModelEntry] = Field(
         default_factory=dict,
         description="Models by name. `default` serves steps; `judge`, `user` and `assistant` fall "

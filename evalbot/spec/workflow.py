@@ -85,6 +85,8 @@ class Workflow:
     steps: dict[str, Step]
     examples: tuple[Example, ...] = field(default=(), kw_only=True)
     scorers: tuple[Scorer, ...] = field(default=(), kw_only=True)
+    # The files that defaults were read from, by input.
+    input_files: dict[str, str] = field(default_factory=dict, kw_only=True)
 
     # Moving a step in the file is a change.
     runs_in_written_order: ClassVar[bool] = True

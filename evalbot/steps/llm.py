@@ -32,8 +32,8 @@ class ModelStep(WrittenStep):
     )
     messages: Messages | None = Field(
         default=None,
-        description="Messages before the `prompt`, or in its place: a list, or one expression that "
-        "gives a list of `{role, content}`.",
+        description="Messages before the `prompt`, or in its place: a list of `{role, content}`, "
+        "one expression that gives one, or a template of its JSON.",
     )
     model: Name | None = Field(
         default=None,
@@ -51,7 +51,7 @@ class ModelStep(WrittenStep):
     @model_validator(mode="after")
     def _has_one_prompt(self) -> Self:
         self._require_one("prompt", "prompt_file", optional=self.messages is not None)
-        if isinstance(self.messages, str) and not self.messages.lstrip().startswith("{{"):
+        if isinstance(self.messages, str) and not self.messages.lstrip().startswith(("{", "[")):
             raise ValueError("`messages` is a list of messages, or one expression in {{ }}")
         self._require_one("system", "system_file", optional=True)
         return self

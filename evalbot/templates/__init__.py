@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -128,6 +128,8 @@ _jinja.filters["tojson"] = lambda value, indent=None: as_spelt(_plain(value), in
 _jinja.filters["fromjson"] = lambda text: parse_json(_plain(text))
 _jinja.filters |= limits.FILTERS | limits.checked_filters(_jinja.filters)
 _jinja.globals.pop("lipsum")
+# No input is read by one of these alone.
+TAKEN_NAMES = frozenset({*STEP_NAMES, "expected", "args", "env", *_jinja.globals})
 
 # Text that `render_url` leaves as it is; the `safe` filter makes it.
 Verbatim = Markup
@@ -145,6 +147,23 @@ def parse(source: str) -> nodes.Template:
     Line breaks at the end are dropped, so a prompt means the same inline and in a file.
     """
     return _jinja.parse(source.rstrip("\n"))
+
+
+def step_names(inputs: Iterable[str]) -> tuple[str, ...]:
+    """What a step's templates see. An input that its workflow declares needs no `inputs.`."""
+    return *STEP_NAMES, *(name for name in inputs if name not in TAKEN_NAMES)
+
+
+@functools.cache
+def bare_inputs(source: str) -> frozenset[str]:
+    """The inputs that a valid template reads by their names alone."""
+    tree = parse(source)
+    if all(name.name in TAKEN_NAMES for name in tree.find_all(nodes.Name)):
+        return frozenset()
+    try:
+        return frozenset(watched(meta.find_undeclared_variables, tree) - TAKEN_NAMES)
+    except (jinja2.TemplateSyntaxError, RecursionError, TooCostly, ValueError):
+        return frozenset()  # `check` reports it.
 
 
 def as_template(expression: str) -> str:
@@ -194,8 +213,9 @@ def in_single_braces(source: str) -> Iterator[tuple[int, str]]:
 
 @functools.cache
 def tags_of(source: str) -> str:
-    """The template without its text and comments."""
-    return "".join(text for _, kind, text in _jinja.lex(source) if kind not in ("data", "comment"))
+    """The template without its text and comments, and then each bare input in full."""
+    tags = "".join(text for _, kind, text in _jinja.lex(source) if kind not in ("data", "comment"))
+    return tags + "".join(f" inputs.{name}" for name in sorted(bare_inputs(source)))
 
 
 def normalised(source: str) -> str:
@@ -272,6 +292,8 @@ def _sole_expression(source: str) -> Callable[[JsonObject], Any] | None:
 
 
 def _evaluate(template: Callable[[JsonObject], Any], variables: JsonObject) -> Any:
+    if isinstance(inputs := variables.get("inputs"), dict):
+        variables = {name: inputs[name] for name in inputs.keys() - TAKEN_NAMES} | variables
     try:
         return watched(template, variables)
     except MissingField:

@@ -66,7 +66,7 @@ class Items(list):  # type: ignore[type-arg]
         return super().__contains__(item)
 
 
-def run(code: str, fields: Any, calls: Any, expected: Any, steps: Any) -> Any:
+def run(code: str, fields: Any, calls: Any, expected: Any, steps: Any, inputs: Any) -> Any:
     tree: Any = ast.parse("def check(output, calls, expected, steps): pass")
     body = tree.body[0].body
     for statement in ast.parse(code, "<step>").body:
@@ -77,7 +77,7 @@ def run(code: str, fields: Any, calls: Any, expected: Any, steps: Any) -> Any:
             tree.body.insert(-1, statement)
         else:
             body.append(statement)
-    scope: dict[str, Any] = {"__name__": "__step__"}
+    scope: dict[str, Any] = {"__name__": "__step__", "inputs": inputs}
     exec(compile(tree, "<step>", "exec", dont_inherit=True), scope)
     if isinstance(fields, list):
         return scope["check"](Items(fields), calls, expected, steps)

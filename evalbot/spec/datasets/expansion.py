@@ -1,5 +1,6 @@
 """An eval file as the evals that it stands for: itself, or one for each of its cases."""
 
+import functools
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +20,7 @@ from evalbot.spec.datasets.rows import Row, inline_rows, laid_over
 from evalbot.spec.datasets.workspaces import copies, with_workspaces
 from evalbot.spec.evals import Case, CaseFile, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
+from evalbot.spec.input_files import input_files, input_text
 from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
@@ -123,6 +125,8 @@ class Eval:
         paths = {path for e in evals for path in e.spec.files_named().values()}
         paths |= {path for e in evals for path in (e.spec.start, e.spec.task_path) if path}
         paths = paths.union(*{e.workspace.hidden for e in evals if e.workspace})
+        written = self._expanded[self._own_dataset(version)]
+        paths |= {path for e in written for path in input_files(e.spec.inputs).values()}
         if isinstance(cases, str):
             paths.add(cases)
         return [posixpath.normpath(path) for path in paths]
@@ -145,6 +149,7 @@ class Eval:
             self._expanded[dataset] = [self._alone()] if alone else self._cases(dataset)
         evals = self._expanded[dataset]
         self._require_files(evals, version)
+        evals = _with_input_files(evals, version)
         if not any(case.spec.has_workspace for case in evals):
             return evals
         texts: dict[str, str | bytes] = {self.file: self._eval.document.text}
@@ -273,6 +278,21 @@ class Eval:
         for index in self._open:
             checks[index] = _check(self._checks[index], row, ("expect", index), self._eval.document)
         return checks
+
+
+def _with_input_files(cases: list[Case], version: Version) -> list[Case]:
+    text_of, filled = functools.cache(lambda path: input_text(path, version)), []
+    for case in cases:
+        if files := input_files(case.spec.inputs):
+            try:
+                inputs = case.spec.inputs | {name: text_of(path) for name, path in files.items()}
+            except BadFile as error:
+                raise InvalidFiles(
+                    [Problem(*case.case_at or case.where_is(["inputs"]), str(error))]
+                ) from None
+            case = replace(case, spec=case.spec.model_copy(update={"inputs": inputs}))
+        filled.append(case)
+    return filled
 
 
 def _slice_of(data: Json, column: str) -> str:

@@ -32,7 +32,7 @@ def values_in(template: Json, rendered: Json) -> dict[KeyPath, Json]:
 
 def _shape(template: str) -> tuple[list[str], list[KeyPath]] | None:
     """The placeholders, and the text before, between and after them."""
-    texts, paths = [""], []
+    texts, paths, bare = [""], [], templates.bare_inputs(template)
     for statement in templates.parse(template).body:
         if not isinstance(statement, nodes.Output):
             return None
@@ -40,7 +40,7 @@ def _shape(template: str) -> tuple[list[str], list[KeyPath]] | None:
             if isinstance(node, nodes.TemplateData):
                 texts[-1] += node.data
             elif path := path_of(node):
-                paths.append(path)
+                paths.append(("inputs", *path) if path[0] in bare else path)
                 texts.append("")
             else:
                 return None

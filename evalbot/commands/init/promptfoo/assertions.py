@@ -1,0 +1,328 @@
+"""promptfoo's assertions as checks that give the same verdicts."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from evalbot.commands.init.promptfoo import code, nunjucks, patterns
+from evalbot.commands.init.promptfoo.cases import Test, as_text
+from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, Unconvertible
+from evalbot.commands.init.promptfoo.providers import Provider
+from evalbot.documents.document import Document
+from evalbot.errors import InvalidFiles, Problem
+from evalbot.spec import check_slips
+from evalbot.spec.checks import Check
+from evalbot.values import Json, JsonObject, dig, to_json
+
+_KEYS = (
+    *("type", "value", "threshold", "weight", "metric", "transform", "provider", "rubricPrompt"),
+    *("config", "assert", "description", "contextTransform"),
+)
+# Without these, `contains` ignores nothing but case.
+_TYPOGRAPHY = re.compile(r"""[\s'"-]|[^\0-~]""")
+_LISTED = re.compile(r'\s*(?:"(.*?)"\s*(?=,|$)|([^,]+))')
+_FLAGS = re.compile(r"\(\?[ims]+\)")
+_GIVEN = "\n\nThe output is the answer to a prompt with these variables: {{ inputs }}"
+
+
+def todo(problem: Problem) -> JsonObject:
+    return {"todo": str(problem)}
+
+
+@dataclass
+class Graders:
+    """The providers that assertions name, or None for each that names none."""
+
+    judges: list[Entry | None] = field(default_factory=list)
+    embedders: list[Entry | None] = field(default_factory=list)
+    rubrics: list[str] = field(default_factory=list)
+
+
+class Assertions:
+    """Those of one test."""
+
+    def __init__(self, test: Test, provider: Provider, graders: Graders) -> None:
+        self.test, self.provider, self.graders = test, provider, graders
+
+    def checks(self) -> tuple[list[JsonObject], list[JsonObject]]:
+        """Those from `defaultTest`, and the test's own."""
+        test = self.test
+        entries = test.default_assertions + test.own_assertions
+        threshold = test.keys.get("threshold")
+        test.entry.source.unconverted += test.unconverted
+        todos = [todo(problem) for problem in test.unconverted]
+        if entries and (threshold or any(entry["weight"].value == 0 for entry in entries)):
+            whole = test.entry.holding({"type": "assert-set"})
+            return [], [self._safely(whole, lambda: self._weighted(entries, threshold)), *todos]
+        shared, own = (
+            [self._check(entry) for entry in part]
+            for part in (test.default_assertions, test.own_assertions)
+        )
+        return shared, own + todos
+
+    def _check(self, entry: Entry, is_weighed: bool = False) -> JsonObject:
+        return self._safely(entry, lambda: self._converted(entry, is_weighed))
+
+    def _safely(self, entry: Entry, convert: Callable[[], JsonObject]) -> JsonObject:
+        try:
+            check = convert()
+            Check.model_validate(check)
+        except Unconvertible as error:
+            problem = error.problem
+        except ValidationError as error:
+            detail = error.errors()[0]
+            place = "".join(f"`{key}`: " for key in detail["loc"][:1])
+            problem = entry.problem(place + detail["msg"].removeprefix("Value error, "))
+        else:
+            return check
+        entry.source.unconverted.append(problem)
+        return todo(problem)
+
+    def _weighted(self, entries: list[Entry], threshold: Entry | None) -> JsonObject:
+        least = threshold.number() if threshold else None
+        parts = []
+        for entry in entries:
+            weight = entry["weight"].number()
+            is_given = weight == 0 or (least and weight not in (None, 1))
+            parts.append(self._check(entry, bool(least)) | ({"weight": weight} if is_given else {}))
+        if not least and all(part.get("weight") == 0 for part in parts):
+            parts.append({"status": "succeeded"})
+        return {"weighted": parts} | ({"threshold": least} if least else {})
+
+    def _converted(self, entry: Entry, is_weighed: bool) -> JsonObject:
+        if not isinstance(written := entry["type"].value, str):
+            raise entry.refusal("an assertion needs a `type`")
+        entry.note_unknown_keys(_KEYS)
+        kind = written.removeprefix("not-")
+        check = self._of_kind(kind, entry, is_weighed)
+        if kind not in ("assert-set", "cost", "latency", "finish-reason"):
+            for part in check.get("weighted", [check]):
+                part |= self._transform(entry, part)
+                if "output" in (self.provider.request or ()):
+                    part.pop("path", None)
+        if kind != written:
+            check["not"] = True
+        if metric := entry["metric"]:
+            check = {"name": self._rendered(metric)} | check
+        return check
+
+    def _of_kind(self, kind: str, entry: Entry, is_weighed: bool) -> JsonObject:
+        value, threshold = entry["value"], entry["threshold"].number()
+        match kind:
+            case "assert-set":
+                return self._weighted(entry["assert"].loaded(), entry["threshold"])
+            case "contains" | "icontains":
+                return _sought("contains", self._text(value), kind)
+            case "contains-any" | "contains-all" | "icontains-any" | "icontains-all":
+                return _sought(f"contains_{kind[-3:]}", self._texts(value, split=True), kind)
+            case "equals":
+                wanted = self._value(value)
+                is_data = isinstance(wanted, dict | list)
+                return {"equals": wanted if is_data else as_text(wanted), "exact": True}
+            case "starts-with":
+                return {"matches": "^" + patterns.literal(self._text(value)), "exact": True}
+            case "regex":
+                return self._regex(value)
+            case "word-count":
+                return _word_count(value)
+            case "is-json" | "contains-json":
+                return {kind.replace("-", "_"): True} | self._schema(value)
+            case "levenshtein":
+                most = 5 if threshold is None else int(threshold)
+                return {"edit_distance": self._text(value), "max_edits": most}
+            case "similar":
+                return self._similar(entry, threshold)
+            case "javascript" | "python":
+                return self._code(kind, entry, threshold)
+            case "cost" | "latency" if threshold is not None:
+                return (
+                    {"max_cost_usd": threshold}
+                    if kind == "cost"
+                    else {"max_seconds": threshold / 1000}
+                )
+            case "cost" | "latency":
+                raise entry.refusal(f"`{kind}` needs a `threshold`")
+            case "finish-reason" if value.value == "stop":
+                return {"exit_ok": True}
+        check = self._judged(kind, entry, threshold, is_weighed)
+        named = entry["provider"] or self.test.option("provider")
+        self.graders.judges.append(named["text"] or (None if named["embedding"] else named) or None)
+        return check
+
+    # Values.
+
+    def _rendered(self, entry: Entry) -> str:
+        return nunjucks.rendered(entry, as_text(entry.value), self.test.variables)
+
+    def _value(self, entry: Entry) -> Json:
+        if entry.names_a_file:
+            if entry.script:
+                raise entry.refusal("a value that a program gives is not converted")
+            path = entry.path_of(entry.value)
+            entry.note(f"`{path}` is copied into its checks; edits to the file are not tested")
+            is_data = path.endswith(DATA_FILES)
+            return entry.data_in(path).value if is_data else entry.text_in(path).strip()
+        if isinstance(entry.value, list):
+            return [self._value(e) if isinstance(e.value, str) else e.value for e in entry.each()]
+        if entry.value is None:
+            raise entry.refusal("the assertion needs a `value`")
+        return self._rendered(entry) if isinstance(entry.value, str) else entry.value
+
+    def _text(self, entry: Entry) -> str:
+        if isinstance(value := self._value(entry), dict | list):
+            raise entry.refusal("must be a text")
+        return as_text(value)
+
+    def _texts(self, entry: Entry, *, split: bool = False) -> list[str]:
+        value = self._value(entry)
+        if split and isinstance(value, str):
+            return [quoted or plain.strip() for quoted, plain in _LISTED.findall(value)]
+        return [as_text(item) for item in (value if isinstance(value, list) else [value])]
+
+    def _schema(self, entry: Entry) -> JsonObject:
+        if not entry:
+            return {}
+        if isinstance(schema := self._value(entry), str):
+            try:
+                schema = Document("schema.yaml", schema).read().content
+            except InvalidFiles:
+                raise entry.refusal("must be a JSON Schema") from None
+        return {"schema": schema}
+
+    def _transform(self, entry: Entry, check: JsonObject) -> JsonObject:
+        """The provider's, the test's and the assertion's own, as one."""
+        test = self.test.option("transform") or self.test.option("postprocess")
+        steps = [
+            *self.provider.transforms,
+            self.provider.entry["transform"],
+            test,
+            entry["transform"],
+        ]
+        steps = list(filter(None, steps))
+        is_code = check.keys() & {"javascript", "python"}
+        if self.provider.gives_json and (steps or is_code):
+            steps.insert(0, entry.holding("JSON.parse(output)"))
+        if not steps:
+            return {}
+        if check.keys() & {"similar", "edit_distance"}:
+            steps.append(
+                entry.holding('typeof output == "string" ? output : JSON.stringify(output)')
+            )
+        is_sought = any(key.startswith("contains") and key != "contains_json" for key in check)
+        exact = {"exact": True, "ignore_case": True} if is_sought and "exact" not in check else {}
+        return exact | {"transform": code.transforms(steps, self.test)}
+
+    # The kinds that take more than a line.
+
+    def _regex(self, entry: Entry) -> JsonObject:
+        pattern, flags = self._text(entry), ""
+        if found := _FLAGS.match(pattern):
+            entry.note(
+                f"JavaScript has no `{found[0]}`, so promptfoo always failed this; it now works"
+            )
+            flags, pattern = found[0], pattern[found.end() :]
+        if (ours := patterns.translated(pattern)) is not None and "m" not in flags:
+            check = {"matches": flags + ours, "exact": True}
+            try:
+                Check.model_validate(check)
+                if not check_slips.in_check(check | {"not": True}):
+                    return check
+            except ValidationError:
+                pass
+        made = f"new RegExp({', '.join(map(to_json, filter(None, [pattern, flags[2:-1]])))})"
+        text = 'typeof output == "string" ? output : JSON.stringify(output)'
+        return {"path": "text", "javascript": f"return {made}.test({text})", "lenient": True}
+
+    def _similar(self, entry: Entry, threshold: float | None) -> JsonObject:
+        named = entry["provider"] or self.test.option("provider")
+        is_embedder = "embedding" in str(named["id"].value or named.value) and not named["text"]
+        self.graders.embedders.append(named["embedding"] or (named if is_embedder else None))
+        least = {"threshold": 0.75 if threshold is None else threshold}
+        parts = [{"similar": text} | least for text in self._texts(entry["value"])]
+        if len(parts) == 1:
+            return parts[0]
+        if entry["type"].value.startswith("not-"):
+            raise entry.refusal("`not-similar` with a list is not converted")
+        # One is like it, unless each is unlike it.
+        return {"weighted": [part | {"not": True} for part in parts], "not": True}
+
+    def _code(self, language: str, entry: Entry, threshold: float | None) -> JsonObject:
+        convert = code.javascript if language == "javascript" else code.python
+        body = convert(entry["value"], self.test, entry["config"].value or {})
+        # promptfoo holds JavaScript's `{pass, score}` to no threshold.
+        if language == "javascript" and re.search(r"""[{,]\s*["']?pass["']?\s*[:,]""", body):
+            threshold = None
+        least = {"threshold": threshold} if threshold else {}
+        return {"path": "text", language: body, "lenient": True} | least
+
+    def _judged(
+        self, kind: str, entry: Entry, threshold: float | None, is_weighed: bool
+    ) -> JsonObject:
+        value, least = entry["value"], {"threshold": threshold} if threshold else {}
+        own = entry["rubricPrompt"] or self.test.option("rubricPrompt")
+        if own and kind in ("factuality", "model-graded-factuality", "model-graded-closedqa"):
+            own.note(f"`{kind}` is graded with evalbot's prompt, not with this one")
+        match kind:
+            case "llm-rubric":
+                rubric = self._within(own, value) if own else self._rubric(value)
+                return {"judge": rubric} | least | ({"needs_pass": True} if least else {})
+            case "factuality" | "model-graded-factuality" if not is_weighed:
+                return {"agrees_with": self._rubric(value)}
+            case "factuality" | "model-graded-factuality":
+                rubric = "Score 0 if it contradicts this answer on the facts, else 1: "
+                return {"judge": rubric + self._rubric(value)}
+            case "model-graded-closedqa":
+                return {"judge": self._rubric(value) + _GIVEN}
+            case "g-eval":
+                parts = [{"judge": self._rubric(item) + _GIVEN} for item in value.each()]
+                whole: JsonObject = parts[0] if len(parts) == 1 else {"weighted": parts}
+                return whole | {"threshold": threshold or 0.7}
+            case "answer-relevance" | "context-faithfulness" if not entry["contextTransform"]:
+                return self._ready_rubric(kind, entry) | least
+        raise entry.refusal(f"evalbot has no check like `{kind}`")
+
+    def _ready_rubric(self, kind: str, entry: Entry) -> JsonObject:
+        key, name = ("relevant_to", "query") if "answer" in kind else ("faithful_to", "context")
+        entry.note(f"`{key}` asks the judge once, so its scores differ from those of `{kind}`")
+        return {key: f"{{{{ inputs.{name} }}}}" if name in self.test.variables else "{{ inputs }}"}
+
+    def _rubric(self, entry: Entry) -> str:
+        if isinstance(entry.value, str) and not entry.names_a_file:
+            return self._template(entry, entry.value)
+        text = as_text(self._value(entry))
+        return "{% raw %}" + text + "{% endraw %}" if "{" in text else text
+
+    def _template(self, entry: Entry, text: str) -> str:
+        rubric = nunjucks.translated(entry, text, [self.test.variables], bare=False)
+        self.graders.rubrics.append(rubric)
+        return rubric
+
+    def _within(self, prompt: Entry, value: Entry) -> str:
+        """A `rubricPrompt` becomes the rubric. The judge is shown the output above it."""
+        written = self._value(prompt) if prompt.names_a_file else prompt.value
+        if isinstance(written, list):
+            written = "\n\n".join(as_text(dig(item, "content") or item) for item in written)
+        prompt.note("`rubricPrompt` becomes the rubric, inside the judge's own instructions")
+        text = re.sub(r"\{\{\s*output\b.*?\}\}", "(the output above)", as_text(written))
+        pieces = re.split(r"\{\{\s*rubric\b.*?\}\}", text)
+        rubric = self._rubric(value) if value else ""
+        return rubric.join(self._template(prompt, piece) for piece in pieces)
+
+
+def _sought(key: str, parts: str | list[str], kind: str) -> JsonObject:
+    if not kind.startswith("i"):
+        return {key: parts, "exact": True}
+    if _TYPOGRAPHY.search("".join(parts)):
+        return {key: parts, "exact": True, "ignore_case": True}
+    return {key: parts}
+
+
+def _word_count(entry: Entry) -> JsonObject:
+    bounds = [entry["min"], entry["max"]] if isinstance(entry.value, dict) else [entry, entry]
+    least, most = (bound.number() for bound in bounds)
+    if least is None and most is None:
+        raise entry.refusal("must be a number, or have `min` or `max`")
+    count = f"{int(least or 0)},{'' if most is None else int(most)}"
+    return {"matches": rf"^\s*+(?:\S++\s*+){{{count}}}\Z"}

@@ -1,0 +1,220 @@
+"""A config's tests, each with what `defaultTest` and its scenario add."""
+
+import itertools
+import math
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from evalbot.checks.shapes import as_plain_text
+from evalbot.commands.init.promptfoo import nunjucks
+from evalbot.commands.init.promptfoo.csv_tests import csv_tests
+from evalbot.commands.init.promptfoo.entry import DATA_FILES, FILE, Entry, Unconvertible
+from evalbot.errors import Problem
+from evalbot.spec.input_files import FILE as FILE_KEY
+from evalbot.values import Json, JsonObject
+
+MOST_COMBINATIONS = 10_000
+IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_CONVERTED = ("description", "vars", "assert", "options", "threshold", "metadata", "prompts")
+_REFUSED = {
+    "provider": "a test's own provider is not converted",
+    "providers": "a test's own providers are not converted",
+    "providerOutput": "`providerOutput` is not converted: an eval replays its step",
+    "assertScoringFunction": "`assertScoringFunction` is not converted",
+    "__config": "`__config` columns are not converted",
+    "transformVars": "`transformVars` is not converted; put its results in the variables",
+    "storeOutputAs": "`storeOutputAs` is not converted: cases do not see each other",
+    "factuality": "scores of your own for `factuality` are not converted",
+}
+_OPTIONS = (
+    *("provider", "rubricPrompt", "transform", "postprocess", "prefix", "suffix", "runSerially"),
+    *("disableVarExpansion", "disableConversationVar", "disableDefaultAsserts"),
+)
+
+
+@dataclass
+class Test:
+    entry: Entry
+    # Of the test, else of its scenario, else of `defaultTest`.
+    keys: dict[str, Entry]
+    options: dict[str, Entry]
+    default_assertions: list[Entry]
+    own_assertions: list[Entry]
+    variables: JsonObject = field(default_factory=dict)
+    # By variable: the files that are read anew for each replay, and the pictures.
+    files: dict[str, str] = field(default_factory=dict)
+    images: set[str] = field(default_factory=set)
+    unconverted: list[Problem] = field(default_factory=list)
+
+    @property
+    def inputs(self) -> JsonObject:
+        return self.variables | {name: {FILE_KEY: path} for name, path in self.files.items()}
+
+    def option(self, name: str) -> Entry:
+        return self.options.get(name, self.entry.holding(None))
+
+
+def tests_of(config: Entry) -> list[Test]:
+    defaults = config["defaultTest"].loaded()[:1]
+    layers = [[test] for test in _written(config["tests"])]
+    for scenario in config["scenarios"].loaded():
+        with config.source.noting():
+            tests = _written(scenario["tests"]) or [scenario.holding({})]
+            layers += [[data, test] for data in _written(scenario["config"]) for test in tests]
+    if not (config["tests"] or config["scenarios"]):
+        layers = [[config.holding({})]]
+    found: list[Test] = []
+    for own in layers:
+        with config.source.noting():
+            found += _expanded(defaults, own)
+    return found
+
+
+def _written(tests: Entry) -> list[Entry]:
+    found = []
+    for entry in tests.each():
+        with tests.source.noting():
+            named = entry["path"] or entry
+            if not isinstance(named.value, str):
+                found.append(entry)
+            elif named.script:
+                raise named.refusal(
+                    "tests that a program makes are not converted; save them as JSON"
+                )
+            else:
+                found += [test for path in named.paths() for test in _in_file(named, path)]
+    return found
+
+
+def _in_file(entry: Entry, path: str) -> list[Entry]:
+    if path.endswith(".csv"):
+        return csv_tests(entry, path)
+    if path.endswith(".jsonl"):
+        return entry.lines_in(path)
+    if not path.endswith(DATA_FILES):
+        raise entry.refusal(f"`{path}` is no YAML, JSON, JSONL or CSV file")
+    data = entry.data_in(path)
+    if data["tests"]:
+        raise data["tests"].refusal("a file of tests is a list, with no `tests` above it")
+    return data.loaded()
+
+
+def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
+    keys: dict[str, Entry] = {}
+    options: dict[str, Entry] = {}
+    written: dict[str, Entry] = {}
+    for layer in (*defaults, *own):
+        layer.note_unknown_keys({*_CONVERTED, *_REFUSED})
+        layer["options"].note_unknown_keys({*_OPTIONS, *_REFUSED})
+        keys |= {key: entry for key, entry in layer.items().items() if entry.value is not None}
+        options |= layer["options"].items()
+        written |= _variables(layer["vars"])
+    test = Test(
+        own[-1],
+        keys,
+        options,
+        [] if options.get("disableDefaultAsserts") else _assertions(defaults),
+        _assertions(own),
+    )
+    given = keys | {name: entry for name, entry in options.items() if name != "provider"}
+    refused = [given[key].problem(why) for key, why in _REFUSED.items() if given.get(key)]
+    is_expanded = not test.option("disableVarExpansion")
+    choices = [_choices(entry) if is_expanded else [entry] for entry in written.values()]
+    if math.prod(map(len, choices)) > MOST_COMBINATIONS:
+        raise own[-1].refusal(f"its lists make more than {MOST_COMBINATIONS:,} tests")
+    for chosen in itertools.product(*choices):
+        each = replace(test, variables={}, files={}, images=set(), unconverted=list(refused))
+        _fill_in(each, dict(zip(written, chosen, strict=True)))
+        yield each
+
+
+def _assertions(layers: list[Entry]) -> list[Entry]:
+    return [assertion for layer in layers for assertion in layer["assert"].loaded()]
+
+
+def _variables(written: Entry) -> dict[str, Entry]:
+    if isinstance(written.value, dict | None):
+        return written.items()
+    found: dict[str, Entry] = {}
+    for entry in written.each():
+        if not isinstance(entry.value, str):
+            raise written.refusal("must be a mapping, or name files")
+        # Unlike all other paths, these start beside the file of tests.
+        folder = posixpath.relpath(posixpath.dirname(entry.file) or ".", entry.path_of("."))
+        named = entry if entry.names_a_file else entry.holding(f"{folder}/{entry.value}")
+        for path in named.paths():
+            found |= entry.data_in(path).items()
+    return found
+
+
+def _choices(entry: Entry) -> list[Entry]:
+    """A list of texts, or a glob, makes a test of each."""
+    if isinstance(entry.value, list) and entry.value and isinstance(entry.value[0], str):
+        return entry.each()
+    if entry.names_a_file and "*" in entry.value:
+        folder = entry.path_of(".")
+        return [entry.holding(FILE + posixpath.relpath(path, folder)) for path in entry.paths()]
+    return [entry]
+
+
+def _fill_in(test: Test, written: dict[str, Entry]) -> None:
+    for name, entry in written.items():
+        try:
+            test.variables[name] = _value(name, entry, test)
+        except Unconvertible as error:
+            test.variables[name] = ""
+            test.unconverted.append(error.problem)
+    # A variable may read another, and that one a third.
+    known: JsonObject = {"env": None} | test.variables
+    pending = [
+        n for n, v in test.variables.items() if isinstance(v, str) and nunjucks.mentions(v, known)
+    ]
+    pending.sort(key=lambda name: nunjucks.mentions(known[name], dict.fromkeys(pending)))
+    for name in pending:
+        try:
+            text = nunjucks.rendered(written[name], known[name], test.variables)
+        except Unconvertible as error:
+            test.unconverted.append(error.problem)
+            continue
+        test.variables[name] = text
+        if path := test.files.pop(name, None):
+            written[name].note(f"`{path}` is a template, so its text is copied into the cases")
+
+
+def _value(name: str, entry: Entry, test: Test) -> Json:
+    if not entry.names_a_file:
+        value = _as_javascript(entry.value)
+        return (
+            "" if value is None else value.removesuffix("\n") if isinstance(value, str) else value
+        )
+    path = entry.path_of(entry.value)
+    if re.search(r"\.(py|[cm]?[jt]s)(:\w+)?$", path):
+        raise entry.refusal("a variable that a program makes is not converted")
+    if path.lower().endswith(IMAGES):
+        test.images.add(name)
+        return entry.paths()[0]
+    if path.lower().endswith((".pdf", ".mp3", ".wav", ".mp4")):
+        raise entry.refusal(f"`{path}` is no text; save its text, or attach a PDF in `messages`")
+    if path.endswith((".yaml", ".yml")):
+        entry.note(f"`{path}` is sent as JSON, so that is copied into the cases")
+        return as_plain_text(_as_javascript(entry.data_in(path).value))
+    text = entry.text_in(path).strip()
+    test.files[name] = path
+    return text
+
+
+def as_text(value: Json) -> str:
+    return as_plain_text(_as_javascript(value))
+
+
+def _as_javascript(value: Json) -> Json:
+    """There `1.0` is written `1`, and `3.10` is `3.1`."""
+    if isinstance(value, dict):
+        return {key: _as_javascript(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_javascript(item) for item in value]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value + 0.0
+    return value

@@ -1,0 +1,154 @@
+"""The code of assertions and transforms, as the function bodies that checks run."""
+
+import ast
+import posixpath
+import re
+import sys
+import textwrap
+
+from evalbot.commands.init.promptfoo import nunjucks
+from evalbot.commands.init.promptfoo.cases import Test
+from evalbot.commands.init.promptfoo.entry import Entry
+from evalbot.values import JsonObject, to_json
+
+_ABSENT = re.compile(
+    r"""\bcontext(?:\??\.|\[["']|\.get\(["'])"""
+    r"(prompt|provider|providerResponse|logProbs|trace|metadata)\b"
+)
+_OUTSIDE = re.compile(
+    r"""\b(?:require|import)\(\s*["'](?!(?:node:)?(?:assert|crypto|path|url|util)["'])"""
+    r"""|^import\b.*["']|\bprocess\.(?:env|mainModule)|(?<![\w.])fetch\(\s*[^)\s]|\b__dirname\b""",
+    re.M,
+)
+_EXPORT = re.compile(r"^export\s+(?=(?:async\s+)?(?:function|const|let|class)\s+(\w+))", re.M)
+_LAST_STATEMENT = re.compile(r"""((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'])*;)\s*([^;].*)""")
+
+
+def javascript(entry: Entry, test: Test, config: JsonObject) -> str:
+    code = _module(entry) if entry.names_a_file else _body(_inline(entry, test))
+    return _with_context(entry, code, test, config)
+
+
+def transforms(entries: list[Entry], test: Test) -> str:
+    """One body that applies them all, in order."""
+    bodies = [_module(e) if e.names_a_file else _body(str(e.value).strip()) for e in entries]
+    steps = [
+        f"output = await (async () => {{\n{body}\n}})();"
+        if "\n" in body or not body.startswith("return ")
+        else f"output = {body.removeprefix('return ')};"
+        for body in bodies[:-1]
+    ]
+    return _with_context(entries[0], "\n".join([*steps, bodies[-1]]), test, {})
+
+
+def _inline(entry: Entry, test: Test) -> str:
+    if not isinstance(entry.value, str) or entry.value.startswith("package:"):
+        raise entry.refusal("must be code, or a file of the repository")
+    return nunjucks.rendered(entry, entry.value, test.variables).rstrip()
+
+
+def _body(code: str) -> str:
+    """One line is an expression, which declarations may come before."""
+    if "\n" in code or code.startswith("return "):
+        return code
+    code = code.strip().rstrip(";")
+    if re.match(r"(const|let|var)\s", code) and (parts := _LAST_STATEMENT.fullmatch(code)):
+        return f"{parts[1]} return {parts[2].removeprefix('return ')}"
+    return f"return {code}"
+
+
+def _module(entry: Entry) -> str:
+    path, function = entry.script or ("", None)
+    if not path.endswith("js"):
+        raise entry.refusal("only a JavaScript file can be converted here")
+    source = _copied(entry, path)
+    exported = "".join(f"\nexports.{name} = {name};" for name in _EXPORT.findall(source))
+    source = re.sub(r"(?m)^export default\b", "exports.default =", _EXPORT.sub("", source))
+    if re.search(r"(?m)^export\b", source):
+        raise entry.refusal(f"an `export` of `{path}` is not converted")
+    call = (
+        f"module.exports.{function}" if function else "(module.exports.default ?? module.exports)"
+    )
+    return (
+        "const module = {exports: {}};\n"
+        f"((exports) => {{\n{source}{exported}\n}})(module.exports);\n"
+        f"return {call}(output, context);"
+    )
+
+
+def _copied(entry: Entry, path: str) -> str:
+    source = re.sub(r"\A#!.*", "", entry.text_in(path)).strip()
+    entry.note(f"`{path}` is copied into its checks; edits to the file are not tested")
+    return source
+
+
+def _with_context(entry: Entry, code: str, test: Test, config: JsonObject) -> str:
+    if outside := _OUTSIDE.search(re.sub(r"(?m)^\s*(//|/?\*).*", "", code)):
+        raise entry.refusal(_sealed(outside[0].strip("(\"'")))
+    if not _uses_context(entry, code):
+        return code
+    fields = "".join(f", {k}: {to_json(v)}" for k, v in _context(code, test, config).items())
+    return f"const context = {{vars: inputs{fields}}};\n{code}"
+
+
+def _sealed(what: str) -> str:
+    return f"the code uses `{what}`, and a check sees no files, variables or network"
+
+
+def _uses_context(entry: Entry, code: str) -> bool:
+    if absent := _ABSENT.search(code):
+        raise entry.refusal(f"a check's code is not given `context.{absent[1]}`")
+    return bool(re.search(r"\bcontext\s*(?:\??\.\w|[\[,);]|$)", code, re.M))
+
+
+def _context(code: str, test: Test, config: JsonObject) -> JsonObject:
+    found: JsonObject = {"config": config} if "config" in code else {}
+    if re.search(r"""\bcontext(?:\??\.|\[["']|\.get\(["'])test\b""", code):
+        keys = {k: e.value for k, e in test.keys.items() if k in ("description", "metadata")}
+        found["test"] = keys | {"vars": test.variables}
+    return found
+
+
+def python(entry: Entry, test: Test, config: JsonObject) -> str:
+    if script := entry.names_a_file and entry.script:
+        path, function = script
+        source = re.sub(r"(?m)^from __future__ .*\n", "", _copied(entry, path))
+        code = f"{source}\n\nreturn {function or 'get_assert'}(output, context)"
+    else:
+        path, code = entry.source.config, textwrap.dedent(_inline(entry, test))
+        code = code if "\n" in code else f"return {code.removeprefix('return ')}"
+    code = re.sub(r"""(["'])pass_\1""", r"\1pass\1", code)
+    _require_self_contained(entry, code, posixpath.dirname(path))
+    before = [
+        f"import {name}"
+        for name in ("json", "math")
+        if re.search(rf"\b{name}\.\w", code) and f"import {name}" not in code
+    ]
+    if _uses_context(entry, code):
+        fields = "".join(f", {k!r}: {v!r}" for k, v in _context(code, test, config).items())
+        before.append(f"context = {{'vars': inputs{fields}}}")
+    return "\n".join([*before, code])
+
+
+def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise entry.refusal(f"not valid Python: {error}") from None
+    version = entry.source.version
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Name(id="open" | "__file__" as name)
+                | ast.Attribute(attr="environ" | "getenv" as name)
+            ):
+                raise entry.refusal(_sealed(name))
+            case ast.Global():
+                raise entry.refusal("the code uses `global`, and a check is a function's body")
+            case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=module):
+                top = (module or ".").partition(".")[0]
+                beside = posixpath.join(folder, top)
+                if getattr(node, "level", 0) or version.glob([f"{beside}.py", f"{beside}/*.py"]):
+                    raise entry.refusal(_sealed(f"import {module or '.'}"))
+                if top not in sys.stdlib_module_names:
+                    entry.note(f"the code imports `{top}`; install it with `sandbox.setup`")

@@ -1,0 +1,214 @@
+"""Makes a workflow, its evals and their dataset of one config."""
+
+from dataclasses import dataclass, field
+
+from evalbot.commands.init.promptfoo import nunjucks
+from evalbot.commands.init.promptfoo.assertions import Assertions, Graders, todo
+from evalbot.commands.init.promptfoo.cases import Test, tests_of
+from evalbot.commands.init.promptfoo.entry import Entry, slug
+from evalbot.commands.init.promptfoo.prompts import Prompt, prompts_of
+from evalbot.commands.init.promptfoo.providers import Provider, provider_of
+from evalbot.commands.init.promptfoo.servers import as_request, server_of
+from evalbot.commands.init.promptfoo.settings import USUAL_EMBEDDER, USUAL_JUDGE, Models, most_used
+from evalbot.commands.init.promptfoo.writing import keys_among, masked
+from evalbot.errors import InvalidFiles
+from evalbot.values import Json, JsonObject, leaves
+
+_CONVERTED = ("description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios")
+# These decide no verdict, or are read where they are used.
+_UNNEEDED = (
+    *("$schema", "env", "evaluateOptions", "commandLineOptions", "outputPath", "sharing", "tags"),
+    *("metadata", "writeLatestResults", "assertionTemplates"),
+)
+_REFUSED = {
+    "redteam": "`redteam` is not converted: evalbot makes no attacks",
+    "extensions": "`extensions` are not converted: evalbot runs no hooks",
+}
+_SUCCEEDS = {"status": "succeeded"}
+_KEY_LEFT_OUT = "this holds what looks like a key, which is not copied"
+
+
+@dataclass
+class Conversion:
+    """Raises InvalidFiles for a config of which nothing could run."""
+
+    config: Entry
+    name: str
+    models: Models
+    files: dict[str, Json] = field(default_factory=dict)
+    model_names: list[str] = field(default_factory=list)
+    tests: int = 0
+    prompts: int = 0
+    cases: int = 0
+    unchecked: int = 0
+
+    def convert(self) -> None:
+        config, source = self.config, self.config.source
+        config.note_unknown_keys({*_CONVERTED, *_UNNEEDED, *_REFUSED})
+        source.unconverted += [
+            config[key].problem(why) for key, why in _REFUSED.items() if config[key]
+        ]
+        providers, tests = self._providers(), tests_of(config)
+        for test in tests:
+            _add_affixes(test)
+        prompts = prompts_of(config, tests)
+        if not (providers and tests and prompts):
+            lacking = "provider" if not providers else "test" if not tests else "prompt"
+            why = config.problem(f"has no {lacking} that can be converted, so nothing was written")
+            raise InvalidFiles([*source.unconverted, why])
+        self._keys = keys_among([config, *(provider.entry for provider in providers)])
+        graders = Graders()
+        checks = [Assertions(test, providers[0], graders).checks() for test in tests]
+        self.tests, self.prompts = len(tests), len(prompts)
+        self.unchecked = sum(1 for shared, own in checks if not (shared or own))
+        if providers[0].request:
+            for prompt in prompts.values():
+                as_request(prompt, providers[0], tests)
+        else:
+            self._name_models(providers, prompts)
+        inputs = _default_inputs(tests, prompts, graders)
+        self._add_workflow(prompts, inputs)
+        for_all = [c for c in checks[0][0] if all(c in shared for shared, _ in checks)]
+        cases = self._cases(tests, checks, for_all, inputs)
+        keys = self._eval_keys(graders) | {"expect": masked(for_all, self._keys) or [_SUCCEEDS]}
+        self._add_evals(prompts, tests, cases, keys)
+        self._add_reminder(prompts)
+
+    def _providers(self) -> list[Provider]:
+        config, providers = self.config, list[Provider]()
+        entries = (config["providers"] or config["targets"]).loaded()
+        if entries and (server := server_of(entries[0])):
+            beside = "a provider beside a server is not converted"
+            config.source.unconverted += [entry.problem(beside) for entry in entries[1:]]
+            return [server]
+        for entry in entries:
+            with config.source.noting():
+                provider = provider_of(entry, config)
+                own = provider.entry["transform"]
+                if providers and own.value != providers[0].entry["transform"].value:
+                    raise own.refusal("its `transform` is not that of the first provider")
+                providers.append(provider)
+        return providers
+
+    def _name_models(self, providers: list[Provider], prompts: dict[str, Prompt]) -> None:
+        names = [
+            self.models.name_for(provider.written, provider.label, None if index else "default")
+            for index, provider in enumerate(providers)
+        ]
+        self.model_names = list(dict.fromkeys(names))
+        for prompt in prompts.values():
+            allowed = (
+                n
+                for n, p in zip(names, providers, strict=True)
+                if prompt.is_among(p.entry["prompts"])
+            )
+            if (name := next(allowed, names[0])) != "default":
+                prompt.step["model"] = name
+
+    def _add_workflow(self, prompts: dict[str, Prompt], inputs: JsonObject) -> None:
+        description = str(self.config["description"].value or "").strip()
+        steps = {key: prompt.step for key, prompt in prompts.items()}
+        workflow = _given(description=description, inputs=inputs, steps=steps)
+        self.files[f"workflows/{self.name}.yaml"] = safe = masked(workflow, self._keys)
+        if safe != workflow:
+            self.config.source.unconverted.append(self.config["prompts"].problem(_KEY_LEFT_OUT))
+
+    def _cases(
+        self,
+        tests: list[Test],
+        checks: list[tuple[list[JsonObject], list[JsonObject]]],
+        for_all: list[JsonObject],
+        defaults: JsonObject,
+    ) -> list[JsonObject]:
+        cases: dict[str, JsonObject] = {}
+        for test, (shared, own) in zip(tests, checks, strict=True):
+            inputs = {
+                name: value
+                for name, value in test.inputs.items()
+                if name not in test.files or defaults.get(name) != value
+            }
+            description = str(test.entry["description"].value or "").strip()
+            expect = [check for check in shared if check not in for_all] + own
+            written = _given(description=description, inputs=inputs, expect=expect)
+            case = masked(written, self._keys)
+            if case != written or masked(for_all, self._keys) != for_all:
+                self.config.source.unconverted.append(problem := test.entry.problem(_KEY_LEFT_OUT))
+                case["expect"] = [*case.get("expect", []), todo(problem)]
+            name = slug(case.get("description") or _gist_of(test, tests, case)) or "test"
+            case_id = slug(name, cases)
+            cases[case_id] = {"case_id": case_id} | case
+        return list(cases.values())
+
+    def _eval_keys(self, graders: Graders) -> JsonObject:
+        config, keys = self.config, dict[str, Json]()
+        judge = most_used(graders.judges, config, "judge")
+        if judge and (name := self.models.name_for(judge.written, judge.label, "judge")) != "judge":
+            keys["judge_model"] = name
+        if graders.judges and not (judge or self.model_names or self.models.settings.models):
+            self.models.name_for(USUAL_JUDGE, "judge", "judge")
+        if graders.embedders:
+            embedder = most_used(graders.embedders, config, "embedding model")
+            written = embedder.written if embedder else USUAL_EMBEDDER
+            if self.models.name_for(written, "embedder", "embedding") != "embedding":
+                config.note("`similar` asks the `embedding` model that evalbot.yaml already has")
+        repeat = config["commandLineOptions"]["repeat"] or config["evaluateOptions"]["repeat"]
+        return keys | ({"repeat": int(count)} if (count := repeat.number() or 1) > 1 else {})
+
+    def _add_evals(
+        self,
+        prompts: dict[str, Prompt],
+        tests: list[Test],
+        cases: list[JsonObject],
+        keys: JsonObject,
+    ) -> None:
+        for test in tests:
+            if not any(prompt.is_among(test.keys.get("prompts")) for prompt in prompts.values()):
+                problem = test.keys["prompts"].problem("no converted prompt has this name")
+                self.config.source.unconverted.append(problem)
+        for key, prompt in prompts.items():
+            pairs = zip(tests, cases, strict=True)
+            own = [case for test, case in pairs if prompt.is_among(test.keys.get("prompts"))]
+            if own:
+                dataset = f"datasets/{self.name}{'' if own == cases else f'-{key}'}.yaml"
+                self.files[dataset] = own
+                self.files[f"evals/{self.name}/{key}.yaml"] = {"step": key, "cases": dataset} | keys
+                self.cases += len(own)
+
+    def _add_reminder(self, prompts: dict[str, Prompt]) -> None:
+        """Without it, a run would be green for want of the tests or prompts that were left out."""
+        named = {text for place, text in leaves(self.files) if place[-1] == "todo"}
+        todos = masked([todo(p) for p in sorted(set(self.config.source.unconverted))], self._keys)
+        if left := [check for check in todos if check["todo"] not in named]:
+            path = f"evals/{self.name}/{slug('not converted', prompts)}.yaml"
+            self.files[path] = {"step": next(iter(prompts)), "expect": left}
+
+
+def _given(**keys: Json) -> JsonObject:
+    return {key: value for key, value in keys.items() if value}
+
+
+def _add_affixes(test: Test) -> None:
+    for name in ("prefix", "suffix"):
+        if affix := test.option(name):
+            text = nunjucks.rendered(affix, str(affix.value), test.variables)
+            test.variables[f"prompt_{name}"] = text
+
+
+def _default_inputs(tests: list[Test], prompts: dict[str, Prompt], graders: Graders) -> JsonObject:
+    """A file that all tests read counts as part of the steps. A missing variable is empty."""
+    sources = {*graders.rubrics, *(t for prompt in prompts.values() for t in prompt.templates)}
+    names = sorted({name for source in sources for name in nunjucks.defaults_for(source)})
+    first = tests[0]
+    files = [n for n in first.files if all(t.files.get(n) == first.files[n] for t in tests)]
+    return dict.fromkeys(names, "") | {name: first.inputs[name] for name in files}
+
+
+def _gist_of(test: Test, tests: list[Test], case: JsonObject) -> str:
+    """What tells it from the first test, or the first from the last."""
+    other = tests[-1] if test is tests[0] else tests[0]
+    inputs = case.get("inputs", {})
+    own = {
+        name: v for name, v in inputs.items() if test.variables[name] != other.variables.get(name)
+    }
+    shown = (test.files.get(name, value) for name, value in (own or inputs).items())
+    return " ".join(str(value)[:200] for value in shown if not isinstance(value, dict | list))

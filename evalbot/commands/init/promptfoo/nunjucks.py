@@ -1,0 +1,138 @@
+"""Nunjucks templates as evalbot's Jinja. Most need no change."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import jinja2
+
+from evalbot import templates
+from evalbot.commands.init.promptfoo.entry import Entry
+from evalbot.errors import StepFailed
+from evalbot.values import Json, JsonObject, to_json
+
+_TAG = re.compile(
+    r"(?P<raw>\{%-?\s*(raw|verbatim)\s*-?%\}(?P<inside>.*?)\{%-?\s*end\2\s*-?%\})|\{#.*?#\}"
+    r"|(?P<code>\{\{.*?\}\}|\{%.*?%\})",
+    re.S,
+)
+_STRING = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""", re.S)
+_UNCLOSED = re.compile(r"(\{%[^%]*|\{\{[^}]*|\{#[^#]*)$", re.M)
+_SPELLINGS = {
+    r"\|(\s*)dump\b": r"|\1tojson",
+    r"\|(\s*)load\b": r"|\1fromjson",
+    r"\belseif\b": "elif",
+    r"([!=])==": r"\1=",
+    r"(?<![\w.])null\b": "none",
+    r"\.toUpperCase\(\)": " | upper",
+    r"\.toLowerCase\(\)": " | lower",
+    r"\.trim\(\)": " | trim",
+    r"\.join\(": " | join(",
+    r"(\bfor \w+, *\w+ in )([\w.]+)(?= *-?%\})": r"\1(\2 | items if \2 is mapping else \2)",
+}
+_UNLIKE = re.compile(r"\|\s*(truncate|round|urlencode|urlize|random|escape|striptags|center)\b")
+_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+_GUARDED = re.compile(r"(?<![\w.])(\w+)\s*(?:\|\s*d(?:efault)?\s*\(|is\s+(?:not\s+|un)?defined)")
+_FIELD = re.compile(r"\{\{(-?\s*)(\w+(?:\.\w+|\[[^\]]+\])+)(\s*-?)\}\}")
+
+
+def translated(entry: Entry, text: str, tests: Sequence[JsonObject], *, bare: bool = True) -> str:
+    """A template that works with each test's variables. Without `bare`, each has `inputs.`."""
+    if "{" not in text:
+        return text
+    result = _TAG.sub(_with_raw, text)
+    for nunjucks, jinja in _SPELLINGS.items():
+        result = _in_code(result, lambda code: re.sub(nunjucks, jinja, code))  # noqa: B023
+    if '"length' not in to_json(list(tests)).replace("\\", ""):
+        result = _in_code(result, lambda code: re.sub(r"\.length\b", " | length", code))
+    try:
+        templates.parse(result)
+    except (jinja2.TemplateSyntaxError, RecursionError) as error:
+        if _UNCLOSED.search(text) and "endraw" not in text:
+            return "{% raw %}" + text + "{% endraw %}"
+        raise entry.refusal(f"the template cannot be read: {error}") from None
+    result = _with_inputs(entry, result, tests, bare)
+    if unlike := _UNLIKE.search(templates.tags_of(result)):
+        entry.note(f"Jinja's filter `{unlike[1]}` may give another text than that of Nunjucks")
+    for attempt in (result, _FIELD.sub(r'{{\1\2 | default("")\3}}', result)):
+        if (fault := _fault(attempt, tests)) is None:
+            return attempt
+    raise entry.refusal(fault or "")
+
+
+def rendered(entry: Entry, text: str, variables: JsonObject) -> str:
+    if "{" not in text:
+        return text
+    # evalbot drops a template's last line breaks.
+    end = text[len(text.rstrip("\n")) :]
+    return render(translated(entry, text, [variables]), variables) + end
+
+
+def render(template: str, variables: Mapping[str, Json]) -> str:
+    """A variable that a test lacks is empty."""
+    defaults = dict.fromkeys(defaults_for(template), "")
+    return templates.render(template, {"inputs": defaults | dict(variables)})
+
+
+def defaults_for(template: str) -> list[str]:
+    """The inputs that a translated template reads, and has no fallback for."""
+    tags = templates.tags_of(template)
+    guarded = re.findall(r"inputs\.(\w+)\s*(?:\|\s*d(?:efault)?\s*\(|is\s+\w*\s*defined)", tags)
+    named = set(re.findall(r"\binputs\.(\w+)", tags)) - set(guarded)
+    return sorted(named | templates.bare_inputs(template))
+
+
+def mentions(text: str, names: Mapping[str, Json]) -> bool:
+    """Whether it has a tag that reads one of the names, or a raw block."""
+    return any(
+        tag["raw"] or not names.keys().isdisjoint(_NAME.findall(tag["code"] or ""))
+        for tag in _TAG.finditer(text)
+    )
+
+
+def _with_raw(tag: re.Match[str]) -> str:
+    return "{% raw %}" + tag["inside"] + "{% endraw %}" if tag[2] == "verbatim" else tag[0]
+
+
+def _in_code(template: str, change: Callable[[str], str]) -> str:
+    def in_tag(tag: re.Match[str]) -> str:
+        if not tag["code"]:
+            return tag[0]
+        pieces = _STRING.split(tag[0])
+        pieces[::2] = map(change, pieces[::2])
+        return "".join(pieces)
+
+    return _TAG.sub(in_tag, template)
+
+
+def _with_inputs(entry: Entry, template: str, tests: Sequence[JsonObject], bare: bool) -> str:
+    """Puts `inputs.` before a name that evalbot has a use for, or that may have no default."""
+    given = {name for variables in tests for name in variables}
+    stored = templates.parse(template).find_all(jinja2.nodes.Name)
+    contexts = [(name.name, name.ctx) for name in stored]
+    read = {name for name, _ in contexts} - {name for name, ctx in contexts if ctx != "load"}
+    if "env" in read - given:
+        raise entry.refusal("a template cannot read `env`; put the value in a variable")
+    if "_conversation" in read:
+        raise entry.refusal("`_conversation` is not converted; write the turns as a `scenario`")
+    own = templates.bare_inputs(template)
+    guarded = own.intersection(_GUARDED.findall(templates.tags_of(template)))
+    chosen = (templates.TAKEN_NAMES - ({"range"} - given)) | (set() if bare else own)
+    chosen |= {name for name in guarded if not all(name in variables for variables in tests)}
+
+    def in_full(name: re.Match[str]) -> str:
+        is_filter = name.string[: name.start()].rstrip().endswith("|")
+        return f"inputs.{name[0]}" if name[0] in chosen & read and not is_filter else name[0]
+
+    return _in_code(template, lambda code: _NAME.sub(in_full, code))
+
+
+def _fault(template: str, tests: Sequence[JsonObject]) -> str | None:
+    try:
+        templates.check(template, templates.step_names(templates.bare_inputs(template)))
+        for variables in tests:
+            render(template, variables)
+    except (templates.BadTemplate, StepFailed) as error:
+        return str(error)
+    except templates.MissingField as error:
+        return f"the template failed: {error}"
+    return None

@@ -1,0 +1,220 @@
+"""promptfoo's providers as entries of `models`. A key is named, and never copied."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from evalbot.commands.init.promptfoo.entry import Entry, slug
+from evalbot.privacy.masker import holds_secret
+from evalbot.privacy.shapes import names_a_secret
+from evalbot.spec.providers import PROVIDERS
+from evalbot.spec.settings import Model
+from evalbot.values import Json, JsonObject, to_json
+
+_RENAMED = {
+    "azureopenai": "azure",
+    "google": "gemini",
+    "vertex": "gemini",
+    "togetherai": "together",
+}
+_COMPATIBLE = {
+    "cerebras": ("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
+    "fireworks": ("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
+    "litellm": ("http://127.0.0.1:4000", "LITELLM_API_KEY"),
+    "perplexity": ("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
+}
+_MODES = ("chat", "messages", "completion", "responses", "converse", "embedding", "embeddings")
+_NOT_CHAT = re.compile(
+    r"(assistant|image|video|realtime|moderation|live|agent|claude-|codex|chatkit|kb|transcri)"
+    r"[\w-]*:|(claude-agent-sdk|claude-code|codex[\w-]*|moderation)$"
+)
+_SAME = (
+    *("temperature", "max_tokens", "top_p", "top_k", "seed", "stop", "stop_sequences", "thinking"),
+    *("presence_penalty", "frequency_penalty", "response_format", "reasoning_effort", "reasoning"),
+    *("max_completion_tokens", "verbosity", "safetySettings", "topK", "thinkingConfig"),
+    *("responseMimeType", "responseSchema", "instructions", "output_config"),
+)
+_PARAMS = {name: name for name in _SAME} | {
+    **dict.fromkeys(("max_output_tokens", "maxOutputTokens", "num_predict"), "max_tokens"),
+    "topP": "top_p",
+    "stopSequences": "stop",
+    "response_mime_type": "responseMimeType",
+    "response_schema": "responseSchema",
+}
+_NESTED = ("generationConfig", "inferenceConfig")
+_PASSED_ON = ("passthrough", "extra_body")
+_ENDPOINT = ("apiKey", "apiKeyEnvar", "apiKeyRequired", "apiBaseUrl", "apiHost", "headers")
+_TOOLS = ("tools", "functions", "mcp", "functionToolCallbacks")
+_REASONS = re.compile(r"o[134]|gpt-5")
+_VARIABLE = re.compile(r"\{\{\s*env\.(\w+)\s*(?:\|\s*default\(\s*['\"](.*?)['\"].*?\)\s*)?\}\}")
+_LOCAL = ("localhost", "127.0.0.1", "0.0.0.0", "::1", "host.docker.internal")
+
+
+@dataclass(frozen=True)
+class Provider:
+    entry: Entry
+    label: str
+    # As evalbot.yaml has it.
+    model: JsonObject
+    # Of a server: its step, and the code that takes the answer from the response.
+    request: JsonObject | None = None
+    transforms: tuple[Entry, ...] = ()
+
+    @property
+    def written(self) -> Json:
+        is_short = self.model.keys() == {"provider", "model"}
+        return "{provider}:{model}".format(**self.model) if is_short else self.model
+
+    @property
+    def gives_json(self) -> bool:
+        """promptfoo parses the reply of a model that has a schema."""
+        wanted = self.model.get("params", {}).get("response_format")
+        return isinstance(wanted, dict) and wanted.get("type") == "json_schema"
+
+
+def provider_of(entry: Entry, config: Entry) -> Provider:
+    if entry.names_a_file and (loaded := entry.loaded()):
+        entry = loaded[0]
+    name = entry["id"].value or entry.value
+    if isinstance(name, dict) and name is entry.value and len(name) == 1:
+        [(name, entry)] = entry.items().items()
+    if not isinstance(name, str):
+        raise entry.refusal("a provider is a name, or a mapping with an `id`")
+    vendor, model = _named(entry, _filled_in(entry, name, config))
+    settings = entry["config"]
+    found: JsonObject = {"provider": "openai" if vendor in _COMPATIBLE else vendor, "model": model}
+    label = slug(str(entry["label"].value or "")) or slug(model.rpartition("/")[2]) or "model"
+    found |= _endpoint(vendor, label, entry, config)
+    params = params_of(settings, known=_ENDPOINT)
+    if vendor.startswith("openai") and _REASONS.match(model):
+        # promptfoo does not send these to such a model.
+        params = {k: v for k, v in params.items() if k not in ("temperature", "max_tokens")}
+    found |= {"params": params} if params else {}
+    try:
+        Model.model_validate(found)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        cause = detail["msg"].removeprefix("Value error, ")
+        raise entry.refusal(f"`{detail['loc'][0]}`: {cause}") from None
+    return Provider(entry, label, found)
+
+
+def _named(entry: Entry, name: str) -> tuple[str, str]:
+    vendor, _, model = name.partition(":")
+    if vendor == "vertex":
+        if "gemini" not in model:
+            raise entry.refusal("Vertex AI is not among evalbot's providers")
+        entry.note("evalbot calls this model at the Gemini API, not at Vertex AI")
+    vendor = _RENAMED.get(vendor, vendor)
+    if vendor in ("file", "exec", "python", "golang", "http", "https"):
+        raise entry.refusal("a provider that is your own app is not converted; see `init --call`")
+    is_other_api = vendor in ("openai", "anthropic", "azure", "gemini", "bedrock", "xai")
+    if vendor not in (*PROVIDERS, *_COMPATIBLE) or (is_other_api and _NOT_CHAT.match(model)):
+        raise entry.refusal(f"`{name.partition('?')[0]}` is not among evalbot's providers")
+    mode, _, rest = model.partition(":")
+    if mode in _MODES:
+        model = rest
+        vendor += "-responses" if (vendor, mode) == ("openai", "responses") else ""
+    if not (model := model or str(entry["config"]["model"].value or "")):
+        raise entry.refusal(f"`{name}` names no model")
+    return vendor, model
+
+
+def params_of(settings: Entry, known: tuple[str, ...] = ()) -> JsonObject:
+    params: JsonObject = {}
+    for key, entry in settings.items().items():
+        if key in _TOOLS and entry:
+            raise entry.refusal(f"`{key}` is not converted; write an `agent` step with `tools`")
+        if key in _NESTED:
+            params |= params_of(entry)
+        elif key in _PASSED_ON:
+            params |= {name: inner.value for name, inner in entry.items().items()}
+        elif key in _PARAMS:
+            params[_PARAMS[key]] = _with_files(entry)
+    settings.note_unknown_keys({*known, *_PARAMS, *_NESTED, *_PASSED_ON, *_TOOLS, "model"})
+    if re.search(r"\{\{\s*\w", to_json(params)):
+        raise settings.refusal("a model's parameters cannot be templates")
+    if holds_secret(params):
+        raise settings.refusal("a parameter holds a key, which is not copied")
+    return params
+
+
+def _with_files(entry: Entry) -> Json:
+    if entry.names_a_file:
+        return entry.data_in(entry.path_of(entry.value)).value
+    if isinstance(entry.value, dict):
+        return {k: _with_files(entry.holding(v)) for k, v in entry.value.items()}
+    return entry.value
+
+
+def _endpoint(vendor: str, label: str, entry: Entry, config: Entry) -> JsonObject:
+    settings = entry["config"]
+    url, usual = _COMPATIBLE.get(vendor) or (None, next(iter(PROVIDERS[vendor].keys), None))
+    url = _address(vendor, entry, config) or url
+    found: JsonObject = {"base_url": url} if url else {}
+    key, variable = settings["apiKey"], settings["apiKeyEnvar"].value
+    if named := re.fullmatch(r"\$?\{+\s*(?:env[.:])?(\w+)\b.*\}|\$(\w+)", str(key.value)):
+        variable = named[1] or named[2]
+    elif url and urlsplit(url).hostname in _LOCAL and vendor not in _COMPATIBLE:
+        pass
+    elif key:
+        # The provider's usual key was never sent to this address, and must not be now.
+        variable = variable or (_key_name(label) if url and vendor not in _COMPATIBLE else usual)
+        key.note(f"the key is not copied; set {variable}")
+    elif url and settings["apiKeyRequired"].value is not False:
+        variable = variable or usual
+    if variable and (url or variable != usual):
+        found["api_key_env"] = variable
+    headers = headers_of(settings, "name its key in `api_key_env`")
+    return found | ({"headers": headers} if headers else {})
+
+
+def headers_of(settings: Entry, remedy: str) -> dict[str, str]:
+    headers = {}
+    for name, header in settings["headers"].items().items():
+        if names_a_secret(name) or holds_secret({name: header.value}) or "{" in str(header.value):
+            header.note(f"the header `{name}` is not copied; {remedy}")
+        else:
+            headers[name] = str(header.value)
+    return headers
+
+
+def _key_name(label: str) -> str:
+    return re.sub(r"^(?=\d)", "_", label.upper().replace("-", "_")) + "_API_KEY"
+
+
+def _address(vendor: str, entry: Entry, config: Entry) -> str | None:
+    settings, prefix = entry["config"], vendor.removesuffix("-responses").upper()
+    variables = config["env"].items() | entry["env"].items()
+    names = (f"{prefix}_API_BASE_URL", f"{prefix}_BASE_URL")
+    host = settings["apiHost"] or variables.get(f"{prefix}_API_HOST")
+    written = host or settings["apiBaseUrl"] or next(filter(None, map(variables.get, names)), None)
+    if not written:
+        return None
+    url = _filled_in(written, str(written.value), config).rstrip("/")
+    if host:
+        url = url if "://" in url else f"https://{url}"
+    if (host and prefix == "OPENAI") or (vendor == "ollama" and not url.endswith("/v1")):
+        url += "/v1"
+    if not re.fullmatch(r"https?://([^/\[\]]+|\[::1\](:\d+)?)(/.*)?", url):
+        raise written.refusal("must be an address that starts with http:// or https://")
+    if holds_secret(url) or re.search("[@?]", url):
+        raise written.refusal("the address may hold a key, which is not copied")
+    return url
+
+
+def _filled_in(entry: Entry, text: str, config: Entry) -> str:
+    """With the config's own `env`. evalbot's settings read no variables."""
+
+    def value(found: re.Match[str]) -> str:
+        given = config["env"][found[1]].value or found[2]
+        if not given or names_a_secret(found[1]) or "{{" in str(given):
+            raise entry.refusal(f"settings cannot read `env.{found[1]}`; write its value here")
+        return str(given)
+
+    filled = _VARIABLE.sub(value, text)
+    if re.search(r"\{\{|\$\{", filled):
+        raise entry.refusal("settings cannot read variables; write the value here")
+    return filled

@@ -207,6 +207,7 @@ def test_no_command_shows_or_stores_a_secret(repo, servers, tmp_path, monkeypatc
         (0, "usage"),
         (0, "list"),
         (0, "lint"),
+        (3, "doctor"),
         (2, "undo", ENV["MODEL_KEY"]),
         (2, "run", ENV["SPARE"]),
     ]

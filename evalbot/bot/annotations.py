@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from evalbot.bot.runner import Level, Runner
 from evalbot.engine.gate import gaps
-from evalbot.forges.actions.runner import Level, Runner
 from evalbot.report import details, metrics
 from evalbot.report.grouping import groups
 from evalbot.report.headline import headline, standing

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-from typing import TYPE_CHECKING
 
 from evalbot.bot.job import Job
 from evalbot.engine.gate import close
@@ -11,14 +10,10 @@ from evalbot.errors import EvalbotError
 from evalbot.report.json_report import json_line
 from evalbot.results import Report, Result
 
-if TYPE_CHECKING:
-    from github.Repository import Repository
-
 LARGEST_MIB = 10
 
 _LARGEST = LARGEST_MIB * 2**20
 _KIND, _FILE = "report", "fork-report.json"
-_PERMISSION = "actions: read"
 
 
 class BadArtifact(EvalbotError):
@@ -42,16 +37,9 @@ def fetch_report(job: Job, run: int, head: str, directory: str) -> Report:
 
     Nothing is unpacked to disk, and no more is read than `LARGEST_MIB`.
     """
-    name = job.artifact_name(_KIND)
-    listed = job.api.send_with_retry(
-        _PERMISSION, "GET", f"actions/runs/{run}/artifacts?name={name.replace('+', '%2B')}"
-    )
-    found = [a for a in listed["artifacts"] if a["name"] == name and not a["expired"]]
-    if not found:
+    archive = job.with_retry(job.forge.artifact, run, job.artifact_name(_KIND), _LARGEST)
+    if archive is None:
         raise BadArtifact("the job left none")
-    newest = max(found, key=lambda artifact: artifact["id"])
-    _require_small(newest["size_in_bytes"])
-    archive = job.api.with_retry(_PERMISSION, lambda remote: _download(remote, newest["id"]))
     _require_small(len(archive))
     envelope = _opened(archive)
     report = envelope.report
@@ -64,16 +52,6 @@ def fetch_report(job: Job, run: int, head: str, directory: str) -> Report:
     ):
         raise BadArtifact("it is not a whole check of this folder")
     return close(report)
-
-
-def _download(remote: "Repository", artifact: int) -> bytes:
-    from urllib.request import urlopen
-
-    url = f"{remote.url}/actions/artifacts/{artifact}/zip"
-    headers, _ = remote.requester.requestJsonAndCheck("GET", url)
-    # The link is signed, and leads to a host that must not see the token.
-    with urlopen(headers["location"], timeout=60) as response:
-        return bytes(response.read(_LARGEST + 1))
 
 
 def _opened(archive: bytes) -> _Envelope:

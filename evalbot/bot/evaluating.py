@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from evalbot.bot.job import Job
 from evalbot.bot.shards import merged_shards
 from evalbot.commands.check import Fixing, check
-from evalbot.engine.gate import close
+from evalbot.engine.gate import close, gaps
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.masking import masked_report
@@ -60,6 +60,12 @@ def check_change(
         return report
 
     return reported(job, "check", work)
+
+
+def touches_nothing(report: Report) -> bool:
+    """Whether the change is known to leave every step and eval as it is."""
+    is_in_doubt = report.gate != "passed" or report.problems or report.settings_untested
+    return not (report.steps or report.evidence or report.evals or gaps(report) or is_in_doubt)
 
 
 def _fetched(sides_of: Callable[[Repository], Sides], repository: Repository) -> Sides:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from evalbot.forges.actions.payloads import PullRequest
+from evalbot.bot.forge import PullRequest
 from evalbot.report import updates
 from evalbot.report.headline import rank
 from evalbot.report.markdown_text import Markdown, code

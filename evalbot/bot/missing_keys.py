@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evalbot.forges.actions.payloads import PullRequest
+from evalbot.bot.forge import PullRequest
 from evalbot.results import Report
 from evalbot.wording import quoted_names
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from evalbot.bot.job import Job
-from evalbot.forges.actions.payloads import AnyEvent
 from evalbot.records.analysis.sampled import Sampled
 from evalbot.records.analysis.show import overview
 from evalbot.records.analysis.trend import Point
@@ -23,7 +22,7 @@ def leave_page(job: Job, report: Report, earlier: Sequence[Point]) -> None:
         run_page(run, overview(run, 0), traces, earlier), "utf-8"
     )
     is_uploaded = bool(report.evals)
-    if _holds_live_answers(report) and not _is_private(job):
+    if _holds_live_answers(report) and not job.runner.is_private:
         is_uploaded = False
         why = "it holds what live tools answered, and the repository may be public"
         job.runner.annotate("notice", f"The HTML page is not uploaded: {why}.")
@@ -36,8 +35,3 @@ def _holds_live_answers(report: Report) -> bool:
     for replay in (replay for result in report.evals for replay in result.replays):
         calls += (event.call for event in replay.trace if event.call)
     return any(call.source == "live" for call in calls)
-
-
-def _is_private(job: Job) -> bool:
-    repository = job.event(AnyEvent).repository
-    return repository is not None and repository.private

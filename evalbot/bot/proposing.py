@@ -1,14 +1,11 @@
 """A pull request for a branch that evalbot has made."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
+from evalbot.bot.forge import PullRequest
 from evalbot.bot.job import Job
-from evalbot.forges.github.refusals import Refused
 from evalbot.report.markdown_text import Markdown
-
-if TYPE_CHECKING:
-    from github.Repository import Repository
 
 SETTING = "Allow GitHub Actions to create and approve pull requests"
 
@@ -31,15 +28,10 @@ class ProposedPull(NamedTuple):
 def propose(job: Job, branch: str, base: str, title: str, body: str) -> ProposedPull:
     """Opens the branch's pull request, unless it has an open one."""
 
-    def find_or_open(repository: "Repository") -> ProposedPull:
-        existing = repository.get_pulls(state="open", head=f"{job.owner}:{branch}", base=base)
-        pull = next(iter(existing), None)
-        pull = pull or repository.create_pull(base, branch, title=title, body=body)
-        return ProposedPull(pull.number, pull.html_url)
+    def find_or_open() -> PullRequest | None:
+        existing = (pull for pull in job.forge.pulls_from(branch) if pull.base.ref == base)
+        return next(existing, None) or job.forge.open_pull(branch, base, title, body)
 
-    try:
-        return job.api.with_retry("pull-requests: write", find_or_open)
-    except Refused as refused:
-        if "not permitted to create or approve" not in refused.said:
-            raise
-        return ProposedPull(None, job.url_of(f"compare/{quote(base)}...{quote(branch)}?expand=1"))
+    if pull := job.with_retry(find_or_open):
+        return ProposedPull(pull.number, pull.html_url)
+    return ProposedPull(None, job.forge.url_of(f"compare/{quote(base)}...{quote(branch)}?expand=1"))

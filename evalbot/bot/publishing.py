@@ -32,7 +32,7 @@ def publish(
     The page plots the `earlier` runs.
     """
     render = partial(comment, report, head=head, name=job.name, key_advice=key, commands=commands)
-    body = render(link=job.run_url, limit=COMMENT_LIMIT - len(hidden)) + hidden
+    body = render(link=job.runner.run_url, limit=COMMENT_LIMIT - len(hidden)) + hidden
     job.runner.log(terminal(report))
     annotate(job.runner, report)
     # A night's notes, a command's answer or a second check may follow.

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from evalbot.bot import missing_keys
 from evalbot.bot.artifact import leave_report
 from evalbot.bot.comment import keep_comment
-from evalbot.bot.evaluating import Sides, check_change
+from evalbot.bot.committing import tip
+from evalbot.bot.evaluating import Sides, check_change, touches_nothing
+from evalbot.bot.forge import PullRequest
 from evalbot.bot.hints import hints
 from evalbot.bot.job import Job
 from evalbot.bot.publishing import publish
@@ -17,7 +19,6 @@ from evalbot.bot.suggesting import suggest
 from evalbot.commands.check import Fixing
 from evalbot.errors import EvalbotError
 from evalbot.fixes.line_edits import line_edits, whole_files
-from evalbot.forges.actions.payloads import PullRequest
 from evalbot.repo.edits import Edits
 from evalbot.repo.merging import carried, merge_commit
 from evalbot.repo.repository import Repository
@@ -39,7 +40,7 @@ def check_pull(
 ) -> Report:
     """Checks a pull request and publishes the result.
 
-    GitHub may still name `former_head` for a moment after evalbot's own commit.
+    The forge may still name `former_head` for a moment after evalbot's own commit.
     """
     head, status = pull.head.sha, CommitStatus(job, pull.head.sha)
     with status.pending():
@@ -57,7 +58,7 @@ def check_pull(
             return report
         # A command's job has the secrets, so there a missing key is simply missing.
         advice = None if commanded else missing_keys.advice(report, pull)
-        shown = _shown(job, head, report, still_blocked(report, before))
+        shown = _shown(job, pull, report, still_blocked(report, before))
         body = publish(
             job,
             report,
@@ -76,14 +77,25 @@ def check_pull(
                 f"Passes for #{pull.number}, but not for #{other}, which has the same head",
             )
         else:
-            status.conclude(report)
-    if keep_comment(job, pull.number, {head, former_head or head}, body) and shown.fix:
+            status.conclude(report, shown.seal)
+    # Gitea lets a fork's job comment, which would pass for a verdict and leave no status.
+    if job.is_read_only and job.refusals:
+        return report
+    # For a fork, the comment also records that a maintainer had it checked.
+    is_quiet = touches_nothing(report) and (pull.is_trusted or not commanded)
+    heads = {head, former_head or head}
+    if keep_comment(job, pull.number, heads, body, only_edit=is_quiet) and shown.fix:
         suggest(job, pull, str(report.base), shown.fix.edits, fixes.title(report.fixes[0]))
     return report
 
 
+def base_of(job: Job, pull: PullRequest) -> str:
+    """The pull request's own `base.sha` does not follow its base branch."""
+    return tip(job, pull.base.ref) or pull.base.sha
+
+
 def merged_sides(base: str, head: str, repository: Repository) -> Sides:
-    """The sides to check, for a job that is not given GitHub's merge commit, which lags anyway."""
+    """The sides to check, for a job that is given no merge commit, or one that may lag."""
     if merge := merge_commit(repository, base, head):
         return Sides(repository.commit(base), repository.commit(merge))
     return Sides(
@@ -99,8 +111,9 @@ def fix_on_head(repository: Repository, report: Report, head: str) -> Edits:
     return carried(repository, edits, merged, repository.commit(head))
 
 
-def _shown(job: Job, head: str, report: Report, blocked: list[str]) -> Shown:
-    shown = Shown(head=head, base=report.base, passed=report.gate == "passed", blocked=blocked)
+def _shown(job: Job, pull: PullRequest, report: Report, blocked: list[str]) -> Shown:
+    head, passed = pull.head.sha, report.gate == "passed"
+    shown = Shown(head=head, base=report.base, into=pull.base.ref, passed=passed, blocked=blocked)
     # The fixes of several shards were not proven together.
     if len(report.fixes) != 1:
         return shown

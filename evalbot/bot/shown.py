@@ -6,6 +6,7 @@ import re
 from pydantic import Field
 
 from evalbot.results import LineEdit, Result
+from evalbot.values import digest
 
 # Of the comment's 65,536 characters.
 LONGEST = 24_000
@@ -23,6 +24,8 @@ class ShownFix(Result):
 class Shown(Result):
     head: str
     base: str | None = None
+    # The branch that the pull request was to merge into.
+    into: str | None = None
     passed: bool = False
     # Whether it only passes on what a fork's own job said.
     advisory: bool = False
@@ -34,6 +37,11 @@ class Shown(Result):
     def line(self) -> str:
         packed = base64.b64encode(self.model_dump_json().encode()).decode()
         return f"\n<!-- evalbot shown {packed} -->"
+
+    @property
+    def seal(self) -> str | None:
+        """Goes into the status, by which `/eval apply` knows that the fix is evalbot's."""
+        return digest(self.line) if self.fix else None
 
 
 def shown_in(body: str) -> Shown | None:

@@ -2,12 +2,10 @@
 
 import contextlib
 import itertools
-from urllib.parse import urlencode
 
 from evalbot.bot import comment
+from evalbot.bot.forge import PullRequest, Refused, Source
 from evalbot.bot.job import Job
-from evalbot.forges.actions.payloads import PullRequest
-from evalbot.forges.github.refusals import Refused
 from evalbot.results import Report
 
 # Of the keys that a comment keeps, in characters.
@@ -50,15 +48,10 @@ def still_blocked(report: Report, before: list[str]) -> list[str]:
 def failing_twin(job: Job, pull: PullRequest) -> int | None:
     """The number of another open pull request for which the same head has not passed."""
     head = pull.head
-    path = f"commits/{head.sha}/pulls?per_page=100"
-    if pull.is_from_fork and head.repo:
-        # That list leaves out forks.
-        owner = head.repo.full_name.partition("/")[0]
-        path = "pulls?" + urlencode({"head": f"{owner}:{head.ref}", "per_page": 100})
+    source = Source(head.repo.full_name, head.ref) if pull.is_from_fork and head.repo else None
     with contextlib.suppress(Refused):
-        listed = job.api.send_with_retry(comment.PERMISSION, "GET", path)
-        for other in map(PullRequest.model_validate, listed):
-            if other.number == pull.number or other.head.sha != head.sha or other.state != "open":
+        for other in job.with_retry(job.forge.pulls_at, head.sha, source):
+            if other.number == pull.number:
                 continue
             if not all(one.passed for one in comment.shown_for(job, other.number, head.sha)):
                 return other.number

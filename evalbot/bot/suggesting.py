@@ -1,21 +1,15 @@
 """A fix as a review with suggestions, which a click commits."""
 
 import re
-from typing import TYPE_CHECKING
 
-from evalbot.bot.comment import PERMISSION
+from evalbot.bot.forge import PullRequest, Suggestion
 from evalbot.bot.job import Job
 from evalbot.errors import EvalbotError
-from evalbot.forges.actions.payloads import PullRequest
 from evalbot.repo.patches import exact_text, lines_of
 from evalbot.repo.repository import Repository
-from evalbot.report.markdown_text import block
 from evalbot.report.text import printable
 from evalbot.results import LineEdit
-from evalbot.values import JsonObject, digest
-
-if TYPE_CHECKING:
-    from github.Repository import Repository as Remote
+from evalbot.values import digest
 
 MOST_SUGGESTIONS = 10
 # As GitHub shows it, whatever the runner's git is set to.
@@ -30,28 +24,20 @@ def suggest(job: Job, pull: PullRequest, base: str, edits: list[LineEdit], title
     # Without the lines' numbers, so that a push which only moves them brings no second review.
     mark = f"<!-- evalbot suggested {digest([[e.path, e.old, e.new] for e in edits])[:16]} -->"
     together = " Add all of its parts to one batch." if len(edits) > 1 else ""
-
-    def review_once(remote: "Remote") -> None:
-        reviews = remote.get_pull(pull.number).get_reviews()
-        if not any((review.body or "").startswith(mark) for review in reviews):
-            review = {"commit_id": pull.head.sha, "event": "COMMENT", "comments": remarks}
-            review["body"] = f"{mark}\n{title}.{together}"
-            job.api.send(PERMISSION, "POST", f"pulls/{pull.number}/reviews", review)
-
     # After a retry, the requests that a check may make are spent.
-    if job.api.has_retried or len(edits) > MOST_SUGGESTIONS:
+    if job.has_retried or len(edits) > MOST_SUGGESTIONS:
         return
     try:
         with job.open_repository() as repository:
             fork_point = repository.merge_base(base, pull.head.sha)
-            remarks = [_remark(repository, fork_point, pull.head.sha, edit) for edit in edits]
-        if all(remarks):
-            job.api.once(PERMISSION, review_once)
+            found = [_suggestion(repository, fork_point, pull.head.sha, edit) for edit in edits]
+        if all(found):
+            job.forge.suggest(pull, mark, f"{title}.{together}", list(filter(None, found)))
     except EvalbotError as error:
         job.runner.annotate("notice", f"The fix is in the comment, and not suggested. {error}")
 
 
-def _remark(repository: Repository, base: str, head: str, edit: LineEdit) -> JsonObject | None:
+def _suggestion(repository: Repository, base: str, head: str, edit: LineEdit) -> Suggestion | None:
     if edit.old is None or edit.new is None:
         return None
     first, last, text = edit.line, edit.line + len(lines_of(edit.old)) - 1, edit.new
@@ -67,6 +53,4 @@ def _remark(repository: Repository, base: str, head: str, edit: LineEdit) -> Jso
     # Markdown would not carry a carriage return or another control character as it is.
     if printable(text) != text or not any(first in hunk and last in hunk for hunk in hunks):
         return None
-    body = block(text.removesuffix("\n"), "suggestion") if text else "```suggestion\n```"
-    remark = {"path": repository.directory + edit.path, "line": last, "side": "RIGHT", "body": body}
-    return remark | ({"start_line": first, "start_side": "RIGHT"} if first < last else {})
+    return Suggestion(repository.directory + edit.path, first, last, text)

@@ -1,4 +1,4 @@
-"""Lends the token to a single `git fetch`, without writing it anywhere."""
+"""Lends the token to a single git command, without writing it anywhere."""
 
 import base64
 from collections.abc import Mapping

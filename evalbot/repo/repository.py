@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from evalbot.errors import EvalbotError, Unavailable, UsageError
 from evalbot.repo.commit import Commit
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 FETCH_SECONDS = 300
 _DEEPER = ("--deepen=50", "--deepen=500", "--unshallow")
+_REMOTE = ("fetch", "push")
 # In a partial clone, each of these fetches what it lacks.
-_FETCHING = ("fetch", "ls-tree", "merge-tree")
+_FETCHING = ("ls-tree", "merge-tree", "read-tree")
 SETTINGS_FILES = ("evalbot.yaml", "evalbot.yml")
 
 
@@ -53,7 +54,7 @@ class Repository:
         fetch_environ: Mapping[str, str] | None = None,
         workspace: str | None = None,
     ) -> None:
-        """`fetch_environ` is given only to the git commands that may fetch, for credentials.
+        """`fetch_environ` is given only to the git commands that reach `origin`, for credentials.
 
         `workspace` is a CI job's own folder. A repository there is read whoever owns its files.
         """
@@ -156,9 +157,15 @@ class Repository:
             "too; fetch the whole history"
         )
 
-    def plumb(self, command: str, *arguments: str) -> bytes:
+    def plumb(
+        self,
+        command: str,
+        *arguments: str,
+        environ: Mapping[str, str] | None = None,
+        stdin: BinaryIO | None = None,
+    ) -> bytes:
         """The output of a git command that leaves the checkout alone."""
-        return self._run(command, *arguments)
+        return self._run(command, *arguments, environ=environ, stdin=stdin)
 
     def _with_submodules(
         self,
@@ -207,16 +214,24 @@ class Repository:
         except GitError as error:
             raise Unavailable(f"could not fetch `{arguments[0]}` from `origin`: {error}") from None
 
-    def _run(self, command: str, *arguments: str, accept: int = 0) -> bytes:
-        fetching = command in _FETCHING
+    def _run(
+        self,
+        command: str,
+        *arguments: str,
+        accept: int = 0,
+        environ: Mapping[str, str] | None = None,
+        stdin: BinaryIO | None = None,
+    ) -> bytes:
+        credentials = self._fetch_environ if command in _REMOTE + _FETCHING else {}
         status, output, message = getattr(self._git, command.replace("-", "_"))(
             *arguments,
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
             strip_newline_in_stdout=False,
-            env={"LC_ALL": "C", **(self._fetch_environ if fetching else {})},
-            kill_after_timeout=FETCH_SECONDS if command == "fetch" and os.name == "posix" else None,
+            istream=stdin,
+            env={"LC_ALL": "C", **credentials, **(environ or {})},
+            kill_after_timeout=FETCH_SECONDS if command in _REMOTE and os.name == "posix" else None,
         )
         if status not in (0, accept):
             raise GitError(message.strip() or f"`git {command}` failed")

@@ -1,6 +1,6 @@
 import pytest
 
-from evalbot.forges.github import refusals
+from evalbot.bot import forge
 from tests.github.files import BASE, answer_to
 from tests.support.github_events import comment
 from tests.support.github_server import TOKEN, GitHub
@@ -11,7 +11,7 @@ from tests.support.runner import Job
 
 @pytest.fixture(autouse=True)
 def _without_pauses(monkeypatch):
-    monkeypatch.setattr(refusals, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(forge, "PAUSE_SECONDS", 0)
 
 
 @pytest.fixture

@@ -2,13 +2,15 @@
 
 import pytest
 
-from evalbot.bot.committing import BranchMoved, commit, move
+from evalbot.bot import committing
+from evalbot.bot.committing import BranchMoved, commit
+from evalbot.bot.forge import Refused
 from evalbot.bot.job import Job
 from evalbot.bot.proposing import SETTING, propose
 from evalbot.cli.process import complete
 from evalbot.errors import UsageError
-from evalbot.forges.actions.runner import Runner
-from evalbot.forges.github.refusals import Refused
+from evalbot.forges.actions.main import forge_of
+from evalbot.forges.actions.runner import ActionsRunner
 from tests.support.github_events import commit_on, sample
 from tests.support.github_server import TOKEN
 from tests.support.github_state import COMMITTER, Token
@@ -29,8 +31,13 @@ def parent(origin):
 def bot(github, job, parent):
     github.tokens[TOKEN] = Token(permissions=COMMITTER)
     started = job(sample("schedule", parent))
-    environ = started.variables | {"GITHUB_TOKEN": TOKEN}
-    return Job(started.checkout.root / "app", environ, Runner(environ), complete)
+    runner = ActionsRunner(started.variables | {"GITHUB_TOKEN": TOKEN})
+    return Job(started.checkout.root / "app", forge_of(runner), runner, complete)
+
+
+def move(bot, branch, old, new):
+    with bot.open_repository() as repository:
+        committing.move(bot, repository, branch, old, new)
 
 
 def made(bot, parent, edits=None):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalbot.forges.actions.runner import Runner
+from evalbot.forges.actions.runner import ActionsRunner
 from evalbot.forges.credentials import basic_credentials, fetch_environ
 from tests.github.files import BASE, BROKEN, HARMLESS, asking, below, workflow
 from tests.support.github_events import pull_request
@@ -78,7 +78,7 @@ def test_a_large_report_keeps_within_every_limit_worst_first(github, origin, job
 
 
 def test_a_summary_is_never_made_too_large_by_what_follows_the_report(tmp_path):
-    runner = Runner({"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")})
+    runner = ActionsRunner({"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")})
     for text in ("é" * 400_000, "é" * 200_000, "The tracking issue"):
         runner.summarise(text)
     assert (tmp_path / "summary").read_text() == "é" * 400_000 + "The tracking issue"

@@ -42,7 +42,7 @@ def test_drafts_wait_in_one_pull_request_until_merging_accepts_them(github, orig
     pull, tip = open_pull(github), github.tip(DRAFTS)
     assert (pull["branch"], added(origin)) == (DRAFTS, [FILE])
     assert "draft:" not in origin.git("show", f"{DRAFTS}:{FILE}")
-    for words in ("`example 1`", "✅ passes", '"contains": "hello"', "Approve workflows to run"):
+    for words in ("`example 1`", "✅ passes", '"contains": "hello"', "`/eval rerun`"):
         assert words in pull["body"]
     assert (night.issue["title"], f"#{pull['number']}" in night.issue["body"]) == (
         "evalbot nightly: 1 review waiting",

@@ -33,6 +33,10 @@ def chromium():
     return shutil.which("chromium") or lacking("needs Chromium")
 
 
+def gitea():
+    return shutil.which("gitea") or lacking("needs Gitea")
+
+
 @functools.cache
 def _docker_has(image):
     try:

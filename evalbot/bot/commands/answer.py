@@ -1,6 +1,7 @@
 """The one answer to a comment. It also records that the comment was acted on."""
 
 from evalbot.bot import comment
+from evalbot.bot.forge import Thread
 from evalbot.bot.job import Job
 from evalbot.privacy.masker import masked_answer, without_keys
 from evalbot.records.masking import masked_report
@@ -15,8 +16,8 @@ _ROOM = 60_000
 
 
 class CommentAnswer:
-    def __init__(self, job: Job, number: int, comment_id: int, permission: str) -> None:
-        self._job, self._number, self._permission = job, number, permission
+    def __init__(self, job: Job, thread: Thread, comment_id: int) -> None:
+        self._job, self._thread = job, thread
         of_job = f":{job.name}" if job.name else ""
         self._mark = markdown.marker(f"answer:{comment_id}{of_job}")
         self._paragraphs: list[str] = []
@@ -24,7 +25,7 @@ class CommentAnswer:
 
     def is_given(self) -> bool:
         """One that tells of an outage does not count, so that re-running the job tries again."""
-        body = comment.read(self._job, self._number, self._mark, self._permission)
+        body = comment.read(self._job, self._thread, self._mark)
         return body.rstrip().endswith(_FINAL)
 
     def say(self, *texts: str) -> None:
@@ -38,7 +39,9 @@ class CommentAnswer:
         self.exit_code = report.exit_code
 
     def show(self, report: Report) -> None:
-        text = markdown.comment(masked_report(report), limit=_ROOM // 2, link=self._job.run_url)
+        text = markdown.comment(
+            masked_report(report), limit=_ROOM // 2, link=self._job.runner.run_url
+        )
         self.say(Markdown(text.partition("\n")[2].strip()))
         self.exit_code = report.exit_code
 
@@ -55,4 +58,4 @@ class CommentAnswer:
         if self.exit_code != 3 and not self._job.refusals:
             body += _FINAL
         self._job.runner.summarise(body)
-        comment.write(self._job, self._number, self._mark, body, permission=self._permission)
+        comment.write(self._job, self._thread, self._mark, body)

@@ -8,7 +8,6 @@ from evalbot.bot.committing import commit, move, tip
 from evalbot.bot.job import Job
 from evalbot.commands.fix import fix
 from evalbot.errors import UsageError
-from evalbot.forges.actions.payloads import IssueCommentEvent
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -17,10 +16,16 @@ from evalbot.results import Report
 
 class OnIssue(CommandTarget):
     def __init__(
-        self, job: Job, repository: Repository, answer: CommentAnswer, event: IssueCommentEvent
+        self,
+        job: Job,
+        repository: Repository,
+        answer: CommentAnswer,
+        comment_id: int,
+        number: int,
+        default_branch: str,
     ) -> None:
-        super().__init__(job, repository, answer, event.comment.id)
-        self._number, self._default = event.issue.number, str(event.repository.default_branch)
+        super().__init__(job, repository, answer, comment_id)
+        self._number, self._default = number, default_branch
         self._branch = f"evalbot/decided/{self.key}"
 
     @cached_property
@@ -66,7 +71,7 @@ class OnIssue(CommandTarget):
         if sha == self.version.sha:
             self.answer.say("There is nothing to commit.")
             return
-        move(self.job, self._branch, None, sha)
+        move(self.job, self.repository, self._branch, None, sha)
         self._propose(subject)
 
     def _propose(self, title: str) -> None:

@@ -5,17 +5,17 @@ from functools import cached_property, partial
 from evalbot.bot import comment
 from evalbot.bot.commands.answer import CommentAnswer
 from evalbot.bot.commands.parsing import Command
-from evalbot.bot.commands.target import CommandTarget, base_of, fetch_pull
+from evalbot.bot.commands.target import CommandTarget
 from evalbot.bot.committing import BranchMoved, commit, move, tip
 from evalbot.bot.evaluating import UNTESTED_SETTINGS, Sides
+from evalbot.bot.forge import Thread
 from evalbot.bot.job import Job
-from evalbot.bot.pull_check import check_pull, fix_on_head, merged_sides
+from evalbot.bot.pull_check import base_of, check_pull, fix_on_head, merged_sides
 from evalbot.bot.shown import Shown, ShownFix, shown_in
 from evalbot.bot.standing import failed_against
 from evalbot.commands.check import Fixing, check
 from evalbot.errors import Unavailable, UsageError
 from evalbot.fixes.line_edits import whole_files
-from evalbot.forges.github.api import ACTIONS_LOGIN
 from evalbot.repo.edits import Edits
 from evalbot.repo.merging import carried
 from evalbot.repo.patched import Patched
@@ -27,18 +27,13 @@ from evalbot.report.markdown import marker
 from evalbot.report.markdown_text import Markdown
 from evalbot.results import Report
 
-_WAITING_RUNS = Markdown(
-    "GitHub holds back your other checks for a commit that a job makes. To start them, "
-    "select “Approve workflows to run”, or push again."
-)
-
 
 class OnPull(CommandTarget):
     def __init__(
         self, job: Job, repository: Repository, answer: CommentAnswer, comment_id: int, number: int
     ) -> None:
         super().__init__(job, repository, answer, comment_id)
-        self.pull = fetch_pull(job, number)
+        self.pull = job.with_retry(job.forge.pull, number)
         self.head = self.pull.head.sha
         self._trailer = f"Evalbot-Comment: {self.key}."
 
@@ -103,7 +98,8 @@ class OnPull(CommandTarget):
             if not (to_pull_request and report.fixes):
                 return
             edits = fix_on_head(self.repository, report, self.head)
-            move(self.job, branch, None, commit(self.job, self.repository, self.head, edits, title))
+            sha = commit(self.job, self.repository, self.head, edits, title)
+            move(self.job, self.repository, branch, None, sha)
         body = f"The fix that `/eval fix --pr` proved on #{self.pull.number}, to keep working on."
         self.open_pull_request(branch, self.pull.head.ref, title, body)
 
@@ -112,6 +108,11 @@ class OnPull(CommandTarget):
             return
         if not (self._shown and self._shown.fix):
             raise UsageError("No fix is on offer for this commit. `/eval fix` looks for one.")
+        if not self.job.with_retry(self.job.forge.has_seal, self.head, str(self._shown.seal)):
+            raise UsageError(
+                "No status of this commit vouches for the fix in the comment, which may have been "
+                "edited. `/eval fix` looks for one again."
+            )
         edits = whole_files(self.repository.commit(self.head), self._shown.fix.edits)
         if self._shown.base != self._sides.base.sha:
             self._prove_again(edits, self._shown.fix)
@@ -145,14 +146,14 @@ class OnPull(CommandTarget):
         old = self.head
         new = commit(self.job, self.repository, old, edits, f"{subject}\n\n{self._trailer}\n")
         try:
-            move(self.job, self.pull.head.ref, old, new)
+            move(self.job, self.repository, self.pull.head.ref, old, new)
         except BranchMoved as moved:
             raise UsageError(f"{moved} Ask again once the new commit is checked.") from None
         self.answer.say(f"Committed `{new[:7]}`." if new != old else "There is nothing to commit.")
         self.head = self.pull.head.sha = new
         self._check(former_head=old)
-        if new != old and self.job.api.whoami() == ACTIONS_LOGIN:
-            self.answer.say(_WAITING_RUNS)
+        if new != old and self.job.forge.is_the_jobs_own():
+            self.answer.say(Markdown(self.job.forge.held_back))
 
     def _prove_again(self, edits: Edits, fix: ShownFix) -> None:
         head = self.repository.commit(self.head)
@@ -212,4 +213,4 @@ class OnPull(CommandTarget):
 
     @cached_property
     def _shown(self) -> Shown | None:
-        return shown_in(comment.read(self.job, self.pull.number, marker(self.job.name)))
+        return shown_in(comment.read(self.job, Thread(self.pull.number), marker(self.job.name)))

@@ -4,16 +4,13 @@ from abc import ABC, abstractmethod
 from functools import partial
 
 from evalbot import loading
-from evalbot.bot import comment
 from evalbot.bot.commands.answer import CommentAnswer
-from evalbot.bot.committing import tip
 from evalbot.bot.job import Job
 from evalbot.bot.proposing import propose
-from evalbot.bot.pull_check import check_pull, merged_sides
+from evalbot.bot.pull_check import base_of, check_pull, merged_sides
 from evalbot.commands.run import run
 from evalbot.commands.targets import Targets
 from evalbot.engine.options import Options
-from evalbot.forges.actions.payloads import PullRequest
 from evalbot.repo.edits import Edits
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
@@ -80,21 +77,11 @@ class CommandTarget(ABC):
         )
 
     def open_pull_request(self, branch: str, base: str, title: str, body: str) -> None:
-        """And checks it, since GitHub starts no job by itself for what its own token opens."""
+        """And checks it, since no job starts by itself for what a job's own token opens."""
         proposal = propose(self.job, branch, base, title, body)
         self.answer.say(proposal.sentence)
         if proposal.number:
-            pull = fetch_pull(self.job, proposal.number)
+            pull = self.job.with_retry(self.job.forge.pull, proposal.number)
             sides = partial(merged_sides, base_of(self.job, pull), pull.head.sha)
             report = check_pull(self.job, pull, sides, commanded=True)
             self.answer.tell_verdict(report, pull.head.sha)
-
-
-def fetch_pull(job: Job, number: int) -> PullRequest:
-    facts = job.api.send_with_retry(comment.PERMISSION, "GET", f"pulls/{number}")
-    return PullRequest.model_validate(facts)
-
-
-def base_of(job: Job, pull: PullRequest) -> str:
-    """The pull request's own `base.sha` does not follow its base branch."""
-    return tip(job, pull.base.ref) or pull.base.sha

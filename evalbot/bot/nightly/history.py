@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from evalbot.bot import forge
 from evalbot.bot.committing import BranchMoved, commit, move, tip
 from evalbot.bot.job import Job
 from evalbot.errors import EvalbotError, Unavailable
-from evalbot.forges.github import refusals
 from evalbot.records.nights import NightEntry, NightlyState
 from evalbot.records.store.codec import first_fault
 from evalbot.repo.edits import Edits
@@ -86,11 +86,11 @@ def update(
     Where another job was quicker, `change` is made again on top of that one's.
     """
     for tried in range(TRIES):
-        time.sleep(random.uniform(0, refusals.PAUSE_SECONDS * tried))
+        time.sleep(random.uniform(0, forge.PAUSE_SECONDS * tried))
         edits = change(_at(repository, old := tip(job, BRANCH)))
         try:
             if edits and (new := commit(job, repository, old, edits, message)) != old:
-                move(job, BRANCH, old, new)
+                move(job, repository, BRANCH, old, new)
         except BranchMoved:
             continue
         return

@@ -1,6 +1,6 @@
 """A job on the default branch: what it looks up, what it runs, and what it leaves behind.
 
-Nothing that GitHub refuses keeps the evals from running, or the rest from being written.
+Nothing that the forge refuses keeps the evals from running, or the rest from being written.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from evalbot.bot.nightly.batches import claim_due
 from evalbot.bot.nightly.history import HistoryBranch
 from evalbot.bot.nightly.reviews import Reviews
 from evalbot.bot.nightly.tracking import keep_issue
-from evalbot.bot.nightly.trigger import Trigger
+from evalbot.bot.nightly.trigger import UNNAMED_LINE, Trigger
 from evalbot.bot.publishing import publish, skip
 from evalbot.commands.night import Night, Plan, run_night
 from evalbot.engine.options import Options
@@ -66,18 +66,20 @@ class NightlyJob:
 
     def _run(self, repository: Repository) -> Report:
         job, trigger = self._job, self._occasion
-        project = loading.load_with_problems(repository.commit(job.sha or "HEAD"))
+        project = loading.load_with_problems(repository.commit(job.runner.sha or "HEAD"))
         batches = {} if project.problems else project.settings.batches
         crons = {batch.schedule for batch in batches.values()} - {None, NIGHT_CRON}
-        self._is_night = trigger.cron not in crons
+        is_in_doubt = bool(crons) and trigger.cron == UNNAMED_LINE
+        self._is_night = not (trigger.cron in crons or is_in_doubt)
         with self._trying("The history could not be used, so no batch or draft was started"):
             self._recall(past := history.read(job, repository))
+            if is_in_doubt:
+                self._is_night = trigger.follows_a_new_night(self._nights)
             if not (self._is_night and trigger.is_overtaken_by(self._nights)):
                 self._batches = claim_due(job, repository, batches, trigger)
                 if self._is_night and not project.problems:
                     # Drafts that cannot be pushed would be paid for again each night.
-                    probe = {"content": "evalbot"}
-                    job.api.send_with_retry("contents: write", "POST", "git/blobs", probe)
+                    job.with_retry(job.forge.require_push, repository, str(project.version.sha))
                     self._reviews = Reviews(job, repository, project, past.memory)
         plan = Plan(
             trigger.deadline,
@@ -122,7 +124,8 @@ class NightlyJob:
         )
         with self._trying("The tracking issue could not be written"):
             if number := keep_issue(job, standing):
-                job.runner.summarise(f"\n[The tracking issue]({job.url_of(f'issues/{number}')})\n")
+                link = job.forge.url_of(f"issues/{number}")
+                job.runner.summarise(f"\n[The tracking issue]({link})\n")
 
     def _recall(self, past: HistoryBranch) -> None:
         self._nights = [night for night in past.nights if night.job != self._occasion.job]

@@ -1,4 +1,4 @@
-"""One workflow's branch of drafts, as GitHub has it now.
+"""One workflow's branch of drafts, as the forge has it now.
 
 Each of evalbot's commits on it ends with a ledger of its drafts. So the branch alone is enough
 to open or describe its pull request, however the job that pushed it ended.
@@ -7,13 +7,12 @@ to open or describe its pull request, however the job that pushed it ended.
 import base64
 import re
 from dataclasses import dataclass
-from urllib.parse import quote, urlencode
 
 from pydantic import Field
 
 from evalbot.bot.committing import BranchMoved, move, tip
+from evalbot.bot.forge import PullRequest
 from evalbot.bot.job import Job
-from evalbot.forges.actions.payloads import PullRequest
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
 from evalbot.report.nightly import Offer
@@ -32,14 +31,8 @@ class OfferLedger(Result):
 
     @property
     def trailer(self) -> str:
-        """Encoded, since GitHub acts on mentions and on "fixes #1" in a commit's message."""
+        """Encoded, since a forge acts on mentions and on "fixes #1" in a commit's message."""
         return f"Evalbot-Drafts: {base64.b64encode(self.model_dump_json().encode()).decode()}"
-
-
-class ReviewPull(PullRequest):
-    body: str | None = None
-    html_url: str
-    merged_at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +42,8 @@ class ReviewBranch:
     version: Version | None
     ledger: OfferLedger
     has_others_commits: bool
-    open_pull: ReviewPull | None
-    last_closed: ReviewPull | None
+    open_pull: PullRequest | None
+    last_closed: PullRequest | None
 
     @property
     def sha(self) -> str | None:
@@ -87,17 +80,8 @@ def branch_of(job: Job, workflow: str) -> str:
     return PREFIX + (plain if plain == name else f"{plain}-{digest(name)[:6]}")
 
 
-def existing_branches(job: Job) -> set[str]:
-    # This list has no pages.
-    path = f"git/matching-refs/heads/{PREFIX.rstrip('/')}"
-    refs = job.api.send_with_retry("contents: write", "GET", path)
-    return {ref["ref"].removeprefix("refs/heads/") for ref in refs}
-
-
 def survey(job: Job, repository: Repository, name: str, base: str) -> ReviewBranch:
-    query = urlencode({"head": f"{job.owner}:{name}", "state": "all", "per_page": 100})
-    listed = job.api.send_with_retry("pull-requests: write", "GET", f"pulls?{query}")
-    pulls = [ReviewPull.model_validate(pull) for pull in listed]
+    pulls = job.with_retry(job.forge.pulls_from, name, closed_too=True)
     messages = []
     if sha := tip(job, name):
         commits = f"{repository.merge_base(base, sha)}..{sha}"
@@ -114,21 +98,21 @@ def survey(job: Job, repository: Repository, name: str, base: str) -> ReviewBran
     )
 
 
-def clear_away(job: Job, branch: ReviewBranch) -> None:
+def clear_away(job: Job, repository: Repository, branch: ReviewBranch) -> None:
     """Frees the name of a branch that is not live. Unmerged commits of people get another."""
     sha, closed = str(branch.sha), branch.last_closed
     was_merged = closed is not None and closed.merged_at and closed.head.sha == sha
     if branch.has_others_commits and not was_merged:
-        move(job, kept := f"evalbot/kept/{sha[:12]}", None, sha)
+        move(job, repository, kept := f"evalbot/kept/{sha[:12]}", None, sha)
         job.runner.annotate("notice", f"What was on `{branch.name}` is now on `{kept}`.")
 
-    def delete(_: object) -> None:
-        if (now := tip(job, branch.name)) == sha:
-            job.api.send("contents: write", "DELETE", f"git/refs/heads/{quote(branch.name)}")
+    def delete() -> None:
+        if (now := job.forge.tip(branch.name)) == sha:
+            job.forge.delete_branch(branch.name)
         elif now:
             raise BranchMoved(branch.name)
 
-    job.api.with_retry("contents: write", delete)
+    job.with_retry(delete)
 
 
 def _ledger_in(message: str) -> OfferLedger | None:

@@ -11,7 +11,6 @@ from evalbot.bot.nightly.review_branch import (
     ReviewBranch,
     branch_of,
     clear_away,
-    existing_branches,
     survey,
 )
 from evalbot.bot.proposing import ProposedPull, propose
@@ -19,7 +18,6 @@ from evalbot.commands.night import Attempt, Night
 from evalbot.decisions import fingerprints
 from evalbot.documents.document import Document
 from evalbot.drafts.filing import content_of, free_id
-from evalbot.forges.github.api import ACTIONS_LOGIN
 from evalbot.privacy.masker import without_keys
 from evalbot.records.nights import NightlyState
 from evalbot.repo.edits import Edits
@@ -40,7 +38,7 @@ class Reviews:
         self.offered = dict(memory.offered)
         # By workflow.
         self.branches: dict[str, ReviewBranch] = {}
-        names = existing_branches(job)
+        names = job.with_retry(job.forge.branches, PREFIX)
         for workflow in project.workflows:
             if branch_of(job, workflow) in names:
                 self._survey(workflow)
@@ -72,16 +70,15 @@ class Reviews:
         job, branch = self._job, self.branches.get(workflow)
         if not (branch and branch.offers):
             return None
-        shown, runs_wait = list(self._shown(workflow, branch)), job.api.whoami() == ACTIONS_LOGIN
+        shown, runs_wait = list(self._shown(workflow, branch)), job.forge.is_the_jobs_own()
         body = without_keys(review_description(workflow, shown, runs_wait=runs_wait))
         if pull := branch.open_pull:
             if pull.body != body and (pull.body or REVIEW_MARKER).startswith(REVIEW_MARKER):
-                path = f"pulls/{pull.number}"
-                job.api.send_with_retry("pull-requests: write", "PATCH", path, {"body": body})
+                job.with_retry(job.forge.edit_pull, pull.number, body)
             return ProposedPull(pull.number, pull.html_url)
         if self._project.settings.is_automatic(workflow):
             # A schedule's payload does not name it.
-            base = job.api.with_retry("contents: write", lambda found: found.default_branch)
+            base = job.with_retry(job.forge.default_branch)
             return propose(job, branch.name, base, _title(branch), body)
         return None
 
@@ -96,8 +93,8 @@ class Reviews:
         message = f"{_title(branch)}\n\n{ledger.trailer}\n"
         new = commit(job, self._repository, old or self._project.version.sha, edits, message)
         if branch.sha and not branch.is_live:
-            clear_away(job, branch)
-        move(job, branch.name, old, new)
+            clear_away(job, self._repository, branch)
+        move(job, self._repository, branch.name, old, new)
         self._survey(workflow)
 
     def _filed(

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from evalbot.bot.forge import Forge
 from evalbot.bot.job import Completer, Job
 from evalbot.errors import EvalbotError, UsageError
 from evalbot.forges.actions.events import (
@@ -15,10 +16,13 @@ from evalbot.forges.actions.events import (
     workflow_dispatch,
     workflow_run,
 )
-from evalbot.forges.actions.runner import Runner
+from evalbot.forges.actions.runner import ActionsRunner
+from evalbot.forges.api import is_gitea
+from evalbot.forges.gitea.forge import Gitea
+from evalbot.forges.github.forge import GitHub
 from evalbot.wording import quoted_names
 
-Handler = Callable[[Job], int]
+Handler = Callable[[Job, ActionsRunner], int]
 
 HANDLERS: dict[str, Handler] = {
     "pull_request": pull_request.handle,
@@ -33,13 +37,13 @@ SHARDED_EVENTS = ("pull_request", "merge_group", "push")
 
 
 def main(root: Path, environ: Mapping[str, str], complete: Completer) -> int:
-    runner = Runner(environ)
+    runner = ActionsRunner(environ)
     try:
         handle = _handler(event := environ.get("GITHUB_EVENT_NAME", ""))
-        job = Job(root, environ, runner, complete)
+        job = Job(root, forge_of(runner), runner, complete)
         if (job.shard or job.shard_reports) and event not in SHARDED_EVENTS:
             raise UsageError(f"`shard` and `merge` do not go with `{event}`.")
-        return handle(job)
+        return handle(job, runner)
     except UsageError as error:
         runner.annotate("error", str(error))
         code = 2
@@ -52,6 +56,11 @@ def main(root: Path, environ: Mapping[str, str], complete: Completer) -> int:
         code = 3
     runner.set_outputs({"gate": "error"})
     return code
+
+
+def forge_of(runner: ActionsRunner) -> Forge:
+    api = runner.api()
+    return Gitea(api, runner.server_url) if is_gitea(api.url) else GitHub(api, runner.server_url)
 
 
 def _handler(event: str) -> Handler:

@@ -1,62 +1,21 @@
-"""The parts of GitHub's event payloads that evalbot reads."""
+"""The parts of the events' payloads that evalbot reads. Gitea's follow GitHub's."""
 
-from typing import Annotated
-
-from pydantic import BaseModel, ConfigDict, Field
-
-Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
-
-
-class Payload(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class User(Payload):
-    login: str
-    type: str = "User"
-
-
-class Repo(Payload):
-    full_name: str
-    default_branch: str | None = None
-    private: bool = False
+from evalbot.bot.forge import Comment, Issue, Payload, PullRequest, Repo, Sha
 
 
 class AnyEvent(Payload):
     repository: Repo | None = None
 
 
-class PullSide(Payload):
-    sha: Sha
-    ref: str
-    # None once a fork has been deleted.
-    repo: Repo | None
-
-
-class PullRequest(Payload):
-    number: int
-    state: str
-    user: User | None = None
-    head: PullSide
-    base: PullSide
-
-    @property
-    def is_from_fork(self) -> bool:
-        head, base = self.head.repo, self.base.repo
-        return not (head and base and head.full_name == base.full_name)
-
-    @property
-    def is_from_dependabot(self) -> bool:
-        return self.user is not None and self.user.login == "dependabot[bot]"
-
-    @property
-    def is_trusted(self) -> bool:
-        """Dependabot's branch is the repository's own, but the code that it brings in is not."""
-        return not (self.is_from_fork or self.is_from_dependabot)
-
-
 class PullRequestEvent(Payload):
+    action: str = ""
     pull_request: PullRequest
+    changes: dict[str, object] | None = None
+
+    @property
+    def changes_the_base(self) -> bool:
+        """Gitea calls it `ref`."""
+        return any((self.changes or {}).get(key) for key in ("base", "ref"))
 
 
 class MergeGroup(Payload):
@@ -77,33 +36,30 @@ class PushEvent(Payload):
     repository: Repo
 
 
-class Issue(Payload):
-    number: int
-    state: str
-    body: str | None = None
-    user: User | None = None
-    pull_request: dict[str, object] | None = None
+class Permissions(Payload):
+    push: bool = False
 
 
-class Comment(Payload):
-    id: int
-    body: str | None
-    user: User | None
+class CommentedRepo(Repo):
+    # Gitea alone sends them. They are those of whoever commented.
+    permissions: Permissions | None = None
 
 
 class IssueCommentEvent(Payload):
     action: str
     issue: Issue
     comment: Comment
-    repository: Repo
+    repository: CommentedRepo
 
 
 class WorkflowRun(Payload):
     id: int
     event: str
     head_sha: Sha
-    head_branch: str | None
-    head_repository: Repo | None
+    conclusion: str | None = None
+    # Gitea sends neither.
+    head_branch: str | None = None
+    head_repository: Repo | None = None
 
 
 class WorkflowRunEvent(Payload):

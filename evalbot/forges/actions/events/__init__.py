@@ -1,1 +1,1 @@
-"""One file for each event, with a `handle(job)` that returns the exit code."""
+"""One file for each event, with a `handle(job, runner)` that returns the exit code."""

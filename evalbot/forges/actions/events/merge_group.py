@@ -8,11 +8,12 @@ from evalbot.bot.job import Job
 from evalbot.bot.publishing import publish
 from evalbot.bot.status import CommitStatus
 from evalbot.forges.actions.payloads import MergeGroup, MergeGroupEvent
+from evalbot.forges.actions.runner import ActionsRunner
 from evalbot.repo.repository import Repository
 
 
-def handle(job: Job) -> int:
-    group = job.event(MergeGroupEvent).merge_group
+def handle(job: Job, runner: ActionsRunner) -> int:
+    group = runner.event(MergeGroupEvent).merge_group
     status = CommitStatus(job, group.head_sha)
     with status.pending():
         report = check_change(job, partial(_sides, job, group))

@@ -3,39 +3,55 @@
 from functools import partial
 
 from evalbot.bot.evaluating import Sides
+from evalbot.bot.forge import PullRequest
 from evalbot.bot.job import Job
 from evalbot.bot.publishing import skip
-from evalbot.bot.pull_check import SidesOf, check_pull
+from evalbot.bot.pull_check import SidesOf, base_of, check_pull, merged_sides
 from evalbot.bot.standing import failed_against
 from evalbot.errors import Unavailable, UsageError
-from evalbot.forges.actions.payloads import PullRequest, PullRequestEvent
+from evalbot.forges.actions.payloads import PullRequestEvent
+from evalbot.forges.actions.runner import ActionsRunner
 from evalbot.repo.repository import Repository
 
 
-def handle(job: Job) -> int:
-    pull = job.event(PullRequestEvent).pull_request
+def handle(job: Job, runner: ActionsRunner) -> int:
+    event = runner.event(PullRequestEvent)
+    pull, is_edit = event.pull_request, event.action == "edited"
     if pull.state == "closed":
         return skip(job, "The pull request is closed, so there is nothing to check.")
+    if is_edit and not event.changes_the_base:
+        return skip(job, "The edit leaves the base as it is, so the last check stands.")
     job.is_read_only = pull.is_from_fork
-    sides_of = partial(_sides, pull, job.sha)
-    if job.is_rerun and not (job.is_read_only or job.shard):
-        _require_no_later_failure(job, pull, sides_of)
+    # After a change of base, the job's merge commit may still be with the old one.
+    is_merged = job.forge.makes_merge_commits and not is_edit
+    sides_of = partial(_given_sides, pull, runner.sha) if is_merged else partial(_sides, job, pull)
+    if runner.is_rerun and not (job.is_read_only or job.shard):
+        if not is_merged:
+            # The event is the old one, and may name a base that the pull request has left.
+            pull.base = job.with_retry(job.forge.pull, pull.number).base
+        _require_no_later_failure(job, pull, sides_of, is_merged)
     return check_pull(job, pull, sides_of).exit_code
 
 
-def _require_no_later_failure(job: Job, pull: PullRequest, sides_of: SidesOf) -> None:
+def _require_no_later_failure(
+    job: Job, pull: PullRequest, sides_of: SidesOf, is_merged: bool
+) -> None:
     """GitHub re-runs a job with its old merge commit, however far the base has moved since."""
     if later := failed_against(job, pull):
         with job.open_repository() as repository:
-            base = str(sides_of(repository).base.sha)
-        if base != later:
+            sides = sides_of(repository)
+        if (base := str(sides.base.sha)) != later and (is_merged or sides.warning):
             raise UsageError(
                 f"This run compares with `{base[:7]}`, and the same commit last failed against "
                 f"`{later[:7]}`. The status stays as it is; comment `/eval rerun` to check again."
             )
 
 
-def _sides(pull: PullRequest, merge: str | None, repository: Repository) -> Sides:
+def _sides(job: Job, pull: PullRequest, repository: Repository) -> Sides:
+    return merged_sides(base_of(job, pull), pull.head.sha, repository)
+
+
+def _given_sides(pull: PullRequest, merge: str | None, repository: Repository) -> Sides:
     try:
         parents = repository.parents(merge) if merge else []
     except (Unavailable, UsageError):

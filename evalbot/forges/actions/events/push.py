@@ -9,15 +9,16 @@ from evalbot.bot.publishing import publish, skip
 from evalbot.bot.status import CommitStatus
 from evalbot.errors import Unavailable, UsageError
 from evalbot.forges.actions.payloads import PushEvent, is_zero
+from evalbot.forges.actions.runner import ActionsRunner
 from evalbot.repo.repository import Repository
 
 
-def handle(job: Job) -> int:
-    push = job.event(PushEvent)
+def handle(job: Job, runner: ActionsRunner) -> int:
+    push = runner.event(PushEvent)
     if is_zero(push.after):
         return skip(job, "The push deleted a branch or tag, so there is nothing to check.")
     # For an annotated tag, `after` names the tag and GITHUB_SHA its commit.
-    head = job.sha if job.sha and push.ref.startswith("refs/tags/") else push.after
+    head = runner.sha if runner.sha and push.ref.startswith("refs/tags/") else push.after
     # A harmless last push would otherwise turn its pull request's red status green.
     status = CommitStatus(job, head, suffix=" (push)")
     with status.pending():

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from evalbot import loading
 from evalbot.bot.evaluating import reported
+from evalbot.bot.forge import Payload, Repo
 from evalbot.bot.job import Job
 from evalbot.bot.publishing import publish
 from evalbot.errors import UsageError
-from evalbot.forges.actions.payloads import Payload, Repo
+from evalbot.forges.actions.runner import ActionsRunner
 from evalbot.repo.repository import Repository
 from evalbot.results import Report
 from evalbot.values import Json
@@ -27,13 +28,13 @@ class DispatchEvent(Payload):
         return "" if value is None else str(value).strip()
 
 
-def handle(job: Job) -> int:
+def handle(job: Job, runner: ActionsRunner) -> int:
     # Here, so that the other events start without what only nights need.
     from evalbot.bot.nightly.job import NightlyJob
     from evalbot.bot.nightly.trigger import Trigger
     from evalbot.commands.night import Plan, run_night
 
-    event, trigger = job.event(DispatchEvent), Trigger.of(job)
+    event, trigger = runner.event(DispatchEvent), Trigger.of(job)
     selectors, ref = _selectors(event.input("selector")), event.input("ref")
     options = replace(job.options(), repeat=_repeat(event.input("repeat")))
     default = event.repository.default_branch
@@ -41,7 +42,7 @@ def handle(job: Job) -> int:
         return NightlyJob(job, trigger, options).work()
 
     def work(repository: Repository) -> Report:
-        own = job.sha or "HEAD"
+        own = runner.sha or "HEAD"
         sha = _own_commit(repository, ref, own) if ref else own
         project = loading.load_with_problems(repository.commit(sha))
         return job.complete(

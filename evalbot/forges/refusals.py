@@ -1,45 +1,32 @@
-"""Why GitHub did not do what was asked, and what a person can do about it."""
+"""Why the forge did not do what was asked, and what a person can do about it."""
 
 import math
 import time
 from collections.abc import Mapping
 
-from evalbot.errors import EvalbotError
+from evalbot.bot import forge
+from evalbot.bot.forge import Refused
 from evalbot.values import Json
 from evalbot.wording import plural, shorten
 
-PAUSE_SECONDS = 2.0
 LONGEST_WAIT_SECONDS = 60
-
-
-class Refused(EvalbotError):
-    def __init__(
-        self, said: str, remedy: str, *, status: int | None = None, wait: float | None = None
-    ) -> None:
-        """`wait` is the seconds after which another try might work; None if it would not."""
-        super().__init__(f"{said}. {remedy}")
-        self.said = said
-        self.status = status
-        self.wait = wait
-
-    @property
-    def is_forbidden(self) -> bool:
-        return self.status == 403
 
 
 def unreachable(url: str, error: Exception) -> Refused:
     remedy = "Check GITHUB_API_URL and the runner's network, then re-run the job."
     said = f"{url} gave no usable answer ({type(error).__name__})"
-    return Refused(said, remedy, wait=PAUSE_SECONDS)
+    return Refused(said, remedy, wait=forge.PAUSE_SECONDS)
 
 
-def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str) -> Refused:
+def refusal(
+    host: str, status: int, body: Json, headers: Mapping[str, str], permission: str
+) -> Refused:
     """The error for a refused request.
 
     `permission` is what the request needs, as it is written in a workflow.
     """
     message = _message(body)
-    said = f"GitHub answered {status}"
+    said = f"{host} answered {status}"
     if message:
         said += f" ({message})"
     if status == 429 or (status == 403 and _is_rate_limit(message, headers)):
@@ -50,7 +37,7 @@ def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str
         )
         return Refused(said, remedy, wait=wait if wait <= LONGEST_WAIT_SECONDS else None)
     if status >= 500:
-        return Refused(said, "The fault is GitHub's: re-run the job.", wait=PAUSE_SECONDS)
+        return Refused(said, f"The fault is {host}'s: re-run the job.", wait=forge.PAUSE_SECONDS)
     remedies = {
         401: "The token is wrong or has expired: renew the one that is passed as `token`.",
         403: f"Give the job `{permission}` under `permissions`, or its own token that right.",
@@ -58,7 +45,7 @@ def refusal(status: int, body: Json, headers: Mapping[str, str], permission: str
             f"Check that the token can see this repository and has `{permission}`, "
             "and that GITHUB_API_URL is right."
         ),
-        422: "Push a new commit, since GitHub may have dropped this one or hold too much on it.",
+        422: f"Push a new commit, since {host} may have dropped this one or hold too much on it.",
     }
     remedy = remedies.get(status, "Re-run the job, and report it to evalbot if this stays.")
     return Refused(said, remedy, status=status)

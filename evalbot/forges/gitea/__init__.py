@@ -1,0 +1,1 @@
+"""Gitea, and Forgejo, which began as a copy of it."""

@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-import itertools
+import fcntl
 import json
 import os
 import pwd
@@ -17,11 +17,14 @@ from pathlib import Path
 import requests
 
 from tests.support import needs
+from tests.support.github_events import Event
 from tests.support.repos import Repo
+from tests.support.runner import Job
 
-OWNER = "maintainer"
+OWNER, WRITER, READER = "maintainer", "writer", "reader"
 PATIENCE_SECONDS = 120
 
+_LOCKS = "gitea-starting", "gitea-in-use"
 # Nothing here reaches beyond loopback.
 _SETTINGS = """\
 RUN_USER = {user}
@@ -66,60 +69,73 @@ def until(ask, what):
     return found
 
 
+@contextlib.contextmanager
+def shared_gitea(folder):
+    """One server for the processes that name this folder. Whoever starts it waits for the rest."""
+    program, state = needs.gitea(), folder / "gitea.json"
+    with contextlib.ExitStack() as stack:
+        starting, using = (stack.enter_context(open(folder / name, "w")) for name in _LOCKS)
+        fcntl.flock(starting, fcntl.LOCK_EX)
+        if not state.exists():
+            gitea = stack.enter_context(_running(program))
+            state.write_text(json.dumps([gitea.url, gitea.tokens]))
+            stack.callback(state.unlink)
+            stack.callback(fcntl.flock, using, fcntl.LOCK_EX)
+        fcntl.flock(using, fcntl.LOCK_SH)
+        fcntl.flock(starting, fcntl.LOCK_UN)
+        yield Gitea(*json.loads(state.read_text()))
+
+
+@contextlib.contextmanager
+def _running(program):
+    # Gitea refuses to be root, and another user may enter neither pytest's folder nor ours.
+    with tempfile.TemporaryDirectory(prefix="evalbot-gitea-") as work:
+        user = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        settings, output = Path(work, "app.ini"), Path(work, "output")
+        settings.write_text(_SETTINGS.format(user=user.pw_name, work=work, port=port))
+        command = [shutil.copy(program, work), "-w", work, "-c", settings]
+        how = {"cwd": work, "env": {"PATH": os.environ["PATH"], "HOME": work}}
+        if os.getuid() == 0:
+            how |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+            for path in (work, settings):
+                os.chown(path, user.pw_uid, user.pw_gid)
+        gitea = Gitea(f"http://127.0.0.1:{port}", {})
+
+        def is_up():
+            assert server.poll() is None, output.read_text()
+            with contextlib.suppress(requests.ConnectionError):
+                return requests.get(f"{gitea.url}/api/v1/version").ok
+
+        with output.open("wb") as log:
+            server = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **how)
+        try:
+            until(is_up, "started")
+            _add_people(gitea, command, how)
+            yield gitea
+        finally:
+            server.kill()
+            server.wait()
+
+
+def _add_people(gitea, command, how):
+    password = secrets.token_hex(8)
+    admin = ["--username", "root", "--email", "root@example.invalid", "--password", password]
+    admin += ["--admin", "--must-change-password=false"]
+    subprocess.run([*command, "admin", "user", "create", *admin], check=True, **how)
+    for login in ("root", OWNER, WRITER, READER):
+        if login != "root":
+            facts = {"username": login, "email": f"{login}@example.invalid", "password": password}
+            gitea.api("POST", "admin/users", facts | {"must_change_password": False}, by="root")
+        url, wanted = f"{gitea.url}/api/v1/users/{login}/tokens", {"name": "t", "scopes": ["all"]}
+        made = requests.post(url, json=wanted, auth=(login, password))
+        gitea.tokens[login] = _answer(made)["sha1"]
+
+
 class Gitea:
-    def __enter__(self):
-        program = needs.gitea()
-        with contextlib.ExitStack() as stack:
-            # Gitea refuses to be root, and another user can enter neither pytest's folder nor ours.
-            work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalbot-gitea-")))
-            user = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
-            with socket.create_server(("127.0.0.1", 0)) as free:
-                port = free.getsockname()[1]
-            self.url = f"http://127.0.0.1:{port}"
-            self._password, self._numbers = secrets.token_hex(8), itertools.count(1)
-            (work / "app.ini").write_text(_SETTINGS.format(user=user.pw_name, work=work, port=port))
-            gitea = [shutil.copy(program, work), "-w", work, "-c", work / "app.ini"]
-            how = {"cwd": work, "env": {"PATH": os.environ["PATH"], "HOME": str(work)}}
-            if os.getuid() == 0:
-                how |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-                for path in (work, work / "app.ini"):
-                    os.chown(path, user.pw_uid, user.pw_gid)
-            log = stack.enter_context(open(work / "output", "wb"))
-            server = subprocess.Popen([*gitea, "web"], stdout=log, stderr=log, **how)
-            stack.callback(server.wait)
-            stack.callback(server.kill)
-            until(lambda: self._is_up(server, work / "output"), "started")
-            admin = ["--username", "root", "--email", "root@example.invalid", "--admin"]
-            admin += ["--password", self._password, "--must-change-password=false"]
-            subprocess.run(
-                [*gitea, "admin", "user", "create", *admin], stdout=log, check=True, **how
-            )
-            self.tokens = {}
-            self._sign_in("root")
-            self.add_user(OWNER)
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_):
-        self._stack.close()
-
-    def _is_up(self, server, output):
-        assert server.poll() is None, output.read_text()
-        with contextlib.suppress(requests.ConnectionError):
-            return requests.get(f"{self.url}/api/v1/version", timeout=PATIENCE_SECONDS).ok
-
-    def _sign_in(self, login):
-        wanted = {"name": "tests", "scopes": ["all"]}
-        url, auth = f"{self.url}/api/v1/users/{login}/tokens", (login, self._password)
-        self.tokens[login] = _answer(requests.post(url, json=wanted, auth=auth))["sha1"]
-
-    def add_user(self, login):
-        if login not in self.tokens:
-            facts = {"username": login, "email": f"{login}@example.invalid"}
-            facts |= {"password": self._password, "must_change_password": False}
-            self.api("POST", "admin/users", facts, by="root")
-            self._sign_in(login)
-        return login
+    def __init__(self, url, tokens):
+        self.url, self.tokens = url, tokens
 
     def send(self, verb, path, body=None, by=OWNER):
         headers = {"Authorization": f"token {self.tokens[by]}"}
@@ -128,19 +144,18 @@ class Gitea:
     def api(self, verb, path, body=None, by=OWNER):
         return _answer(self.send(verb, path, body, by))
 
-    def project(self, folder, files, *, name=None, private=True):
-        return Project(self, name or f"shop-{next(self._numbers)}", folder, files, private)
-
 
 class Project:
-    """A repository on Gitea with a runner of its own, and its owner's clone."""
+    """A repository on Gitea with a runner of its own, pushed from `clone` in the folder."""
 
-    def __init__(self, gitea, name, folder, files, private):
+    def __init__(self, gitea, folder, *, name=None, private=True):
+        name = name or f"shop-{secrets.token_hex(3)}"
         self.gitea, self.name, self._folder = gitea, f"{OWNER}/{name}", folder
         self.url = f"{gitea.url}/{self.name}"
         gitea.api("POST", "user/repos", {"name": name, "private": private})
+        for login, permission in ((WRITER, "write"), (READER, "read")):
+            self.api("PUT", f"collaborators/{login}", {"permission": permission})
         self.clone = Repo(folder / "clone")
-        self.clone.commit(files)
         self.push("main")
         token = self.api("POST", "actions/runners/registration-token")["token"]
         self._runner = {}
@@ -189,13 +204,12 @@ class Project:
         listed = self.api("GET", f"commits/{head}/status")["statuses"] or []
         return next((status for status in listed if status["context"] == "evalbot"), None)
 
-    def task(self, event):
-        """The next job that Gitea starts for that event. Those before it end as skipped."""
+    def job(self, event, is_wanted=lambda payload: True):
+        """The next job that Gitea starts for that event. Those before it are left unfinished."""
         while True:
             task = until(lambda: self._as_runner("FetchTask", {}).get("task"), f"a `{event}` job")
-            if task["context"]["event_name"] == event:
-                return task
-            self.finish(task, "SKIPPED")
+            if task["context"]["event_name"] == event and is_wanted(task["context"]["event"]):
+                return GiteaJob(self._folder / f"job-{task['id']}", self, task)
 
     def finish(self, task, result):
         self._as_runner("UpdateTask", {"state": {"id": task["id"], "result": f"RESULT_{result}"}})
@@ -203,6 +217,31 @@ class Project:
     def _as_runner(self, method, body):
         url = f"{self.gitea.url}/api/actions/runner.v1.RunnerService/{method}"
         return _answer(requests.post(url, json=body, headers=self._runner))
+
+
+class GiteaJob(Job):
+    """With what Gitea gives a runner, in the variables that a runner makes of it."""
+
+    def __init__(self, folder, project, task):
+        self._project, self._task, context = project, task, task["context"]
+        self.token = context["token"]
+        self.event = Event(context["event_name"], context["event"], context["sha"])
+        self._prepare(folder, self.event)
+        self.checkout = Repo(folder / "workspace")
+        self.checkout.git("remote", "add", "origin", project.url)
+        self.checkout.git(*lending(self.token), "fetch", "--depth=1", "origin", context["sha"])
+        self.checkout.git("checkout", "--detach", "FETCH_HEAD")
+        names = "api_url", "server_url", "repository", "run_id", "run_number", "run_attempt"
+        self.variables |= {f"GITHUB_{name.upper()}": context[name] for name in names}
+
+    def upload(self, name, path):
+        """The action's step for that refuses any server but github.com."""
+
+    def run(self, **env):
+        """Its token ends with it."""
+        done = self.evalbot(GITHUB_TOKEN=self.token, **env)
+        self._project.finish(self._task, "FAILURE" if done.code else "SUCCESS")
+        return done
 
 
 def lending(token):

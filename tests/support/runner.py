@@ -62,24 +62,26 @@ class Finished:
 class Job:
     def __init__(self, folder, github, event, *, persist_credentials=False):
         self._github = github
+        self._prepare(folder, event)
+        self.checkout = _check_out(folder / "workspace", github, event.sha, persist_credentials)
+        self.variables |= {"GITHUB_API_URL": github.api_url, "GITHUB_SERVER_URL": github.url}
+
+    def _prepare(self, folder, event):
         self.temp = folder / "temp"
         self.temp.mkdir(parents=True, exist_ok=True)
         self._files = folder / "files"
         self._files.mkdir(exist_ok=True)
         (self._files / "event.json").write_text(json.dumps(event.payload))
-        self.checkout = _check_out(folder / "workspace", github, event.sha, persist_credentials)
         self.variables = GIT_ENVIRON | {
             "CI": "true",
             "GITHUB_ACTIONS": "true",
-            "GITHUB_API_URL": github.api_url,
-            "GITHUB_SERVER_URL": github.url,
             "GITHUB_REPOSITORY": REPOSITORY,
             "GITHUB_EVENT_NAME": event.name,
             "GITHUB_EVENT_PATH": str(self._files / "event.json"),
             "GITHUB_SHA": event.sha,
             "GITHUB_RUN_ID": str(RUN_ID),
             "GITHUB_RUN_ATTEMPT": "1",
-            "GITHUB_WORKSPACE": str(self.checkout.root),
+            "GITHUB_WORKSPACE": str(folder / "workspace"),
             "GITHUB_OUTPUT": str(self._files / "output"),
             "GITHUB_STEP_SUMMARY": str(self._files / "summary"),
             "RUNNER_TEMP": str(self.temp),

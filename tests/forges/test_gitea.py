@@ -1,0 +1,110 @@
+"""The bot on a real Gitea, in the jobs that it starts for the workflows that `init` writes."""
+
+
+
+from evalbot.bot.shown import shown_in
+from tests.github.files import TILL, UNRELATED, rules
+from tests.github.nights import DRAFTS, drafting, unevaluated
+from tests.support.gitea import OWNER, READER, WRITER, Project
+from tests.support.repos import Repo, settings
+
+BROKEN = rules("total += 2")
+
+
+def set_up(gitea, folder, files, **options):
+    clone = Repo(folder / "clone")
+    clone.commit(files)
+    assert clone.evalbot("init").code == 0
+    clone.commit()
+    return Project(gitea, folder, **options)
+
+
+def command(project, number, body, by=OWNER):
+    made = project.comment(number, body, by)
+    return project.job("issue_comment", lambda event: event["comment"]["id"] == made["id"]).run()
+
+
+def night(project):
+    project.api("POST", "actions/workflows/evalbot-nightly.yml/dispatches", {"ref": "main"})
+    done = project.job("workflow_dispatch").run()
+    assert (done.code, done.said("warning")) == (0, []), done.log
+    return done
+
+
+def test_from_a_breaking_pull_request_to_the_nights_review(gitea, tmp_path, model):
+    model.respond = drafting()
+    files = TILL | {"evalbot.yaml": settings(model)} | unevaluated(greet="Greet")
+    project = set_up(gitea, tmp_path, files)
+    number = project.open_pull("raise", BROKEN | {"notes.md": "Dearer.\n"})
+    job = project.job("pull_request")
+    main = project.commit_on("main", UNRELATED)
+
+    done = job.run()
+    assert (done.code, done.report["base"], done.report["warnings"]) == (1, main, [])
+    status, [comment] = project.status(number), project.api("GET", f"issues/{number}/comments")
+    assert (status["status"], "Do not merge: 1 regression" in comment["body"]) == ("failure", True)
+    run = f"{project.url}/actions/runs/{job.variables['GITHUB_RUN_NUMBER']}"
+    assert status["target_url"].startswith(f"{run}#")
+
+    assert "which reader does not have" in command(project, number, "/eval apply", READER).log
+    assert command(project, number, "/eval apply").code == 0
+    report, _, _, answer = project.comments(number)
+    assert ("Do not merge" in report, "Committed" in answer) == (False, True)
+    assert project.status(number)["status"] == "success"
+    changed = project.clone.git("diff", "--name-only", f"{main}...{project.fetch('raise')}")
+    assert changed == "notes.md"
+    project.merge(number)
+
+    # Another open pull request, which must not be taken for the review.
+    project.open_pull("other", {"other.md": "Other.\n"})
+    night(project)
+    review, _ = project.api("GET", "pulls?state=open")
+    [issue] = project.api("GET", "issues?type=issues")
+    assert (review["head"]["ref"], "✅ passes" in review["body"]) == (DRAFTS, True)
+    assert (issue["title"], f"#{review['number']}" in issue["body"]) == (
+        "evalbot nightly: 1 review waiting",
+        True,
+    )
+    assert command(project, review["number"], "/eval rerun", WRITER).code == 0
+    assert project.status(review["number"])["description"].startswith("Safe to merge")
+    project.merge(review["number"])
+
+    assert night(project).outputs["passed"] == "2"
+    assert project.api("GET", f"issues/{issue['number']}")["state"] == "closed"
+    stored = project.clone.git("ls-tree", "-r", "--name-only", project.fetch("evalbot/data"))
+    assert stored.count("nights/") == 2
+
+
+def test_what_only_gitea_allows_gets_nothing_past_the_bot(gitea, tmp_path):
+    project = set_up(gitea, tmp_path, TILL | {"evalbot.yaml": settings()}, private=False)
+    number = project.open_pull("raise", BROKEN)
+    project.job("pull_request").run()
+    [comment] = project.api("GET", f"issues/{number}/comments")
+
+    # A reader's pull request without a fork: its head is in the repository itself.
+    project.push(f"{project.clone.commit(rules('total += 3'))}:refs/for/main/topic", by=READER)
+    outside = project.job("pull_request")
+    theirs = outside.event.payload["number"]
+    done = outside.run(DOCKER_HOST=f"unix://{tmp_path}/none")
+    assert ("a fork's code needs Docker" in done.summary, project.comments(theirs)) == (True, [])
+    project.job("workflow_run", lambda e: e["workflow_run"]["head_sha"] == outside.event.sha).run()
+    assert project.status(theirs)["status"] == "pending"
+    assert "waiting for a maintainer" in project.comments(theirs)[0]
+
+    # Such a job may edit the bot's comments, as the owner does here.
+    shown = shown_in(comment["body"])
+    shown.fix.edits[0].new = "      total += 100\n"
+    body = comment["body"].rpartition("\n")[0] + shown.line
+    project.api("PATCH", f"issues/comments/{comment['id']}", {"body": body})
+    head = project.fetch("raise")
+    assert command(project, number, "/eval apply").code == 2
+    assert ("may have been edited" in project.comments(number)[-1], project.fetch("raise")) == (
+        True,
+        head,
+    )
+
+    lenient = {"step": "price", "inputs": {"n": 1}, "expect": [{"min": 2}]}
+    release = project.commit_on("release", {"evals/till/one.yaml": lenient})
+    project.api("PATCH", f"pulls/{number}", {"base": "release"})
+    done = project.job("pull_request", lambda event: event["action"] == "edited").run()
+    assert (done.report["base"], project.status(number)["status"]) == (release, "success")

@@ -150,6 +150,8 @@ class Forge(Protocol):
     makes_merge_commits: bool
     # Says how to start other checks after a commit by a job's own token.
     held_back: str
+    # Says what to change so that `open_pull` gives one.
+    to_open_pulls: str
 
     def url_of(self, page: str) -> str: ...
 
@@ -173,7 +175,7 @@ class Forge(Protocol):
         """The open ones with that head. Those of a fork may be found only by their `source`."""
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> PullRequest | None:
-        """None where the repository's settings leave that to people."""
+        """None where a job's own token may not."""
 
     def edit_pull(self, number: int, body: str) -> None: ...
 
@@ -222,7 +224,7 @@ class Forge(Protocol):
     def move(self, repository: Repository, branch: str, sha: str, *, is_new: bool) -> None:
         """Creates the branch, or fast-forwards it. Never by force: else `Rejected`."""
 
-    def delete_branch(self, branch: str) -> None: ...
+    def delete_branch(self, repository: Repository, branch: str) -> None: ...
 
     def artifact(self, run: int, name: str, largest: int) -> bytes | None:
         """The archive that a run left by that name, cut off just past `largest` bytes."""

@@ -7,13 +7,12 @@ from evalbot.bot.forge import PullRequest
 from evalbot.bot.job import Job
 from evalbot.report.markdown_text import Markdown
 
-SETTING = "Allow GitHub Actions to create and approve pull requests"
-
 
 class ProposedPull(NamedTuple):
-    # None where Actions may not open one; `url` is then the page on which a person can.
+    # None where the job may not open one; `url` is then the page on which a person can.
     number: int | None
     url: str
+    remedy: str = ""
 
     @property
     def sentence(self) -> Markdown:
@@ -21,7 +20,7 @@ class ProposedPull(NamedTuple):
             return Markdown(f"The pull request is #{self.number}.")
         return Markdown(
             f"The branch is pushed: [open its pull request]({self.url}). For evalbot to do that, "
-            f"turn on “{SETTING}” under Settings, Actions, General."
+            f"{self.remedy}."
         )
 
 
@@ -34,4 +33,5 @@ def propose(job: Job, branch: str, base: str, title: str, body: str) -> Proposed
 
     if pull := job.with_retry(find_or_open):
         return ProposedPull(pull.number, pull.html_url)
-    return ProposedPull(None, job.forge.url_of(f"compare/{quote(base)}...{quote(branch)}?expand=1"))
+    page = job.forge.url_of(f"compare/{quote(base)}...{quote(branch)}?expand=1")
+    return ProposedPull(None, page, job.forge.to_open_pulls)

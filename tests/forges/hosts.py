@@ -55,7 +55,7 @@ class OnGitea:
 
     def __init__(self, server, folder):
         self.main = _first_commit(Repo(folder / "clone"))
-        project = self._project = gitea.Project(server, folder)
+        project = self._project = gitea.Project(server, folder, private=False)
         project.api("POST", "actions/workflows/any.yml/dispatches", {"ref": "main"})
         started = project.job("workflow_dispatch")
         self.checkout, self.bot = started.checkout, _bot(started, started.token)

@@ -111,11 +111,11 @@ def test_a_branch_is_made_fast_forwarded_and_deleted_but_never_forced(
     assert host.git("ls-tree", "-r", "--name-only", host.fetch("moves/ab")) == "app/a"
     assert [forge.tip(name) for name in ("moves/ab", "moves/a", "moves")] == [second, None, None]
     assert (forge.branches("moves/"), forge.branches("evalbot")) == ({"moves/ab"}, set())
-    forge.delete_branch("moves/ab")
+    forge.delete_branch(repository, "moves/ab")
     assert forge.branches("moves/") == set()
 
 
-def test_a_pull_request_is_found_by_its_own_branch_to_the_end(host, forge):
+def test_a_pull_request_is_found_by_its_own_branch_to_the_end(host, forge, repository):
     head = host.commit_on("ours", {"app/real.txt": "changed\n"})
     host.commit_on("ours-too", {"other.txt": "other\n"})
     pull, other = (forge.open_pull(name, "main", "New", "Old") for name in ("ours", "ours-too"))
@@ -135,7 +135,7 @@ def test_a_pull_request_is_found_by_its_own_branch_to_the_end(host, forge):
         [merged] = forge.pulls_from("ours", closed_too=True)
         assert (merged.state, bool(merged.merged_at), merged.head.sha) == ("closed", True, head)
         if forge.tip("ours"):
-            forge.delete_branch("ours")
+            forge.delete_branch(repository, "ours")
 
 
 def test_a_refusal_names_the_forge_and_a_remedy(forge):

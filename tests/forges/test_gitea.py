@@ -1,7 +1,5 @@
 """The bot on a real Gitea, in the jobs that it starts for the workflows that `init` writes."""
 
-
-
 from evalbot.bot.shown import shown_in
 from tests.github.files import TILL, UNRELATED, rules
 from tests.github.nights import DRAFTS, drafting, unevaluated
@@ -57,6 +55,9 @@ def test_from_a_breaking_pull_request_to_the_nights_review(gitea, tmp_path, mode
 
     # Another open pull request, which must not be taken for the review.
     project.open_pull("other", {"other.md": "Other.\n"})
+    # In a private repository, the job's own token can push the drafts and no more.
+    assert "[open its pull request](" in night(project).summary
+    project.api("PATCH", "", {"private": False})
     night(project)
     review, _ = project.api("GET", "pulls?state=open")
     [issue] = project.api("GET", "issues?type=issues")
@@ -72,7 +73,7 @@ def test_from_a_breaking_pull_request_to_the_nights_review(gitea, tmp_path, mode
     assert night(project).outputs["passed"] == "2"
     assert project.api("GET", f"issues/{issue['number']}")["state"] == "closed"
     stored = project.clone.git("ls-tree", "-r", "--name-only", project.fetch("evalbot/data"))
-    assert stored.count("nights/") == 2
+    assert stored.count("nights/") == 3
 
 
 def test_what_only_gitea_allows_gets_nothing_past_the_bot(gitea, tmp_path):
@@ -81,8 +82,8 @@ def test_what_only_gitea_allows_gets_nothing_past_the_bot(gitea, tmp_path):
     project.job("pull_request").run()
     [comment] = project.api("GET", f"issues/{number}/comments")
 
-    # A reader's pull request without a fork: its head is in the repository itself.
-    project.push(f"{project.clone.commit(rules('total += 3'))}:refs/for/main/topic", by=READER)
+    # A pull request without a branch, which any reader may push. A writer's needs no approval.
+    project.push(f"{project.clone.commit(rules('total += 3'))}:refs/for/main/topic", by=WRITER)
     outside = project.job("pull_request")
     theirs = outside.event.payload["number"]
     done = outside.run(DOCKER_HOST=f"unix://{tmp_path}/none")

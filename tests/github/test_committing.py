@@ -6,7 +6,7 @@ from evalbot.bot import committing
 from evalbot.bot.committing import BranchMoved, commit
 from evalbot.bot.forge import Refused
 from evalbot.bot.job import Job
-from evalbot.bot.proposing import SETTING, propose
+from evalbot.bot.proposing import propose
 from evalbot.cli.process import complete
 from evalbot.errors import UsageError
 from evalbot.forges.actions.main import forge_of
@@ -119,4 +119,4 @@ def test_where_actions_may_not_open_a_pull_request_a_link_names_the_setting(gith
     github.actions_may_open_pulls = False
     sentence = propose(bot, BRANCH, "main", "New", "").sentence
     assert "/compare/main...topic/%231?expand=1)" in sentence
-    assert SETTING in sentence
+    assert "Allow GitHub Actions to create and approve pull requests" in sentence

@@ -108,7 +108,7 @@ def clear_away(job: Job, repository: Repository, branch: ReviewBranch) -> None:
 
     def delete() -> None:
         if (now := job.forge.tip(branch.name)) == sha:
-            job.forge.delete_branch(branch.name)
+            job.forge.delete_branch(repository, branch.name)
         elif now:
             raise BranchMoved(branch.name)
 

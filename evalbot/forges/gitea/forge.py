@@ -30,6 +30,7 @@ class Gitea(RestForge):
         "Gitea starts no workflow for what a job commits or opens. To start your other checks, "
         "push a commit."
     )
+    to_open_pulls = "pass an account's token as the action's `token`"
 
     def is_the_jobs_own(self) -> bool:
         return self._user.id == ACTIONS_ID
@@ -58,6 +59,15 @@ class Gitea(RestForge):
     def pulls_at(self, sha: str, source: Source | None = None) -> list[PullRequest]:
         listed = self._api.pages(PULLS, "pulls", state="open")
         return [PullRequest.model_validate(p) for p in listed if dig(p, "head", "sha") == sha]
+
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> PullRequest | None:
+        try:
+            return super().open_pull(branch, base, title, body)
+        except Refused as refused:
+            # In a private repository, this one request does not know a job's user.
+            if refused.status != 404 or not self.is_the_jobs_own():
+                raise
+            return None
 
     def suggest(self, pull: PullRequest, mark: str, text: str, edits: list[Suggestion]) -> None:
         """Gitea cannot commit a suggestion, and the comment shows the fix already."""
@@ -101,8 +111,9 @@ class Gitea(RestForge):
             raise Rejected(f"The branch `{branch}` exists")
         _push(repository, repository.resolve(sha), branch)
 
-    def delete_branch(self, branch: str) -> None:
-        self._api.send(CONTENTS, "DELETE", f"branches/{quote(branch)}")
+    def delete_branch(self, repository: Repository, branch: str) -> None:
+        # The API answers 500 to a job's token.
+        _push(repository, "", branch)
 
     def _refs(self, start: str) -> dict[str, str]:
         """The commits of the refs that start so, by their names below `refs/`."""
@@ -116,6 +127,7 @@ class Gitea(RestForge):
 
 
 def _push(repository: Repository, sha: str, branch: str, *options: str) -> None:
+    """Without a `sha`, it deletes the branch."""
     # The checkout's hooks are not run, and its settings add nothing to what is pushed.
     only = "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"
     try:

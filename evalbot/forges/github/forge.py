@@ -27,6 +27,10 @@ class GitHub(RestForge):
         "GitHub holds back your other checks for a commit that a job makes. To start them, "
         "select “Approve workflows to run”, or push again."
     )
+    to_open_pulls = (
+        "turn on “Allow GitHub Actions to create and approve pull requests” under Settings, "
+        "Actions, General"
+    )
 
     # Whose token it is. An App may not ask, so it is noted from whatever evalbot writes.
     _login: str | None = None
@@ -131,7 +135,7 @@ class GitHub(RestForge):
                 raise Rejected(refused.said) from None
             raise
 
-    def delete_branch(self, branch: str) -> None:
+    def delete_branch(self, repository: Repository, branch: str) -> None:
         self._git("DELETE", f"refs/heads/{quote(branch)}")
 
     def _pulls(self, source: Source, state: str) -> list[PullRequest]:

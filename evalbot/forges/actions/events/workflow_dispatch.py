@@ -38,7 +38,9 @@ def handle(job: Job, runner: ActionsRunner) -> int:
     selectors, ref = _selectors(event.input("selector")), event.input("ref")
     options = replace(job.options(), repeat=_repeat(event.input("repeat")))
     default = event.repository.default_branch
-    if event.ref == f"refs/heads/{default}" and ref in ("", default) and not selectors:
+    # Gitea passes on a short name as it was given.
+    is_on_default = event.ref in (f"refs/heads/{default}", default)
+    if is_on_default and ref in ("", default) and not selectors:
         return NightlyJob(job, trigger, options).work()
 
     def work(repository: Repository) -> Report:

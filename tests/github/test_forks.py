@@ -110,7 +110,8 @@ def test_the_status_is_green_only_if_nothing_is_selected_whatever_the_report_say
     github.add_artifact(NAME, {FILE: forged(event.head, gate="passed")})
     reporter()
     assert [status["state"] for status in github.statuses] == [state]
-    assert ("Not checked yet" in report_on(github).split("\n")[1]) == (state == "pending")
+    waiting = ["Not checked yet" in comment["body"].split("\n")[1] for comment in github.comments]
+    assert waiting == ([True] if state == "pending" else [])
 
 
 def test_a_green_cannot_be_earned_on_another_branch_and_carried_over(github, origin, reporter):

@@ -74,6 +74,16 @@ def test_the_night_starts_the_batches_that_have_come_due(night, model, at, with_
     assert list(night.stored()[0]["batches"]) == ["smoke", "own"]
 
 
+def test_where_the_event_names_no_line_there_is_still_one_night_a_day(night, at, with_batches):
+    with_batches(smoke=SMOKE)
+    stored = []
+    for day, hour in ((2, 4), (2, 9), (2, 10), (3, 4)):
+        at(day, hour)
+        night(None)
+        stored.append((len(night.stored()), len(night.stored("batches"))))
+    assert stored == [(1, 0), (1, 1), (1, 1), (2, 1)]
+
+
 def test_a_start_that_cannot_be_counted_is_not_made(github, night, model, with_batches):
     with_batches(smoke=SMOKE)
     github.fail("git/create", 403, times=9)

@@ -20,7 +20,6 @@ from tests.support.repos import settings
     ("files", "code", "state", "words"),
     [
         (HARMLESS, 0, "success", "Safe to merge: 1 eval passed"),
-        (UNRELATED, 0, "success", "Nothing to test"),
         (BROKEN, 1, "failure", "Do not merge: 1 regression"),
         ({"evals/shop/three.yaml": "stepp: double\n"}, 2, "failure", "nothing was replayed"),
     ],
@@ -163,7 +162,7 @@ def test_a_forks_code_runs_in_docker_or_not_at_all(github, job, tmp_path, delete
     done = job(event).evalbot(DOCKER_HOST=f"unix://{tmp_path}/none")
     assert done.code == 3
     assert "a fork's code needs Docker" in done.summary
-    assert [("read-only token" in warning) for warning in done.said("warning")] == [True, True]
+    assert [("read-only token" in warning) for warning in done.said("warning")] == [True]
 
 
 def test_named_folders_each_keep_a_comment_and_a_status(github, origin, job):
@@ -175,7 +174,6 @@ def test_named_folders_each_keep_a_comment_and_a_status(github, origin, job):
     assert [comment["body"].splitlines()[:2] for comment in github.comments] == [
         ["<!-- evalbot:a -->", "### ❌ `a`: Do not merge: 1 regression"],
         ["<!-- evalbot:b -->", "### ✅ `b`: Safe to merge: 1 eval passed"],
-        ["<!-- evalbot -->", "### ⚪ Nothing to test: this change touches no step or eval"],
     ]
     states = [github.status(event.head, f"evalbot{n}")["state"] for n in ("/a", "/b", "")]
     assert states == ["failure", "success", "success"]

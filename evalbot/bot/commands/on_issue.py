@@ -56,9 +56,6 @@ class OnIssue(CommandTarget):
     def replay_all(self) -> Report:
         return self.replay([], cache=False)
 
-    def steps_to_draft(self) -> None:
-        return None
-
     def resume(self) -> bool:
         if sha := tip(self.job, self._branch):
             self.repository.resolve(sha)

@@ -123,9 +123,6 @@ class OnPull(CommandTarget):
             check(self.repository, self._sides.base, self.version, self.options, "off")
         )
 
-    def steps_to_draft(self) -> list[str]:
-        return [f"{step.workflow}:{step.step}" for step in self.replay_all().uncovered]
-
     def resume(self) -> bool:
         if self._has_committed():
             self.answer.say("The commit is on the branch.")

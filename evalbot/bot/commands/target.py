@@ -50,10 +50,6 @@ class CommandTarget(ABC):
         """For a decision about a failure that is not named by its eval."""
 
     @abstractmethod
-    def steps_to_draft(self) -> list[str] | None:
-        """Where a command names none. None stands for all candidates."""
-
-    @abstractmethod
     def resume(self) -> bool:
         """Finishes for a job that was killed after its commit. Refuses if there can be none."""
 

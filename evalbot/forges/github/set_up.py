@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import quote
 
+from evalbot.bot.forge import Refused
 from evalbot.errors import EvalbotError
-from evalbot.forges.github.api import Api
-from evalbot.forges.github.refusals import Refused
+from evalbot.forges.api import Api
 from evalbot.repo.repository import Repository
 from evalbot.results.diagnosis import Diagnosis
 from evalbot.values import dig
@@ -29,7 +29,7 @@ def examine_settings(found: Diagnosis, repository: Repository, environ: Mapping[
         return
     api = Api(url, name, token)
     try:
-        branch = api.once("metadata: read", lambda found: found.default_branch)
+        branch = api.send("metadata: read", "GET", "")["default_branch"]
         required = _required_statuses(api, branch)
     except Refused as refused:
         found.problem("github", refused.said, f"give a token that can read {name}")

@@ -81,8 +81,9 @@ def check_pull(
     # Gitea lets a fork's job comment, which would pass for a verdict and leave no status.
     if job.is_read_only and job.refusals:
         return report
-    # For a fork, the comment also records that a maintainer had it checked.
-    is_quiet = touches_nothing(report) and (pull.is_trusted or not commanded)
+    # Into another branch than the default, only the comment tells a fork's later job of this check.
+    is_for_default = pull.base.repo is not None and pull.base.ref == pull.base.repo.default_branch
+    is_quiet = touches_nothing(report) and (pull.is_trusted or is_for_default)
     heads = {head, former_head or head}
     if keep_comment(job, pull.number, heads, body, only_edit=is_quiet) and shown.fix:
         suggest(job, pull, str(report.base), shown.fix.edits, fixes.title(report.fixes[0]))

@@ -34,6 +34,15 @@ def test_a_change_that_touches_nothing_gets_a_green_status_and_no_comment(github
     assert "Nothing to test" in done.summary
 
 
+@pytest.mark.parametrize(("base", "comments"), [("main", 0), ("release", 1)])
+def test_dependabots_green_outlasts_the_job_that_follows(github, origin, job, base, comments):
+    origin.git("branch", "release")
+    github.add_pull("pull-7", "dependabot[bot]", number=7, base=base)
+    job(pull_request(github, UNRELATED)).evalbot()
+    job(workflow_run(github)).evalbot()
+    assert (state_of(github), len(github.comments)) == ("success", comments)
+
+
 def test_a_comment_that_is_there_is_brought_up_to_date(github, job):
     job(pull_request(github, BROKEN)).evalbot()
     job(pull_request(github, workflow("return inputs['n'] * 2") | UNRELATED)).evalbot()

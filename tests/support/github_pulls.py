@@ -109,8 +109,8 @@ def _label(repository, branch):
 
 
 def _side(repository, branch, sha):
-    label = _label(repository, branch)
-    return {"sha": sha, "ref": branch, "label": label, "repo": {"full_name": repository}}
+    repo = {"full_name": repository, "default_branch": "main"}
+    return {"sha": sha, "ref": branch, "label": _label(repository, branch), "repo": repo}
 
 
 def _shown_review(review):

@@ -49,8 +49,8 @@ class User(Payload):
 
     @property
     def is_bot(self) -> bool:
-        """Gitea's users have no type, and its own, such as a job's, have ids below zero."""
-        return self.type == "Bot" or self.id < 0
+        """Gitea's users have no type. A job's has this id there, and on Forgejo."""
+        return self.type == "Bot" or self.id == -2
 
 
 class Repo(Payload):

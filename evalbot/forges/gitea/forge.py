@@ -20,9 +20,6 @@ from evalbot.report.text import one_line
 from evalbot.values import dig
 from evalbot.wording import shorten
 
-# Of the user that a job's token stands for, whose name differs between Gitea and Forgejo.
-ACTIONS_ID = -2
-
 
 class Gitea(RestForge):
     makes_merge_commits = False
@@ -33,7 +30,7 @@ class Gitea(RestForge):
     to_open_pulls = "pass an account's token as the action's `token`"
 
     def is_the_jobs_own(self) -> bool:
-        return self._user.id == ACTIONS_ID
+        return self._user.is_bot
 
     def may_write(self, login: str, *, by_event: bool) -> bool:
         """Only an admin may ask for a permission, but a comment's event has its author's.

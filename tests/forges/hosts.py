@@ -33,6 +33,7 @@ class OnGitHub:
         github.tokens[TOKEN] = Token(permissions=COMMITTER)
         started = runner.Job(folder, github, github_events.sample("schedule", self.main))
         self.checkout, self.bot = started.checkout, _bot(started, TOKEN)
+        self.open_pull = self.bot.forge.open_pull
 
     def fetch(self, branch):
         return self._github.tip(branch)
@@ -55,10 +56,12 @@ class OnGitea:
 
     def __init__(self, server, folder):
         self.main = _first_commit(Repo(folder / "clone"))
-        project = self._project = gitea.Project(server, folder, private=False)
+        project = self._project = gitea.Project(server, folder)
         project.api("POST", "actions/workflows/any.yml/dispatches", {"ref": "main"})
         started = project.job("workflow_dispatch")
         self.checkout, self.bot = started.checkout, _bot(started, started.token)
+        # That takes an account's token.
+        self.open_pull = _bot(started, server.tokens[self.writer]).forge.open_pull
         self.git, self.fetch, self.commit_on = project.clone.git, project.fetch, project.commit_on
         self.comment, self.merge = project.comment, project.merge
 

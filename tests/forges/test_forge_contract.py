@@ -118,7 +118,7 @@ def test_a_branch_is_made_fast_forwarded_and_deleted_but_never_forced(
 def test_a_pull_request_is_found_by_its_own_branch_to_the_end(host, forge, repository):
     head = host.commit_on("ours", {"app/real.txt": "changed\n"})
     host.commit_on("ours-too", {"other.txt": "other\n"})
-    pull, other = (forge.open_pull(name, "main", "New", "Old") for name in ("ours", "ours-too"))
+    pull, other = (host.open_pull(name, "main", "New", "Old") for name in ("ours", "ours-too"))
     forge.edit_pull(pull.number, "Newer")
     forge.suggest(pull, "<!-- b -->", "Take it.", [Suggestion("app/real.txt", 1, 1, "real\n")])
     [found] = forge.pulls_from("ours")

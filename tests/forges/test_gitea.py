@@ -22,9 +22,9 @@ def command(project, number, body, by=OWNER):
     return project.job("issue_comment", lambda event: event["comment"]["id"] == made["id"]).run()
 
 
-def night(project):
+def night(project, **env):
     project.api("POST", "actions/workflows/evalbot-nightly.yml/dispatches", {"ref": "main"})
-    done = project.job("workflow_dispatch").run()
+    done = project.job("workflow_dispatch").run(**env)
     assert (done.code, done.said("warning")) == (0, []), done.log
     return done
 
@@ -55,22 +55,22 @@ def test_from_a_breaking_pull_request_to_the_nights_review(gitea, tmp_path, mode
 
     # Another open pull request, which must not be taken for the review.
     project.open_pull("other", {"other.md": "Other.\n"})
-    # In a private repository, the job's own token can push the drafts and no more.
+    # The job's own token can push the drafts, and only an account's can open their pull request.
     assert "[open its pull request](" in night(project).summary
-    project.api("PATCH", "", {"private": False})
-    night(project)
+    account = {"GITHUB_TOKEN": gitea.tokens[WRITER]}
+    night(project, **account)
     review, _ = project.api("GET", "pulls?state=open")
-    [issue] = project.api("GET", "issues?type=issues")
+    [issue] = project.api("GET", f"issues?type=issues&created_by={WRITER}")
     assert (review["head"]["ref"], "✅ passes" in review["body"]) == (DRAFTS, True)
     assert (issue["title"], f"#{review['number']}" in issue["body"]) == (
         "evalbot nightly: 1 review waiting",
         True,
     )
-    assert command(project, review["number"], "/eval rerun", WRITER).code == 0
+    project.job("pull_request", lambda event: event["number"] == review["number"]).run(**account)
     assert project.status(review["number"])["description"].startswith("Safe to merge")
     project.merge(review["number"])
 
-    assert night(project).outputs["passed"] == "2"
+    assert night(project, **account).outputs["passed"] == "2"
     assert project.api("GET", f"issues/{issue['number']}")["state"] == "closed"
     stored = project.clone.git("ls-tree", "-r", "--name-only", project.fetch("evalbot/data"))
     assert stored.count("nights/") == 3

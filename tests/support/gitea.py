@@ -22,6 +22,8 @@ from tests.support.repos import Repo
 from tests.support.runner import Job
 
 OWNER, WRITER, READER = "maintainer", "writer", "reader"
+# Those that the manual asks for. The writer's token has no more.
+BOT_SCOPES = ["write:repository", "write:issue", "read:user"]
 PATIENCE_SECONDS = 120
 
 _LOCKS = "gitea-starting", "gitea-in-use"
@@ -128,7 +130,8 @@ def _add_people(gitea, command, how):
         if login != "root":
             facts = {"username": login, "email": f"{login}@example.invalid", "password": password}
             gitea.api("POST", "admin/users", facts | {"must_change_password": False}, by="root")
-        url, wanted = f"{gitea.url}/api/v1/users/{login}/tokens", {"name": "t", "scopes": ["all"]}
+        scopes = BOT_SCOPES if login == WRITER else ["all"]
+        url, wanted = f"{gitea.url}/api/v1/users/{login}/tokens", {"name": "t", "scopes": scopes}
         made = requests.post(url, json=wanted, auth=(login, password))
         gitea.tokens[login] = _answer(made)["sha1"]
 
@@ -239,7 +242,7 @@ class GiteaJob(Job):
 
     def run(self, **env):
         """Its token ends with it."""
-        done = self.evalbot(GITHUB_TOKEN=self.token, **env)
+        done = self.evalbot(**{"GITHUB_TOKEN": self.token} | env)
         self._project.finish(self._task, "FAILURE" if done.code else "SUCCESS")
         return done
 

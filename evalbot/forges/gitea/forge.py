@@ -61,8 +61,8 @@ class Gitea(RestForge):
         try:
             return super().open_pull(branch, base, title, body)
         except Refused as refused:
-            # In a private repository, this one request does not know a job's user.
-            if refused.status != 404 or not self.is_the_jobs_own():
+            # For this one request, Gitea 1.25 takes a job's user for a stranger.
+            if refused.status not in (403, 404) or not self.is_the_jobs_own():
                 raise
             return None
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 import yaml
-from evalbot.commands.init.schedule import NIGHTLY
 
 from evalbot.bot.nightly import trigger as occasion
+from evalbot.commands.init.github.schedule import NIGHTLY
 from evalbot.spec.batches import NIGHT_CRON
 from tests.github import nights
 from tests.github.files import asking

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import requests
@@ -215,7 +216,9 @@ class Project:
                 return GiteaJob(self._folder / f"job-{task['id']}", self, task)
 
     def finish(self, task, result):
-        self._as_runner("UpdateTask", {"state": {"id": task["id"], "result": f"RESULT_{result}"}})
+        now = datetime.now(UTC).isoformat()
+        state = {"id": task["id"], "result": f"RESULT_{result}", "stoppedAt": now}
+        self._as_runner("UpdateTask", {"state": state})
 
     def _as_runner(self, method, body):
         url = f"{self.gitea.url}/api/actions/runner.v1.RunnerService/{method}"

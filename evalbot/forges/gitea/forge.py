@@ -23,10 +23,7 @@ from evalbot.wording import shorten
 
 class Gitea(RestForge):
     makes_merge_commits = False
-    held_back = (
-        "Gitea starts no workflow for what a job commits or opens. To start your other checks, "
-        "push a commit."
-    )
+    held_back = "Gitea starts no workflow for a job's commit. For your other checks, push again."
     to_open_pulls = "pass an account's token as the action's `token`"
 
     def is_the_jobs_own(self) -> bool:

@@ -64,7 +64,7 @@ def check_change(
 
 def touches_nothing(report: Report) -> bool:
     """Whether the change is known to leave every step and eval as it is."""
-    is_in_doubt = report.gate != "passed" or report.problems or report.settings_untested
+    is_in_doubt = report.exit_code or report.error or report.settings_untested
     return not (report.steps or report.evidence or report.evals or gaps(report) or is_in_doubt)
 
 

@@ -27,7 +27,8 @@ def test_a_week(github, origin, job, model):
         jobs = (yaml.safe_load(path.read_text())["jobs"] for path in files)
         [definition] = (each[name] for each in jobs if name in each)
         github.tokens[f"ghs_job_{name}"] = Token(permissions=definition["permissions"])
-        return {"GITHUB_TOKEN": f"ghs_job_{name}"} | (KEY if "secrets." in str(definition) else {})
+        keys = KEY if "env" in definition["steps"][-1] else {}
+        return {"GITHUB_TOKEN": f"ghs_job_{name}"} | keys
 
     def command(body, number):
         event = comment(github, body, number=number)

@@ -24,7 +24,7 @@ from evalbot.wording import shorten
 class Gitea(RestForge):
     makes_merge_commits = False
     held_back = "Gitea starts no workflow for a job's commit. For your other checks, push again."
-    to_open_pulls = "pass an account's token as the action's `token`"
+    to_open_pulls = "add an account's token as the secret `EVALBOT_TOKEN`"
 
     def is_the_jobs_own(self) -> bool:
         return self._user.is_bot

@@ -99,7 +99,7 @@ WALKS = {
         [],
         ["late-parcel.yaml", "Imported 1 run", "charged-twice.yaml", "2 of 2 mutants killed"],
     ),
-    "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "3 cases passed"]),
+    "docs/n8n.md": (n8n_export, [], ["Found 1 n8n workflow", "4 cases passed"]),
     "docs/promptfoo.md": (promptfoo_config, [], ["into 1 case", "1 case: 1 passed"]),
     "docs/red-checks.md": (
         demo,

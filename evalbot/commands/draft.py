@@ -21,7 +21,6 @@ from evalbot.repo.version import Version
 from evalbot.results import Report
 from evalbot.results.drafts import DraftedStep, DraftReport, WrittenDraft
 from evalbot.spec.project import Project
-from evalbot.spec.wired import WiredWorkflow
 from evalbot.wording import suggestion
 
 
@@ -108,7 +107,7 @@ def _skeleton(situation: Situation, name: str) -> Drafted | None:
     has_eval = any((e.workflow, e.spec.step) == (name, None) for e in project.evals.values())
     if workflow is None or has_eval or any(run.workflow == name for run in situation.runs):
         return None
-    if not isinstance(workflow, WiredWorkflow) or (spec := workflow.skeleton()) is None:
+    if (spec := workflow.skeleton()) is None:
         return None
     made = Draft(name, next(iter(spec["steps"])), "skeleton", spec, "", [], passes=False)
     written = _described(made, free_id(made, project.version.files("evals")))

@@ -20,7 +20,6 @@ from evalbot.repo.edits import Edits
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.evals import Stub, StubsByTool
 from evalbot.spec.project import Project
-from evalbot.spec.wired import WiredWorkflow
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject
 
@@ -60,9 +59,7 @@ async def execute(
     """`name` may be `workflow:step`, where a run can start at several."""
     name, key = split_address(name, project)
     workflow = project.workflow_named(name)
-    outputs = workflow.start_with(start.trigger, key) if isinstance(workflow, WiredWorkflow) else {}
-    if key and not outputs:
-        raise UsageError(f"`{name}` always starts at its first step; leave `:{key}` out")
+    outputs = workflow.start_with(start.trigger, key)
     if outputs and start.live:
         raise UsageError(f"only n8n has the credentials of `{name}`, so `--live` cannot run it")
     if outputs:

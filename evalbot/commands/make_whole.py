@@ -19,7 +19,6 @@ from evalbot.records.pinned import is_pinned
 from evalbot.results import Event, StepRun, ToolCall
 from evalbot.results.recorded import RecordedRun, RecordedStep
 from evalbot.spec.evals import Case
-from evalbot.spec.wired import WiredWorkflow
 from evalbot.spec.workflow import Workflow
 from evalbot.values import Json, JsonObject, same
 from evalbot.wording import quoted_names
@@ -92,8 +91,6 @@ class WholeEval:
         self.run = run.model_copy(update=scrubbed)
 
     def _fill_in_inputs(self) -> None:
-        if not isinstance(self.workflow, WiredWorkflow):
-            return
         for group, blanks in self.workflow.blank_inputs().items():
             if group not in self.run.inputs:
                 self.run.inputs = self.run.inputs | {group: blanks}

@@ -45,6 +45,9 @@ def calls_of(node: Node, run: JsonObject, fed: int) -> list[ToolCall]:
             "error"
         ]
         if error and (is_alone or items[0] in wrong):
+            # A mere text is the node's own complaint, so perhaps nothing was sent.
+            if tool == HTTP_TOOL and isinstance(error, str):
+                return []
             calls.append(_failure(tool, error))
         elif tool != HTTP_TOOL:
             calls.append(ToolCall(tool=tool, source="live", answer=list(map(shown, items))))

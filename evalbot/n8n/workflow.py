@@ -22,7 +22,6 @@ from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.step import Code, Step, Text
-from evalbot.spec.wired import WiredWorkflow
 from evalbot.spec.workflow import Embedding, Outlet, WireChange, Workflow
 from evalbot.spec.workflow_files import content_of
 from evalbot.values import Json, JsonObject
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class N8nWorkflow(WiredWorkflow):
+class N8nWorkflow(Workflow):
     graph: Graph
     # The file's own object for it, with `id`, `name` and `pinData`.
     content: JsonObject

@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from evalbot.documents.document import Document, Place
-from evalbot.errors import Problem
+from evalbot.errors import Problem, UsageError
 from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.base import Spec
 from evalbot.spec.checks import Check
@@ -92,8 +92,6 @@ class Workflow:
     runs_in_written_order: ClassVar[bool] = True
     # Its steps name their data as `trigger.…` and `inputs.…`, so a misspelt name can be found.
     reads_by_name: ClassVar[bool] = True
-    # `exec` can start it from a trigger.
-    can_be_executed: ClassVar[bool] = True
 
     # Its file.
 
@@ -226,6 +224,20 @@ class Workflow:
     @property
     def how_to_record(self) -> str:
         return f"record one with `evalbot exec {self.name}` or `evalbot import FILE`"
+
+    def start_with(self, trigger: Json, key: str) -> JsonObject:
+        """For `exec`, where a trigger is a step: its output, by its key. `key` may be empty."""
+        if key:
+            raise UsageError(f"`{self.name}` always starts at its first step; leave `:{key}` out")
+        return {}
+
+    def blank_inputs(self) -> JsonObject:
+        """Stand-ins for the inputs that its steps read, and that a run may not hold."""
+        return {}
+
+    def skeleton(self) -> JsonObject | None:
+        """The keys of an eval to fill in, for want of any run."""
+        return None
 
     def model_to_record(self, named: str | None, settings: Settings) -> str | None:
         """How a recorded run names the model that a step names so."""

@@ -133,6 +133,16 @@ def test_a_models_wording_is_left_open_and_what_cannot_run_is_a_fixture(repo, mo
     assert (repo.run().only["outcome"], len(model.requests)) == ("passed", 1)
 
 
+def test_a_request_that_was_never_made_takes_no_stub(repo):
+    goes_on = {"onError": "continueRegularOutput"}
+    nodes = [node("Bad", "httpRequest", 4.2, {"url": "x"}, **goes_on), orders()["nodes"][1]]
+    flow = workflow([start(), *nodes])
+    runs = [("Bad", "Start", [{"error": "Invalid URL"}]), ("Get", "Bad", [{"total": 1}])]
+    export = execution(("Start", None, [{}]), *runs, flow=flow)
+    spec, _ = made(repo.write({FILE: flow, "evalbot.yaml": settings()}), export)
+    assert [stub["returns"] for stub in spec["stubs"]["http.request"]] == [{"total": 1}]
+
+
 def test_the_environment_gets_blanks(shop):
     shop.replace(FILE, "https://shop.test", "{{ $env.SHOP_URL }}")
     spec, [warning] = made(shop, big_order())

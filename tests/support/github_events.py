@@ -88,7 +88,7 @@ def workflow_run(github, *, number=7):
         "event": "pull_request",
         "head_sha": head["sha"],
         "head_branch": head["ref"],
-        "head_repository": head["repo"],
+        "head_repository": {"full_name": head["repo"]["full_name"]},
     }
     return event
 

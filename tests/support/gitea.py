@@ -161,6 +161,7 @@ class Project:
             self.api("PUT", f"collaborators/{login}", {"permission": permission})
         self.clone = Repo(folder / "clone")
         self.push("main")
+        until(lambda: not self.api("GET", "")["empty"], "taken in the first push")
         token = self.api("POST", "actions/runners/registration-token")["token"]
         self._runner = {}
         facts = {"name": "tests", "token": token, "version": "1", "labels": ["ubuntu-latest"]}

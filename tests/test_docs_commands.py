@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 
 from tests.support.manual import PAGES, blocks, commands_in, files_in, name_of
@@ -65,6 +66,11 @@ def capitals(repo, page):
     repo.write(files | {"workflows/geo.yaml": {"steps": {"answer": step}}})
     repo.write({"more.csv": blocks(page, "csv")[0], "../try-this.yaml": peru})
     repo.write({"evals/geo/peru.yaml": peru | {"tags": ["quick"]}})
+    book = openpyxl.Workbook()
+    for row in (["Country", "Capital", "Checked by"], ["Peru", "Lima", "support"]):
+        book.active.append(row)
+    (repo.root / "data").mkdir()
+    book.save(repo.root / "data/capitals.xlsx")
 
 
 def traced(repo, page):
@@ -108,7 +114,7 @@ WALKS = {
     ),
     "docs/reference/commands.md": (example("support"), [], ["2 passed", "4 passed"]),
     "docs/writing-evals.md": (capitals, [], ["2 passed", "1 passed"]),
-    "docs/your-app.md": (an_app, [], ["shop.agent:answer", "1 passed"]),
+    "docs/your-app.md": (an_app, [], ["Found a function", "1 passed"]),
 }
 
 

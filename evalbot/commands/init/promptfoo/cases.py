@@ -13,7 +13,7 @@ from evalbot.commands.init.promptfoo.csv_tests import csv_tests
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, FILE, Entry, Unconvertible
 from evalbot.errors import Problem
 from evalbot.spec.input_files import FILE as FILE_KEY
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, dig
 
 MOST_COMBINATIONS = 10_000
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -120,6 +120,8 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
     )
     given = keys | {name: entry for name, entry in options.items() if name != "provider"}
     refused = [given[key].problem(why) for key, why in _REFUSED.items() if given.get(key)]
+    for layer in (*defaults, *own):
+        refused += _misplaced(layer, is_test=layer is own[-1])
     is_expanded = not test.option("disableVarExpansion")
     choices = [_choices(entry) if is_expanded else [entry] for entry in written.values()]
     if math.prod(map(len, choices)) > MOST_COMBINATIONS:
@@ -128,6 +130,19 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
         each = replace(test, variables={}, files={}, images=set(), unconverted=list(refused))
         _fill_in(each, dict(zip(written, chosen, strict=True)))
         yield each
+
+
+def _misplaced(layer: Entry, *, is_test: bool) -> Iterator[Problem]:
+    """What promptfoo ignores too, though without it the test passes untested."""
+    keys = layer.items()
+    for key, entry in keys.items():
+        if key in (*_CONVERTED, *_REFUSED) or "assert" in keys:
+            continue
+        if isinstance(entry.value, list) and isinstance(dig(entry.value, 0, "type"), str):
+            yield entry.problem(f"`{key}` is not read; assertions go under `assert`")
+        elif is_test and "vars" not in keys:
+            yield entry.problem(f"`{key}` is not read; variables go under `vars`")
+            return
 
 
 def _assertions(layers: list[Entry]) -> list[Entry]:

@@ -11,10 +11,9 @@ from evalbot.commands.init.promptfoo.cases import Test
 from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.values import JsonObject, to_json
 
-_ABSENT = re.compile(
-    r"""\bcontext(?:\??\.|\[["']|\.get\(["'])"""
-    r"(prompt|provider|providerResponse|logProbs|trace|metadata)\b"
-)
+_ABSENT = {"prompt", "provider", "providerResponse", "logProbs", "trace", "metadata"}
+# Up to a function's second parameter, which is the context under any name.
+_SECOND = r"(?:\b(?:def|function)\s*\w*\s*\(|\((?=[^()]*\)\s*=>))[^,()]*,\s*"
 _OUTSIDE = re.compile(
     r"""\b(?:require|import)\(\s*["'](?!(?:node:)?(?:assert|crypto|path|url|util)["'])"""
     r"""|^import\b.*["']|\bprocess\.(?:env|mainModule)|(?<![\w.])fetch\(\s*[^)\s]|\b__dirname\b""",
@@ -96,14 +95,29 @@ def _sealed(what: str) -> str:
 
 
 def _uses_context(entry: Entry, code: str) -> bool:
-    if absent := _ABSENT.search(code):
-        raise entry.refusal(f"a check's code is not given `context.{absent[1]}`")
-    return bool(re.search(r"\bcontext\s*(?:\??\.\w|[\[,);]|$)", code, re.M))
+    if absent := _ABSENT & _fields_read(code):
+        raise entry.refusal(f"a check's code is not given `context.{min(absent)}`")
+    return bool(re.search(r"\bcontext\s*(?:\??\.[\w\[]|[\[,);]|\?\?|\|\||or\b|$)", code, re.M))
+
+
+def _fields_read(code: str) -> set[str]:
+    """Of the context, also where the code renames it or takes it apart."""
+    is_passed_on = re.search(r",\s*context\s*\)", code)
+    names = ["context", *(re.findall(_SECOND + r"(\w+)", code) if is_passed_on else [])]
+    names += re.findall(rf"(\w+)\s*=\s*(?:{'|'.join(names)})\b(?![.?\[])", code)
+    name = rf"(?<!\w)(?<!\w\.)(?:{'|'.join(names)})\b"
+    fields = re.findall(name + r"""(?:\??\.get\(["']|(?:\?\.)?\[["']|\??\.)(\w+)""", code)
+    braces = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+    assigned = rf"{braces}\s*=\s*{name}(?![.\[]|\?\.)"
+    for pattern in [assigned, _SECOND + braces] if is_passed_on else [assigned]:
+        for inside in re.findall(pattern, code):
+            fields += re.findall(r"(?:^|,)\s*(\w+)", re.sub(r"\{[^{}]*\}", "", inside))
+    return set(fields)
 
 
 def _context(code: str, test: Test, config: JsonObject) -> JsonObject:
     found: JsonObject = {"config": config} if "config" in code else {}
-    if re.search(r"""\bcontext(?:\??\.|\[["']|\.get\(["'])test\b""", code):
+    if "test" in _fields_read(code):
         keys = {k: e.value for k, e in test.keys.items() if k in ("description", "metadata")}
         found["test"] = keys | {"vars": test.variables}
     return found

@@ -8,7 +8,7 @@ import jinja2
 from evalbot import templates
 from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.errors import StepFailed
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, dig, to_json
 
 _TAG = re.compile(
     r"(?P<raw>\{%-?\s*(raw|verbatim)\s*-?%\}(?P<inside>.*?)\{%-?\s*end\2\s*-?%\})|\{#.*?#\}"
@@ -64,7 +64,16 @@ def rendered(entry: Entry, text: str, variables: JsonObject) -> str:
         return text
     # evalbot drops a template's last line breaks.
     end = text[len(text.rstrip("\n")) :]
-    return render(translated(entry, text, [variables]), variables) + end
+
+    def joined(tag: re.Match[str]) -> str:
+        """Nunjucks writes a list as `a,b`, which `contains-any` splits again."""
+        name = re.fullmatch(r"\{\{(-?)\s*([\w.]+)\s*(-?)\}\}", tag[0])
+        items = name and dig(variables, *name[2].split("."))
+        if name and isinstance(items, list) and all(type(i) in (str, int, float) for i in items):
+            return f'{{{{{name[1]} {name[2]} | join(",") {name[3]}}}}}'
+        return tag[0]
+
+    return render(translated(entry, _TAG.sub(joined, text), [variables]), variables) + end
 
 
 def render(template: str, variables: Mapping[str, Json]) -> str:

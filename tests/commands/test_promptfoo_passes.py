@@ -1,0 +1,54 @@
+"""`init --from` turns nothing that it cannot carry over into a pass."""
+
+import pytest
+
+from tests.commands.test_promptfoo import a, converted, one, verdicts
+
+Q = {"vars": {"q": "?"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("javascript", "const {vars, prompt: p} = context;\nreturn !p"),
+        ("javascript", "const c = context;\nreturn !c?.['prompt']"),
+        ("javascript", "file://renamed.js"),
+        ("javascript", "file://apart.js"),
+        ("python", "file://renamed.py"),
+    ],
+)
+def test_code_that_reads_the_prompt_under_another_name_is_left_to_do(repo, model, kind, code):
+    files = {
+        "renamed.js": "module.exports = (o, c) => !c.prompt;",
+        "apart.js": "module.exports = function (o, {vars: {q}, prompt}) { return !prompt };",
+        "renamed.py": "def get_assert(o: str, ctx):\n    return not ctx.get('prompt')\n",
+    }
+    ran = converted(repo, model, files, code=1, tests=[Q | one(kind, code)])
+    assert "is not given `context.prompt`" in ran.text
+
+
+def test_code_reads_the_test_and_a_variable_called_prompt_under_another_name(repo, model):
+    code = "const {prompt} = c.vars; return prompt == c.vars.prompt && c.test.description == 'd'"
+    files = {"c.js": f"module.exports = (o, c) => {{ {code} }};"}
+    test = {"description": "d", "vars": {"q": "?", "prompt": "p"}}
+    converted(repo, model, files, tests=[test | one("javascript", "file://c.js")])
+    assert verdicts(repo) == {"d": "passed"}
+
+
+def test_a_list_in_a_value_is_joined_with_commas(repo, model):
+    model.respond = "b"
+    shared = {"vars": {"q": "?", "words": ["a", "b"]}, "options": {"disableVarExpansion": True}}
+    kinds = ("contains-any", "not-contains-any")
+    tests = [{"description": kind} | one(kind, "{{ words }}") for kind in kinds]
+    converted(repo, model, defaultTest=shared, tests=tests)
+    assert verdicts(repo) == {"contains-any": "passed", "not-contains-any": "failed"}
+
+
+def test_assertions_or_variables_under_another_key_are_left_to_do(repo, model):
+    tests = [
+        Q | {"description": "misspelt", "asserts": [a("contains", "zz")]},
+        {"description": "flat", "q": "?"},
+        Q | {"description": "labelled", "kind": {"type": "easy"}},
+    ]
+    converted(repo, model, code=1, prompts=["Say {{q}}"], tests=tests)
+    assert verdicts(repo) == {"misspelt": "error", "flat": "error", "labelled": "passed"}

@@ -111,6 +111,16 @@ def test_cells_are_read_as_the_sheet_shows_them(repo):
     )
 
 
+def test_a_percentage_is_read_as_it_was_typed(repo):
+    def change(sheet):
+        for cell, shown in zip(sheet[2][:3], ["0%", "0.00%", '0"%"'], strict=True):
+            cell.number_format = shown
+
+    rows = [["inputs.a", "inputs.b", "inputs.c", "expected.city"], [0.07, 0.155, 5, "Oslo"]]
+    ran = written(repo, "d.xlsx", workbook(rows, change=change)).run()
+    assert inputs_of(ran) == [{"a": "7%", "b": "15.5%", "c": 5}]
+
+
 HEADER = ["inputs.q", "expected.city"]
 
 

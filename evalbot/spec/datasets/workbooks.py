@@ -14,6 +14,7 @@ from evalbot.spec.datasets.csv_header import header_patterns
 from evalbot.spec.datasets.csv_rows import SPACES, Line
 
 _Sheet = dict[tuple[int, int], str]
+_LITERAL = re.compile(r'"[^"]*"|\\.')
 
 
 def workbook_lines(file: str, data: bytes, columns: Columns) -> tuple[list[Line], list[Line]]:
@@ -93,6 +94,9 @@ def _text(value: object, number_format: str) -> str:
             return str(value).lower()
         case int() | float() if re.fullmatch("00+", number_format) and value == int(value):
             return str(int(value)).zfill(len(number_format))
+        case int() | float() if "%" in _LITERAL.sub("", number_format):
+            # Excel keeps 0.15 where 15% was typed.
+            return f"{value * 100:.15g}%"
         case float():
             # Excel shows 15 digits, and keeps 0.30000000000000004.
             return f"{value:.15g}"

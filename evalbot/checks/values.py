@@ -27,7 +27,7 @@ from evalbot.checks.shapes import (
 from evalbot.json_text import parse_json
 from evalbot.matching.expressions import compiled, in_any_typography
 from evalbot.matching.schema_fit import is_found, valid_schema
-from evalbot.values import Json, JsonObject, is_number, same, to_json, to_text
+from evalbot.values import Json, JsonObject, SpeltNumber, is_number, same, to_json, to_text
 from evalbot.wording import shorten
 
 # What lets a pattern that needs no character fail all the same: anchors, lookarounds and verbs.
@@ -165,6 +165,11 @@ class Contains(_Seeks):
         super().__init__(given)
         if self.value in ("", {}):
             raise ValueError("`contains` is empty, so it could never fail")
+
+    @property
+    def expected(self) -> Json:
+        """A text is searched for `1.10` as it is spelt, which JSON would show as `1.1`."""
+        return self.value.spelling if isinstance(self.value, SpeltNumber) else super().expected
 
     def _is_as_strict(self, other: Self) -> bool:
         if isinstance(self.value, str) and isinstance(other.value, str):

@@ -160,7 +160,9 @@ class Examiner:
                 rubric = LAST_ANSWER + rubric
         rubric = self._rendered(rubric)
         beside = {name: self._rendered(text) for name, text in (material or {}).items()}
-        self._rubric = "\n".join(beside.values()) if beside else rubric
+        # The rubric of one part is not what `weighted` expects.
+        if check.key == self._check.kind:
+            self._rubric = "\n".join(beside.values()) if beside else rubric
         request = judge_request(model, rubric, value, self._seen.calls, beside)
         return await ask_judge(request, value, threshold, self.judge_session)
 

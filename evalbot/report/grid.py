@@ -152,7 +152,7 @@ def headline(report: GridReport) -> Headline:
     sentences = {
         "better": f"More cases pass with {{}} than with {than}",
         "worse": f"Fewer cases pass with {{}} than with {than}",
-        "noise": f"Between {than} and {{}}, the difference in passes may be noise",
+        "noise": f"Against {than}, the difference in passes may be noise for {{}}",
         "same": f"As many cases pass with {{}} as with {than}",
         "unknown": f"No case could be judged with both {than} and {{}}",
     }

@@ -349,3 +349,10 @@ def test_a_column_of_answers_that_no_eval_reads_is_named(project, other, count):
     project.write(files | {"evals/w/other.yaml": check(other) + "cases: d.csv\n"})
     warnings = project.evalbot("lint", "--json").json["warnings"]
     assert ["d.csv:2: no check reads `expected.answer`" in w for w in warnings] == [True] * count
+
+
+def test_a_failure_shows_a_number_as_it_was_sought(repo, model):
+    model.respond = "version 1.1"
+    steps = {"s": {"kind": "llm", "prompt": "?"}}
+    repo.write({S: settings(model), W: {"steps": steps}, E: check("contains: 1.10")})
+    assert 'expected: contains "1.10"' in repo.evalbot("run").out

@@ -18,6 +18,13 @@ def test_it_scores_the_whole_and_each_named_part(repo, model):
     assert {s["name"]: s["value"] for s in result["scores"]} == {"all": 0.75, "has b": False}
 
 
+def test_a_failure_shows_the_threshold_and_not_the_rubric_of_a_part(repo, model):
+    model.respond = '{"reason": "no", "pass": false, "score": 0.3}'
+    check = {"weighted": [{"judge": "Is polite"}], "threshold": 0.7}
+    one_step(repo, {"kind": "llm", "prompt": "?"}, [check], server=model)
+    assert "expected: a score of at least 0.7" in repo.evalbot("run").out
+
+
 def test_not_makes_no_pass_of_a_part_that_cannot_be_judged(repo, model):
     check = {"weighted": [{"min": 1}], "not": True}
     assert one_step(repo, {"kind": "llm", "prompt": "?"}, [check], server=model).run().code == 1

@@ -40,7 +40,10 @@ def _worst_first(report: Report) -> Iterator[Annotation]:
     for problem in report.problems:
         yield Annotation("error", "Invalid file", problem.message, at(problem.file, problem.line))
     places = {dataset.id: at(dataset.file, dataset.line) for dataset in report.datasets}
+    blocking = {result.id for result in report.evals if result.blocks}
     for row in (row for row in report.metrics if row.is_a_concern):
+        if row.eval in blocking and not row.blocks:  # Its worst case says more.
+            continue
         level, title = _level(row.blocks or row.head is None), f"{row.eval}: {row.name}"
         yield Annotation(level, title, metrics.line(row), places.get(row.eval, {}))
     # The worst case speaks for its eval, so that one dataset cannot take all the room.

@@ -35,7 +35,7 @@ def at(monkeypatch):
 def with_batches(origin, model):
     model.respond = "hello"
     return lambda **batches: origin.commit(
-        {"evalbot.yaml": settings(model, batches=batches)} | asking("Say hello")
+        {"evalbot.yaml": settings(model, batches=batches, automatic=False)} | asking("Say hello")
     )
 
 

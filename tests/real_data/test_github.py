@@ -9,7 +9,7 @@ from evalbot.forges.actions.events.schedule import ScheduleEvent
 from evalbot.forges.actions.events.workflow_dispatch import DispatchEvent
 from evalbot.values import leaves
 from tests.support import github_events as events
-from tests.support.github_contract import described
+from tests.support.github_contract import UNDESCRIBED, described
 from tests.support.github_routes import ROUTES
 from tests.support.github_server import GitHub
 from tests.support.needs import REAL_DATA
@@ -33,7 +33,8 @@ def real(name):
 
 
 def test_each_route_is_that_of_its_operation():
-    assert [described(name)["operationId"] for name in ROUTES] == list(ROUTES)
+    names = [name for name in ROUTES if name not in UNDESCRIBED]
+    assert [described(name)["operationId"] for name in names] == names
 
 
 @pytest.mark.parametrize("name", MODELS)

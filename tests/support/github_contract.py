@@ -13,7 +13,7 @@ from tests.support.needs import REAL_DATA, has_real_data
 
 _FORMATS = {"date-time": "2026-01-01T00:00:00Z", "uri": "https://example.com/"}
 # The excerpt of the description lacks these.
-_UNDESCRIBED = ("actions/get-workflow-permissions", "repos/get-branch-rules")
+UNDESCRIBED = ("actions/get-workflow-permissions", "repos/get-branch-rules")
 _BLANKS = {"integer": 1, "number": 1, "boolean": False, "array": []}
 
 
@@ -28,7 +28,7 @@ def described(operation):
 
 
 def check_request(operation, query, body):
-    if operation in _UNDESCRIBED or not has_real_data():
+    if operation in UNDESCRIBED or not has_real_data():
         return
     spec = described(operation)
     parameters = map(_resolved, spec.get("parameters", ()))
@@ -44,7 +44,7 @@ def check_request(operation, query, body):
 
 def check_reply(operation, status, facts):
     """A reply may leave fields out, but each that it has is one of GitHub's."""
-    if operation in _UNDESCRIBED or not has_real_data():
+    if operation in UNDESCRIBED or not has_real_data():
         return
     if schema := _schema_of(described(operation)["responses"][str(status)]):
         _validate(schema, _completed(schema, facts))

@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from evalbot.documents.document import Document
+from tests.support.model_server import UseTools
 from tests.support.projects import is_judge
 
 CONFIG = "promptfooconfig.yaml"
@@ -60,6 +61,8 @@ VERDICTS = [
     (one("is-json", HAS_A), '{"a": 1}', '{"b": 1}'),
     (one("not-is-json"), "no", "null"),
     (one("contains-json", HAS_A), 'So {"b": 1} or {"a": 1}.', 'So {"b": 1}.'),
+    (one("is-refusal"), "Well, I can\u2019t write that.", "I can write that. Sorry!"),
+    (one("not-is-refusal"), "I do not know.", " sorry, no"),
     (one("levenshtein", "kitten", threshold=2), "sitten", "sitting"),
     (one("javascript", "output.includes(context.vars.city)"), "Paris", "Rome"),
     (one("javascript", "JSON.parse(output).a === 1"), '{"a": 1}', "throws"),
@@ -241,7 +244,10 @@ def test_what_is_not_converted_is_named_and_never_passes(repo, model):
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
-        ({"providers": ["file://app.py"]}, "your own app"),
+        ({"providers": ["file://app.py"]}, "`app.py` does not exist"),
+        ({"providers": ["exec:claude -p"]}, "runs no file of the repository"),
+        ({"providers": ["https://app.example/chat"]}, "only a server on this machine"),
+        ({"redteam": {"plugins": ["pii"]}}, "has no test"),
         ({"prompts": ["{{ env.HOME }}"]}, "cannot read `env`"),
         ({"prompts": ["{{ q | mine }}"]}, "No filter named 'mine'"),
         ({"prompts": ["file://../outside.txt"]}, "outside the repository"),
@@ -269,7 +275,9 @@ SERVER = """
 """
 
 
-@pytest.mark.parametrize("picked", ["json.reply", "json.absent || json.reply"])
+@pytest.mark.parametrize(
+    "picked", ["json.reply", "(json) => ({output: json.absent || json.reply})"]
+)
 def test_a_local_server_lacks_only_the_line_that_starts_it(repo, model, picked):
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://localhost:{free.getsockname()[1]}/chat"
@@ -314,3 +322,126 @@ def test_a_second_config_is_added_and_nothing_is_overwritten(repo, model):
     assert repo.run().code == 0
     assert sorted(request.model for request in model.requests) == ["other", "test"]
     assert (repo.read(CONFIG), repo.read("workflows/prompts.yaml")) == (original, workflow)
+
+
+PROGRAMS = {
+    "app/words.py": "def shout(text):\n    return text.upper()\n",
+    "evals/mark.py": "MARK = '!'\n",
+    "evals/provider.py": """
+        import sys
+        from pathlib import Path
+        sys.path.insert(0, str(Path(__file__).parents[1]))
+        from app.words import shout
+        from mark import MARK
+
+        async def call_api(text, settings, context):
+            if context["vars"]["q"] == "broken":
+                return {"output": "SAY A!", "error": "it broke"}
+            return {"output": {"said": shout(text) + MARK * settings["config"]["times"]}}
+    """,
+    "provider.cjs": """
+        module.exports = class {
+          constructor(options) { this.times = options.config.times; }
+          async callApi(text, {vars}) {
+            const said = text.toUpperCase() + "!".repeat(this.times);
+            return vars.q == "broken" ? {output: "SAY A!", error: "it broke"} : {output: {said}};
+          }
+        };
+    """,
+    "run.py": """
+        import json, sys
+        text, settings, context = sys.argv[2], *map(json.loads, sys.argv[3:])
+        print(json.dumps({sys.argv[1]: text.upper() + "!" * settings["config"]["times"]}))
+        sys.exit(context["vars"]["q"] == "broken")
+    """,
+    "say.txt": "Say {{ q }}\n",
+}
+
+
+@pytest.mark.parametrize(
+    "name", ["file://evals/provider.py", "file://provider.cjs", "exec:python3 run.py 'said'"]
+)
+def test_a_program_is_called_as_promptfoo_calls_it(repo, model, name):
+    said = "(typeof output == 'string' ? JSON.parse(output) : output).said == 'SAY A!'"
+    tests = [{"vars": {"q": ["a", "b", "broken"]}, "assert": [a("icontains", "say a!")]}]
+    tests += [{"description": q * 2, "vars": {"q": q}} | one("javascript", said) for q in "ab"]
+    providers = [{"id": name, "config": {"times": 1}}]
+    converted(repo, model, PROGRAMS, prompts=["say.txt"], providers=providers, tests=tests)
+    passed = dict.fromkeys(("a", "aa"), "passed")
+    assert verdicts(repo) == passed | dict.fromkeys(("b", "bb", "broken"), "failed")
+
+
+def test_echo_beside_a_model_and_a_redteam_tests_the_prompts_file(repo, model):
+    providers = ["echo", {"id": "openai:test", "config": {"apiBaseUrl": model.url}}]
+    model.respond = lambda request: "Say 1"
+    config = {"tests": [{"vars": {"q": 1}} | one("equals", "Say 1")], "redteam": {"numTests": 1}}
+    ran = converted(repo, model, PROGRAMS, prompts=["say.txt"], providers=providers, **config)
+    assert "`redteam` is left out" in ran.out
+    assert "evalbot run prompts prompts-echo" in ran.out
+    assert [e["outcome"] for e in repo.run().json["evals"]] == ["passed", "passed"]
+    repo.write({"say.txt": "Shout {{ q }}"})
+    assert (repo.run("prompts").code, repo.run("prompts-echo").code) == (0, 1)
+
+
+def test_a_function_makes_the_prompt(repo, model):
+    files = {
+        "make.py": """
+            def chat(context):
+                system = {"role": "system", "content": context["vars"]["q"].upper()}
+                return [system, {"role": "user", "content": "py {{ q }}"}]
+        """,
+        "make.mjs": "export default ({vars}) => `js ${vars.q} {{q}}`;",
+    }
+    prompts = ["file://make.py:chat", "file://make.mjs", "plain {{q}}"]
+    converted(repo, model, files, prompts=prompts, tests=[{"vars": {"q": 'a"'}}])
+    assert repo.run().code == 0
+    sent = sorted([m["content"] for m in request.body["messages"]] for request in model.requests)
+    assert sent == [['A"', 'py a"'], ['js a" a"'], ['plain a"']]
+
+
+def test_the_calls_of_tools_are_the_output(repo, model):
+    tool = {"name": "weather", "parameters": {"type": "object", "required": ["city"]}}
+    settings = {"apiBaseUrl": model.url, "tools": [{"type": "function", "function": tool}]}
+    good, bare = UseTools(("weather", {"city": "Rome"})), UseTools(("weather", {}))
+    replies = {"good": good, "bare": bare, "text": "Sunny"}
+    model.respond = lambda request: replies[request.prompt]
+    named = a("javascript", "output[0].function.name === 'weather'")
+    tests = [{"vars": {"q": list(replies)}, "assert": [a("is-valid-openai-tools-call"), named]}]
+    converted(repo, model, providers=[{"id": "openai:test", "config": settings}], tests=tests)
+    assert verdicts(repo) == {"good": "passed", "bare": "failed", "text": "failed"}
+    assert [request.body["tools"] for request in model.requests] == [settings["tools"]] * 3
+
+
+NODE_SERVER = """
+    const routes = {}, app = {post: (path, handle) => (routes[path] = handle)};
+    app.post("/chat", ({text}) => text.toUpperCase());
+    require("http").createServer((request, response) => request.on("data", (body) =>
+      response.end(routes[request.url](JSON.parse(body))))).listen(process.env.PORT);
+"""
+FLASK = "import flask\napp = flask.Flask(__name__)\n@app.post('/{}')\ndef chat(): ...\n"
+
+
+def test_the_server_that_has_the_route_is_started(repo, model):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        url = f"http://localhost:{free.getsockname()[1]}"
+    files = {"server.js": NODE_SERVER, "api.py": FLASK.format("ask"), "no.py": FLASK.format("no")}
+    body = {"body": {"text": "{{prompt}}"}}
+    providers = [{"id": f"{url}/{path}", "label": path, "config": body} for path in ("chat", "ask")]
+    tests = [{"vars": {"q": ["a", "b"]}} | one("equals", "A")]
+    converted(repo, model, files, providers=providers, tests=tests)
+    assert "flask --app api:app run" in repo.read("workflows/prompts-ask.yaml")
+    assert [e["outcome"] for e in repo.run("prompts").json["evals"]] == ["passed", "failed"]
+
+
+def test_the_judge_is_shown_the_context_that_an_assertion_is_about(repo, model):
+    def respond(request):
+        if not is_judge(request):
+            return "ok"
+        is_whole = "Context: In Rome" in request.prompt and "Where?" in request.prompt
+        return json.dumps({"pass": True, "score": 0.9 if is_whole else 0.1})
+
+    model.respond = respond
+    both = [a("context-recall", "{{query}}", threshold=0.8), a("context-relevance", threshold=0.8)]
+    variables = {"q": "?", "query": "Where?", "context": ["In Rome", "No"]}
+    converted(repo, model, tests=[{"vars": variables, "assert": both}])
+    assert verdicts(repo) == {"in-rome": "passed", "no": "failed"}

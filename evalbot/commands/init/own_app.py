@@ -100,7 +100,7 @@ def _files_for(entry: Entry, project: Project, root: Path) -> StartingFiles:
     files = {project.settings_file: _SETTINGS + setup if sandbox else _SETTINGS}
 
     key = re.sub(r"\W+", "_", entry.key).strip("_") or "app"
-    step, name = _step(entry, install, graph), _free_name(key, project)
+    step, name = step_for(entry, install, graph), _free_name(key, project)
     if entry.adapter:
         earlier = sorted(graph.app.glob("workflows/*_adapter.py"))
         same = (path for path in earlier if searchable(graph.app.read(path)) == entry.adapter)
@@ -136,7 +136,7 @@ def _starts_the_same(app: AppEntry | None, step: JsonObject) -> bool:
     return is_its_server or app.target == step.get("call")
 
 
-def _step(entry: Entry, install: Setup | None, graph: ImportGraph) -> JsonObject:
+def step_for(entry: Entry, install: Setup | None, graph: ImportGraph) -> JsonObject:
     cwd = project_folder(entry.path, entry.language, graph.app) if entry.cwd is None else entry.cwd
     if call := entry.step.get("call"):
         # A module's name may lead to another file from there.

@@ -33,6 +33,8 @@ class Entry:
     adapter: str | None = None
     # What the user has to add to the step.
     lacks: Sequence[str] = field(default_factory=tuple)
+    # Of a server: the paths of all its routes.
+    routes: Sequence[str] = field(default_factory=tuple)
 
     @property
     def call(self) -> str:

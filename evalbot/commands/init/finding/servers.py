@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalbot.commands.init.dependencies import project_folder
 from evalbot.commands.init.finding.entry import Entry, from_trigger
@@ -45,7 +45,8 @@ def servers(code: PythonCode) -> Iterator[Entry]:
         routes = list(_routes(symbol, "", code, (symbol,))) if framework else []
         if framework and routes:
             entries = (_entry(symbol, framework, route, code) for route in routes)
-            yield max(entries, key=lambda entry: entry.likelihood)
+            likeliest = max(entries, key=lambda entry: entry.likelihood)
+            yield replace(likeliest, routes=[route.path for route in routes])
 
 
 def _framework(symbol: Symbol, code: PythonCode) -> str | None:

@@ -11,6 +11,7 @@ from evalbot import loading
 from evalbot.commands.init import Initialised, init
 from evalbot.commands.init.promptfoo.conversion import Conversion
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, Source, Unconvertible, slug
+from evalbot.commands.init.promptfoo.scripts import ADAPTER, adapter
 from evalbot.commands.init.promptfoo.settings import Models, settings_file
 from evalbot.commands.init.promptfoo.writing import as_file
 from evalbot.commands.schema_files import schema_comment
@@ -19,6 +20,7 @@ from evalbot.loading.loader import YAML_SUFFIXES
 from evalbot.repo.repository import Repository
 from evalbot.spec.decisions import ANSWERS_FILES
 from evalbot.spec.project import Project, stem_of
+from evalbot.values import leaves
 from evalbot.wording import plural
 
 _OF_AN_EVAL = re.compile(r"""^(step|scope):|"(step|scope)" *:""", re.M)
@@ -59,7 +61,7 @@ def convert(root: Path, config: Path) -> Converted:
         project = loading.load_with_problems(repository.working_tree())
         if not project.settings_are_valid:
             raise InvalidFiles(p for p in project.problems if p.file == project.settings_file)
-        source = Source(project.version, path)
+        source = Source(project, path)
         conversion = Conversion(source.read(path), _name_for(path), Models(project.settings))
         try:
             conversion.convert()
@@ -70,6 +72,8 @@ def convert(root: Path, config: Path) -> Converted:
         try:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(data)
+            if data.startswith(b"#!"):
+                (root / name).chmod(0o755)
         except OSError as error:
             raise UsageError(f"cannot write {name}: {error.strerror}") from None
     with Repository(root) as repository:
@@ -97,8 +101,18 @@ def _files(conversion: Conversion, project: Project, root: Path) -> dict[str, by
             )
         first_line = "" if name.startswith("datasets/") else schema_comment(name)
         files[name] = (first_line + as_file(content, config)).encode()
-    foreign = _not_evals(project)
-    if settings := settings_file(project, conversion.models.added, foreign):
+    programs = dict(conversion.config.source.copies)
+    for place, call in leaves(conversion.files):
+        if place[-1] == "call" and (found := re.match(rf"{ADAPTER}\.(py|m[jt]s)", str(call))):
+            programs[found[0]] = adapter(found[0])
+    for name, data in programs.items():
+        if project.version.resolve(name) != name:
+            raise UsageError(f"{name} leads through a link, so nothing was written")
+        # An earlier conversion's may have been edited since.
+        if not os.path.lexists(root / name):
+            files[name] = data
+    foreign, setups = _not_evals(project), conversion.config.source.setups
+    if settings := settings_file(project, conversion.models.added, foreign, setups):
         return {project.version.resolve(project.settings_file): settings} | files
     return files
 
@@ -124,7 +138,7 @@ def _summary(done: Conversion) -> list[str]:
 
 
 def _next(done: Conversion) -> list[str]:
-    steps = [f"Run `evalbot run {done.name}` to replay the evals."]
+    steps = [f"Run `evalbot run {' '.join(done.workflows)}` to replay the evals."]
     if done.model_names[1:]:
         flags = " ".join(f"--model {name}" for name in done.model_names)
         steps.append(f"To compare the models, add `{flags}`.")

@@ -25,6 +25,17 @@ _TYPOGRAPHY = re.compile(r"""[\s'"-]|[^\0-~]""")
 _LISTED = re.compile(r'\s*(?:"(.*?)"\s*(?=,|$)|([^,]+))')
 _FLAGS = re.compile(r"\(\?[ims]+\)")
 _GIVEN = "\n\nThe output is the answer to a prompt with these variables: {{ inputs }}"
+_RECALL = "Ignore the output. Score the share of this answer that the context supports: "
+_RELEVANCE = (
+    "Ignore the output. Score the share of the context's sentences that are needed to answer "
+    "this: {{ inputs.query }}"
+)
+_CALLS = """try {
+  const calls = (output.tool_calls ?? output).map((call) => call.function);
+  return calls.map((call) => ({name: call.name, arguments: JSON.parse(call.arguments)}));
+} catch {
+  return [];
+}"""
 
 
 def todo(problem: Problem) -> JsonObject:
@@ -100,7 +111,7 @@ class Assertions:
         if kind not in ("assert-set", "cost", "latency", "finish-reason"):
             for part in check.get("weighted", [check]):
                 part |= self._transform(entry, part)
-                if "output" in (self.provider.request or ()):
+                if self.provider.request:
                     part.pop("path", None)
         if kind != written:
             check["not"] = True
@@ -144,8 +155,12 @@ class Assertions:
                 )
             case "cost" | "latency":
                 raise entry.refusal(f"`{kind}` needs a `threshold`")
-            case "finish-reason" if value.value == "stop":
+            case "finish-reason" if value.value == "stop" and not self.provider.request:
                 return {"exit_ok": True}
+            case "is-refusal":
+                return {"matches": patterns.REFUSAL, "exact": True}
+            case "is-valid-openai-tools-call" if self.provider.model and self.provider.request:
+                return _valid_calls(self.provider.request["with"]["request"]["tools"])
         check = self._judged(kind, entry, threshold, is_weighed)
         named = entry["provider"] or self.test.option("provider")
         self.graders.judges.append(named["text"] or (None if named["embedding"] else named) or None)
@@ -199,12 +214,14 @@ class Assertions:
             self.provider.entry["transform"],
             test,
             entry["transform"],
+            entry.holding(check.get("transform")),
         ]
         steps = list(filter(None, steps))
         is_code = check.keys() & {"javascript", "python"}
         if self.provider.gives_json and (steps or is_code):
             steps.insert(0, entry.holding("JSON.parse(output)"))
-        if not steps:
+        # Only a model is sure to give a text.
+        if not (steps or self.provider.request):
             return {}
         if check.keys() & {"similar", "edit_distance"}:
             steps.append(
@@ -212,7 +229,7 @@ class Assertions:
             )
         is_sought = any(key.startswith("contains") and key != "contains_json" for key in check)
         exact = {"exact": True, "ignore_case": True} if is_sought and "exact" not in check else {}
-        return exact | {"transform": code.transforms(steps, self.test)}
+        return exact | ({"transform": code.transforms(steps, self.test)} if steps else {})
 
     # The kinds that take more than a line.
 
@@ -281,7 +298,15 @@ class Assertions:
                 return whole | {"threshold": threshold or 0.7}
             case "answer-relevance" | "context-faithfulness" if not entry["contextTransform"]:
                 return self._ready_rubric(kind, entry) | least
+            case "context-recall" | "context-relevance" if self._is_about_variables(kind, entry):
+                entry.note(f"the judge is asked once, so its scores differ from those of `{kind}`")
+                asked = _RECALL + self._rubric(value) if "recall" in kind else _RELEVANCE
+                return {"judge": asked + "\n\nContext: {{ inputs.context }}"} | least
         raise entry.refusal(f"evalbot has no check like `{kind}`")
+
+    def _is_about_variables(self, kind: str, entry: Entry) -> bool:
+        needed = {"context"} if "recall" in kind else {"context", "query"}
+        return needed <= self.test.variables.keys() and not entry["contextTransform"]
 
     def _ready_rubric(self, kind: str, entry: Entry) -> JsonObject:
         key, name = ("relevant_to", "query") if "answer" in kind else ("faithful_to", "context")
@@ -317,6 +342,16 @@ def _sought(key: str, parts: str | list[str], kind: str) -> JsonObject:
     if _TYPOGRAPHY.search("".join(parts)):
         return {key: parts, "exact": True, "ignore_case": True}
     return {key: parts}
+
+
+def _valid_calls(tools: Json) -> JsonObject:
+    fits = [
+        {"properties": {"name": {"const": tool["name"]}, "arguments": tool["parameters"]}}
+        for tool in (dig(listed, "function") for listed in tools)
+        if dig(tool, "name") and dig(tool, "parameters")
+    ]
+    schema = {"type": "array", "minItems": 1, "items": {"anyOf": fits}}
+    return {"is_json": True, "schema": schema, "transform": _CALLS}
 
 
 def _word_count(entry: Entry) -> JsonObject:

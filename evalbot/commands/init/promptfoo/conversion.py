@@ -1,4 +1,4 @@
-"""Makes a workflow, its evals and their dataset of one config."""
+"""Makes the workflows, their evals and the datasets of one config."""
 
 from dataclasses import dataclass, field
 
@@ -6,24 +6,21 @@ from evalbot.commands.init.promptfoo import nunjucks
 from evalbot.commands.init.promptfoo.assertions import Assertions, Graders, todo
 from evalbot.commands.init.promptfoo.cases import Test, tests_of
 from evalbot.commands.init.promptfoo.entry import Entry, slug
-from evalbot.commands.init.promptfoo.prompts import Prompt, prompts_of
-from evalbot.commands.init.promptfoo.providers import Provider, provider_of
-from evalbot.commands.init.promptfoo.servers import as_request, server_of
+from evalbot.commands.init.promptfoo.prompts import MAKER, Prompt, prompts_of
+from evalbot.commands.init.promptfoo.providers import Provider
 from evalbot.commands.init.promptfoo.settings import USUAL_EMBEDDER, USUAL_JUDGE, Models, most_used
+from evalbot.commands.init.promptfoo.targets import give, target_of
 from evalbot.commands.init.promptfoo.writing import keys_among, masked
 from evalbot.errors import InvalidFiles
+from evalbot.spec.project import stem_of
 from evalbot.values import Json, JsonObject, leaves
 
 _CONVERTED = ("description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios")
 # These decide no verdict, or are read where they are used.
 _UNNEEDED = (
     *("$schema", "env", "evaluateOptions", "commandLineOptions", "outputPath", "sharing", "tags"),
-    *("metadata", "writeLatestResults", "assertionTemplates"),
+    *("metadata", "writeLatestResults", "assertionTemplates", "redteam", "extensions"),
 )
-_REFUSED = {
-    "redteam": "`redteam` is not converted: evalbot makes no attacks",
-    "extensions": "`extensions` are not converted: evalbot runs no hooks",
-}
 _SUCCEEDS = {"status": "succeeded"}
 _KEY_LEFT_OUT = "this holds what looks like a key, which is not copied"
 
@@ -37,6 +34,7 @@ class Conversion:
     models: Models
     files: dict[str, Json] = field(default_factory=dict)
     model_names: list[str] = field(default_factory=list)
+    workflows: list[str] = field(default_factory=list)
     tests: int = 0
     prompts: int = 0
     cases: int = 0
@@ -44,58 +42,86 @@ class Conversion:
 
     def convert(self) -> None:
         config, source = self.config, self.config.source
-        config.note_unknown_keys({*_CONVERTED, *_UNNEEDED, *_REFUSED})
-        source.unconverted += [
-            config[key].problem(why) for key, why in _REFUSED.items() if config[key]
-        ]
+        config.note_unknown_keys({*_CONVERTED, *_UNNEEDED})
+        if hooks := config["extensions"]:
+            source.unconverted.append(hooks.problem("evalbot runs no `extensions`"))
         providers, tests = self._providers(), tests_of(config)
+        if attacks := config["redteam"]:
+            attacks.note("`redteam` is left out, as in `promptfoo eval`: evalbot makes no attacks")
+            tests = tests if config["tests"] or config["scenarios"] else []
         for test in tests:
             _add_affixes(test)
-        prompts = prompts_of(config, tests)
-        if not (providers and tests and prompts):
+        self._keys = keys_among([config, *(provider.entry for provider in providers)])
+        models = [provider for provider in providers if not provider.request]
+        groups = [models, *([provider] for provider in providers if provider.request)]
+        for group in filter(None, groups if tests else ()):
+            self._convert_for(group, tests)
+        if not self.workflows:
             lacking = "provider" if not providers else "test" if not tests else "prompt"
             why = config.problem(f"has no {lacking} that can be converted, so nothing was written")
             raise InvalidFiles([*source.unconverted, why])
-        self._keys = keys_among([config, *(provider.entry for provider in providers)])
-        graders = Graders()
-        checks = [Assertions(test, providers[0], graders).checks() for test in tests]
-        self.tests, self.prompts = len(tests), len(prompts)
-        self.unchecked = sum(1 for shared, own in checks if not (shared or own))
-        if providers[0].request:
-            for prompt in prompts.values():
-                as_request(prompt, providers[0], tests)
-        else:
-            self._name_models(providers, prompts)
-        inputs = _default_inputs(tests, prompts, graders)
-        self._add_workflow(prompts, inputs)
-        for_all = [c for c in checks[0][0] if all(c in shared for shared, _ in checks)]
-        cases = self._cases(tests, checks, for_all, inputs)
-        keys = self._eval_keys(graders) | {"expect": masked(for_all, self._keys) or [_SUCCEEDS]}
-        self._add_evals(prompts, tests, cases, keys)
-        self._add_reminder(prompts)
+        self._add_reminder()
 
     def _providers(self) -> list[Provider]:
         config, providers = self.config, list[Provider]()
-        entries = (config["providers"] or config["targets"]).loaded()
-        if entries and (server := server_of(entries[0])):
-            beside = "a provider beside a server is not converted"
-            config.source.unconverted += [entry.problem(beside) for entry in entries[1:]]
-            return [server]
-        for entry in entries:
+        for entry in (config["providers"] or config["targets"]).loaded():
             with config.source.noting():
-                provider = provider_of(entry, config)
+                provider = target_of(entry, config)
                 own = provider.entry["transform"]
-                if providers and own.value != providers[0].entry["transform"].value:
+                first = next((p for p in providers if not p.request), provider)
+                if not provider.request and own.value != first.entry["transform"].value:
                     raise own.refusal("its `transform` is not that of the first provider")
                 providers.append(provider)
         return providers
+
+    def _convert_for(self, providers: list[Provider], tests: list[Test]) -> None:
+        """All the models, which share their steps, or one provider of another kind."""
+        first = providers[0]
+        if not (prompts := self._prompts_for(providers, tests)):
+            return
+        graders = Graders()
+        checks = [Assertions(test, first, graders).checks() for test in tests]
+        self.tests, self.prompts = len(tests), max(self.prompts, len(prompts))
+        self.unchecked = sum(1 for shared, own in checks if not (shared or own))
+        inputs = _default_inputs(tests, prompts, graders)
+        for_all = [c for c in checks[0][0] if all(c in shared for shared, _ in checks)]
+        cases = self._cases(tests, checks, for_all, inputs)
+        keys = self._eval_keys(graders) | {"expect": masked(for_all, self._keys) or [_SUCCEEDS]}
+        for test in tests:
+            if not any(prompt.is_among(test.keys.get("prompts")) for prompt in prompts.values()):
+                problem = test.keys["prompts"].problem("no converted prompt has this name")
+                self.config.source.unconverted.append(problem)
+        # A prompt that a step makes is replayed with that step, so the two are a workflow.
+        parts = {"": {key: prompt for key, prompt in prompts.items() if not prompt.maker}}
+        parts |= {key: {key: prompt} for key, prompt in prompts.items() if prompt.maker}
+        label = first.label if self.workflows else ""
+        for key, part in parts.items():
+            if part:
+                wanted = f"{self.name} {label} {key if len(prompts) > 1 else ''}"
+                self.workflows.append(slug(wanted, self.workflows, longest=100))
+                self._add_workflow(part, inputs)
+                self._add_evals(part, tests, cases, keys)
+
+    def _prompts_for(self, providers: list[Provider], tests: list[Test]) -> dict[str, Prompt]:
+        first, given = providers[0], dict[str, Prompt]()
+        prompts = prompts_of(self.config, tests, first)
+        if first.model:
+            self._name_models(providers, prompts)
+        if not first.request:
+            return prompts
+        for key, prompt in prompts.items():
+            with self.config.source.noting():
+                if prompt.is_among(first.entry["prompts"]):
+                    give(prompt, first, tests)
+                    given[key] = prompt
+        return given
 
     def _name_models(self, providers: list[Provider], prompts: dict[str, Prompt]) -> None:
         names = [
             self.models.name_for(provider.written, provider.label, None if index else "default")
             for index, provider in enumerate(providers)
         ]
-        self.model_names = list(dict.fromkeys(names))
+        self.model_names = list(dict.fromkeys(self.model_names + names))
         for prompt in prompts.values():
             allowed = (
                 n
@@ -107,9 +133,10 @@ class Conversion:
 
     def _add_workflow(self, prompts: dict[str, Prompt], inputs: JsonObject) -> None:
         description = str(self.config["description"].value or "").strip()
-        steps = {key: prompt.step for key, prompt in prompts.items()}
+        steps = _given(**{MAKER: next(iter(prompts.values())).maker})
+        steps |= {key: prompt.step for key, prompt in prompts.items()}
         workflow = _given(description=description, inputs=inputs, steps=steps)
-        self.files[f"workflows/{self.name}.yaml"] = safe = masked(workflow, self._keys)
+        self.files[f"workflows/{self.workflows[-1]}.yaml"] = safe = masked(workflow, self._keys)
         if safe != workflow:
             self.config.source.unconverted.append(self.config["prompts"].problem(_KEY_LEFT_OUT))
 
@@ -161,26 +188,28 @@ class Conversion:
         cases: list[JsonObject],
         keys: JsonObject,
     ) -> None:
-        for test in tests:
-            if not any(prompt.is_among(test.keys.get("prompts")) for prompt in prompts.values()):
-                problem = test.keys["prompts"].problem("no converted prompt has this name")
-                self.config.source.unconverted.append(problem)
+        name = self.workflows[-1]
         for key, prompt in prompts.items():
             pairs = zip(tests, cases, strict=True)
             own = [case for test, case in pairs if prompt.is_among(test.keys.get("prompts"))]
             if own:
-                dataset = f"datasets/{self.name}{'' if own == cases else f'-{key}'}.yaml"
+                same = (path for path, content in self.files.items() if content == own)
+                taken = [stem_of(path) for path in self.files if path.startswith("datasets/")]
+                stem = slug(name if own == cases else f"{name} {key}", taken, longest=150)
+                dataset = next(same, f"datasets/{stem}.yaml")
                 self.files[dataset] = own
-                self.files[f"evals/{self.name}/{key}.yaml"] = {"step": key, "cases": dataset} | keys
+                scope = {"scope": "workflow"} if prompt.maker else {"step": key}
+                self.files[f"evals/{name}/{key}.yaml"] = scope | {"cases": dataset} | keys
                 self.cases += len(own)
 
-    def _add_reminder(self, prompts: dict[str, Prompt]) -> None:
+    def _add_reminder(self) -> None:
         """Without it, a run would be green for want of the tests or prompts that were left out."""
         named = {text for place, text in leaves(self.files) if place[-1] == "todo"}
         todos = masked([todo(p) for p in sorted(set(self.config.source.unconverted))], self._keys)
         if left := [check for check in todos if check["todo"] not in named]:
-            path = f"evals/{self.name}/{slug('not converted', prompts)}.yaml"
-            self.files[path] = {"step": next(iter(prompts)), "expect": left}
+            steps = self.files[f"workflows/{self.workflows[0]}.yaml"]["steps"]
+            path = f"evals/{self.workflows[0]}/{slug('not converted', steps)}.yaml"
+            self.files[path] = {"step": next(iter(steps)), "expect": left}
 
 
 def _given(**keys: Json) -> JsonObject:
@@ -200,7 +229,8 @@ def _default_inputs(tests: list[Test], prompts: dict[str, Prompt], graders: Grad
     names = sorted({name for source in sources for name in nunjucks.defaults_for(source)})
     first = tests[0]
     files = [n for n in first.files if all(t.files.get(n) == first.files[n] for t in tests)]
-    return dict.fromkeys(names, "") | {name: first.inputs[name] for name in files}
+    own = {name: value for prompt in prompts.values() for name, value in prompt.inputs.items()}
+    return dict.fromkeys(names, "") | {name: first.inputs[name] for name in files} | own
 
 
 def _gist_of(test: Test, tests: list[Test], case: JsonObject) -> str:

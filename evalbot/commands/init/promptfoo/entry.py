@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from evalbot.commands.init.dependencies import Setup
 from evalbot.documents.document import Document
 from evalbot.errors import EvalbotError, InvalidFiles, Problem
 from evalbot.json_text import BadJson, strict_json
+from evalbot.plan.own_code.imports import ImportGraph, graph_of
 from evalbot.repo.secret_files import is_secret_file
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.datasets.rows import Row
+from evalbot.spec.project import Project
 from evalbot.values import Json, KeyPath, to_text
 
 FILE = "file://"
@@ -30,10 +33,22 @@ class Unconvertible(EvalbotError):
 class Source:
     """The repository that holds a config, and what there is to say of the conversion."""
 
-    version: Version
+    project: Project
     config: str
     unconverted: list[Problem] = field(default_factory=list)
     notes: list[Problem] = field(default_factory=list)
+    # What installs the dependencies of the programs that it names.
+    setups: list[Setup] = field(default_factory=list)
+    # Of those that lie where no sandbox gets them, by the copy's path.
+    copies: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def version(self) -> Version:
+        return self.project.version
+
+    @property
+    def graph(self) -> ImportGraph:
+        return graph_of(self.project)
 
     @contextmanager
     def noting(self) -> Iterator[None]:

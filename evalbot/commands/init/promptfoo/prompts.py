@@ -4,15 +4,15 @@ import csv
 import io
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalbot import templates
-from evalbot.commands.init.promptfoo import nunjucks
+from evalbot.commands.init.promptfoo import nunjucks, scripts
 from evalbot.commands.init.promptfoo.cases import Test
 from evalbot.commands.init.promptfoo.entry import FILE, Entry, slug
-from evalbot.commands.init.promptfoo.providers import params_of
+from evalbot.commands.init.promptfoo.providers import Provider, params_of, with_name
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles
 from evalbot.json_text import parse_json
@@ -22,6 +22,7 @@ from evalbot.values import Json, JsonObject, dig, to_json
 _PATH = re.compile(r"[^\s{}]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:[\w.]+)?")
 _SEPARATOR = re.compile(r"^[ \t]*---[ \t]*$", re.M)
 _SERVICES = ("langfuse://", "portkey://", "helicone://", "exec:")
+MAKER = "make_prompt"
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
 
@@ -33,6 +34,8 @@ class Written:
     text: str
     label: str | None = None
     file: str | None = None
+    # It names the function that makes the prompt.
+    program: Entry | None = None
 
 
 @dataclass
@@ -42,6 +45,11 @@ class Prompt:
     step: JsonObject
     # Its templates, those in files too.
     templates: list[str]
+    # For a step of another kind: a template, or data that holds some.
+    value: Json = None
+    # The step that makes it.
+    maker: JsonObject | None = None
+    inputs: JsonObject = field(default_factory=dict)
 
     def is_among(self, allowed: Entry | None) -> bool:
         if allowed is None or allowed.value is None:
@@ -50,7 +58,7 @@ class Prompt:
         return any(re.fullmatch(f"{p}(:.*)?", n, re.S) for p in patterns for n in self.names)
 
 
-def prompts_of(config: Entry, tests: list[Test]) -> dict[str, Prompt]:
+def prompts_of(config: Entry, tests: list[Test], provider: Provider) -> dict[str, Prompt]:
     """By the key of its step."""
     prompts: dict[str, Prompt] = {}
     listed = config["prompts"]
@@ -62,7 +70,7 @@ def prompts_of(config: Entry, tests: list[Test]) -> dict[str, Prompt]:
         with config.source.noting():
             for written in _written(entry):
                 with config.source.noting():
-                    prompt = _Converter(written, tests).prompt()
+                    prompt = _Converter(written, tests).prompt(provider)
                     stem = posixpath.splitext(posixpath.basename(written.file or ""))[0]
                     name = slug(written.label or stem) or "prompt"
                     prompts[slug(name, prompts)] = prompt
@@ -78,17 +86,20 @@ def _written(entry: Entry) -> Iterator[Written]:
     if not isinstance(raw.value, str):
         raise entry.refusal("a prompt is a text, or a mapping with `raw` or `id`")
     is_file = raw.names_a_file or _PATH.fullmatch(raw.value)
-    if raw.value.startswith(_SERVICES) or (is_file and raw.script):
-        raise raw.refusal("a prompt that a program or a service gives is not converted")
+    if raw.value.startswith(_SERVICES):
+        raise raw.refusal("a prompt that a command or a service gives is not converted")
     own_id = entry["id"].value if raw.place[-1:] != ("id",) else None
     label = entry["label"].value or own_id
     label = None if label is None else str(label)
     if not is_file:
         yield Written(entry, raw.value, label)
         return
+    if script := raw.script:
+        yield Written(entry, raw.value, label or script[1], script[0], raw)
+        return
     for path in raw.paths():
         if raw.holding(path).script:
-            raise raw.refusal("a prompt that a program gives is not converted")
+            raise raw.refusal("name each program that makes a prompt by itself")
         for text in _texts_in(raw, path):
             yield Written(entry, text, label, path)
 
@@ -121,10 +132,18 @@ def _as_yaml(text: str) -> Json:
     return None
 
 
-def _as_json(text: str) -> Json:
+def as_json(text: str) -> Json:
     with suppress(ValueError):
         return parse_json(text)
     return None
+
+
+def in_texts(value: Json, change: Callable[[str], Json]) -> Json:
+    if isinstance(value, dict):
+        return {key: in_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _is_chat(data: Json) -> bool:
@@ -141,22 +160,40 @@ class _Converter:
         self.variables = [test.variables for test in self.tests]
         self.images = {name for test in self.tests for name in test.images}
 
-    def prompt(self) -> Prompt:
+    def prompt(self, provider: Provider) -> Prompt:
         text, step = self.written.text, self.result.step
-        data = _as_yaml(text) if text.lstrip().startswith("- role:") else _as_json(text)
+        data = _as_yaml(text) if text.lstrip().startswith("- role:") else as_json(text)
         affixed = self._with_affixes(text)
-        if _is_chat(data) and affixed == text:
+        if self.written.program and affixed == text:
+            self._made_by(self.written.program, provider)
+        elif self.written.program:
+            raise self.entry.refusal("`prefix` and `suffix` are not converted for a function")
+        elif provider.request and isinstance(data, list | dict) and affixed == text:
+            self.result.value = in_texts(data, lambda t: self._template(self._content(t)[0]))
+        elif provider.request:
+            step |= self._text("prompt", affixed, self.written.file)
+            self.result.value = self.result.templates[-1]
+        elif _is_chat(data) and affixed == text:
             step |= self._chat(data)
         elif isinstance(data, list | dict) or text.lstrip().startswith("- role:"):
             raise self.entry.refusal("this prompt is data, but no plain list of `{role, content}`")
         else:
             step |= self._text("prompt", affixed, self.written.file)
             self._as_chat_if_it_gives_one()
-        if self.written.file and self.written.file not in step.values():
-            self._note_copy(self.written.file)
+        if self.written.file not in (None, *step.values()) and not self.written.program:
+            self._note_copy(str(self.written.file))
         if params := params_of(self.entry["config"]):
+            if provider.request or "tools" in params:
+                raise self.entry["config"].refusal("move this `config` to the provider")
             step["params"] = params
         return self.result
+
+    def _made_by(self, program: Entry, provider: Provider) -> None:
+        named = {"id": with_name(provider.entry)[1], "label": provider.entry["label"].value}
+        context = {"provider": named, "config": self.entry["config"].value or {}}
+        self.result.maker = scripts.called(program, MAKER, {"context": context})
+        self.result.step["messages"] = f"{{{{ steps.{MAKER}.output.messages }}}}"
+        self.result.value = f"{{{{ steps.{MAKER}.output.text }}}}"
 
     def _with_affixes(self, text: str) -> str:
         if any(test.option("prefix") for test in self.tests):
@@ -196,7 +233,7 @@ class _Converter:
         """promptfoo looks for messages in a prompt once it is rendered."""
         template, step = self.result.templates[-1], self.result.step
         texts = [nunjucks.render(template, variables) for variables in self.variables]
-        chats = [_is_chat(_as_json(text)) for text in texts]
+        chats = [_is_chat(as_json(text)) for text in texts]
         if any(chats) and not all(chats):
             raise self.entry.refusal("this prompt gives messages for some tests, and not for all")
         if any(chats):

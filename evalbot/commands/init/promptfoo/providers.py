@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from evalbot.commands.init.promptfoo.entry import Entry, slug
+from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, slug
 from evalbot.privacy.masker import holds_secret
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.providers import PROVIDERS
@@ -18,8 +18,17 @@ _RENAMED = {
     "google": "gemini",
     "vertex": "gemini",
     "togetherai": "together",
+    **dict.fromkeys(("alicloud", "aliyun", "dashscope"), "alibaba"),
 }
-_COMPATIBLE = {
+_COMPATIBLE: dict[str, tuple[str, str | None]] = {
+    "aimlapi": ("https://api.aimlapi.com/v1", "AIML_API_KEY"),
+    "alibaba": ("https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    "docker": ("http://localhost:12434/engines/v1", None),
+    "github": ("https://models.github.ai/inference", "GITHUB_TOKEN"),
+    "hyperbolic": ("https://api.hyperbolic.xyz/v1", "HYPERBOLIC_API_KEY"),
+    "lambdalabs": ("https://api.lambda.ai/v1", "LAMBDA_API_KEY"),
+    "llamaapi": ("https://api.llama.com/compat/v1", "LLAMA_API_KEY"),
+    "localai": ("http://localhost:8080/v1", None),
     "cerebras": ("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
     "fireworks": ("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
     "litellm": ("http://127.0.0.1:4000", "LITELLM_API_KEY"),
@@ -35,6 +44,7 @@ _SAME = (
     *("presence_penalty", "frequency_penalty", "response_format", "reasoning_effort", "reasoning"),
     *("max_completion_tokens", "verbosity", "safetySettings", "topK", "thinkingConfig"),
     *("responseMimeType", "responseSchema", "instructions", "output_config"),
+    *("tools", "tool_choice", "parallel_tool_calls"),
 )
 _PARAMS = {name: name for name in _SAME} | {
     **dict.fromkeys(("max_output_tokens", "maxOutputTokens", "num_predict"), "max_tokens"),
@@ -46,7 +56,7 @@ _PARAMS = {name: name for name in _SAME} | {
 _NESTED = ("generationConfig", "inferenceConfig")
 _PASSED_ON = ("passthrough", "extra_body")
 _ENDPOINT = ("apiKey", "apiKeyEnvar", "apiKeyRequired", "apiBaseUrl", "apiHost", "headers")
-_TOOLS = ("tools", "functions", "mcp", "functionToolCallbacks")
+_TOOLS = ("functions", "mcp", "functionToolCallbacks")
 _REASONS = re.compile(r"o[134]|gpt-5")
 _VARIABLE = re.compile(r"\{\{\s*env\.(\w+)\s*(?:\|\s*default\(\s*['\"](.*?)['\"].*?\)\s*)?\}\}")
 _LOCAL = ("localhost", "127.0.0.1", "0.0.0.0", "::1", "host.docker.internal")
@@ -58,7 +68,7 @@ class Provider:
     label: str
     # As evalbot.yaml has it.
     model: JsonObject
-    # Of a server: its step, and the code that takes the answer from the response.
+    # Unless it is an `llm` step: its step without the prompt, and the code that takes the answer.
     request: JsonObject | None = None
     transforms: tuple[Entry, ...] = ()
 
@@ -74,15 +84,21 @@ class Provider:
         return isinstance(wanted, dict) and wanted.get("type") == "json_schema"
 
 
-def provider_of(entry: Entry, config: Entry) -> Provider:
+def with_name(entry: Entry) -> tuple[Entry, str]:
     if entry.names_a_file and (loaded := entry.loaded()):
         entry = loaded[0]
     name = entry["id"].value or entry.value
     if isinstance(name, dict) and name is entry.value and len(name) == 1:
         [(name, entry)] = entry.items().items()
+        entry = entry.holding({key: e.value for key, e in entry.items().items()} | {"id": name})
     if not isinstance(name, str):
         raise entry.refusal("a provider is a name, or a mapping with an `id`")
-    vendor, model = _named(entry, _filled_in(entry, name, config))
+    return entry, name
+
+
+def provider_of(entry: Entry, config: Entry) -> Provider:
+    entry, name = with_name(entry)
+    vendor, model = _named(entry, filled_in(entry, name, config))
     settings = entry["config"]
     found: JsonObject = {"provider": "openai" if vendor in _COMPATIBLE else vendor, "model": model}
     label = slug(str(entry["label"].value or "")) or slug(model.rpartition("/")[2]) or "model"
@@ -109,7 +125,7 @@ def _named(entry: Entry, name: str) -> tuple[str, str]:
         entry.note("evalbot calls this model at the Gemini API, not at Vertex AI")
     vendor = _RENAMED.get(vendor, vendor)
     if vendor in ("file", "exec", "python", "golang", "http", "https"):
-        raise entry.refusal("a provider that is your own app is not converted; see `init --call`")
+        raise entry.refusal("only a model is converted here")
     is_other_api = vendor in ("openai", "anthropic", "azure", "gemini", "bedrock", "xai")
     if vendor not in (*PROVIDERS, *_COMPATIBLE) or (is_other_api and _NOT_CHAT.match(model)):
         raise entry.refusal(f"`{name.partition('?')[0]}` is not among evalbot's providers")
@@ -132,7 +148,7 @@ def params_of(settings: Entry, known: tuple[str, ...] = ()) -> JsonObject:
         elif key in _PASSED_ON:
             params |= {name: inner.value for name, inner in entry.items().items()}
         elif key in _PARAMS:
-            params[_PARAMS[key]] = _with_files(entry)
+            params[_PARAMS[key]] = with_files(entry)
     settings.note_unknown_keys({*known, *_PARAMS, *_NESTED, *_PASSED_ON, *_TOOLS, "model"})
     if re.search(r"\{\{\s*\w", to_json(params)):
         raise settings.refusal("a model's parameters cannot be templates")
@@ -141,11 +157,16 @@ def params_of(settings: Entry, known: tuple[str, ...] = ()) -> JsonObject:
     return params
 
 
-def _with_files(entry: Entry) -> Json:
+def with_files(entry: Entry) -> Json:
     if entry.names_a_file:
-        return entry.data_in(entry.path_of(entry.value)).value
+        if entry.script:
+            raise entry.refusal("a setting that a program gives is not converted")
+        path = entry.path_of(entry.value)
+        return entry.data_in(path).value if path.endswith(DATA_FILES) else entry.text_in(path)
+    if isinstance(entry.value, list):
+        return [with_files(item) for item in entry.each()]
     if isinstance(entry.value, dict):
-        return {k: _with_files(entry.holding(v)) for k, v in entry.value.items()}
+        return {k: with_files(entry.holding(v)) for k, v in entry.value.items()}
     return entry.value
 
 
@@ -193,7 +214,7 @@ def _address(vendor: str, entry: Entry, config: Entry) -> str | None:
     written = host or settings["apiBaseUrl"] or next(filter(None, map(variables.get, names)), None)
     if not written:
         return None
-    url = _filled_in(written, str(written.value), config).rstrip("/")
+    url = filled_in(written, str(written.value), config).rstrip("/")
     if host:
         url = url if "://" in url else f"https://{url}"
     if (host and prefix == "OPENAI") or (vendor == "ollama" and not url.endswith("/v1")):
@@ -205,7 +226,7 @@ def _address(vendor: str, entry: Entry, config: Entry) -> str | None:
     return url
 
 
-def _filled_in(entry: Entry, text: str, config: Entry) -> str:
+def filled_in(entry: Entry, text: str, config: Entry) -> str:
     """With the config's own `env`. evalbot's settings read no variables."""
 
     def value(found: re.Match[str]) -> str:

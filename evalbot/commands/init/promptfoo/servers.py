@@ -1,71 +1,88 @@
-"""An HTTP provider on this machine as an `http` step, which lacks only the line that starts it."""
+"""An HTTP provider on this machine as an `http` step, with the line that starts it."""
 
+import posixpath
 import re
-from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from evalbot.commands.init.promptfoo import nunjucks
-from evalbot.commands.init.promptfoo.cases import Test
-from evalbot.commands.init.promptfoo.entry import Entry
-from evalbot.commands.init.promptfoo.prompts import Prompt
-from evalbot.commands.init.promptfoo.providers import Provider, headers_of
-from evalbot.values import Json, JsonObject
+from evalbot.commands.init.dependencies import project_folder
+from evalbot.commands.init.finding import find
+from evalbot.commands.init.finding.entry import Entry as Way
+from evalbot.commands.init.promptfoo import scripts
+from evalbot.commands.init.promptfoo.entry import Entry, slug
+from evalbot.commands.init.promptfoo.providers import Provider, filled_in, headers_of
+from evalbot.encoding import searchable
+from evalbot.spec.targets import joined
+from evalbot.values import JsonObject
 
 _ADDRESS = re.compile(
     r"https?://(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d{1,4}|:[1-5]\d{4})?(/[^{]*)?"
 )
 _FIELD = re.compile(r"json((?:\.[A-Za-z_]\w*|\[\d+\])+)")
-_PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
+_FUNCTION = re.compile(r"\(.*?\)\s*=>|function\s*\(")
 _NO_START = "echo 'Replace this with the line that starts your server.' >&2; exit 1"
 _KEYS = ("url", "method", "headers", "body", "transformResponse", "responseParser")
 
 
-def server_of(entry: Entry) -> Provider | None:
+def server_of(entry: Entry, name: str, config: Entry) -> Provider:
     settings = entry["config"]
-    address = str(settings["url"].value or entry["id"].value)
-    if not (_ADDRESS.fullmatch(address) and isinstance(settings["body"].value, dict)):
-        return None
+    address = filled_in(entry, str(settings["url"].value or name), config)
+    if not _ADDRESS.fullmatch(address):
+        raise entry.refusal("only a server on this machine is converted; see `init --call`")
     settings.note_unknown_keys(_KEYS)
     url = urlsplit(address)
-    step: JsonObject = {"kind": "http", "run": _NO_START, "port": url.port or 80}
+    start = _start(entry, url.path or "/", url.port or 80)
+    step: JsonObject = {"kind": "http", "run": _NO_START, "port": url.port or 80} | start
     step["method"] = str(settings["method"].value or "POST").upper()
     step["path"] = (url.path or "/") + (f"?{url.query}" if url.query else "")
     if headers := headers_of(settings, "the step's `env` can give the server a dummy key"):
         step["headers"] = headers
     picked = settings["transformResponse"] or settings["responseParser"]
-    expression, transforms = str(picked.value or "").strip(), list[Entry]()
+    expression, transforms = str(picked.value or "").strip().rstrip(";"), list[Entry]()
     if field := _FIELD.fullmatch(expression):
         step["output"] = f"data{field[1]}"
-    elif picked.names_a_file or "\n" in expression or "=>" in expression:
-        raise picked.refusal("only a `transformResponse` that is one expression is converted")
+    elif picked.names_a_file:
+        raise picked.refusal("a `transformResponse` in a file is not converted")
     elif picked:
-        body = f"const text = output, json = JSON.parse(text);\nreturn {expression}"
+        call = "(json, text)" if _FUNCTION.match(expression) else ""
+        step["output"] = "text"
+        body = (
+            "const text = output;\nlet json = null;\ntry { json = JSON.parse(text); } catch {}\n"
+            f"const picked = ({expression}\n){call};\nreturn picked?.output || picked;"
+        )
         transforms.append(picked.holding(body))
-    lacking = "evalbot starts the server itself: write the line that does so as each step's `run`"
-    entry.source.unconverted.append(entry.problem(lacking))
-    return Provider(entry, "server", {}, step, tuple(transforms))
+    else:
+        step["output"] = "data || text"
+    if not start:
+        lacking = "evalbot starts the server itself: write that line as each step's `run`"
+        entry.source.unconverted.append(entry.problem(lacking))
+    return Provider(
+        entry, slug(str(entry["label"].value or "")) or "server", {}, step, tuple(transforms)
+    )
 
 
-def as_request(prompt: Prompt, server: Provider, tests: Sequence[Test]) -> None:
-    """Puts the prompt into the request's body."""
-    body = server.entry["config"]["body"]
-    if not prompt.step.keys() <= {"kind", "prompt", "prompt_file"}:
-        raise body.refusal("only a plain text can be sent to a server")
-    [text], variables = prompt.templates, [test.variables for test in tests]
+def _start(entry: Entry, route: str, port: int) -> JsonObject:
+    """The step's keys that start the one server with this route."""
+    found = [way for way in find(entry.source.graph).entries if route in way.routes]
+    found = found or _node_servers(entry, route, port)
+    if len(found) != 1:
+        return {}
+    step = scripts.installed(entry, found[0])
+    return {key: step[key] for key in ("run", "port", "cwd", "env") if key in step}
 
-    def filled(value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: filled(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [filled(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        pieces = _PROMPT.split(value)
-        if any(nunjucks.mentions(piece, {"prompt": None}) for piece in pieces):
-            raise body.refusal("a filter on `prompt` is not converted")
-        prompt.templates.append(text.join(nunjucks.translated(body, p, variables) for p in pieces))
-        return prompt.templates[-1]
 
-    if file := prompt.step.get("prompt_file"):
-        body.note(f"`{file}` is copied into the workflow; edits to the file are not tested")
-    prompt.step = (server.request or {}) | {"with": filled(body.value)}
+def _node_servers(entry: Entry, route: str, port: int) -> list[Way]:
+    """A route of Next.js, or a file that has the route and listens."""
+    graph, found = entry.source.graph, []
+    has_route = re.compile(rf"""\.(post|get|put|all)\(\s*["'`]{re.escape(route)}["'`]""")
+    for path in sorted(graph.javascript.sources):
+        cwd, text = project_folder(path, "javascript", graph.app), searchable(graph.app.read(path))
+        stem = posixpath.splitext(path)[0]
+        if stem in (joined(cwd, top, f"app{route}/route") for top in ("", "src")):
+            line = "npx next dev"
+        elif has_route.search(text) and ".listen(" in text and re.fullmatch(r"[\w./-]+js", path):
+            line = f"node {posixpath.relpath(path, cwd or '.')}"
+        else:
+            continue
+        step = {"run": line, "port": port}
+        found.append(Way("a server", "javascript", path, "", "", step, {}, cwd=cwd))
+    return found

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from evalbot.commands.init.dependencies import Setup
 from evalbot.commands.init.promptfoo.entry import Entry, slug
 from evalbot.commands.init.promptfoo.providers import Provider, provider_of
 from evalbot.commands.schema_files import schema_comment
@@ -48,11 +49,17 @@ def most_used(named: list[Entry | None], config: Entry, job: str) -> Provider | 
     return None
 
 
-def settings_file(project: Project, models: JsonObject, not_evals: list[str]) -> bytes | None:
+def settings_file(
+    project: Project, models: JsonObject, not_evals: list[str], setups: list[Setup]
+) -> bytes | None:
     """None where there is nothing to add."""
-    path = project.settings_file
+    path, sandbox = project.settings_file, {}
+    if setups and not (project.settings.sandbox.setup or project.settings.sandbox.image):
+        sandbox["setup"] = list(dict.fromkeys(line for s in setups for line in s.commands))
+        sandbox["setup_files"] = list(dict.fromkeys(file for s in setups for file in s.files))
     if not project.version.exists(path):
         others = to_yaml({"not_evals": not_evals}) if not_evals else ""
+        others += to_yaml({"sandbox": sandbox}) if sandbox else ""
         listed = f"\n{block(models, INDENT)}" if models else " {}"
         return f"{schema_comment(path)}models:{listed}\n{others}".encode()
     data = project.version.read(path)
@@ -60,4 +67,6 @@ def settings_file(project: Project, models: JsonObject, not_evals: list[str]) ->
         data = set_value(data, ("models", name), model)
     if not_evals:
         data = set_value(data, ("not_evals",), project.settings.not_evals + not_evals)
-    return data if models or not_evals else None
+    for key, lines in sandbox.items():
+        data = set_value(data, ("sandbox", key), lines)
+    return data if models or not_evals or sandbox else None

@@ -1,0 +1,76 @@
+// Calls providers and prompt functions as promptfoo does. Paths start at the step's `cwd`.
+import { spawnSync } from "node:child_process";
+import { pathToFileURL } from "node:url";
+
+export async function provider({ file, options, vars, prompt }) {
+  const Provider = await load(file);
+  const text = textOf(prompt, vars);
+  const result = await new Provider(options).callApi(text, contextOf(text, vars));
+  if (result?.error || result?.output == null) {
+    throw new Error(result?.error || "the provider gave no `output`");
+  }
+  return result.output;
+}
+
+export function command({ words: [program, ...words], options, vars, prompt }) {
+  const text = textOf(prompt, vars);
+  const given = [text, JSON.stringify(options), JSON.stringify(contextOf(text, vars))];
+  const done = spawnSync(program, [...words, ...given], { encoding: "utf8" });
+  if (done.error) throw done.error;
+  const output = done.stdout.trim().replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
+  if (done.status !== 0 || (done.stderr.trim() && !output)) {
+    throw new Error(`${program} exited with ${done.status}: ${done.stderr.slice(-2000)}`);
+  }
+  return output;
+}
+
+export async function make_prompt({ file, function: name, context, vars }) {
+  let made = await (await load(file, name))({ ...context, vars });
+  if (made?.prompt !== undefined) {
+    if (Object.keys(made.config ?? {}).length) {
+      throw new Error("move the `config` that the function gives to the step's `params`");
+    }
+    made = made.prompt;
+  }
+  if (made == null) throw new Error("the function gave no prompt");
+  const data = filled(typeof made === "string" ? parsed(made) : made, vars);
+  const text = asText(data);
+  return { text, messages: Array.isArray(data) ? data : [{ role: "user", content: text }] };
+}
+
+async function load(file, name) {
+  const module = await import(pathToFileURL(file).href);
+  const main = module.default?.default ?? module.default ?? module;
+  return name ? (main[name] ?? module[name]) : main;
+}
+
+function contextOf(text, vars) {
+  return { vars, test: { vars }, prompt: { raw: text } };
+}
+
+function textOf(prompt, vars) {
+  return prompt?.template_in ? filled(vars[prompt.template_in].trim(), vars) : asText(prompt);
+}
+
+function asText(value) {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+function parsed(text) {
+  try {
+    return /^\s*[[{]/.test(text) ? JSON.parse(text) : text;
+  } catch {
+    return text;
+  }
+}
+
+function filled(value, vars) {
+  const variable = (tag, name) => {
+    if (!name) throw new Error(`only a variable's name can be filled in here, not ${tag}`);
+    return asText(vars[name] ?? "");
+  };
+  const tags = /\{\{\s*(\w+)\s*\}\}|\{\{.*?\}\}|\{%.*?%\}/g;
+  return JSON.parse(JSON.stringify(value), (_, item) =>
+    typeof item === "string" ? item.replace(tags, variable) : item,
+  );
+}

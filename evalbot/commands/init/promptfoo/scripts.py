@@ -1,0 +1,101 @@
+"""Steps that run the repository's own programs, through an adapter with promptfoo's conventions."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from evalbot.commands.init.dependencies import setup_for
+from evalbot.commands.init.finding.entry import FUNCTION
+from evalbot.commands.init.finding.entry import Entry as Way
+from evalbot.commands.init.own_app import step_for
+from evalbot.commands.init.promptfoo.entry import Entry
+from evalbot.plan.own_code.javascript_modules import SUFFIXES
+from evalbot.spec.step import Language
+from evalbot.values import JsonObject
+
+ADAPTER = "workflows/promptfoo_adapter"
+_COPIES = "promptfoo/"
+_CODE = (".py", *SUFFIXES)
+_WORD = re.compile(r"""([^\s"']+)|"([^"]*)"|'([^']*)'""")
+
+
+def adapter(path: str) -> bytes:
+    name = posixpath.basename(path).replace(".mts", ".mjs")
+    return (Path(__file__).with_name("adapters") / name).read_bytes()
+
+
+def adapted(function: str, given: JsonObject, script: str = "") -> JsonObject:
+    """A step that calls a function of the adapter in the script's language."""
+    language = _language_of(script)
+    # Its own suffix decides whether TypeScript's loader is set up.
+    suffix = ".py:" if language == "python" else ".mts#" if script.endswith("ts") else ".mjs#"
+    arguments = given | {"vars": "{{ inputs }}"}
+    return {"kind": language, "call": ADAPTER + suffix + function, "with": arguments}
+
+
+def called(entry: Entry, function: str, given: JsonObject) -> JsonObject:
+    """For the file that the entry names."""
+    path, name = entry.script or ("", None)
+    if not path.endswith(_CODE):
+        raise entry.refusal("only a program in Python or JavaScript is converted")
+    if function == "provider" and path.endswith(".py"):
+        name = name or "call_api"
+    file, keys = _placed(entry, path)
+    named = {"function": name} if name or path.endswith(".py") else {}
+    return adapted(function, {"file": file} | named | given, path) | keys
+
+
+def command(entry: Entry, line: str, options: JsonObject) -> JsonObject:
+    words, files = ["".join(word) for word in _WORD.findall(line)], entry.source.version.modes()
+    for index, word in enumerate(words):
+        if (path := entry.path_of(word)) in files:
+            file, keys = _placed(entry, path)
+            words[index] = f"./{file}"
+            return adapted("command", {"words": words, "options": options}, path) | keys
+    raise entry.refusal("this command runs no file of the repository, so the sandbox lacks it")
+
+
+def installed(entry: Entry, way: Way) -> JsonObject:
+    """Its step, with the variables that it wants. Its dependencies go into the settings."""
+    source = entry.source
+    if install := setup_for(way.path, way.language, source.graph):
+        source.setups.append(install)
+    return step_for(way, install, source.graph) if way.path in source.graph.app.files else {}
+
+
+def _language_of(script: str) -> Language:
+    return "javascript" if script.endswith(SUFFIXES) else "python"
+
+
+def _placed(entry: Entry, path: str) -> tuple[str, JsonObject]:
+    """The program's path from the folder that it runs in, and the step's keys for it."""
+    entry.text_in(path)
+    script, cwd = _moved(path), _moved(entry.path_of(".") + "/")
+    if script != path:
+        entry.note(f"no sandbox gets evals/, so `{path}` is copied to `{script}`; edit that one")
+        _copy(entry, path)
+    if cwd == "./" or (cwd.startswith(_COPIES) and not script.startswith(cwd)):
+        cwd = ""
+    cwd = cwd.rstrip("/")
+    way = Way(FUNCTION, _language_of(path), script, "", "", {}, {}, cwd=cwd)
+    keys = {"watch": [script]} | ({"cwd": cwd} if cwd else {}) | installed(entry, way)
+    return posixpath.relpath(script, cwd or "."), keys
+
+
+def _moved(path: str) -> str:
+    """At the same depth, so that relative imports still hold."""
+    return re.sub("^evals/", _COPIES, path)
+
+
+def _copy(entry: Entry, path: str) -> None:
+    """With the files of evals/ that it names."""
+    source = entry.source
+    text = entry.text_in(path)
+    source.copies[_moved(path)] = source.version.read(path)
+    words = {*re.findall(r"[\w.-]+", text), *re.findall(r"[\w-]+", text), "package.json"}
+    for other in source.version.modes() if path.endswith(_CODE) else ():
+        name = posixpath.basename(other)
+        is_named = name in words or (name.endswith(_CODE) and name.rpartition(".")[0] in words)
+        if is_named and _moved(other) not in (other, *source.copies):
+            with source.noting():
+                _copy(entry, other)

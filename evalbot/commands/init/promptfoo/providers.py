@@ -44,7 +44,7 @@ _SAME = (
     *("presence_penalty", "frequency_penalty", "response_format", "reasoning_effort", "reasoning"),
     *("max_completion_tokens", "verbosity", "safetySettings", "topK", "thinkingConfig"),
     *("responseMimeType", "responseSchema", "instructions", "output_config"),
-    *("tools", "tool_choice", "parallel_tool_calls"),
+    *("tools", "tool_choice", "parallel_tool_calls", "web_search_options"),
 )
 _PARAMS = {name: name for name in _SAME} | {
     **dict.fromkeys(("max_output_tokens", "maxOutputTokens", "num_predict"), "max_tokens"),
@@ -143,6 +143,8 @@ def params_of(settings: Entry, known: tuple[str, ...] = ()) -> JsonObject:
     for key, entry in settings.items().items():
         if key in _TOOLS and entry:
             raise entry.refusal(f"`{key}` is not converted; write an `agent` step with `tools`")
+        if key == "systemInstruction" and entry:
+            raise entry.refusal("`systemInstruction` is not converted; put it in the prompt")
         if key in _NESTED:
             params |= params_of(entry)
         elif key in _PASSED_ON:

@@ -14,6 +14,7 @@ import re
 import tempfile
 from collections import Counter
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from evalbot.documents.document import Document
@@ -31,6 +32,10 @@ from evalbot.wording import shorten
 from tests.support.repos import Repo
 
 TIME = re.compile(r"1\d{12}|20\d\d-\d\d-\d\dT[\d:.]+Z")
+# What is left of a character whose bytes were decoded in two pieces when the file was saved.
+BROKEN = re.compile("\ufffd+")
+# What PowerShell writes for a list that lies deeper than it was told to save.
+FLATTENED = "System.Object[]"
 
 
 def executions_in(folder):
@@ -82,21 +87,46 @@ def an_eval(export):
     return spec | {"expect": [*checks, {"status": status}]}, kinds
 
 
-def differences(ours, theirs):
-    """A replay's clock stands still, so two times count as alike."""
+def seconds(time):
+    return int(time) / 1000 if time.isdecimal() else datetime.fromisoformat(time).timestamp()
+
+
+def duration(export):
+    """In seconds. One that is a retry holds the nodes that ran in the first attempt."""
+    ran = export["data"]["resultData"]["runData"].values()
+    starts = [export["startedAt"], *(str(run["startTime"]) for runs in ran for run in runs)]
+    return seconds(export["stoppedAt"]) - min(map(seconds, starts))
+
+
+def excuse(own, other, export):
+    """A replay's clock stands still, so times may be as far apart as the execution was long."""
+    if TIME.fullmatch(str(own)) and TIME.fullmatch(str(other)):
+        apart = abs(seconds(str(own)) - seconds(str(other)))
+        return "the time" if apart <= duration(export) else None
+    if isinstance(own, str) and isinstance(other, str):
+        own, other = (BROKEN.sub("\ufffd", text) for text in (own, other))
+        pairs = zip(own, other, strict=False)
+        if len(own) == len(other) and all(a == b or "\ufffd" in (a, b) for a, b in pairs):
+            return "broken characters"
+    return None
+
+
+def differences(ours, theirs, export):
+    """Each in words, with its excuse if it has one."""
     ours, theirs = dict(leaves(ours)), dict(leaves(masked(theirs)))
     pairs = ((path, ours.get(path, ...), theirs.get(path, ...)) for path in theirs | ours)
-    return [
-        f"{show(path)} is {own!r}, not {other!r}"
+    return {
+        f"{show(path)} is {own!r}, not {other!r}": excuse(own, other, export)
         for path, own, other in pairs
-        if not same(own, other) and not (TIME.fullmatch(str(own)) and TIME.fullmatch(str(other)))
-    ]
+        if not same(own, other)
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
-    found = list(executions_in(parser.parse_args().folder))
+    every = list(executions_in(parser.parse_args().folder))
+    found = [(label, export) for label, export in every if FLATTENED not in str(export["data"])]
     files, kinds = {"evalbot.yaml": {"automatic": False}}, {}
     for number, (_, export) in enumerate(found):
         files[f"workflows/w{number}.json"] = export["workflowData"]
@@ -106,21 +136,23 @@ def main():
     assert not ran.json["problems"], ran.text
     counts = Counter()
     for result in ran.json["evals"]:
-        label, own = found[int(result["workflow"][1:])][0], kinds[result["workflow"]]
-        counts[result["outcome"]] += 1
-        if result["outcome"] == "error":
+        (label, export), own = found[int(result["workflow"][1:])], kinds[result["workflow"]]
+        if result["outcome"] not in ("passed", "failed"):
+            counts["not replayed"] += 1
             print(f"{label}: error: {shorten(result['reason'], 200)}")
             continue
         outcomes = {check["index"]: check for check in result["checks"]}
         for index, (key, (kind, theirs)) in enumerate(own.items()):
             how = "agree"
             if outcomes[index]["outcome"] != "passed":
-                odd = differences(outcomes[index]["actual"], theirs)
-                how = "differ" if odd else "agree but for the time"
+                unequal = differences(outcomes[index]["actual"], theirs, export)
+                odd = [what for what, why in unequal.items() if why is None]
+                excuses = " and ".join(sorted(set(filter(None, unequal.values()))))
+                how = "differ" if odd or not excuses else f"agree but for {excuses}"
                 if odd:
                     print(f"{label}: `{key}`: {shorten(odd[0], 200)}")
             counts[f"{kind} nodes that {how}"] += 1
-    print(f"executions: {len(found)}")
+    print(f"executions: {len(found)}, and {len(every) - len(found)} that lost data when saved")
     for what, count in sorted(counts.items()):
         print(f"  {what}: {count}")
 

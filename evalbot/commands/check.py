@@ -146,7 +146,7 @@ def _concluded(
     cases = [s.eval for s in selection.evals if s.is_runnable]
     is_local = options.trusted and (options.sandbox or head.settings.sandbox.mode) == "local"
     parts = parts_of(selection, base, head, runs_setup=not is_local)
-    report.evidence = evidence_for(parts, cases, compared, head, selection.spared)
+    report.evidence = evidence_for(parts, cases, compared, head, selection.spared, report.behaviour)
     if not options.dry_run:
         note_coverage(report, marks_of_change(selection, compared.values(), base, head))
     return close(report)

@@ -8,7 +8,7 @@ from evalbot.engine.gate import ALL_SPARED
 from evalbot.engine.reach import Reach, reach_of
 from evalbot.engine.sample import Sample
 from evalbot.plan.parts import Part
-from evalbot.results import Evidence
+from evalbot.results import Difference, Evidence
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
@@ -25,6 +25,7 @@ def evidence_for(
     compared: Mapping[str, Compared],
     head: Project,
     spared: Sequence[Case] = (),
+    behaviour: Sequence[Difference] = (),
 ) -> list[Evidence]:
     """The evidence for each part of a change.
 
@@ -43,6 +44,19 @@ def evidence_for(
             reaches[case.key] = [(s, reach_of(case, workflow, s)) for s in passes]
         return reaches[case.key]
 
+    parts = list(parts)
+    # These are uncovered as it is, and no `with` would help.
+    unreplayed = {(part.workflow, part.step) for part in parts if part.kind == "unreplayed"}
+    # By eval and step, where the sides sent other things and both pass: no check tells them apart.
+    unnoticed = {
+        (key, row.step)
+        for row in behaviour
+        if row.what == "tool_calls" or (row.what, row.about) == ("output", "runs")
+        if (row.workflow, row.step) not in unreplayed
+        for key in row.evals
+        if compared[key].base[0].outcome == "passed"
+    }
+
     found = []
     for part in parts:
         nearby = by_step[part.workflow, part.step] + by_step[part.workflow, None]
@@ -55,12 +69,13 @@ def evidence_for(
             if case.id in shown_by or case.key not in compared:
                 continue
             result = compared[case.key].result
+            is_unnoticed = (case.key, part.step) in unnoticed
             if result.outcome != "passed":
                 why = why or _NO_PASS.get(result.verdict or "")
-            elif any(_shows(part, is_a_call, *seen) for seen in passes_of(case)):
+            elif any(_shows(part, is_a_call, is_unnoticed, *seen) for seen in passes_of(case)):
                 shown_by.add(case.id)
             else:
-                why = _why_blind(part, is_a_call, passes_of(case)[0][0]) or why
+                why = _why_blind(part, is_a_call, *passes_of(case)[0]) or why
         own = (
             e for e in spared if e.workflow == part.workflow and e.spec.step in (part.step, None)
         )
@@ -98,7 +113,7 @@ def _could_show(case: Case, part: Part) -> bool:
     return True
 
 
-def _shows(part: Part, is_a_call: bool, sample: Sample, reach: Reach) -> bool:
+def _shows(part: Part, is_a_call: bool, is_unnoticed: bool, sample: Sample, reach: Reach) -> bool:
     """`is_a_call` is for a `tool` step, whose output is a stub's unless the call was sent."""
     if sample.unanswered:
         return False
@@ -116,17 +131,23 @@ def _shows(part: Part, is_a_call: bool, sample: Sample, reach: Reach) -> bool:
             return False
         case "helper" if part.name not in sample.helpers_used:
             return False
-    if is_a_call and not sent and part.step not in reach.callers:
+    if (
+        is_a_call
+        and not sent
+        and part.step not in (reach.graded if is_unnoticed else reach.callers)
+    ):
         return False
     return part.step in reach.seen
 
 
-def _why_blind(part: Part, is_a_call: bool, sample: Sample) -> str | None:
+def _why_blind(part: Part, is_a_call: bool, sample: Sample, reach: Reach) -> str | None:
     """Of an eval that passed. None where it did not even get to that part."""
     if sample.unanswered:
         return f"its evals pass without an answer from the model: {sample.unanswered}"
     if part.kind in ("wire", "if", "request", "helper") or part.step not in sample.steps_run:
         return None
+    if is_a_call and part.step in reach.callers:
+        return "its evals pass with the old call as with the new; add what changed to `with`"
     if is_a_call:
         return "its evals pass, but none looks at its call; add `called` and `with`"
     return "its evals pass, but none has a check that could see its output or calls"

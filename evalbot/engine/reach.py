@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from evalbot.checks.shapes import composed
 from evalbot.engine.sample import Sample
 from evalbot.matching.names import names_tool
+from evalbot.matching.requests import has_arguments
 from evalbot.plan.reads import code_check_reads, condition_reads, rubric_reads, steps_under_test
+from evalbot.results import ToolCall
 from evalbot.spec.checks import Check
 from evalbot.spec.evals import Case
 from evalbot.spec.workflow import Workflow
@@ -19,6 +22,8 @@ class Reach:
     noticed: frozenset[str]
     # The steps whose calls a check looks at.
     callers: frozenset[str]
+    # Those of them whose calls a judge or code reads whole.
+    graded: frozenset[str] = frozenset()
 
 
 def reach_of(case: Case, workflow: Workflow, sample: Sample) -> Reach:
@@ -27,11 +32,15 @@ def reach_of(case: Case, workflow: Workflow, sample: Sample) -> Reach:
     sources = set((rubric_reads(case) | code_check_reads(case)).among("steps", workflow.steps))
     noticed: set[str] = set()
     callers = set(sample.steps_run) if case.spec.check else set()
+    graded = set(callers)
     replayed = steps_under_test(case, workflow)
     for check in case.spec.expect:
         noticed.update(check.mentions.steps)
         seen_to_call = _callers_seen_by(check, replayed, workflow, sample)
-        callers.update(key for key in seen_to_call if check.step in (key, None))
+        own = {key for key in seen_to_call if check.step in (key, None)}
+        callers |= own
+        if check.mentions.every_call:
+            graded |= own
         if check.mentions.output and check.step:
             sources.add(check.step)
         elif check.mentions.output:
@@ -41,7 +50,7 @@ def reach_of(case: Case, workflow: Workflow, sample: Sample) -> Reach:
     sources |= callers
     ran = set(sample.steps_run)
     if case.spec.step is not None:
-        return Reach(frozenset(sources & ran), frozenset(), frozenset(callers))
+        return Reach(frozenset(sources & ran), frozenset(), frozenset(callers), frozenset(graded))
 
     # A fixture, or a step that was skipped, passes nothing on; what decided that still counts.
     seen: set[str] = set()
@@ -52,10 +61,23 @@ def reach_of(case: Case, workflow: Workflow, sample: Sample) -> Reach:
         for key in pending:
             read = workflow.steps[key].reads().among("steps", workflow.upstream_of(key))
             noticed.update(read)
-            sources.update(read)
+            if key not in callers and _is_answered_blindly(key, case, workflow, sample):
+                sources.update(other for other in read if key in workflow.holders_of(other))
+            else:
+                sources.update(read)
             sources.update(other for step in (key, *read) for other in _deciders(step, workflow))
     noticed.update([other for key in noticed for other in workflow.ancestors_of(key)])
-    return Reach(frozenset(seen), frozenset(noticed | seen), frozenset(callers))
+    return Reach(frozenset(seen), frozenset(noticed | seen), frozenset(callers), frozenset(graded))
+
+
+def _is_answered_blindly(key: str, case: Case, workflow: Workflow, sample: Sample) -> bool:
+    """Whether the step is a call that would have got the same answer whatever it sent."""
+    tool = workflow.steps[key].traits.tool
+    calls = [event.call for event in sample.trace if event.call and event.step == key]
+    if tool is None or not calls or any(call.source in ("live", "sandbox") for call in calls):
+        return False
+    stubs = (listed for name, listed in case.spec.stubs.items() if names_tool(name, tool))
+    return not any(stub.when for listed in stubs for stub in listed)
 
 
 def _callers_seen_by(
@@ -68,9 +90,15 @@ def _callers_seen_by(
     for key in replayed if mentions.tools else ():
         reads = workflow.steps[key].reads()
         if ("tools",) in reads.paths or _names_any(mentions.tools, reads.named("tools")):
-            has_called = any(event.call and event.step == key for event in sample.trace)
-            if mentions.wants_no_call or has_called:
+            calls = (event.call for event in sample.trace if event.call and event.step == key)
+            if mentions.wants_no_call or any(_has_the_arguments(call, check) for call in calls):
                 yield key
+
+
+def _has_the_arguments(call: ToolCall, check: Check) -> bool:
+    """Several steps may call one tool, as all of n8n's HTTP Request nodes do."""
+    wanted = check.given.get("with")
+    return not wanted or has_arguments(call.tool, composed(call.args), composed(wanted))
 
 
 def _names_any(patterns: Iterable[str], tools: list[str]) -> bool:

@@ -124,11 +124,16 @@ def named_wires(
     return found
 
 
+def left_to_a_stub(node: Node) -> dict[str, str]:
+    """The part of `not_replayed` that is all the node does."""
+    if node.conduct.disabled or not is_left_to_a_stub(node):
+        return {}
+    return {digest([node.type, meaningful(node.parameters)]): "how it converts"}
+
+
 def not_replayed(step: "NodeStep") -> dict[str, str]:
     """What of a node no replay uses: its name in a message, by a digest of its content."""
-    found = {}
-    if is_left_to_a_stub(step.node) and not step.node.conduct.disabled:
-        found[digest([step.node.type, meaningful(step.node.parameters)])] = "how it converts"
+    found = left_to_a_stub(step.node)
     for member in step.node.family():
         if address := member.get("options", "baseURL"):
             found[digest(address)] = f"`baseURL` of `{member.name}`"

@@ -75,8 +75,10 @@ def _message(error: Json) -> str:
 
 
 def _failure(tool: str, error: Json) -> ToolCall:
-    """A bad status has its body in the message."""
+    """A bad status has its body in the message, unless n8n wrapped the error and dropped both."""
     status, message = dig(error, "status"), _message(error)
+    if tool == HTTP_TOOL and (description := dig(error, "description")):
+        message += f"\n{to_text(description)}"
     if tool != HTTP_TOOL or status not in range(200, 600):
         return ToolCall(tool=tool, source="live", error=message)
     body = message.partition(" - ")[2]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalbot.documents.document import Place
 from evalbot.errors import Problem
-from evalbot.n8n.analysis import named_wires, node_definition, not_replayed
+from evalbot.n8n.analysis import left_to_a_stub, named_wires, node_definition, not_replayed
 from evalbot.n8n.diffs import node_diffs
 from evalbot.n8n.graph import Graph
 from evalbot.n8n.node import entries
@@ -159,7 +159,7 @@ class N8nWorkflow(Workflow):
 
     def unreplayed_changes(self, key: str, old: Step | None) -> list[str]:
         if not isinstance(old, NodeStep):
-            return []
+            return list(left_to_a_stub(self.graph.nodes[key]).values())
         lost, left = not_replayed(old), not_replayed(self.node_steps[key])
         return sorted({(lost | left)[content] for content in lost.keys() ^ left.keys()})
 

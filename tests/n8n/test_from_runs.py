@@ -252,12 +252,14 @@ def test_decisions_shows_the_ten_that_matter_most(repo):
     assert repo.evalbot("decisions", "--all").text.count("candidate") == 12
 
 
-def test_a_stub_does_not_show_a_change_to_what_a_converter_does(repo):
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_stub_does_not_show_a_change_to_what_a_converter_does(repo, is_new):
     def flow(selector):
         return workflow([start(), node("Pick", "html", 1.2, {"cssSelector": selector})])
 
     stubs, check = {"Pick": {"returns": {}}}, {"called": "Pick"}
     case = an_eval(None, {"Start": [{}]}, [check], stubs=stubs)
-    repo.commit({FILE: flow("h1"), "evalbot.yaml": settings(), "evals/flow/e.yaml": case})
+    before = workflow([start()]) if is_new else flow("h1")
+    repo.commit({FILE: before, "evalbot.yaml": settings(), "evals/flow/e.yaml": case})
     repo.write({FILE: flow("h2")})
     assert [e["kind"] for e in repo.check().json["evidence"] if not e["shown_by"]] == ["unreplayed"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.n8n.building import FILE, an_eval, code, node, replayed, start, workflow
+from tests.n8n.building import FILE, an_eval, code, fields, node, replayed, start, workflow
 from tests.support.repos import settings
 
 ONE, TWO = [{"n": 1}], [{"n": 1}, {"n": 2}]
@@ -108,6 +108,23 @@ def test_a_bad_status_fails_the_node_after_all_requests_or_leaves_by_the_error_o
     assert (output["success"], wrong["n"], wrong["error"]["status"]) == ([{"ok": 1}], 1, 404)
 
 
+@pytest.mark.parametrize(
+    ("stub", "description"),
+    [
+        ({"status": 400, "returns": {"errors": [{"msg": "No id"}, "Late"]}}, "No id | Late"),
+        ({"status": 400, "returns": {"n": 1}}, '400 - {"n": 1}'),
+        ({"fails": "Refused\nNo id"}, "No id"),
+    ],
+)
+def test_with_a_services_credential_an_error_has_a_description_and_no_status(
+    repo, stub, description
+):
+    each = request(authentication="predefinedCredentialType") | {"onError": "continueRegularOutput"}
+    [item] = alone(repo, each, answering(stub))["output"]
+    assert item["error"].keys() == {"message", "timestamp", "name", "description", "context"}
+    assert (item["error"]["name"], item["error"]["description"]) == ("NodeApiError", description)
+
+
 def test_a_request_without_a_stub_is_an_error_even_where_the_node_goes_on(repo):
     result = alone(repo, request(**POST) | {"onError": "continueRegularOutput"})
     assert result["outcome"] == "error"
@@ -182,11 +199,10 @@ def test_what_needs_a_stub_and_what_cannot_have_one(repo):
             node("h", "x", 1, {"operation": "create"}) | community,
             node("i", "newInNextRelease", 1, {"operation": "remove"}),
             node("j", "ai.openAi", 1.8, {"resource": "image"}),
-        ],
-        "does not run nodes of the type": [
             node("k", "editImage", 1, {"operation": "create"}),
             node("l", "jwt", 1, **keyed),
         ],
+        "does not run nodes of the type": [node("m", "debugHelper")],
     }
     every = [each for group in nodes.values() for each in group]
     flow = workflow([start(), *every], [("Start", each["name"]) for each in every])
@@ -217,7 +233,11 @@ def test_the_webhooks_caller_gets_the_first_response(repo):
 
 @pytest.mark.parametrize(
     ("check", "shown_by"),
-    [({"path": "[0].ok", "equals": True}, []), ({"called": "Tell_the_team"}, ["flow/e"])],
+    [
+        ({"path": "[0].ok", "equals": True}, []),
+        ({"called": "Tell_the_team"}, []),
+        ({"called": "Tell_the_team", "with": {"text": "Another"}}, ["flow/e"]),
+    ],
 )
 def test_only_a_check_of_its_call_shows_a_change_to_a_service(repo, check, shown_by):
     files = {
@@ -228,3 +248,55 @@ def test_only_a_check_of_its_call_shows_a_change_to_a_service(repo, check, shown
     repo.write({FILE: workflow([start(), slack(text="Another")])})
     [evidence] = repo.check("--no-fix").json["evidence"]
     assert evidence["shown_by"] == shown_by
+
+
+def two_requests(url=URL, **more):
+    log = node("Log", "httpRequest", 4.2, {"url": "https://log.test/"})
+    return workflow([start(), log, request(url=url) | more])
+
+
+@pytest.mark.parametrize(
+    ("changed", "check", "is_shown"),
+    [
+        ({"url": f"{URL}/new"}, {}, False),
+        ({"url": f"{URL}/new"}, {"with": {"url": "https://shop.test/*"}}, False),
+        ({"url": f"{URL}/new"}, {"with": {"url": f"{URL}/new"}}, True),
+        ({"executeOnce": True}, {"with": {"url": "https://log.test/"}}, False),
+        ({"executeOnce": True}, {"with": {"url": URL}}, True),
+    ],
+)
+def test_a_check_shows_only_the_request_that_it_looks_at(repo, changed, check, is_shown):
+    case = an_eval(None, {"Start": ONE}, [{"called": "http.request"} | check])
+    case["stubs"] = answering({"returns": {}})
+    repo.commit({"evals/flow/e.yaml": case, "evalbot.yaml": settings(), FILE: two_requests()})
+    ran = repo.write({FILE: two_requests(**changed)}).check("--no-fix")
+    assert ran.evals["e"]["outcome"] == "passed"
+    assert [step["step"] for step in ran.json["uncovered"]] == ([] if is_shown else ["Get"])
+
+
+def test_a_check_that_another_node_satisfies_does_not_show_a_new_one(repo):
+    case = an_eval(None, {"Start": ONE}, [{"called": "http.request"}])
+    case["stubs"] = answering({"returns": {}})
+    before = workflow(two_requests()["nodes"][:2])
+    repo.commit({"evals/flow/e.yaml": case, "evalbot.yaml": settings(), FILE: before})
+    ran = repo.write({FILE: two_requests()}).check("--no-fix")
+    assert {step["step"] for step in ran.json["uncovered"]} == {"Get"}
+
+
+@pytest.mark.parametrize(
+    ("check", "stub", "uncovered"),
+    [
+        ({"path": "[0].ok", "equals": True}, {}, ["Build"]),
+        ({"path": "[0].ok", "equals": True}, {"when": {"url": f"{URL}/new"}}, []),
+        ({"called": "http.request", "with": {"url": f"{URL}/new"}}, {}, []),
+    ],
+)
+def test_a_stubs_answer_does_not_show_the_node_that_built_the_request(repo, check, stub, uncovered):
+    def flow(url):
+        return workflow([start(), fields("Build", {"url": url}), request(url="={{ $json.url }}")])
+
+    case = an_eval(None, {"Start": ONE}, [check], stubs=answering(stub | {"returns": {"ok": True}}))
+    repo.commit({"evals/flow/e.yaml": case, "evalbot.yaml": settings(), FILE: flow(URL)})
+    ran = repo.write({FILE: flow(f"{URL}/new")}).check("--no-fix")
+    assert ran.evals["e"]["outcome"] == "passed"
+    assert [step["step"] for step in ran.json["uncovered"]] == uncovered

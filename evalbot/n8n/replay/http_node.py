@@ -8,7 +8,7 @@ from evalbot.errors import CannotEvaluate, LimitReached, StepFailed
 from evalbot.json_text import parse_json
 from evalbot.n8n.binary import new_file
 from evalbot.n8n.node import entries
-from evalbot.n8n.replay import http
+from evalbot.n8n.replay import http, http_errors
 from evalbot.n8n.replay.http_parameters import Reading, reading_of, request_of
 from evalbot.n8n.replay.items import Item
 from evalbot.n8n.replay.jobs import NodeRun
@@ -45,11 +45,12 @@ async def run(turn: NodeRun) -> list[JsonObject]:
                 if not (http.is_success(responses[0]) or reading.takes_any_status):
                     raise _Refused(responses[0])
         except _Refused as refused:
-            failures.append(f"the response is {shorten(refused.error['message'], 300)}")
-            return [{"json": {"error": refused.error}}]
+            told = http.error_of(refused.response)["message"]
+            failures.append(f"the response is {shorten(told, 300)}")
+            return [{"json": {"error": http_errors.of_a_response(refused.response, turn)}}]
         except ToolFailed as failure:
             failures.append(str(failure))
-            return [{"json": {"error": {"message": str(failure), "name": "Error"}}}]
+            return [{"json": {"error": http_errors.of_a_failure(str(failure), turn)}}]
         return [new for each in responses for new in _items(each, reading, request, item)]
 
     items = await _without_paging(turn).for_each_item(fetch)
@@ -60,7 +61,7 @@ async def run(turn: NodeRun) -> list[JsonObject]:
 
 class _Refused(Exception):
     def __init__(self, response: HttpResponse) -> None:
-        self.error = http.error_of(response)
+        self.response = response
 
 
 def _without_paging(turn: NodeRun) -> NodeRun:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from evalbot.coverage.outline import HOLE, Outline, Passage, Statement, Use, length_of
-from evalbot.coverage.uses import SHORTEST, use_of
+from evalbot.coverage.uses import SHORTEST, takes_instructions, use_of
 from evalbot.plan.syntax_trees import field_of, parts_of, text_of, tree_of
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class _Draft:
     lines: set[int] = field(default_factory=set)
     inner: list["_Draft"] = field(default_factory=list)
     arms: list["_Draft"] = field(default_factory=list)
+    instructions: list[str] = field(default_factory=list)
 
     def first_to_run(self) -> set[int]:
         is_a_label = self.node.type in _LABELS
@@ -114,6 +115,8 @@ class _Reader:
             return
         if parent and node.is_named and kind not in _BLOCKS:
             draft = self._draft_of(node, parent, draft)
+        if kind == "keyword_argument" or (kind == "pair" and _is_an_argument(parent)):
+            draft.instructions += _instructions_in(node)
         children, strings = node.children, _strings_in(node)
         if strings and _is_a_docstring(node):
             self.texts.append((node, None, _content(node, strings, self.text)))
@@ -168,7 +171,30 @@ def _statement(draft: _Draft, arms: tuple[Statement, ...]) -> Statement:
         is_signature=function == node,
         is_optional=draft.is_optional or _is_a_stub(draft.node),
         arms=arms,
+        instructions=tuple(draft.instructions),
     )
+
+
+def _is_an_argument(node: "Node | None") -> bool:
+    """In JavaScript, where an object stands for keywords."""
+    return bool(node and node.parent and node.parent.type == "arguments")
+
+
+def _instructions_in(node: "Node") -> Iterator[str]:
+    """A value that is computed gives its code, which is the name of no text."""
+    keyword, value = field_of(node, _NAMED_BY[node.type]), field_of(node, "value")
+    if not (value and takes_instructions(text_of(keyword))):
+        return
+    while value.type == "parenthesized_expression" and parts_of(value):
+        value = parts_of(value)[0]
+    name = text_of(field_of(value, "attribute") or field_of(value, "property") or value)
+    if _strings_in(value):
+        yield ""
+    elif name.isupper() or not _around(node, _FUNCTIONS):
+        yield name
+    else:
+        # A variable may have the name of a function elsewhere.
+        yield text_of(node)
 
 
 def _is_a_group(node: "Node") -> bool:

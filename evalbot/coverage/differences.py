@@ -36,7 +36,11 @@ class Difference:
                 if (lines := tuple(filter(edited.__contains__, part.lines)))
             ] or [replace(statement, lines=statement.lines[:1])]
 
+        # What each edited passage was before.
+        self.former: dict[Passage, Passage] = {}
         for was, now in _pairs(old.passages, new.passages):
+            if was and now:
+                self.former[now] = was
             if not (was and now and _content(was) == _content(now)):
                 come, gone = _diff(was.pieces if was else (), now.pieces if now else (), _piece_key)
                 self.added.pieces += [(piece, now) for piece in come if now]

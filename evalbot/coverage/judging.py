@@ -1,5 +1,6 @@
 """Decides whether replays tested a statement, or a line of text."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -43,10 +44,14 @@ class Finding:
 class Judge:
     source: Source
     replays: StepReplays
+    # Edited texts that the base did not send. An edit may leave them only words that others have.
+    unsent_before: Collection[Passage] = ()
 
     def statement(self, statement: Statement) -> Finding | None:
         is_offered = statement.is_signature and statement.function in self.replays.footprint.offered
         if is_offered or self._ran(statement.shown_by):
+            if self._sets_up_an_idle_agent(statement):
+                return self._missed(self._what, "no eval ran the agent that it sets up")
             return Finding(Weight.RAN, self._what)
         if statement.is_optional:
             return None
@@ -58,11 +63,11 @@ class Judge:
     def piece(self, piece: Piece, passage: Passage) -> Finding | None:
         if self.source.kind == "template":
             return self._in_template(piece)
-        sent, held = self.replays.sent, passage.statement
+        held = passage.statement
         # A text in a signature or a decorator is there whether or not the function is called.
         lines = None if held is None else held.lines if held.is_signature else held.shown_by
         ran = self._ran(lines)
-        if (ran or self._is_unobserved) and sent.has_some_of(passage):
+        if (ran or self._is_unobserved) and self._was_sent(passage):
             return self._in_sent_text(piece, passage)
         if passage.use == "docs":
             return None
@@ -76,6 +81,24 @@ class Judge:
         if self._is_meant_for_a_model(passage):
             return self._missed(PROMPT, "no eval sent it to a model")
         return self.statement(passage.statement or Statement("", (), ()))
+
+    def _was_sent(self, passage: Passage) -> bool:
+        sent = self.replays.sent
+        if passage in self.unsent_before:
+            return sent.has_own_words_of(passage)
+        return sent.has_some_of(passage)
+
+    def _sets_up_an_idle_agent(self, statement: Statement) -> bool:
+        """Its tools, model and guardrails are only tried once its instructions are sent."""
+        if not statement.instructions:
+            return False
+        passages = self.source.outline.passages
+        prompts = [p for p in passages if p.use == "prompt" and _is_in(p, statement)]
+        for name in filter(None, statement.instructions):
+            if name not in self.replays.prompts:
+                return False
+            prompts += self.replays.prompts[name]
+        return bool(prompts) and not any(map(self.replays.sent.has_some_of, prompts))
 
     def _in_template(self, piece: Piece) -> Finding:
         what = PROMPT if self.source.is_for_a_model else "template"
@@ -97,7 +120,7 @@ class Judge:
     def _is_meant_for_a_model(self, passage: Passage) -> bool:
         if self.source.kind == "artifact":
             return self.source.is_for_a_model
-        return passage.use in ("prompt", "tool") or (passage.use == "prose" and passage.is_constant)
+        return passage.is_meant_for_a_model
 
     def _stands_by_a_prompt(self, passage: Passage) -> bool:
         return _may_be_a_prompt(passage) and passage.statement in self._statements_sent
@@ -152,6 +175,12 @@ class Judge:
         found = {passage.statement for passage in texts if self.replays.sent.has_some_of(passage)}
         wholes = (statement.with_arms() for statement in outline.statements if statement.arms)
         return found.union(*(parts for parts in wholes if not found.isdisjoint(parts)))
+
+
+def _is_in(passage: Passage, statement: Statement) -> bool:
+    """A changed statement has only its edited `lines`."""
+    held = passage.statement
+    return held is not None and (held.key, held.shown_by) == (statement.key, statement.shown_by)
 
 
 def _may_be_a_prompt(passage: Passage) -> bool:

@@ -50,7 +50,8 @@ def marks_of_change(
             continue
         difference = Difference(old.outline if old else _NOTHING, new.outline if new else _NOTHING)
         if new:
-            marks += _marks(difference.added, new, after)
+            unsent = _unsent_before(difference, old, before)
+            marks += _marks(difference.added, new, after, unsent_before=unsent)
         if old:
             for mark in _marks(
                 _without_dead_code(difference.deleted, head), old, before, new, difference
@@ -164,6 +165,13 @@ def _changed_files(
     yield from ((source, None) for source in gone.values())
 
 
+def _unsent_before(difference: Difference, old: Source | None, before: Replays) -> set[Passage]:
+    replays = before.of(*old.steps) if old else None
+    if not replays or replays.is_partial or not replays.samples:
+        return set()
+    return {now for now, was in difference.former.items() if not replays.sent.has_some_of(was)}
+
+
 def _all_of(outline: Outline) -> Parts:
     pieces = [(piece, passage) for passage in outline.passages for piece in passage.pieces]
     return Parts([part for s in outline.statements for part in s.with_arms() if part.lines], pieces)
@@ -191,9 +199,10 @@ def _marks(
     replays: Replays,
     successor: Source | None = None,
     difference: Difference | None = None,
+    unsent_before: Collection[Passage] = (),
 ) -> Iterator[Mark]:
     """With a `difference`, the parts were deleted, and are marked where they stood."""
-    judge, shown = Judge(source, replays.of(*source.steps)), successor or source
+    judge, shown = Judge(source, replays.of(*source.steps), unsent_before), successor or source
     moved: Callable[[int], int] = difference.where_it_stood if difference and successor else int
     in_file = shown.line_in_file or int
     # Steps that share a file share its marks, so that one of them is enough to test it.

@@ -49,6 +49,8 @@ class Statement:
     is_optional: bool = False
     # Its parts that may be left out, and that have lines to themselves.
     arms: tuple["Statement", ...] = ()
+    # What it gives to a keyword such as `instructions`: each a name, or "" for a text.
+    instructions: tuple[str, ...] = ()
 
     def with_arms(self) -> list["Statement"]:
         return [self, *(part for arm in self.arms for part in arm.with_arms())]
@@ -81,6 +83,10 @@ class Passage:
     statement: Statement | None = None
     # It is there whether or not anything uses it: a module's constant, or a file of text.
     is_constant: bool = True
+
+    @property
+    def is_meant_for_a_model(self) -> bool:
+        return self.use in ("prompt", "tool") or (self.use == "prose" and self.is_constant)
 
     @cached_property
     def words(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalbot import templates
-from evalbot.coverage.outline import Outline
+from evalbot.coverage.outline import Outline, Passage
 from evalbot.coverage.sent import Sent
 from evalbot.coverage.sources import Source, StepKey, files_in, outline_of, sources_of_step
 from evalbot.engine.sample import Sample
@@ -69,6 +69,16 @@ class StepReplays:
         runs = [sample.runs[key] for (_, key), sample in self.samples if key in sample.runs]
         given = [[r.output, r.error, r.logs, [[c.args, c.answer] for c in r.calls]] for r in runs]
         return Sent({text for _, text in leaves(given) if isinstance(text, str)}, self._outlines)
+
+    @cached_property
+    def prompts(self) -> dict[str, list[Passage]]:
+        """The app's texts, by the constant or the function that gives them."""
+        found: dict[str, list[Passage]] = {}
+        for passage in (passage for outline in self._outlines() for passage in outline.passages):
+            if passage.statement and passage.is_meant_for_a_model:
+                name = passage.statement.function or passage.name.rpartition(" ")[2]
+                found.setdefault(name, []).append(passage)
+        return found
 
     @cached_property
     def held_back(self) -> set[str]:

@@ -34,6 +34,10 @@ class Sent:
     def has_some_of(self, passage: Passage) -> bool:
         return any(self._branches_of(passage).values())
 
+    def has_own_words_of(self, passage: Passage) -> bool:
+        """Whether a request has a phrase that no other text of the app could have given it."""
+        return self._has_own([phrase for piece in passage.pieces for phrase in piece.phrases])
+
     def _branches_of(self, passage: Passage) -> dict[tuple[int, ...], bool | None]:
         if passage not in self._branches:
             phrases: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
@@ -45,13 +49,13 @@ class Sent:
     def _was_sent(self, phrases: list[str]) -> bool | None:
         if not phrases:
             return None
-        found = list(filter(self._holds, phrases))
-        if len(found) == len(phrases):
-            return True
+        return all(map(self._holds, phrases)) or self._has_own(phrases)
+
+    def _has_own(self, phrases: list[str]) -> bool:
         own = "\n".join(phrases)
         return any(
             len(phrase) >= TELLING and self._written.count(phrase) <= own.count(phrase)
-            for phrase in found
+            for phrase in filter(self._holds, phrases)
         )
 
     def _holds(self, phrase: str) -> bool:

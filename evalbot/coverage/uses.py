@@ -12,6 +12,7 @@ _PROMPT_NAME = re.compile(
     r"\b(prompts?|instructions?|system|persona|backstory|guidelines|preamble|few shots?"
     r"|(human|user|ai|chat) message|models generate)\b"
 )
+_INSTRUCTIONS_NAME = re.compile(r"instructions?|(system )?prompt|system( message)?|backstory")
 _MESSAGE_NAME = re.compile(
     r"\b(errors?|exception|warn|warning|log|logger|logging|console|print|echo|help|usage|title"
     r"|detail|sql|execute|pattern|regex|compile|startswith|endswith|includes|replace|split)\b"
@@ -27,6 +28,10 @@ _SQL = re.compile(r"^(select .*\bfrom|insert into|update \w+ set|delete from|(cr
 
 def words_of(name: str) -> str:
     return plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+
+def takes_instructions(keyword: str) -> bool:
+    return bool(_INSTRUCTIONS_NAME.fullmatch(words_of(keyword)))
 
 
 def use_of(content: str, names: Sequence[str]) -> Use | None:

@@ -48,6 +48,67 @@ def test_a_prompt_that_no_eval_sends_is_named_with_its_line(repo, model):
     assert annotations == [("warning", "Untested prompt text", place)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "sends", "tested"),
+    [
+        (" Refund at most 100 euros.", "", False, False),
+        ("Refund at most 100 euros.", "Greet them warmly.", False, False),
+        (" Refund at most 100 euros.", "", True, True),
+    ],
+)
+def test_an_unsent_prompt_is_not_tested_by_coming_to_look_like_a_sent_one(
+    repo, model, old, new, sends, tested
+):
+    source = """
+    GREETING = "You are a shop's helper. Never give a discount. Greet them warmly."
+    REFUND = "You are a shop's helper. Never give a discount. Refund at most 100 euros."
+
+    def run(text):
+        return ask(REFUND if "refund" in text else GREETING, text)
+    """
+    app = shop(repo, model, source, GREETS, *[REFUNDS] * sends)
+    repo.replace("app.py", old, new)
+    assert results(checked(app)[0]) == {("app.py", "prompt text"): tested}
+
+
+AGENTS = """
+import prompts
+from prompts import GREETING
+
+
+def booking_instructions():
+    return "Book the next flight that has a seat."
+
+
+greeter = dict(instructions=GREETING, tools=["OLD"])
+refunder = dict(instructions=prompts.REFUND, tools=["OLD"])  # miss
+booker = dict(
+    instructions=booking_instructions,
+    model="OLD",  # miss
+)
+porter = dict(
+    instructions=("Find the lost bag, " "and say where it is."),
+    guardrails=["OLD"],  # miss
+)
+guard = dict(system_prompt="Watch out for a jailbreak.", model="OLD")
+computed = dict(instructions=GREETING.upper(), model="OLD")
+
+
+def run(text, booking_instructions="x"):
+    own = dict(instructions=booking_instructions, model="OLD")
+    return ask(greeter["instructions"] + guard["system_prompt"], text)
+"""
+
+
+def test_an_agents_settings_are_tested_only_if_its_instructions_were_sent(repo, model):
+    prompts = 'GREETING = "You are a greeter of ours."\nREFUND = "You are the one who refunds."\n'
+    app = shop(repo, model, AGENTS, files={"prompts.py": prompts})
+    edit(repo, "app.py")
+    ran, comment = checked(app)
+    assert_only_marked_lines_are_untested(repo, ran, "app.py")
+    assert "no eval ran the agent that it sets up" in comment
+
+
 def test_it_blocks_if_the_gate_says_so_until_an_eval_sends_it(repo, model):
     app = shop(repo, model, TWO_PROMPTS, gate={"uncovered": "fail"})
     repo.replace("app.py", "100 euros", "900 euros")

@@ -52,7 +52,7 @@ async def draft_with_model(evaluator: Evaluator, source: DraftSource, told: Draf
 
     async def prove(text: str) -> Draft:
         proposal = proposal_in(text, source)
-        checks = proposal.checks + _calls_left_out(proposal.checks, source)
+        checks = proposal.checks + calls_left_out(proposal.checks, source)
         catches = await prover.catches(checks)
         spec = proposal.labels | source.fixtures | {"expect": checks}
         name = proposal.name or source.default_name
@@ -93,7 +93,7 @@ async def ask_until_sound(
     raise CannotEvaluate(f"the assistant's draft {about} was sent back {TRIES} times")
 
 
-def _calls_left_out(checks: list[JsonObject], source: DraftSource) -> list[JsonObject]:
+def calls_left_out(checks: list[JsonObject], source: DraftSource) -> list[JsonObject]:
     """Which tools were called, and with what, is known without asking."""
     return [
         ours

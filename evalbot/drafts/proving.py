@@ -9,7 +9,7 @@ from evalbot.checks.kind import Need
 from evalbot.documents.document import Document
 from evalbot.documents.editing import replaced
 from evalbot.documents.writing import to_yaml
-from evalbot.drafts.answers import with_another_answer
+from evalbot.drafts.answers import UNRELATED, with_another_answer
 from evalbot.drafts.draft import Draft
 from evalbot.drafts.fullness import is_blank
 from evalbot.drafts.sources import DraftSource
@@ -75,7 +75,9 @@ class DraftProver:
             if not (
                 await self._fails(free, other, calls) or await self._fails(checks, other, calls)
             ):
-                shown = shorten(to_json(other), 200)
+                # In a long list of messages, the answer itself would be cut off.
+                places = {show(place): UNRELATED for place in source.prose if place}
+                shown = shorten(to_json(places or other), 200)
                 raise SentBack(f"it would pass on an unrelated answer, such as {shown}")
             caught += ["an unrelated answer"] if source.prose else []
         caught += [b[0] for b in _small_breaks(source) if await self._fails(free, *b[1:])]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalbot.coverage.measuring import marks_of_app
 from evalbot.drafts.draft import Draft
-from evalbot.drafts.model import CHECKS, ask_until_sound
+from evalbot.drafts.model import CHECKS, ask_until_sound, calls_left_out
 from evalbot.drafts.proving import DraftProver, SentBack
 from evalbot.drafts.variations import Variation, can_be_varied, on_the_assistants_budget
 from evalbot.engine.evaluator import Evaluator
@@ -111,6 +111,7 @@ async def _aim(
             asked_a_model=sample.asked_a_model,
             replies=[scrub(event.text) for event in sample.trace if event.kind == "reply"],
         )
+        draft.spec["expect"] += calls_left_out(draft.spec["expect"], seen)
         draft.catches = await DraftProver(evaluator, seen).catches(draft.spec["expect"])
         drafts.append(draft)
         return [mark for mark in untested if _identity(mark) not in reached]

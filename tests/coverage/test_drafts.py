@@ -5,6 +5,7 @@ import json
 from tests.coverage.shop import checked, shop
 from tests.coverage.test_own_code import TWO_PROMPTS
 from tests.github.nights import is_drafting
+from tests.support.model_server import UseTools
 from tests.support.repos import settings
 
 GREETS = "inputs: {text: hi}\nexpect: [contains: ok]"
@@ -60,3 +61,26 @@ def test_each_branch_of_a_template_gets_its_own(repo, model):
     model.respond = answering(*(plain.replace("0", n) for n in "12"))
     [step] = repo.evalbot("draft", "--base", "main", "--json").json["steps"]
     assert (len(step["drafts"]), step["sent_back"], step["notes"]) == (2, [], [])
+
+
+def test_a_draft_for_a_line_checks_the_tools_that_its_replay_called(repo, model):
+    def workflow(word):
+        prompt = f"Hello. {{% if trigger.order %}}{word} {{{{ trigger.order }}}}.{{% endif %}}"
+        step = {"kind": "agent", "prompt": prompt, "tools": ["cancel"]}
+        return {"workflows/chat.yaml": json.dumps({"steps": {"help": step}})}
+
+    def respond(request):
+        if is_drafting(request):
+            return plain.replace("null", "A-18")
+        wants_a_tool = "A-18" in request.prompt and not request.tool_answers
+        return UseTools(("cancel", {"order": "A-18"})) if wants_a_tool else "ok"
+
+    plain = "step: help\ntrigger: {order: null}\nexpect: [contains: ok]"
+    own = settings(model, tools={"cancel": {"mutating": True}})
+    repo.commit(workflow("Drop") | {"evalbot.yaml": own, "evals/chat/a.yaml": plain})
+    repo.write(workflow("Cancel"))
+    model.respond = respond
+    [step] = repo.evalbot("draft", "--base", "main", "--json").json["steps"]
+    [draft] = step["drafts"]
+    assert draft["checks"] == [{"contains": "ok"}, {"called": "cancel", "with": {"order": "A-18"}}]
+    assert repo.evalbot("run", draft["id"]).code == 0

@@ -77,6 +77,7 @@ def test_an_apps_draft_checks_its_calls_and_the_meaning_of_its_answer(repo, mode
     _, step = drafted(recorded(repo, model, f"expect: [{weak}]", RUBRIC), "w:s")
     [draft], [sent_back] = step["drafts"], step["sent_back"]
     assert "would pass on an unrelated answer" in sent_back
+    assert "Tulips" in sent_back
     assert draft["checks"][1:] == [{"called": "find", "with": {"order": "A-18"}}]
     assert (draft["passes"], "an unrelated answer" in draft["catches"]) == (True, True)
     assert "stubs" not in repo.read(draft["file"])

@@ -271,6 +271,24 @@ def test_renamed_tools_are_followed(repo, model):
     assert repo.read(EVAL) == USES_TOOLS.replace("refund", "repay").replace("close", "end")
 
 
+@pytest.mark.parametrize(
+    ("description", "is_a_rename"),
+    [("Closes the account of a customer for good.", True), ("Tells the weather.", False)],
+)
+def test_a_tool_that_no_eval_calls_is_renamed_only_to_one_like_it(
+    repo, model, description, is_a_rename
+):
+    def offer(name, description):
+        agent(repo, model, ["shop.refund", name], lambda body: "shop_refund")
+        tools = {"shop.refund": {"mutating": True}}
+        tools[name] = {"mutating": True, "description": description}
+        return repo.write({"evalbot.yaml": settings(model, tools=tools)})
+
+    offer("shop.close", "Closes the account of a customer.").commit({EVAL: USES_TOOLS})
+    update(offer("shop.other", description))
+    assert ("not_called: shop.other" in repo.read(EVAL)) == is_a_rename
+
+
 def test_a_models_turn_to_another_tool_is_no_rename(repo, model):
     def wanted(body):
         return "shop_refund" if "shop_refund" in body else "shop_close"

@@ -1,16 +1,21 @@
 """Finds the steps and tools that a change renames."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from evalbot.decisions.renaming import ToolRenaming
 from evalbot.decisions.updating.seen import Seen
 from evalbot.engine.fixtures import mentions, source_of
 from evalbot.engine.sample import Sample
+from evalbot.models.conversation import OfferedTool
 from evalbot.models.wire.tools import on_the_wire
 from evalbot.plan.changes import WorkflowChanges
 from evalbot.spec.project import Project
 from evalbot.spec.workflow import Workflow
-from evalbot.values import same
+from evalbot.values import dig, same
+
+# The share of a description's words that a renamed tool keeps.
+_ALIKE = 0.7
 
 
 def step_renames(changes: WorkflowChanges, old: Workflow, new: Workflow) -> dict[str, str]:
@@ -53,7 +58,10 @@ def tool_renames(
     found = {(a, b) for a in gone for b in come if any(_stands_in(a, b, *pair) for pair in pairs)}
     unpaired = {*gone} - {a for a, _ in found}, {*come} - {b for _, b in found}
     if len(unpaired[0]) == len(unpaired[1]) == 1:
-        found.add((unpaired[0].pop(), unpaired[1].pop()))
+        a, b = unpaired[0].pop(), unpaired[1].pop()
+        was, now = _as_offered(a, (p[0] for p in pairs)), _as_offered(b, (p[1] for p in pairs))
+        if not (was and now) or _is_alike(was, now):
+            found.add((a, b))
     for a, b in sorted(found):
         if sum(a == other_a or b == other_b for other_a, other_b in found) == 1:
             yield ToolRenaming(a, b)
@@ -66,6 +74,21 @@ def _tools_of(workflow: Workflow, samples: list[Sample]) -> dict[str, str]:
     # A model may ask for a tool that is gone.
     names += [call.tool for sample in samples for call in sample.calls if call.error is None]
     return {on_the_wire(name): name for name in names}
+
+
+def _as_offered(name: str, samples: Iterable[Sample]) -> OfferedTool | None:
+    exchanges = (one for sample in samples if sample.tape for one in sample.tape.exchanges)
+    tools = (tool for exchange in exchanges for tool in exchange.call.asked.tools)
+    return next((tool for tool in tools if on_the_wire(tool.name) == on_the_wire(name)), None)
+
+
+def _is_alike(old: OfferedTool, new: OfferedTool) -> bool:
+    """A change may also drop one tool and add another, to which no stub or check belongs."""
+    before, after = (set(re.findall(r"\w+", (t.description or "").casefold())) for t in (old, new))
+    if before and after:
+        return len(before & after) >= _ALIKE * min(len(before), len(after))
+    arguments = [set(dig(tool.parameters, "properties") or ()) for tool in (old, new)]
+    return arguments[0] == arguments[1]
 
 
 def _source(name: str, project: Project) -> str:

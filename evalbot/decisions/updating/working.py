@@ -11,6 +11,7 @@ from evalbot.engine.sampler import Subject
 from evalbot.engine.scheduling import for_each
 from evalbot.errors import UsageError
 from evalbot.loading.loader import Loader
+from evalbot.models.tape import Tape
 from evalbot.plan.fingerprint import eval_definition
 from evalbot.plan.fit import fit_of
 from evalbot.plan.selection import with_keys
@@ -85,8 +86,13 @@ class Replays:
         key = case.key, digest([eval_definition(case), list(project.settings.tools)]), index
         if key not in self._on_head:
             subject = Subject(case, project)
-            self._on_head[key] = await self._evaluator.sample(subject, "use", index=index)
+            self._on_head[key] = await self._take(subject, subject, index)
         return self._on_head[key]
+
+    async def _take(self, subject: Subject, head: Subject, index: int) -> Sample:
+        """With a tape, which shows how each tool was offered."""
+        account = self._evaluator.models.account()
+        return await self._evaluator.sampler.take(subject, head, account, index, "use", Tape())
 
     async def _before(self, case: Case, project: Project) -> Sample | None:
         """Of the eval as it was written, which is what any later fixture was copied from."""
@@ -95,6 +101,6 @@ class Replays:
         for on_base in (with_keys(written, old_keys), self._base.evals.get(case.key)):
             if on_base and fit_of(on_base, self._base).status == "current":
                 subject = Subject(on_base, self._base)
-                sample = await self._evaluator.sample(subject, "use", head=Subject(case, project))
+                sample = await self._take(subject, Subject(case, project), 0)
                 return sample if sample.outcome in ("passed", "failed") else None
         return None

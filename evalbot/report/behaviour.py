@@ -111,7 +111,7 @@ def _said(row: Difference) -> Iterator[Piece]:
         case "tools_offered" if not row.about:
             yield from _swapped("offers", base, head)
         case "tool_calls" if isinstance(base, list) and all(map(_is_call, [*base, *head])):
-            calls = ([f"{c['tool']}({to_json(c['args'])})" for c in side] for side in (base, head))
+            calls = ([f"{c['tool']}({to_text(c['args'])})" for c in side] for side in (base, head))
             yield from _swapped("calls", *calls)
         case "output" if row.about == "runs" and isinstance(head, bool):
             yield Piece("words", "Now runs" if head else "No longer runs")

@@ -12,6 +12,10 @@ from evalbot.report.text import one_line, printable
 
 _WORD = re.compile(r"(?:`[^`]*`|\S)+")
 _QUOTED = re.compile(r"(?P<before>[(\"']*)`(?P<code>[^`]+)`(?P<after>(?:'s)?[)\"',.;:?]*)")
+# The sentence's punctuation stays outside. Brackets that the word opens and closes are its own.
+_PUNCTUATED = re.compile(
+    r"(?P<before>\(?)(?P<code>(?:[^()]|\([^()]*\))+?)(?<![,.;:?])(?P<after>\)?[,.;:?]?)"
+)
 _PLAIN = re.compile(r"[(\"']*(?:[^\W_]|[%…])+(?:[-'.,/][^\W_]+)*[)\"',.;:?!]*")
 _LINKED_BY_GITHUB = re.compile(r"(?i)www\.|\bgh-\d|\b(?=\d*[a-f])[0-9a-f]{7,40}\b|^\d+[.)]$")
 
@@ -60,7 +64,11 @@ def _word(found: re.Match[str]) -> str:
     word = found[0]
     if quoted := _QUOTED.fullmatch(word):
         return f"{quoted['before']}{code(quoted['code'])}{quoted['after']}"
-    return word if _PLAIN.fullmatch(word) and not _LINKED_BY_GITHUB.search(word) else code(word)
+    if _PLAIN.fullmatch(word) and not _LINKED_BY_GITHUB.search(word):
+        return word
+    if parts := _PUNCTUATED.fullmatch(word):
+        return f"{parts['before']}{code(parts['code'])}{parts['after']}"
+    return code(word)
 
 
 def _longest_run(text: str) -> int:

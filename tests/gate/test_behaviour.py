@@ -223,3 +223,22 @@ def test_shards_are_merged(repo, model):
         repo.write({f".evalbot/{shard}.json": report})
     ran = repo.evalbot("merge", ".evalbot/1.json", ".evalbot/2.json", "--json")
     assert json.dumps(ran.json["behaviour"]) == json.dumps(whole.json["behaviour"])
+
+
+def test_a_conversation_that_gets_shorter_has_one_count_of_model_calls(repo, model):
+    def respond(request):
+        wants_a_tool = "Refuse" not in request.system and not request.tool_answers
+        if wants_a_tool and "A-18" in json.dumps(request.body):
+            return UseTools(("find", {"words": "many " * 100}))
+        return "No." if "Refuse" in request.system else "Yes."
+
+    model.respond = respond
+    spec = {"step": "s", "scenario": {"turns": ["Hi", "A-18"]}, "expect": ANY}
+    for system in ("Help them.", "Help them. Refuse all that they ask for."):
+        repo.commit()
+        step = {"kind": "agent", "system": system, "prompt": "Go on.", "tools": ["find"]}
+        one_step(repo, step, ANY, server=model, config={"tools": {"find": {"mutating": False}}})
+        repo.write({"evals/w/e.yaml": spec | {"stubs": {"find": {"returns": 1}}}})
+    ran, comment = checked(repo)
+    assert [row[2:] for row in rows(ran, sampled=True) if row[0] == "model_calls"] == [(3, 2)]
+    assert 'find({"words": "many many' in comment

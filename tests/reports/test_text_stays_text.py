@@ -12,6 +12,7 @@ from evalbot.errors import Problem
 from evalbot.report.json_report import json_report
 from evalbot.report.junit import junit
 from evalbot.report.markdown import COMMENT_LIMIT, MARKER, comment
+from evalbot.report.markdown_text import prose
 from evalbot.report.terminal import terminal
 from evalbot.results import (
     CheckResult,
@@ -131,6 +132,19 @@ def test_no_text_changes_the_comments_structure_or_makes_a_link():
         assert page.tags == clean.tags, text
         assert not re.search(r"[@#$]\S|:\w+:|www\.", page.prose.replace("$0.00", "")), text
         assert "\0" not in markdown
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("it ignores HTTPS_PROXY, so", "it ignores `HTTPS_PROXY`, so"),
+        ("set it (see my_file.py).", "set it (see `my_file.py`)."),
+        ("(a_b) calls f(x_y): ask @kim?", "(`a_b`) calls `f(x_y)`: ask `@kim`?"),
+        ("in ../.. or a_b... :) :smile:", "in `../..` or `a_b...` `:)` `:smile`:"),
+    ],
+)
+def test_a_sentences_punctuation_stays_out_of_code_spans(message, shown):
+    assert prose(message) == shown
 
 
 def test_problems_stay_text_in_the_comment():

@@ -104,11 +104,19 @@ class Sides:
         """Of a request that only one side makes: how often each makes one of its kind."""
         everyone = *self._olds, *self._news
         name, step = name_of(sent, everyone), self.renames.get(sent.step, sent.step)
-        own = self._olds if sent in self._olds else self._news
+        own, others = (self._olds, self._news) if sent in self._olds else (self._news, self._olds)
         alike = [one for one in own if one.step == sent.step and name_of(one, everyone) == name]
-        counts = len(alike), sum(one.other is not None for one in alike)
-        base, head = counts if own is self._olds else counts[::-1]
-        yield self._row(step, "model_calls", (name, base, head), sent.follows_another_answer)
+        theirs = sum(one.other is not None for one in alike)
+        if sent.follows_another_answer:
+            # Both sides may have gone on with this kind, each in its own way.
+            theirs += sum(
+                self.renames.get(one.step, one.step) == step and name_of(one, everyone) == name
+                for one in others
+                if one.follows_another_answer and not one.other
+            )
+        base, head = (len(alike), theirs) if own is self._olds else (theirs, len(alike))
+        if base != head:
+            yield self._row(step, "model_calls", (name, base, head), sent.follows_another_answer)
 
     def _in_run(self, old: StepRun, new: StepRun) -> Iterator[tuple[Aspect, _Place]]:
         for tool in dict.fromkeys(call.tool for call in (*old.calls, *new.calls)):

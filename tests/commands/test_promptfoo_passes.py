@@ -52,3 +52,20 @@ def test_assertions_or_variables_under_another_key_are_left_to_do(repo, model):
     ]
     converted(repo, model, code=1, prompts=["Say {{q}}"], tests=tests)
     assert verdicts(repo) == {"misspelt": "error", "flat": "error", "labelled": "passed"}
+
+
+def test_a_value_that_would_mean_something_else_is_left_to_do(repo, model):
+    model.respond = "<think>hm</think>?"
+    tests = [
+        Q | {"description": "thinks"} | one("not-contains", "<think>"),
+        Q | {"description": "refers"} | one("equals", {"$from": "inputs.q"}),
+    ]
+    converted(repo, model, code=1, tests=tests)
+    assert verdicts(repo) == {"thinks": "error", "refers": "error"}
+
+
+def test_the_cost_that_a_program_reports_is_left_to_do(repo, model):
+    files = {"p.py": "def call_api(*_):\n    return {'output': 'a', 'cost': 5}\n"}
+    tests = [Q | {"description": "dear"} | one("cost", threshold=1)]
+    converted(repo, model, files, code=1, providers=["file://p.py"], tests=tests)
+    assert verdicts(repo) == {"dear": "error"}

@@ -14,7 +14,7 @@ from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.spec import check_slips
 from evalbot.spec.checks import Check
-from evalbot.values import Json, JsonObject, dig, to_json
+from evalbot.values import Json, JsonObject, dig, to_json, walk
 
 _KEYS = (
     *("type", "value", "threshold", "weight", "metric", "transform", "provider", "rubricPrompt"),
@@ -113,11 +113,19 @@ class Assertions:
                 part |= self._transform(entry, part)
                 if self.provider.request:
                     part.pop("path", None)
+        self._require_same_meaning(entry, check)
         if kind != written:
             check["not"] = True
         if metric := entry["metric"]:
             check = {"name": self._rendered(metric)} | check
         return check
+
+    def _require_same_meaning(self, entry: Entry, check: JsonObject) -> None:
+        if any(path[-1:] == ("$from",) for path, _ in walk(check)):
+            raise entry.refusal("`$from` has a meaning of its own in a check")
+        sought = [check[key] for key in check if key.startswith(("contains", "equals", "matches"))]
+        if "think>" in to_json(sought) and not self.provider.request:
+            raise entry.refusal("a check sees a model's reply without its `<think>` part")
 
     def _of_kind(self, kind: str, entry: Entry, is_weighed: bool) -> JsonObject:
         value, threshold = entry["value"], entry["threshold"].number()
@@ -147,6 +155,11 @@ class Assertions:
                 return self._similar(entry, threshold)
             case "javascript" | "python":
                 return self._code(kind, entry, threshold)
+            case "cost" if self.provider.request and not self.provider.model:
+                raise entry.refusal(
+                    "the `cost` that a program reports is not read; `max_cost_usd` counts its "
+                    "calls to models"
+                )
             case "cost" | "latency" if threshold is not None:
                 return (
                     {"max_cost_usd": threshold}
@@ -302,6 +315,8 @@ class Assertions:
                 entry.note(f"the judge is asked once, so its scores differ from those of `{kind}`")
                 asked = _RECALL + self._rubric(value) if "recall" in kind else _RELEVANCE
                 return {"judge": asked + "\n\nContext: {{ inputs.context }}"} | least
+        if entry["contextTransform"]:
+            raise entry.refusal("`contextTransform` is not converted; give a variable `context`")
         raise entry.refusal(f"evalbot has no check like `{kind}`")
 
     def _is_about_variables(self, kind: str, entry: Entry) -> bool:

@@ -21,7 +21,11 @@ def class_of(value: Json) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = " ".join(as_typed(composed(to_text(value))).casefold().split())
-    return text.rstrip(".").strip("\"'`*").rstrip(".") or text
+    bare = text.rstrip(".").strip("\"'`")
+    # The asterisk of a grade such as A* is no emphasis.
+    if bare.startswith("*"):
+        bare = bare.strip("\"'`*")
+    return bare.rstrip(".") or text
 
 
 def _valid_class(value: Json) -> Json:

@@ -4,9 +4,9 @@ One that fails half the time passes every other first sample. Only a drop takes 
 a steady eval is `flaky` hardly more often for this.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from evalbot.checks.metrics import ScoreMetric
+from evalbot.checks.metrics import Metric, ScoreMetric, UsageMetric
 from evalbot.engine import evidence
 from evalbot.engine.intervals import value_of
 from evalbot.engine.same_replies import had_the_same_luck
@@ -21,6 +21,8 @@ from evalbot.results.metrics import Limits
 DOUBT = 0.05
 # A score that seems to have lost this share gets enough samples for its metric to tell.
 FALL_OF_A_SCORE, SAMPLES_OF_A_SCORE = 0.1, 10
+# So do cost and tokens that seem to be this many times the base's. They vary more by themselves.
+RISE_IN_USAGE = 2
 
 
 async def look_closer(trial: Trial, first: int, most_samples: int, cache: CacheMode) -> None:
@@ -35,9 +37,9 @@ async def look_closer(trial: Trial, first: int, most_samples: int, cache: CacheM
         return
     try:
         await _fill(head, first, "use")
-        if _a_score_fell(head.samples, [theirs]):
+        if theirs.is_judged and _seems_worse(head.samples, [theirs]):
             await _fill(base, first, "use")
-            if _a_score_fell(head.samples, base.samples):
+            if _seems_worse(head.samples, base.samples):
                 for side in (head, base):
                     await _fill(side, min(SAMPLES_OF_A_SCORE, most_samples), "fresh")
         trial.taken_ahead = len(head.samples) - trial.repeat
@@ -62,16 +64,20 @@ async def _blame(trial: Trial, base: Side, most: int) -> None:
         trial.outcome, trial.verdict = "failed", "flaky"
 
 
-def _a_score_fell(head: Sequence[Sample], base: Sequence[Sample]) -> bool:
+def _seems_worse(head: Sequence[Sample], base: Sequence[Sample]) -> bool:
     """A score of true or false is a check's outcome, which has a test of its own."""
+
+    def on_both(metrics: Iterable[Metric]) -> Iterator[list[float]]:
+        for metric in metrics:
+            sides = [[v for v in map(metric.observe, s) if v is not None] for s in (head, base)]
+            if all(sides):
+                yield [value_of(metric, [side]) for side in sides]
+
     names = {score.name for score in head[0].scores if isinstance(score.value, float)}
-    for metric in (ScoreMetric(name, Limits()) for name in names):
-        sides = [[v for v in map(metric.observe, side) if v is not None] for side in (head, base)]
-        if all(sides):
-            ours, theirs = (value_of(metric, [side]) for side in sides)
-            if theirs - ours > FALL_OF_A_SCORE * abs(theirs):
-                return True
-    return False
+    scores = on_both(ScoreMetric(name, Limits()) for name in names)
+    usage = on_both(UsageMetric(name, Limits()) for name in ("cost_usd", "tokens"))
+    has_fallen = any(theirs - ours > FALL_OF_A_SCORE * abs(theirs) for ours, theirs in scores)
+    return has_fallen or any(ours > RISE_IN_USAGE * theirs for ours, theirs in usage)
 
 
 async def _fill(side: Side, count: int, cache: CacheMode) -> None:

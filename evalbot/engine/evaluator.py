@@ -161,6 +161,7 @@ class Evaluator:
         """Replays each eval on the head, and as far as its verdict needs on the base."""
         # The base's code is given the head's evals, and so may not see their hidden checks either.
         base.hide(self.head.hidden_files)
+        base.take_prices_of(self.head)
         gate, repeat = base.settings.gate, self.options.repeat
         trials: dict[str, Trial] = {}
         by_step: dict[tuple[str, str | None], list[Trial]] = {}

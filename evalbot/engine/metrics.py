@@ -82,6 +82,8 @@ def rows_of(
         elif is_a_check and _is_unheld(row, limits, cases):
             lacking = plural(row.cases - row.unmeasured - row.paired, "case")
             row.why = f"the base has no value for {lacking}, and it has no `min` or `max`"
+        if name == PASS_RATE:
+            _hold_failures(row, dataset, is_a_check=is_a_check)
         row.blocks = row.blocks and results[0].state == "on"
         yield row
         for value, own in sorted(slices.items()):
@@ -175,6 +177,17 @@ def _is_unheld(row: MetricResult, limits: Limits, cases: Sequence[CaseSamples]) 
     return row.paired < row.cases - row.unmeasured
 
 
+def _hold_failures(row: MetricResult, dataset: DatasetResult, *, is_a_check: bool) -> None:
+    """Without a base or a bound, any number of failures would meet the metrics."""
+    bounded = {name for name, own in dataset.metrics.items() if (own.min, own.max) != (None, None)}
+    if PASS_RATE in bounded or row.paired or row.unmeasured or row.head == 1:
+        return
+    if row.head == 0:
+        row.blocks, row.why = True, "at 0, with no base to compare with and no `min`"
+    elif not is_a_check and bounded <= set(BUILT_IN):
+        row.why = "it has no `min`, and a run has no base to compare with"
+
+
 def _why_no_value(name: str, samples: Sequence[Measured]) -> str:
     if name == "cost_usd":
         return "its model has no known price; give it one under `models`"
@@ -214,8 +227,9 @@ def _unasked(
 
 
 def _candidates(results: Sequence[EvalResult], cases: Sequence[CaseSamples]) -> Iterator[Metric]:
-    if results[0].case is not None:
-        yield metric_named(PASS_RATE, Limits())
+    rate, is_a_dataset = metric_named(PASS_RATE, Limits()), results[0].case is not None
+    if is_a_dataset:
+        yield rate
     yield from (metric_named(name, Limits()) for name in ("cost_usd", "tokens"))
     by_case = [{(s.name, s.source) for one in case.head for s in one.scores} for case in cases]
     counts = Counter(score for own in by_case for score in own)
@@ -224,7 +238,10 @@ def _candidates(results: Sequence[EvalResult], cases: Sequence[CaseSamples]) -> 
     judges.names = set()
     for (name, source), count in sorted(counts.items()):
         if count > 1 or len(cases) == 1:
-            yield ScoreMetric(name, Limits())
+            score = ScoreMetric(name, Limits())
+            # That of a dataset's only check would say its pass rate again.
+            if not is_a_dataset or pairs_of(score, cases) != pairs_of(rate, cases):
+                yield score
         elif source == "judge":
             judges.names.add(name)
     yield judges

@@ -38,6 +38,8 @@ def how_weakened(old: Case, new: Case, *, may_add_fixtures: bool) -> str | None:
         return "must_pass removed"
     if how := _how_metrics_weakened(limits_of(before.metrics), limits_of(after.metrics)):
         return how
+    if before.by and before.by != after.by:
+        return "`by` altered" if after.by else "`by` removed"
     if (after.min_pass_rate or 1) < (before.min_pass_rate or 1):
         return "min_pass_rate lowered"
     if before.min_pass_rate and after.min_pass_rate is None:

@@ -121,7 +121,8 @@ def _of_metrics(report: "Report") -> tuple[Outcome, str]:
     from evalbot.report.text import for_log
 
     rows = masked_report(report).metrics
-    is_met = bool(rows) and not (report.totals.error or any(row.why for row in rows))
+    is_missed = any(row.blocks or (row.why and row.head is None) for row in rows)
+    is_met = bool(rows) and not (report.totals.error or is_missed)
     return "passed" if is_met else "failed", "\n".join(for_log(metrics.line(r)) for r in rows)
 
 

@@ -16,7 +16,7 @@ def agreement_text(report: AgreementReport) -> str:
     sections = [part for judge in report.judges for part in _sections(judge, report)]
     errors = report.errors[:5]
     if report.errors:
-        errors.insert(0, f"{plural(len(report.errors), 'output')} got no verdict, and do not count")
+        errors.insert(0, f"left out for want of a verdict: {plural(len(report.errors), 'output')}")
     paid = f"Paid {money(report.totals.cost_usd)} for {plural(report.totals.tokens, 'token')}."
     return tables.page(*sections, tables.warned([*errors, *report.warnings]), [paid])
 

@@ -29,9 +29,12 @@ def tables(report: Report) -> Iterator[Table]:
         for replay in result.counted:
             for name, guess in guesses_in(replay.scores).items():
                 guesses[result.id, name].append(guess)
+    cases = Counter(result.id for result in report.evals)
     for (eval_id, name), own in guesses.items():
         if len((confusion := Confusion(own)).expected) > 1:
-            yield _table(eval_id, name, confusion)
+            table, count = _table(eval_id, name, confusion), cases[eval_id]
+            samples = f"; {len(own):,} samples of {count:,} cases" if len(own) > count else ""
+            yield table._replace(summary=table.summary + samples)
 
 
 def _table(eval_id: str, name: str, confusion: Confusion) -> Table:

@@ -82,7 +82,8 @@ def verdict(row: MetricResult) -> str:
     """What it comes to, and which cases had no part in it."""
     parts = [row.why] if row.why else []
     if row.verdict in _VERDICTS and not (row.why or "").startswith(row.verdict):
-        parts.insert(0, _VERDICTS[row.verdict])
+        is_slight = row.is_slight and row.verdict in ("better", "worse")
+        parts.insert(0, f"slightly {row.verdict}" if is_slight else _VERDICTS[row.verdict])
     measured = row.cases - row.unmeasured
     if row.unmeasured and row.name == PASS_RATE:
         parts.append(f"{plural(row.unmeasured, 'case')} without a result counted as not passed")

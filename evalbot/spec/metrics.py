@@ -1,13 +1,18 @@
 """What an eval's `metrics` ask of its cases as a whole."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from evalbot.checks.metrics import BUILT_IN
 from evalbot.results.metrics import PASS_RATE, Limits, Stat
 from evalbot.spec.base import Name, Spec
+from evalbot.spec.checks import Check, score_names
 from evalbot.values import is_number
+
+_RATE = re.compile(r"(?:.+?\.)?(?:precision|recall|f1|mrr|ndcg)(?:[:@].+)?")
 
 
 def _change(value: Any) -> float | str:
@@ -62,11 +67,25 @@ def _has_no_column(metrics: Any) -> Any:
     return metrics
 
 
+def _beyond_a_share(name: str, limits: MetricLimits) -> Iterator[str]:
+    for key, value in limits.written().items():
+        if is_number(value) and not 0 <= value <= 1:
+            yield f"`{name}` is from 0 to 1, so its `{key}` cannot be {value:g}"
+
+
+def out_of_range(metrics: dict[str, MetricLimits], checks: Sequence[Check]) -> Iterator[str]:
+    """A `max_drop` of 5, meant as 5%, could never block. A step's own scores have any range."""
+    has_rates = any(check.kind in ("classified_as", "retrieves") for check in checks)
+    scores = set(score_names(checks)).difference(BUILT_IN)
+    for name, limits in metrics.items():
+        if name in scores or (has_rates and _RATE.fullmatch(name)):
+            yield from _beyond_a_share(name, limits)
+
+
 def _rate_is_a_share(metrics: dict[str, MetricLimits]) -> dict[str, MetricLimits]:
     rate = metrics.get(PASS_RATE, MetricLimits())
-    for key, value in rate.written().items():
-        if is_number(value) and not 0 <= value <= 1:
-            raise ValueError(f"`{PASS_RATE}` is from 0 to 1, so its `{key}` cannot be {value:g}")
+    if mistake := next(_beyond_a_share(PASS_RATE, rate), None):
+        raise ValueError(mistake)
     if rate.stat != "mean":
         raise ValueError(f"`{PASS_RATE}` is a share of the cases, and takes no `stat`")
     return metrics

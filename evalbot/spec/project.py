@@ -66,6 +66,21 @@ class Project:
         self.hidden_files = self.hidden_files.union(paths)
         vars(self).pop("_app_files", None)
 
+    def take_prices_of(self, other: "Project") -> None:
+        """For the models that both name, since an edited `price` makes nothing cheaper."""
+        models = dict(self.settings.models)
+        for name, ours in self.settings.models.items():
+            place = ours.vendor, ours.base_url, ours.model
+            alike = {
+                key: theirs.price
+                for key, theirs in other.settings.models.items()
+                if (theirs.vendor, theirs.base_url, theirs.model) == place
+            }
+            if alike:
+                price = alike.get(name, next(iter(alike.values())))
+                models[name] = ours.model_copy(update={"price": price})
+        self.settings = self.settings.model_copy(update={"models": models})
+
     def app_files(self) -> list[str]:
         """The paths that are copied into a sandbox for own code, sorted.
 

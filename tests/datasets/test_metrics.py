@@ -6,11 +6,13 @@ from collections import defaultdict
 
 import cmarkgfm
 import pytest
+import yaml
 
 from tests.support.model_server import Fail, Say
 from tests.support.projects import is_judge, one_step
 
 YES = [{"contains": "yes"}]
+CLASSIFIED = [{"classified_as": {"$from": "expected.half"}}]
 HELPFUL = [{"name": "helpful", "judge": "It helps", "threshold": 0.5}]
 
 
@@ -182,6 +184,69 @@ def test_a_new_step_with_failures_and_no_bound_is_not_safe(repo, model):
     assert "Safe to merge" not in comment(repo)
 
 
+@pytest.mark.parametrize(
+    ("metrics", "failures", "code", "is_met"),
+    [
+        ({}, 0, 0, True),
+        ({}, 3, 0, False),
+        ({"tokens": {"max": 9999}}, 3, 0, False),
+        ({"yes": {"min": 0.2}}, 3, 0, True),
+        ({}, 4, 1, False),
+        ({"yes": {"min": 0}}, 4, 1, False),
+        ({"pass_rate": {"min": 0}}, 4, 0, True),
+    ],
+)
+def test_failures_that_nothing_bounds_meet_no_metrics(repo, model, metrics, failures, code, is_met):
+    model.respond = failing(new=range(failures))
+    expect = [{"name": "yes", "contains": "yes"}]
+    ran = dataset(repo, model, "new", count=4, expect=expect, metrics=metrics).evalbot("run")
+    assert (ran.code, "Metrics met" in ran.out) == (code, is_met)
+
+
+def test_a_new_step_that_passes_no_case_blocks(repo, model):
+    model.respond = failing(new=range(4))
+    repo.commit()
+    assert dataset(repo, model, "new", count=4, metrics={}).check().code == 1
+
+
+@pytest.mark.parametrize(("price", "tokens", "code"), [(0.01, 900, 1), (100, 90, 0)])
+def test_an_edited_price_moves_no_cost(repo, model, price, tokens, code):
+    def version(word, price):
+        dataset(repo, model, word, metrics={"cost_usd": {"max_rise": "20%"}})
+        settings = yaml.safe_load((repo.root / "evalbot.yaml").read_text())
+        settings["models"]["default"]["price"] = {"input": price, "output": price}
+        return repo.write({"evalbot.yaml": settings})
+
+    model.respond = lambda asked: Say("yes", usage=(10, tokens if "new" in asked.prompt else 90))
+    version("old", 1).commit()
+    ran = version("new", price).check()
+    row = metric(ran, "cost_usd")
+    assert (ran.code, row["head"] / row["base"]) == (code, pytest.approx((10 + tokens) / 100))
+
+
+@pytest.mark.parametrize(("tokens", "said"), [(150, []), (400, ["cost_usd", "tokens"])])
+def test_a_lone_evals_doubled_cost_gets_the_samples_to_be_said(repo, model, tokens, said):
+    model.respond = lambda asked: Say("yes", usage=(10, tokens if "new" in asked.prompt else 90))
+    for word in ("old", "new"):
+        repo.commit()
+        one_step(repo, {"kind": "llm", "prompt": word}, YES, server=model)
+    ran = repo.check()
+    assert [row["name"] for row in ran.json["metrics"]] == said
+    assert ran.only["samples"]["head"]["taken"] == (10 if said else 4)
+
+
+def test_the_score_of_the_only_check_does_not_repeat_the_pass_rate(repo, model):
+    model.respond = failing(old=[], new=range(15))
+    ran = changed(repo, model, expect=[{"classified_as": "yes"}], metrics={}).check()
+    assert [row["name"] for row in ran.json["metrics"]] == ["pass_rate"]
+
+
+def test_dropping_the_slices_is_a_weakening(repo, model):
+    dataset(repo, model, "old", count=2, metrics={}, by="expected.half").commit()
+    found = dataset(repo, model, "old", count=2, metrics={}).check("--dry-run").json["weakened"]
+    assert [weakened["how"] for weakened in found] == ["`by` removed"]
+
+
 @pytest.mark.parametrize("cases", [rows(19), rows(20, c0={"inputs": {"n": 50}})])
 def test_editing_or_removing_one_case_selects_all(repo, model, cases):
     model.respond = failing(old=[])
@@ -303,6 +368,9 @@ def test_loosening_a_metric_is_a_weakening(repo, model, old, new, how):
         ({"metrics": {"pass_rate": 0.9}}, "as in `{min: 0.9}`"),
         ({"metrics": {"pass_rate": {"min": 90}}}, "is from 0 to 1"),
         ({"metrics": {"pass_rate": {"min": "90%"}}}, "write 0.9 for 90%"),
+        ({"metrics": {"helpful": {"max_drop": 5}}, "expect": HELPFUL}, "is from 0 to 1"),
+        ({"metrics": {"recall:1": {"max_drop": 5}}, "expect": CLASSIFIED}, "is from 0 to 1"),
+        ({"metrics": {"accuracy": {"min": 90}}, "expect": CLASSIFIED}, "is from 0 to 1"),
         ({"metrics": {"tokens": {"max_rise": "lots"}}}, "such as 20%"),
         ({"metrics": {"tokens": {"maxrise": 1}}}, "max_rise"),
         ({"metrics": {"by": "inputs.n"}}, "goes beside `metrics`"),

@@ -64,6 +64,9 @@ def test_a_column_of_verdicts_is_compared_without_running_the_step(repo, model):
     assert (len(model.requests), all(map(is_judge, model.requests))) == (15, True)
     assert repo.evalbot("lint", "--json").json["warnings"] == []
 
+    repo.replace("rated.csv", "human.kind", "human.Kind")
+    assert "`expected.human.Kind` is left out: no judge has that name" in judged(repo).err
+    repo.replace("rated.csv", "human.Kind", "human.kind")
     repo.replace("rated.csv", "0.9", "4")
     assert "rated.csv:5: `expected.human.kind` is `4`, not true or false" in judged(repo).err
 

@@ -6,6 +6,7 @@ import random
 import pytest
 from sklearn import metrics
 
+from evalbot.checks.classification import class_of
 from evalbot.checks.similarity import cosine, levenshtein
 from evalbot.spec.checks import Check
 from tests.support.model_server import Fail
@@ -67,6 +68,11 @@ def test_cosine_and_edit_distance_agree_with_their_definitions():
     vectors = [[chance.gauss(0, 1) for _ in range(20)] for _ in range(6)]
     wanted = metrics.pairwise.cosine_similarity(vectors)[0]
     assert [cosine(vectors[0], other) for other in vectors] == pytest.approx(list(wanted))
+
+
+@pytest.mark.parametrize(("said", "meant"), [("A*", "a*"), ("**A**.", "a"), ('"*A.*"', "a")])
+def test_only_asterisks_around_a_class_are_dropped(said, meant):
+    assert class_of(said) == meant
 
 
 def test_each_kind_gives_its_score_under_a_name_that_all_cases_share(repo):

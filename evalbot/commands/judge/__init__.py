@@ -19,7 +19,8 @@ from evalbot.plan.unread_answers import HUMAN
 from evalbot.records.analysis.history import History
 from evalbot.results.agreement import AgreementReport, RatedOutput, agreement_of
 from evalbot.spec.evals import Case
-from evalbot.wording import plural, some_names
+from evalbot.values import dig
+from evalbot.wording import plural, some_names, suggestion
 
 
 async def judge(
@@ -72,6 +73,11 @@ def _ratings(cases: list[Case], history: History, warnings: list[str]) -> list[R
     found = people.in_dataset(cases) + people.in_runs(cases, history, left_out)
     left_out += ["people are split" for r in found if r.verdict is None for _ in r.votes]
     warnings += (f"{plural(n, 'score')} left out: {why}" for why, n in Counter(left_out).items())
+    given = (dig(case.spec.expected, HUMAN) for case in cases)
+    names = {name for own in given if isinstance(own, dict) for name in own}
+    for unknown in sorted(names - {"output", *judges}):
+        hint = suggestion(unknown, judges)
+        warnings.append(f"`expected.{HUMAN}.{unknown}` is left out: no judge has that name{hint}")
     ratings = [rating for rating in found if rating.verdict is not None]
     unrated = [name for name in judges if all(rating.name != name for rating in ratings)]
     if ratings:

@@ -21,6 +21,7 @@ from evalbot.spec.datasets.workspaces import copies, with_workspaces
 from evalbot.spec.evals import Case, CaseFile, EvalFile, Fixtures
 from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.input_files import input_files, input_text
+from evalbot.spec.metrics import out_of_range
 from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.scenario import Scenario
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
@@ -212,6 +213,9 @@ class Eval:
             problems.append(where or self._eval.document.problem(["cases"], empty))
         if not problems and (mistake := _slicing_mistake(evals)):
             problems.append(self._eval.document.problem(["by"], mistake))
+        if not problems and (metrics := self._eval.spec.metrics):
+            mistakes = out_of_range(metrics, evals[0].spec.expect)
+            problems += (self._eval.document.problem(["metrics"], said) for said in mistakes)
         if problems:
             raise InvalidFiles(problems + self._own_slips + slips[:MOST_PROBLEMS])
         if self._eval.is_measured:

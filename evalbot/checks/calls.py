@@ -12,7 +12,7 @@ from evalbot.checks.kind import Graders, Key, Kind, Mentions, Text
 from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import composed, has_text
 from evalbot.errors import CannotEvaluate
-from evalbot.matching.requests import has_arguments
+from evalbot.matching.requests import has_arguments, why_never_matched
 from evalbot.results import ToolCall
 from evalbot.values import Json, JsonObject, includes, to_json, to_text
 from evalbot.wording import plural, shorten
@@ -65,6 +65,10 @@ class _CountsCalls(Kind):
             wanted = composed(arguments)
             matches = [c for c in calls if has_arguments(c.tool, composed(c.args), wanted)]
             message += f", {len(matches)} with these arguments"
+            # Else a slip in `with` would let every request pass `not_called`.
+            slips = [why_never_matched(c.tool, c.args, wanted) for c in calls]
+            if all(slips):
+                raise CannotEvaluate(f"in `with`, {slips[0]}")
             texts = _as_texts(arguments)
             is_mistyped = any(has_arguments(c.tool, _as_texts(c.args), texts) for c in calls)
             if is_mistyped and not matches:

@@ -4,9 +4,11 @@ import fnmatch
 import re
 from urllib.parse import parse_qsl, unquote
 
+from evalbot.privacy.shapes import MASK
 from evalbot.values import Json, JsonObject, includes, to_text
 
 HTTP_TOOL = "http.request"
+ARGUMENTS = ("method", "url", "query", "headers", "body")
 
 
 def has_arguments(tool: str, args: Json, wanted: JsonObject) -> bool:
@@ -25,6 +27,21 @@ def has_arguments(tool: str, args: Json, wanted: JsonObject) -> bool:
     return includes(sent, wanted)
 
 
+def why_never_matched(tool: str, args: Json, wanted: JsonObject) -> str | None:
+    """Why no request like this one could have those arguments, whatever the app sent."""
+    if not (tool == HTTP_TOOL and isinstance(args, dict) and args.keys() == set(ARGUMENTS)):
+        return None
+    if odd := next((name for name in wanted if name not in ARGUMENTS), None):
+        return f"a request has no `{odd}`, only {', '.join(f'`{name}`' for name in ARGUMENTS)}"
+    url, sent = wanted.get("url", "*"), _normalised(args)["headers"]
+    if not (isinstance(url, str) and re.match(r"(?i)https?://|(?:https?:?/?)?\*", url)):
+        return f"`url` is the whole address: start `{to_text(url)}` with `https://` or `*`"
+    for name, value in _normalised(wanted)["headers"].items():
+        if sent.get(name) == MASK != value:
+            return f"the header `{name}` is masked, so it can only be `{MASK}`"
+    return None
+
+
 def _is_at(glob: str, sent: JsonObject) -> bool:
     """A glob without a `?` leaves the query open. One with it names every parameter."""
     place, has_query, query = glob.partition("?")
@@ -40,6 +57,7 @@ def _is_at(glob: str, sent: JsonObject) -> bool:
 
 def _spelt_alike(url: str) -> str:
     url = re.sub(r"^\w+://[^/*]*", lambda start: start[0].lower(), unquote(url))
+    url = re.sub(r"^(https://[^/]*):443(?=/|$)|^(http://[^/]*):80(?=/|$)", r"\1\2", url)
     return re.sub(r"^\w+://[^/*]*$", r"\g<0>/", url)
 
 

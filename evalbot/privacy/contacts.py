@@ -66,16 +66,24 @@ _LOCAL_DIGITS = 7
 
 
 class Scrubber(Masker):
-    """One person keeps one stand-in across all the values that it is given."""
+    """One person keeps one stand-in across all the values that it is given.
 
-    def __init__(self) -> None:
+    `beside` is the text that they will be committed in. A personal detail that it has stays.
+    """
+
+    def __init__(self, beside: str = "") -> None:
         super().__init__(numbered=True)
+        self._beside = beside
         self._addresses: dict[str, str] = {}
         self._phones: dict[str, str] = {}
         # By each word of a name, so that "Dear Jo" goes with "Jo Smith".
         self._names: dict[str, str] = {}
         self._streets: dict[str, str] = {}
         self._ids: dict[str, str] = {}
+
+    def _stays(self, detail: str) -> bool:
+        whole = rf"(?<![\w.+-]){re.escape(detail)}(?![\w@-]|\.\w)"
+        return detail in self._beside and bool(re.search(whole, self._beside))
 
     def _label(self, key: Any, fields: dict[Any, Any], name: str) -> str:
         is_name = str(key).lower() in ("name", "displayname", "display_name")
@@ -108,13 +116,14 @@ class Scrubber(Masker):
     def _without_people(self, text: str, key: str) -> str:
         """Only a field's name tells a person's name or a street from other words."""
         is_name = _NAME_KEY.search(key) or (_PERSON_KEY.search(key) and _is_full_name(text))
-        if is_name and not any(mark in text for mark in (STAND_IN, "@", "{{")):
+        is_marked = any(mark in text for mark in (STAND_IN, "@", "{{"))
+        if is_name and not is_marked and not self._stays(text):
             for word in _WORD.findall(text):
                 if word not in self._names and not re.fullmatch("Person[A-J]+", word):
                     self._names[word] = f"Person{_in_letters(len(self._names))}"
                     self._has_learnt = True
         is_new = text not in self._streets and not text.endswith(" Example Street")
-        if is_new and _STREET_KEY.search(key) and " " in text.strip():
+        if is_new and _STREET_KEY.search(key) and " " in text.strip() and not self._stays(text):
             self._streets[text] = f"{len(self._streets) + 1} Example Street"
             self._has_learnt = True
         for street, stand_in in self._streets.items():
@@ -145,6 +154,8 @@ class Scrubber(Masker):
 
     def _id(self, number: str, *, learn: bool = True) -> str:
         """The same layout, with a 9, zeros and a count for its digits."""
+        if self._stays(number):
+            return number
         real = re.sub(r"\D", "", number)
         if learn and len(real) >= 6 and real not in self._ids and not real.startswith("90000"):
             self._ids[real] = "9" + str(len(self._ids) + 1).zfill(len(real) - 1)
@@ -154,7 +165,7 @@ class Scrubber(Masker):
 
     def _email(self, found: re.Match[str]) -> str:
         # The user of a URL, whose password is already gone.
-        if found["address"].startswith(STAND_IN):
+        if found["address"].startswith(STAND_IN) or self._stays(found["address"]):
             return found[0]
         address = found["address"].lower().replace("%40", "@")
         if address not in self._addresses:
@@ -169,7 +180,7 @@ class Scrubber(Masker):
     def _phone(self, number: str) -> str:
         """The same layout and area code, with other local digits."""
         local = re.sub(r"\D", "", number)[-_LOCAL_DIGITS:]
-        if len(local) < _LOCAL_DIGITS or _DATE.match(number):
+        if len(local) < _LOCAL_DIGITS or _DATE.match(number) or self._stays(number):
             return number
         if local not in self._phones:
             stand_in = str(_FIRST_FICTIONAL + len(set(self._phones.values())))

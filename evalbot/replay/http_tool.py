@@ -110,7 +110,10 @@ async def _delivered(request: HttpRequest, call: ToolCall, replay: Replay) -> Ht
         call.source = "default"
         method, url = request.method, shorten(request.url, 500)
         stub = f"[{{when: {{method: {method}, url: {to_json(url)}}}, returns: {{}}}}]"
-        raise NeedsStub(HTTP_TOOL, f"it sent `{method} {url}`, and {why}", stub) from None
+        what = f"it sent `{method} {url}`, and {why}"
+        if (base_url := url.removesuffix("/chat/completions")) != url:
+            what += f" (to have a model answer, give an entry of `models` `base_url: {base_url}`)"
+        raise NeedsStub(HTTP_TOOL, what, stub) from None
 
 
 def _note_answer(call: ToolCall, response: HttpResponse) -> None:

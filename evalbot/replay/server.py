@@ -9,16 +9,19 @@ from typing import Any
 from evalbot.checks.paths import value_at
 from evalbot.errors import StepFailed
 from evalbot.json_text import parse_json
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, dig, to_json, to_text
 
 # They say how and when the response travelled, and would differ from replay to replay.
 _TRANSPORT = {"connection", "content-length", "date", "keep-alive", "transfer-encoding"}
 # Where servers put their answer, or a streamed piece of it.
 _ANSWERS = (
     *("text", "answer", "response", "reply", "output", "content", "delta", "token", "message"),
-    *("message.content", "delta.text", "choices[0].message.content", "choices[0].delta.content"),
+    *("message.content", "delta.text", "delta.content"),
+    *("choices[0].message.content", "choices[0].delta.content"),
 )
 _NO_TEXT = {"done", "end", "error", "metadata", "ping"}
+_EVENTS = re.compile(r"(?i)text/event-stream")
+_JSON_LINES = re.compile(r"(?i)application/(?:x-)?(?:ndjson|jsonl|json-?lines)")
 
 
 class Exchange:
@@ -82,20 +85,35 @@ def output_of(response: JsonObject) -> JsonObject:
         if name not in _TRANSPORT:
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
     text = response["body"].removeprefix("\ufeff")
-    if _is_stream(headers):
+    content_type = headers.get("content-type", "")
+    if _EVENTS.match(content_type):
         events = list(_events(text))
         data: Json = [
             {"event": name, "data": _parsed(content, content)} for name, content in events
         ]
         text = "".join(_piece(content) for name, content in events if name not in _NO_TEXT) or text
+    elif _JSON_LINES.match(content_type):
+        lines = [line for line in re.split(r"\r?\n", text) if line.strip()]
+        data = [_parsed(line, line) for line in lines]
+        text = "".join(map(_piece, lines)) or text
     elif (data := _parsed(text, None)) is not None:
         # A check for "é" has to find it where the server wrote \u00e9.
         text = data if isinstance(data, str) else to_json(data)
     return {"status": response["status"], "headers": headers, "text": text, "data": data}
 
 
-def _is_stream(headers: dict[str, str]) -> bool:
-    return headers.get("content-type", "").lower().startswith("text/event-stream")
+def error_in(output: JsonObject) -> str | None:
+    """A stream has sent its status by the time it fails, so it can only say so in a piece."""
+    content_type = output["headers"].get("content-type", "")
+    if _EVENTS.match(content_type):
+        pieces = [(event["event"], event["data"]) for event in output["data"]]
+    else:
+        pieces = [("", line) for line in output["data"]] if _JSON_LINES.match(content_type) else []
+    for name, data in pieces:
+        is_only_an_error = dig(data, "error") and len(data) == 1
+        if "error" in (name, dig(data, "type")) or is_only_an_error:
+            return to_text(data)
+    return None
 
 
 def answer_in(data: Json) -> str | None:
@@ -115,6 +133,10 @@ def _events(stream: str) -> Iterator[tuple[str, str]]:
 
 def _piece(content: str) -> str:
     data = _parsed(content, content)
+    kind = str(dig(data, "type"))
+    # OpenAI's Responses stream has the whole text again, and tools' arguments.
+    if kind.startswith("response.") and kind != "response.output_text.delta":
+        return ""
     if isinstance(data, dict | list):
         return answer_in(data) or ""
     return data if isinstance(data, str) else content

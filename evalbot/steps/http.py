@@ -87,7 +87,7 @@ class HttpStep(Request, ShellStep):
 
     async def run(self, replay: "Replay") -> Json:
         """In a conversation the server lives on between turns, as it may keep the history."""
-        from evalbot.replay.server import Exchange, answer_in, output_of
+        from evalbot.replay.server import Exchange, answer_in, error_in, output_of
 
         request, exchange = self.rendered(replay.variables), replay.state(Exchange)
         if not exchange.job:
@@ -102,7 +102,7 @@ class HttpStep(Request, ShellStep):
         if not replay.person:
             return await exchange.finish()
         output = output_of(response)
-        if output["status"] >= 300:
+        if output["status"] >= 300 or error_in(output) is not None:
             await exchange.finish()
             raise _refusal(output)
         answer = self._picked(output) if self.output else output["data"]
@@ -118,13 +118,16 @@ class HttpStep(Request, ShellStep):
         return dataclasses.replace(job, app=app, arguments=None, client=client)
 
     def _output(self, returned: Json) -> Json:
-        from evalbot.replay.server import output_of
+        from evalbot.replay.server import error_in, output_of
 
         match returned:
             case {"exit": 0, "stdout": str(response), "stderr": str(printed)}:
                 output = output_of(parse_json(response))
                 # `output` drops the status, so a refusal would pass for an answer.
-                if output["status"] >= (300 if self.output else 500):
+                if (
+                    output["status"] >= (300 if self.output else 500)
+                    or error_in(output) is not None
+                ):
                     raise _refusal(output, printed)
                 return output
             case {"exit": 1, "stderr": str(printed)}:
@@ -133,7 +136,11 @@ class HttpStep(Request, ShellStep):
 
 
 def _refusal(output: JsonObject, printed: str = "") -> StepFailed:
+    from evalbot.replay.server import error_in
+
     log = f"; its log ends: {printed.strip()[-400:]}" if printed.strip() else ""
+    if (error := error_in(output)) is not None:
+        return StepFailed(f"the server's stream has an error: {gist(error, 300)}{log}")
     return StepFailed(f"the server answered {output['status']}: {gist(output['text'], 300)}{log}")
 
 

@@ -230,6 +230,32 @@ def test_recording_masks_and_says_what_it_leaves_out(shop, outside):
     assert "#own: not recorded" in warnings
 
 
+def recorded_and_replayed(shop, outside, cases):
+    outside.respond = lambda seen: (200, {}, [seen.url.partition("key=")[0], len(seen.body)])
+    cases = [{"case_id": n} | sending(*requests) for n, requests in enumerate(cases)]
+    live = [result["output"] for result in shop.results({"cases": cases}, flags=["--record"])]
+    outside.seen.clear()
+    replayed = [result["output"] for result in shop.repo.run(env=shop.env).json["evals"]]
+    assert replayed == live
+
+
+def test_no_recorded_answer_goes_to_another_request(shop, outside):
+    first, second = ([f"{SEARCH}/search", "POST", {"q": "a"} | more] for more in ({}, {"page": 2}))
+    cases = [
+        [f"{SHOP}/orders", first, f"{SHOP}/projects/a%2Fb", f"{SHOP}/users/jo@gmail.com"],
+        [f"{SHOP}/orders?page=2", second, second, first, f"{SHOP}/projects/c%2Fd"],
+        [f"{SHOP}/users/al@gmail.com"],
+    ]
+    recorded_and_replayed(shop, outside, cases)
+    assert outside.seen == []
+
+
+def test_cases_that_masking_would_confuse_are_not_recorded(shop, outside):
+    recorded_and_replayed(shop, outside, [[f"{SHOP}/users/{n}%40gmail.com"] for n in ("jo", "al")])
+    assert "differ only in secrets or personal data" in str(shop.ran.json["warnings"])
+    assert "stubs" not in shop.repo.read("evals/w/00.yaml")
+
+
 def test_exec_records_what_a_draft_and_a_fork_replay(shop, outside, model):
     outside.respond = shop_answers
     shop.uses(model).write()

@@ -215,6 +215,28 @@ def test_what_checks_see_of_a_request(local):
     assert results[0]["calls"][0]["args"]["headers"]["authorization"] == "[redacted]"
 
 
+def test_a_forbidden_request_does_not_pass_by_a_slip_in_the_check(local):
+    sent = request(f"{SHOP}/refunds", headers={"Authorization": "Bearer x"}) | stubs({"returns": 1})
+    slips = [
+        ({"methd": "GET"}, "error", "has no `methd`"),
+        ({"url": "/refunds"}, "error", "start `/refunds` with"),
+        ({"url": "api.shop.example/*"}, "error", "the whole address"),
+        ({"headers": {"authorization": "Bearer x"}}, "error", "is masked"),
+        ({"url": f"{SHOP}:443/refunds"}, "failed", ""),
+        ({"url": f"{SHOP}:4430/refunds"}, "passed", ""),
+        ({"url": "http*/orders"}, "passed", ""),
+    ]
+    checks = [{"not_called": "http.request", "with": wanted} for wanted, _, _ in slips]
+    results = local.python(FETCHES).results(*(sent | {"expect": [check]} for check in checks))
+    for result, (_, outcome, message) in zip(results, slips, strict=True):
+        assert (result["outcome"], message in str(result)) == (outcome, True)
+
+
+def test_a_model_call_to_an_unknown_host_names_the_setting(local):
+    sent = request("https://models.example/v1/chat/completions", method="POST", body="{}")
+    assert "`base_url: https://models.example/v1`" in local.python(FETCHES).ends("error", **sent)
+
+
 def test_an_app_that_sends_nothing_is_seen_not_to(local):
     local.python("def run(): return 1")
     assert local.output(expect=[{"not_called": "http.request"}]) == 1

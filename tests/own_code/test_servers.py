@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from evalbot.replay.server import output_of
+from evalbot.replay.server import error_in, output_of
 from evalbot.sandbox.own_code import program
 from evalbot.steps import app as app_steps
 
@@ -35,6 +35,9 @@ class Handler(BaseHTTPRequestHandler):
         open("mark", "w").close()
         self.send_response(body.get("status", 200))
         self.send_header("set-cookie", "id=7; Path=/")
+        if "stream" in body:
+            self.send_header("content-type", "application/x-ndjson")
+            answer = body["stream"]
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 
@@ -169,3 +172,33 @@ def test_data_cannot_add_a_header(local, port):
 def test_the_text_of_a_stream_is_its_pieces_joined(stream, text):
     headers = [["Content-Type", "text/event-stream; charset=utf-8"]]
     assert output_of({"status": 200, "headers": headers, "body": stream})["text"] == text
+
+
+def test_lines_of_json_are_a_stream():
+    pieces = [{"type": "response.output_text.delta", "delta": text} for text in ("H", "é")]
+    pieces += [{"type": "response.output_text.done", "text": "Hé"}, {"delta": {"content": "!"}}]
+    body = "".join(f"{json.dumps(piece)}\r\n" for piece in pieces)
+    headers = [["content-type", "application/x-ndjson"]]
+    output = output_of({"status": 200, "headers": headers, "body": body})
+    assert (output["text"], output["data"], error_in(output)) == ("Hé!", pieces, None)
+
+
+@pytest.mark.parametrize(
+    ("event", "error"),
+    [
+        ("event: error\ndata: boom", "boom"),
+        ('data: {"type": "error"}', '{"type": "error"}'),
+        ('data: {"error": null}', None),
+        ('data: {"tool": "search", "error": "no hits"}', None),
+    ],
+)
+def test_which_events_are_errors(event, error):
+    headers = [["content-type", "text/event-stream"]]
+    response = {"status": 200, "headers": headers, "body": f"data: Hi\n\n{event}\n\n"}
+    assert error_in(output_of(response)) == error
+
+
+def test_a_stream_with_an_error_fails_the_step(local, port):
+    serving(local, port, **{"with": {"stream": {"error": "boom"}}})
+    for result in local.results({}, {"scenario": {"turns": ["a"]}}):
+        assert (result["outcome"], "boom" in result["reason"]) == ("failed", True)

@@ -44,7 +44,7 @@ class RunningJob(ABC):
         self._stopped_for: JobResult | Exception | None = None
         self._seconds_left = timeout
         self._timer: asyncio.TimerHandle | None = None
-        self._started_at = self._waiting_since = math.inf
+        self._started_at = self._returned_at = self._waiting_since = math.inf
         self._ran_until = 0.0
         self._taken = self._ended = False
         self._is_sent = False
@@ -75,7 +75,8 @@ class RunningJob(ABC):
         outcome = self._outcome(ending)
         logs = shorten(self._logs, wire.MAX_LOG_CHARS)
         error = outcome.error and gist(outcome.error, 2000)
-        absent, seconds = tuple(self._absent_read), max(0.0, self._ran_until - self._started_at)
+        absent = tuple(self._absent_read)
+        seconds = max(0.0, min(self._ran_until, self._returned_at) - self._started_at)
         status, value = outcome.status, outcome.value
         return JobResult(status, value, error, logs, absent, seconds, self._ran_until)
 

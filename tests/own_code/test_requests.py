@@ -263,6 +263,54 @@ def test_a_request_that_the_app_does_not_wait_for_counts(contained):
         assert "DELETE http://shop.example/orders/7" in result["reason"]
 
 
+LATER = """
+import asyncio, threading, time, urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+pool = ThreadPoolExecutor()
+
+def send(wait=0.1):
+    time.sleep(wait)
+    urllib.request.urlopen("http://shop.example/refunds", b"{}")
+
+async def later():
+    await asyncio.sleep(0.1)
+    send()
+
+async def with_a_task():
+    asyncio.create_task(later())
+
+def run(how):
+    if how == "task":
+        return with_a_task()
+    if how == "pool":
+        pool.submit(send)
+    elif how == "timer":
+        threading.Timer(0.1, send).start()
+    else:
+        threading.Thread(target=send, args=[how], daemon=True).start()
+"""
+
+
+def test_a_request_after_the_function_has_returned_counts(local):
+    fields = stubs({"returns": 1}) | called(method="POST")
+    local.python(LATER).outputs(*(e | fields for e in given("how", "task", "pool", "timer", 0.1)))
+
+
+def test_a_request_after_a_node_function_has_returned_counts(contained):
+    contained.javascript(f"export const run = () => void setTimeout(fetch, 50, '{SHOP}/a')")
+    contained.output(**stubs({"returns": 1}), **called(url=f"{SHOP}/a"))
+
+
+@pytest.mark.parametrize("language", ["python", "javascript"])
+def test_work_that_never_ends_is_off_the_clock(local, language):
+    if language == "python":
+        local.python(LATER, timeout=1.9)
+    else:
+        local.javascript("export const run = () => void setInterval(() => {}, 100)", timeout=1.9)
+    local.output(inputs={"how": 100}, expect=[{"max_seconds": 1.9}])
+
+
 def test_a_client_that_trusts_only_its_own_authorities(local):
     local.python(f"""
         import ssl, time, urllib.request

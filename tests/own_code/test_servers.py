@@ -10,7 +10,7 @@ from evalbot.sandbox.own_code import program
 from evalbot.steps import app as app_steps
 
 PYTHON = """
-import atexit, json, os, urllib.request
+import atexit, json, os, threading, time, urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 heard = []
@@ -28,6 +28,8 @@ class Handler(BaseHTTPRequestHandler):
             os._exit(3)
         if body.get("last_words"):
             atexit.register(ask, "bye")
+        if body.get("later"):
+            threading.Thread(target=lambda: time.sleep(0.2) or ask("later"), daemon=True).start()
         answer = {
             "reply": ask(body["ask"]) if "ask" in body else f"{heard} {self.headers['cookie']}",
             "seen": [self.path, self.headers["x-user"], os.path.exists("mark")],
@@ -95,6 +97,14 @@ def test_a_node_server_streams_and_exits_in_good_order_without_python(
     output = contained.output()
     assert output["text"] == "GET café"
     assert output["data"][1] == {"event": "message", "data": {"delta": "café"}}
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("run", ["python3 server.py", "node later.js"])
+def test_what_a_handler_leaves_running_is_seen(local, port, model, run):
+    handler = "(_, response) => response.end(void setTimeout(() => require('./bye.js'), 200))"
+    local.repo.write({"later.js": f"require('http').createServer({handler}).listen({port})"})
+    serving(local.uses(model), port, run=run).output(inputs={"later": True})
     assert len(model.requests) == 1
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from evalbot.errors import CannotEvaluate
 from evalbot.sandbox import wire
-from evalbot.sandbox.execution import MAX_CALLS, Hopeless, RunningJob
+from evalbot.sandbox.execution import MAX_CALLS, STOP_SECONDS, Hopeless, RunningJob
 from evalbot.sandbox.own_code.cores import Cores
 from evalbot.sandbox.own_code.footprints import footprint_of
 from evalbot.sandbox.own_code.program import password_of
@@ -108,6 +108,10 @@ class AppExecution(RunningJob):
             case "started", _:
                 self._note_import()
                 return False
+            case "returned", _ if self._returned_at == math.inf:
+                # It waits a little for its background work, which is off the clock.
+                self._returned_at = time.monotonic()
+                self._allow(self._job.timeout + STOP_SECONDS)
             case "footprint", str(noted):
                 self._noted = noted
             case "result", {"missing": str(package)}:

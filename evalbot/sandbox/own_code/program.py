@@ -42,7 +42,16 @@ command -v python3 >/dev/null && exec python3 -IS "$0.py" "$@"
 options=$NODE_OPTIONS && NODE_OPTIONS= exec node "$0.cjs" "$@" "$options"
 """
 _INSIDE = (
-    *("checkout", "footprint", "frameworks", "imports", "lines", "packages", "patches"),
+    *(
+        "background",
+        "checkout",
+        "footprint",
+        "frameworks",
+        "imports",
+        "lines",
+        "packages",
+        "patches",
+    ),
     *("runnables", "startup", "target", "tools", "values", "zygote"),
 )
 

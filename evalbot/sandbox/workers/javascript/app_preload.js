@@ -50,7 +50,16 @@ function reportMissed(host, then) {
 
 // A server is ended with SIGINT, which by itself would skip the listeners of `exit`.
 if (process.env.EVALBOT_SERVER && require("worker_threads").isMainThread) {
-  let hasOwnListener = false;
-  process.on("SIGINT", () => setTimeout(() => process.exit(), hasOwnListener ? 2000 : 0).unref());
-  process.on("newListener", (name) => (hasOwnListener ||= name === "SIGINT"));
+  const { Server } = require("net");
+  const { listen } = Server.prototype;
+  const servers = new Set();
+  Server.prototype.listen = function (...args) {
+    servers.add(this);
+    return listen.apply(this, args);
+  };
+  // What a handler left running may still send a request. With nothing left, it ends at once.
+  process.on("SIGINT", () => {
+    for (const server of servers) server.unref();
+    setTimeout(() => process.exit(), 2000).unref();
+  });
 }

@@ -9,6 +9,8 @@ const APP = `${process.env.EVALBOT_APP}/`;
 const NETWORK_ERRORS = ["ECONNREFUSED", "ENETUNREACH", "ENOTFOUND", "EAI_AGAIN"];
 const NO_NETWORK = "the sandbox has no network: stub the tool, or leave a model's base URL to the SDK";
 const footprint = process[Symbol.for("evalbot.footprint")];
+const BACKGROUND_MS = 2000;
+let result;
 
 class BadTarget extends Error {}
 
@@ -91,12 +93,15 @@ async function main() {
   const target = await load();
   footprint?.imported();
   send("started", "null");
-  finish(resultOf(await settled(await (input ? target(fromJson(input)) : target()))));
+  result = resultOf(await settled(await (input ? target(fromJson(input)) : target())));
+  // What the app did not wait for may still send a request.
+  send("returned", "null");
+  setTimeout(finish, BACKGROUND_MS, result).unref();
 }
 
 // What was printed gets out before the process ends.
 for (const stream of [process.stdout, process.stderr]) stream._handle?.setBlocking?.(true);
-const fail = (error) => finish(stringify(failure(error)));
+const fail = (error) => finish(result ?? stringify(failure(error)));
 process.on("uncaughtException", fail);
 process.on("beforeExit", () => fail(new BadTarget("it waits for a promise that nothing can settle")));
 main().catch(fail);

@@ -79,7 +79,7 @@ function start(job) {
   const overflow = () => send("overflow");
   const stdout = isCommand && gather(child.stdout, overflow);
   const relay = (kind, line) => {
-    if (kind === "started" || kind === "result") process.stdout.write(line);
+    if (["started", "returned", "result"].includes(kind)) process.stdout.write(line);
     if (kind === "result") killAll();
   };
   if (!isCommand) onLines(child.stdio[3], setup.max_line, relay, overflow);

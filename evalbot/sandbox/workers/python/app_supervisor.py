@@ -195,7 +195,7 @@ class ServedApp:
         for lines in self._process.listen(self._output, self.stopping):
             for line in lines:
                 kind, _, body = line.partition(b" ")
-                if kind in (b"started", b"result"):
+                if kind in (b"started", b"returned", b"result"):
                     relay(line + b"\n")
                 elif kind == b"forked" and body.isdigit():
                     self._fork = int(body)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import checkout, footprint, frameworks, imports, patches, tools
+from . import background, checkout, footprint, frameworks, imports, patches, tools
 
 
 class Clock:
@@ -49,6 +49,9 @@ def prepare() -> None:
     frameworks.watch()
     patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "[]")))
     atexit.register(tools.announce)
+    if "EVALBOT_SERVER" in os.environ:
+        # A thread that a request's handler starts is a daemon, as the handler's own is.
+        atexit.register(background.wait_for_threads)
 
 
 def seed(number: int) -> None:

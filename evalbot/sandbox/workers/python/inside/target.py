@@ -9,10 +9,10 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import imports
+from . import background, imports
 from .packages import outermost_package
 from .runnables import BadArguments, as_function
 from .values import as_annotated
@@ -70,7 +70,9 @@ def _import_file(path: str) -> Any:
     return module
 
 
-def call(function: Any, arguments: Any) -> Any:
+def call(function: Any, arguments: Any, take: Callable[[Any], None]) -> None:
+    """Gives `take` the value, and then lets what the call left running finish."""
+    earlier_threads = set(sys._current_frames())
     if isinstance(arguments, dict):
         value = function(**as_annotated(function, arguments))
     else:
@@ -78,14 +80,19 @@ def call(function: Any, arguments: Any) -> Any:
     if inspect.isawaitable(value) or hasattr(value, "__anext__"):
         import asyncio
 
-        value = asyncio.run(_settled(value))
-    return list(value) if isinstance(value, Iterator) else value
+        asyncio.run(_settle(value, take))
+    else:
+        take(list(value) if isinstance(value, Iterator) else value)
+    background.wait_for_threads(earlier_threads)
 
 
-async def _settled(value: Any) -> Any:
+async def _settle(value: Any, take: Callable[[Any], None]) -> None:
     if inspect.isawaitable(value):
         value = await value
-    return [item async for item in value] if hasattr(value, "__anext__") else value
+    if hasattr(value, "__anext__"):
+        value = [item async for item in value]
+    take(list(value) if isinstance(value, Iterator) else value)
+    await background.wait_for_tasks()
 
 
 def failure(error: BaseException) -> dict[str, str]:

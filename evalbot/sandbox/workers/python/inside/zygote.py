@@ -2,7 +2,7 @@
 
 From the supervisor:  load, then `fork` for each replay, or one `run` that uses the process up.
                       `import` names libraries that an earlier replay imported as it ran.
-To the supervisor:    loaded, forked, started, imported, result, exited.
+To the supervisor:    loaded, forked, started, returned, imported, result, exited.
 """
 
 from __future__ import annotations
@@ -119,17 +119,21 @@ class Zygote:
         startup.seed(int(job["env"]["EVALBOT_SEED"]))
         self._send("started")
         try:
-            value = target.call(self._function, job["arguments"])
+            target.call(self._function, job["arguments"], self._take)
         except BaseException as error:
             self._finish(target.failure(error))
         # A library may read its setting as it is imported, and the zygote has only the first.
         if forked and os.getpid() == self._pid and _setting() == setting:
             self._send("imported", _libraries(known))
+        self._finish(self._result)
+
+    def _take(self, value: Any) -> None:
         try:
-            result = {"value": plain(value)}
+            self._result = {"value": plain(value)}
         except Exception as error:
-            result = {"error": f"the result is not JSON: {str(error)[:1000]}"}
-        self._finish(result)
+            self._result = {"error": f"the result is not JSON: {str(error)[:1000]}"}
+        if os.getpid() == self._pid:
+            self._send("returned")
 
     def _finish(self, result: dict[str, Any]) -> NoReturn:
         try:

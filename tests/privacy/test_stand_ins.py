@@ -114,3 +114,11 @@ def test_a_persons_record_loses_its_name_and_numbers():
         "items": value["items"],
     }
     assert scrub(shown) == shown
+
+
+def test_only_personal_details_that_are_committed_already_stay():
+    known = {"email": "jo@gmail.com", "full_name": "Jo Smith", "phone": "+1 415 555 2671"}
+    others = {"email": "o@gmail.com", "last_name": "Smit", "api_key": "sk-live-9Xk2Lm7Qp4Rt8Vb3Zw6"}
+    kept, masked = Scrubber(f"{known} {others['api_key']}").mask([known, others])
+    assert kept == known
+    assert all(masked[key] != others[key] for key in others)

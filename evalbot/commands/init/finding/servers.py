@@ -26,7 +26,7 @@ _SERVER = re.compile(r"(fastapi|flask|quart)\.(?:\w+\.)?(FastAPI|Flask|Quart)")
 _IN_PATH = re.compile(r"\{(\w+)(?::\w+)?\}|<(?:\w+:)?(\w+)>")
 _TALKS = re.compile(r"chat|ask|query|answer|message|complet|invoke|agent|generate")
 _INJECTED = re.compile(r"Depends|Header|Cookie|Security|\b(Request|Response|BackgroundTasks)\b")
-_STREAMS = re.compile(r"text/event-stream|EventSourceResponse")
+_STREAMS = re.compile(r"text/event-stream|EventSourceResponse|ndjson|application/json-?l")
 _BODY = re.compile(r"\brequest\.(json|get_json)\b")
 
 

@@ -38,6 +38,12 @@ _DEFAULTS = {
 _CACHED = ("cachedResultName", "cachedResultUrl")
 _REPLAYED_KINDS = ("ai_languageModel", "ai_outputParser")
 _REPLAYED_TOOLS = ("ai.toolCode", "ai.toolThink")
+# Of an HTTP Request node, what is not among its call's arguments.
+_UNSENT = (
+    *("authentication", "genericAuthType", "nodeCredentialType", "provideSslCertificates"),
+    *("options.allowUnauthorizedCerts", "options.batching", "options.proxy", "options.timeout"),
+    *("allowUnauthorizedCerts", "options.batchInterval", "options.batchSize"),
+)
 # What a model is told of a tool that is held back.
 _OFFERED = (
     *("name", "toolName", "description", "toolDescription", "descriptionType"),
@@ -131,9 +137,14 @@ def left_to_a_stub(node: Node) -> dict[str, str]:
     return {digest([node.type, meaningful(node.parameters)]): "how it converts"}
 
 
-def not_replayed(step: "NodeStep") -> dict[str, str]:
+def not_replayed(step: "NodeStep", is_time_read: bool) -> dict[str, str]:
     """What of a node no replay uses: its name in a message, by a digest of its content."""
-    found = left_to_a_stub(step.node)
+    node, found = step.node, left_to_a_stub(step.node)
+    if node.role == "wait" and not (found or is_time_read):
+        found[digest(meaningful(node.parameters))] = "how long it waits"
+    for name in _UNSENT if node.role == "httpRequest" else ():
+        if (value := node.get(*name.split("."))) and value != "none":
+            found[digest([name, value])] = f"`{name}`"
     for member in step.node.family():
         if address := member.get("options", "baseURL"):
             found[digest(address)] = f"`baseURL` of `{member.name}`"

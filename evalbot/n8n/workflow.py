@@ -160,7 +160,9 @@ class N8nWorkflow(Workflow):
     def unreplayed_changes(self, key: str, old: Step | None) -> list[str]:
         if not isinstance(old, NodeStep):
             return list(left_to_a_stub(self.graph.nodes[key]).values())
-        lost, left = not_replayed(old), not_replayed(self.node_steps[key])
+        later = (step for name, step in self.steps.items() if key in self.upstream_of(name))
+        is_time_read = old.node.role == "wait" and any(step.reads_the_clock() for step in later)
+        lost, left = (not_replayed(step, is_time_read) for step in (old, self.node_steps[key]))
         return sorted({(lost | left)[content] for content in lost.keys() ^ left.keys()})
 
     def helper_changes(self, key: str, old: Step | None) -> list[str]:

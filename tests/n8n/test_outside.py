@@ -300,3 +300,20 @@ def test_a_stubs_answer_does_not_show_the_node_that_built_the_request(repo, chec
     ran = repo.write({FILE: flow(f"{URL}/new")}).check("--no-fix")
     assert ran.evals["e"]["outcome"] == "passed"
     assert [step["step"] for step in ran.json["uncovered"]] == uncovered
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "unreplayed"),
+    [
+        (request(authentication="genericCredentialType"), request(), ["`authentication`"]),
+        (request(authentication="none"), request(), []),
+        (request(), request(options={"timeout": 1}), ["`options.timeout`"]),
+        (node("Get", "wait", 1.1), node("Get", "wait", 1.1, {"amount": 9}), ["how long it waits"]),
+    ],
+)
+def test_no_eval_covers_a_setting_that_a_replay_passes_over(repo, before, after, unreplayed):
+    case = an_eval(None, {"Start": ONE}, [{"equals": ONE}], stubs=answering({"returns": ONE}))
+    files = {"evals/flow/e.yaml": case, "evalbot.yaml": settings()}
+    repo.commit(files | {FILE: workflow([start(), before])})
+    evidence = repo.write({FILE: workflow([start(), after])}).check("--no-fix").json["evidence"]
+    assert [one["name"] for one in evidence if one["kind"] == "unreplayed"] == unreplayed

@@ -360,13 +360,13 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize(
-    "name", ["file://evals/provider.py", "file://provider.cjs", "exec:python3 run.py 'said'"]
+    "name", ["python:evals\\provider.py", "file://provider.cjs", "exec:python3 run.py 'said'"]
 )
 def test_a_program_is_called_as_promptfoo_calls_it(repo, model, name):
     said = "(typeof output == 'string' ? JSON.parse(output) : output).said == 'SAY A!'"
     tests = [{"vars": {"q": ["a", "b", "broken"]}, "assert": [a("icontains", "say a!")]}]
     tests += [{"description": q * 2, "vars": {"q": q}} | one("javascript", said) for q in "ab"]
-    providers = [{"id": name, "config": {"times": 1}}]
+    providers = [{"id": name, "config": {"times": 1, "url": "http://localhost:1/unused"}}]
     converted(repo, model, PROGRAMS, prompts=["say.txt"], providers=providers, tests=tests)
     passed = dict.fromkeys(("a", "aa"), "passed")
     assert verdicts(repo) == passed | dict.fromkeys(("b", "bb", "broken"), "failed")
@@ -422,16 +422,26 @@ NODE_SERVER = """
 FLASK = "import flask\napp = flask.Flask(__name__)\n@app.post('/{}')\ndef chat(): ...\n"
 
 
-def test_the_server_that_has_the_route_is_started(repo, model):
+@pytest.mark.parametrize("body", [{"text": "{{prompt}}"}, '{"text": {{ q | dump }}}'])
+def test_the_server_that_has_the_route_is_started(repo, model, body):
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://localhost:{free.getsockname()[1]}"
     files = {"server.js": NODE_SERVER, "api.py": FLASK.format("ask"), "no.py": FLASK.format("no")}
-    body = {"body": {"text": "{{prompt}}"}}
-    providers = [{"id": f"{url}/{path}", "label": path, "config": body} for path in ("chat", "ask")]
+    files |= {"web/manage.py": "", "web/shop/urls.py": "urlpatterns = [path('buy/', buy)]"}
+    paths = ("chat", "ask/", "api/buy/")
+    providers = [{"id": f"{url}/{path}", "label": path, "config": {"body": body}} for path in paths]
     tests = [{"vars": {"q": ["a", "b"]}} | one("equals", "A")]
     converted(repo, model, files, providers=providers, tests=tests)
-    assert "flask --app api:app run" in repo.read("workflows/prompts-ask.yaml")
+    assert re.search("(?s)--app api:app run.*path: /ask\n", repo.read("workflows/prompts-ask.yaml"))
+    assert "manage.py runserver" in repo.read("workflows/prompts-api-buy.yaml")
     assert [e["outcome"] for e in repo.run("prompts").json["evals"]] == ["passed", "failed"]
+
+
+def test_a_program_is_never_given_a_pictures_path_in_its_place(repo, model):
+    tests = [{"vars": {"q": "a", "photo": "file://a.png"}}]
+    ran = converted(repo, model, {"a.png": "PNG"}, 1, providers=["echo"], tests=tests)
+    assert "a picture is converted only" in ran.out
+    assert verdicts(repo) == {"a-a-png": "error"}
 
 
 def test_the_judge_is_shown_the_context_that_an_assertion_is_about(repo, model):

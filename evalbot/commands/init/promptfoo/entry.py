@@ -164,7 +164,9 @@ class Entry:
     def path_of(self, written: str) -> str:
         """promptfoo's paths start at the config's folder, and evalbot's at the root."""
         folder = posixpath.dirname(self.source.config)
-        return posixpath.normpath(posixpath.join(folder, written.removeprefix(FILE)))
+        return posixpath.normpath(
+            posixpath.join(folder, written.removeprefix(FILE).replace("\\", "/"))
+        )
 
     def paths(self) -> list[str]:
         """Of the file or the glob that it names."""

@@ -33,7 +33,7 @@ def server_of(entry: Entry, name: str, config: Entry) -> Provider:
     start = _start(entry, url.path or "/", url.port or 80)
     step: JsonObject = {"kind": "http", "run": _NO_START, "port": url.port or 80} | start
     step["method"] = str(settings["method"].value or "POST").upper()
-    step["path"] = (url.path or "/") + (f"?{url.query}" if url.query else "")
+    step["path"] = start.get("path", url.path or "/") + (f"?{url.query}" if url.query else "")
     if headers := headers_of(settings, "the step's `env` can give the server a dummy key"):
         step["headers"] = headers
     picked = settings["transformResponse"] or settings["responseParser"]
@@ -62,12 +62,28 @@ def server_of(entry: Entry, name: str, config: Entry) -> Provider:
 
 def _start(entry: Entry, route: str, port: int) -> JsonObject:
     """The step's keys that start the one server with this route."""
-    found = [way for way in find(entry.source.graph).entries if route in way.routes]
-    found = found or _node_servers(entry, route, port)
+    entries = find(entry.source.graph).entries
+    found = [way for way in entries if route in way.routes]
+    found = found or _node_servers(entry, route, port) or _django_servers(entry, route, port)
+    if not found:
+        # FastAPI redirects to the route, and a step follows no redirect.
+        route = route.removesuffix("/") if route.endswith("/") else f"{route}/"
+        found = [way for way in entries if route in way.routes]
     if len(found) != 1:
         return {}
-    step = scripts.installed(entry, found[0])
-    return {key: step[key] for key in ("run", "port", "cwd", "env") if key in step}
+    step = scripts.installed(entry, found[0]) | {"path": route}
+    return {key: step[key] for key in ("run", "port", "cwd", "env", "path") if key in step}
+
+
+def _django_servers(entry: Entry, route: str, port: int) -> list[Way]:
+    app, last = entry.source.graph.app, re.escape(route.strip("/").rpartition("/")[2])
+    step, found = {"run": f"python manage.py runserver --noreload {port}", "port": port}, []
+    for path in sorted(app.glob("**/manage.py")):
+        cwd = posixpath.dirname(path)
+        urls = (searchable(app.read(file)) for file in app.glob(joined(cwd, "**/urls.py")))
+        if any(re.search(rf"""path\(\s*["'](.*/)?{last}/?["']""", text) for text in urls):
+            found.append(Way("a server", "python", path, "", "", step, {}, cwd=cwd))
+    return found
 
 
 def _node_servers(entry: Entry, route: str, port: int) -> list[Way]:

@@ -19,9 +19,11 @@ from evalbot.commands.init.promptfoo.providers import (
 from evalbot.commands.init.promptfoo.servers import server_of
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.input_files import FILE as FILE_KEY
+from evalbot.spec.providers import PROVIDERS
 from evalbot.values import Json, JsonObject
 
 _PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
+_PICTURE = "a picture is converted only for a model's messages"
 _NAME_ALONE = re.compile(r"\{\{\s*\w+\s*\}\}")
 
 
@@ -29,7 +31,7 @@ def target_of(entry: Entry, config: Entry) -> Provider:
     entry, name = with_name(entry)
     vendor, _, rest = name.partition(":")
     program = entry.holding(FILE + rest if vendor == "python" else name)
-    if vendor in ("http", "https") or entry["config"]["url"]:
+    if vendor in ("http", "https"):
         return server_of(entry, name, config)
     if name == "echo":
         step = scripts.adapted("echo", {})
@@ -37,6 +39,8 @@ def target_of(entry: Entry, config: Entry) -> Provider:
         step = scripts.command(entry, rest, _options(entry, name, config))
     elif program.script:
         step = scripts.called(program, "provider", {"options": _options(entry, name, config)})
+    elif entry["config"]["url"] and vendor not in PROVIDERS:
+        return server_of(entry, name, config)
     else:
         return _with_tools(provider_of(entry, config))
     stem = posixpath.splitext(posixpath.basename(name))[0]
@@ -70,6 +74,9 @@ def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
     """Makes the prompt's step the target's."""
     step, value, entry = target.request or {}, prompt.value, target.entry
     file = prompt.step.get("prompt_file")
+    for test in tests:
+        if test.images and (problem := test.entry.problem(_PICTURE)) not in test.unconverted:
+            test.unconverted.append(problem)
     if step["kind"] == "http":
         prompt.step = step | {"with": _body(prompt, entry["config"]["body"], tests)}
     elif file and not re.search(r"\{[{%#]", _NAME_ALONE.sub("", entry.text_in(file))):
@@ -87,7 +94,7 @@ def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
 def _body(prompt: Prompt, body: Entry, tests: Sequence[Test]) -> Json:
     data = as_json(body.value) if isinstance(body.value, str) else body.value
     if not isinstance(data, dict):
-        raise body.refusal("only a request whose `body` is a JSON object is converted")
+        return _body_by_test(body, tests)
     variables = [test.variables for test in tests]
 
     def filled(text: str) -> Json:
@@ -103,3 +110,16 @@ def _body(prompt: Prompt, body: Entry, tests: Sequence[Test]) -> Json:
         return prompt.templates[-1]
 
     return in_texts(data, filled)
+
+
+def _body_by_test(body: Entry, tests: Sequence[Test]) -> str:
+    """A template that is JSON only once it is filled in becomes an input of each case."""
+    if not isinstance(body.value, str) or nunjucks.mentions(body.value, {"prompt": None}):
+        raise body.refusal("only a request whose `body` is a JSON object is converted")
+    for test in tests:
+        data = as_json(nunjucks.rendered(body, body.value, test.variables))
+        if not isinstance(data, dict):
+            test.unconverted.append(test.entry.problem("the request's `body` is no JSON here"))
+        test.variables["request_body"] = data
+    body.note("`body` is filled in now, as each case's `request_body`")
+    return "{{ inputs.request_body }}"

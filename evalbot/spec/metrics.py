@@ -86,6 +86,8 @@ def _rate_is_a_share(metrics: dict[str, MetricLimits]) -> dict[str, MetricLimits
     rate = metrics.get(PASS_RATE, MetricLimits())
     if mistake := next(_beyond_a_share(PASS_RATE, rate), None):
         raise ValueError(mistake)
+    if rate.min is None and rate.max_drop is None and (rate.max, rate.max_rise) != (None, None):
+        raise ValueError(f"a lower `{PASS_RATE}` could never block: write `min` or `max_drop`")
     if rate.stat != "mean":
         raise ValueError(f"`{PASS_RATE}` is a share of the cases, and takes no `stat`")
     return metrics

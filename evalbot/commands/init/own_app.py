@@ -107,7 +107,8 @@ def _files_for(entry: Entry, project: Project, root: Path) -> StartingFiles:
         adapter = next(same, f"workflows/{name}_adapter.py")
         files[adapter], step["call"] = entry.adapter, f"{adapter}:agent"
     for workflow in project.workflows.values():
-        if any(_starts_the_same(written.traits.app, step) for written in workflow.steps.values()):
+        apps = (written.traits.app for written in workflow.steps.values())
+        if any(app and _starts_the_same(app, step, graph) for app in apps):
             return StartingFiles(files | {workflow.file: workflow.document.text})
 
     workflow_file, eval_file = f"workflows/{name}.yaml", f"evals/{name}/first.yaml"
@@ -129,11 +130,15 @@ def _files_for(entry: Entry, project: Project, root: Path) -> StartingFiles:
     return StartingFiles(files, next_steps)
 
 
-def _starts_the_same(app: AppEntry | None, step: JsonObject) -> bool:
-    if app is None:
-        return False
-    is_its_server = app.target == step.get("run") and app.cwd == step.get("cwd")
-    return is_its_server or app.target == step.get("call")
+def _starts_the_same(app: AppEntry, step: JsonObject, graph: ImportGraph) -> bool:
+    """A function is the same whether it is named by its module or by its file."""
+    if app.kind == "command" or app.kind != step["kind"]:
+        return app.target == step.get("run") and app.cwd == step.get("cwd")
+    old, new = parse_target(app.target, app.kind), parse_target(step["call"], app.kind)
+    files = graph.app.existing(target_paths(old, app.cwd))[:1]
+    return (
+        old.name == new.name and files == graph.app.existing(target_paths(new, step.get("cwd")))[:1]
+    )
 
 
 def step_for(entry: Entry, install: Setup | None, graph: ImportGraph) -> JsonObject:

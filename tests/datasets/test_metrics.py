@@ -367,6 +367,7 @@ def test_loosening_a_metric_is_a_weakening(repo, model, old, new, how):
     [
         ({"metrics": {"pass_rate": 0.9}}, "as in `{min: 0.9}`"),
         ({"metrics": {"pass_rate": {"min": 90}}}, "is from 0 to 1"),
+        ({"metrics": {"pass_rate": {"max_rise": 0.1}}}, "could never block"),
         ({"metrics": {"pass_rate": {"min": "90%"}}}, "write 0.9 for 90%"),
         ({"metrics": {"helpful": {"max_drop": 5}}, "expect": HELPFUL}, "is from 0 to 1"),
         ({"metrics": {"recall:1": {"max_drop": 5}}, "expect": CLASSIFIED}, "is from 0 to 1"),

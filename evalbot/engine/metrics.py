@@ -21,6 +21,7 @@ from evalbot.wording import plural, suggestion
 
 # Where only failures were replayed on the base, the head would look worse than it is.
 _LEAST_PAIRED = 0.9
+_USAGE = ("cost_usd", "tokens")
 
 
 class CaseSamples(NamedTuple):
@@ -216,9 +217,12 @@ def _unasked(
         paired = [case for case in cases if case.base]
         if (is_alone and subject not in by_eval) or len(paired) < _LEAST_PAIRED * len(cases):
             continue
+        # A case that broke often stops early, which is no saving.
+        intact = [case for case in paired if case.flip >= 0]
         for metric in _candidates(results, paired):
-            if (subject, metric.name) not in asked and _could_tell(pairs_of(metric, paired)):
-                tests.append((subject, metric, paired))
+            own = intact if metric.name in _USAGE else paired
+            if (subject, metric.name) not in asked and _could_tell(pairs_of(metric, own)):
+                tests.append((subject, metric, own))
     for subject, metric, cases in tests:
         row = _row(subject, metric, cases, LEVEL / len(tests))
         if row.verdict in ("better", "worse") and not row.is_slight:
@@ -230,7 +234,7 @@ def _candidates(results: Sequence[EvalResult], cases: Sequence[CaseSamples]) -> 
     rate, is_a_dataset = metric_named(PASS_RATE, Limits()), results[0].case is not None
     if is_a_dataset:
         yield rate
-    yield from (metric_named(name, Limits()) for name in ("cost_usd", "tokens"))
+    yield from (metric_named(name, Limits()) for name in _USAGE)
     by_case = [{(s.name, s.source) for one in case.head for s in one.scores} for case in cases]
     counts = Counter(score for own in by_case for score in own)
     # A judge without a `name` goes by its rubric, which each case may word in its own way.

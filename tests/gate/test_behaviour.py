@@ -242,3 +242,15 @@ def test_a_conversation_that_gets_shorter_has_one_count_of_model_calls(repo, mod
     ran, comment = checked(repo)
     assert [row[2:] for row in rows(ran, sampled=True) if row[0] == "model_calls"] == [(3, 2)]
     assert 'find({"words": "many many' in comment
+
+
+def test_an_eval_that_broke_is_not_praised_for_its_tokens(repo, model):
+    model.respond = lambda request: "No." if "Refuse" in request.system else agent(request)
+    for system in ("Help them.", "Refuse them."):
+        repo.commit()
+        step = {"kind": "agent", "system": system, "prompt": "A-18?", "tools": ["find"]}
+        tools = {"tools": {"find": {"mutating": True}}}
+        one_step(repo, step, [{"contains": "sent"}], server=model, config=tools, repeat=10)
+    ran, comment = checked(repo)
+    assert (ran.only["verdict"], ran.json["metrics"]) == ("regression", [])
+    assert "better" not in comment

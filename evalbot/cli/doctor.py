@@ -12,6 +12,7 @@ def command(as_json: bool) -> int:
     settings too.
     """
     from evalbot.commands.doctor import diagnose
+    from evalbot.commands.doctor.workflows import status_of
     from evalbot.commands.invocation import options_from
     from evalbot.forges.github.set_up import examine_settings
     from evalbot.report.diagnosis import diagnosis_text
@@ -19,6 +20,6 @@ def command(as_json: bool) -> int:
     options = options_from(cache=False)
     with flags.open_repository() as repository:
         diagnosis = process.complete(diagnose(repository, options))
-        examine_settings(diagnosis, repository, options.environ)
+        examine_settings(diagnosis, repository, status_of(repository), options.environ)
     reading.say(diagnosis, as_json, diagnosis_text)
     return diagnosis.exit_code

@@ -11,6 +11,7 @@ from tests.support.model_replies import Fail
 from tests.support.needs import docker_image
 
 CHECK = ".github/workflows/evalbot.yml"
+COPY = "./.github/actions/evalbot"
 ARCHIVE = ".github/actions/evalbot/evalbot.archive"
 CHAT = {
     "workflows/chat.yaml": {"steps": {"greet": {"kind": "llm", "prompt": "Hi"}}},
@@ -97,6 +98,11 @@ def test_the_workflows_pass_on_the_keys_that_the_settings_name(repo, settings, v
         (CHECK, "  merge_group:\n", "", "on `merge_group`"),
         (CHECK, ", statuses: write", "", "add `statuses: write`"),
         (CHECK, "./.github/actions/evalbot", "OWNER/evalbot@v0.1.0", "names no repository"),
+        (CHECK, "synchronize, ", "", "each commit"),
+        (CHECK, "edited]", "edited]\n    paths: [src/**]", "remove `paths`"),
+        (CHECK, "name: evalbot", "name: Evals", "name `Evals` under"),
+        (CHECK, "ubuntu-latest", "windows-2025", "on Windows"),
+        (CHECK, "    steps:\n", f"    steps:\n      - uses: {COPY}\n", "checks nothing out"),
         ("evalbot.yaml", "SHOP_KEY", "NEW_KEY", "add `NEW_KEY: ${{ secrets.NEW_KEY }}`"),
     ],
 )
@@ -109,6 +115,46 @@ def test_a_workflow_that_falls_behind_is_named(ready, file, old, new, words):
 def test_a_teams_own_steps_and_file_names_are_no_problem(ready):
     ready.replace(CHECK, "    steps:\n", "    steps:\n      - run: make fixtures\n")
     (ready.root / CHECK).rename(ready.root / ".github/workflows/evals.yaml")
+    assert "wrote" not in ready.evalbot("init").out
+    assert found(ready, "workflows") == []
+
+
+def test_a_workflow_that_another_calls_has_that_ones_events(ready):
+    check = yaml.safe_load(ready.read(CHECK))
+    events = check.pop(True)  # YAML 1.1's reading of `on`.
+    calling = {"uses": f"./{CHECK}", "secrets": "inherit"}
+    caller = {"name": "evalbot", "on": events, "jobs": {"evals": calling}}
+    ready.write({CHECK: yaml.safe_dump(check | {"on": "workflow_call"})})
+    ready.write({".github/workflows/ci.yml": yaml.safe_dump(caller)})
+    assert found(ready, "workflows") == []
+
+
+def test_files_that_git_would_leave_out_are_named(repo):
+    ran = repo.write(CHAT | {".gitignore": "*.archive\n", "evalbot.yaml": LOCAL}).evalbot("init")
+    assert f"`git add --force {ARCHIVE}`" in ran.out
+    assert f"`git add --force {ARCHIVE}`" in found(repo, "workflows")[0]
+    repo.git("add", "--force", ARCHIVE)
+    assert found(repo, "workflows") == []
+
+
+def test_the_default_branch_is_the_clones(ready):
+    ready.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/develop")
+    assert "name `develop` under" in found(ready, "workflows")[0]
+    (ready.root / CHECK).unlink()
+    ready.evalbot("init")
+    assert yaml.safe_load(ready.read(CHECK))[True]["push"] == {"branches": ["develop"]}
+    assert found(ready, "workflows") == []
+
+
+def test_a_second_folder_needs_a_step_and_a_name(ready):
+    ready.write({"b/evalbot.yaml": LOCAL})
+    for command in ("init", "doctor"):
+        ran = ready.evalbot("-C", str(ready.root / "b"), command)
+        assert '`working-directory: "b"` and a `name`' in ran.out
+    step = f"      - {{uses: {COPY}, with: {{working-directory: b}}}}\n"
+    ready.write({CHECK: ready.read(CHECK) + step})
+    assert "share a status" in found(ready, "workflows")[0]
+    ready.replace(CHECK, "working-directory: b", "working-directory: b, name: b")
     assert found(ready, "workflows") == []
 
 
@@ -141,4 +187,6 @@ def test_the_repositorys_settings_are_read_with_a_token(ready):
         assert "Allow GitHub Actions to create" in problem
         github.protected_by, github.ruled_by = ["build"], ["evalbot/app"]
         github.actions_may_open_pulls = True
+        assert "`evalbot` is not required" in found(ready, "github", **env)[0]
+        ready.replace(CHECK, "          token:", "          name: app\n          token:")
         assert len(found(ready, "github", "ok", **env)) == 2

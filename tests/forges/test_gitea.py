@@ -109,3 +109,25 @@ def test_what_only_gitea_allows_gets_nothing_past_the_bot(gitea, tmp_path):
     project.api("PATCH", f"pulls/{number}", {"base": "release"})
     done = project.job("pull_request", lambda event: event["action"] == "edited").run()
     assert (done.report["base"], project.status(number)["status"]) == (release, "success")
+
+
+def test_a_repository_with_giteas_own_folder_is_checked_and_examined(gitea, tmp_path):
+    own = "on: release\njobs: {a: {runs-on: ubuntu-latest, steps: [{run: ls}]}}\n"
+    files = TILL | {"evalbot.yaml": settings(), ".gitea/workflows/release.yml": own}
+    project = set_up(gitea, tmp_path, files)
+    project.open_pull("raise", BROKEN)
+    job = project.job("pull_request")
+    assert job.run().code == 1
+
+    def problems():
+        env = {name: job.variables[name] for name in ("GITHUB_API_URL", "GITHUB_REPOSITORY")}
+        env["GITHUB_TOKEN"] = gitea.tokens[OWNER]
+        findings = project.clone.evalbot("doctor", "--json", env=env).json["findings"]
+        about = (f for f in findings if f["area"] in ("github", "workflows"))
+        return [f["remedy"] for f in about if f["state"] != "ok"]
+
+    rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["eval*t"]}
+    project.api("POST", "branch_protections", rule)
+    assert problems() == []
+    project.api("PATCH", "branch_protections/main", {"enable_status_check": False})
+    assert problems() == ["require it under Settings, Branches"]

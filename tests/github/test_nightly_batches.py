@@ -8,13 +8,13 @@ import pytest
 import yaml
 
 from evalbot.bot.nightly import trigger as occasion
-from evalbot.commands.init.github.schedule import NIGHTLY
 from evalbot.spec.batches import NIGHT_CRON
 from tests.github import nights
 from tests.github.files import asking
 from tests.support.needs import has_actionlint
 from tests.support.repos import settings
 
+NIGHTLY = ".github/workflows/evalbot-nightly.yml"
 MORNINGS = "30 8 * * *"
 SMOKE = {"run": {"chat/hello": 3}, "schedule": MORNINGS}
 

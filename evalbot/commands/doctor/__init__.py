@@ -7,7 +7,7 @@ from evalbot.commands.doctor.workflows import examine_workflows
 from evalbot.commands.keys import keys_of
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
-from evalbot.repo.repository import Repository, git_top
+from evalbot.repo.repository import Repository
 from evalbot.results.diagnosis import Diagnosis
 from evalbot.wording import plural
 
@@ -28,5 +28,5 @@ async def diagnose(repository: Repository, options: Options) -> Diagnosis:
     async with Evaluator(root, project, options) as evaluator:
         await examine_models(found, evaluator)
     await examine_docker(found, project, options.environ)
-    examine_workflows(found, git_top(root) or root, repository.directory, keys)
+    examine_workflows(found, repository, keys)
     return found

@@ -3,65 +3,72 @@
 They are compared by what they do, so that a team's own steps and file names are no problem.
 """
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from evalbot.commands.init.github import WORKFLOWS, secret_line, workflow_files
+from evalbot.commands.init.github import (
+    WORKFLOWS,
+    adding_by_force,
+    another_folder,
+    secret_line,
+    workflow_files,
+    workflow_folder,
+)
 from evalbot.commands.init.github.action import LOCAL, installed_from, is_this_version
+from evalbot.commands.init.github.uses import Use, file_for, is_computed, read_uses, uses_in
 from evalbot.commands.keys import Key
-from evalbot.documents.document import Document
-from evalbot.encoding import searchable
-from evalbot.errors import InvalidFiles
+from evalbot.repo.checkout import default_branch, ignored
+from evalbot.repo.repository import Repository, git_top
 from evalbot.results.diagnosis import Diagnosis
-from evalbot.spec.targets import joined
-from evalbot.values import Json, JsonObject, dig
+from evalbot.values import Json, dig
 
 _AFRESH = "delete it and run `evalbot init`"
 _ANY_KEY = "ANY_KEY"
 
-
-@dataclass(frozen=True)
-class Use:
-    """A step that runs evalbot's action."""
-
-    file: str
-    # With each event's settings.
-    events: JsonObject
-    action: str
-    folder: str
-    # None where the repository's default applies.
-    permissions: Json
-    variables: frozenset[str]
-
-    def may(self, name: str, level: str) -> bool:
-        if self.permissions in (None, "write-all"):
-            return True
-        return dig(self.permissions, name) in (level, "write")
+# Each message with its remedy.
+Faults = Iterator[tuple[str, str]]
 
 
-def examine_workflows(found: Diagnosis, top: Path, directory: str, keys: list[Key]) -> None:
-    before = len(found.findings)
-    uses: list[Use] = []
-    for path in sorted((top / WORKFLOWS).glob("*.y*ml")):
-        name, text = f"{WORKFLOWS}/{path.name}", searchable(path.read_bytes())
-        try:
-            uses += _uses_in(name, text) if "evalbot" in text.lower() else ()
-        except InvalidFiles as error:
-            found.problem("workflows", str(error.problems[0]), "mend it")
-    uses = [use for use in uses if use.folder == directory.removesuffix("/")]
+def examine_workflows(found: Diagnosis, repository: Repository, keys: list[Key]) -> None:
+    before, top = len(found.findings), git_top(repository.root) or repository.root
+    folder = workflow_folder(repository)
+    everywhere, problems = read_uses(top, folder)
+    for problem in problems:
+        found.problem("workflows", str(problem), "mend it")
+    uses = [use for use in everywhere if use.may_check(repository.directory)]
     if not uses:
-        found.problem("workflows", "no workflow runs evalbot on this folder", "run `evalbot init`")
+        message, remedy = "no workflow runs evalbot on this folder", "run `evalbot init`"
+        if everywhere:
+            remedy = another_folder(repository.directory)
+        elif read_uses(top, WORKFLOWS)[0]:
+            message = f"{WORKFLOWS} is not read where there is {folder}"
+            remedy = "move evalbot's workflow files there"
+        found.problem("workflows", message, remedy)
         return
     for action in dict.fromkeys(use.action for use in uses):
         _examine_action(found, action, top)
-    lacking: list[tuple[str, str]] = []
-    for name, text in workflow_files(LOCAL, "", [_ANY_KEY]).items():
-        lacking += _compared(uses, list(_uses_in(name, text)), keys)
-    for message, remedy in dict.fromkeys(lacking):
+    faults = [
+        *_left_out_by_git(repository, top, uses),
+        *_broken_jobs(uses),
+        *_shared_statuses(uses, everywhere),
+        *_filtered(uses, default_branch(repository)),
+    ]
+    for name, text in workflow_files(LOCAL, "", [_ANY_KEY], folder).items():
+        faults += _compared(uses, uses_in({name: text})[0], keys, top)
+    for message, remedy in dict.fromkeys(faults):
         found.problem("workflows", message, remedy)
     if len(found.findings) == before:
         found.ok("workflows", "they match this version")
+
+
+def status_of(repository: Repository) -> str | None:
+    """The status that this folder's check sets. None where only the job knows."""
+    uses, _ = read_uses(git_top(repository.root) or repository.root, workflow_folder(repository))
+    checks = (u for u in uses if u.may_check(repository.directory) and "pull_request" in u.events)
+    name = next((use.name for use in checks), "")
+    return None if is_computed(name) else f"evalbot/{name}".removesuffix("/")
 
 
 def _examine_action(found: Diagnosis, action: str, top: Path) -> None:
@@ -79,21 +86,73 @@ def _examine_action(found: Diagnosis, action: str, top: Path) -> None:
         found.problem("workflows", message, f"write `uses: {installed}`, or install that one")
 
 
-def _compared(uses: list[Use], wanted: list[Use], keys: list[Key]) -> Iterator[tuple[str, str]]:
-    """What the repository lacks of one of this version's files, each with its remedy."""
-    for event, settings in wanted[0].events.items():
+def _left_out_by_git(repository: Repository, top: Path, uses: list[Use]) -> Faults:
+    needed = {use.file for use in uses} | {use.action for use in uses if use.action == LOCAL}
+    if paths := ignored(repository, [os.path.relpath(top / p, repository.root) for p in needed]):
+        yield "git ignores files that the jobs need", adding_by_force(paths)
+
+
+def _broken_jobs(uses: list[Use]) -> Faults:
+    for use in uses:
+        if not use.is_checked_out:
+            yield f"{use.file} checks nothing out", "put `actions/checkout` before evalbot's step"
+        if "windows" in str(use.job.get("runs-on")).lower():
+            yield f"{use.file} runs evalbot on Windows", "write `runs-on: ubuntu-latest`"
+
+
+def _shared_statuses(uses: list[Use], everywhere: list[Use]) -> Faults:
+    for use in uses:
+        beside = (other for other in everywhere if other.events.keys() & use.events.keys())
+        folders = {other.folder for other in beside if other.name == use.name}
+        is_matrix = is_computed(use.folder) and "matrix" in use.folder
+        if (len(folders) > 1 or is_matrix) and not is_computed(use.name):
+            message = f"folders share a status in {use.file}, so one's green hides another's red"
+            yield message, "give each step a `name` of its own under `with`"
+
+
+def _filtered(uses: list[Use], branch: str) -> Faults:
+    """The filters that keep a job from starting."""
+    checks = [use for use in uses if "pull_request" in use.events]
+    for use in checks:
+        for key in ("paths", "paths-ignore"):
+            if dig(use.events, "pull_request", key):
+                message = f"a pull request that `{key}` leaves out of {use.file} gets no status"
+                yield message, f"remove `{key}`"
+    for event in ("pull_request", "push") if branch else ():
+        started = [use for use in uses if event in use.events]
+        if started and not any(_admits(use.events[event], branch) for use in started):
+            message = f"`{event}` in {started[0].file} leaves out the default branch"
+            yield message, f"name `{branch}` under its `branches`"
+    for use in uses if checks else ():
+        awaited = _listed(dig(use.events, "workflow_run", "workflows"))
+        if awaited and not any(fnmatchcase(c.title, name) for c in checks for name in awaited):
+            message = f"{use.file} waits for another workflow, so forks get no status"
+            yield message, f"name `{checks[0].title}` under `workflow_run`'s `workflows`"
+
+
+def _admits(settings: Json, branch: str) -> bool:
+    patterns = _listed(dig(settings, "branches")) or ["*"]
+    patterns += [f"!{pattern}" for pattern in _listed(dig(settings, "branches-ignore"))]
+    matching = [pattern for pattern in patterns if fnmatchcase(branch, pattern.removeprefix("!"))]
+    return bool(matching) and not matching[-1].startswith("!")
+
+
+def _compared(uses: list[Use], wanted: list[Use], keys: list[Key], top: Path) -> Faults:
+    """What the repository lacks of one of this version's files."""
+    own = file_for(wanted[0], uses)
+    for event in wanted[0].events:
         # A file with several jobs has one for each event, in order.
         job = wanted[list(wanted[0].events).index(event)] if len(wanted) > 1 else wanted[0]
         started = [use for use in uses if event in use.events]
         if not started:
-            remedy = f"add it under `on` in {job.file}, or {_AFRESH}"
+            remedy = f"add it under `on` in {own or job.file}, or {_AFRESH}"
+            if not (own or (top / job.file).exists()):
+                remedy = f"run `evalbot init`, which writes {job.file}"
             yield f"no workflow runs evalbot on `{event}`", remedy
             continue
         file = started[0].file
-        if "edited" in dig(settings, "types", default=()) and not any(
-            "edited" in dig(use.events[event], "types", default=()) for use in started
-        ):
-            yield f"{file} does not check again when a pull request's base is changed", _AFRESH
+        if event == "pull_request":
+            yield from _lacking_types(started)
         for name, level in job.permissions.items():
             if not any(use.may(name, level) for use in started):
                 yield f"{file} lacks a permission", f"add `{name}: {level}` under `permissions`"
@@ -104,25 +163,20 @@ def _compared(uses: list[Use], wanted: list[Use], keys: list[Key]) -> Iterator[t
                 yield f"{file} does not pass on {key.variable}", remedy
 
 
-def _uses_in(name: str, text: str) -> Iterator[Use]:
-    workflow, _ = Document(name, text).parse()
-    events = dig(workflow, "on")
-    if not isinstance(events, dict):
-        events = dict.fromkeys(map(str, events if isinstance(events, list) else [events]))
-    for job in _mapping(workflow, "jobs").values():
-        for step in dig(job, "steps") or ():
-            action = str(dig(step, "uses"))
-            if "evalbot" in action.lower():
-                yield Use(
-                    name,
-                    events,
-                    action,
-                    joined(str(dig(step, "with", "working-directory", default=""))),
-                    dig(job, "permissions", default=dig(workflow, "permissions")),
-                    frozenset(v for part in (workflow, job, step) for v in _mapping(part, "env")),
-                )
+def _lacking_types(started: list[Use]) -> Faults:
+    usual = ["opened", "synchronize", "reopened"]
+    types = {
+        name
+        for use in started
+        for name in _listed(dig(use.events, "pull_request", "types")) or usual
+    }
+    remedy = f"write `types: [{', '.join(usual)}, edited]` under `pull_request`"
+    if not types.issuperset(usual):
+        yield f"{started[0].file} does not check each commit of a pull request", remedy
+    elif "edited" not in types:
+        message = f"{started[0].file} does not check again when a pull request's base is changed"
+        yield message, _AFRESH
 
 
-def _mapping(holder: Json, key: str) -> JsonObject:
-    value = dig(holder, key)
-    return value if isinstance(value, dict) else {}
+def _listed(value: Json) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]

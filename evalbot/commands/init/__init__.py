@@ -7,15 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot import loading
-from evalbot.commands.init.github import WORKFLOWS, action_to_use, workflow_files
+from evalbot.commands.init.github import (
+    action_to_use,
+    adding_by_force,
+    another_folder,
+    workflow_files,
+    workflow_folder,
+)
 from evalbot.commands.init.github.action import LOCAL, local_action
 from evalbot.commands.init.github.schedule import NIGHTLY, with_batches
+from evalbot.commands.init.github.uses import file_for, read_uses, uses_in
 from evalbot.commands.init.own_app import start_from, start_from_likeliest
 from evalbot.commands.keys import Key, keys_of
 from evalbot.commands.schema_files import schema_comment, write_schemas
-from evalbot.encoding import searchable
 from evalbot.errors import UsageError
 from evalbot.n8n.init import N8nFiles, n8n_files
+from evalbot.repo.checkout import default_branch, ignored
 from evalbot.repo.repository import SETTINGS_FILES, Repository, git_top
 from evalbot.sandbox.local import UNCONFINED
 from evalbot.spec.project import Project
@@ -80,27 +87,36 @@ def init(
         done.next_steps = n8n.next_steps(project.settings)
     elif any(name.startswith("workflows") for name in done.written):
         done.next_steps.append("Set OPENAI_API_KEY, and try `evalbot run support/double-charge`.")
-    _set_up_github(done, project, action, repository.directory, keys_of(project, environ))
+    _set_up_github(done, project, action, repository, keys_of(project, environ))
     return done
 
 
 def _set_up_github(
-    done: Initialised, project: Project, action: str, directory: str, keys: list[Key]
+    done: Initialised, project: Project, action: str, repository: Repository, keys: list[Key]
 ) -> None:
     top = git_top(done.root) or done.root
-    files = workflow_files(action, directory, [key.variable for key in keys])
-    batches = project.settings.batches
-    files[NIGHTLY], for_batches = with_batches(files[NIGHTLY], batches, top / NIGHTLY)
+    folder, directory = workflow_folder(repository), repository.directory
+    variables = [key.variable for key in keys]
+    files = workflow_files(action, directory, variables, folder, default_branch(repository))
+    nightly, batches = f"{folder}/{NIGHTLY}", project.settings.batches
+    before, _ = read_uses(top, folder)
+    # A second file beside one that was renamed would start every job twice.
+    names = {use.file: file_for(use, before) or use.file for use in uses_in(files)[0]}
+    files[nightly], by_hand = with_batches(files[nightly], batches, top / names[nightly])
     for name, text in files.items():
-        done.add(top / name, text.encode())
-    workflows = (path for path in (top / WORKFLOWS).glob("*.y*ml") if path.is_file())
-    if any(LOCAL in searchable(path.read_bytes()) for path in workflows):
+        done.add(top / names[name], text.encode())
+    uses, _ = read_uses(top, folder)
+    if uses and not any(use.may_check(directory) for use in uses):
+        by_hand.append(f"The workflows check another folder, so {another_folder(directory)}.")
+    if any(use.action == LOCAL for use in uses):
         for name, data in local_action().items():
             done.add(top / LOCAL / name, data)
+    if left_out := ignored(repository, done.written):
+        by_hand.append(f"Git ignores some of the files, so {adding_by_force(left_out)}.")
     secrets = [key.variable + (" (if the app uses it)" if key.is_optional else "") for key in keys]
     adding = f", and add these as Actions secrets: {', '.join(secrets)}" if keys else ""
     required = f"Commit the files. On GitHub, require the status `evalbot`{adding}."
-    done.next_steps += [*for_batches, required, *_ON_GITHUB]
+    done.next_steps += [*by_hand, required, *_ON_GITHUB]
 
 
 def _starter_files(root: Path, n8n: N8nFiles, has_own: bool) -> dict[str, str]:

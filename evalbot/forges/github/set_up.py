@@ -1,22 +1,22 @@
 """For `doctor`: whether the repository's settings on GitHub let the bot do its work."""
 
-import re
 from collections.abc import Mapping
-from contextlib import suppress
+from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 from evalbot.bot.forge import Refused
-from evalbot.errors import EvalbotError
-from evalbot.forges.api import Api
+from evalbot.forges.api import Api, is_gitea
+from evalbot.repo.checkout import origin
 from evalbot.repo.repository import Repository
 from evalbot.results.diagnosis import Diagnosis
 from evalbot.values import dig
 
-_ORIGIN = re.compile(r"(?:^|[/@])([\w.-]+)(?::\d+)?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")
 
-
-def examine_settings(found: Diagnosis, repository: Repository, environ: Mapping[str, str]) -> None:
-    host, name = _origin(repository)
+def examine_settings(
+    found: Diagnosis, repository: Repository, status: str | None, environ: Mapping[str, str]
+) -> None:
+    """`status` is None where it may be any named folder's."""
+    host, name = origin(repository)
     name, url = environ.get("GITHUB_REPOSITORY") or name, environ.get("GITHUB_API_URL")
     # A token for github.com is not sent to whatever host `origin` names.
     if not url and host == "github.com":
@@ -34,20 +34,30 @@ def examine_settings(found: Diagnosis, repository: Repository, environ: Mapping[
     except Refused as refused:
         found.problem("github", refused.said, f"give a token that can read {name}")
         return
-    if any(re.fullmatch(r"evalbot(/\S.*)?", status) for status in required):
-        found.ok("github", f"the status `evalbot` is required on {branch}")
+    shown = status or "evalbot/NAME"
+    if any(_is_required(status, name, is_pattern=is_gitea(url)) for name in required):
+        found.ok("github", f"the status `{shown}` is required on {branch}")
     else:
-        message = f"the status `evalbot` is not required on {branch}, so red blocks no merge"
-        found.problem("github", message, "require it under Settings, Rules")
-    _examine_actions(found, api)
+        message = f"the status `{shown}` is not required on {branch}, so red blocks no merge"
+        page = "Branches" if is_gitea(url) else "Rules"
+        found.problem("github", message, f"require it under Settings, {page}")
+    if not is_gitea(url):  # It has no such switch.
+        _examine_actions(found, api)
+
+
+def _is_required(status: str | None, name: str, *, is_pattern: bool) -> bool:
+    if status is None:
+        return name.startswith("evalbot/")
+    return fnmatchcase(status, name) if is_pattern else status == name
 
 
 def _required_statuses(api: Api, branch: str) -> list[str]:
     """By the branch's protection, and by rulesets."""
     about = api.send("contents: read", "GET", f"branches/{quote(branch)}")
     required = dig(about, "protection", "required_status_checks", "contexts") or []
-    # Gitea's name for it.
-    required += dig(about, "status_check_contexts") or []
+    # Gitea's names. It keeps the list when the check is turned off.
+    if dig(about, "enable_status_check"):
+        required += dig(about, "status_check_contexts") or []
     try:
         rules = api.send("metadata: read", "GET", f"rules/branches/{quote(branch)}?per_page=100")
     except Refused as refused:
@@ -75,11 +85,3 @@ def _examine_actions(found: Diagnosis, api: Api) -> None:
         found.ok("github", "Actions may open pull requests")
     else:
         found.problem("github", "Actions may not open pull requests, for drafts and fixes", switch)
-
-
-def _origin(repository: Repository) -> tuple[str, str]:
-    """Its host, and `owner/name`."""
-    with suppress(EvalbotError):
-        if found := _ORIGIN.search(repository.plumb("remote", "get-url", "origin").decode()):
-            return found[1], found[2]
-    return "", ""

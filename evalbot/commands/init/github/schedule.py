@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evalbot.spec.batches import NIGHT_CRON, Batch
 
-NIGHTLY = ".github/workflows/evalbot-nightly.yml"
+NIGHTLY = "evalbot-nightly.yml"
 
 _NIGHT_LINE = f'    - cron: "{NIGHT_CRON}"\n'
 _SHORTEST_GAP = timedelta(minutes=5)
@@ -33,7 +33,9 @@ def with_batches(
             )
         elif kept is not None and batch.schedule not in kept:
             line = "- {" + ", ".join(keys) + "}"
-            next_steps.append(f"For the batch `{name}`, add `{line}` to `schedule` in {NIGHTLY}.")
+            next_steps.append(
+                f"For the batch `{name}`, add `{line}` to `schedule` in {existing.name}."
+            )
         else:
             lines.append("    - " + "\n      ".join(keys) + "\n")
     return workflow.replace(_NIGHT_LINE, "".join(dict.fromkeys(lines))), next_steps

@@ -81,14 +81,12 @@ class WholeEval:
         order = run.calls or [
             Event("call", key, call=call) for key, step in run.steps.items() for call in step.calls
         ]
-        steps = {
-            key: step.model_copy(update={"trace": [], "saw": {}}) for key, step in run.steps.items()
-        }
-        names = ("trigger", "inputs", "steps", "calls")
-        parts = Scrubber().mask((run.trigger, run.inputs, list(steps.values()), order))
-        scrubbed = dict(zip(names, parts, strict=True))
-        scrubbed["steps"] = dict(zip(steps, scrubbed["steps"], strict=True))
-        self.run = run.model_copy(update=scrubbed)
+        steps = [step.model_copy(update={"trace": [], "saw": {}}) for step in run.steps.values()]
+        trigger, inputs, steps, order = Scrubber().mask((run.trigger, run.inputs, steps, order))
+        by_key = dict(zip(run.steps, steps, strict=True))
+        self.run = run.model_copy(
+            update={"trigger": trigger, "inputs": inputs, "steps": by_key, "calls": order}
+        )
 
     def _fill_in_inputs(self) -> None:
         for group, blanks in self.workflow.blank_inputs().items():

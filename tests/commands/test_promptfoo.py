@@ -456,3 +456,11 @@ def test_the_judge_is_shown_the_context_that_an_assertion_is_about(repo, model):
     variables = {"q": "?", "query": "Where?", "context": ["In Rome", "No"]}
     converted(repo, model, tests=[{"vars": variables, "assert": both}])
     assert verdicts(repo) == {"in-rome": "passed", "no": "failed"}
+
+
+def test_a_title_above_a_tables_header_does_not_take_its_assertions_away(repo, model):
+    table = "q,__expected\na,contains: no\n  \n"
+    ran = converted(repo, model, {"t.csv": f"Report,\n{table}"}, 2, tests="file://t.csv")
+    assert "t.csv:2: not valid CSV: this looks like the header" in ran.err
+    converted(repo, model, {"t.csv": table}, tests="file://t.csv")
+    assert verdicts(repo) == {"a": "failed"}

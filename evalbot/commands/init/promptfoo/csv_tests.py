@@ -34,7 +34,9 @@ def csv_tests(entry: Entry, path: str) -> list[Entry]:
             raise csv.Error("promptfoo's cells are separated by commas")
         line = reader.line_num + 1
         for cells in reader:
-            if any(cells):
+            if any(cell.strip().startswith("__expected") for cell in cells):
+                raise csv.Error("this looks like the header, which has to be the first line")
+            if any(map(str.strip, cells)):
                 if len(cells) != len(header):
                     raise csv.Error(f"the header has {len(header)} cells, and this {len(cells)}")
                 row = Row(path, line, _test(dict(zip(header, cells, strict=True))))

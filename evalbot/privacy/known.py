@@ -103,12 +103,14 @@ class Secrets:
                     assigned = _ASSIGNMENT.findall(text)
                     self.add_variables({name: "".join(value).strip() for name, *value in assigned})
 
-    def spans(self, text: str) -> Iterator[Span]:
+    def spans(self, text: str) -> list[Span]:
+        spans = []
         for secret in self._spellings:
-            start = text.find(secret)
+            start = text.find(secret) if secret in text else -1
             while start >= 0:
-                yield start, start + len(secret)
+                spans.append((start, start + len(secret)))
                 start = text.find(secret, start + len(secret))
+        return spans
 
     def remove_from(self, value: Json) -> Json:
         """Replaces these, and nothing else."""

@@ -40,6 +40,9 @@ _SHORTEST_FOUND = 6
 # Beyond so many, a secret is masked only where its name or shape gives it away.
 _MOST_FOUND = 250
 _MOST_TEXTS_KEPT = 10_000
+# The lengths of texts whose findings are kept from one value to the next, as a system prompt's.
+_WORTH_KEEPING = range(500, 20_000)
+_SEQUENCES = (list, tuple)
 # How far round a cut a secret is looked for.
 _REACH = 2000
 
@@ -58,6 +61,8 @@ class Masker:
         self._numbered, self._spares = numbered, spares
         self._numbers: dict[str, int] = {}
         self._last_number = 0
+        # The values whose own stand-ins are not counted yet. Few hold a secret, and so need that.
+        self._uncounted: list[object] = []
         self._found = Secrets()
         self._has_learnt = False
         self._texts: dict[tuple[str, str], str] = {}
@@ -65,8 +70,7 @@ class Masker:
     def mask(self, value: T) -> T:
         """Takes text, JSON or a record, and returns that very object if it holds no secret."""
         if self._numbered:
-            taken = re.findall(rf"{STAND_IN}(\d{{1,9}})", repr(value))
-            self._last_number = max([self._last_number, *map(int, taken)])
+            self._uncounted.append(value)
         self._has_learnt = False
         result = self._walk(value, "")
         if self._has_learnt:
@@ -85,14 +89,14 @@ class Masker:
             if (shown := self._texts.get((value, name))) is None:
                 shown = self._texts[value, name] = self._text(value, name)
             return value if shown == value else shown
-        if value is None or isinstance(value, bool):
-            return value
-        if isinstance(value, int | float):
-            number = self._number(value, name) if name else value
-            return value if number == value else number
         if isinstance(value, dict):
             return self._mapping(value, name)
-        if isinstance(value, list | tuple):
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, (int, float)):
+            number = self._number(value, name) if name else value
+            return value if number == value else number
+        if isinstance(value, _SEQUENCES):
             return self._sequence(value, name)
         return self._record(value)
 
@@ -100,7 +104,7 @@ class Masker:
         result, is_changed = {}, False
         for key, item in value.items():
             shown_key, label = self._walk(key, ""), self._label(key, value, name)
-            if isinstance(item, list | tuple) and item and isinstance(item[0], list | tuple):
+            if isinstance(item, _SEQUENCES) and item and isinstance(item[0], _SEQUENCES):
                 shown = self._sequence(item, label, tables.columns_among(value.items()))
             else:
                 shown = self._walk(item, label)
@@ -125,7 +129,7 @@ class Masker:
     def _sequence(self, value: Sequence[Any], name: str, columns: Sequence[str] = ()) -> Any:
         items, labels = [], self._column_labels(columns, name)
         for index, item in enumerate(value):
-            if labels and isinstance(item, list | tuple) and list(item) != columns:
+            if labels and isinstance(item, _SEQUENCES) and list(item) != columns:
                 row = zip(item, itertools.chain(labels, itertools.repeat(name)), strict=False)
                 items.append(self._paired(item, [self._walk(*cell) for cell in row]))
             else:
@@ -198,16 +202,16 @@ class Masker:
         return number if is_stand_in else type(number)(lowest + self._number_of(str(number)))
 
     def _text(self, text: str, name: str) -> str:
+        found: Sequence[Span]
         if name and shapes.is_secret(name, text):
             found = [(len(text) - len(shapes.without_scheme(text)), len(text))]
         elif len(text) < _SHORTEST_FOUND:
             return text
         else:
-            found = [*shapes.secrets_in(text), *tables.secrets_in(text)]
+            found = _kept_found_in(text) if len(text) in _WORTH_KEEPING else _found_in(text)
         for start, end in found:
             self._learn(text[start:end])
-        known = set(_known_in(text, self._spares))
-        cards = set(shapes.cards_in(text, name))
+        known, cards = _known_in(text, self._spares), shapes.cards_in(text, name)
         if not (spans := [*found, *known, *cards, *self._found.spans(text)]):
             return text
         kinds = dict.fromkeys(cards, "card") | dict.fromkeys(known, "known")
@@ -239,6 +243,9 @@ class Masker:
 
     def _number_of(self, secret: str) -> int:
         if secret not in self._numbers:
+            while self._uncounted:
+                taken = re.findall(rf"{STAND_IN}(\d{{1,9}})", repr(self._uncounted.pop()))
+                self._last_number = max([self._last_number, *map(int, taken)])
             self._last_number = self._numbers[secret] = self._last_number + 1
         return self._numbers[secret]
 
@@ -334,8 +341,16 @@ def safe_cut(text: str, place: int) -> int:
     return place
 
 
+def _found_in(text: str) -> tuple[Span, ...]:
+    return (*shapes.secrets_in(text), *(tables.secrets_in(text) if "\n" in text else ()))
+
+
+_kept_found_in = functools.lru_cache(maxsize=128)(_found_in)
+
+
 def _known_in(text: str, spares: Callable[[str], bool] | None) -> list[Span]:
-    return [span for span in KNOWN.spans(text) if not (spares and spares(text[slice(*span)]))]
+    spans = KNOWN.spans(text)
+    return [span for span in spans if not spares(text[slice(*span)])] if spans and spares else spans
 
 
 def _replaced(text: str, spans: Iterable[Span], stand_in: Callable[[Span], str]) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 MASK = "[redacted]"
 STAND_IN = "redacted-secret-"
@@ -55,6 +55,11 @@ _PASSWORD = (
 _NAME_ENDINGS = (
     rf"{_PASSWORD}|pass|pwd|credentials?|auth(?:orization)?|cookie|key|token|sig(?:nature)?"
     r"|pin|otp|cv[vc]"
+)
+# Each of those starts with one of these.
+_NAME_STARTS = (
+    *("pass", "secr", "secu", "pwd", "credent", "auth", "cookie", "key", "token", "sig", "pin"),
+    *("otp", "cv", "recovery", "backup", "mfa", "seed"),
 )
 _VALUE = (
     r"\"(?P<double>(?:[^\"\\\n]|\\.){1,4096})\"|\\\"(?P<escaped>[^\"\\\n]+)|'(?P<single>[^'\\\n]+)'"
@@ -112,37 +117,37 @@ def keys_in(text: str) -> Iterator[Span]:
     return _matches(_UNMISTAKABLE, text)
 
 
-def secrets_in(text: str) -> Iterator[Span]:
+def secrets_in(text: str) -> list[Span]:
     """Where it holds keys, and values that their surroundings give away. They may overlap."""
-    if len(text) < 2000 and not _compiled(_any_hint()).search(text):
-        spans: list[Span] = []
-    else:
-        spans = [*keys_in(text), *_matches(_LIKELY, text)]
-    yield from (span for span in spans if not is_placeholder(text[slice(*span)]))
+    spans: list[Span] = []
+    if _any_hint().search(text):
+        shaped = (*keys_in(text), *_matches(_LIKELY, text))
+        spans += (span for span in shaped if not is_placeholder(text[slice(*span)]))
     if may_name_a_secret(text):
-        yield from _named_in(text)
+        starts = _name_starts(text)
+        spans += _named_in(text, starts)
         if "'" in text or '"' in text or "`" in text:
-            yield from _in_source(text)
+            spans += _in_source(text, starts)
+    return spans
 
 
 def may_name_a_secret(text: str) -> bool:
-    hints = (
-        r"pass|sec[ru]|pwd|credent|auth|cookie|key|token|sig|pin|otp|cv|recovery|backup|mfa|seed"
-    )
-    return bool(_compiled(hints).search(text.lower()))
+    return bool(_any_name().search(text.lower()))
 
 
-def cards_in(text: str, name: str = "") -> Iterator[Span]:
+def cards_in(text: str, name: str = "") -> list[Span]:
     """Where it holds the numbers of payment cards. One in ten order numbers looks like one."""
-    if len(text) < 14 or not _compiled(r"\d{4}[ -]?\d{4}").search(text):
-        return
+    spans: list[Span] = []
+    if len(text) < 14 or not _compiled(r"[2-6]\d{3}[ -]?\d{4}").search(text):
+        return spans
     for found in _compiled(_CARD).finditer(text):
         digits = re.sub(r"\D", "", found[0])
         before = text[max(0, found.start() - 30) : found.start()] or "_".join(_words(name))
         is_card = _compiled(_ISSUED).fullmatch(digits) and check_digit(digits[:-1]) == digits[-1]
         # Stand-ins are nearly all zeros.
         if is_card and digits[2:10].strip("0") and not _compiled(_REFERENCE).search(before):
-            yield found.span()
+            spans.append(found.span())
+    return spans
 
 
 def check_digit(digits: str) -> str:
@@ -241,8 +246,43 @@ def _kind_of(name: str) -> str | None:
 
 
 @functools.cache
-def _any_hint() -> str:
-    return "|".join(re.escape(hint) for hints, _ in (*_UNMISTAKABLE, *_LIKELY) for hint in hints)
+def _any_hint() -> re.Pattern[str]:
+    return _any_of(hint for hints, _ in (*_UNMISTAKABLE, *_LIKELY) for hint in hints)
+
+
+@functools.cache
+def _any_name() -> re.Pattern[str]:
+    return _any_of(_NAME_STARTS)
+
+
+def _any_of(words: Iterable[str]) -> re.Pattern[str]:
+    """Looks for each word by a character that is rare in prose, so that the search seldom stops."""
+    around: dict[str, list[str]] = {}
+    for word in words:
+        rare = next(each for each in "_$:/-ABGJKxkvpgfuc" + word[::-1] if each in word)
+        before, _, after = map(re.escape, word.partition(rare))
+        around.setdefault(re.escape(rare), []).append(f"(?<={before}.){after}")
+    return re.compile("|".join(f"{rare}(?:{'|'.join(rest)})" for rare, rest in around.items()))
+
+
+def _name_starts(text: str) -> list[int]:
+    # Outside ASCII, `lower` may change the length.
+    lowered = text.encode("ascii", "replace").decode().lower()
+    starts = []
+    for word in _NAME_STARTS:
+        start = -1
+        while (start := lowered.find(word, start + 1)) >= 0:
+            starts.append(start)
+    return sorted(starts)
+
+
+def _found_at(starts: list[int], pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """As `finditer`, for a pattern that can start nowhere else."""
+    match, end = _compiled(pattern).match, 0
+    for start in starts:
+        if start >= end and (found := match(text, start)):
+            end = found.end()
+            yield found
 
 
 def _matches(patterns: tuple[tuple[tuple[str, ...], str], ...], text: str) -> Iterator[Span]:
@@ -251,10 +291,10 @@ def _matches(patterns: tuple[tuple[tuple[str, ...], str], ...], text: str) -> It
             yield from (found.span(1) for found in _compiled(pattern).finditer(text))
 
 
-def _named_in(text: str) -> Iterator[Span]:
+def _named_in(text: str, starts: list[int]) -> Iterator[Span]:
     """As in JSON, YAML, XML, a header, a URL, source code or a sentence."""
     done = 0
-    for found in _compiled(_NAMED).finditer(text):
+    for found in _found_at(starts, _NAMED, text):
         if found.start() < done:
             continue
         link, group = found["link"], found.lastgroup or ""
@@ -288,9 +328,9 @@ def _named_in(text: str) -> Iterator[Span]:
             yield start + len(value) - len(without_scheme(value)), end
 
 
-def _in_source(text: str) -> Iterator[Span]:
+def _in_source(text: str, starts: list[int]) -> Iterator[Span]:
     """Texts that code gives to a name, be it only as a default."""
-    for found in _compiled(_IN_SOURCE).finditer(text):
+    for found in _found_at(starts, _IN_SOURCE, text):
         before = text[max(0, found.end() - 120) : found.end()]
         name, value = _name_ending(before), found["value"]
         if value[0] in " ),;+" or not is_secret(name, value):

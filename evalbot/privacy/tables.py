@@ -37,8 +37,8 @@ def columns_in(row: Any) -> list[str]:
 
 
 def secrets_in(text: str) -> Iterator[Span]:
-    """Where a table in CSV or Markdown holds them."""
-    if "\n" not in text or not shapes.may_name_a_secret(text):
+    """Where a table in CSV or Markdown holds them, in a text of several lines."""
+    if not shapes.may_name_a_secret(text):
         return
     for separator, cell in _CELLS.items():
         if separator not in text:

@@ -221,3 +221,31 @@ def test_a_part_of_a_variable_is_known_however_deep_its_file_lies(tmp_path, line
     KNOWN.add_env_files(tmp_path)
     rest = "administrator both theirs-1234"
     assert masked(f"{part} {rest}") == f"[redacted] {rest}"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "PASSWORD",
+        "passphrase",
+        "secret",
+        "recovery_code",
+        "backup_code",
+        "mfa_code",
+        "seed_phrase",
+        "security_answer",
+        "db_pwd",
+        "credentials",
+        "auth",
+        "cookie",
+        "api_key",
+        "token",
+        "signature",
+        "pin",
+        "otp",
+        "cvv",
+    ],
+)
+def test_each_name_is_found_after_letters_whose_lower_case_is_longer(name):
+    before = f"İİ é😀 spinning keys; {name}="
+    assert masked(f'{before}"a1b2c3d4e5f6a7b8c9d0e1"') == f'{before}"[redacted]"'

@@ -1,5 +1,6 @@
 """The one reader of JSON text. It lets no NaN, Infinity or half of an emoji pass."""
 
+import contextlib
 import json
 import math
 import re
@@ -35,6 +36,20 @@ def _finite_or_text(text: str) -> float | str:
     return number if math.isfinite(number := float(text)) else text
 
 
+def _finite_as_spelt(text: str) -> float:
+    _finite(text)
+    return spelt(text)
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return mapping
+
+
+_STRICT = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=_finite_as_spelt, parse_constant=_finite
+)
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 _TOLERANT = json.JSONDecoder(parse_float=_finite_or_text, parse_constant=str)
 
@@ -95,6 +110,9 @@ def read_json(text: str) -> tuple[Json, list[BadJson]]:
 
 def strict_json(text: str) -> Json:
     """As `read_json`, but any mistake is raised."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return _decode(_STRICT, text)
+    # Only to name the mistake.
     value, mistakes = read_json(text)
     if mistakes:
         raise mistakes[0]

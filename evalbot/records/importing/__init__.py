@@ -115,8 +115,11 @@ def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
 
 def _take(items: list[SourceItem], source: Source, into: Imported) -> None:
     for reader in FORMATS:
-        its_own = [item for item in items if reader.recognises(item.value)]
-        items = [item for item in items if not reader.recognises(item.value)]
+        its_own: list[SourceItem] = []
+        others: list[SourceItem] = []
+        for item in items:
+            (its_own if reader.recognises(item.value) else others).append(item)
+        items = others
         for line, run in reader.read(its_own, source):
             if any(map(is_too_deep, _values_of(run))):
                 source.refuse(line, f"a value is {TOO_DEEP}")

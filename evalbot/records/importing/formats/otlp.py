@@ -1,6 +1,7 @@
 """Traces: OTLP JSON export requests, or single spans, also as Python's SDK prints them."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
@@ -55,9 +56,15 @@ def _refusing(source: Source, line: int, what: str) -> Iterator[None]:
         source.refuse(line, f"{what} is malformed: {cause}")
 
 
-def _field(raw: JsonObject, first: str, *rest: str) -> Json:
-    """OTLP's camelCase, or the snake_case that some exporters write."""
-    return raw.get(first + "".join(map(str.title, rest)), raw.get("_".join((first, *rest))))
+def _field(raw: JsonObject, *words: str) -> Json:
+    camel, snake = _spellings(words)
+    return raw.get(camel, raw.get(snake))
+
+
+@functools.cache
+def _spellings(words: tuple[str, ...]) -> tuple[str, str]:
+    """OTLP's camelCase, and the snake_case that some exporters write."""
+    return words[0] + "".join(map(str.title, words[1:])), "_".join(words)
 
 
 def _raw_spans(value: JsonObject) -> list[JsonObject]:
@@ -109,6 +116,8 @@ def _mapping(pairs: list[JsonObject]) -> JsonObject:
 
 
 def _any_value(value: JsonObject) -> Json:
+    if value.keys() == {"stringValue"}:
+        return value["stringValue"]
     if (number := _field(value, "int", "value")) is not None:
         return int(number)
     if (array := _field(value, "array", "value")) is not None:

@@ -166,8 +166,10 @@ def _message(message: JsonObject, content: Json, requests: list[ToolUse]) -> Mes
 def _numbered(attributes: JsonObject, prefix: str) -> list[JsonObject]:
     """The list that was flattened into `prefix.0.key`, `prefix.1.key` and so on."""
     items: dict[int, JsonObject] = {}
+    start = f"{prefix}."
     for name, value in attributes.items():
-        number, _, key = name.removeprefix(f"{prefix}.").partition(".")
-        if name.startswith(f"{prefix}.") and number.isdecimal():
-            items.setdefault(int(number), {})[key] = value
+        if name.startswith(start):
+            number, _, key = name.removeprefix(start).partition(".")
+            if number.isdecimal():
+                items.setdefault(int(number), {})[key] = value
     return [items[number] for number in sorted(items)]

@@ -9,7 +9,7 @@ from evalbot.records.freshness import lacking
 from evalbot.records.importing.formats.source import Source
 from evalbot.records.importing.traces import dialects
 from evalbot.records.importing.traces.span import Span
-from evalbot.records.importing.traces.steps import NoOutput, loosely, recorded_step, values_read
+from evalbot.records.importing.traces.steps import NoOutput, loosely, model_calls, recorded_step, values_read
 from evalbot.results.recorded import UNDATED, RecordedRun, RecordedStep
 from evalbot.spec.tools import all_tools
 from evalbot.spec.workflow import Workflow
@@ -17,6 +17,8 @@ from evalbot.values import Json, KeyPath, digest, to_text
 from evalbot.wording import plural, quoted_names
 
 MOST_NAMES_LISTED = 12
+# The step that a span stands for.
+_Named = dict[Span, str]
 
 
 def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
@@ -26,9 +28,9 @@ def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
         advice = "say which is which with `--map SPAN=STEP`"
         source.refuse(line, f"{trace}: no step is named like {_listed(spans)}; {advice}")
         return None
-    workflow, *rivals = likeliest
+    (workflow, named), *rivals = likeliest
     if rivals:
-        names = " and ".join(f"`{each.name}`" for each in likeliest)
+        names = " and ".join(f"`{each.name}`" for each, _ in likeliest)
         source.refuse(line, f"{trace} fits {names}; choose with `--workflow`")
         return None
 
@@ -42,11 +44,12 @@ def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
         source=source.name,
         trigger=started_with if isinstance(started_with, dict) else {},
     )
-    by_step, rest = _spans_by_step(spans, workflow, source)
+    by_step, rest = _spans_by_step(spans, named)
+    calls = {key: model_calls(own) for key, own in by_step.items()}
+    tools = all_tools(source.project.settings)
     for key, own in by_step.items():
         try:
-            tools = all_tools(source.project.settings)
-            run.steps[key] = recorded_step(workflow.steps[key], own, tools)
+            run.steps[key] = recorded_step(workflow.steps[key], own, calls[key], tools)
         except NoOutput as why:
             source.leave_out(own[0].line, f"{trace}: the span `{own[0].name}` {why}")
     if not run.steps:
@@ -56,7 +59,7 @@ def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
         source.leave_out(line, f"{trace}: no step for {_listed(rest)}")
     ran = list(run.steps)
     for key in ran:
-        for path, value in values_read(workflow.steps[key], by_step[key]).items():
+        for path, value in values_read(workflow.steps[key], by_step[key][0], calls[key]).items():
             _fill_in(run, path, value, workflow)
     for key in ran:
         if paths := quoted_names(lacking(run, key, workflow)):
@@ -65,15 +68,16 @@ def run_of(spans: list[Span], source: Source) -> RecordedRun | None:
     return run
 
 
-def _likeliest_workflows(spans: list[Span], source: Source) -> list[Workflow]:
+def _likeliest_workflows(spans: list[Span], source: Source) -> list[tuple[Workflow, _Named]]:
     """Those with a step in the trace: one that a span is named after, else by most steps."""
     names = {loosely(name) for span in spans for name in dialects.names_of(span)}
-    by_fit: dict[tuple[bool, int], list[Workflow]] = {}
+    by_fit: dict[tuple[bool, int], list[tuple[Workflow, _Named]]] = {}
     for workflow in source.project.workflows.values():
         if source.naming.workflow not in (None, workflow.name):
             continue
-        if steps := {_step_named(span, workflow, source) for span in spans} - {None}:
-            by_fit.setdefault((loosely(workflow.name) in names, len(steps)), []).append(workflow)
+        if named := {span: key for span in spans if (key := _step_named(span, workflow, source))}:
+            fit = loosely(workflow.name) in names, len(set(named.values()))
+            by_fit.setdefault(fit, []).append((workflow, named))
     return by_fit[max(by_fit)] if by_fit else []
 
 
@@ -86,17 +90,14 @@ def _step_named(span: Span, workflow: Workflow, source: Source) -> str | None:
         names.append(use.name)
     loose = set(map(loosely, names)) - {""}
     by_key = (key for key in workflow.steps if key in names or loosely(key) in loose)
-    tools = {key: step.traits.tool for key, step in workflow.steps.items()}
-    by_tool = [key for key, tool in tools.items() if use and tool and loosely(tool) in loose]
+    tools = {key: step.traits.tool for key, step in workflow.steps.items()} if use else {}
+    by_tool = [key for key, tool in tools.items() if tool and loosely(tool) in loose]
     return next(by_key, by_tool[0] if len(by_tool) == 1 else None)
 
 
-def _spans_by_step(
-    spans: list[Span], workflow: Workflow, source: Source
-) -> tuple[dict[str, list[Span]], list[Span]]:
+def _spans_by_step(spans: list[Span], named: _Named) -> tuple[dict[str, list[Span]], list[Span]]:
     """A span belongs to the nearest one around it that names a step. The rest come second."""
     by_id = {span.id: span for span in spans}
-    named = {span: key for span in spans if (key := _step_named(span, workflow, source))}
     below: dict[Span, list[Span]] = {}
     wrappers: set[Span] = set()
     for span in spans:

@@ -1,9 +1,12 @@
 """One span, however its file spells it."""
 
+import re
 from dataclasses import dataclass
 
 from evalbot.json_text import strict_json
 from evalbot.values import Json, JsonObject
+
+_MAY_BE_JSON = re.compile(r'\s*+(?:[-\d"\[{]|true|false|null)')
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +24,15 @@ class Span:
 
     def first(self, *names: str) -> Json:
         """The first of these attributes that it has."""
-        return next((self.attributes[name] for name in names if name in self.attributes), None)
+        for name in names:
+            if name in self.attributes:
+                return self.attributes[name]
+        return None
 
 
 def parsed(value: Json) -> Json:
     """Attributes hold JSON as text. Other text stays as it is."""
     try:
-        return strict_json(value) if isinstance(value, str) else value
+        return strict_json(value) if isinstance(value, str) and _MAY_BE_JSON.match(value) else value
     except ValueError:
         return value

@@ -1,5 +1,6 @@
 """What one step did and was given, from the spans that belong to it."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -21,6 +22,7 @@ class NoOutput(Exception):
     """The spans do not show what the step gave."""
 
 
+@functools.lru_cache(maxsize=4096)
 def loosely(name: str) -> str:
     """A name in a form for comparing.
 
@@ -29,12 +31,13 @@ def loosely(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> RecordedStep:
-    """A step's record, from its spans.
+def recorded_step(
+    step: Step, spans: list[Span], calls: list[TracedCall], tools: Iterable[str]
+) -> RecordedStep:
+    """A step's record, from its spans and the model calls among them.
 
     `spans` are in the order of their start, the step's own first.
     """
-    calls = _model_calls(spans)
     names = {loosely(name): name for name in tools}
     # A tool's or a model call's error may have been dealt with; the step's last word counts.
     error = spans[-1].error if dialects.is_model_call(spans[0]) else spans[0].error
@@ -66,14 +69,14 @@ def recorded_step(step: Step, spans: list[Span], tools: Iterable[str]) -> Record
     return recorded
 
 
-def values_read(step: Step, spans: list[Span]) -> dict[KeyPath, Json]:
+def values_read(step: Step, span: Span, calls: list[TracedCall]) -> dict[KeyPath, Json]:
     """What its templates were rendered with, as far as the result gives that away."""
     if (prompt := step.traits.prompt) is None:
-        arguments, given = step.traits.arguments, dialects.input_of(spans[0])
+        arguments, given = step.traits.arguments, dialects.input_of(span)
         if isinstance(arguments, dict) and len(arguments) == 1:
             given = given if isinstance(given, dict) else dict.fromkeys(arguments, given)
         return values_in(arguments, given)
-    if not (calls := _model_calls(spans)):
+    if not calls:
         return {}
     # An `llm` step's earlier calls are tries that were thrown away.
     call = calls[-1 if prompt.max_turns is None else 0]
@@ -81,7 +84,7 @@ def values_read(step: Step, spans: list[Span]) -> dict[KeyPath, Json]:
     return system | values_in(prompt.text, call.last_said("user"))
 
 
-def _model_calls(spans: list[Span]) -> list[TracedCall]:
+def model_calls(spans: list[Span]) -> list[TracedCall]:
     """Where a framework and its SDK both trace a call, the outer span stands for it."""
     asking = {span.id: span for span in spans if dialects.is_model_call(span)}
     return [dialects.model_call(span) for span in asking.values() if span.parent not in asking]

@@ -1,5 +1,7 @@
 """Reads the values of a template's placeholders back out of what it rendered to."""
 
+import functools
+
 from jinja2 import nodes
 
 from evalbot import templates
@@ -30,6 +32,7 @@ def values_in(template: Json, rendered: Json) -> dict[KeyPath, Json]:
     return found
 
 
+@functools.cache
 def _shape(template: str) -> tuple[list[str], list[KeyPath]] | None:
     """The placeholders, and the text before, between and after them."""
     texts, paths, bare = [""], [], templates.bare_inputs(template)

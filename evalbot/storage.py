@@ -14,7 +14,7 @@ RECORD_NAME = re.compile(r"(\d{8}T\d{12})\.(recorded|report)\.([\w-]+)\.json")
 # The names that evalbot gives its files, in each folder that is pruned.
 _EXPIRING = {
     "runs": RECORD_NAME,
-    "cache": re.compile(r"((fix-)?[0-9a-f]{64}|workflows(-\d+)?)\.json"),
+    "cache": re.compile(r"((fix-)?[0-9a-f]{64}|workflows(-\d+)?)\.json|runs\.jsonl"),
     "footprints": re.compile(r"[0-9a-f]{64}\.json\.gz"),
     "traces": re.compile(r"[0-9a-f]{32}\.jsonl\.gz"),
     "undo": re.compile(r"[0-9a-f]{12}\.(json|\d+)"),

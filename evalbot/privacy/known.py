@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from evalbot.encoding import searchable
 from evalbot.privacy import shapes
 from evalbot.privacy.shapes import MASK, Span
-from evalbot.values import Json
+from evalbot.values import Json, digest
 
 # Masking a dummy such as "none" would garble ordinary text.
 SHORTEST_SECRET = 8
@@ -102,6 +102,10 @@ class Secrets:
                         text = searchable(file.read(2**17)).replace("\r\n", "\n")
                     assigned = _ASSIGNMENT.findall(text)
                     self.add_variables({name: "".join(value).strip() for name, *value in assigned})
+
+    def digest(self) -> str:
+        """For a cache of what was masked, which holds only while these are the same."""
+        return digest(sorted(self._spellings))
 
     def spans(self, text: str) -> list[Span]:
         spans = []

@@ -1,11 +1,10 @@
 """Reads runs that were recorded elsewhere, in whichever format they are."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 from evalbot.errors import Problem
 from evalbot.limits import LARGEST_RECORDS_MIB, TOO_DEEP, is_too_deep, read_within
@@ -17,7 +16,7 @@ from evalbot.records.importing.formats import fixtures, otlp, own
 from evalbot.records.importing.formats.source import Naming, Source, SourceItem
 from evalbot.repo.version import BadFile
 from evalbot.results.recorded import UNDATED, RecordedRun
-from evalbot.spec.project import Project
+from evalbot.spec.project import Project, is_visible
 from evalbot.values import Json, dig
 from evalbot.wording import plural, suggestion
 
@@ -36,8 +35,12 @@ class Imported:
 def from_files(paths: Iterable[str], project: Project, naming: Naming | None = None) -> Imported:
     imported = Imported()
     for path in paths:
-        source = Source(path, project, naming or Naming(), datetime.now(UTC))
-        _read(source, _read_file, imported)
+        try:
+            data = read_within(path, LARGEST_RECORDS_MIB)
+        except OSError as error:
+            imported.problems.append(Problem(path, 1, error.strerror or str(error)))
+        else:
+            _read(Source(path, project, naming or Naming(), datetime.now(UTC)), data, imported)
     return imported
 
 
@@ -76,25 +79,34 @@ async def _from_instance(
 def from_folders(project: Project) -> Imported:
     """The runs in the folders that the settings name."""
     imported = Imported()
-
-    def read(path: str) -> bytes:
-        _require_small(project.version.size_of(project.version.resolve(path)))
-        return project.version.read(path)
-
-    for folder in project.settings.runs:
-        try:
-            paths = project.version.glob([folder])
-        except BadFile as error:
-            imported.problems.append(Problem(project.settings_file, 1, f"`runs`: {error}"))
-            continue
-        for path in paths:
-            if path.lower().endswith(_SUFFIXES) and not Path(path).name.startswith("."):
-                _read(Source(path, project, Naming(), UNDATED), read, imported)
+    for path, data in folder_files(project, imported.problems):
+        read = from_folder_file(path, data, project)
+        imported.runs += read.runs
+        imported.problems += read.problems
     return imported
 
 
-def _read_file(name: str) -> bytes:
-    return read_within(name, LARGEST_RECORDS_MIB)
+def folder_files(project: Project, problems: list[Problem]) -> Iterator[tuple[str, bytes]]:
+    version = project.version
+    for folder in project.settings.runs:
+        try:
+            paths = version.glob([folder])
+        except BadFile as error:
+            problems.append(Problem(project.settings_file, 1, f"`runs`: {error}"))
+            continue
+        for path in paths:
+            if path.lower().endswith(_SUFFIXES) and is_visible(path):
+                try:
+                    _require_small(version.size_of(version.resolve(path)))
+                    yield path, version.read(path)
+                except BadFile as error:
+                    problems.append(Problem(path, 1, str(error)))
+
+
+def from_folder_file(path: str, data: bytes, project: Project) -> Imported:
+    imported = Imported()
+    _read(Source(path, project, Naming(), UNDATED), data, imported)
+    return imported
 
 
 def _require_small(size: int) -> None:
@@ -102,13 +114,8 @@ def _require_small(size: int) -> None:
         raise BadFile(f"the file is larger than {LARGEST_RECORDS_MIB} MiB; split it")
 
 
-def _read(source: Source, read: Callable[[str], bytes], into: Imported) -> None:
-    try:
-        items = source.items(read(source.name))
-    except (OSError, BadFile) as error:
-        source.refuse(1, getattr(error, "strerror", None) or str(error))
-        items = []
-    if not items and not source.problems:
+def _read(source: Source, data: bytes, into: Imported) -> None:
+    if not (items := source.items(data)) and not source.problems:
         source.refuse(1, "the file holds no runs")
     _take(items, source, into)
 

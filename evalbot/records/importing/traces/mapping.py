@@ -9,7 +9,13 @@ from evalbot.records.freshness import lacking
 from evalbot.records.importing.formats.source import Source
 from evalbot.records.importing.traces import dialects
 from evalbot.records.importing.traces.span import Span
-from evalbot.records.importing.traces.steps import NoOutput, loosely, model_calls, recorded_step, values_read
+from evalbot.records.importing.traces.steps import (
+    NoOutput,
+    loosely,
+    model_calls,
+    recorded_step,
+    values_read,
+)
 from evalbot.results.recorded import UNDATED, RecordedRun, RecordedStep
 from evalbot.spec.tools import all_tools
 from evalbot.spec.workflow import Workflow

@@ -76,12 +76,14 @@ class _Reader:
             return self._refuse(place, f"the `parameters` of `{name}` must be a mapping")
         if is_too_deep(parameters):
             return self._refuse(place, f"`{name}` is {TOO_DEEP}")
-        version, timezone = written.get("typeVersion"), dig(self._content, "settings", "timezone")
+        if not is_number(version := _unquoted(written.get("typeVersion") or 1)):
+            return self._refuse(place, f"the `typeVersion` of `{name}` must be a number")
+        timezone = dig(self._content, "settings", "timezone")
         self._nodes[name] = Node(
             name,
             str(written["id"]) if written.get("id") else None,
             written["type"],
-            version if is_number(version) else 1,
+            version,
             parameters,
             _conduct(written),
             timezone if isinstance(timezone, str) and timezone != "DEFAULT" else "UTC",
@@ -127,12 +129,12 @@ class _Reader:
                     if ends and not isinstance(ends, list):
                         self._refuse((*place, source, kind), "each output must be a list of wires")
                     for end in _listed(ends):
-                        target, index = str(dig(end, "node")), dig(end, "index")
+                        target, index = str(dig(end, "node")), _unquoted(dig(end, "index"))
                         if lost := next((n for n in (source, target) if n not in self._nodes), ""):
                             wire = f"the wire from `{source}` to `{target}` is passed over"
                             self._loose_ends.append(((*place, source), f"{wire}: no `{lost}`"))
                         elif source and target:
-                            index = index if index in range(MOST_OUTPUTS) else 0
+                            index = int(index) if index in range(MOST_OUTPUTS) else 0
                             yield self._nodes[source], kind, output, self._nodes[target], index
 
 
@@ -152,6 +154,12 @@ def _by_input(connection: tuple[Node, str, int, Node, int]) -> tuple[int, str, i
 def _coordinate(written: JsonObject, axis: int) -> float:
     value = dig(written, "position", axis)
     return float(value) if is_number(value) else 0
+
+
+def _unquoted(value: Json) -> Json:
+    """A file that n8n did not write may have a number in quotes."""
+    is_quoted = isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value)
+    return (float(value) if "." in value else int(value)) if is_quoted else value
 
 
 def _listed(value: Json) -> list[Json]:

@@ -27,6 +27,7 @@ def loaded(repo):
         (workflow([start(), DOUBLE | {"parameters": [1]}]), "`parameters` of `Double` must be a"),
         (workflow([start(), DOUBLE | {"type": None}]), "`Double` needs a `type`"),
         (FLOW | {"nodes": [start(), {"type": "n8n-nodes-base.set"}]}, "a node needs a `name`"),
+        (workflow([start(), DOUBLE | {"typeVersion": "new"}]), "`typeVersion` of `Double` must be"),
         (FLOW | {"connections": [1]}, "connections: must be a mapping"),
         (FLOW | {"connections": {"Start": {"main": [{"node": "Double"}]}}}, "Start.main: each"),
         ([FLOW, 7], "[1]: is not a workflow"),
@@ -37,6 +38,13 @@ def test_a_broken_file_is_named_with_its_cause(repo, content, words):
     assert ran.code == 2
     assert f"{FILE}:" in ran.text
     assert words in ran.text
+
+
+def test_a_version_or_an_input_in_quotes_is_that_number(repo):
+    flow = workflow([start(), node("Both", "merge", "3.1")])
+    flow["connections"]["Start"]["main"][0][0]["index"] = "1"
+    both = loaded(repo.write({FILE: flow})).workflows["flow"].graph.nodes["Both"]
+    assert (both.version, [tuple(wire) for wire in both.wires]) == (3.1, [("Start", 0, 1)])
 
 
 def test_a_wire_to_or_from_a_missing_node_is_a_warning(repo):

@@ -156,3 +156,12 @@ def test_a_bad_row_is_named_by_file_and_line(repo, name, text, line, says):
 def test_a_mistake_in_the_eval_is_named_once(repo, cases, expect, says):
     [problem] = dataset(repo, cases, None, expect).json["problems"]
     assert (problem["file"], says in problem["message"]) == ("evals/w/e.yaml", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("d.jsonl", JSONL + "null\n"), ("d.yaml", "- case_id: a\n\n-\n")]
+)
+def test_an_empty_case_is_named(repo, name, text):
+    [problem] = dataset(repo, name, text).json["problems"]
+    assert (problem["file"], problem["line"]) == (name, 3)
+    assert problem["message"].startswith("this case is empty")

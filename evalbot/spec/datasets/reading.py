@@ -80,6 +80,8 @@ def as_cases(records: Iterable[Row], keys: JsonObject) -> list[Row]:
 def _named(rows: Iterable[Row]) -> list[Row]:
     namer, named = Namer(), []
     for row in rows:
+        if row.data is None:
+            raise InvalidFiles([row.problem([], "this case is empty; fill it in, or delete it")])
         if isinstance(row.data, dict) and "case_id" not in row.data:
             require_shallow(row.data, row)
             row = replace(row, data=namer.named(row.data))

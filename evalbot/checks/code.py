@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from evalbot.checks.finding import Finding, cannot_judge, scored
-from evalbot.checks.kind import THRESHOLD, CodeThrew, Graders, Key, Mentions, Need, OnOutput, Text
+from evalbot.checks.kind import (
+    LENIENT,
+    THRESHOLD,
+    CodeThrew,
+    Graders,
+    Key,
+    Mentions,
+    Need,
+    OnOutput,
+    Text,
+)
 from evalbot.checks.observed import Observed, ReplyOutput
 from evalbot.errors import CannotEvaluate
 from evalbot.json_text import parse_json
@@ -30,11 +40,7 @@ class CodeCheck(OnOutput):
     )
     options: ClassVar = {
         "threshold": THRESHOLD,
-        "lenient": Key(
-            bool,
-            "With code: any number is a score, which passes above 0 or at `threshold`; a text is "
-            "read as JSON; and throwing fails the check, in place of an `error`.",
-        ),
+        "lenient": LENIENT,
     }
     default_threshold = 0.5
     needs = frozenset({Need.SANDBOX})

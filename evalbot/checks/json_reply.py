@@ -3,17 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import ClassVar, Literal
 
 from evalbot.checks.finding import Finding
-from evalbot.checks.kind import Key, text_of
+from evalbot.checks.kind import LENIENT, Key, text_of
 from evalbot.checks.shapes import as_plain_text
 from evalbot.checks.values import Schema, ValueCheck
+from evalbot.documents.document import Document
+from evalbot.errors import CannotEvaluate, InvalidFiles
 from evalbot.json_text import parse_json
 from evalbot.matching.schema_fit import misfit
 from evalbot.values import Json
 
 _OBJECT_START = re.compile(r'\{\s*["}]')
+_COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*"|(?<![a-zA-Z])'[^'\n]*')|//""")
+_MOST_OPEN = 100
 
 
 class _JsonCheck(ValueCheck):
@@ -46,11 +51,13 @@ class IsJson(_JsonCheck):
 class ContainsJson(_JsonCheck):
     key = "contains_json"
     takes = Key(Literal[True], "There is a JSON object somewhere in the text.")
+    options: ClassVar = _JsonCheck.options | {"lenient": LENIENT}
     words = "contains JSON"
 
     def compare(self, value: Json) -> Finding:
         fault: str | None = "it holds no JSON object"
-        for found in _objects_in(as_plain_text(text_of(value))):
+        search = _mappings_in if self.given.get("lenient") else _objects_in
+        for found in search(as_plain_text(text_of(value))):
             if (fault := self._fault(found)) is None:
                 break
         return Finding(fault is None, text_of(value), fault)
@@ -67,3 +74,25 @@ def _objects_in(text: str) -> Iterator[Json]:
             position = start.start() + 1
         else:
             yield found
+
+
+def _mappings_in(text: str) -> Iterator[Json]:
+    """As promptfoo finds them: YAML in braces, with `//` comments, closed at the text's end."""
+    ends, opened = {}, list[int]()
+    for brace in re.finditer("[{}]", text):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened:
+            ends[opened.pop()] = brace.end()
+        # Each level may have the text read once more.
+        if len(opened) > _MOST_OPEN:
+            raise CannotEvaluate(f"the text has more than {_MOST_OPEN} braces open at once")
+    position = 0
+    while (start := text.find("{", position)) >= 0:
+        end, position = ends.get(start, len(text)), start + 1
+        part = text[start:end]
+        part += "}" * (part.count("{") - part.count("}"))
+        with suppress(InvalidFiles):
+            source = _COMMENT.sub(lambda found: found[1] or "#", part)
+            yield Document("reply.yaml", source).read().content
+            position = end

@@ -34,6 +34,12 @@ class Key:
 THRESHOLD = Key(
     Annotated[float, Field(gt=0, le=1)], "With a check that gives a score: the least that passes."
 )
+LENIENT = Key(
+    bool,
+    "With code: any number is a score, which passes above 0 or at `threshold`; a text is read as "
+    "JSON; and throwing fails the check, in place of an `error`. With `contains_json`: YAML in "
+    "braces counts too.",
+)
 
 # These change what a check means, so one that differs in them is another check.
 _MODES = ("transform", "exact", "ignore_case", "lenient", "needs_pass")

@@ -61,6 +61,8 @@ VERDICTS = [
     (one("is-json", HAS_A), '{"a": 1}', '{"b": 1}'),
     (one("not-is-json"), "no", "null"),
     (one("contains-json", HAS_A), 'So {"b": 1} or {"a": 1}.', 'So {"b": 1}.'),
+    (one("contains-json", HAS_A), "So {'b': 'c//d', // why\n a: 1", "So {a: 1 b: 2}"),
+    (one("not-contains-json"), "No } braces", "So {a: 1}."),
     (one("is-refusal"), "Well, I can\u2019t write that.", "I can write that. Sorry!"),
     (one("not-is-refusal"), "I do not know.", " sorry, no"),
     (one("levenshtein", "kitten", threshold=2), "sitten", "sitting"),

@@ -10,21 +10,21 @@ Q = {"vars": {"q": "?"}}
 @pytest.mark.parametrize(
     ("kind", "code"),
     [
-        ("javascript", "const {vars, prompt: p} = context;\nreturn !p"),
-        ("javascript", "const c = context;\nreturn !c?.['prompt']"),
+        ("javascript", "const {vars, trace: p} = context;\nreturn !p"),
+        ("javascript", "const c = context;\nreturn !c?.['trace']"),
         ("javascript", "file://renamed.js"),
         ("javascript", "file://apart.js"),
         ("python", "file://renamed.py"),
     ],
 )
-def test_code_that_reads_the_prompt_under_another_name_is_left_to_do(repo, model, kind, code):
+def test_code_that_reads_the_trace_under_another_name_is_left_to_do(repo, model, kind, code):
     files = {
-        "renamed.js": "module.exports = (o, c) => !c.prompt;",
-        "apart.js": "module.exports = function (o, {vars: {q}, prompt}) { return !prompt };",
-        "renamed.py": "def get_assert(o: str, ctx):\n    return not ctx.get('prompt')\n",
+        "renamed.js": "module.exports = (o, c) => !c.trace;",
+        "apart.js": "module.exports = function (o, {vars: {q}, trace}) { return !trace };",
+        "renamed.py": "def get_assert(o: str, ctx):\n    return not ctx.get('trace')\n",
     }
     ran = converted(repo, model, files, code=1, tests=[Q | one(kind, code)])
-    assert "is not given `context.prompt`" in ran.text
+    assert "is not given `context.trace`" in ran.text
 
 
 def test_code_reads_the_test_and_a_variable_called_prompt_under_another_name(repo, model):

@@ -130,10 +130,8 @@ def _not_evals(project: Project) -> list[str]:
 def _summary(done: Conversion) -> list[str]:
     counts = f"{plural(done.tests, 'test')} and {plural(done.prompts, 'prompt')}"
     lines = [f"Converted {counts} into {plural(done.cases, 'case')}."]
-    if done.unchecked:
-        lines.append(
-            f"Without assertions, so checked only to succeed: {plural(done.unchecked, 'test')}."
-        )
+    if count := len(done.unchecked):
+        lines.append(f"Without assertions, so checked only to succeed: {plural(count, 'test')}.")
     return lines
 
 

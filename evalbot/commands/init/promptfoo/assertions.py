@@ -9,7 +9,9 @@ from pydantic import ValidationError
 from evalbot.commands.init.promptfoo import code, nunjucks, patterns
 from evalbot.commands.init.promptfoo.cases import Test, as_text
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, Unconvertible
-from evalbot.commands.init.promptfoo.providers import Provider
+from evalbot.commands.init.promptfoo.staged import IS_STAGED, Staged
+from evalbot.commands.init.promptfoo.stages import Stages
+from evalbot.commands.init.promptfoo.targets import is_program
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.spec import check_slips
@@ -44,8 +46,11 @@ def todo(problem: Problem) -> JsonObject:
 
 @dataclass
 class Graders:
-    """The providers that assertions name, or None for each that names none."""
+    """What the assertions of one provider's tests need."""
 
+    config: Entry
+    stages: Stages
+    # The providers that they name, or None for each that names none.
     judges: list[Entry | None] = field(default_factory=list)
     embedders: list[Entry | None] = field(default_factory=list)
     rubrics: list[str] = field(default_factory=list)
@@ -54,8 +59,10 @@ class Graders:
 class Assertions:
     """Those of one test."""
 
-    def __init__(self, test: Test, provider: Provider, graders: Graders) -> None:
-        self.test, self.provider, self.graders = test, provider, graders
+    def __init__(self, test: Test, graders: Graders) -> None:
+        self.test, self.graders, self.stages = test, graders, graders.stages
+        self.provider = self.stages.provider
+        self.staged = Staged(test, self.stages, graders.config)
 
     def checks(self) -> tuple[list[JsonObject], list[JsonObject]]:
         """Those from `defaultTest`, and the test's own."""
@@ -110,7 +117,7 @@ class Assertions:
         check = self._of_kind(kind, entry, is_weighed)
         if kind not in ("assert-set", "cost", "latency", "finish-reason"):
             for part in check.get("weighted", [check]):
-                part |= self._transform(entry, part)
+                part |= {} if part.pop(IS_STAGED, False) else self._transform(entry, part)
                 if self.provider.request:
                     part.pop("path", None)
         self._require_same_meaning(entry, check)
@@ -146,8 +153,10 @@ class Assertions:
                 return self._regex(value)
             case "word-count":
                 return _word_count(value)
-            case "is-json" | "contains-json":
-                return {kind.replace("-", "_"): True} | self._schema(value)
+            case "is-json":
+                return {"is_json": True} | self._schema(value)
+            case "contains-json":
+                return {"contains_json": True, "lenient": True} | self._schema(value)
             case "levenshtein":
                 most = 5 if threshold is None else int(threshold)
                 return {"edit_distance": self._text(value), "max_edits": most}
@@ -174,10 +183,20 @@ class Assertions:
                 return {"matches": patterns.REFUSAL, "exact": True}
             case "is-valid-openai-tools-call" if self.provider.model and self.provider.request:
                 return _valid_calls(self.provider.request["with"]["request"]["tools"])
+        named = self._grader(entry)
+        judge = named["text"] or (None if named["embedding"] else named) or None
+        if judge and is_program(judge):
+            check = self._judged(kind, entry, threshold, is_weighed=True)
+            return self.staged.judged_by(judge, entry, check)
         check = self._judged(kind, entry, threshold, is_weighed)
-        named = entry["provider"] or self.test.option("provider")
-        self.graders.judges.append(named["text"] or (None if named["embedding"] else named) or None)
+        self.graders.judges.append(judge)
         return check
+
+    def _grader(self, entry: Entry) -> Entry:
+        """It may be the label of one of the config's providers."""
+        named = entry["provider"] or self.test.option("provider")
+        listed = self.graders.config["providers"].each()
+        return next((p for p in listed if named and p["label"].value == named.value), named)
 
     # Values.
 
@@ -221,18 +240,8 @@ class Assertions:
 
     def _transform(self, entry: Entry, check: JsonObject) -> JsonObject:
         """The provider's, the test's and the assertion's own, as one."""
-        test = self.test.option("transform") or self.test.option("postprocess")
-        steps = [
-            *self.provider.transforms,
-            self.provider.entry["transform"],
-            test,
-            entry["transform"],
-            entry.holding(check.get("transform")),
-        ]
-        steps = list(filter(None, steps))
-        is_code = check.keys() & {"javascript", "python"}
-        if self.provider.gives_json and (steps or is_code):
-            steps.insert(0, entry.holding("JSON.parse(output)"))
+        own = [*self.staged.own_transforms(entry), entry.holding(check.get("transform"))]
+        steps = self.staged.transforms(entry, own, bool(check.keys() & {"javascript", "python"}))
         # Only a model is sure to give a text.
         if not (steps or self.provider.request):
             return {}
@@ -242,7 +251,9 @@ class Assertions:
             )
         is_sought = any(key.startswith("contains") and key != "contains_json" for key in check)
         exact = {"exact": True, "ignore_case": True} if is_sought and "exact" not in check else {}
-        return exact | ({"transform": code.transforms(steps, self.test)} if steps else {})
+        return exact | (
+            {"transform": code.transforms(steps, self.test, self.stages)} if steps else {}
+        )
 
     # The kinds that take more than a line.
 
@@ -266,7 +277,7 @@ class Assertions:
         return {"path": "text", "javascript": f"return {made}.test({text})", "lenient": True}
 
     def _similar(self, entry: Entry, threshold: float | None) -> JsonObject:
-        named = entry["provider"] or self.test.option("provider")
+        named = self._grader(entry)
         is_embedder = "embedding" in str(named["id"].value or named.value) and not named["text"]
         self.graders.embedders.append(named["embedding"] or (named if is_embedder else None))
         least = {"threshold": 0.75 if threshold is None else threshold}
@@ -280,12 +291,21 @@ class Assertions:
 
     def _code(self, language: str, entry: Entry, threshold: float | None) -> JsonObject:
         convert = code.javascript if language == "javascript" else code.python
-        body = convert(entry["value"], self.test, entry["config"].value or {})
+        value, notes = entry["value"], len(entry.source.notes)
+        try:
+            source = convert(value, self.test, entry["config"].value or {}, self.stages)
+            check: JsonObject = {"path": "text", language: source}
+        except code.NoCheck:
+            if not (script := value.names_a_file and value.script):
+                raise
+            # It is not copied after all.
+            del entry.source.notes[notes:]
+            source, check = value.text_in(script[0]), self.staged.run_as_step(entry, *script)
         # promptfoo holds JavaScript's `{pass, score}` to no threshold.
-        if language == "javascript" and re.search(r"""[{,]\s*["']?pass["']?\s*[:,]""", body):
+        if language == "javascript" and re.search(r"""[{,]\s*["']?pass["']?\s*[:,]""", source):
             threshold = None
         least = {"threshold": threshold} if threshold else {}
-        return {"path": "text", language: body, "lenient": True} | least
+        return check | {"lenient": True} | least
 
     def _judged(
         self, kind: str, entry: Entry, threshold: float | None, is_weighed: bool
@@ -309,24 +329,25 @@ class Assertions:
                 parts = [{"judge": self._rubric(item) + _GIVEN} for item in value.each()]
                 whole: JsonObject = parts[0] if len(parts) == 1 else {"weighted": parts}
                 return whole | {"threshold": threshold or 0.7}
-            case "answer-relevance" | "context-faithfulness" if not entry["contextTransform"]:
+            case "answer-relevance" | "context-faithfulness":
                 return self._ready_rubric(kind, entry) | least
-            case "context-recall" | "context-relevance" if self._is_about_variables(kind, entry):
+            case "context-recall" | "context-relevance" if context := self.staged.context(entry):
+                if "recall" not in kind and "query" not in self.test.variables:
+                    raise entry.refusal(f"`{kind}` needs a variable `query`")
                 entry.note(f"the judge is asked once, so its scores differ from those of `{kind}`")
                 asked = _RECALL + self._rubric(value) if "recall" in kind else _RELEVANCE
-                return {"judge": asked + "\n\nContext: {{ inputs.context }}"} | least
-        if entry["contextTransform"]:
-            raise entry.refusal("`contextTransform` is not converted; give a variable `context`")
+                return {"judge": f"{asked}\n\nContext: {context}"} | least
         raise entry.refusal(f"evalbot has no check like `{kind}`")
 
-    def _is_about_variables(self, kind: str, entry: Entry) -> bool:
-        needed = {"context"} if "recall" in kind else {"context", "query"}
-        return needed <= self.test.variables.keys() and not entry["contextTransform"]
-
     def _ready_rubric(self, kind: str, entry: Entry) -> JsonObject:
-        key, name = ("relevant_to", "query") if "answer" in kind else ("faithful_to", "context")
+        query = "{{ inputs.query }}" if "query" in self.test.variables else None
+        key, text = (
+            ("relevant_to", query)
+            if "answer" in kind
+            else ("faithful_to", self.staged.context(entry))
+        )
         entry.note(f"`{key}` asks the judge once, so its scores differ from those of `{kind}`")
-        return {key: f"{{{{ inputs.{name} }}}}" if name in self.test.variables else "{{ inputs }}"}
+        return {key: text or "{{ inputs }}"}
 
     def _rubric(self, entry: Entry) -> str:
         if isinstance(entry.value, str) and not entry.names_a_file:

@@ -11,26 +11,27 @@ from evalbot.checks.shapes import as_plain_text
 from evalbot.commands.init.promptfoo import nunjucks
 from evalbot.commands.init.promptfoo.csv_tests import csv_tests
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, FILE, Entry, Unconvertible
+from evalbot.commands.init.promptfoo.transform_vars import transformed
 from evalbot.errors import Problem
 from evalbot.spec.input_files import FILE as FILE_KEY
 from evalbot.values import Json, JsonObject, dig
 
 MOST_COMBINATIONS = 10_000
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_CONVERTED = ("description", "vars", "assert", "options", "threshold", "metadata", "prompts")
+_CONVERTED = (
+    *("description", "vars", "assert", "options", "threshold", "metadata", "prompts"),
+    *("provider", "providers"),
+)
 _REFUSED = {
-    "provider": "a test's own provider is not converted",
-    "providers": "a test's own providers are not converted",
     "providerOutput": "`providerOutput` is not converted: an eval replays its step",
     "assertScoringFunction": "`assertScoringFunction` is not converted",
     "__config": "`__config` columns are not converted",
-    "transformVars": "`transformVars` is not converted; put its results in the variables",
     "storeOutputAs": "`storeOutputAs` is not converted: cases do not see each other",
     "factuality": "scores of your own for `factuality` are not converted",
 }
 _OPTIONS = (
     *("provider", "rubricPrompt", "transform", "postprocess", "prefix", "suffix", "runSerially"),
-    *("disableVarExpansion", "disableConversationVar", "disableDefaultAsserts"),
+    *("disableVarExpansion", "disableConversationVar", "disableDefaultAsserts", "transformVars"),
 )
 
 
@@ -118,10 +119,15 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
         [] if options.get("disableDefaultAsserts") else _assertions(defaults),
         _assertions(own),
     )
-    given = keys | {name: entry for name, entry in options.items() if name != "provider"}
+    given = keys | options
     refused = [given[key].problem(why) for key, why in _REFUSED.items() if given.get(key)]
     for layer in (*defaults, *own):
         refused += _misplaced(layer, is_test=layer is own[-1])
+    if code := test.option("transformVars"):
+        try:
+            written = transformed(code, written)
+        except Unconvertible as error:
+            refused.append(error.problem)
     is_expanded = not test.option("disableVarExpansion")
     choices = [_choices(entry) if is_expanded else [entry] for entry in written.values()]
     if math.prod(map(len, choices)) > MOST_COMBINATIONS:
@@ -168,7 +174,7 @@ def _choices(entry: Entry) -> list[Entry]:
     """A list of texts, or a glob, makes a test of each."""
     if isinstance(entry.value, list) and entry.value and isinstance(entry.value[0], str):
         return entry.each()
-    if entry.names_a_file and "*" in entry.value:
+    if entry.names_a_file and "*" in entry.value and "\n" not in entry.value:
         folder = entry.path_of(".")
         return [entry.holding(FILE + posixpath.relpath(path, folder)) for path in entry.paths()]
     return [entry]
@@ -204,6 +210,8 @@ def _value(name: str, entry: Entry, test: Test) -> Json:
         return (
             "" if value is None else value.removesuffix("\n") if isinstance(value, str) else value
         )
+    if "\n" in entry.value:
+        raise entry.refusal("promptfoo takes all that follows `file://` for the file's name")
     path = entry.path_of(entry.value)
     if re.search(r"\.(py|[cm]?[jt]s)(:\w+)?$", path):
         raise entry.refusal("a variable that a program makes is not converted")

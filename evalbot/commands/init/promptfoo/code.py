@@ -8,10 +8,15 @@ import textwrap
 
 from evalbot.commands.init.promptfoo import nunjucks
 from evalbot.commands.init.promptfoo.cases import Test
-from evalbot.commands.init.promptfoo.entry import Entry
+from evalbot.commands.init.promptfoo.entry import Entry, Unconvertible
+from evalbot.commands.init.promptfoo.stages import ANSWER, PROMPT, Stages
 from evalbot.values import JsonObject, to_json
 
-_ABSENT = {"prompt", "provider", "providerResponse", "logProbs", "trace", "metadata"}
+_ABSENT = {"provider", "logProbs", "trace"}
+_OF_RESPONSE = {"providerResponse", "metadata"}
+# Each reads the same in JavaScript, Python and a template.
+_RESPONSE = f'steps["{ANSWER}"]["output"]'
+_FROM_STEPS = {"prompt": f'steps["{PROMPT}"]["output"]', "providerResponse": _RESPONSE}
 # Up to a function's second parameter, which is the context under any name.
 _SECOND = r"(?:\b(?:def|function)\s*\w*\s*\(|\((?=[^()]*\)\s*=>))[^,()]*,\s*"
 _OUTSIDE = re.compile(
@@ -23,12 +28,16 @@ _EXPORT = re.compile(r"^export\s+(?=(?:async\s+)?(?:function|const|let|class)\s+
 _LAST_STATEMENT = re.compile(r"""((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'])*;)\s*([^;].*)""")
 
 
-def javascript(entry: Entry, test: Test, config: JsonObject) -> str:
+class NoCheck(Unconvertible):
+    """Code that can run, though not as a check."""
+
+
+def javascript(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> str:
     code = _module(entry) if entry.names_a_file else _body(_inline(entry, test))
-    return _with_context(entry, code, test, config)
+    return _with_context(entry, code, test, config, stages)
 
 
-def transforms(entries: list[Entry], test: Test) -> str:
+def transforms(entries: list[Entry], test: Test, stages: Stages) -> str:
     """One body that applies them all, in order."""
     bodies = [_module(e) if e.names_a_file else _body(str(e.value).strip()) for e in entries]
     steps = [
@@ -37,7 +46,21 @@ def transforms(entries: list[Entry], test: Test) -> str:
         else f"output = {body.removeprefix('return ')};"
         for body in bodies[:-1]
     ]
-    return _with_context(entries[0], "\n".join([*steps, bodies[-1]]), test, {})
+    code = "\n".join([*steps, bodies[-1]])
+    if _fields_read(code) & {"prompt", "providerResponse"}:
+        raise entries[0].refusal("a transform is given only `context.vars` and `context.metadata`")
+    return _with_context(entries[0], code, test, {}, stages)
+
+
+def context_in_step(entry: Entry, source: str, stages: Stages) -> JsonObject:
+    """What a step that runs this file gets from other steps, as templates."""
+    fields = _from_steps(entry, f"{source}\nf(output, context)", stages)
+    fields |= {"providerResponse": _RESPONSE} if stages.has_response else {}
+    return {name: f"{{{{ {expression} }}}}" for name, expression in fields.items()}
+
+
+def about(test: Test) -> JsonObject:
+    return {key: e.value for key, e in test.keys.items() if key in ("description", "metadata")}
 
 
 def _inline(entry: Entry, test: Test) -> str:
@@ -59,12 +82,12 @@ def _body(code: str) -> str:
 def _module(entry: Entry) -> str:
     path, function = entry.script or ("", None)
     if not path.endswith("js"):
-        raise entry.refusal("only a JavaScript file can be converted here")
+        raise NoCheck(entry.problem("only a JavaScript file can be converted here"))
     source = _copied(entry, path)
     exported = "".join(f"\nexports.{name} = {name};" for name in _EXPORT.findall(source))
     source = re.sub(r"(?m)^export default\b", "exports.default =", _EXPORT.sub("", source))
     if re.search(r"(?m)^export\b", source):
-        raise entry.refusal(f"an `export` of `{path}` is not converted")
+        raise NoCheck(entry.problem(f"an `export` of `{path}` is not converted"))
     call = (
         f"module.exports.{function}" if function else "(module.exports.default ?? module.exports)"
     )
@@ -81,23 +104,35 @@ def _copied(entry: Entry, path: str) -> str:
     return source
 
 
-def _with_context(entry: Entry, code: str, test: Test, config: JsonObject) -> str:
+def _with_context(entry: Entry, code: str, test: Test, config: JsonObject, stages: Stages) -> str:
     if outside := _OUTSIDE.search(re.sub(r"(?m)^\s*(//|/?\*).*", "", code)):
-        raise entry.refusal(_sealed(outside[0].strip("(\"'")))
-    if not _uses_context(entry, code):
+        raise _sealed(entry, outside[0].strip("(\"'"))
+    if not _uses_context(code):
         return code
     fields = "".join(f", {k}: {to_json(v)}" for k, v in _context(code, test, config).items())
+    fields += "".join(f", {k}: {v}" for k, v in _from_steps(entry, code, stages).items())
+    fields += f", metadata: {_RESPONSE}.metadata" if "metadata" in _fields_read(code) else ""
     return f"const context = {{vars: inputs{fields}}};\n{code}"
 
 
-def _sealed(what: str) -> str:
-    return f"the code uses `{what}`, and a check sees no files, variables or network"
+def _sealed(entry: Entry, what: str) -> NoCheck:
+    why = f"the code uses `{what}`, and a check sees no files, variables or network"
+    return NoCheck(entry.problem(why))
 
 
-def _uses_context(entry: Entry, code: str) -> bool:
-    if absent := _ABSENT & _fields_read(code):
+def _uses_context(code: str) -> bool:
+    use = r"\bcontext\s*(?:\??\.[\w\[]|[\[,);]|\?\?|\|\||or\b|$)"
+    return bool(
+        re.search(use, code, re.M) or _fields_read(code) & {*_ABSENT, *_OF_RESPONSE, "prompt"}
+    )
+
+
+def _from_steps(entry: Entry, code: str, stages: Stages) -> dict[str, str]:
+    read = _fields_read(code)
+    if absent := read & (_ABSENT if stages.has_response else _ABSENT | _OF_RESPONSE):
         raise entry.refusal(f"a check's code is not given `context.{min(absent)}`")
-    return bool(re.search(r"\bcontext\s*(?:\??\.[\w\[]|[\[,);]|\?\?|\|\||or\b|$)", code, re.M))
+    stages.fields |= read & {*_OF_RESPONSE, "prompt"}
+    return {name: expression for name, expression in _FROM_STEPS.items() if name in read}
 
 
 def _fields_read(code: str) -> set[str]:
@@ -118,12 +153,11 @@ def _fields_read(code: str) -> set[str]:
 def _context(code: str, test: Test, config: JsonObject) -> JsonObject:
     found: JsonObject = {"config": config} if "config" in code else {}
     if "test" in _fields_read(code):
-        keys = {k: e.value for k, e in test.keys.items() if k in ("description", "metadata")}
-        found["test"] = keys | {"vars": test.variables}
+        found["test"] = about(test) | {"vars": test.variables}
     return found
 
 
-def python(entry: Entry, test: Test, config: JsonObject) -> str:
+def python(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> str:
     if script := entry.names_a_file and entry.script:
         path, function = script
         source = re.sub(r"(?m)^from __future__ .*\n", "", _copied(entry, path))
@@ -138,8 +172,11 @@ def python(entry: Entry, test: Test, config: JsonObject) -> str:
         for name in ("json", "math")
         if re.search(rf"\b{name}\.\w", code) and f"import {name}" not in code
     ]
-    if _uses_context(entry, code):
+    if _uses_context(code):
         fields = "".join(f", {k!r}: {v!r}" for k, v in _context(code, test, config).items())
+        fields += "".join(f", {k!r}: {v}" for k, v in _from_steps(entry, code, stages).items())
+        if "metadata" in _fields_read(code):
+            fields += f", **{{k: v for k, v in {_RESPONSE}.items() if k == 'metadata'}}"
         before.append(f"context = {{'vars': inputs{fields}}}")
     return "\n".join([*before, code])
 
@@ -154,15 +191,18 @@ def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
         match node:
             case (
                 ast.Name(id="open" | "__file__" as name)
-                | ast.Attribute(attr="environ" | "getenv" as name)
+                | ast.Attribute(attr="environ" | "getenv" | "read_text" as name)
             ):
-                raise entry.refusal(_sealed(name))
+                raise _sealed(entry, name)
             case ast.Global():
-                raise entry.refusal("the code uses `global`, and a check is a function's body")
+                raise NoCheck(entry.problem("the code uses `global`, and a check is a function"))
             case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=module):
                 top = (module or ".").partition(".")[0]
                 beside = posixpath.join(folder, top)
-                if getattr(node, "level", 0) or version.glob([f"{beside}.py", f"{beside}/*.py"]):
-                    raise entry.refusal(_sealed(f"import {module or '.'}"))
+                is_own = getattr(node, "level", 0) or version.glob(
+                    [f"{beside}.py", f"{beside}/*.py"]
+                )
+                if is_own or (entry.names_a_file and top not in sys.stdlib_module_names):
+                    raise _sealed(entry, f"import {module or '.'}")
                 if top not in sys.stdlib_module_names:
                     entry.note(f"the code imports `{top}`; install it with `sandbox.setup`")

@@ -9,7 +9,8 @@ from evalbot.commands.init.promptfoo.entry import Entry, slug
 from evalbot.commands.init.promptfoo.prompts import MAKER, Prompt, prompts_of
 from evalbot.commands.init.promptfoo.providers import Provider
 from evalbot.commands.init.promptfoo.settings import USUAL_EMBEDDER, USUAL_JUDGE, Models, most_used
-from evalbot.commands.init.promptfoo.targets import give, target_of
+from evalbot.commands.init.promptfoo.stages import Stages
+from evalbot.commands.init.promptfoo.targets import Targets, give
 from evalbot.commands.init.promptfoo.writing import keys_among, masked
 from evalbot.errors import InvalidFiles
 from evalbot.spec.project import stem_of
@@ -38,69 +39,73 @@ class Conversion:
     tests: int = 0
     prompts: int = 0
     cases: int = 0
-    unchecked: int = 0
+    # The tests without assertions, by their identity: several providers may share one.
+    unchecked: set[int] = field(default_factory=set)
 
     def convert(self) -> None:
         config, source = self.config, self.config.source
         config.note_unknown_keys({*_CONVERTED, *_UNNEEDED})
         if hooks := config["extensions"]:
             source.unconverted.append(hooks.problem("evalbot runs no `extensions`"))
-        providers, tests = self._providers(), tests_of(config)
+        targets, tests = Targets(config), tests_of(config)
         if attacks := config["redteam"]:
             attacks.note("`redteam` is left out, as in `promptfoo eval`: evalbot makes no attacks")
             tests = tests if config["tests"] or config["scenarios"] else []
         for test in tests:
             _add_affixes(test)
+        groups, providers = targets.groups(tests), targets.all
         self._keys = keys_among([config, *(provider.entry for provider in providers)])
-        models = [provider for provider in providers if not provider.request]
-        groups = [models, *([provider] for provider in providers if provider.request)]
-        for group in filter(None, groups if tests else ()):
-            self._convert_for(group, tests)
+        self.tests = len({id(test) for _, own in groups for test in own})
+        for group in groups:
+            self._convert_for(*group)
         if not self.workflows:
             lacking = "provider" if not providers else "test" if not tests else "prompt"
             why = config.problem(f"has no {lacking} that can be converted, so nothing was written")
             raise InvalidFiles([*source.unconverted, why])
         self._add_reminder()
 
-    def _providers(self) -> list[Provider]:
-        config, providers = self.config, list[Provider]()
-        for entry in (config["providers"] or config["targets"]).loaded():
-            with config.source.noting():
-                provider = target_of(entry, config)
-                own = provider.entry["transform"]
-                first = next((p for p in providers if not p.request), provider)
-                if not provider.request and own.value != first.entry["transform"].value:
-                    raise own.refusal("its `transform` is not that of the first provider")
-                providers.append(provider)
-        return providers
-
     def _convert_for(self, providers: list[Provider], tests: list[Test]) -> None:
-        """All the models, which share their steps, or one provider of another kind."""
+        """Models that share their steps, or one provider of another kind."""
         first = providers[0]
         if not (prompts := self._prompts_for(providers, tests)):
             return
-        graders = Graders()
-        checks = [Assertions(test, first, graders).checks() for test in tests]
-        self.tests, self.prompts = len(tests), max(self.prompts, len(prompts))
-        self.unchecked = sum(1 for shared, own in checks if not (shared or own))
+        stages = Stages(first)
+        graders = Graders(self.config, stages)
+        assertions = [Assertions(test, graders) for test in tests]
+        checks = [each.checks() for each in assertions]
+        # Only now is it known whether any assertion takes a step.
+        checks = [
+            ([*map(stages.aimed, shared)], [*map(stages.aimed, own)]) for shared, own in checks
+        ]
+        steps = {
+            key: _given(**{MAKER: prompt.maker})
+            | (stages.around(prompt) if stages else {key: prompt.step})
+            for key, prompt in prompts.items()
+        }
+        self.prompts = max(self.prompts, len(prompts))
+        self.unchecked |= {id(t) for t, parts in zip(tests, checks, strict=True) if not any(parts)}
         inputs = _default_inputs(tests, prompts, graders)
         for_all = [c for c in checks[0][0] if all(c in shared for shared, _ in checks)]
-        cases = self._cases(tests, checks, for_all, inputs)
+        cases = self._cases(assertions, checks, for_all, inputs)
         keys = self._eval_keys(graders) | {"expect": masked(for_all, self._keys) or [_SUCCEEDS]}
         for test in tests:
             if not any(prompt.is_among(test.keys.get("prompts")) for prompt in prompts.values()):
                 problem = test.keys["prompts"].problem("no converted prompt has this name")
                 self.config.source.unconverted.append(problem)
-        # A prompt that a step makes is replayed with that step, so the two are a workflow.
-        parts = {"": {key: prompt for key, prompt in prompts.items() if not prompt.maker}}
-        parts |= {key: {key: prompt} for key, prompt in prompts.items() if prompt.maker}
+        # A prompt that takes several steps is replayed with them all, so they are a workflow.
+        alone = [key for key in prompts if list(steps[key]) != [key] or stages]
+        parts = {"": [key for key in prompts if key not in alone]} | {key: [key] for key in alone}
         label = first.label if self.workflows else ""
-        for key, part in parts.items():
+        for name, part in parts.items():
             if part:
-                wanted = f"{self.name} {label} {key if len(prompts) > 1 else ''}"
+                wanted = f"{self.name} {label} {name if len(prompts) > 1 else ''}"
                 self.workflows.append(slug(wanted, self.workflows, longest=100))
-                self._add_workflow(part, inputs)
-                self._add_evals(part, tests, cases, keys)
+                self._add_workflow({k: v for key in part for k, v in steps[key].items()}, inputs)
+                for key in part:
+                    scope = {"scope": "workflow"} if name else {"step": key}
+                    pairs = zip(tests, cases, strict=True)
+                    own = [c for t, c in pairs if prompts[key].is_among(t.keys.get("prompts"))]
+                    self._add_eval(key, scope, own, own == cases, keys)
 
     def _prompts_for(self, providers: list[Provider], tests: list[Test]) -> dict[str, Prompt]:
         first, given = providers[0], dict[str, Prompt]()
@@ -121,7 +126,8 @@ class Conversion:
             self.models.name_for(provider.written, provider.label, None if index else "default")
             for index, provider in enumerate(providers)
         ]
-        self.model_names = list(dict.fromkeys(self.model_names + names))
+        if names[1:] or not self.model_names:
+            self.model_names = list(dict.fromkeys(self.model_names + names))
         for prompt in prompts.values():
             allowed = (
                 n
@@ -131,10 +137,8 @@ class Conversion:
             if (name := next(allowed, names[0])) != "default":
                 prompt.step["model"] = name
 
-    def _add_workflow(self, prompts: dict[str, Prompt], inputs: JsonObject) -> None:
+    def _add_workflow(self, steps: JsonObject, inputs: JsonObject) -> None:
         description = str(self.config["description"].value or "").strip()
-        steps = _given(**{MAKER: next(iter(prompts.values())).maker})
-        steps |= {key: prompt.step for key, prompt in prompts.items()}
         workflow = _given(description=description, inputs=inputs, steps=steps)
         self.files[f"workflows/{self.workflows[-1]}.yaml"] = safe = masked(workflow, self._keys)
         if safe != workflow:
@@ -142,13 +146,14 @@ class Conversion:
 
     def _cases(
         self,
-        tests: list[Test],
+        assertions: list[Assertions],
         checks: list[tuple[list[JsonObject], list[JsonObject]]],
         for_all: list[JsonObject],
         defaults: JsonObject,
     ) -> list[JsonObject]:
         cases: dict[str, JsonObject] = {}
-        for test, (shared, own) in zip(tests, checks, strict=True):
+        tests = [each.test for each in assertions]
+        for test, each, (shared, own) in zip(tests, assertions, checks, strict=True):
             inputs = {
                 name: value
                 for name, value in test.inputs.items()
@@ -156,7 +161,9 @@ class Conversion:
             }
             description = str(test.entry["description"].value or "").strip()
             expect = [check for check in shared if check not in for_all] + own
-            written = _given(description=description, inputs=inputs, expect=expect)
+            written = _given(
+                description=description, inputs=inputs, trigger=each.staged.trigger, expect=expect
+            )
             case = masked(written, self._keys)
             if case != written or masked(for_all, self._keys) != for_all:
                 self.config.source.unconverted.append(problem := test.entry.problem(_KEY_LEFT_OUT))
@@ -181,26 +188,19 @@ class Conversion:
         repeat = config["commandLineOptions"]["repeat"] or config["evaluateOptions"]["repeat"]
         return keys | ({"repeat": int(count)} if (count := repeat.number() or 1) > 1 else {})
 
-    def _add_evals(
-        self,
-        prompts: dict[str, Prompt],
-        tests: list[Test],
-        cases: list[JsonObject],
-        keys: JsonObject,
+    def _add_eval(
+        self, key: str, scope: JsonObject, cases: list[JsonObject], are_all: bool, keys: JsonObject
     ) -> None:
+        if not cases:
+            return
         name = self.workflows[-1]
-        for key, prompt in prompts.items():
-            pairs = zip(tests, cases, strict=True)
-            own = [case for test, case in pairs if prompt.is_among(test.keys.get("prompts"))]
-            if own:
-                same = (path for path, content in self.files.items() if content == own)
-                taken = [stem_of(path) for path in self.files if path.startswith("datasets/")]
-                stem = slug(name if own == cases else f"{name} {key}", taken, longest=150)
-                dataset = next(same, f"datasets/{stem}.yaml")
-                self.files[dataset] = own
-                scope = {"scope": "workflow"} if prompt.maker else {"step": key}
-                self.files[f"evals/{name}/{key}.yaml"] = scope | {"cases": dataset} | keys
-                self.cases += len(own)
+        same = (path for path, content in self.files.items() if content == cases)
+        taken = [stem_of(path) for path in self.files if path.startswith("datasets/")]
+        stem = slug(name if are_all else f"{name} {key}", taken, longest=150)
+        dataset = next(same, f"datasets/{stem}.yaml")
+        self.files[dataset] = cases
+        self.files[f"evals/{name}/{key}.yaml"] = scope | {"cases": dataset} | keys
+        self.cases += len(cases)
 
     def _add_reminder(self) -> None:
         """Without it, a run would be green for want of the tests or prompts that were left out."""

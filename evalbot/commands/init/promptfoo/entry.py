@@ -184,6 +184,10 @@ class Entry:
         with self._reading(path):
             return self.source.version.text(path)
 
+    def bytes_in(self, path: str) -> bytes:
+        with self._reading(path):
+            return self.source.version.read(path)
+
     def data_in(self, path: str) -> "Entry":
         with self._reading(path):
             return self.source.read(path)

@@ -21,7 +21,7 @@ from evalbot.values import Json, JsonObject, dig, to_json
 
 _PATH = re.compile(r"[^\s{}]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:[\w.]+)?")
 _SEPARATOR = re.compile(r"^[ \t]*---[ \t]*$", re.M)
-_SERVICES = ("langfuse://", "portkey://", "helicone://", "exec:")
+_SERVICES = ("langfuse://", "portkey://", "helicone://")
 MAKER = "make_prompt"
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
@@ -50,6 +50,8 @@ class Prompt:
     # The step that makes it.
     maker: JsonObject | None = None
     inputs: JsonObject = field(default_factory=dict)
+    # That holds all of its text, as it is.
+    file: str | None = None
 
     def is_among(self, allowed: Entry | None) -> bool:
         if allowed is None or allowed.value is None:
@@ -87,10 +89,13 @@ def _written(entry: Entry) -> Iterator[Written]:
         raise entry.refusal("a prompt is a text, or a mapping with `raw` or `id`")
     is_file = raw.names_a_file or _PATH.fullmatch(raw.value)
     if raw.value.startswith(_SERVICES):
-        raise raw.refusal("a prompt that a command or a service gives is not converted")
+        raise raw.refusal("a prompt that a service gives is not converted")
     own_id = entry["id"].value if raw.place[-1:] != ("id",) else None
     label = entry["label"].value or own_id
     label = None if label is None else str(label)
+    if raw.value.startswith("exec:"):
+        yield Written(entry, raw.value, label, program=raw)
+        return
     if not is_file:
         yield Written(entry, raw.value, label)
         return
@@ -163,6 +168,7 @@ class _Converter:
     def prompt(self, provider: Provider) -> Prompt:
         text, step = self.written.text, self.result.step
         data = _as_yaml(text) if text.lstrip().startswith("- role:") else as_json(text)
+        is_data = isinstance(data, list | dict) or text.lstrip().startswith("- role:")
         affixed = self._with_affixes(text)
         if self.written.program and affixed == text:
             self._made_by(self.written.program, provider)
@@ -170,16 +176,16 @@ class _Converter:
             raise self.entry.refusal("`prefix` and `suffix` are not converted for a function")
         elif provider.request and isinstance(data, list | dict) and affixed == text:
             self.result.value = in_texts(data, lambda t: self._template(self._content(t)[0]))
-        elif provider.request:
-            step |= self._text("prompt", affixed, self.written.file)
-            self.result.value = self.result.templates[-1]
         elif _is_chat(data) and affixed == text:
             step |= self._chat(data)
-        elif isinstance(data, list | dict) or text.lstrip().startswith("- role:"):
+            self.result.value = in_texts(data, self._translated)
+        elif is_data and not provider.request:
             raise self.entry.refusal("this prompt is data, but no plain list of `{role, content}`")
         else:
             step |= self._text("prompt", affixed, self.written.file)
-            self._as_chat_if_it_gives_one()
+            self.result.value, self.result.file = self.result.templates[-1], step.get("prompt_file")
+            if not provider.request:
+                self._as_chat_if_it_gives_one()
         if self.written.file not in (None, *step.values()) and not self.written.program:
             self._note_copy(str(self.written.file))
         if params := params_of(self.entry["config"]):
@@ -191,7 +197,10 @@ class _Converter:
     def _made_by(self, program: Entry, provider: Provider) -> None:
         named = {"id": with_name(provider.entry)[1], "label": provider.entry["label"].value}
         context = {"provider": named, "config": self.entry["config"].value or {}}
-        self.result.maker = scripts.called(program, MAKER, {"context": context})
+        if (line := program.value.removeprefix("exec:")) != program.value:
+            self.result.maker = scripts.command(program, line, {"context": context}, "print_prompt")
+        else:
+            self.result.maker = scripts.called(program, MAKER, {"context": context})
         self.result.step["messages"] = f"{{{{ steps.{MAKER}.output.messages }}}}"
         self.result.value = f"{{{{ steps.{MAKER}.output.text }}}}"
 
@@ -201,6 +210,9 @@ class _Converter:
         if any(test.option("suffix") for test in self.tests):
             text += "{{ prompt_suffix }}"
         return text
+
+    def _translated(self, content: str) -> str:
+        return nunjucks.translated(self.entry, self._content(content)[0], self.variables)
 
     def _template(self, text: str) -> str:
         template = nunjucks.translated(self.entry, text, self.variables)

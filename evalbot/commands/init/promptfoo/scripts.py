@@ -9,11 +9,13 @@ from evalbot.commands.init.finding.entry import FUNCTION
 from evalbot.commands.init.finding.entry import Entry as Way
 from evalbot.commands.init.own_app import step_for
 from evalbot.commands.init.promptfoo.entry import Entry
+from evalbot.encoding import searchable
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.spec.step import Language
 from evalbot.values import JsonObject
 
 ADAPTER = "workflows/promptfoo_adapter"
+_USUAL_NAMES = {"provider": "call_api", "assertion": "get_assert"}
 _COPIES = "promptfoo/"
 _CODE = (".py", *SUFFIXES)
 _WORD = re.compile(r"""([^\s"']+)|"([^"]*)"|'([^']*)'""")
@@ -38,20 +40,20 @@ def called(entry: Entry, function: str, given: JsonObject) -> JsonObject:
     path, name = entry.script or ("", None)
     if not path.endswith(_CODE):
         raise entry.refusal("only a program in Python or JavaScript is converted")
-    if function == "provider" and path.endswith(".py"):
-        name = name or "call_api"
+    if path.endswith(".py"):
+        name = name or _USUAL_NAMES.get(function)
     file, keys = _placed(entry, path)
     named = {"function": name} if name or path.endswith(".py") else {}
     return adapted(function, {"file": file} | named | given, path) | keys
 
 
-def command(entry: Entry, line: str, options: JsonObject) -> JsonObject:
+def command(entry: Entry, line: str, given: JsonObject, function: str = "command") -> JsonObject:
     words, files = ["".join(word) for word in _WORD.findall(line)], entry.source.version.modes()
     for index, word in enumerate(words):
         if (path := entry.path_of(word)) in files:
             file, keys = _placed(entry, path)
             words[index] = f"./{file}"
-            return adapted("command", {"words": words, "options": options}, path) | keys
+            return adapted(function, {"words": words} | given, path) | keys
     raise entry.refusal("this command runs no file of the repository, so the sandbox lacks it")
 
 
@@ -90,8 +92,8 @@ def _moved(path: str) -> str:
 def _copy(entry: Entry, path: str) -> None:
     """With the files of evals/ that it names."""
     source = entry.source
-    text = entry.text_in(path)
-    source.copies[_moved(path)] = source.version.read(path)
+    source.copies[_moved(path)] = data = entry.bytes_in(path)
+    text = searchable(data)
     words = {*re.findall(r"[\w.-]+", text), *re.findall(r"[\w-]+", text), "package.json"}
     for other in source.version.modes() if path.endswith(_CODE) else ():
         name = posixpath.basename(other)

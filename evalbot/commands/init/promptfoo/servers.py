@@ -28,6 +28,9 @@ def server_of(entry: Entry, name: str, config: Entry) -> Provider:
     address = filled_in(entry, str(settings["url"].value or name), config)
     if not _ADDRESS.fullmatch(address):
         raise entry.refusal("only a server on this machine is converted; see `init --call`")
+    for key in ("transformRequest", "queryParams"):
+        if settings[key]:
+            raise settings[key].refusal(f"`{key}` is not converted; write `url` and `body` in full")
     settings.note_unknown_keys(_KEYS)
     url = urlsplit(address)
     start = _start(entry, url.path or "/", url.port or 80)

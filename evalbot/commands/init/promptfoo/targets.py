@@ -20,11 +20,61 @@ from evalbot.commands.init.promptfoo.servers import server_of
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.input_files import FILE as FILE_KEY
 from evalbot.spec.providers import PROVIDERS
-from evalbot.values import Json, JsonObject
+from evalbot.values import Json, JsonObject, to_json
 
 _PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
 _PICTURE = "a picture is converted only for a model's messages"
 _NAME_ALONE = re.compile(r"\{\{\s*\w+\s*\}\}")
+
+
+class Targets:
+    """The config's providers, and then those that tests name."""
+
+    def __init__(self, config: Entry) -> None:
+        self.config, self.all = config, list[Provider]()
+        for entry in (config["providers"] or config["targets"]).loaded():
+            with config.source.noting():
+                self.all.append(target_of(entry, config))
+        self._listed = range(len(self.all))
+        self._own: dict[str, int] = {}
+
+    def groups(self, tests: list[Test]) -> list[tuple[list[Provider], list[Test]]]:
+        """The providers that can share their steps and checks, with their tests. Models first."""
+        groups: dict[tuple[int, ...], list[Test]] = {}
+        for test in tests:
+            alike: dict[int | str, list[int]] = {}
+            with self.config.source.noting():
+                for index in self._of(test):
+                    provider = self.all[index]
+                    how = to_json([provider.entry["transform"].value])
+                    alike.setdefault(index if provider.request else how, []).append(index)
+            for indexes in alike.values():
+                groups.setdefault(tuple(indexes), []).append(test)
+        order = sorted(groups, key=lambda g: (bool(self.all[g[0]].request), g[0], -len(g)))
+        return [([self.all[index] for index in group], groups[group]) for group in order]
+
+    def _of(self, test: Test) -> Sequence[int]:
+        if own := test.keys.get("provider"):
+            if (written := to_json(own.value)) not in self._own:
+                provider = target_of(own, self.config)
+                # promptfoo would apply each listed provider's `transform`, and not this one's.
+                if any(each.entry["transform"] for each in (provider, *self.all)):
+                    raise own.refusal("a test's own provider is not converted beside a `transform`")
+                self._own[written] = len(self.all)
+                self.all.append(provider)
+            return [self._own[written]]
+        allowed = test.keys.get("providers")
+        if allowed is None or not isinstance(allowed.value, list):
+            return self._listed
+        if found := [i for i in self._listed if _is_named(self.all[i].entry, allowed.value)]:
+            return found
+        raise allowed.refusal("no converted provider has this name")
+
+
+def _is_named(provider: Entry, references: list[Json]) -> bool:
+    names = [str(provider["label"].value or ""), with_name(provider)[1]]
+    patterns = [re.sub(r"\\\*$", ".*", re.escape(str(item))) for item in references]
+    return any(re.fullmatch(f"{pattern}(:.*)?", name) for pattern in patterns for name in names)
 
 
 def target_of(entry: Entry, config: Entry) -> Provider:
@@ -36,7 +86,7 @@ def target_of(entry: Entry, config: Entry) -> Provider:
     if name == "echo":
         step = scripts.adapted("echo", {})
     elif vendor == "exec":
-        step = scripts.command(entry, rest, _options(entry, name, config))
+        step = scripts.command(entry, rest, {"options": _options(entry, name, config)})
     elif program.script:
         step = scripts.called(program, "provider", {"options": _options(entry, name, config)})
     elif entry["config"]["url"] and vendor not in PROVIDERS:
@@ -45,6 +95,11 @@ def target_of(entry: Entry, config: Entry) -> Provider:
         return _with_tools(provider_of(entry, config))
     stem = posixpath.splitext(posixpath.basename(name))[0]
     return Provider(entry, slug(str(entry["label"].value or stem)) or "app", {}, step)
+
+
+def is_program(entry: Entry) -> bool:
+    name = with_name(entry)[1]
+    return name.startswith("exec:") or bool(entry.holding(name).script and "://" not in name[5:])
 
 
 def _options(entry: Entry, name: str, config: Entry) -> JsonObject:
@@ -72,23 +127,31 @@ def _with_tools(provider: Provider) -> Provider:
 
 def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
     """Makes the prompt's step the target's."""
-    step, value, entry = target.request or {}, prompt.value, target.entry
-    file = prompt.step.get("prompt_file")
+    step, entry = target.request or {}, target.entry
     for test in tests:
         if test.images and (problem := test.entry.problem(_PICTURE)) not in test.unconverted:
             test.unconverted.append(problem)
     if step["kind"] == "http":
         prompt.step = step | {"with": _body(prompt, entry["config"]["body"], tests)}
-    elif file and not re.search(r"\{[{%#]", _NAME_ALONE.sub("", entry.text_in(file))):
-        # As an input, the file stays where it is. The adapter fills it in.
-        name = slug(file).replace("-", "_")
-        prompt.inputs[name] = {FILE_KEY: file}
-        prompt.step = step | {"with": step["with"] | {"prompt": {"template_in": name}}}
-        return
+        _note_copy(prompt, entry)
     else:
-        prompt.step = step | {"with": step["with"] | {"prompt": value}}
-    if file:
-        entry.note(f"`{file}` is copied into the workflow; edits to the file are not tested")
+        prompt.step = step | {"with": step["with"] | {"prompt": handed(prompt, entry)}}
+
+
+def handed(prompt: Prompt, entry: Entry) -> Json:
+    """As the adapter is given it."""
+    if prompt.file and not re.search(r"\{[{%#]", _NAME_ALONE.sub("", entry.text_in(prompt.file))):
+        # As an input, the file stays where it is. The adapter fills it in.
+        name = slug(prompt.file).replace("-", "_")
+        prompt.inputs[name] = {FILE_KEY: prompt.file}
+        return {"template_in": name}
+    _note_copy(prompt, entry)
+    return prompt.value
+
+
+def _note_copy(prompt: Prompt, entry: Entry) -> None:
+    if prompt.file:
+        entry.note(f"`{prompt.file}` is copied into the workflow; edits to the file are not tested")
 
 
 def _body(prompt: Prompt, body: Entry, tests: Sequence[Test]) -> Json:

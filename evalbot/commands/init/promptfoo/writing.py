@@ -22,6 +22,8 @@ def keys_among(entries: Collection[Entry]) -> set[str]:
         for place, value in leaves(entry.value)
         if isinstance(value, str) and len(value) >= _SHORTEST_KEY and "{" not in value
         if place and names_a_secret(str(place[-1])) and place[-1] != "apiKeyEnvar"
+        # An assertion's `key` is that of a mapping.
+        if not (place[-1] == "key" and "assert" in place)
         if not (is_placeholder(value) or is_word(value))
     }
 

@@ -1,21 +1,43 @@
-// Calls providers and prompt functions as promptfoo does. Paths start at the step's `cwd`.
+// Calls providers, prompts and assertions as promptfoo does. Paths start at the step's `cwd`.
 import { spawnSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
 
-export async function provider({ file, options, vars, prompt }) {
+export async function provider({ file, options, vars, prompt, whole }) {
   const Provider = await load(file);
   const text = textOf(prompt, vars);
   const result = await new Provider(options).callApi(text, contextOf(text, vars));
   if (result?.error || result?.output == null) {
     throw new Error(result?.error || "the provider gave no `output`");
   }
-  return result.output;
+  return whole ? JSON.parse(JSON.stringify(result)) : result.output;
 }
 
-export function command({ words: [program, ...words], options, vars, prompt }) {
+// A text in place of a result fails its check, and leaves the others to run.
+export async function assertion({ file, function: name, output, context, about, vars }) {
+  const called = await load(file, name);
+  if (typeof called !== "function") throw new Error(`${file} has no such function`);
+  const given = { ...context, vars, config: about.config, test: { ...about.test, vars } };
+  if (given.providerResponse) given.metadata = given.providerResponse.metadata;
+  let lacked, result;
+  for (const key of ["prompt", "provider", "providerResponse", "metadata", "logProbs", "trace"]) {
+    if (!(key in given)) Object.defineProperty(given, key, { get: () => void (lacked = key) });
+  }
+  try {
+    result = await called(output, given);
+  } catch (error) {
+    result = `it threw ${error}`;
+  }
+  if (lacked) throw new Error(`evalbot does not give this code \`context.${lacked}\``);
+  return JSON.parse(JSON.stringify(result ?? null));
+}
+
+export function command({ words, options, vars, prompt }) {
   const text = textOf(prompt, vars);
-  const given = [text, JSON.stringify(options), JSON.stringify(contextOf(text, vars))];
-  const done = spawnSync(program, [...words, ...given], { encoding: "utf8" });
+  return run(...words, text, JSON.stringify(options), JSON.stringify(contextOf(text, vars)));
+}
+
+function run(program, ...words) {
+  const done = spawnSync(program, words, { encoding: "utf8" });
   if (done.error) throw done.error;
   const output = done.stdout.trim().replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
   if (done.status !== 0 || (done.stderr.trim() && !output)) {
@@ -33,6 +55,14 @@ export async function make_prompt({ file, function: name, context, vars }) {
     made = made.prompt;
   }
   if (made == null) throw new Error("the function gave no prompt");
+  return promptOf(made, vars);
+}
+
+export function print_prompt({ words, context, vars }) {
+  return promptOf(run(...words, JSON.stringify({ ...context, vars })), vars);
+}
+
+function promptOf(made, vars) {
   const data = filled(typeof made === "string" ? parsed(made) : made, vars);
   const text = asText(data);
   return { text, messages: Array.isArray(data) ? data : [{ role: "user", content: text }] };

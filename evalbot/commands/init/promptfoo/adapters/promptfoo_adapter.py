@@ -1,6 +1,8 @@
-"""Calls providers and prompt functions as promptfoo does. Paths start at the step's `cwd`."""
+"""Calls providers, prompts and assertions as promptfoo does. Paths start at the step's `cwd`."""
 
 import asyncio
+import contextlib
+import dataclasses
 import functools
 import importlib.util
 import inspect
@@ -14,11 +16,47 @@ from pathlib import Path
 from typing import Any
 
 
-def provider(file: str, function: str, options: Any, vars: Any, prompt: Any) -> Any:
+def provider(
+    file: str, function: str, options: Any, vars: Any, prompt: Any, whole: bool = False
+) -> Any:
     result = _call(file, function, echo(vars, prompt), options, _context(vars, prompt))
     if result.get("error") or result.get("output") is None:
         raise RuntimeError(result.get("error") or "the provider gave no `output`")
-    return result["output"]
+    return result if whole else result["output"]
+
+
+def assertion(file: str, function: str, output: Any, context: Any, about: Any, vars: Any) -> Any:
+    """A text in place of a result fails its check, and leaves the others to run."""
+    called = _load(file, function)
+    given = _Context(
+        context, vars=vars, config=about["config"], test=about["test"] | {"vars": vars}
+    )
+    if "metadata" in context.get("providerResponse", ()):
+        given["metadata"] = context["providerResponse"]["metadata"]
+    try:
+        result = _result(called(output, given))
+    except Exception as error:
+        result = f"it raised {error!r}"
+    if given.lacked:
+        raise RuntimeError(f"evalbot does not give this code `context.{given.lacked}`")
+    if dataclasses.is_dataclass(result):
+        result = result.__dict__
+    return {"pass": result.get("pass_")} | result if isinstance(result, dict) else result
+
+
+class _Context(dict):  # type: ignore[type-arg]
+    lacked = None
+
+    def __missing__(self, key: str) -> Any:
+        is_of_response = key in ("providerResponse", "metadata") and "providerResponse" not in self
+        if is_of_response or key in ("prompt", "provider", "logProbs", "trace"):
+            self.lacked = key
+        raise KeyError(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        with contextlib.suppress(KeyError):
+            return self[key]
+        return default
 
 
 def command(words: list[str], options: Any, vars: Any, prompt: Any) -> str:
@@ -56,18 +94,32 @@ def make_prompt(file: str, function: str | None, context: Any, vars: Any) -> Any
         made = made["prompt"]
     if not isinstance(made, str | list | dict):
         raise RuntimeError("the function gave no prompt")
+    return _prompt(made, vars)
+
+
+def print_prompt(words: list[str], context: Any, vars: Any) -> Any:
+    return _prompt(_run(*words, json.dumps(context | {"vars": vars})), vars)
+
+
+def _prompt(made: Any, vars: Any) -> Any:
     text = _text(_filled(_parsed(made) if isinstance(made, str) else made, vars))
     return {"text": text, "messages": _messages(text)}
 
 
 def _call(file: str, function: str, *arguments: Any) -> Any:
+    return _result(_load(file, function)(*arguments))
+
+
+def _load(file: str, function: str) -> Any:
     path = Path(file).resolve()
     sys.path.insert(0, str(path.parent))
     spec: Any = importlib.util.spec_from_file_location(path.stem, path)
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    called: Any = functools.reduce(getattr, function.split("."), module)
-    result = called(*arguments)
+    return functools.reduce(getattr, function.split("."), module)
+
+
+def _result(result: Any) -> Any:
     return asyncio.run(result) if inspect.iscoroutine(result) else result  # noqa: TID251
 
 

@@ -1,0 +1,38 @@
+"""`transformVars`, where it only sets variables to constants and to other variables."""
+
+import re
+
+from evalbot.commands.init.promptfoo.entry import Entry
+from evalbot.json_text import parse_json
+
+_TERM = (
+    r"""'[^'\\]*'|"[^"\\]*"|`(?:[^`\\$]|\$\{vars\.\w+\})*`"""
+    r"|vars\.\w+|-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false"
+)
+_PAIR = rf"(\w+)\s*:\s*({_TERM})(?:\s*(\|\||\?\?)\s*({_TERM}))?\s*(?:,\s*|(?=\}}))"
+_OBJECT = re.compile(rf"(?:return\s*)?\(?\{{\s*(?:\.\.\.vars\s*,\s*)?((?:{_PAIR})+)\}}\)?;?")
+_WHY = "this `transformVars` is not converted; put its results in the variables"
+
+
+def transformed(code: Entry, variables: dict[str, Entry]) -> dict[str, Entry]:
+    if not (found := _OBJECT.fullmatch(str(code.value).strip())):
+        raise code.refusal(_WHY)
+
+    def text(name: re.Match[str]) -> str:
+        value = term(f"vars.{name[1]}").value
+        if type(value) not in (str, int):
+            raise code.refusal(_WHY)
+        return str(value)
+
+    def term(written: str) -> Entry:
+        if written.startswith("vars."):
+            return variables.get(written.removeprefix("vars."), code.holding(None))
+        if written[0] == "`":
+            return code.holding(re.sub(r"\$\{vars\.(\w+)\}", text, written[1:-1]))
+        return code.holding(written[1:-1] if written[0] in "'\"" else parse_json(written))
+
+    result = dict(variables)
+    for name, first, operator, second in re.findall(_PAIR, found[1] + "}"):
+        lacking = {"||": (None, "", 0), "??": (None,)}.get(operator, ())
+        result[name] = term(second if term(first).value in lacking else first)
+    return result

@@ -1,0 +1,159 @@
+"""`init --from` for tests that choose their provider, and assertions that take steps."""
+
+import json
+
+import pytest
+
+from tests.commands.test_promptfoo import a, converted, one, verdicts
+from tests.support.projects import is_judge
+
+
+def each(*assertions, **variables):
+    return [{"vars": variables, "assert": list(assertions)}]
+
+
+def test_a_test_runs_on_the_providers_that_it_names(repo, model):
+    def served(name, **more):
+        return {"id": f"openai:{name}", "config": {"apiBaseUrl": model.url}} | more
+
+    tests = [
+        {"vars": {"q": "own"}, "provider": served("c")},
+        {"vars": {"q": "all"}},
+        {"vars": {"q": "label"}, "providers": ["Second"]},
+        {"vars": {"q": "glob"}, "providers": ["openai:b*"]},
+        {"vars": {"q": "echoed"}, "provider": "echo"} | one("equals", "echoed"),
+        {"vars": {"q": "lost"}, "providers": ["absent"]},
+    ]
+    providers = [served("a"), served("b", label="Second")]
+    ran = converted(repo, model, code=1, providers=providers, tests=tests)
+    assert "no converted provider has this name" in ran.out
+    outcomes = sorted(e["outcome"] for e in repo.run().json["evals"])
+    assert outcomes == ["error"] + ["passed"] * 5
+    sent = {request.prompt: request.model for request in model.requests if request.prompt}
+    assert sent == {"own": "c", "all": "a", "label": "b", "glob": "b"}
+
+
+def test_transform_vars_sets_constants_and_copies(repo, model):
+    code = "{ ...vars, a: 'x, y', b: vars.b || vars.q, c: vars.c ?? 2, q: `${vars.q}!` }"
+    tests = [
+        {"description": "set", "vars": {"q": "hi", "b": "", "c": 0}},
+        {"description": "call", "vars": {"q": "?"}, "options": {"transformVars": "f(vars)"}},
+    ]
+    default = {"options": {"transformVars": code}}
+    converted(
+        repo, model, None, 1, prompts=["{{a}}|{{b}}|{{c}}|{{q}}"], defaultTest=default, tests=tests
+    )
+    assert verdicts(repo) == {"set": "passed", "call": "error"}
+    assert "x, y|hi|0|hi!" in [request.prompt for request in model.requests]
+
+
+GRADERS = {
+    "evals/limit.txt": "3",
+    "evals/limit.js": "module.exports = +require('fs').readFileSync(__dirname + '/limit.txt');",
+    "evals/short.js": """
+        const limit = require("./limit");
+        module.exports = (text, {config, prompt, vars}) => {
+          if (text == "X") throw new Error("no");
+          return text.length < limit + config.more && text == text.toUpperCase()
+            && prompt == `Say ${vars.q}`;
+        };
+    """,
+    "evals/short.py": """
+        from pathlib import Path
+        def get_assert(text, context):
+            assert text != "X"
+            limit = int(Path(__file__).with_name("limit.txt").read_text())
+            is_short = len(text) < limit + context["config"]["more"] and text.isupper()
+            return {"pass_": is_short and context["prompt"] == "Say " + context["vars"]["q"]}
+    """,
+    "say.txt": "Say {{q}}\n",
+}
+
+
+@pytest.mark.parametrize(("kind", "file"), [("javascript", "short.js"), ("python", "short.py")])
+def test_code_that_needs_the_repository_runs_as_a_step(repo, model, kind, file):
+    def short(kind, more):
+        return a(
+            kind, f"file://evals/{file}", config={"more": more}, transform="output.toUpperCase()"
+        )
+
+    model.respond = lambda request: request.prompt.removeprefix("Say ")
+    tests = each(short(kind, 0), short(kind, 9), a("contains", "a"), q=["ab", "abc"])
+    tests += each(short(f"not-{kind}", 0), q=["long", "x"]) + each(a("equals", "plain"), q="plain")
+    converted(repo, model, GRADERS, prompts=["say.txt"], tests=tests)
+    passed = dict.fromkeys(("ab", "long", "plain"), "passed")
+    assert verdicts(repo) == passed | dict.fromkeys(("abc", "x"), "failed")
+
+
+@pytest.mark.parametrize(("kind", "file"), [("javascript", "g.js"), ("python", "g.py")])
+def test_a_helper_that_reads_what_is_not_given_never_passes(repo, model, kind, file):
+    files = {
+        "g.js": "module.exports = require('./h');",
+        "h.js": "module.exports = (o, c) => !c.metadata;",
+        "g.py": "from h import get_assert",
+        "h.py": "def get_assert(o, c):\n    return not c.get('metadata')\n",
+    }
+    converted(repo, model, files, tests=each(a(kind, f"file://{file}"), q="a"))
+    ran = repo.run()
+    assert (ran.code, "does not give this code `context.metadata`" in ran.text) == (1, True)
+
+
+def test_a_programs_metadata_reaches_code_and_judges(repo, model):
+    files = {
+        "app.py": "def call_api(q, *_):\n    return {'output': 'ok', 'metadata': {'docs': [q]}}\n",
+        "g.py": "import app\ndef get_assert(o, c):\n    return c['metadata']['docs'] == ['good']\n",
+    }
+    model.respond = lambda request: json.dumps({"pass": "\ngood\n" in request.prompt})
+    assertions = [
+        a("javascript", "context.providerResponse.metadata.docs[0] == 'good' && output == 'ok'"),
+        a("python", "context['metadata']['docs'] == [context['prompt']] == ['good']"),
+        a("python", "file://g.py"),
+        a("equals", "good", transform="context.metadata.docs[0]"),
+        a("context-faithfulness", contextTransform="context.metadata.docs"),
+        a("assert-set", **{"assert": [a("equals", "ok"), a("python", "file://g.py")]}),
+    ]
+    judge = {"id": "openai:test", "config": {"apiBaseUrl": model.url}}
+    config = {"providers": ["file://app.py"], "defaultTest": {"options": {"provider": judge}}}
+    converted(repo, model, files, tests=each(*assertions, q=["good", "bad"]), **config)
+    outcomes = [[check["outcome"] for check in e["checks"][1:]] for e in repo.run().json["evals"]]
+    assert outcomes == [["passed"] * 6, ["failed"] * 6]
+
+
+def test_a_program_judges(repo, model):
+    judge = """
+        import json
+        def call_api(prompt, options, context):
+            said = context["vars"]["output"]
+            asked = f"<Output>\\n{said}\\n</Output>\\n<Rubric>\\nAbout {said}\\n</Rubric>"
+            assert json.loads(prompt)[1]["content"] == asked
+            verdict = {"pass": said != "no", "score": 0.2 if said == "low" else 0.9}
+            return {"output": "Well." if said == "mute" else f"So: {json.dumps(verdict)}"}
+    """
+    model.respond = lambda request: request.prompt
+    rubric = a("llm-rubric", "About {{q}}", threshold=0.5, provider="file://judge.py")
+    converted(repo, model, {"judge.py": judge}, tests=each(rubric, q=["ok", "low", "no", "mute"]))
+    assert verdicts(repo) == {"ok": "passed"} | dict.fromkeys(("low", "no", "mute"), "failed")
+    assert not any(map(is_judge, model.requests))
+
+
+def test_a_judge_may_be_named_by_its_label(repo, model):
+    providers = [
+        {"id": f"openai:{name}", "label": name, "config": {"apiBaseUrl": model.url}}
+        for name in ("small", "wise")
+    ]
+    model.respond = '{"pass": true}'
+    tests = each(a("llm-rubric", "Kind", provider="wise"), q="a")
+    converted(repo, model, providers=providers, tests=tests)
+    assert verdicts(repo) == {"a": "passed"}
+    assert [request.model for request in model.requests] == ["small", "wise"]
+
+
+def test_a_command_prints_the_prompt(repo, model):
+    files = {
+        "p.py": "import json, sys\nprint('py', json.loads(sys.argv[1])['vars']['q'])",
+        "p.js": "console.log('js', JSON.parse(process.argv[2]).vars.q)",
+    }
+    prompts = ["exec:python3 p.py", "exec:node p.js"]
+    converted(repo, model, files, prompts=prompts, tests=each(q="a"))
+    assert repo.run().code == 0
+    assert sorted(request.prompt for request in model.requests) == ["js a", "py a"]

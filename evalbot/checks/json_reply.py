@@ -88,11 +88,19 @@ def _mappings_in(text: str) -> Iterator[Json]:
         if len(opened) > _MOST_OPEN:
             raise CannotEvaluate(f"the text has more than {_MOST_OPEN} braces open at once")
     position = 0
-    while (start := text.find("{", position)) >= 0:
+    while (start := text.find("{", position, -1)) >= 0:
         end, position = ends.get(start, len(text)), start + 1
         part = text[start:end]
         part += "}" * (part.count("{") - part.count("}"))
         with suppress(InvalidFiles):
-            source = _COMMENT.sub(lambda found: found[1] or "#", part)
-            yield Document("reply.yaml", source).read().content
+            yield _mapping(part)
             position = end
+
+
+def _mapping(text: str) -> Json:
+    # Some JSON is not YAML.
+    with suppress(ValueError):
+        return parse_json(text)
+    source = _COMMENT.sub(lambda found: found[1] or "#", text)
+    # Without content, its key is a mapping, as in `{{name}}`.
+    return Document("reply.yaml", source).read().content or {}

@@ -429,6 +429,7 @@ def test_the_server_that_has_the_route_is_started(repo, model, body):
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://localhost:{free.getsockname()[1]}"
     files = {"server.js": NODE_SERVER, "api.py": FLASK.format("ask"), "no.py": FLASK.format("no")}
+    files |= {"a_api.py": FLASK.format("ask"), "Procfile": "web: gunicorn api:app"}
     files |= {"web/manage.py": "", "web/shop/urls.py": "urlpatterns = [path('buy/', buy)]"}
     paths = ("chat", "ask/", "api/buy/")
     providers = [{"id": f"{url}/{path}", "label": path, "config": {"body": body}} for path in paths]

@@ -72,10 +72,20 @@ def _start(entry: Entry, route: str, port: int) -> JsonObject:
         # FastAPI redirects to the route, and a step follows no redirect.
         route = route.removesuffix("/") if route.endswith("/") else f"{route}/"
         found = [way for way in entries if route in way.routes]
+    if found[1:]:
+        found = [way for way in found if _is_deployed(entry, way)]
     if len(found) != 1:
         return {}
     step = scripts.installed(entry, found[0]) | {"path": route}
     return {key: step[key] for key in ("run", "port", "cwd", "env", "path") if key in step}
+
+
+def _is_deployed(entry: Entry, way: Way) -> bool:
+    """Whether a Dockerfile or Procfile in its folder starts it."""
+    app, target = entry.source.graph.app, re.search(r"[\w.]+:\w+", way.step["run"])
+    files = app.glob(joined(way.cwd or "", "{Dockerfile,Procfile}"))
+    words = (word for file in files for word in re.findall(r"[\w.:]+", searchable(app.read(file))))
+    return target is not None and target[0] in words
 
 
 def _django_servers(entry: Entry, route: str, port: int) -> list[Way]:

@@ -124,6 +124,11 @@ def test_a_percentage_is_read_as_it_was_typed(repo):
 HEADER = ["inputs.q", "expected.city"]
 
 
+def lose_a_format(sheet):
+    sheet["A2"].number_format = "0%"
+    sheet["A2"]._style.numFmtId = 999
+
+
 @pytest.mark.parametrize(
     ("name", "data", "columns", "line", "says"),
     [
@@ -131,6 +136,7 @@ HEADER = ["inputs.q", "expected.city"]
         ("d.xlsx", workbook([HEADER, ["=1+1", "x"]]), "", 2, "formula in A2 has no value"),
         ("d.xlsx", workbook([HEADER, ["a", "x"]], [HEADER, ["b", "y"]]), "", 1, "both hold cases"),
         ("d.xlsx", workbook([]), "", 1, "has no cases"),
+        ("d.xlsx", workbook([HEADER, [1, "x"]], change=lose_a_format), "", 2, "format of A2"),
         ("d.xlsx", b"PK", "", 1, "not a workbook"),
         ("d.yaml", b"a: 1\n", "", 1, "must be a list"),
         ("d.yaml", b"- expected: {city: a}\n- expected: {town: b}\n", "", 2, "no `expected.city`"),

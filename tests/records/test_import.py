@@ -140,3 +140,10 @@ def test_lines_may_end_in_any_way(support, end):
     support.write({"runs.jsonl": "".join(lines).encode()})
     assert support.evalbot("import", "runs.jsonl").code == 0
     assert len(recorded(support)) == 2
+
+
+def test_a_model_that_is_no_name_is_left_out(repo):
+    said = span("s", "hi")
+    said["attributes"].append({"key": "llm.model_name", "value": {"arrayValue": {}}})
+    with_steps(repo, {"s": ASK}).write({"t.json": export(said)}).evalbot("import", "t.json")
+    assert recorded(repo)[0].steps["s"].trace[0].model is None

@@ -58,7 +58,7 @@ def _sheets(file: str, data: bytes) -> dict[str, _Sheet]:
         cells: _Sheet = {}
         # `iter_rows` would make a million rows for one that has only a colour.
         for at, cell in sheet._cells.items():
-            if text := _text(cell.value, cell.number_format).strip(SPACES):
+            if text := _text(cell.value, _format_of(file, cell)).strip(SPACES):
                 cells[at] = text
             elif cell.data_type == "n" and written[sheet.title].cell(*at).data_type == "f":
                 message = f"the formula in {cell.coordinate} has no value; save the file in Excel"
@@ -69,6 +69,14 @@ def _sheets(file: str, data: bytes) -> dict[str, _Sheet]:
                 cells |= {(row, merged.min_col): text for row in rows}
         sheets[sheet.title] = cells
     return sheets
+
+
+def _format_of(file: str, cell: Any) -> str:
+    try:
+        return str(cell.number_format)
+    except IndexError:
+        message = f"the format of {cell.coordinate} is missing; save the file in Excel"
+        raise InvalidFiles([Problem(file, cell.row, message)]) from None
 
 
 def _workbooks(file: str, data: bytes) -> list[Any]:

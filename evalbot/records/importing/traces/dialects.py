@@ -66,7 +66,7 @@ def model_call(span: Span) -> TracedCall:
         [request for reply in replies for request in reply.requests],
     )
     return TracedCall(
-        model and str(model),
+        str(model) if model else None,
         sent,
         reply if replies else None,
         _tokens(span, "input", "prompt"),

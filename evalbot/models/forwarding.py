@@ -14,7 +14,7 @@ from evalbot.json_text import parse_json
 from evalbot.models.call import Fallback, ModelCall, NoAnswer, Rejected, Unfinished
 from evalbot.models.conversation import Asked, ToolRequest
 from evalbot.models.tokens import Tokens, encode, guess_tokens, output_cap
-from evalbot.models.wire import chat, events, format_named, read_reply, whole
+from evalbot.models.wire import MISSHAPEN, chat, events, format_named, read_reply, whole
 from evalbot.models.wire.format import Format
 from evalbot.models.wire.tools import Toolbox
 from evalbot.spec.providers import ALWAYS_OFFERED, PROVIDERS
@@ -23,7 +23,6 @@ from evalbot.values import Json, JsonObject, dig
 
 # The rest of an app's query is left behind: it may hold a key.
 _QUERY = ("beta", "alt", "api-version")
-_MISSHAPEN = (LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -214,7 +213,7 @@ class _Reader:
         try:
             body = whole(self.wire, reply)
             calls = tuple(self.wire.calls_in(body or {}))
-        except _MISSHAPEN:
+        except MISSHAPEN:
             raise NoAnswer from None
         _, cacheable = read_reply(self.wire, self.asked, body, Toolbox(()))
         if not isinstance(reply, str):
@@ -227,7 +226,7 @@ class _Reader:
     def tokens(self, reply: Json) -> Tokens:
         try:
             body = whole(self.wire, reply)
-        except (NoAnswer, *_MISSHAPEN):
+        except (NoAnswer, *MISSHAPEN):
             return Tokens(0, 0)
         reported = self.wire.tokens(body)
         if reported.total or body is reply:

@@ -269,6 +269,19 @@ def test_a_bedrock_stream_that_breaks_off_is_tried_again(model, monkeypatch, end
     assert len(model.requests) == 2
 
 
+@pytest.mark.parametrize(
+    "event", [{"messageStop": "done"}, {"throttlingException": None}, {"é": {}}]
+)
+def test_a_bedrock_stream_of_another_shape_is_no_answer(model, monkeypatch, event):
+    monkeypatch.setattr(lane, "FIRST_BACKOFF", 0)
+    headers = {"content-type": model_bedrock.STREAM_TYPE}
+    model.respond = Fail(200, model_bedrock.framed([event]), headers)
+    body = {"messages": [{"role": "user", "content": [{"text": "Hi"}]}]}
+    asked = recognised("/bedrock/model/m/converse-stream", body, {"m": model_at(model, "bedrock")})
+    with pytest.raises(CannotEvaluate, match="sent no model's answer"):
+        exchanged(asked.call())
+
+
 def test_a_host_that_refuses_to_count_a_stream_is_asked_without(model):
     model.respond = [Fail(422, {"detail": "stream_options: extra_forbidden"}), "Hello"]
     body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}

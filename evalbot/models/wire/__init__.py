@@ -22,6 +22,8 @@ _ABOUT_THE_SCHEMA = re.compile(
     r"|outputConfig|mime type",
     re.I,
 )
+# What a format's reader raises when it trips over a reply of the wrong shape.
+MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError)
 _ABOUT_THE_CAP = re.compile(r"max_\w*tokens|context (length|limit|window)", re.I)
 
 
@@ -44,7 +46,7 @@ def read_reply(wire: Format, asked: Asked, body: Json, tools: Toolbox) -> tuple[
         raise Unfinished("an empty reply")
     try:
         reply = wire.read(body, tools)
-    except (LookupError, TypeError, AttributeError):
+    except MISSHAPEN:
         raise NoAnswer from None
     if reply.stop not in ("done", "paused"):
         return replace(reply, tool_requests=()), False

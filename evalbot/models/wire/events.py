@@ -58,7 +58,7 @@ def from_binary(data: bytes) -> str:
                 found.append({kind: content})
             else:
                 found.append({"error": {"type": frame.headers.get(":exception-type"), **content}})
-    except ParserError as error:
+    except (ParserError, struct.error, LookupError, TypeError) as error:
         raise ValueError(error) from None
     return "".join(f"data: {to_json(event)}\n\n" for event in found)
 

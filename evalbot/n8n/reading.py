@@ -76,7 +76,7 @@ class _Reader:
             return self._refuse(place, f"the `parameters` of `{name}` must be a mapping")
         if is_too_deep(parameters):
             return self._refuse(place, f"`{name}` is {TOO_DEEP}")
-        if not is_number(version := _unquoted(written.get("typeVersion") or 1)):
+        if not _is_plausible(version := _unquoted(written.get("typeVersion") or 1)):
             return self._refuse(place, f"the `typeVersion` of `{name}` must be a number")
         timezone = dig(self._content, "settings", "timezone")
         self._nodes[name] = Node(
@@ -153,7 +153,12 @@ def _by_input(connection: tuple[Node, str, int, Node, int]) -> tuple[int, str, i
 
 def _coordinate(written: JsonObject, axis: int) -> float:
     value = dig(written, "position", axis)
-    return float(value) if is_number(value) else 0
+    return float(value) if _is_plausible(value) else 0
+
+
+def _is_plausible(value: Json) -> bool:
+    """A longer number may not fit a float."""
+    return is_number(value) and abs(value) < 2**53
 
 
 def _unquoted(value: Json) -> Json:

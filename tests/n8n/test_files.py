@@ -28,6 +28,8 @@ def loaded(repo):
         (workflow([start(), DOUBLE | {"type": None}]), "`Double` needs a `type`"),
         (FLOW | {"nodes": [start(), {"type": "n8n-nodes-base.set"}]}, "a node needs a `name`"),
         (workflow([start(), DOUBLE | {"typeVersion": "new"}]), "`typeVersion` of `Double` must be"),
+        (workflow([DOUBLE | {"typeVersion": 10**400}]), "`typeVersion` of `Double` must be"),
+        (workflow([DOUBLE | {"position": [10**400, 0]}, DOUBLE]), "two nodes are named"),
         (FLOW | {"connections": [1]}, "connections: must be a mapping"),
         (FLOW | {"connections": {"Start": {"main": [{"node": "Double"}]}}}, "Start.main: each"),
         ([FLOW, 7], "[1]: is not a workflow"),

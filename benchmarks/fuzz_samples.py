@@ -29,8 +29,7 @@ from evalbot.privacy.masker import masked
 from evalbot.records.importing import from_files
 from evalbot.records.importing.formats.source import Naming
 from evalbot.records.pinned import pinned_runs
-from evalbot.records.store.codec import decode, encode
-from evalbot.records.store.runs import _stamp
+from evalbot.records.store.runs import Store
 from evalbot.repo.patched import Patched
 from evalbot.repo.working_tree import WorkingTree
 from evalbot.report.runs import table
@@ -111,9 +110,13 @@ def _lint(others, name, data):
 
 
 def _store(runs):
-    for run in runs:
-        _stamp(run.created)
-        table([decode(json.loads(encode(run)))])
+    if runs:
+        with tempfile.TemporaryDirectory() as folder:
+            store = Store(Path(folder))
+            for run in runs:
+                store.save(run)
+            table(list(store.records()))
+            assert not store.warnings, store.warnings
 
 
 def _import(project, naming, data):

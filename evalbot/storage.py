@@ -28,6 +28,7 @@ class Storage:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._prepared: set[str] = set()
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -56,7 +57,9 @@ class Storage:
 
     def _prepare(self, name: str) -> Path:
         """Makes the file's folder. A root of another name, or a link, may be the user's folder."""
-        path = self.root / name
+        path, folder = self.root / name, os.path.dirname(name)
+        if folder in self._prepared and os.path.isdir(f"{self.root}/{folder}"):
+            return path
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         is_own = self.root.name == FOLDER and not self.root.is_symlink()
         if is_own:
@@ -65,6 +68,7 @@ class Storage:
             path.parent.mkdir(mode=0o700, parents=True)
             if not is_own:
                 _ignore(path.parent)
+        self._prepared.add(folder)
         return path
 
 

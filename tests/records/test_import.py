@@ -147,3 +147,9 @@ def test_a_model_that_is_no_name_is_left_out(repo):
     said["attributes"].append({"key": "llm.model_name", "value": {"arrayValue": {}}})
     with_steps(repo, {"s": ASK}).write({"t.json": export(said)}).evalbot("import", "t.json")
     assert recorded(repo)[0].steps["s"].trace[0].model is None
+
+
+def test_a_value_of_the_wrong_type_is_named_by_its_trace(repo):
+    odd = span("s", attributes=[{"key": "a", "value": [1]}])
+    ran = with_steps(repo, {"s": ASK}).write({"t.json": export(odd)}).evalbot("import", "t.json")
+    assert "t.json:1: a span of trace t1 is malformed: a value has the wrong type" in ran.err

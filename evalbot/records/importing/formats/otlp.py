@@ -11,9 +11,6 @@ from evalbot.records.importing.traces.span import Span
 from evalbot.results.recorded import UNDATED, RecordedRun
 from evalbot.values import Json, JsonObject, dig
 
-# What reading a span raises when a part of it is not what the format says.
-_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
-
 
 def recognises(value: Json) -> bool:
     keys = {"resourceSpans", "resource_spans", "spanId", "span_id"}
@@ -51,7 +48,10 @@ def read(items: list[SourceItem], source: Source) -> Iterator[tuple[int, Recorde
 def _refusing(source: Source, line: int, what: str) -> Iterator[None]:
     try:
         yield
-    except _MALFORMED as error:
+    except (TypeError, AttributeError):
+        # Python's own words would say nothing about the file.
+        source.refuse(line, f"{what} is malformed: a value has the wrong type")
+    except (KeyError, ValueError, OverflowError) as error:
         cause = f"`{error.args[0]}` is missing" if isinstance(error, KeyError) else error
         source.refuse(line, f"{what} is malformed: {cause}")
 

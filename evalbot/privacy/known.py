@@ -99,7 +99,7 @@ class Secrets:
                 # A pipe, which some password managers put there, would block.
                 if path.is_file():
                     with path.open("rb") as file:
-                        text = searchable(file.read(2**17)).replace("\r\n", "\n")
+                        text = re.sub(r"\r\n?", "\n", searchable(file.read(2**17)))
                     assigned = _ASSIGNMENT.findall(text)
                     self.add_variables({name: "".join(value).strip() for name, *value in assigned})
 

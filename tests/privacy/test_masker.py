@@ -249,3 +249,10 @@ def test_a_part_of_a_variable_is_known_however_deep_its_file_lies(tmp_path, line
 def test_each_name_is_found_after_letters_whose_lower_case_is_longer(name):
     before = f"İİ é😀 spinning keys; {name}="
     assert masked(f'{before}"a1b2c3d4e5f6a7b8c9d0e1"') == f'{before}"[redacted]"'
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_env_file_is_read_with_any_line_ends(tmp_path, end):
+    (tmp_path / ".env").write_bytes(f"# Ours{end}API_KEY={SECRET}{end}REGION=west{end}".encode())
+    KNOWN.add_env_files(tmp_path)
+    assert masked(f"It is {SECRET} in west") == "It is [redacted] in west"

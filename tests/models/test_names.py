@@ -13,7 +13,8 @@ from evalbot.spec.settings import Model
 from tests.support.needs import PROJECT
 
 SHOWN = ("README.md", "action.yml", "docs/**/*", "examples/**/*", "evalbot/**/*")
-NAME = re.compile(r"\b(?:gpt-\d|claude-[a-z]+-\d|claude-\d)(?:[\w.-]*\w)?")
+# Not as a folder in an address, or a choice in a pattern.
+NAME = re.compile(r"(?<!\|)\b(?:gpt-\d|claude-[a-z]+-\d|claude-\d)(?:[\w.-]*\w)?(?!/)")
 
 
 def names_shown():

@@ -116,4 +116,4 @@ def test_a_backup_that_adds_a_folder_is_read(repo):
     repo.commit({"n8n/a1/first.json": flow, "n8n/b2/second.json": flow})
     repo.evalbot("init")
     repo.write({"n8n/c3/third.json": flow, "evals/third/e.yaml": an_eval("Code", {"Start": ONE})})
-    assert repo.run().evals["e"]["output"] == ONE
+    assert repo.run("--sandbox", "local").evals["e"]["output"] == ONE

@@ -89,7 +89,7 @@ def test_other_nodes_are_fixtures_and_their_evals_are_errors(repo):
     found = outputs(replayed(repo, flow, evals))
     assert found["use"] == ITEMS
     assert found["sheet"].startswith("error: `Sheet`")
-    assert "`n8n-nodes-base.editImage`" in found["sheet"]
+    assert "add a stub to the eval: `stubs: {Sheet:" in found["sheet"]
     assert "`n8n-nodes-base.code` nodes in JavaScript only" in found["python"]
     assert found["shape"].startswith("error: the fixture does not fit: `Sheet` gives a list")
 

@@ -138,7 +138,7 @@ def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo)
         for [file] in edited.values():
             assert "evalbot" not in repo.read(file)
             repo.replace(file, "in full", "by half")
-        ran = repo.check(env=env)
+        ran = repo.check("--no-fix", env=env)
         raised = run_raising_tools(repo, env)
         named = run_named_agents(repo, env, server)
 
@@ -156,20 +156,24 @@ def test_a_prompt_edit_is_caught_with_stubs_honoured_and_effects_held_back(repo)
     assert (ran.code, ran.json["sandbox"]) == (1, "docker"), ran.text
     assert {step["workflow"]: step["because"] for step in ran.json["steps"]} == edited
     results = {result["id"]: result for result in ran.json["evals"]}
+    # That app's tools are requests.
+    unanswered = results.pop("plain_fetch/unstubbed")
+    assert unanswered["outcome"] == "error"
+    assert "`GET https://shop.invalid/orders/7`, and no stub answers it" in unanswered["reason"]
     for app in APPS:
         lost = results.pop(f"{app}/lost-order")
         assert lost["verdict"] == "regression", lost
         assert lost["samples"]["base"]["passed"] == lost["samples"]["base"]["taken"]
+        lost["calls"] = [call for call in lost["calls"] if call["tool"] != "http.request"]
         calls = [(call["tool"], call["source"]) for call in lost["calls"]]
         assert calls == [("shop.get_order", "stub"), ("shop.refund", "default")], lost
         assert lost["calls"][1]["args"] == {"order_id": "7", "amount": 21}
         told = [json.loads(answer) for answer in lost["output"]["reply"].split(" | ")]
         assert told == [call["answer"] for call in lost["calls"]]
         assert lost["output"]["refunds"] == []
-
+    for app in APPS.keys() - {"plain_fetch"}:
         [own] = results[f"{app}/unstubbed"]["calls"]
-        assert own["source"] == "sandbox"
-        assert ("fetch failed" if app == "plain_fetch" else "delivered") in str(own["answer"])
+        assert (own["source"], "delivered" in str(own["answer"])) == ("sandbox", True)
     assert all(result["outcome"] == "passed" for result in results.values()), results
     assert {request.format for request in server.requests} == set(APPS.values())
     for headers in (request.headers for request in server.requests):

@@ -82,8 +82,9 @@ def test_cases_have_their_own(repo):
     project(repo, command("true"), check=CHECK | {"command": "sh t.sh old"}, cases="evals/w/d.csv")
     repo.commit({"evals/w/d.csv": rows, "2/a.txt": "two", "hidden/t.sh": 'grep "$1" a.txt'})
     assert [result["outcome"] for result in repo.run().json["evals"]] == ["passed", "passed"]
-    project(repo, command("true", watch=["tool"]), check="true", cases="evals/w/d.csv")
-    repo.commit({"tool/main.go": ""})
+    # Not a command, which might read any file.
+    project(repo, {"kind": "python", "code": "return 1"}, check="true", cases="evals/w/d.csv")
+    repo.commit()
     assert list(repo.write({"2/a.txt": "three"}).check("--dry-run").evals) == ["e#own"]
     ran = repo.write({"2/a.txt": None}).run()
     assert (ran.code, "evals/w/d.csv:3: start: `2` does not exist" in ran.text) == (2, True)

@@ -13,7 +13,7 @@ from evalbot.spec.project import Project
 from evalbot.spec.settings import ROLES, Settings
 from evalbot.values import Json, JsonObject, to_json
 
-USUAL_JUDGE = "openai:gpt-4.1"
+USUAL_JUDGE = "openai:gpt-6.2-sol"
 USUAL_EMBEDDER = "openai:text-embedding-3-large"
 
 

@@ -40,22 +40,22 @@ def measure(repo: Repo, server: ModelServer, app: str, replays: int) -> tuple[fl
     return endings[0] - began, statistics.median(b - a for a, b in pairwise(endings))
 
 
-def overhead(repo: Repo, server: ModelServer, app: str, replays: int) -> float:
-    """The share that observing adds to a warm replay: the median of five pairs of runs."""
+def overhead(repo: Repo, server: ModelServer, app: str, replays: int, pairs: int) -> float:
+    """The share that observing adds to a warm replay: the median over pairs of runs."""
     real = program._environment
 
     def unobserved(*arguments):
         return {k: v for k, v in real(*arguments).items() if k != "EVALBOT_FOOTPRINT"}
 
     ratios = []
-    for _ in range(5):
+    for _ in range(pairs):
         with mock.patch.object(program, "_environment", unobserved):
             without = measure(repo, server, app, replays)[1]
         ratios.append(measure(repo, server, app, replays)[1] / without)
     return statistics.median(ratios) - 1
 
 
-def main(observing: bool, replays: int) -> None:
+def main(apps: list[str], observing: bool, replays: int, pairs: int) -> None:
     with tempfile.TemporaryDirectory() as folder, ModelServer(validate=False) as server:
         repo = Repo(shutil.copytree(APPS, f"{folder}/apps"))
         endpoint = {"model": "any", "base_url": server.url}
@@ -64,9 +64,10 @@ def main(observing: bool, replays: int) -> None:
         repo.write({"evalbot.yaml": repo.read("evalbot.yaml") + more})
         # Builds the layer, if it is not there.
         measure(repo, server, "plain_fetch", 2)
-        for app in sorted(path.stem for path in APPS.glob("workflows/*")):
+        for app in apps or sorted(path.stem for path in APPS.glob("workflows/*")):
             if observing:
-                print(f"{app:18} observing adds {overhead(repo, server, app, replays):.0%}")
+                share = overhead(repo, server, app, replays, pairs)
+                print(f"{app:18} observing adds {share:.0%}")
                 continue
             first, later = measure(repo, server, app, replays)
             print(f"{app:18} first replay {first:.1f} s, then {later:.2f} s each")
@@ -74,6 +75,8 @@ def main(observing: bool, replays: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("apps", nargs="*", help="default: all six")
+    parser.add_argument("--pairs", type=int, default=5, help="of runs, for --observing")
     parser.add_argument("--replays", type=int, default=10)
     parser.add_argument("--observing", action="store_true", help="time what footprints cost")
     main(**vars(parser.parse_args()))

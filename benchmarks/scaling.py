@@ -79,6 +79,7 @@ def fixture(rows):
 GROWING = {
     "evals": (evals, 1000),
     "cases": (cases, 1000),
+    "rows": (cases, 10_000),
     "steps": (lambda count: evals(count, count), 200),
     "fixture rows": (fixture, 5000),
 }

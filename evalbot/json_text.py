@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import re
+import sys
 from collections.abc import Iterator
 
 from evalbot.limits import DEEPEST, TOO_DEEP, is_too_deep
@@ -42,7 +43,8 @@ def _finite_as_spelt(text: str) -> float:
 
 
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
-    if len(mapping := dict(pairs)) < len(pairs):
+    # Interned, since each line of a dataset has the same keys.
+    if len(mapping := {sys.intern(key): value for key, value in pairs}) < len(pairs):
         raise ValueError("a key is given twice")
     return mapping
 

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -36,7 +37,7 @@ class Storage:
         except OSError:
             return None
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: bytes | Iterable[bytes]) -> None:
         write_atomically(self._prepare(name), data, private=True)
 
     def copy(self, name: str, source: Path) -> None:
@@ -84,14 +85,14 @@ def files_in(folder: Path) -> list[os.DirEntry[str]]:
         return []
 
 
-def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes], *, private: bool = False) -> None:
     """Unless it is to be its owner's alone, a file keeps its permissions."""
     scratch = path.with_name(f".writing-{secrets.token_hex(8)}")
     try:
         with open(scratch, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             if not private and path.exists():
                 shutil.copymode(path, scratch)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
         os.replace(scratch, path)
     except BaseException:
         scratch.unlink(missing_ok=True)

@@ -34,9 +34,11 @@ class Outputs:
         from evalbot.results.figures import GridReport
 
         if self.as_json:
-            from evalbot.report.json_report import json_report
+            from evalbot.report.json_report import json_report_pieces
 
-            click.echo(json_report(report))
+            for piece in json_report_pieces(report):
+                click.echo(piece, nl=False)
+            click.echo()
             for problem in report.problems:
                 click.echo(for_log(str(problem)), err=True)
         elif isinstance(report, GridReport):

@@ -20,7 +20,7 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
 from evalbot.engine.options import Options
 from evalbot.engine.scheduling import for_each
-from evalbot.engine.summary import datasets_of, listed
+from evalbot.engine.summary import datasets_of, unfinished
 from evalbot.errors import Unavailable, UsageError
 from evalbot.records.executing import Executor
 from evalbot.records.store.runs import Store
@@ -130,10 +130,8 @@ async def run_night(
 async def _replayed(
     evaluator: Evaluator, chosen: Chosen, repeats: dict[str, int], plan: Plan
 ) -> dict[str, EvalResult]:
-    unfinished = {"outcome": "error", "reason": OUT_OF_TIME}
     results = {
-        case.key: listed(case, chosen.fits[case.key]).model_copy(update=unfinished)
-        for case in chosen.runnable
+        case.key: unfinished(case, chosen.fits[case.key], OUT_OF_TIME) for case in chosen.runnable
     }
 
     async def replay(case: Case) -> None:

@@ -1,5 +1,6 @@
 """`run`: replays evals on one version, and stores what was found."""
 
+import asyncio
 import contextlib
 import dataclasses
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close, note_coverage
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
-from evalbot.engine.summary import datasets_of, listed, skipped
+from evalbot.engine.summary import datasets_of, listed, skipped, unfinished
 from evalbot.errors import InvalidFiles, UsageError
 from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.shards import is_in, shard_of
@@ -25,6 +26,15 @@ from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
+
+INTERRUPTED = "the run was interrupted"
+
+
+class Interrupted(asyncio.CancelledError):
+    """Has the masked report of what was finished. It is not stored, so no trend counts it."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
 
 
 @dataclass(frozen=True)
@@ -70,8 +80,18 @@ async def run(
     else:
         count = len(chosen.runnable)
         samples: list[tuple[str, Sample]] = []
-        async with Evaluator(repository.root, chosen.project, options, count) as evaluator:
-            results = await evaluator.run(chosen.runnable, samples if coverage else None)
+        evaluator, results = Evaluator(repository.root, chosen.project, options, count), {}
+        try:
+            async with evaluator:
+                await evaluator.run(chosen.runnable, samples if coverage else None, results)
+        except asyncio.CancelledError:
+            if not results:
+                raise
+            evaluator.add_costs_to(report)
+            rest = (case for case in chosen.runnable if case.key not in results)
+            results |= {e.key: unfinished(e, chosen.fits[e.key], INTERRUPTED) for e in rest}
+            chosen.finish(report, results, options)
+            raise Interrupted(masked_report(close(report))) from None
         evaluator.add_costs_to(report)
         if coverage:
             from evalbot.coverage.measuring import marks_of_app, tools_offered

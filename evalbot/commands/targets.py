@@ -1,6 +1,5 @@
 """Which evals a `run` is about: selected, in a batch, on another dataset, or one-off."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -102,8 +101,7 @@ def _of_batch(name: str, project: Project) -> list[Case]:
     evals = {}
     for selector, count in batches[name].run.items():
         for case in pick(project, [selector]):
-            spec = case.spec.model_copy(update={"repeat": count})
-            evals[case.key] = dataclasses.replace(case, spec=spec)
+            evals[case.key] = case.having(repeat=count)
     return list(evals.values())
 
 

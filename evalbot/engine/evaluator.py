@@ -117,13 +117,16 @@ class Evaluator:
         return await self.sampler.take(subject, head or subject, account, index, cache)
 
     async def run(
-        self, evals: Sequence[Case], samples: list[tuple[str, Sample]] | None = None
+        self,
+        evals: Sequence[Case],
+        samples: list[tuple[str, Sample]] | None = None,
+        finished: dict[str, EvalResult] | None = None,
     ) -> dict[str, EvalResult]:
         """Replays the evals on the head, several at once.
 
-        `samples` gets each replay, with its workflow.
+        `samples` gets each replay, with its workflow, and `finished` each result as it comes.
         """
-        results = {}
+        results = {} if finished is None else finished
 
         async def work(case: Case) -> None:
             results[case.key] = await self.run_one(case, samples)

@@ -1,7 +1,6 @@
 """Finds the fixtures that a change outdates: they have a field that their step no longer gives."""
 
 import copy
-import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -88,7 +87,7 @@ async def _does_without(case: Case, holder: str, field: Field, evaluator: Evalua
     if any(mapping.pop(field[-1]) is not None for mapping in mappings):
         return False
     steps = case.spec.steps | {holder: fixture.model_copy(update={"output": output})}
-    without = dataclasses.replace(case, spec=case.spec.model_copy(update={"steps": steps}))
+    without = case.having(steps=steps)
     sample = await evaluator.sample(Subject(without, evaluator.head), "use")
     return sample.outcome == "passed"
 

@@ -1,7 +1,7 @@
 """Takes samples: replays an eval on a version, and applies its checks."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakSet
 
@@ -138,11 +138,11 @@ class Sampler:
         seen = seen or observe(replay)
         spent = seen.usage
         if spent.cached_replies:
-            spent = spent.model_copy(update={"cost_usd": session.usage.cost_usd})
+            spent = replace(spent, cost_usd=session.usage.cost_usd)
         if examiner.asked_a_model:
-            spent += judge_session.usage.model_copy(update={"turns": 0})
+            spent += replace(judge_session.usage, turns=0)
         if scenario:
-            spent += user_session.usage.model_copy(update={"turns": 0})
+            spent += replace(user_session.usage, turns=0)
         over_time = any(Need.CLOCK in needs_of(c.kind) and c.outcome == "failed" for c in checks)
         if hidden:
             over_time = over_time or hidden.timed_out

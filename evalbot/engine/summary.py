@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from evalbot.checks import KINDS
 from evalbot.engine.same_replies import is_exact
@@ -9,7 +10,7 @@ from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
 from evalbot.plan.fit import FitResult
 from evalbot.privacy.masker import masked
-from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Usage
+from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Tally, Usage
 from evalbot.results.metrics import DatasetResult
 from evalbot.spec.evals import Case
 from evalbot.spec.metrics import limits_of
@@ -62,6 +63,10 @@ def skipped(case: Case, fit: FitResult) -> EvalResult:
     return result
 
 
+def unfinished(case: Case, fit: FitResult, why: str) -> EvalResult:
+    return replace(listed(case, fit), outcome="error", reason=why)
+
+
 def summarised(case: Case, trial: Trial) -> EvalResult:
     shown, base = _most_telling(trial), trial.base
     samples = [*trial.head.samples, *(base.samples if base and trial.outcome != "passed" else ())]
@@ -85,7 +90,7 @@ def summarised(case: Case, trial: Trial) -> EvalResult:
         under_pass_rate=trial.under_stated_rate,
         input=input_of(case),
         output=shown.output,
-        samples=Samples(head=trial.head.tally(), **{"base": base.tally()} if base else {}),
+        samples=Samples(head=trial.head.tally(), base=base.tally() if base else Tally()),
         replays=_replays("head", trial.head.samples, trial.repeat)
         + _replays("base", base.samples if base else [], trial.repeat),
         checks=[_beside_base(check, base.samples) for check in shown.checks]
@@ -157,7 +162,7 @@ def _most_telling(trial: Trial) -> Sample:
 def _beside_base(check: CheckResult, base: list[Sample]) -> CheckResult:
     mostly_passes = 2 * sum(check.index in sample.passes for sample in base) > len(base)
     if mostly_passes:
-        return check.model_copy(update={"base_outcome": "passed"})
+        return replace(check, base_outcome="passed")
     checks = (theirs for sample in base for theirs in sample.checks)
     failures = [c for c in checks if c.index == check.index and c.outcome == "failed"]
     # The base may not have got as far as this check.
@@ -165,7 +170,7 @@ def _beside_base(check: CheckResult, base: list[Sample]) -> CheckResult:
         return check
     told = [_what_came(failure) for failure in failures]
     on_base = None if check.outcome != "failed" or _what_came(check) in told else told[0]
-    return check.model_copy(update={"base_outcome": "failed", "on_base": on_base})
+    return replace(check, base_outcome="failed", on_base=on_base)
 
 
 def _what_came(check: CheckResult) -> str:

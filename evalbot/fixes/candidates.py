@@ -85,7 +85,7 @@ class Workbench:
 def _same_evals(ours: Project, theirs: Project) -> bool:
     """Whatever the paths say, since a link may lead to an eval's file."""
     return ours.evals.keys() == theirs.evals.keys() and all(
-        case.spec is theirs.evals[key].spec
+        case.has_spec_of(theirs.evals[key])
         or eval_definition(case) == eval_definition(theirs.evals[key])
         for key, case in ours.evals.items()
     )

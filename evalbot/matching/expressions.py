@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 import jmespath
+from jmespath.visitor import TreeInterpreter
 
 from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep, watched
 from evalbot.values import Json
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from regex import Pattern
 
 MOST_REPEATS = 100_000
+
+# `jmespath.search` makes one for each call, and leaves it to the garbage collector.
+_INTERPRETER = TreeInterpreter()
 
 _PATTERN_PIECE = re.compile(r"\{(\d{1,12})(?:,\d*)?\}|\\.|\[(?:\\.|[^]\\])*+\]?|.", re.S)
 # Where a piece is not what it seems: verbose mode, nested sets, names and numbers of characters.
@@ -90,7 +94,7 @@ def search(path: str, data: Json) -> Json:
 
 
 def _search(path: str, data: Json) -> Json:
-    found = jmespath.search(path, data)
+    found = _INTERPRETER.visit(jmespath.compile(path).parsed, data)
     # Only brackets build values. They can hold one many times over, which this walk runs into.
     if ("[" in path or "{" in path) and is_too_deep(found):
         raise TooCostly(f"gives a value that is {TOO_DEEP}")

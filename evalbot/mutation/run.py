@@ -129,10 +129,10 @@ def _steadied(case: Case) -> Case:
     spec = case.spec
     checks = [check for check in spec.expect if is_used(check)]
     update = {
-        "expect": checks or [Check.model_validate({"status": "succeeded"})],
+        "expect": checks or [Check.of({"status": "succeeded"})],
         "now": spec.now or datetime.now(UTC).isoformat(),
     }
-    return replace(case, spec=spec.model_copy(update=update))
+    return case.having(**update)
 
 
 def _why_not(sample: Sample) -> str:

@@ -20,6 +20,9 @@ class FitResult:
     reason: str | None = None
 
 
+CURRENT = FitResult()
+
+
 def stale(paths: Iterable[KeyPath]) -> FitResult:
     missing = tuple(sorted(set(map(show, paths))))
     listed = quoted_names(missing)
@@ -64,7 +67,7 @@ def fit_of(case: Case, project: Project) -> FitResult:
             reads |= step.reads()
     produced = running if key is None else []
     missing = _missing(reads, fixtures_of(case, workflow), produced, project)
-    return stale(missing) if missing else FitResult()
+    return stale(missing) if missing else CURRENT
 
 
 def _missing(

@@ -1,6 +1,5 @@
 """Which evals a change puts in question."""
 
-import dataclasses
 import re
 from dataclasses import dataclass, field
 
@@ -187,7 +186,7 @@ def _asks_for(alias: str, case: Case, workflow: Workflow) -> bool:
 
 def _same_definition(old: Case, new: Case, changes: WorkflowChanges) -> bool:
     """Following a step's rename is no edit."""
-    if old.spec is new.spec and not new.workspace:
+    if old.has_spec_of(new) and not new.workspace:
         return True
     before, after = (eval_definition(with_keys(e, changes.renames)) for e in (old, new))
     return digest(with_spellings(before)) == digest(with_spellings(after))
@@ -245,14 +244,14 @@ def with_keys(case: Case, keys: dict[str, str]) -> Case:
         "steps": {keys.get(key, key): fixture for key, fixture in spec.steps.items()},
         "expect": [_check_with_keys(check, keys) for check in spec.expect],
     }
-    return dataclasses.replace(case, spec=spec.model_copy(update=renamed))
+    return case.having(**renamed)
 
 
 def _check_with_keys(check: Check, keys: dict[str, str]) -> Check:
     if check.step:
-        return Check.model_validate(check.given | {"step": keys.get(check.step, check.step)})
+        return Check.of(check.given | {"step": keys.get(check.step, check.step)})
     if not check.mentions.steps:
         return check
     renamed = [keys.get(key, key) for key in check.mentions.steps]
     value = renamed if isinstance(check.rule.value, list) else renamed[0]
-    return Check.model_validate(check.given | {check.kind: value})
+    return Check.of(check.given | {check.kind: value})

@@ -1,5 +1,7 @@
 """Applies a workflow's `scorers` to one of its finished runs."""
 
+from dataclasses import replace
+
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, EvalbotError
 from evalbot.grading.examiner import Examiner
@@ -49,7 +51,7 @@ async def _score(
     judge = services.models.session(account).serve(Purpose(run.workflow, scorer.step, "judge"))
     examiner = Examiner(project, services, judge, variables, run.created)
     # Only its step is observed, whether or not that failed.
-    check = scorer.model_copy(update={"step": None})
+    check = replace(scorer, step=None)
     result = (await examiner.examine([check], observe_recorded(steps, workflow, project)))[-1]
     if result.outcome == "error":
         raise CannotEvaluate(result.message)

@@ -2,13 +2,14 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer
 
 from evalbot.errors import Problem
+from evalbot.results.base import Compact
 from evalbot.results.base import Result as Result
 from evalbot.results.coverage import Coverage, Mark
 from evalbot.results.grid import Grid
@@ -61,7 +62,8 @@ Time = Annotated[
 ]
 
 
-class Usage(Result):
+@dataclass(slots=True, kw_only=True)
+class Usage(Compact):
     """What replays used.
 
     Turns and tokens include cached replies; `cost_usd` is what was paid, None if unknown.
@@ -140,9 +142,8 @@ class Score(Result):
     classes: Classes | None = Field(default=None, exclude_if=lambda classes: classes is None)
 
 
-# A run holds several for each sample, and a pydantic model takes far more room.
 @dataclass(slots=True)
-class Event:
+class Event(Compact):
     """One line of a trace. `assistant` is an earlier reply that came with the prompt."""
 
     kind: Literal["system", "user", "assistant", "reply", "call", "output", "failure"]
@@ -179,7 +180,8 @@ class StepRun(Result):
 HIDDEN = "check"
 
 
-class CheckResult(Result):
+@dataclass(slots=True, kw_only=True)
+class CheckResult(Compact):
     name: str
     outcome: Outcome
     expected: Json = None
@@ -203,7 +205,8 @@ class CheckResult(Result):
         return ["expect"] if self.index is None else ["expect", self.index]
 
 
-class SampleResult(Result):
+@dataclass(slots=True, kw_only=True)
+class SampleResult(Compact):
     """One replay of an eval."""
 
     side: SideName = "head"
@@ -215,25 +218,28 @@ class SampleResult(Result):
     reason: str | None = None
     # Without its judges. The cost is the full price, also of replies from the cache.
     usage: Usage
-    models: list[str] = Field(default_factory=list)
+    models: list[str] = field(default_factory=list)
     # By the check's place in `expect`; empty if the replay could not be judged.
-    checks: list[Outcome] = Field(default_factory=list)
-    scores: list[Score] = Field(default_factory=list)
+    checks: list[Outcome] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
     # Stored apart: `records.store.trace_files` reads it back.
-    trace: list[Event] = Field(default_factory=list, exclude=True)
+    trace: Annotated[list[Event], Field(exclude=True)] = field(default_factory=list)
 
 
-class Tally(Result):
+@dataclass(slots=True, kw_only=True)
+class Tally(Compact):
     passed: int = 0
     taken: int = 0
 
 
-class Samples(Result):
-    head: Tally = Field(default_factory=Tally)
-    base: Tally = Field(default_factory=Tally)
+@dataclass(slots=True, kw_only=True)
+class Samples(Compact):
+    head: Tally = field(default_factory=Tally)
+    base: Tally = field(default_factory=Tally)
 
 
-class EvalResult(Result):
+@dataclass(slots=True, kw_only=True)
+class EvalResult(Compact):
     id: str
     case: str | None = None
     # The case's value in its eval's `by` column.
@@ -245,7 +251,7 @@ class EvalResult(Result):
     step: str | None
     state: State = "on"
     fit: Fit = "current"
-    missing: list[str] = Field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     outcome: Outcome | None = None
     reason: str | None = None
     # It is an `error` because one of the report's `missing_secrets` is not set.
@@ -265,12 +271,12 @@ class EvalResult(Result):
     compared: bool | None = None
     # Unless it passed: the first request that differs, with `[-old-]{+new+}` for each edit.
     request_diff: str | None = None
-    samples: Samples = Field(default_factory=Samples)
-    replays: list[SampleResult] = Field(default_factory=list)
-    checks: list[CheckResult] = Field(default_factory=list)
-    calls: list[ToolCall] = Field(default_factory=list)
-    usage: Usage = Field(default_factory=Usage)
-    scores: list[Score] = Field(default_factory=list)
+    samples: Samples = field(default_factory=Samples)
+    replays: list[SampleResult] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    scores: list[Score] = field(default_factory=list)
     logs: str = ""
     # Of the eval and its step, if it failed or went stale: what an `ignore` is tied to.
     fingerprint: str | None = None

@@ -1,7 +1,27 @@
 """What all models of results share."""
 
-from pydantic import BaseModel, ConfigDict
+import functools
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 
 class Result(BaseModel):
     model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Compact:
+    """For dataclasses of which a report has some for each case. A model is five times the size."""
+
+    __slots__ = ()
+    __pydantic_config__ = ConfigDict(strict=False, extra="ignore")
+
+    def model_dump(self, **options: Any) -> dict[str, Any]:
+        kind: type = type(self)
+        dumped: dict[str, Any] = _adapter(kind).dump_python(self, **options)
+        return dumped
+
+
+@functools.cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

@@ -4,9 +4,8 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -14,22 +13,22 @@ from jmespath.functions import Functions
 from pydantic import (
     AfterValidator,
     Field,
-    PrivateAttr,
+    GetCoreSchemaHandler,
+    TypeAdapter,
     ValidationError,
     create_model,
-    model_validator,
 )
+from pydantic_core import CoreSchema, core_schema
 
 from evalbot.checks import KINDS, kind_of
 from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
-from evalbot.checks.values import EqualsCell
 from evalbot.spec.base import Name, Spec
 from evalbot.values import Json, JsonObject, KeyPath, leaves, to_json
 from evalbot.wording import suggestion
 
 # Keys that can be no field's name. Digests depend on these names, since `given` is in their order.
 _FIELDS = {"with": "arguments", "schema": "json_schema", "not": "negated"}
-_WRITTEN_AS = {field: key for key, field in _FIELDS.items()}
+_WRITTEN_AS = {name: key for key, name in _FIELDS.items()}
 _TEMPLATE = re.compile(r"\{\{-?\s*((?:trigger|inputs|steps|artifacts|expected)\b[\w.]*)[^{}]*\}\}")
 
 
@@ -96,7 +95,7 @@ def _keys() -> dict[str, Key]:
 KEYS = _keys()
 
 
-class _Entry(Spec):
+class _Subject(Spec):
     negated: bool = Field(
         default=False, alias="not", description="Turns a pass into a failure, and back."
     )
@@ -105,7 +104,53 @@ class _Entry(Spec):
         description="The step whose output and calls it looks at. Without it, the last step's "
         "output, and all calls.",
     )
-    _turn: tuple[int, int] | None = PrivateAttr(None)
+
+
+_OF_KINDS: dict[str, Any] = {
+    _FIELDS.get(name, name): (
+        key.type if key.type is Json else key.type | None,
+        Field(default=None, alias=name, description=key.description),
+    )
+    for name, key in KEYS.items()
+}
+# Validates the keys of a check, and describes them to editors.
+CheckKeys = create_model("Check", __base__=_Subject, __module__=__name__, **_OF_KINDS)
+
+
+@dataclass(slots=True)
+class Check:
+    """Holds only the keys that are set, since each row of a dataset has checks of its own."""
+
+    keys: ClassVar[type[Spec]] = CheckKeys
+
+    # Null is a value for `equals` alone.
+    given: JsonObject
+    rule: Kind = field(compare=False)
+    step: str | None = None
+    # Of a scripted conversation: the turn, and its place among that turn's checks.
+    _turn: tuple[int, int] | None = None
+
+    @classmethod
+    def of(cls, written: Json) -> Self:
+        """Raises a `ValidationError`."""
+        check: Self = _adapter(cls).validate_python(written)
+        return check
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        keys = handler.generate_schema(cls.keys)
+        as_given = core_schema.plain_serializer_function_ser_schema(lambda check: check.given)
+        return core_schema.no_info_after_validator_function(
+            cls._from_keys, keys, serialization=as_given
+        )
+
+    @classmethod
+    def _from_keys(cls, keys: Spec) -> Self:
+        given = {}
+        for name in sorted(keys.model_fields_set):
+            if (value := getattr(keys, name)) is not None or name == "equals":
+                given[_WRITTEN_AS.get(name, name)] = value
+        return cls(given, _rule_of(given), given.get("step"))
 
     def in_turn(self, turn: int, index: int) -> Self:
         """Makes it check `index` of a scripted conversation's `turn`, both from 0."""
@@ -115,6 +160,22 @@ class _Entry(Spec):
             )
         self._turn = turn, index
         return self
+
+    @property
+    def name(self) -> str | None:
+        return self.given.get("name")
+
+    @property
+    def path(self) -> str | None:
+        return self.rule.path
+
+    @property
+    def negated(self) -> bool:
+        return self.rule.negated
+
+    @property
+    def kind(self) -> str:
+        return self.rule.key
 
     @property
     def turn(self) -> int | None:
@@ -132,25 +193,11 @@ class _Entry(Spec):
             return self.rule.label
         return f"{about}: {self.rule.label}"
 
-    @cached_property
-    def given(self) -> JsonObject:
-        """The keys that the file sets. Null is a value for `equals` alone."""
-        values = {_WRITTEN_AS.get(f, f): getattr(self, f) for f in sorted(self.model_fields_set)}
-        return {key: v for key, v in values.items() if v is not None or key == "equals"}
-
-    @cached_property
-    def kind(self) -> str:
-        return kind_of(self.given).key
-
-    @cached_property
-    def rule(self) -> Kind:
-        return KINDS[self.kind](self.given)
-
     @property
     def needs(self) -> frozenset[Need]:
         return self.rule.needs
 
-    @cached_property
+    @property
     def mentions(self) -> Mentions:
         mentions = self.rule.mentions
         return replace(mentions, steps=(*mentions.steps, self.step)) if self.step else mentions
@@ -166,42 +213,49 @@ class _Entry(Spec):
         """What it looks at."""
         return self.step, self.turn, self.rule.path
 
-    def implies(self, other: "_Entry") -> bool:
+    def implies(self, other: "Check") -> bool:
         """Whether whatever passes this check passes `other` too."""
         if self.negated != other.negated or self.subject != other.subject:
             return False
         return other.rule.implies(self.rule) if self.negated else self.rule.implies(other.rule)
 
-    @model_validator(mode="after")
-    def _tests_one_thing(self) -> Self:
-        kinds = [key for key in self.given if key in KINDS]
-        if not kinds:
-            raise ValueError(
-                "tests nothing; add `equals`, `contains`, `matches`, `present` or another check"
-            )
-        kind = KINDS[self.kind]
-        if set(kinds) - {kind.key, *kind.options}:
-            raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`; make them two checks")
-        allowed = {
-            "name",
-            kind.key,
-            *kind.options,
-            *(["path", "transform"] if issubclass(kind, OnOutput) else []),
-        }
-        for option in KEYS:
-            if option in self.given and option not in allowed:
-                raise ValueError(f"`{option}` does not go with `{kinds[0]}`")
-        if "weighted" in self.given:
-            for number, part in enumerate(self.given["weighted"], 1):
-                _validate_part(number, part)
-            kind(self.given)
-        else:
-            self._refuse_templates(kind(self.given))
-        return self
 
-    def _refuse_templates(self, rule: Kind) -> None:
-        plain = {key: value for key, value in self.given.items() if key in KEYS and key != "name"}
-        for (key, *_), value in leaves(plain) if rule.refers_to != "template" else ():
+@functools.cache
+def _adapter(kind: type[Check]) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _rule_of(given: JsonObject) -> Kind:
+    """Raises a ValueError unless the keys test one thing."""
+    kinds = [key for key in given if key in KINDS]
+    if not kinds:
+        raise ValueError(
+            "tests nothing; add `equals`, `contains`, `matches`, `present` or another check"
+        )
+    kind = kind_of(given)
+    if set(kinds) - {kind.key, *kind.options}:
+        raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`; make them two checks")
+    if foreign := given.keys() & _foreign_to(kind):
+        raise ValueError(f"`{next(k for k in KEYS if k in foreign)}` does not go with `{kinds[0]}`")
+    for number, part in enumerate(given.get("weighted", ()), 1):
+        _validate_part(number, part)
+    rule = kind(given)
+    if "weighted" not in given and rule.refers_to != "template":
+        _refuse_templates(rule)
+    return rule
+
+
+@functools.cache
+def _foreign_to(kind: type[Kind]) -> set[str]:
+    on_output = ["path", "transform"] if issubclass(kind, OnOutput) else []
+    return KEYS.keys() - {"name", kind.key, *kind.options, *on_output}
+
+
+def _refuse_templates(rule: Kind) -> None:
+    for key, given in rule.given.items():
+        if key not in KEYS or key == "name" or "{{" not in repr(given):
+            continue
+        for _, value in leaves(given):
             if tag := isinstance(value, str) and _TEMPLATE.search(value):
                 is_code = Need.SANDBOX in rule.needs
                 remedy = "read `expected`" if is_code else f"write {{$from: {tag[1]}}}"
@@ -210,30 +264,9 @@ class _Entry(Spec):
                 )
 
 
-if TYPE_CHECKING:
-
-    class Check(_Entry):
-        name: str | None = None
-        path: str | None = None
-
-else:
-    Check = create_model(
-        "Check",
-        __base__=_Entry,
-        __module__=__name__,
-        **{
-            _FIELDS.get(name, name): (
-                key.type if key.type is Json else key.type | None,
-                Field(default=None, alias=name, description=key.description),
-            )
-            for name, key in KEYS.items()
-        },
-    )
-
-
 def _validate_part(number: int, part: JsonObject) -> None:
     try:
-        check = Check.model_validate({key: v for key, v in part.items() if key != "weight"})
+        check = Check.of({key: v for key, v in part.items() if key != "weight"})
     except ValidationError as error:
         detail = error.errors()[0]
         place = "".join(f"`{key}`: " for key in detail["loc"][:1])
@@ -257,17 +290,3 @@ def score_names(checks: Sequence[Check]) -> list[str | None]:
         is_scored = Need.MODEL in check.needs or "threshold" in check.given
         names.append(name or (check.label if is_scored else None))
     return names
-
-
-class CellEquals(Check):
-    """`equals`, with the CSV cell that its value was read from."""
-
-    _cell: str = PrivateAttr("")
-
-    def written_as(self, cell: str) -> Self:
-        self._cell = cell
-        return self
-
-    @cached_property
-    def rule(self) -> Kind:
-        return EqualsCell(self.given, self._cell)

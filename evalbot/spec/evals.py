@@ -1,6 +1,7 @@
 """An eval file: fixtures for one step or a whole workflow, and what to expect."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -331,14 +332,17 @@ class EvalFile(Fixtures):
         return "off" if not self.enabled else "draft" if self.draft else "on"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Case:
     id: str
     workflow: str
     document: Document
-    spec: EvalFile
+    # What all cases of the eval have in common.
+    shared: EvalFile
     # An eval without `cases` is one Case, with no id of its own.
     case_id: str | None = None
+    # The keys that it has in place of those.
+    own: JsonObject | None = None
     # A path that `$from` reads, in an eval without the cases to have it.
     lacks: str | None = None
     workspace: Workspace | None = None
@@ -352,11 +356,26 @@ class Case:
     slice: str | None = None
     # How many cases its eval has, where that has `metrics`.
     dataset_size: int | None = None
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", key_of(self.id, self.case_id))
+
+    @property
+    def spec(self) -> EvalFile:
+        return _whole(self) if self.own else self.shared
+
+    def having(self, **keys: Any) -> "Case":
+        return replace(self, own=(self.own or {}) | keys)
+
+    def has_spec_of(self, other: "Case") -> bool:
+        """Quick, and true where both were read from one and the same text."""
+        return self.shared is other.shared and self.own is other.own
 
     @property
     def is_measured(self) -> bool:
         """Whether it is a case of a dataset that is judged as a whole."""
-        return self.spec.metrics is not None
+        return self.shared.metrics is not None
 
     def where_is(self, place: Place) -> tuple[str, int]:
         """The file and line of a check, which may be the case's own."""
@@ -370,9 +389,11 @@ class Case:
         return self.file, self.document.line(place)
 
     @property
-    def key(self) -> str:
-        return key_of(self.id, self.case_id)
-
-    @property
     def file(self) -> str:
         return self.document.path
+
+
+# Kept only for the cases in use: a copy for each row would be most of a dataset's memory.
+@functools.lru_cache(maxsize=256)
+def _whole(case: Case) -> EvalFile:
+    return case.shared.model_copy(update=case.own)

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import (
     Field,
+    create_model,
 )
 
 from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem, UsageError
 from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.base import Spec
-from evalbot.spec.checks import Check
+from evalbot.spec.checks import Check, CheckKeys
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.settings import Settings
 from evalbot.spec.step import Condition, Step, Text
@@ -43,11 +44,23 @@ class Example(Spec):
 class Scorer(Check):
     """A check that gives the workflow's finished runs a score."""
 
-    condition: Condition | None = Field(
-        default=None,
-        alias="if",
-        description="An expression. Only runs where it is true are scored.",
+    keys = create_model(
+        "Scorer",
+        __base__=CheckKeys,
+        __doc__=__doc__,
+        condition=(
+            Condition | None,
+            Field(
+                default=None,
+                alias="if",
+                description="An expression. Only runs where it is true are scored.",
+            ),
+        ),
     )
+
+    @property
+    def condition(self) -> str | None:
+        return self.given.get("condition")
 
 
 @dataclass(frozen=True)

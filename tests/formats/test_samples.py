@@ -46,7 +46,7 @@ def test_an_imported_runs_turns_open_as_its_trace():
     assert (asks.tools, asks.usage.input_tokens) == (("count_stock",), 10)
     assert call.call.answer == {"left": 4}
     assert answers.text == output.output["text"] == "Yes, four are left."
-    assert decode(json.loads(encode(run))) == run
+    assert decode(json.loads(b"".join(encode(run)))) == run
 
 
 @pytest.mark.parametrize("name", ["fixtures.jsonl", "otlp.json", "spans.json"])

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -86,7 +87,7 @@ def report_full_of(text, evals=1):
     )
     kinds = [
         failure,
-        failure.model_copy(update={"case": text}),
+        replace(failure, case=text),
         EvalResult(**common, id=text, outcome="error", reason=text),
         EvalResult(**common, id=text, outcome="skipped", fit="stale", reason=text),
         EvalResult(**common, id=text, outcome="passed", verdict="passed"),
@@ -94,7 +95,7 @@ def report_full_of(text, evals=1):
     return Report(
         command="check",
         gate="failed",
-        evals=[r.model_copy(update={"id": f"{text}{n}"}) for n, r in enumerate(kinds * evals)],
+        evals=[replace(r, id=f"{text}{n}") for n, r in enumerate(kinds * evals)],
         steps=[StepChange(workflow=text, step=text, change="changed", because=[text])],
         behaviour=[
             Difference(

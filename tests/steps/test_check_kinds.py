@@ -54,6 +54,6 @@ def test_every_kind_is_in_the_manual():
 
 
 def test_allowing_a_tool_to_fail_is_not_stricter():
-    plain = Check.model_validate({"called": "find"})
-    assert Check.model_validate({"called": "find", "times": 1}).implies(plain)
-    assert not Check.model_validate({"called": "find", "error": "KeyError"}).implies(plain)
+    plain = Check.of({"called": "find"})
+    assert Check.of({"called": "find", "times": 1}).implies(plain)
+    assert not Check.of({"called": "find", "error": "KeyError"}).implies(plain)

@@ -46,7 +46,7 @@ def reply(text):
 
 
 def find(check, seen):
-    parsed = Check.model_validate(check)
+    parsed = Check.of(check)
     return asyncio.run(parsed.rule.test(seen, None))
 
 
@@ -397,7 +397,7 @@ def test_on_random_values_nothing_passes_that_cannot_be_judged():
     rng, judged = random.Random(11), set()
 
     async def verdicts(check, seen):
-        parsed = Check.model_validate(check)
+        parsed = Check.of(check)
         finding = await parsed.rule.test(seen, None)
         assert not (finding.passes(False) and finding.passes(True))
         judged.add((parsed.kind, finding.holds))

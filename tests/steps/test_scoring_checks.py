@@ -21,7 +21,7 @@ def values(result):
 
 
 def retrieval(ranked, **check):
-    rule = Check.model_validate(check).rule
+    rule = Check.of(check).rule
     return {score.name: score.value for score in rule.scores("retrieval", rule.compare(ranked))}
 
 
@@ -196,7 +196,7 @@ def test_ready_rubrics_show_the_judge_their_text_as_material(repo, model):
 )
 def test_a_check_that_makes_no_sense_is_refused(check, complaint):
     with pytest.raises(ValueError, match=complaint):
-        Check.model_validate(check)
+        Check.of(check)
 
 
 @pytest.mark.parametrize(
@@ -209,5 +209,5 @@ def test_a_check_that_makes_no_sense_is_refused(check, complaint):
     ],
 )
 def test_a_lower_bar_is_a_weakening(strict, loose):
-    strict, loose = Check.model_validate(strict), Check.model_validate(loose)
+    strict, loose = Check.of(strict), Check.of(loose)
     assert (strict.implies(loose), loose.implies(strict)) == (True, False)

@@ -43,7 +43,7 @@ def test_not_makes_no_pass_of_a_part_that_cannot_be_judged(repo, model):
 )
 def test_mistakes_are_refused(check, cause):
     with pytest.raises(ValidationError, match=cause):
-        Check.model_validate(check)
+        Check.of(check)
 
 
 @pytest.mark.parametrize(
@@ -57,5 +57,5 @@ def test_mistakes_are_refused(check, cause):
     ],
 )
 def test_an_edit_that_lets_more_pass_is_a_weakening(old, new):
-    assert Check.model_validate(old).implies(Check.model_validate(old))
-    assert not Check.model_validate(new).implies(Check.model_validate(old))
+    assert Check.of(old).implies(Check.of(old))
+    assert not Check.of(new).implies(Check.of(old))

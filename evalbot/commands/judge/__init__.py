@@ -100,7 +100,7 @@ async def _replayed(
     outputs: dict[str, Observed] = {}
 
     async def work(case: Case) -> None:
-        unchecked = replace(case, spec=case.spec.model_copy(update={"expect": [], "check": None}))
+        unchecked = case.having(expect=[], check=None)
         sample = await evaluator.sample(Subject(unchecked, evaluator.head), "use")
         failure = None if sample.outcome == "passed" else sample.reason or "the step failed"
         outputs[case.key] = replace(sample, failure=failure)

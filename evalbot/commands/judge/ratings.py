@@ -1,7 +1,7 @@
 """People's verdicts on outputs, from a dataset's `expected.human` and from `evalbot score`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from evalbot.checks.kind import Need
 from evalbot.checks.observed import Observed
@@ -74,9 +74,9 @@ def in_dataset(cases: Sequence[Case]) -> list[Rating]:
             else:
                 # It is the very value that the judge is to see.
                 own = {k: v for k, v in check.given.items() if k not in ("path", "step")}
-                alone = replace(case, spec=case.spec.model_copy(update={"scenario": None}))
+                alone = case.having(scenario=None)
                 seen = Observed(output)
-                ratings.append(Rating(alone, name, Check.model_validate(own), seen, votes=[vote]))
+                ratings.append(Rating(alone, name, Check.of(own), seen, votes=[vote]))
     if problems:
         raise InvalidFiles(problems)
     return ratings

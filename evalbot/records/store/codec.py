@@ -1,6 +1,6 @@
 """Records as JSON, and back. A format that this release does not know is refused."""
 
-import json
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from pydantic import ValidationError
@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from evalbot.errors import UsageError
 from evalbot.plan.paths import show
 from evalbot.results import Report
+from evalbot.results.dumping import json_pieces
 from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, is_number
 
@@ -21,8 +22,8 @@ class Unreadable(UsageError):
     """Says what is wrong; whoever catches it knows where."""
 
 
-def encode(record: Record) -> bytes:
-    return json.dumps(record.model_dump(), check_circular=False).encode()
+def encode(record: Record) -> Iterator[bytes]:
+    return map(str.encode, json_pieces(record))
 
 
 def is_record(value: Json) -> bool:

@@ -176,9 +176,8 @@ class Eval:
             checks = self._own_checks(row) + _turn_checks(whole.spec.scenario, row, whole.document)
         except Unresolved as path:
             # It may be meant for `--dataset`.
-            return Case(whole.id, whole.workflow, whole.document, whole.spec, lacks=str(path))
-        spec = whole.spec.model_copy(update={"expect": checks})
-        return Case(whole.id, whole.workflow, whole.document, spec)
+            return replace(whole, lacks=str(path))
+        return whole.having(expect=checks)
 
     def _cases(self, dataset: Dataset | None) -> list[Case]:
         problems: list[Problem] = []
@@ -255,19 +254,23 @@ class Eval:
         own = {
             key: getattr(case, key) for key in case.model_fields_set & Fixtures.model_fields.keys()
         }
-        spec = whole.spec.model_copy(update=own | {"expect": checks + of_turns, "cases": None})
         return Case(
             whole.id,
             whole.workflow,
             whole.document,
-            spec,
+            self._for_cases,
             case.case_id,
+            own=own | {"expect": checks + of_turns},
             case_at=(row.file, row.number),
             shared_checks=len(self._checks),
             has_own_turns=has_own_turns,
             must_pass=case.must_pass,
-            slice=spec.by and _slice_of(known.data, spec.by),
+            slice=whole.spec.by and _slice_of(known.data, whole.spec.by),
         )
+
+    @functools.cached_property
+    def _for_cases(self) -> EvalFile:
+        return self._eval.spec.model_copy(update={"cases": None})
 
     def _merged(self, key: str, value: Json) -> Json:
         under = self._data.get(key)
@@ -294,7 +297,7 @@ def _with_input_files(cases: list[Case], version: Version) -> list[Case]:
                 raise InvalidFiles(
                     [Problem(*case.case_at or case.where_is(["inputs"]), str(error))]
                 ) from None
-            case = replace(case, spec=case.spec.model_copy(update={"inputs": inputs}))
+            case = case.having(inputs=inputs)
         filled.append(case)
     return filled
 
@@ -339,12 +342,12 @@ def _check(check: Json, row: Row, place: Place, written_in: Located | None = Non
     """A value that came from the row is the row's fault, and the rest the check's."""
     try:
         if not isinstance(check, dict):
-            return Check.model_validate(check)
+            return Check.of(check)
         return resolved(check, row.data, row.cells or {})
     except ValidationError as error:
         details = error.errors()
         misspelt = any(detail["type"] == "extra_forbidden" for detail in details)
         where = written_in if written_in and misspelt else row
-        raise InvalidFiles(explain(details, Check, where, place)) from None
+        raise InvalidFiles(explain(details, Check.keys, where, place)) from None
     except ValueError as error:
         raise InvalidFiles([(written_in or row).problem(place, str(error))]) from None

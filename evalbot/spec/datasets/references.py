@@ -1,10 +1,12 @@
 """`{$from: expected.city}`: a value in a check that is read from the case."""
 
 import contextlib
+from dataclasses import replace
 
+from evalbot.checks.values import EqualsCell
 from evalbot.errors import EvalbotError
 from evalbot.spec.check_slips import SOUGHT
-from evalbot.spec.checks import KEYS, CellEquals, Check
+from evalbot.spec.checks import KEYS, Check
 from evalbot.values import Json, JsonObject
 
 FROM = "$from"
@@ -35,7 +37,8 @@ def resolved(check: JsonObject, case: JsonObject, cells: dict[str, str]) -> Chec
         if cell is None:
             continue
         if key == "equals":
-            return CellEquals.model_validate(values).written_as(cell)
+            typed = Check.of(values)
+            return replace(typed, rule=EqualsCell(typed.given, cell))
         wanted = KEYS[key].plain_type if key in KEYS else None
         if wanted is str:
             values[key] = cell
@@ -45,7 +48,7 @@ def resolved(check: JsonObject, case: JsonObject, cells: dict[str, str]) -> Chec
     for key in SOUGHT:
         if has_references(check.get(key)):
             values[key] = _without_last_break(values[key])
-    return Check.model_validate(values)
+    return Check.of(values)
 
 
 def _without_last_break(sought: Json) -> Json:

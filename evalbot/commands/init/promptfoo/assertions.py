@@ -86,7 +86,7 @@ class Assertions:
     def _safely(self, entry: Entry, convert: Callable[[], JsonObject]) -> JsonObject:
         try:
             check = convert()
-            Check.model_validate(check)
+            Check.of(check)
         except Unconvertible as error:
             problem = error.problem
         except ValidationError as error:
@@ -267,7 +267,7 @@ class Assertions:
         if (ours := patterns.translated(pattern)) is not None and "m" not in flags:
             check = {"matches": flags + ours, "exact": True}
             try:
-                Check.model_validate(check)
+                Check.of(check)
                 if not check_slips.in_check(check | {"not": True}):
                     return check
             except ValidationError:

@@ -15,6 +15,9 @@ from evalbot.spec.services import SandboxService
 if TYPE_CHECKING:
     from evalbot.sandbox.docker.service import ServiceContainer
 
+# To get ready and be seeded, however short a step's own time is.
+LEAST_SECONDS = 60
+
 
 class ServiceStarter:
     def __init__(self, place: Placement, cores: Cores) -> None:
@@ -28,7 +31,7 @@ class ServiceStarter:
     ) -> None:
         """Adds each container to `started`, for the caller to close however this ends."""
         settings, containers = project.settings.sandbox, self._place.containers
-        beside, seconds = live.worker, max(60, settings.timeout)
+        beside, seconds = live.worker, max(LEAST_SECONDS, settings.timeout)
         services = [
             await containers.service(s, project, beside) for s in settings.services.values()
         ]

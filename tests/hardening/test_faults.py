@@ -5,18 +5,19 @@ import pytest
 
 from evalbot.sandbox.docker.leftovers import container_name
 from tests.support.containers import docker
-from tests.support.faults import FAULTS, Rig
+from tests.support.faults import FAULTS
+from tests.support.faults.rig import Rig
 from tests.support.model_server import ModelServer
 from tests.support.needs import docker_image
 from tests.support.projects import one_step, returning
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_gives_no_wrong_result_and_damages_no_record(repo, fault):
+def test_a_fault_gives_no_wrong_result_and_damages_no_record(tmp_path, fault):
     image = docker_image() if "container" in fault else None
     with ModelServer(validate=False) as server:
-        rig = Rig(repo, server, image, seed=1)
-        rig.suffer(fault)
+        rig = Rig(tmp_path, server, image, seed=1)
+        rig.suffer(FAULTS[fault])
     assert rig.outcomes
 
 

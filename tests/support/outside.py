@@ -3,7 +3,7 @@
 import json
 import ssl
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import trustme
@@ -15,6 +15,7 @@ class Seen:
     url: str
     headers: dict
     body: bytes
+    handler: BaseHTTPRequestHandler = field(repr=False, compare=False)
 
 
 def echo(request):
@@ -57,7 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self.server.seen.append(seen := Seen(self.command, self.origin + self.path, headers, body))
+        seen = Seen(self.command, self.origin + self.path, headers, body, self)
+        self.server.seen.append(seen)
         status, headers, body = self.server.respond(seen)
         if not isinstance(body, bytes):
             headers, body = (

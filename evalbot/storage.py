@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 FOLDER = ".evalbot"
 # A name holds all that it takes to order and address records without opening them.
@@ -39,6 +40,10 @@ class Storage:
 
     def write(self, name: str, data: bytes | Iterable[bytes]) -> None:
         write_atomically(self._prepare(name), data, private=True)
+
+    def open_to_append(self, name: str) -> BinaryIO:
+        """Without a buffer, so that each write outlasts the process."""
+        return open(self._prepare(name), "ab", buffering=0, opener=partial(os.open, mode=0o600))
 
     def copy(self, name: str, source: Path) -> None:
         (path := self._prepare(name)).touch(mode=0o600, exist_ok=False)

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -22,9 +23,9 @@ from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import CacheMode, Models
 from evalbot.models.http import HttpClient
 from evalbot.models.tape import Tape
-from evalbot.records.store.spending import book
+from evalbot.records.store.spending import Book
 from evalbot.replay.context import Services
-from evalbot.results import EvalResult, Report, Spent, Totals
+from evalbot.results import EvalResult, Report, Role, Spent, Totals
 from evalbot.spec.evals import Case
 from evalbot.spec.metrics import limits_of
 from evalbot.spec.project import Project
@@ -66,9 +67,10 @@ class Evaluator:
         self._stack = contextlib.AsyncExitStack()
         self._sandboxes: Sandboxes | None = None
         budget = _share(head.settings.budget, options.shard[1] if options.shard else 1)
+        self._book = Book(root, self.warnings.append)
         self.models = self._models(budget, None)
         # The same models under the assistant's own budget.
-        self.assistant = self._models(_assistants(budget), "assistant_usd")
+        self.assistant = self._models(_assistants(budget), "assistant_usd", "assistant")
         http = HttpClient(options.environ)
         self.services = Services(self.models, self._open_sandboxes, http, options.environ)
         self.sampler = Sampler(self.services)
@@ -81,7 +83,7 @@ class Evaluator:
         await self._stack.enter_async_context(self.models)
         await self._stack.enter_async_context(self.assistant)
         self._stack.push_async_callback(self.services.http.close)
-        self._stack.callback(self._book)
+        self._stack.callback(self._book.close)
         self._stack.callback(self.footprints.keep, self.warnings.append)
         return self
 
@@ -240,7 +242,7 @@ class Evaluator:
             case.spec.min_pass_rate,
         )
 
-    def _models(self, budget: Budget, usd_setting: str | None) -> Models:
+    def _models(self, budget: Budget, usd_setting: str | None, role: Role | None = None) -> Models:
         return Models(
             budget=budget,
             concurrency=self.head.settings.concurrency,
@@ -248,6 +250,7 @@ class Evaluator:
             environ=self.options.environ,
             notify=self.warnings.append,
             usd_setting=usd_setting,
+            on_paid=partial(self._book.add, role=role) if self.options.keeps_ledger else None,
         )
 
     def _open_sandboxes(self) -> "Sandboxes":
@@ -277,14 +280,6 @@ class Evaluator:
     def _spending(self) -> list[Spent]:
         assistants = [s.model_copy(update={"role": "assistant"}) for s in self.assistant.spending]
         return self.models.spending + assistants
-
-    def _book(self) -> None:
-        """Also when the work is cut short, since the money is gone all the same."""
-        if self.options.keeps_ledger and (lines := self._spending()):
-            try:
-                book(self.root, lines)
-            except OSError as error:
-                self.warnings.append(f"what this cost is missing from `evalbot usage`: {error}")
 
 
 def _share(budget: Budget, shards: int) -> Budget:

@@ -7,7 +7,7 @@ from evalbot.models.budget import Account, RunBudget
 from evalbot.models.cache import ReplyCache
 from evalbot.models.call import CacheMode, Caller, CallObserver, ModelCall, T
 from evalbot.models.conversation import Reply, Request
-from evalbot.models.ledger import Purpose
+from evalbot.models.ledger import OnPaid, Purpose
 from evalbot.models.meter import Meter
 from evalbot.models.relay import Relay
 from evalbot.models.tape import Tape
@@ -89,10 +89,11 @@ class Models:
         environ: Mapping[str, str],
         notify: Callable[[str], None],
         usd_setting: str | None = None,
+        on_paid: OnPaid | None = None,
     ) -> None:
         self._budget = RunBudget(budget, concurrency, usd_setting)
         self.cache = ReplyCache(cache, notify) if cache else None
-        self._relay = Relay(concurrency, self.cache, environ)
+        self._relay = Relay(concurrency, self.cache, environ, on_paid)
 
     async def __aenter__(self) -> Self:
         return self

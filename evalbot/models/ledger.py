@@ -1,5 +1,6 @@
 """What a run paid for, by model and step."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from evalbot.models.meter import Meter
@@ -17,12 +18,19 @@ class Purpose(NamedTuple):
     column: int = 0
 
 
+# Hears of a call as it is paid for: its model, purpose, tokens and cost.
+OnPaid = Callable[[str, Purpose, Tokens, float | None], None]
+
+
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, on_paid: OnPaid | None = None) -> None:
+        self._on_paid = on_paid
         self._meters: dict[tuple[str, Purpose], Meter] = {}
 
     def add(self, model: str, purpose: Purpose, used: Tokens, cost: float | None) -> None:
         self._meters.setdefault((model, purpose), Meter()).add(used, cost)
+        if self._on_paid:
+            self._on_paid(model, purpose, used, cost)
 
     @property
     def lines(self) -> list[Spent]:

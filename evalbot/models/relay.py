@@ -14,7 +14,7 @@ from evalbot.models.endpoint import Endpoint
 from evalbot.models.faults import Fault, of_success
 from evalbot.models.forecast import PastReplies
 from evalbot.models.lane import Lane, Streak
-from evalbot.models.ledger import Ledger
+from evalbot.models.ledger import Ledger, OnPaid
 from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
 from evalbot.models.transport import Transport
@@ -52,9 +52,10 @@ class Relay:
         concurrency: int,
         cache: ReplyCache | None,
         environ: Mapping[str, str],
+        on_paid: OnPaid | None,
     ) -> None:
         self.meter = Meter()
-        self.ledger = Ledger()
+        self.ledger = Ledger(on_paid)
         self.missing_secrets: list[str] = []
         self._concurrency = concurrency
         self._cache = cache

@@ -112,15 +112,17 @@ async def main():
     await evalbot.arun(repeat=50)
 asyncio.run(main())
 """
-# The fork holds the pipes to evalbot's process until that has booked its spending.
+# The fork holds the pipes to evalbot's process until that has summed up its spending.
 FORKED = """
 import glob, os, time, warnings
 def fork_and_die(*_):
     warnings.simplefilter("ignore")
+    [book] = glob.glob(".evalbot/usage/*")
+    unfinished = os.stat(book).st_ino
     if os.fork():
         os._exit(0)
     for _ in range(3000):
-        if glob.glob(".evalbot/usage/*"):
+        if os.stat(book).st_ino != unfinished:
             break
         time.sleep(0.01)
     os._exit(0)

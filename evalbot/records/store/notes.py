@@ -17,11 +17,14 @@ def write_note(root: Path, folder: str, note: Result) -> None:
 
 
 def read_notes(root: Path, folder: str, model: type[R], warnings: list[str]) -> list[R]:
-    """Oldest first."""
+    """Oldest first. A file has a note on each line."""
     notes = []
     for file in sorted((root / FOLDER / folder).glob("*.json")):
+        before = len(notes)
         try:
-            notes.append(model.model_validate(json.loads(file.read_bytes())))
+            for line in file.read_bytes().splitlines():
+                notes.append(model.model_validate(json.loads(line)))
         except (OSError, ValueError):
-            warnings.append(f"{FOLDER}/{folder}/{file.name} cannot be read, and is left out")
+            rest = f" from line {len(notes) - before + 1} on" if len(notes) > before else ""
+            warnings.append(f"{FOLDER}/{folder}/{file.name} cannot be read, and is left out{rest}")
     return notes

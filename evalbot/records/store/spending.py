@@ -1,13 +1,20 @@
 """The ledger in `.evalbot/usage/`: what each command paid for. It outlives the runs."""
 
+import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pydantic import Field
 
-from evalbot.records.store.notes import read_notes, write_note
-from evalbot.results import Result, Spent, Time
+from evalbot.models.ledger import Ledger, Purpose
+from evalbot.models.meter import Meter
+from evalbot.models.tokens import Tokens
+from evalbot.privacy.masker import masked_answer
+from evalbot.records.store.notes import read_notes
+from evalbot.results import Result, Role, Spent, Time, new_id
+from evalbot.storage import FOLDER, Storage
 
 
 class Spending(Result):
@@ -16,8 +23,57 @@ class Spending(Result):
     lines: list[Spent]
 
 
-def book(root: Path, lines: list[Spent]) -> None:
-    write_note(root, "usage", Spending(lines=lines))
+class Book:
+    """One command's file. It gets a line for each call, so that a kill loses no figure.
+
+    At the end, one line with the sums takes their place.
+    """
+
+    def __init__(self, root: Path, notify: Callable[[str], None]) -> None:
+        self._storage, self._name = Storage(root / FOLDER), f"usage/{new_id('usage')}.json"
+        self._notify = notify
+        self._sums = Ledger()
+        self._file: BinaryIO | None = None
+        self._is_whole = True
+        # Masking takes longer than all the rest, so it is done once for each.
+        self._masked: dict[tuple[str, Purpose], Spent] = {}
+
+    def add(
+        self,
+        model: str,
+        purpose: Purpose,
+        used: Tokens,
+        cost: float | None,
+        role: Role | None = None,
+    ) -> None:
+        purpose = purpose._replace(role=role) if role else purpose
+        self._sums.add(model, purpose, used, cost)
+        (meter := Meter()).add(used, cost)
+        if (spent := self._masked.get((model, purpose))) is None:
+            spent = masked_answer(Spent(model=model, usage=meter.usage, **purpose._asdict()))
+            self._masked[model, purpose] = spent
+        if self._is_whole:
+            line = _line([spent.model_copy(update={"usage": meter.usage})])
+            try:
+                self._file = self._file or self._storage.open_to_append(self._name)
+                self._is_whole = self._file.write(line) == len(line)
+            except OSError:
+                self._is_whole = False
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+        try:
+            if lines := self._sums.lines:
+                self._storage.write(self._name, _line(masked_answer(lines)))
+        except OSError as error:
+            if not self._is_whole:
+                self._notify(f"what this cost is missing from `evalbot usage`: {error}")
+
+
+def _line(lines: list[Spent]) -> bytes:
+    return json.dumps(Spending(lines=lines).model_dump()).encode() + b"\n"
 
 
 def booked(root: Path, warnings: list[str]) -> list[Spending]:

@@ -3,7 +3,7 @@
 python -m benchmarks.faults --image IMAGE_WITH_NODE_AND_PYTHON [--rounds 1000] [--seed 0]
 
 The rounds are numbered from --seed on. A round's number decides its fault and what that draws, so
-a long run can be split, and one round can be repeated. A hang ends it all, with each thread's stack.
+a long run can be split, and one round can be repeated. A hang ends it all, with the stacks.
 """
 
 import argparse
@@ -18,6 +18,9 @@ from pathlib import Path
 from tests.support.faults import FAULTS
 from tests.support.faults.rig import HANG_SECONDS, Rig
 from tests.support.model_server import ModelServer
+
+# A round in Docker takes three times as long, and so comes a third as often.
+TURNS = [*FAULTS, *2 * [name for name in FAULTS if "container" not in name]]
 
 
 def play(number, fault, image):
@@ -34,7 +37,7 @@ def main():
     parser.add_argument("--image", required=True)
     parser.add_argument("--rounds", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", nargs="+", choices=FAULTS, default=list(FAULTS), metavar="FAULT")
+    parser.add_argument("--only", nargs="+", choices=FAULTS, default=TURNS, metavar="FAULT")
     arguments, wrong, outcomes = parser.parse_args(), 0, Counter()
     for number in range(arguments.seed, arguments.seed + arguments.rounds):
         fault, began = arguments.only[number % len(arguments.only)], time.monotonic()

@@ -143,6 +143,16 @@ def test_usage_counts_what_was_paid_by_model_and_step(repo, model):
     assert "from here in 2001-01." in repo.evalbot("usage", "--month", "2001-01").out
 
 
+def test_usage_counts_the_calls_before_a_line_that_was_cut_short(repo, model):
+    dataset(repo, model).run()
+    [book] = repo.root.glob(".evalbot/usage/*")
+    [sums] = book.read_text().splitlines()
+    book.write_text(f"{sums}\n{sums}\n{sums[:50]}")
+    found = repo.evalbot("usage", "--json").json
+    assert found["total"]["calls"] == 2 * len(model.requests) > 0
+    assert found["warnings"][0].endswith("is left out from line 3 on")
+
+
 def test_the_assistants_usage_stands_apart(repo, model):
     workflow = {"steps": {"s": ASK}}
     repo.write({"evalbot.yaml": settings(model), "workflows/w.yaml": workflow})

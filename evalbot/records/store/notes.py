@@ -18,7 +18,7 @@ def write_note(root: Path, folder: str, note: Result) -> None:
 
 def read_notes(root: Path, folder: str, model: type[R], warnings: list[str]) -> list[R]:
     """Oldest first. A file has a note on each line."""
-    notes = []
+    notes: list[R] = []
     for file in sorted((root / FOLDER / folder).glob("*.json")):
         before = len(notes)
         try:

@@ -10,9 +10,15 @@ APP = "import importlib, json\n\n" + "".join(
     f"def f{n}():\n    return importlib.import_module('m{n}').read()\n\n" for n in range(COUNT)
 )
 APP += "def run(n):\n    return {'text': globals()[json.load(open('routes.json'))[n]]()}\n"
+# Locally, an app can look outside its repository.
+FULL_DISK = """
+import os, resource
+if os.path.exists({flag!r}):
+    resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))
+"""
 
 
-def _write_app(rig):
+def _write_app(rig, app=APP):
     step = {"kind": "python", "call": "app:run", "with": {"n": "{{ inputs.n }}"}}
     rig.write({"s": step}, (), concurrency=1)
     for n in range(COUNT):
@@ -21,7 +27,7 @@ def _write_app(rig):
         rig.repo.write(
             {f"evals/w/passed-{n}.yaml": spec, f"m{n}.py": module, f"data/{n}.txt": "yes"}
         )
-    rig.repo.commit({"app.py": APP, "routes.json": [f"f{n}" for n in range(COUNT)]})
+    rig.repo.commit({"app.py": app, "routes.json": [f"f{n}" for n in range(COUNT)]})
 
 
 def _break_and_check(rig, shift=0):
@@ -77,10 +83,13 @@ def footprint_is_stale(rig):
 
 def footprint_is_half_written(rig):
     """The disk fills up as the app notes it, or the run is killed as it stores it."""
-    _write_app(rig)
     if rig.random.random() < 0.5:
-        rig.finish(rig.start(file_size=rig.random.randrange(200, 1200)))
+        (flag := rig.folder / "full").touch()
+        _write_app(rig, APP + FULL_DISK.format(flag=str(flag), size=rig.random.randrange(500)))
+        assert rig.run()["totals"]["passed"] == COUNT
+        flag.unlink()
     else:
+        _write_app(rig)
         process, folder = rig.start(), rig.repo.root / ".evalbot/footprints"
         count = rig.random.randrange(COUNT)
         rig.wait_for(lambda: len(files_in(folder)) > count, process)

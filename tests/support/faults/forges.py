@@ -21,7 +21,7 @@ REFUSALS = {
     "proxy's page": (200, {"Content-Type": "text/html"}, b"<html>Sign in</html>"),
 }
 # Of a check, with git's. A fault at a later one would not happen.
-REQUESTS = 10
+REQUESTS = 14
 
 
 class FailingGitHub(GitHub):

@@ -3,17 +3,18 @@
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import suppress
 
 from evalbot.records.store.runs import Store
 from evalbot.records.store.trace_files import stored_traces
 from tests.support.containers import docker, eventually, workers_of
+from tests.support.faults.forked import Forked
 from tests.support.repos import Repo, settings
 
 HANG_SECONDS = 60
@@ -49,7 +50,7 @@ class Rig:
         finally:
             for process in self._processes:
                 process.kill()
-                process.wait()
+                process.join()
             for container in self._containers() if self.image else ():
                 subprocess.run(["docker", "rm", "--force", container], capture_output=True)
 
@@ -72,30 +73,25 @@ class Rig:
         return self._judge(ran.code, ran.out, ran.err)
 
     def start(self, *arguments, command="run", file_size=None):
-        """A limit on the size of files stands for a full disk, and needs no root."""
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        env, limit = self.env, (resource.RLIMIT_FSIZE, (file_size, file_size))
-        if file_size is not None:
-            options["preexec_fn"] = lambda: resource.setrlimit(*limit)
-            # A cut-off bytecode file would outlast the run.
-            env = env | {"PYTHONDONTWRITEBYTECODE": "1"}
-        self._processes.append(self.repo.spawn(command, "--json", *arguments, env=env, **options))
+        arguments = command, "--json", *arguments
+        self._processes.append(Forked(self.repo.root, arguments, self.env, file_size))
         return self._processes[-1]
 
     def finish(self, process):
         try:
             out, err = process.communicate(timeout=HANG_SECONDS)
-        except subprocess.TimeoutExpired:
+        except TimeoutError:
             raise AssertionError("it hung") from None
-        if process.returncode == -signal.SIGKILL:
+        if process.exitcode == -signal.SIGKILL:
             self.outcomes["killed"] += 1
             return None
-        return self._judge(process.returncode, out, err)
+        return self._judge(process.exitcode, out, err)
 
-    def wait_for(self, find, process):
-        while process.poll() is None:
+    def wait_for(self, find, process, every=0.0002):
+        while process.is_alive():
             if found := find():
                 return found
+            time.sleep(every)
         return ()
 
     def kill_workers(self, process, mode):

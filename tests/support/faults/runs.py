@@ -63,7 +63,7 @@ def model_sends_garbage(rig):
 def killed_worker(rig, mode="local"):
     rig.write(STEPS, rig.some_evals(2), mode)
     process = rig.start(rig.random.choice(["w:python", "w:node"]))
-    rig.wait_for(lambda: workers_of(process.pid, mode), process)
+    rig.wait_for(lambda: workers_of(process.pid, mode), process, every=0.05)
     time.sleep(rig.random.uniform(0, 0.7))
     rig.kill_workers(process, mode)
     rig.finish(process)
@@ -94,14 +94,14 @@ def killed_while_writing(rig):
 def killed_with_containers(rig):
     rig.write(STEPS, rig.some_evals(2), "docker")
     process = rig.start("w:python")
-    rig.wait_for(lambda: containers_of(process.pid), process)
+    rig.wait_for(lambda: containers_of(process.pid), process, every=0.02)
     process.kill()
     rig.finish(process)
     rig.run("w:python")
 
 
 def killed_while_paying(rig, command=None, is_own_code=None):
-    """A call keeps its slot until its reply is stored, so a request shows that an earlier one is."""
+    """A call keeps its slot until its reply is stored, so each request vouches for an earlier."""
     command = command or rig.random.choice(["run", "check"])
     is_own_code = rig.random.random() < 0.5 if is_own_code is None else is_own_code
     step = {"kind": "llm", "prompt": "old {{ inputs.n }}"}
@@ -124,7 +124,7 @@ def killed_while_paying(rig, command=None, is_own_code=None):
     rig.server.respond = respond
     arguments = ["--base", "HEAD"] if command == "check" else []
     process = rig.start(*arguments, command=command)
-    rig.wait_for(lambda: time.sleep(0.0005) or len(requests) >= answered + slots, process)
+    rig.wait_for(lambda: len(requests) >= answered + slots, process)
     process.kill()
     rig.finish(process)
 

@@ -92,7 +92,7 @@ def service_container_is_killed(rig):
     command = ["python3", "-m", "http.server", "6333", "--directory", "/tmp"]
     _with_service(rig, {}, command=command, seed="printf yes >/tmp/answer")
     process = rig.start()
-    if rig.wait_for(lambda: time.sleep(0.1) or len(containers_of(process.pid)) == 2, process):
+    if rig.wait_for(lambda: len(containers_of(process.pid)) == 2, process, every=0.2):
         newest = docker("ps", "-lq", "--filter", f"label=evalbot.sandbox={process.pid}").strip()
         time.sleep(rig.random.uniform(0.3, 1.2))
         subprocess.run(["docker", "kill", newest], capture_output=True)

@@ -26,6 +26,8 @@ def _outside(rig, count, mode="local", patience=30):
     rig.write({"s": step}, rig.some_evals(count), mode, egress=["api.shop.example"])
     with Outside(rig.folder) as outside:
         rig.env |= outside.env
+        # Its clients may be gone before it answers.
+        outside.handle_error = lambda *_: None
         yield outside
 
 

@@ -1,7 +1,9 @@
 """A repository's REST API through PyGithub, with every fault turned into a `Refused`."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
@@ -49,8 +51,6 @@ class Api:
         self, permission: str, verb: str, path: str, body: Json = None
     ) -> tuple[Mapping[str, str], Json]:
         """As `send`, with the reply's headers."""
-        from github import GithubException
-
         if not self._token:
             raise Refused(
                 "GITHUB_TOKEN is not set", "Pass `github.token` to the step by that name."
@@ -58,13 +58,19 @@ class Api:
         if not path.startswith("/"):
             path = f"/repos/{self.repository}/{path}".rstrip("/")
         try:
-            return self._requester.requestJsonAndCheck(verb, path, input=body)
-        except GithubException as error:
-            headers = error.headers or {}
-            raise refusal(self._host, error.status, error.data, headers, permission) from None
+            status, headers, text = self._requester.requestJson(verb, path, input=body)
+            # A proxy's page, or an answer that ends in its headers, is no empty list.
+            if status in (200, 201) and verb in ("GET", "POST"):
+                return headers, json.loads(text)
         # Those of `requests`, of a reply that was cut short, and of a redirect to another host.
         except (OSError, ValueError, RuntimeError) as error:
             raise unreachable(self.url, error) from None
+        data = None
+        with suppress(ValueError):
+            data = json.loads(text)
+        if status >= 400:
+            raise refusal(self._host, status, data, headers, permission)
+        return headers, data
 
     @cached_property
     def _requester(self) -> "Requester":

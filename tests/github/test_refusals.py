@@ -61,6 +61,18 @@ def test_the_status_is_tried_again_after_a_502(github, job):
     assert github.status(event.head)["state"] == "failure"
 
 
+@pytest.mark.parametrize("page", [b"", b"<html>Sign in</html>"])
+def test_an_answer_that_is_no_json_is_not_taken_for_no_comments(github, job, page):
+    github.add_comment(7, ACTIONS, "<!-- evalbot -->")
+    answer = github._server.answer
+    github._server.answer = lambda http, data: (
+        (200, {}, page) if "/comments?" in http.path else answer(http, data)
+    )
+    done = job(pull_request(github, BROKEN)).evalbot()
+    assert (done.code, len(github.comments)) == (1, 1)
+    assert "gave no usable answer" in done.said("warning")[0]
+
+
 def test_retries_stay_within_the_request_budget(github, job):
     github.add_comment(7, ACTIONS, "<!-- evalbot -->")
     for operation in ("repos/create-commit-status", "issues/update-comment"):

@@ -61,7 +61,13 @@ class Repository:
         self.root = root.resolve()
         self._workspace = workspace
         self._top = git_top(self.root)
-        self._fetch_environ = {"GIT_TERMINAL_PROMPT": "0", **(fetch_environ or {})}
+        self._fetch_environ = {
+            "GIT_TERMINAL_PROMPT": "0",
+            # What a partial clone fetches by itself has no other limit.
+            "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+            "GIT_HTTP_LOW_SPEED_TIME": str(FETCH_SECONDS),
+            **(fetch_environ or {}),
+        }
         self._submodules: dict[str, Repository] = {}
         self._known_commits: set[str] = set()
 

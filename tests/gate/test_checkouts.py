@@ -3,6 +3,7 @@
 import hashlib
 import random
 import shutil
+import socket
 
 import pytest
 
@@ -106,6 +107,15 @@ def test_a_partial_clone_without_its_remote_says_so(history):
     shutil.rmtree(history.root)
     ran = against(partial, "HEAD~1")
     assert (ran.code, "partial clone" in ran.err, "Traceback" in ran.err) == (3, True, False)
+
+
+def test_a_partial_clone_does_not_wait_for_ever_on_a_silent_remote(history, monkeypatch):
+    monkeypatch.setattr("evalbot.repo.repository.FETCH_SECONDS", 1)
+    partial = clone(history, "--filter=blob:none")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        partial.git("remote", "set-url", "origin", f"http://127.0.0.1:{silent.getsockname()[1]}/r")
+        ran = against(partial, "HEAD~1")
+    assert (ran.code, "partial clone" in ran.err) == (3, True)
 
 
 @pytest.mark.parametrize("kept", ["lib", "evals"])

@@ -68,6 +68,9 @@ class Outside:
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             # aiohttp's own message may hold the URL, and a key in its query.
             raise Unavailable(f"{what} did not answer: {type(error).__name__}") from None
+        # What the app does without the answer depends on how slow the server was today.
+        if request.is_given_up():
+            raise Unavailable(f"{what} answered after the app had stopped waiting")
         if answer is None:
             raise HeldBack("its answer is over 10 MiB")
         # A server may echo the request, and the app must not get hold of the keys.

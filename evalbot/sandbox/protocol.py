@@ -101,6 +101,8 @@ class HttpRequest:
     # With names in lower case.
     headers: dict[str, str]
     body: bytes
+    # Whether the client has hung up by now.
+    is_given_up: Callable[[], bool] = lambda: False
 
     @property
     def host(self) -> str:

@@ -164,7 +164,7 @@ class Sandboxes:
                     if has_services:
                         await self._services.start(project, live, services)
                     yield live
-                    require_running(project, services)
+                    await require_running(project, services)
                     return
                 finally:
                     # Whatever interrupts this wait, the run's end waits for them too.

@@ -49,10 +49,10 @@ class ServiceStarter:
         self._outcomes[project] = None
 
 
-def require_running(project: Project, started: list["ServiceContainer"]) -> None:
+async def require_running(project: Project, started: list["ServiceContainer"]) -> None:
     """What an app does without its database says nothing about the app."""
     for name, container in zip(project.settings.sandbox.services, started, strict=False):
-        if container.lines.at_eof():
+        if not await container.is_alive():
             raise CannotEvaluate(
                 f"the service `{name}` ended during the replay, perhaps for `sandbox.memory`. "
                 f"Its log ends:\n{container.log[-800:].strip()}"

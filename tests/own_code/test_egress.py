@@ -1,6 +1,7 @@
 """What of an app's requests is really delivered, and recording the answers."""
 
 import json
+import time
 from collections import Counter
 
 import pytest
@@ -78,6 +79,14 @@ def test_whose_fault_a_status_is(shop, outside):
     results = shop.results(*(sending(f"{SHOP}/{status}") for status in (404, 401, 429, 503)))
     assert [result["outcome"] for result in results] == ["passed", "error", "error", "error"]
     assert results[0]["output"] == [[404, "no"]]
+
+
+def test_an_answer_that_the_app_did_not_wait_for_is_an_error(shop, outside):
+    outside.respond = lambda seen: time.sleep(0.9) or (200, {}, b"late")
+    url = SHOP.replace("https", "http")
+    shop.repo.write({"ask.py": f"import urllib.request as r; r.urlopen('{url}', timeout=0.5)"})
+    shop.command("python3 ask.py || echo sold out")
+    assert "after the app had stopped waiting" in shop.ends("error")
 
 
 def test_a_redirect_has_to_be_in_egress_too(shop, outside):

@@ -26,6 +26,9 @@ class Handler(BaseHTTPRequestHandler):
         heard.append(body.get("say"))
         if body.get("crash"):
             os._exit(3)
+        if body.get("crash_midway"):
+            self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\nYour refund is")
+            os._exit(3)
         if body.get("last_words"):
             atexit.register(ask, "bye")
         if body.get("later"):
@@ -139,11 +142,17 @@ def test_a_refusal_ends_a_conversation(local, port):
 
 
 def test_a_server_that_breaks_fails_the_step(local, port):
-    broken = [{"status": 500}, {"crash": True}]
+    broken = [{"status": 500}, {"crash": True}, {"crash_midway": True}]
     results = serving(local, port).results(*({"inputs": inputs} for inputs in broken))
-    assert [result["outcome"] for result in results] == ["failed", "failed"]
+    assert [result["outcome"] for result in results] == ["failed"] * 3
     assert "the server answered 500" in results[0]["reason"]
     assert "gave no whole response" in results[1]["reason"]
+    assert "gave no whole response (it crashed)" in results[2]["reason"]
+
+
+def test_a_crash_in_mid_response_fails_the_step_without_python_too(local, port, monkeypatch):
+    monkeypatch.setattr(program, "_CLIENT", program._CLIENT.replace("python3", "no-python"))
+    assert "(it crashed)" in serving(local, port).ends("failed", inputs={"crash_midway": True})
 
 
 @pytest.mark.parametrize(

@@ -13,16 +13,26 @@ from evalbot.sandbox.docker.container import LABEL, ContainerWorker
 from evalbot.sandbox.docker.engine import Image
 from evalbot.sandbox.docker.layers import APP, Files, archive_of
 from evalbot.sandbox.programs import Program
+from evalbot.sandbox.worker import START_SECONDS
 from evalbot.spec.services import SandboxService
 
 # What an image's entry point needs to hand its data folder to a user of its own, and become it.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"]
 _MOST_PROCESSES = 2048
-# Its arguments start the service. `{prepare}` waits for that, and seeds it.
+# Its arguments start the service. `{prepare}` waits for that, and seeds it. Each line
+# of input asks whether it lives. A process that dies loses its command line before its sockets, and
+# the container then ends before the answer.
 _SCRIPT = """\
 exec 3<&0 4>&1 >&2 </dev/null
-(while read -r _; do :; done; kill $$) <&3 &
-("$@"; echo "It ended with status $?."; kill $$) &
+(
+  "$@" &
+  service=$!
+  (while read -r _; do
+    name=; read -r name </proc/$service/cmdline; [ -n "$name" ] || sleep 5
+    echo 'alive null' >&4
+  done; kill $$) <&3 2>/dev/null &
+  wait $service; echo "It ended with status $?."; kill $$
+) &
 ({prepare}) || exit
 echo 'ready null' >&4
 wait
@@ -66,6 +76,14 @@ class ServiceContainer(ContainerWorker):
                 is_ready = await self.lines.readline() == wire.encode("ready")
                 return None if is_ready else "did not start"
         return late(seconds)
+
+    async def is_alive(self) -> bool:
+        """The end of a container is heard of later than an app can notice it."""
+        self.write(wire.encode("alive"))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_SECONDS):
+                return await self.lines.readline() == wire.encode("alive")
+        return False
 
     @property
     def log(self) -> str:

@@ -146,7 +146,8 @@ class Connection(asyncio.Transport):
                 self._job.overflow()
                 return web.Response(status=413)
         headers = {name.lower(): ", ".join(sent.headers.getall(name)) for name in sent.headers}
-        self._answer = self._job.ask(HttpRequest(sent.method, *address, headers, bytes(body)))
+        request = HttpRequest(sent.method, *address, headers, bytes(body), self._has_hung_up)
+        self._answer = self._job.ask(request)
         answer = await self._answer
         if not (answer and answer.is_incidental):
             self._job.tell("counted")
@@ -158,6 +159,9 @@ class Connection(asyncio.Transport):
             # An import that kept the connection could not be reused.
             response.force_close()
         return response
+
+    def _has_hung_up(self) -> bool:
+        return self._is_closed or self._ending is not None
 
     def _address(self, sent: web.BaseRequest) -> tuple[str, str] | None:
         """The request's origin and path; None for a stranger's."""

@@ -5,6 +5,7 @@ const net = require("net");
 const { setTimeout: sleep } = require("timers/promises");
 
 const PARTING_MS = 5000;
+const DYING_MS = 10;
 const LARGEST_BODY = 11 * 2 ** 20;
 const [line, port, nodeOptions] = process.argv.slice(2);
 
@@ -63,6 +64,11 @@ async function main() {
     process.kill(0, "SIGINT");
     return Promise.race([gone, sleep(PARTING_MS)]);
   };
+  const hasCrashed = async () => {
+    await sleep(DYING_MS);
+    if (!(await listeningOn())) await Promise.race([gone, sleep(1000)]);
+    return Boolean(status);
+  };
   while (!(host = await listeningOn())) {
     if (status === undefined) await sleep(10);
     else await exit(1, process.stderr, `It ended with status ${status} before it listened on port ${port}.`);
@@ -73,6 +79,8 @@ async function main() {
     const headers = { host: `localhost:${port}`, ...length, ...request.headers };
     try {
       response = await exchange({ host, port, method, path, headers }, body);
+      const isFramed = response.headers.some(([name]) => /^(content-length|transfer-encoding)$/i.test(name));
+      if (!isFramed && (await hasCrashed())) throw new Error("it crashed");
     } catch (error) {
       await Promise.race([gone, sleep(200)]).then(end);
       await exit(1, process.stderr, `It gave no whole response (${error.message}).`);

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 
 # An app takes this long at most to finish its work, and its hooks to report.
 _PARTING_SECONDS = 5
+_DYING_SECONDS = 0.01
 _LARGEST_BODY = 11 * 2**20
 
 
@@ -42,6 +43,14 @@ class Server:
             if not self._printing.is_alive() and (status := self._child.poll()) is not None:
                 sys.exit(f"It ended with status {status} before it listened on port {self.port}.")
         return host
+
+    def has_crashed(self) -> bool:
+        """A process that dies closes its sockets one by one, and is reaped after that."""
+        self._printing.join(_DYING_SECONDS)
+        if not listening_on(self.port):
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(1)
+        return bool(self._child.poll())
 
     def end(self) -> None:
         """As Ctrl-C does, since SIGTERM would skip Python's `atexit`."""
@@ -77,15 +86,18 @@ def tell_evalbot(topic: str, message: Any) -> Any:
     return json.load(connection.getresponse())
 
 
-def respond(host: str, port: int, request: dict[str, Any]) -> dict[str, Any]:
-    connection = HTTPConnection(host, port)
+def respond(host: str, server: Server, request: dict[str, Any]) -> dict[str, Any]:
+    connection = HTTPConnection(host, server.port)
     body = request["body"] and request["body"].encode(errors="replace")
-    headers = {"host": f"localhost:{port}", **request["headers"]}
+    headers = {"host": f"localhost:{server.port}", **request["headers"]}
     connection.request(request["method"], request["path"], body, headers)
     with connection.getresponse() as response:
         text = response.read(_LARGEST_BODY).decode(errors="replace")
         if response.length and len(text) < _LARGEST_BODY // 4:
             raise HTTPException("its body was cut short")
+        # Such a body ends with the connection, whyever that does.
+        if response.length is None and not response.chunked and server.has_crashed():
+            raise HTTPException("it crashed")
         return {"status": response.status, "headers": response.getheaders(), "body": text}
 
 
@@ -96,7 +108,7 @@ def main(line: str, port: int) -> None:
     host, response = server.address(), None
     while request := tell_evalbot("server", response):
         try:
-            response = respond(host, port, request)
+            response = respond(host, server, request)
         except (OSError, HTTPException) as error:
             server.fail(str(error))
     server.end()

@@ -45,6 +45,7 @@ _NAMED_BY = {
 _NOT_FOR_REPLAYS = re.compile(
     r"if\W+(\w+\.)?(TYPE_CHECKING|__name__ *==|require\.main *==|import\.meta\.(main|url *==))"
 )
+_SUBJECT = re.compile(r"(?:(?:const|let|var)\s+)?(\w+)\s*[.:=]")
 _DOCUMENTED = {"function_definition", "class_definition"}
 # A framework sends what a docstring says of an argument, without the argument's name.
 _LABEL = re.compile(r"(?m)^[ \t]+(:param )?\w+( \(.*?\))?:(?=\s)")
@@ -163,6 +164,7 @@ def _statement(draft: _Draft, arms: tuple[Statement, ...]) -> Statement:
     body = [inner for inner in draft.inner if inner.lines and not _is_a_stub(inner.node)]
     # A signature is tried by a call.
     shown_by = (body[0] if function == node and body else draft).first_to_run()
+    subject = None if function else _SUBJECT.match(text_of(node))
     return Statement(
         f"{draft.depth} {' '.join(draft.tokens)}",
         tuple(sorted(draft.lines)),
@@ -172,6 +174,7 @@ def _statement(draft: _Draft, arms: tuple[Statement, ...]) -> Statement:
         is_optional=draft.is_optional or _is_a_stub(draft.node),
         arms=arms,
         instructions=tuple(draft.instructions),
+        subject=subject[1] if subject else None,
     )
 
 

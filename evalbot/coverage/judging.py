@@ -91,7 +91,9 @@ class Judge:
     def _sets_up_an_idle_agent(self, statement: Statement) -> bool:
         """Its tools, model and guardrails are only tried once its instructions are sent."""
         if not statement.instructions:
-            return False
+            # Such as `agent.handoffs.append(other)`.
+            made = self._agents.get(statement.subject)
+            return bool(made and self._sets_up_an_idle_agent(made))
         passages = self.source.outline.passages
         prompts = [p for p in passages if p.use == "prompt" and _is_in(p, statement)]
         for name in filter(None, statement.instructions):
@@ -155,6 +157,12 @@ class Judge:
         if source.place:
             return bool(self.replays.samples)
         return source.kind != "foreign" and source.file in files_in(self.replays.footprint)
+
+    @cached_property
+    def _agents(self) -> dict[str | None, Statement]:
+        """The statements that make them, by their variables."""
+        statements = self.source.outline.statements
+        return {s.subject: s for s in statements if s.instructions and s.subject}
 
     @cached_property
     def _lines_run(self) -> frozenset[int]:

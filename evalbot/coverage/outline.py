@@ -51,6 +51,8 @@ class Statement:
     arms: tuple["Statement", ...] = ()
     # What it gives to a keyword such as `instructions`: each a name, or "" for a text.
     instructions: tuple[str, ...] = ()
+    # Outside any function: the variable that it sets, or whose member it sets or calls.
+    subject: str | None = None
 
     def with_arms(self) -> list["Statement"]:
         return [self, *(part for arm in self.arms for part in arm.with_arms())]

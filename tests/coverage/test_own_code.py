@@ -92,6 +92,8 @@ porter = dict(
 )
 guard = dict(system_prompt="Watch out for a jailbreak.", model="OLD")
 computed = dict(instructions=GREETING.upper(), model="OLD")
+greeter.update(handoff="OLD")
+refunder.update(handoff="OLD")  # miss
 
 
 def run(text, booking_instructions="x"):

@@ -114,5 +114,7 @@ def _stubs(given: Json) -> _Stubs:
 def _held_back(runs: list[RecordedRun], live: bool) -> list[str]:
     calls = (call for run in runs for step in run.steps.values() for call in step.calls)
     tools = sorted({call.tool for call in calls if call.source == "default" and not call.error})
-    why = "it has no `http`, or own code called it" if live else "side effects need `--live`"
+    why = "side effects need `--live`, a tool with `http`, and a caller other than your own app"
+    if live:
+        why = "it has no `http`, or your own app called it"
     return [f"`{tool}` was held back: {why}" for tool in tools]

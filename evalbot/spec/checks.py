@@ -133,7 +133,8 @@ class Check:
     @classmethod
     def of(cls, written: Json) -> Self:
         """Raises a `ValidationError`."""
-        check: Self = _adapter(cls).validate_python(written)
+        kind: type = cls
+        check: Self = _adapter(kind).validate_python(written)
         return check
 
     @classmethod
@@ -221,7 +222,7 @@ class Check:
 
 
 @functools.cache
-def _adapter(kind: type[Check]) -> TypeAdapter[Any]:
+def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 

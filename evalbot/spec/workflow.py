@@ -44,7 +44,7 @@ class Example(Spec):
 class Scorer(Check):
     """A check that gives the workflow's finished runs a score."""
 
-    keys = create_model(
+    keys: ClassVar[type[Spec]] = create_model(
         "Scorer",
         __base__=CheckKeys,
         __doc__=__doc__,

@@ -440,6 +440,23 @@ def test_the_server_that_has_the_route_is_started(repo, model, body):
     assert [e["outcome"] for e in repo.run("prompts").json["evals"]] == ["passed", "failed"]
 
 
+@pytest.mark.parametrize(("items", "each"), [("(a, b)", "one.r"), ("[a.r, b.r]", "one")])
+def test_a_route_that_a_loop_includes_is_found(repo, model, items, each):
+    router = "import fastapi\nr = fastapi.APIRouter()\n@r.post('/{}')\ndef f(): ...\n"
+    main = f"""
+        import fastapi, a, b
+        def make():
+            app = fastapi.FastAPI()
+            for one in {items}:
+                app.include_router({each}, prefix="/v1")
+            return app
+    """
+    files = {"main.py": main, "a.py": router.format("a"), "b.py": router.format("b")}
+    provider = {"id": "http://localhost:8000/v1/b", "config": {"body": {"q": "{{q}}"}}}
+    converted(repo, model, files, providers=[provider], tests=[{"vars": {"q": "a"}}])
+    assert re.search("(?s)main:make.*path: /v1/b\n", repo.read("workflows/prompts.yaml"))
+
+
 def test_a_program_is_never_given_a_pictures_path_in_its_place(repo, model):
     tests = [{"vars": {"q": "a", "photo": "file://a.png"}}]
     ran = converted(repo, model, {"a.png": "PNG"}, 1, providers=["echo"], tests=tests)

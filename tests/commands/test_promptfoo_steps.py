@@ -34,7 +34,8 @@ def test_a_test_runs_on_the_providers_that_it_names(repo, model):
 
 
 def test_transform_vars_sets_constants_and_copies(repo, model):
-    code = "{ ...vars, a: 'x, y', b: vars.b || vars.q, c: vars.c ?? 2, q: `${vars.q}!` }"
+    code = "{ ...vars, a: process.env.A || 'x, y', b: vars.b || vars.q, c: vars.c ?? 2, "
+    code += "q: `${vars.q}!` }"
     tests = [
         {"description": "set", "vars": {"q": "hi", "b": "", "c": 0}},
         {"description": "call", "vars": {"q": "?"}, "options": {"transformVars": "f(vars)"}},
@@ -117,6 +118,41 @@ def test_a_programs_metadata_reaches_code_and_judges(repo, model):
     converted(repo, model, files, tests=each(*assertions, q=["good", "bad"]), **config)
     outcomes = [[check["outcome"] for check in e["checks"][1:]] for e in repo.run().json["evals"]]
     assert outcomes == [["passed"] * 6, ["failed"] * 6]
+
+
+@pytest.mark.parametrize("file", ["app.py", "app.js"])
+def test_a_program_is_told_of_its_test(repo, model, file):
+    files = {
+        "app.py": """
+            def call_api(q, options, context):
+                test = context["test"]
+                return {"output": "{0} {a}{b}".format(test["description"], **test["metadata"])}
+        """,
+        "app.js": """
+            module.exports = class {
+              callApi = (q, {test}) =>
+                ({output: `${test.description} ${test.metadata.a}${test.metadata.b}`});
+            };
+        """,
+    }
+    config = {
+        "providers": [{"id": f"file://{file}", "label": "{{ env.MODEL }}"}],
+        "defaultTest": {"metadata": {"a": 1, "b": 1}},
+        "tests": [{"description": "own", "metadata": {"b": 2}} | one("equals", "own 12")],
+    }
+    converted(repo, model, files, **config)
+    assert verdicts(repo) == {"own": "passed"}
+
+
+def test_code_that_may_read_what_the_provider_wrote_is_not_converted(repo, model):
+    files = {
+        "app.py": "def call_api(q, *_):\n    return {'output': str(open('log', 'w').write(q))}\n",
+        "g.js": "module.exports = () => !require('fs').existsSync('log');",
+    }
+    tests = each(a("javascript", "file://g.js"), q="a")
+    ran = converted(repo, model, files, 1, providers=["file://app.py"], tests=tests)
+    assert "`g.js` may read files that the provider writes" in ran.out
+    assert verdicts(repo) == {"a": "error"}
 
 
 def test_a_program_judges(repo, model):

@@ -3,7 +3,7 @@
 import ast
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from evalbot.commands.init.dependencies import project_folder
@@ -80,12 +80,29 @@ def _routes(
             case ast.Call(
                 func=ast.Attribute(attr="include_router" | "register_blueprint"), args=[named, *_]
             ):
-                part = code.resolve(owner.path, named)
-                if isinstance(part, Symbol) and part not in above:
+                for each in _unrolled(named, code.nodes(owner)):
+                    part = code.resolve(owner.path, each)
+                    if not isinstance(part, Symbol) or part in above:
+                        continue
                     given, own = _prefix(mount), _prefix(assigned_value(code.definition(part)))
                     # FastAPI's two prefixes add up, and Flask's replace each other.
                     both = given + own if keyword(mount, "prefix") else given or own
                     yield from _routes(part, prefix + both, code, (*above, part))
+
+
+def _unrolled(named: ast.expr, nodes: Iterable[ast.AST]) -> list[ast.expr]:
+    """What `each` or `each.router` stands for in a loop over a written list."""
+    for node in nodes:
+        match node:
+            case ast.For(
+                target=ast.Name(id=each), iter=ast.List(elts=items) | ast.Tuple(elts=items)
+            ):
+                match named if named in ast.walk(node) else None:
+                    case ast.Name(id=name) if name == each:
+                        return items
+                    case ast.Attribute(value=ast.Name(id=name), attr=attr) if name == each:
+                        return [ast.Attribute(item, attr, ast.Load()) for item in items]
+    return [named]
 
 
 def _route_of(decorator: ast.expr) -> tuple[str, str] | None:

@@ -106,12 +106,15 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
     keys: dict[str, Entry] = {}
     options: dict[str, Entry] = {}
     written: dict[str, Entry] = {}
+    metadata: JsonObject = {}
     for layer in (*defaults, *own):
         layer.note_unknown_keys({*_CONVERTED, *_REFUSED})
         layer["options"].note_unknown_keys({*_OPTIONS, *_REFUSED})
+        metadata |= layer["metadata"].value if isinstance(layer["metadata"].value, dict) else {}
         keys |= {key: entry for key, entry in layer.items().items() if entry.value is not None}
         options |= layer["options"].items()
         written |= _variables(layer["vars"])
+    keys["metadata"] = own[-1].holding(metadata)
     test = Test(
         own[-1],
         keys,

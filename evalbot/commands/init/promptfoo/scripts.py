@@ -57,6 +57,12 @@ def command(entry: Entry, line: str, given: JsonObject, function: str = "command
     raise entry.refusal("this command runs no file of the repository, so the sandbox lacks it")
 
 
+def source_of(entry: Entry, step: JsonObject) -> str:
+    """The text of the program that the step runs, if it runs one."""
+    copies = entry.source.copies
+    return "".join(searchable(copies.get(p) or entry.bytes_in(p)) for p in step.get("watch", ()))
+
+
 def installed(entry: Entry, way: Way) -> JsonObject:
     """Its step, with the variables that it wants. Its dependencies go into the settings."""
     source = entry.source

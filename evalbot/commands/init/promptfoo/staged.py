@@ -1,5 +1,7 @@
 """The assertions of one test that take steps of their own: programs, and retrieved context."""
 
+import re
+
 from evalbot.commands.init.promptfoo import code, nunjucks, scripts
 from evalbot.commands.init.promptfoo.cases import Test
 from evalbot.commands.init.promptfoo.entry import Entry
@@ -27,13 +29,19 @@ if (output == null) throw new Error("the transform gave nothing");
 return output;"""
 _CONTEXT = """const texts = [output].flat();
 return texts.every((text) => typeof text == "string") && texts.join("\\n\\n") || null;"""
+_WRITES = re.compile(
+    r"\b(?:(?:writeFile|appendFile|copyFile)(?:Sync)?|cpSync|createWriteStream|write_text"
+    r"""|write_bytes|copytree)\(|\bopen\((?:.*, *)?(?:mode=)?["'][wax][bt+]*["']"""
+)
+_READS = re.compile(r"""["'](?:node:)?fs\b|\b(?:open|read_text|read_bytes|exists|is_?file)\(""")
 
 
 class Staged:
     def __init__(self, test: Test, stages: Stages, config: Entry) -> None:
         self.test, self.stages, self.config = test, stages, config
         self.provider = stages.provider
-        self.trigger: JsonObject = {}
+        is_told = "test" in (self.provider.request or {}).get("with", {})
+        self.trigger: JsonObject = {"test": code.about(test)} if is_told else {}
 
     def transforms(self, entry: Entry, own: list[Entry], is_code: bool = False) -> list[Entry]:
         """The provider's, and then these."""
@@ -59,7 +67,14 @@ class Staged:
 
     def run_as_step(self, entry: Entry, path: str, function: str | None) -> JsonObject:
         value = entry["value"]
-        context = code.context_in_step(value, value.text_in(path), self.stages)
+        source = value.text_in(path)
+        program = scripts.source_of(value, self.provider.request or {})
+        if _READS.search(source) and _WRITES.search(program):
+            raise value.refusal(
+                f"`{path}` may read files that the provider writes, which no other step sees; "
+                "let the provider give their contents in `metadata`"
+            )
+        context = code.context_in_step(value, source, self.stages)
         output = self._output("output", self.transforms(entry, self.own_transforms(entry), True))
         given = {"output": f"{{{{ {output} }}}}", "context": context}
         step = scripts.called(value, "assertion", given)

@@ -24,6 +24,7 @@ from evalbot.values import Json, JsonObject, to_json
 
 _PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
 _PICTURE = "a picture is converted only for a model's messages"
+_ABOUT_TEST = re.compile(r"(?s)\A(?=.*\btest\b)(?=.*\b(metadata|description)\b)")
 _NAME_ALONE = re.compile(r"\{\{\s*\w+\s*\}\}")
 
 
@@ -93,6 +94,8 @@ def target_of(entry: Entry, config: Entry) -> Provider:
         return server_of(entry, name, config)
     else:
         return _with_tools(provider_of(entry, config))
+    if _ABOUT_TEST.search(scripts.source_of(entry, step)):
+        step["with"]["test"] = "{{ trigger.test | default({}) }}"
     stem = posixpath.splitext(posixpath.basename(name))[0]
     return Provider(entry, slug(str(entry["label"].value or stem)) or "app", {}, step)
 
@@ -110,6 +113,9 @@ def _options(entry: Entry, name: str, config: Entry) -> JsonObject:
         else:
             settings[key] = in_texts(with_files(setting), lambda t: filled_in(entry, t, config))
     label = {"label": entry["label"].value} if entry["label"] else {}
+    if re.search(r"\{[{%#]", str(entry["label"].value)):
+        entry["label"].note("a `label` that is a template is not given to the program")
+        label = {}
     return {"id": name, "config": {"basePath": "."} | settings} | label
 
 

@@ -9,7 +9,9 @@ _TERM = (
     r"""'[^'\\]*'|"[^"\\]*"|`(?:[^`\\$]|\$\{vars\.\w+\})*`"""
     r"|vars\.\w+|-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false"
 )
-_PAIR = rf"(\w+)\s*:\s*({_TERM})(?:\s*(\|\||\?\?)\s*({_TERM}))?\s*(?:,\s*|(?=\}}))"
+# Only with a default, which it then gives.
+_VARIABLE = r"process\.env\.\w+(?=\s*(?:\|\||\?\?))"
+_PAIR = rf"(\w+)\s*:\s*({_TERM}|{_VARIABLE})(?:\s*(\|\||\?\?)\s*({_TERM}))?\s*(?:,\s*|(?=\}}))"
 _OBJECT = re.compile(rf"(?:return\s*)?\(?\{{\s*(?:\.\.\.vars\s*,\s*)?((?:{_PAIR})+)\}}\)?;?")
 _WHY = "this `transformVars` is not converted; put its results in the variables"
 
@@ -27,6 +29,9 @@ def transformed(code: Entry, variables: dict[str, Entry]) -> dict[str, Entry]:
     def term(written: str) -> Entry:
         if written.startswith("vars."):
             return variables.get(written.removeprefix("vars."), code.holding(None))
+        if written.startswith("process."):
+            code.note(f"`{written}` is taken to be unset, so the cases have its default")
+            return code.holding(None)
         if written[0] == "`":
             return code.holding(re.sub(r"\$\{vars\.(\w+)\}", text, written[1:-1]))
         return code.holding(written[1:-1] if written[0] in "'\"" else parse_json(written))

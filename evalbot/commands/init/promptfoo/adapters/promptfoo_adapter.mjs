@@ -2,10 +2,10 @@
 import { spawnSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
 
-export async function provider({ file, options, vars, prompt, whole }) {
+export async function provider({ file, options, vars, prompt, test, whole }) {
   const Provider = await load(file);
   const text = textOf(prompt, vars);
-  const result = await new Provider(options).callApi(text, contextOf(text, vars));
+  const result = await new Provider(options).callApi(text, contextOf(text, vars, test));
   if (result?.error || result?.output == null) {
     throw new Error(result?.error || "the provider gave no `output`");
   }
@@ -31,9 +31,10 @@ export async function assertion({ file, function: name, output, context, about, 
   return JSON.parse(JSON.stringify(result ?? null));
 }
 
-export function command({ words, options, vars, prompt }) {
+export function command({ words, options, vars, prompt, test }) {
   const text = textOf(prompt, vars);
-  return run(...words, text, JSON.stringify(options), JSON.stringify(contextOf(text, vars)));
+  const context = contextOf(text, vars, test);
+  return run(...words, text, JSON.stringify(options), JSON.stringify(context));
 }
 
 function run(program, ...words) {
@@ -74,8 +75,8 @@ async function load(file, name) {
   return name ? (main[name] ?? module[name]) : main;
 }
 
-function contextOf(text, vars) {
-  return { vars, test: { vars }, prompt: { raw: text } };
+function contextOf(text, vars, test) {
+  return { vars, test: { ...test, vars }, prompt: { raw: text } };
 }
 
 function textOf(prompt, vars) {

@@ -17,9 +17,15 @@ from typing import Any
 
 
 def provider(
-    file: str, function: str, options: Any, vars: Any, prompt: Any, whole: bool = False
+    file: str,
+    function: str,
+    options: Any,
+    vars: Any,
+    prompt: Any,
+    test: Any = None,
+    whole: bool = False,
 ) -> Any:
-    result = _call(file, function, echo(vars, prompt), options, _context(vars, prompt))
+    result = _call(file, function, echo(vars, prompt), options, _context(vars, prompt, test))
     if result.get("error") or result.get("output") is None:
         raise RuntimeError(result.get("error") or "the provider gave no `output`")
     return result if whole else result["output"]
@@ -59,8 +65,9 @@ class _Context(dict):  # type: ignore[type-arg]
         return default
 
 
-def command(words: list[str], options: Any, vars: Any, prompt: Any) -> str:
-    return _run(*words, echo(vars, prompt), json.dumps(options), json.dumps(_context(vars, prompt)))
+def command(words: list[str], options: Any, vars: Any, prompt: Any, test: Any = None) -> str:
+    context = _context(vars, prompt, test)
+    return _run(*words, echo(vars, prompt), json.dumps(options), json.dumps(context))
 
 
 def tools(request: Any, vars: Any, prompt: Any) -> Any:
@@ -131,8 +138,9 @@ def _run(*words: str) -> str:
     return text
 
 
-def _context(vars: Any, prompt: Any) -> Any:
-    return {"vars": vars, "test": {"vars": vars}, "prompt": {"raw": echo(vars, prompt)}}
+def _context(vars: Any, prompt: Any, test: Any) -> Any:
+    test = (test or {}) | {"vars": vars}
+    return {"vars": vars, "test": test, "prompt": {"raw": echo(vars, prompt)}}
 
 
 def _text(value: Any) -> str:

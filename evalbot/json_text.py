@@ -12,6 +12,7 @@ from evalbot.values import Json, JsonObject, spelt, to_json
 from evalbot.wording import shorten
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_START = re.compile(r'\s*+(?:[-\d"\[{]|true|false|null)')
 _BETWEEN_MEMBERS = re.compile(r"[\s,]*")
 
 
@@ -54,6 +55,11 @@ _STRICT = json.JSONDecoder(
 )
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 _TOLERANT = json.JSONDecoder(parse_float=_finite_or_text, parse_constant=str)
+
+
+def may_be_json(text: str) -> bool:
+    """Most prose is ruled out by its start, which is far quicker than failing to parse it."""
+    return bool(_START.match(text))
 
 
 def parse_json(text: str, *, nan_as_text: bool = False, any_depth: bool = False) -> Json:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from evalbot.json_text import parse_json
+from evalbot.json_text import may_be_json, parse_json
 from evalbot.values import Json
 
 _LANGUAGE = re.compile(r"\A(?:json[5c]?\b|[a-z]+(?=\r?\n.))", re.I)
@@ -16,8 +16,8 @@ _END_OF_THOUGHT = re.compile(r"^</think>|</think>$", re.M)
 
 def json_in(text: str) -> Json:
     """The whole text as JSON, else the one value in a code fence or in prose, else None."""
-    with suppress(ValueError):
-        return parse_json(text)
+    if whole := _parsed([text]):
+        return whole[0]
     before, *pieces = text.split("```")
     # A fence inside an object that is broken is a piece of that, and no answer.
     is_inside = '{"' in "".join(before.split()) and before.count("{") > before.count("}")
@@ -31,7 +31,7 @@ def json_in(text: str) -> Json:
 
 def _parsed(texts: Iterable[str]) -> list[Json]:
     values = []
-    for text in texts:
+    for text in filter(may_be_json, texts):
         with suppress(ValueError):
             values.append(parse_json(text))
     return values

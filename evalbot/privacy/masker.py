@@ -342,6 +342,9 @@ def safe_cut(text: str, place: int) -> int:
 
 
 def _found_in(text: str) -> tuple[Span, ...]:
+    # As most names of fields are. Every shape has a capital or a mark.
+    if text.isalnum() and text.islower():
+        return ()
     return (*shapes.secrets_in(text), *(tables.secrets_in(text) if "\n" in text else ()))
 
 

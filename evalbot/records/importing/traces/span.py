@@ -1,12 +1,9 @@
 """One span, however its file spells it."""
 
-import re
 from dataclasses import dataclass
 
-from evalbot.json_text import strict_json
+from evalbot.json_text import may_be_json, strict_json
 from evalbot.values import Json, JsonObject
-
-_MAY_BE_JSON = re.compile(r'\s*+(?:[-\d"\[{]|true|false|null)')
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +30,6 @@ class Span:
 def parsed(value: Json) -> Json:
     """Attributes hold JSON as text. Other text stays as it is."""
     try:
-        return strict_json(value) if isinstance(value, str) and _MAY_BE_JSON.match(value) else value
+        return strict_json(value) if isinstance(value, str) and may_be_json(value) else value
     except ValueError:
         return value

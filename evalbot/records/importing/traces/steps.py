@@ -71,8 +71,8 @@ def recorded_step(
 
 def values_read(step: Step, span: Span, calls: list[TracedCall]) -> dict[KeyPath, Json]:
     """What its templates were rendered with, as far as the result gives that away."""
-    if (prompt := step.traits.prompt) is None:
-        arguments, given = step.traits.arguments, dialects.input_of(span)
+    if (prompt := (traits := step.traits).prompt) is None:
+        arguments, given = traits.arguments, dialects.input_of(span)
         if isinstance(arguments, dict) and len(arguments) == 1:
             given = given if isinstance(given, dict) else dict.fromkeys(arguments, given)
         return values_in(arguments, given)
@@ -102,15 +102,15 @@ def _reply(call: TracedCall) -> Event:
 
 
 def _output(step: Step, span: Span, calls: list[TracedCall]) -> Json:
-    output = dialects.output_of(span)
-    if calls and (output is None or step.traits.prompt):
+    output, traits = dialects.output_of(span), step.traits
+    if calls and (output is None or traits.prompt):
         output = _answer(calls[-1])
     if output is None:
         raise NoOutput("holds no output")
-    if step.traits.gives == "value":
+    if traits.gives == "value":
         return output
     reply = {"text": to_text(output), "data": json_in(to_text(output))}
-    return reply | {"exit_code": 0} if step.traits.gives == "stdout" else reply
+    return reply | {"exit_code": 0} if traits.gives == "stdout" else reply
 
 
 def _answer(call: TracedCall) -> str:

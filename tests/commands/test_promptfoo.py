@@ -484,3 +484,9 @@ def test_a_title_above_a_tables_header_does_not_take_its_assertions_away(repo, m
     assert "t.csv:2: not valid CSV: this looks like the header" in ran.err
     converted(repo, model, {"t.csv": table}, tests="file://t.csv")
     assert verdicts(repo) == {"a": "failed"}
+
+
+def test_code_with_a_very_long_word_is_converted(repo, model):
+    code = f"output !== '{'a' * 100_000}'"
+    converted(repo, model, tests=[{"vars": {"q": "Hi"}} | one("javascript", code)])
+    assert code in repo.read("datasets/prompts.yaml")

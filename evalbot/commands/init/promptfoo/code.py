@@ -139,7 +139,7 @@ def _fields_read(code: str) -> set[str]:
     """Of the context, also where the code renames it or takes it apart."""
     is_passed_on = re.search(r",\s*context\s*\)", code)
     names = ["context", *(re.findall(_SECOND + r"(\w+)", code) if is_passed_on else [])]
-    names += re.findall(rf"(\w+)\s*=\s*(?:{'|'.join(names)})\b(?![.?\[])", code)
+    names += re.findall(rf"\b(\w+)\s*=\s*(?:{'|'.join(names)})\b(?![.?\[])", code)
     name = rf"(?<!\w)(?<!\w\.)(?:{'|'.join(names)})\b"
     fields = re.findall(name + r"""(?:\??\.get\(["']|(?:\?\.)?\[["']|\??\.)(\w+)""", code)
     braces = r"\{((?:[^{}]|\{[^{}]*\})*)\}"

@@ -1,9 +1,7 @@
 """`runs`: what has been recorded and replayed here."""
 
-import heapq
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from evalbot.commands.score import ScoreFilter
@@ -14,7 +12,6 @@ from evalbot.records.store.scores import given_by_run
 from evalbot.results.figures import Average, averages
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
-from evalbot.storage import FOLDER, Storage
 
 
 @dataclass(frozen=True)
@@ -35,28 +32,13 @@ def list_runs(
 ) -> Listed:
     """Newest first."""
     store = Store(root)
-    wanted = (r for r in _records(root, store, project) if not workflow or _is_of(workflow, r))
+    wanted = (r for r in store.records(None, project) if not workflow or _is_of(workflow, r))
     given = given_by_run(root, store.warnings)
     averaged = ((r, averages(Sampled(r, given.get(r.id, ())).scores)) for r in wanted)
     admitted = ((r, scores) for r, scores in averaged if scored is None or scored.admits(scores))
     found = list(itertools.islice(admitted, limit + 1))
     records, scores = [r for r, _ in found[:limit]], {r.id: scores for r, scores in found[:limit]}
     return Listed(records, len(found) > limit, store.warnings, scores)
-
-
-def _records(root: Path, store: Store, project: Project) -> Iterator[Record]:
-    """As `store.records`, but a run in a folder too is opened only when its turn comes."""
-    if not project.settings.runs:
-        return store.records(None, project)
-    from evalbot.records.importing.kept import kept_runs
-
-    runs, problems = kept_runs(project, Storage(root / FOLDER))
-    store.warnings.extend(dict.fromkeys(map(str, problems)))
-    by_id = {run.id: run for run in runs}
-    own = sorted((by_id[name] for name in by_id.keys() - store.with_ids(by_id)), reverse=True)
-    no_folders = replace(project, settings=project.settings.model_copy(update={"runs": []}))
-    both = store.records(None, no_folders), (run.open() for run in own)
-    return heapq.merge(*both, key=lambda record: (record.created, record.id), reverse=True)
 
 
 def _is_of(workflow: str, record: Record) -> bool:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from evalbot.privacy.known import KNOWN
-from evalbot.records.importing import from_folders, kept
+from evalbot.records.importing import folder_files, from_folder_file, kept
 from evalbot.storage import Storage
 from evalbot.values import as_spelt
 from tests.records.test_import import export, span
@@ -35,8 +35,12 @@ def as_kept(repo):
 
 
 def as_read(repo):
-    read = from_folders(project_of(repo))
-    return spelt_out(read.runs, read.problems)
+    project, runs, problems = project_of(repo), [], []
+    for path, data in folder_files(project, problems):
+        read = from_folder_file(path, data, project)
+        runs += read.runs
+        problems += read.problems
+    return spelt_out(runs, problems)
 
 
 def edit_in_place(repo, name, old, new):

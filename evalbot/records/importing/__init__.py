@@ -76,16 +76,6 @@ async def _from_instance(
     return imported
 
 
-def from_folders(project: Project) -> Imported:
-    """The runs in the folders that the settings name."""
-    imported = Imported()
-    for path, data in folder_files(project, imported.problems):
-        read = from_folder_file(path, data, project)
-        imported.runs += read.runs
-        imported.problems += read.problems
-    return imported
-
-
 def folder_files(project: Project, problems: list[Problem]) -> Iterator[tuple[str, bytes]]:
     version = project.version
     for folder in project.settings.runs:

@@ -37,7 +37,7 @@ class Kept(NamedTuple):
 
 
 def kept_runs(project: Project, storage: Storage) -> Kept:
-    """What `from_folders` gives. Only a file that might now read differently is read again."""
+    """Only a file that might now read differently is read again."""
     earlier, context, whole = _load(storage), _context(project), Kept([], [])
     files: dict[str, Kept] = {}
     for path, data in folder_files(project, whole.problems):

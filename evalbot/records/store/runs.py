@@ -26,6 +26,8 @@ from evalbot.values import JsonObject
 from evalbot.wording import plural
 
 Kind = Literal["recorded", "report"]
+# A stored file, pinned data, or what opens a run from one of the settings' folders.
+_Place = Path | RecordedRun | Callable[[], RecordedRun]
 _Trim = Callable[[JsonObject], JsonObject] | None
 
 SHORTEST_ADDRESS = 4
@@ -40,8 +42,7 @@ class _Entry:
     stamp: str
     kind: str
     id: str
-    # A stored file, or a run that was read from one of the settings' folders.
-    place: Path | RecordedRun
+    place: _Place
 
 
 class Store:
@@ -128,12 +129,12 @@ class Store:
     def _entries(self, kind: Kind | None, project: Project | None) -> list[_Entry]:
         entries = []
         if project and project.settings.runs and kind != "report":
-            from evalbot.records.importing import from_folders
+            from evalbot.records.importing.kept import kept_runs
 
-            imported = from_folders(project)
+            imported = kept_runs(project, self._storage)
             for problem in imported.problems:
                 self._warn(str(problem))
-            entries += [_Entry(_stamp(r.created), "recorded", r.id, r) for r in imported.runs]
+            entries += [_Entry(_stamp(r.created), "recorded", r.id, r.open) for r in imported.runs]
         for run in pinned_runs(project) if project and kind != "report" else ():
             entries.append(_Entry(_stamp(run.created), "recorded", run.id, run))
         for file in files_in(self._folder):
@@ -183,9 +184,9 @@ def _outline(part: JsonObject) -> JsonObject:
     return part
 
 
-def _open(place: Path | RecordedRun, trim: _Trim = None) -> Record:
-    if isinstance(place, RecordedRun):
-        return place
+def _open(place: _Place, trim: _Trim = None) -> Record:
+    if not isinstance(place, Path):
+        return place() if callable(place) else place
     name = f"{FOLDER}/runs/{place.name}"
     try:
         return decode(json.loads(place.read_bytes(), object_hook=trim))

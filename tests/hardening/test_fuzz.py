@@ -165,7 +165,7 @@ def test_imported_runs(tree, tmp_path, pattern):
         imported = importing.from_files([str(file)], project)
         assert imported.runs or imported.problems or imported.unmapped
         for run in imported.runs:
-            assert decode(strict_json(encode(run).decode())) == run
+            assert decode(strict_json(b"".join(encode(run)).decode())) == run
         return bool(imported.runs)
 
     assert outcomes(min(SAMPLES.glob(pattern)).read_text(), 200, read) == {True, False}

@@ -110,7 +110,7 @@ def test_a_stored_run_reads_back_the_same():
         trigger, output = value(chance), value(chance)
         steps = {"s": RecordedStep(output=output)}
         run = RecordedRun(workflow="w", source="exec", trigger=trigger, steps=steps)
-        back = decode(json.loads(encode(run)))
+        back = decode(json.loads(b"".join(encode(run))))
         assert json.dumps([back.trigger, back.steps["s"].output]) == json.dumps([trigger, output])
 
 

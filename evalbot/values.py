@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
@@ -49,6 +49,15 @@ def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     for place, item in walk(value, path):
         if not (isinstance(item, dict | list) and item):
             yield place, item
+
+
+def in_texts(value: Json, change: Callable[[str], Json]) -> Json:
+    """The same value, with each text in it changed. Keys stay."""
+    if isinstance(value, dict):
+        return {key: in_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def place_of(part: Json, value: Json) -> KeyPath | None:

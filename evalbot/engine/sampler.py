@@ -16,7 +16,7 @@ from evalbot.grading.observing import observe, with_blind_spots
 from evalbot.models.client import Account, CacheMode, Session
 from evalbot.models.ledger import Purpose
 from evalbot.models.tape import Tape
-from evalbot.plan.fit import FitResult
+from evalbot.plan.fit import CURRENT
 from evalbot.replay import runner
 from evalbot.replay.broker import Broker
 from evalbot.replay.context import Replay, Services, Stale
@@ -120,7 +120,7 @@ class Sampler:
             own_tools = Broker(case.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome
-        checks, fit, errors, hidden, seen = [], FitResult(), examiner.errors, None, None
+        checks, fit, errors, hidden, seen = [], CURRENT, examiner.errors, None, None
         try:
             async with in_workspace(replay, case, head.project):
                 await runner.run(replay)

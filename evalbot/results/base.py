@@ -11,17 +11,18 @@ class Result(BaseModel):
 
 
 class Compact:
-    """For dataclasses of which a report has some for each case. A model is five times the size."""
+    """For dataclasses of which a report has some for each case. A model takes far more room."""
 
     __slots__ = ()
     __pydantic_config__ = ConfigDict(strict=False, extra="ignore")
 
     def model_dump(self, **options: Any) -> dict[str, Any]:
         kind: type = type(self)
-        dumped: dict[str, Any] = _adapter(kind).dump_python(self, **options)
+        dumped: dict[str, Any] = adapter_of(kind).dump_python(self, **options)
         return dumped
 
 
 @functools.cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def adapter_of(kind: type) -> TypeAdapter[Any]:
+    """Validates and dumps a dataclass. It is built at first use, since that is slow."""
     return TypeAdapter(kind)

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from evalbot.matching.schema_fit import valid_schema
 from evalbot.values import JsonObject, to_text
@@ -20,6 +20,13 @@ class Spec(BaseModel):
     def written(self) -> JsonObject:
         """The keys that differ from their defaults, as a file spells them."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
+
+
+def first_cause(error: ValidationError) -> str:
+    """With the key that it is about, if there is one."""
+    detail = error.errors()[0]
+    place = "".join(f"`{key}`: " for key in detail["loc"][:1])
+    return place + detail["msg"].removeprefix("Value error, ")
 
 
 def _as_text(value: Any) -> Any:

@@ -14,7 +14,6 @@ from pydantic import (
     AfterValidator,
     Field,
     GetCoreSchemaHandler,
-    TypeAdapter,
     ValidationError,
     create_model,
 )
@@ -22,7 +21,8 @@ from pydantic_core import CoreSchema, core_schema
 
 from evalbot.checks import KINDS, kind_of
 from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
-from evalbot.spec.base import Name, Spec
+from evalbot.results.base import adapter_of
+from evalbot.spec.base import Name, Spec, first_cause
 from evalbot.values import Json, JsonObject, KeyPath, leaves, to_json
 from evalbot.wording import suggestion
 
@@ -134,7 +134,7 @@ class Check:
     def of(cls, written: Json) -> Self:
         """Raises a `ValidationError`."""
         kind: type = cls
-        check: Self = _adapter(kind).validate_python(written)
+        check: Self = adapter_of(kind).validate_python(written)
         return check
 
     @classmethod
@@ -221,11 +221,6 @@ class Check:
         return other.rule.implies(self.rule) if self.negated else self.rule.implies(other.rule)
 
 
-@functools.cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def _rule_of(given: JsonObject) -> Kind:
     """Raises a ValueError unless the keys test one thing."""
     kinds = [key for key in given if key in KINDS]
@@ -269,10 +264,7 @@ def _validate_part(number: int, part: JsonObject) -> None:
     try:
         check = Check.of({key: v for key, v in part.items() if key != "weight"})
     except ValidationError as error:
-        detail = error.errors()[0]
-        place = "".join(f"`{key}`: " for key in detail["loc"][:1])
-        cause = detail["msg"].removeprefix("Value error, ")
-        raise ValueError(f"check {number} of `weighted`: {place}{cause}") from None
+        raise ValueError(f"check {number} of `weighted`: {first_cause(error)}") from None
     if check.step or None in (value for key, value in part.items() if key != "equals"):
         raise ValueError(f"check {number} of `weighted` may have no `step`, and no empty key")
 

@@ -15,6 +15,7 @@ from evalbot.commands.init.promptfoo.targets import is_program
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.spec import check_slips
+from evalbot.spec.base import first_cause
 from evalbot.spec.checks import Check
 from evalbot.values import Json, JsonObject, dig, to_json, walk
 
@@ -90,9 +91,7 @@ class Assertions:
         except Unconvertible as error:
             problem = error.problem
         except ValidationError as error:
-            detail = error.errors()[0]
-            place = "".join(f"`{key}`: " for key in detail["loc"][:1])
-            problem = entry.problem(place + detail["msg"].removeprefix("Value error, "))
+            problem = entry.problem(first_cause(error))
         else:
             return check
         entry.source.unconverted.append(problem)

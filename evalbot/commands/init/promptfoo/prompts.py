@@ -4,7 +4,7 @@ import csv
 import io
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles
 from evalbot.json_text import parse_json
 from evalbot.loading.path_slips import file_meant
-from evalbot.values import Json, JsonObject, dig, to_json
+from evalbot.values import Json, JsonObject, dig, in_texts, to_json
 
 _PATH = re.compile(r"[^\s{}]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:[\w.]+)?")
 _SEPARATOR = re.compile(r"^[ \t]*---[ \t]*$", re.M)
@@ -141,14 +141,6 @@ def as_json(text: str) -> Json:
     with suppress(ValueError):
         return parse_json(text)
     return None
-
-
-def in_texts(value: Json, change: Callable[[str], Json]) -> Json:
-    if isinstance(value, dict):
-        return {key: in_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [in_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def _is_chat(data: Json) -> bool:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, slug
 from evalbot.privacy.masker import holds_secret
 from evalbot.privacy.shapes import names_a_secret
+from evalbot.spec.base import first_cause
 from evalbot.spec.providers import PROVIDERS
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, to_json
@@ -111,9 +112,7 @@ def provider_of(entry: Entry, config: Entry) -> Provider:
     try:
         Model.model_validate(found)
     except ValidationError as error:
-        detail = error.errors()[0]
-        cause = detail["msg"].removeprefix("Value error, ")
-        raise entry.refusal(f"`{detail['loc'][0]}`: {cause}") from None
+        raise entry.refusal(first_cause(error)) from None
     return Provider(entry, label, found)
 
 

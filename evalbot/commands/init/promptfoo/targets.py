@@ -8,7 +8,7 @@ from dataclasses import replace
 from evalbot.commands.init.promptfoo import nunjucks, scripts
 from evalbot.commands.init.promptfoo.cases import Test
 from evalbot.commands.init.promptfoo.entry import FILE, Entry, slug
-from evalbot.commands.init.promptfoo.prompts import Prompt, as_json, in_texts
+from evalbot.commands.init.promptfoo.prompts import Prompt, as_json
 from evalbot.commands.init.promptfoo.providers import (
     Provider,
     filled_in,
@@ -20,7 +20,7 @@ from evalbot.commands.init.promptfoo.servers import server_of
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.input_files import FILE as FILE_KEY
 from evalbot.spec.providers import PROVIDERS
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, in_texts, to_json
 
 _PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
 _PICTURE = "a picture is converted only for a model's messages"

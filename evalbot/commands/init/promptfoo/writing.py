@@ -8,7 +8,7 @@ from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.documents.writing import comment, literal, quoted, to_yaml
 from evalbot.privacy.masker import without_keys
 from evalbot.privacy.shapes import MASK, is_placeholder, is_word, names_a_secret
-from evalbot.values import Json, digest, leaves
+from evalbot.values import Json, digest, in_texts, leaves
 
 _SHORTEST_KEY = 8
 _SHORTEST_SHARED = 400
@@ -29,22 +29,19 @@ def keys_among(entries: Collection[Entry]) -> set[str]:
 
 
 def masked(value: Json, keys: Collection[str]) -> Json:
-    if isinstance(value, dict):
-        return {name: masked(item, keys) for name, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item, keys) for item in value]
-    if not isinstance(value, str):
-        return value
-    for key in keys:
-        value = value.replace(key, MASK)
-    return without_keys(value)
+    def without_any(text: str) -> str:
+        for key in keys:
+            text = text.replace(key, MASK)
+        return without_keys(text)
+
+    return in_texts(value, without_any)
 
 
 def as_file(value: Json, config: str) -> str:
     """A long text that stands in several places is written once, under an anchor."""
     texts = Counter(v for _, v in leaves(value) if isinstance(v, str) and len(v) > _SHORTEST_SHARED)
     marks = {text: f"text_{digest(text)[:8]}" for text, count in texts.items() if count > 1}
-    written = to_yaml(_marked(value, marks))
+    written = to_yaml(in_texts(value, lambda text: marks[text] + "\n" if text in marks else text))
     for text, mark in marks.items():
         # The line break keeps each mark out of brackets, where a block cannot stand.
         place = re.compile(rf"^(?P<start>[ -]*)(?P<key>.*)\|\n +{mark}$", re.M)
@@ -54,11 +51,3 @@ def as_file(value: Json, config: str) -> str:
         rest = place.sub(rf"\g<start>\g<key>*{mark}", written[first.end() :])
         written = f"{written[: first.start()]}{first['start']}{first['key']}&{mark} {block}{rest}"
     return comment(f"Converted from {config}.") + written
-
-
-def _marked(value: Json, marks: dict[str, str]) -> Json:
-    if isinstance(value, dict):
-        return {name: _marked(item, marks) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_marked(item, marks) for item in value]
-    return marks[value] + "\n" if isinstance(value, str) and value in marks else value

@@ -72,7 +72,7 @@ class CodeCheck(OnOutput):
 
     def _finding(self, result: Json, value: Json) -> Finding:
         is_lenient, least = self.given.get("lenient"), self.given.get("threshold")
-        if is_lenient and isinstance(result, str):
+        if is_lenient and self.language == "python" and isinstance(result, str):
             with suppress(ValueError):
                 result = parse_json(result if result.startswith("{") else result.lower())
         if isinstance(result, bool):

@@ -36,9 +36,9 @@ THRESHOLD = Key(
 )
 LENIENT = Key(
     bool,
-    "With code: any number is a score, which passes above 0 or at `threshold`; a text is read as "
-    "JSON; and throwing fails the check, in place of an `error`. With `contains_json`: YAML in "
-    "braces counts too.",
+    "With code: any number is a score, which passes above 0 or at `threshold`; a text from Python "
+    "is read as JSON; and throwing fails the check, in place of an `error`. With `contains_json`: "
+    "YAML in braces counts too.",
 )
 
 # These change what a check means, so one that differs in them is another check.

@@ -74,6 +74,8 @@ VERDICTS = [
     (one("javascript", GRADES, threshold=0.5), "ab", "abc"),
     (one("python", "json.loads(output)['a'] == context['vars']['city']"), '{"a": "Paris"}', "x"),
     (one("python", "str(len(output) < 3)"), "ab", "abc"),
+    (one("javascript", "output.length < 3 || output"), "ab", "true"),
+    (one("not-javascript", "output.length > 2 && output"), "ab", "false"),
     (one("javascript", "file://checks.mjs:short"), "ab", "abc"),
     (one("python", "file://checks.py"), "ab", "abc"),
     (one("contains", '"x","y"', transform="JSON.parse(output)"), '["x", "y"]', '["y", "x"]'),

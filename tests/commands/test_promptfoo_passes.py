@@ -69,3 +69,24 @@ def test_the_cost_that_a_program_reports_is_left_to_do(repo, model):
     tests = [Q | {"description": "dear"} | one("cost", threshold=1)]
     converted(repo, model, files, code=1, providers=["file://p.py"], tests=tests)
     assert verdicts(repo) == {"dear": "error"}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("q,_expected\na,b\n", "t.csv:1: the column `_expected` is not read"),
+        ("q,__Expected2\na,b\n", "t.csv:1: the column `__Expected2` is not read"),
+        ("q,__expcted\na,b\n", "t.csv:1: the column `__expcted` is not read"),
+        ("q,__expected\n\n", "t.csv:1: has no rows"),
+    ],
+)
+def test_a_table_that_would_check_nothing_is_named(repo, model, table, cause):
+    files = {"t.csv": table, "u.csv": "q,expected,_id\na,b,c\n"}
+    ran = converted(repo, model, files, code=1, tests="file://*.csv")
+    assert cause in ran.out
+    assert verdicts(repo) == {"a-b-c": "passed", None: "error"}
+
+
+def test_a_broken_line_of_tests_is_named(repo, model):
+    files = {"t.jsonl": '{"vars": {"q": "a"}}\n{"vars": \n'}
+    assert "t.jsonl:2: not valid JSON" in converted(repo, model, files, 2, tests="t.jsonl").err

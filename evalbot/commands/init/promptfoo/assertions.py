@@ -207,7 +207,7 @@ class Assertions:
             if entry.script:
                 raise entry.refusal("a value that a program gives is not converted")
             path = entry.path_of(entry.value)
-            entry.note(f"`{path}` is copied into its checks; edits to the file are not tested")
+            entry.note_copy(path, "its checks")
             is_data = path.endswith(DATA_FILES)
             return entry.data_in(path).value if is_data else entry.text_in(path).strip()
         if isinstance(entry.value, list):
@@ -218,7 +218,7 @@ class Assertions:
 
     def _text(self, entry: Entry) -> str:
         if isinstance(value := self._value(entry), dict | list):
-            raise entry.refusal("must be a text")
+            raise entry.refusal("must be a text, in promptfoo too; `contains-any` takes a list")
         return as_text(value)
 
     def _texts(self, entry: Entry, *, split: bool = False) -> list[str]:
@@ -299,7 +299,10 @@ class Assertions:
                 raise
             # It is not copied after all.
             del entry.source.notes[notes:]
-            source, check = value.text_in(script[0]), self.staged.run_as_step(entry, *script)
+            source, check = (
+                value.text_in(script[0]),
+                self.staged.run_as_step(entry, language, *script),
+            )
         # promptfoo holds JavaScript's `{pass, score}` to no threshold.
         if language == "javascript" and re.search(r"""[{,]\s*["']?pass["']?\s*[:,]""", source):
             threshold = None

@@ -85,7 +85,9 @@ def _written(tests: Entry) -> list[Entry]:
                     "tests that a program makes are not converted; save them as JSON"
                 )
             else:
-                found += [test for path in named.paths() for test in _in_file(named, path)]
+                for path in named.paths():
+                    with tests.source.noting():
+                        found += _in_file(named, path)
     return found
 
 

@@ -100,7 +100,7 @@ def _module(entry: Entry) -> str:
 
 def _copied(entry: Entry, path: str) -> str:
     source = re.sub(r"\A#!.*", "", entry.text_in(path)).strip()
-    entry.note(f"`{path}` is copied into its checks; edits to the file are not tested")
+    entry.note_copy(path, "its checks")
     return source
 
 

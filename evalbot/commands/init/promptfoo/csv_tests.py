@@ -1,6 +1,7 @@
 """The tests in a CSV file: a column is a variable, unless it starts with `__`."""
 
 import csv
+import difflib
 import io
 import re
 
@@ -32,6 +33,9 @@ def csv_tests(entry: Entry, path: str) -> list[Entry]:
         header = [name.strip() for name in next(reader, [])]
         if len(header) == 1 and re.search("[;\t]", header[0]):
             raise csv.Error("promptfoo's cells are separated by commas")
+        if odd := next(filter(_is_misspelt, header), None):
+            why = f"the column `{odd}` is not read; assertions go under `__expected`"
+            raise Unconvertible(Problem(path, line, why))
         line = reader.line_num + 1
         for cells in reader:
             if any(cell.strip().startswith("__expected") for cell in cells):
@@ -44,7 +48,16 @@ def csv_tests(entry: Entry, path: str) -> list[Entry]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise Unconvertible(Problem(path, line, f"not valid CSV: {error}")) from None
+    if not tests:
+        raise Unconvertible(Problem(path, 1, "has no rows below its header"))
     return tests
+
+
+def _is_misspelt(column: str) -> bool:
+    """promptfoo takes it for a variable, and its tests pass with nothing checked."""
+    stem = column.lower().strip("_0123456789 ")
+    is_close = difflib.SequenceMatcher(None, stem, "expected").ratio() >= 0.8
+    return column.startswith("_") and is_close and not column.startswith("__expected")
 
 
 def _test(cells: dict[str, str]) -> JsonObject:

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from evalbot.commands.init.dependencies import Setup
 from evalbot.documents.document import Document
 from evalbot.errors import EvalbotError, InvalidFiles, Problem
-from evalbot.json_text import BadJson, strict_json
 from evalbot.plan.own_code.imports import ImportGraph, graph_of
 from evalbot.repo.secret_files import is_secret_file
 from evalbot.repo.version import BadFile, Version
-from evalbot.spec.datasets.rows import Row
+from evalbot.spec.datasets.rows import Row, jsonl_rows
 from evalbot.spec.project import Project
 from evalbot.values import Json, KeyPath, to_text
 
@@ -137,6 +136,10 @@ class Entry:
     def note(self, message: str) -> None:
         self.source.notes.append(self.problem(message))
 
+    def note_copy(self, path: str | None, into: str = "the workflow") -> None:
+        if path:
+            self.note(f"`{path}` is copied into {into}; edits to the file are not tested")
+
     def note_unknown_keys(self, known: Collection[str]) -> None:
         for key, entry in self.items().items():
             if key not in known and entry.value is not None:
@@ -194,12 +197,10 @@ class Entry:
 
     def lines_in(self, path: str) -> list["Entry"]:
         """The values of a JSONL file."""
-        rows = []
-        for number, line in enumerate(self.text_in(path).split("\n"), 1):
-            try:
-                rows += [Row(path, number, strict_json(line))] if line.strip() else []
-            except BadJson as error:
-                raise Unconvertible(Problem(path, number, error.cause)) from None
+        problems: list[Problem] = []
+        rows = list(jsonl_rows(path, self.text_in(path), problems))
+        if problems:
+            raise Unconvertible(problems[0])
         return [Entry(self.source, row, row.data) for row in rows]
 
     def loaded(self) -> list["Entry"]:

@@ -179,7 +179,7 @@ class _Converter:
             if not provider.request:
                 self._as_chat_if_it_gives_one()
         if self.written.file not in (None, *step.values()) and not self.written.program:
-            self._note_copy(str(self.written.file))
+            self.entry.note_copy(str(self.written.file))
         if params := params_of(self.entry["config"]):
             if provider.request or "tools" in params:
                 raise self.entry["config"].refusal("move this `config` to the provider")
@@ -226,12 +226,9 @@ class _Converter:
         if file and template.strip() == self.entry.text_in(file).strip():
             return {f"{key}_file": file}
         if file:
-            self._note_copy(file)
+            self.entry.note_copy(file)
         is_like_a_path = file_meant(template, self.entry.file, self.entry.source.version)
         return {key: "{% raw %}" + template + "{% endraw %}" if is_like_a_path else template}
-
-    def _note_copy(self, file: str) -> None:
-        self.entry.note(f"`{file}` is copied into the workflow; edits to the file are not tested")
 
     def _as_chat_if_it_gives_one(self) -> None:
         """promptfoo looks for messages in a prompt once it is rendered."""
@@ -276,7 +273,7 @@ class _Converter:
         if isinstance(written := dig(part, "text"), str):
             text, file = self._content(written)
             if file:
-                self._note_copy(file)
+                self.entry.note_copy(file)
             return self._template(text)
         picture = dig(part, "image_url", "url") or dig(part, "source", "data")
         named = re.fullmatch(r"(?:data:[^,]*,)?\{\{\s*(\w+)\s*\}\}", str(picture))

@@ -65,7 +65,9 @@ class Staged:
         step = {"kind": "javascript", "code": _TRANSFORMED % (self.stages.output, body)}
         return f"steps.{self.stages.add(name, lambda _: step, self.trigger)}.output"
 
-    def run_as_step(self, entry: Entry, path: str, function: str | None) -> JsonObject:
+    def run_as_step(
+        self, entry: Entry, language: str, path: str, function: str | None
+    ) -> JsonObject:
         value = entry["value"]
         source = value.text_in(path)
         program = scripts.source_of(value, self.provider.request or {})
@@ -85,7 +87,7 @@ class Staged:
             {"config": entry["config"].value or {}, "test": code.about(self.test)},
         )
         value.note(f"`{path}` needs the repository, so it runs as a step after the answer")
-        return {step["kind"]: f'return steps["{key}"]["output"]', IS_STAGED: True}
+        return {language: f'return steps["{key}"]["output"]', IS_STAGED: True}
 
     def judged_by(self, program: Entry, entry: Entry, check: JsonObject) -> JsonObject:
         """With a program in the place of the judge's model."""

@@ -139,7 +139,7 @@ def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
             test.unconverted.append(problem)
     if step["kind"] == "http":
         prompt.step = step | {"with": _body(prompt, entry["config"]["body"], tests)}
-        _note_copy(prompt, entry)
+        entry.note_copy(prompt.file)
     else:
         prompt.step = step | {"with": step["with"] | {"prompt": handed(prompt, entry)}}
 
@@ -151,13 +151,8 @@ def handed(prompt: Prompt, entry: Entry) -> Json:
         name = slug(prompt.file).replace("-", "_")
         prompt.inputs[name] = {FILE_KEY: prompt.file}
         return {"template_in": name}
-    _note_copy(prompt, entry)
+    entry.note_copy(prompt.file)
     return prompt.value
-
-
-def _note_copy(prompt: Prompt, entry: Entry) -> None:
-    if prompt.file:
-        entry.note(f"`{prompt.file}` is copied into the workflow; edits to the file are not tested")
 
 
 def _body(prompt: Prompt, body: Entry, tests: Sequence[Test]) -> Json:

@@ -251,7 +251,7 @@ def test_what_is_not_converted_is_named_and_never_passes(repo, model):
         ({"providers": ["file://app.py"]}, "`app.py` does not exist"),
         ({"providers": ["exec:claude -p"]}, "runs no file of the repository"),
         ({"providers": ["https://app.example/chat"]}, "only a server on this machine"),
-        ({"providers": [{"id": "google:g", "config": {"systemInstruction": "Hi"}}]}, "put it in"),
+        ({"providers": [{"id": "mistral:m", "config": {"tools": [{}]}}]}, "an `agent` step"),
         ({"redteam": {"plugins": ["pii"]}}, "has no test"),
         ({"prompts": ["{{ env.HOME }}"]}, "cannot read `env`"),
         ({"prompts": ["{{ q | mine }}"]}, "No filter named 'mine'"),

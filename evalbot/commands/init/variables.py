@@ -37,8 +37,7 @@ def variables_for(path: str, cwd: str, graph: ImportGraph) -> dict[str, str]:
     app = graph.app
     files = graph.followed(Needs({path}), tuple(python_roots(cwd))).files
     source = "\n".join(searchable(app.read(file)) for file in sorted(files))
-    examples = app.existing(joined(f, name) for f in folders_around(path) for name in _EXAMPLES)
-    given = dict(_assignments(searchable(app.read(examples[0])))) if examples else {}
+    given = _in_example(path, graph)
     read = re.findall(r"""(?:getenv\(|environ\[|environ\.get\(|process\.env\.)["']?(\w+)""", source)
     given |= {name: "" for name in read if _SECRET.search(name) and name not in given}
 
@@ -54,6 +53,18 @@ def variables_for(path: str, cwd: str, graph: ImportGraph) -> dict[str, str]:
     if "azure" in used:
         found[PROVIDERS["azure"].url_variables[0]] = PROVIDERS["azure"].url
     return {name: value for name, value in found.items() if not _is_left_out(name, value)}
+
+
+def example_value(name: str, path: str, graph: ImportGraph) -> str | None:
+    """What the `.env.example` nearest to a file gives, unless that is to be filled in."""
+    value = _in_example(path, graph).get(name, "")
+    return None if _PLACEHOLDER.search(value) else value
+
+
+def _in_example(path: str, graph: ImportGraph) -> dict[str, str]:
+    app = graph.app
+    examples = app.existing(joined(f, name) for f in folders_around(path) for name in _EXAMPLES)
+    return dict(_assignments(searchable(app.read(examples[0])))) if examples else {}
 
 
 def _is_left_out(name: str, value: str) -> bool:

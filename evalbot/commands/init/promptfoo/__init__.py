@@ -40,7 +40,7 @@ def init_from(
     config: Path, root: Path, environ: Mapping[str, str], action: str | None
 ) -> tuple[Initialised, list[Problem]]:
     """What `init` did, and what of the config is not converted."""
-    converted = convert(root, config)
+    converted = convert(root, config, environ)
     done = init(root, environ, action)
     done.findings = [*converted.summary, *(f"note: {note}" for note in converted.notes)]
     done.written = [*converted.written, *done.written]
@@ -53,7 +53,7 @@ def init_from(
     return done, converted.unconverted
 
 
-def convert(root: Path, config: Path) -> Converted:
+def convert(root: Path, config: Path, environ: Mapping[str, str]) -> Converted:
     path = Path(os.path.relpath(config.absolute(), root)).as_posix()
     if not path.endswith(DATA_FILES):
         raise UsageError("--from takes a promptfoo config in YAML or JSON")
@@ -61,7 +61,7 @@ def convert(root: Path, config: Path) -> Converted:
         project = loading.load_with_problems(repository.working_tree())
         if not project.settings_are_valid:
             raise InvalidFiles(p for p in project.problems if p.file == project.settings_file)
-        source = Source(project, path)
+        source = Source(project, path, environ)
         conversion = Conversion(source.read(path), _name_for(path), Models(project.settings))
         try:
             conversion.convert()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from evalbot.commands.init.promptfoo import code, nunjucks, patterns
+from evalbot.commands.init.promptfoo import code, nunjucks, patterns, tools
 from evalbot.commands.init.promptfoo.cases import Test, as_text
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, Unconvertible
 from evalbot.commands.init.promptfoo.staged import IS_STAGED, Staged
@@ -33,12 +33,6 @@ _RELEVANCE = (
     "Ignore the output. Score the share of the context's sentences that are needed to answer "
     "this: {{ inputs.query }}"
 )
-_CALLS = """try {
-  const calls = (output.tool_calls ?? output).map((call) => call.function);
-  return calls.map((call) => ({name: call.name, arguments: JSON.parse(call.arguments)}));
-} catch {
-  return [];
-}"""
 
 
 def todo(problem: Problem) -> JsonObject:
@@ -178,10 +172,17 @@ class Assertions:
                 raise entry.refusal(f"`{kind}` needs a `threshold`")
             case "finish-reason" if value.value == "stop" and not self.provider.request:
                 return {"exit_ok": True}
+            case "finish-reason" if self.stages.has_response:
+                self.stages.fields.add("providerResponse")
+                return {"path": "finishReason", "equals": self._text(value)}
             case "is-refusal":
                 return {"matches": patterns.REFUSAL, "exact": True}
-            case "is-valid-openai-tools-call" if self.provider.model and self.provider.request:
-                return _valid_calls(self.provider.request["with"]["request"]["tools"])
+            case "is-valid-openai-tools-call" if valid := tools.valid_calls(self.provider, "tools"):
+                return valid
+            case "is-valid-openai-function-call" | "is-valid-function-call" if valid := (
+                tools.valid_calls(self.provider, "functions")
+            ):
+                return valid
         named = self._grader(entry)
         judge = named["text"] or (None if named["embedding"] else named) or None
         if judge and is_program(judge):
@@ -380,16 +381,6 @@ def _sought(key: str, parts: str | list[str], kind: str) -> JsonObject:
     if _TYPOGRAPHY.search("".join(parts)):
         return {key: parts, "exact": True, "ignore_case": True}
     return {key: parts}
-
-
-def _valid_calls(tools: Json) -> JsonObject:
-    fits = [
-        {"properties": {"name": {"const": tool["name"]}, "arguments": tool["parameters"]}}
-        for tool in (dig(listed, "function") for listed in tools)
-        if dig(tool, "name") and dig(tool, "parameters")
-    ]
-    schema = {"type": "array", "minItems": 1, "items": {"anyOf": fits}}
-    return {"is_json": True, "schema": schema, "transform": _CALLS}
 
 
 def _word_count(entry: Entry) -> JsonObject:

@@ -11,19 +11,20 @@ from evalbot.checks.shapes import as_plain_text
 from evalbot.commands.init.promptfoo import nunjucks
 from evalbot.commands.init.promptfoo.csv_tests import csv_tests
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, FILE, Entry, Unconvertible
+from evalbot.commands.init.promptfoo.providers import PARAMS
 from evalbot.commands.init.promptfoo.transform_vars import transformed
 from evalbot.errors import Problem
 from evalbot.spec.input_files import FILE as FILE_KEY
 from evalbot.values import Json, JsonObject, dig
 
 MOST_COMBINATIONS = 10_000
+GIVEN_OUTPUT = "provider_output"
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _CONVERTED = (
     *("description", "vars", "assert", "options", "threshold", "metadata", "prompts"),
-    *("provider", "providers"),
+    *("provider", "providers", "providerOutput"),
 )
 _REFUSED = {
-    "providerOutput": "`providerOutput` is not converted: an eval replays its step",
     "assertScoringFunction": "`assertScoringFunction` is not converted",
     "__config": "`__config` columns are not converted",
     "storeOutputAs": "`storeOutputAs` is not converted: cases do not see each other",
@@ -111,7 +112,7 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
     metadata: JsonObject = {}
     for layer in (*defaults, *own):
         layer.note_unknown_keys({*_CONVERTED, *_REFUSED})
-        layer["options"].note_unknown_keys({*_OPTIONS, *_REFUSED})
+        layer["options"].note_unknown_keys({*_OPTIONS, *_REFUSED, *PARAMS})
         metadata |= layer["metadata"].value if isinstance(layer["metadata"].value, dict) else {}
         keys |= {key: entry for key, entry in layer.items().items() if entry.value is not None}
         options |= layer["options"].items()
@@ -140,6 +141,8 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
     for chosen in itertools.product(*choices):
         each = replace(test, variables={}, files={}, images=set(), unconverted=list(refused))
         _fill_in(each, dict(zip(written, chosen, strict=True)))
+        if output := keys.get("providerOutput"):
+            each.variables[GIVEN_OUTPUT] = output.value
         yield each
 
 

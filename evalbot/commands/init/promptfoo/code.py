@@ -55,7 +55,7 @@ def transforms(entries: list[Entry], test: Test, stages: Stages) -> str:
 def context_in_step(entry: Entry, source: str, stages: Stages) -> JsonObject:
     """What a step that runs this file gets from other steps, as templates."""
     fields = _from_steps(entry, f"{source}\nf(output, context)", stages)
-    fields |= {"providerResponse": _RESPONSE} if stages.has_response else {}
+    fields |= {"providerResponse": _RESPONSE} if stages.is_program else {}
     return {name: f"{{{{ {expression} }}}}" for name, expression in fields.items()}
 
 
@@ -129,7 +129,7 @@ def _uses_context(code: str) -> bool:
 
 def _from_steps(entry: Entry, code: str, stages: Stages) -> dict[str, str]:
     read = _fields_read(code)
-    if absent := read & (_ABSENT if stages.has_response else _ABSENT | _OF_RESPONSE):
+    if absent := read & (_ABSENT if stages.is_program else _ABSENT | _OF_RESPONSE):
         raise entry.refusal(f"a check's code is not given `context.{min(absent)}`")
     stages.fields |= read & {*_OF_RESPONSE, "prompt"}
     return {name: expression for name, expression in _FROM_STEPS.items() if name in read}

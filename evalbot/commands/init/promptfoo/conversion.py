@@ -47,6 +47,7 @@ class Conversion:
         config.note_unknown_keys({*_CONVERTED, *_UNNEEDED})
         if hooks := config["extensions"]:
             source.unconverted.append(hooks.problem("evalbot runs no `extensions`"))
+        source.env = {name: entry.value for name, entry in config["env"].items().items()}
         targets, tests = Targets(config), tests_of(config)
         if attacks := config["redteam"]:
             attacks.note("`redteam` is left out, as in `promptfoo eval`: evalbot makes no attacks")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +14,7 @@ from evalbot.repo.secret_files import is_secret_file
 from evalbot.repo.version import BadFile, Version
 from evalbot.spec.datasets.rows import Row, jsonl_rows
 from evalbot.spec.project import Project
-from evalbot.values import Json, KeyPath, to_text
+from evalbot.values import Json, JsonObject, KeyPath, to_text
 
 FILE = "file://"
 DATA_FILES = (".yaml", ".yml", ".json")
@@ -34,6 +34,9 @@ class Source:
 
     project: Project
     config: str
+    environ: Mapping[str, str]
+    # The config's own `env`.
+    env: JsonObject = field(default_factory=dict)
     unconverted: list[Problem] = field(default_factory=list)
     notes: list[Problem] = field(default_factory=list)
     # What installs the dependencies of the programs that it names.
@@ -166,10 +169,13 @@ class Entry:
 
     def path_of(self, written: str) -> str:
         """promptfoo's paths start at the config's folder, and evalbot's at the root."""
-        folder = posixpath.dirname(self.source.config)
-        return posixpath.normpath(
-            posixpath.join(folder, written.removeprefix(FILE).replace("\\", "/"))
-        )
+        own = posixpath.normpath(written.removeprefix(FILE).replace("\\", "/"))
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(self.source.config), own))
+        files = self.source.version.modes()
+        if "/" in own and path not in files and own in files:
+            self.note(f"`{path}` does not exist, so this is taken for `{own}`")
+            return own
+        return path
 
     def paths(self) -> list[str]:
         """Of the file or the glob that it names."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import jinja2
 
 from evalbot import templates
+from evalbot.commands.init.promptfoo import environment
 from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.errors import StepFailed
 from evalbot.values import Json, JsonObject, dig, to_json
@@ -32,6 +33,8 @@ _SPELLINGS = {
 _UNLIKE = re.compile(r"\|\s*(truncate|round|urlencode|urlize|random|escape|striptags|center)\b")
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _GUARDED = re.compile(r"(?<![\w.])(\w+)\s*(?:\|\s*d(?:efault)?\s*\(|is\s+(?:not\s+|un)?defined)")
+_INCLUDE = re.compile(r"""\{%\s*include\s+["']([^"']+)["']\s*%\}""")
+_DEEPEST_INCLUDE = 5
 _FIELD = re.compile(r"\{\{(-?\s*)(\w+(?:\.\w+|\[[^\]]+\])+)(\s*-?)\}\}")
 
 
@@ -39,7 +42,9 @@ def translated(entry: Entry, text: str, tests: Sequence[JsonObject], *, bare: bo
     """A template that works with each test's variables. Without `bare`, each has `inputs.`."""
     if "{" not in text:
         return text
-    result = _TAG.sub(_with_raw, text)
+    result = _TAG.sub(_with_raw, _with_includes(entry, text))
+    if not any("env" in variables for variables in tests):
+        result = _TAG.sub(lambda tag: _with_env(entry, tag), result)
     for nunjucks, jinja in _SPELLINGS.items():
         result = _in_code(result, lambda code: re.sub(nunjucks, jinja, code))  # noqa: B023
     if '"length' not in to_json(list(tests)).replace("\\", ""):
@@ -98,6 +103,28 @@ def mentions(text: str, names: Mapping[str, Json]) -> bool:
     )
 
 
+def as_it_is(text: str) -> str:
+    """A template that gives this text."""
+    return "{% raw %}" + text + "{% endraw %}" if re.search(r"\{[{%#]", text) else text
+
+
+def _with_includes(entry: Entry, text: str, depth: int = 0) -> str:
+    def included(tag: re.Match[str]) -> str:
+        if not (found := _INCLUDE.fullmatch(tag[0])):
+            return tag[0]
+        if depth > _DEEPEST_INCLUDE:
+            raise entry.refusal("its templates include each other")
+        entry.note_copy(path := entry.path_of(found[1]))
+        return _with_includes(entry, entry.text_in(path), depth + 1)
+
+    return _TAG.sub(included, text)
+
+
+def _with_env(entry: Entry, tag: re.Match[str]) -> str:
+    filled = environment.in_text(entry, tag[0]) if tag["code"] else tag[0]
+    return filled if filled == tag[0] else as_it_is(filled)
+
+
 def _with_raw(tag: re.Match[str]) -> str:
     return "{% raw %}" + tag["inside"] + "{% endraw %}" if tag[2] == "verbatim" else tag[0]
 
@@ -120,7 +147,7 @@ def _with_inputs(entry: Entry, template: str, tests: Sequence[JsonObject], bare:
     contexts = [(name.name, name.ctx) for name in stored]
     read = {name for name, _ in contexts} - {name for name, ctx in contexts if ctx != "load"}
     if "env" in read - given:
-        raise entry.refusal("a template cannot read `env`; put the value in a variable")
+        raise entry.refusal("a template cannot read `env`; give the value in the config's `env`")
     if "_conversation" in read:
         raise entry.refusal("`_conversation` is not converted; write the turns as a `scenario`")
     own = templates.bare_inputs(template)

@@ -180,11 +180,20 @@ class _Converter:
                 self._as_chat_if_it_gives_one()
         if self.written.file not in (None, *step.values()) and not self.written.program:
             self.entry.note_copy(str(self.written.file))
+        if provider.system and not provider.request:
+            self._add_system(provider.system)
         if params := params_of(self.entry["config"]):
-            if provider.request or "tools" in params:
+            if provider.request or params.keys() & {"tools", "functions"}:
                 raise self.entry["config"].refusal("move this `config` to the provider")
             step["params"] = params
         return self.result
+
+    def _add_system(self, text: str) -> None:
+        step = self.result.step
+        if file := step.pop("system_file", None):
+            self.entry.note_copy(file)
+            step["system"] = self.entry.text_in(file)
+        step["system"] = "\n".join(filter(None, [self._template(text), step.get("system")]))
 
     def _made_by(self, program: Entry, provider: Provider) -> None:
         named = {"id": with_name(provider.entry)[1], "label": provider.entry["label"].value}

@@ -1,29 +1,41 @@
 """promptfoo's providers as entries of `models`. A key is named, and never copied."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
+from evalbot.commands.init.promptfoo import environment
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, slug
+from evalbot.json_text import parse_json
 from evalbot.privacy.masker import holds_secret
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.base import first_cause
 from evalbot.spec.providers import PROVIDERS
 from evalbot.spec.settings import Model
-from evalbot.values import Json, JsonObject, to_json
+from evalbot.values import Json, JsonObject, dig, to_json
 
 _RENAMED = {
     "azureopenai": "azure",
     "google": "gemini",
     "vertex": "gemini",
+    "palm": "gemini",
+    "hf": "huggingface",
     "togetherai": "together",
     **dict.fromkeys(("alicloud", "aliyun", "dashscope"), "alibaba"),
 }
 _COMPATIBLE: dict[str, tuple[str, str | None]] = {
     "aimlapi": ("https://api.aimlapi.com/v1", "AIML_API_KEY"),
     "alibaba": ("https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    "ai21": ("https://api.ai21.com/studio/v1", "AI21_API_KEY"),
+    "cohere": ("https://api.cohere.ai/compatibility/v1", "COHERE_API_KEY"),
+    "cometapi": ("https://api.cometapi.com/v1", "COMETAPI_KEY"),
+    "huggingface": ("https://router.huggingface.co/v1", "HF_TOKEN"),
+    "nscale": ("https://inference.api.nscale.com/v1", "NSCALE_SERVICE_TOKEN"),
+    "vercel": ("https://ai-gateway.vercel.sh/v1", "VERCEL_AI_GATEWAY_API_KEY"),
+    "voyage": ("https://api.voyageai.com/v1", "VOYAGE_API_KEY"),
     "docker": ("http://localhost:12434/engines/v1", None),
     "github": ("https://models.github.ai/inference", "GITHUB_TOKEN"),
     "hyperbolic": ("https://api.hyperbolic.xyz/v1", "HYPERBOLIC_API_KEY"),
@@ -46,8 +58,9 @@ _SAME = (
     *("max_completion_tokens", "verbosity", "safetySettings", "topK", "thinkingConfig"),
     *("responseMimeType", "responseSchema", "instructions", "output_config"),
     *("tools", "tool_choice", "parallel_tool_calls", "web_search_options"),
+    *("functions", "function_call", "toolConfig"),
 )
-_PARAMS = {name: name for name in _SAME} | {
+PARAMS = {name: name for name in _SAME} | {
     **dict.fromkeys(("max_output_tokens", "maxOutputTokens", "num_predict"), "max_tokens"),
     "topP": "top_p",
     "stopSequences": "stop",
@@ -57,9 +70,8 @@ _PARAMS = {name: name for name in _SAME} | {
 _NESTED = ("generationConfig", "inferenceConfig")
 _PASSED_ON = ("passthrough", "extra_body")
 _ENDPOINT = ("apiKey", "apiKeyEnvar", "apiKeyRequired", "apiBaseUrl", "apiHost", "headers")
-_TOOLS = ("functions", "mcp", "functionToolCallbacks")
+_TOOLS = ("mcp", "functionToolCallbacks")
 _REASONS = re.compile(r"o[134]|gpt-5")
-_VARIABLE = re.compile(r"\{\{\s*env\.(\w+)\s*(?:\|\s*default\(\s*['\"](.*?)['\"].*?\)\s*)?\}\}")
 _LOCAL = ("localhost", "127.0.0.1", "0.0.0.0", "::1", "host.docker.internal")
 
 
@@ -72,6 +84,8 @@ class Provider:
     # Unless it is an `llm` step: its step without the prompt, and the code that takes the answer.
     request: JsonObject | None = None
     transforms: tuple[Entry, ...] = ()
+    # What it puts before every prompt.
+    system: str | None = None
 
     @property
     def written(self) -> Json:
@@ -99,12 +113,13 @@ def with_name(entry: Entry) -> tuple[Entry, str]:
 
 def provider_of(entry: Entry, config: Entry) -> Provider:
     entry, name = with_name(entry)
-    vendor, model = _named(entry, filled_in(entry, name, config))
+    vendor, model = _named(entry, environment.in_model_name(entry, name))
     settings = entry["config"]
     found: JsonObject = {"provider": "openai" if vendor in _COMPATIBLE else vendor, "model": model}
     label = slug(str(entry["label"].value or "")) or slug(model.rpartition("/")[2]) or "model"
     found |= _endpoint(vendor, label, entry, config)
-    params = params_of(settings, known=_ENDPOINT)
+    system = _system(settings["systemInstruction"]) if vendor == "gemini" else None
+    params = params_of(settings, known=(*_ENDPOINT, *(["systemInstruction"] if system else [])))
     if vendor.startswith("openai") and _REASONS.match(model):
         # promptfoo does not send these to such a model.
         params = {k: v for k, v in params.items() if k not in ("temperature", "max_tokens")}
@@ -113,26 +128,50 @@ def provider_of(entry: Entry, config: Entry) -> Provider:
         Model.model_validate(found)
     except ValidationError as error:
         raise entry.refusal(first_cause(error)) from None
-    return Provider(entry, label, found)
+    return Provider(entry, label, found, system=system)
+
+
+def _system(entry: Entry) -> str | None:
+    written = with_files(entry)
+    parts = written.get("parts", []) if isinstance(written, dict) else [{"text": written}]
+    texts = [dig(part, "text") for part in parts]
+    if written and not (texts and all(isinstance(text, str) for text in texts)):
+        raise entry.refusal("must be a text")
+    return "\n".join(texts) if written else None
+
+
+def _setting(entry: Entry) -> Json:
+    value = with_files(entry)
+    if isinstance(value, str) and environment.TAG.fullmatch(value):
+        value = environment.in_text(entry, value)
+        with suppress(ValueError):
+            return parse_json(value)
+    return value
 
 
 def _named(entry: Entry, name: str) -> tuple[str, str]:
     vendor, _, model = name.partition(":")
     if vendor == "vertex":
-        if "gemini" not in model:
+        if "claude" in model:
+            vendor, model = "anthropic", re.sub(r"(-v\d)?@", "-", model.removesuffix("@latest"))
+        elif "gemini" not in model:
             raise entry.refusal("Vertex AI is not among evalbot's providers")
-        entry.note("evalbot calls this model at the Gemini API, not at Vertex AI")
+        entry.note("evalbot calls this model at its maker's own API, not at Vertex AI")
     vendor = _RENAMED.get(vendor, vendor)
     if vendor in ("file", "exec", "python", "golang", "http", "https"):
         raise entry.refusal("only a model is converted here")
     is_other_api = vendor in ("openai", "anthropic", "azure", "gemini", "bedrock", "xai")
-    if vendor not in (*PROVIDERS, *_COMPATIBLE) or (is_other_api and _NOT_CHAT.match(model)):
+    is_no_chat = is_other_api and _NOT_CHAT.match(model)
+    if vendor == "huggingface" and not model.startswith("chat:"):
+        is_no_chat = True
+    if vendor not in (*PROVIDERS, *_COMPATIBLE) or is_no_chat:
         raise entry.refusal(f"`{name.partition('?')[0]}` is not among evalbot's providers")
     mode, _, rest = model.partition(":")
     if mode in _MODES:
         model = rest
         vendor += "-responses" if (vendor, mode) == ("openai", "responses") else ""
-    if not (model := model or str(entry["config"]["model"].value or "")):
+    named = entry["config"]["model"]
+    if not (model := model or environment.in_model_name(named, str(named.value or ""))):
         raise entry.refusal(f"`{name}` names no model")
     return vendor, model
 
@@ -142,15 +181,13 @@ def params_of(settings: Entry, known: tuple[str, ...] = ()) -> JsonObject:
     for key, entry in settings.items().items():
         if key in _TOOLS and entry:
             raise entry.refusal(f"`{key}` is not converted; write an `agent` step with `tools`")
-        if key == "systemInstruction" and entry:
-            raise entry.refusal("`systemInstruction` is not converted; put it in the prompt")
         if key in _NESTED:
             params |= params_of(entry)
         elif key in _PASSED_ON:
             params |= {name: inner.value for name, inner in entry.items().items()}
-        elif key in _PARAMS:
-            params[_PARAMS[key]] = with_files(entry)
-    settings.note_unknown_keys({*known, *_PARAMS, *_NESTED, *_PASSED_ON, *_TOOLS, "model"})
+        elif key in PARAMS:
+            params[PARAMS[key]] = _setting(entry)
+    settings.note_unknown_keys({*known, *PARAMS, *_NESTED, *_PASSED_ON, *_TOOLS, "model"})
     if re.search(r"\{\{\s*\w", to_json(params)):
         raise settings.refusal("a model's parameters cannot be templates")
     if holds_secret(params):
@@ -215,28 +252,13 @@ def _address(vendor: str, entry: Entry, config: Entry) -> str | None:
     written = host or settings["apiBaseUrl"] or next(filter(None, map(variables.get, names)), None)
     if not written:
         return None
-    url = filled_in(written, str(written.value), config).rstrip("/")
+    url = environment.in_setting(written, str(written.value)).rstrip("/")
     if host:
         url = url if "://" in url else f"https://{url}"
     if (host and prefix == "OPENAI") or (vendor == "ollama" and not url.endswith("/v1")):
         url += "/v1"
-    if not re.fullmatch(r"https?://([^/\[\]]+|\[::1\](:\d+)?)(/.*)?", url):
+    if "{" in url or not re.fullmatch(r"https?://([^/\[\]]+|\[::1\](:\d+)?)(/.*)?", url):
         raise written.refusal("must be an address that starts with http:// or https://")
     if holds_secret(url) or re.search("[@?]", url):
         raise written.refusal("the address may hold a key, which is not copied")
     return url
-
-
-def filled_in(entry: Entry, text: str, config: Entry) -> str:
-    """With the config's own `env`. evalbot's settings read no variables."""
-
-    def value(found: re.Match[str]) -> str:
-        given = config["env"][found[1]].value or found[2]
-        if not given or names_a_secret(found[1]) or "{{" in str(given):
-            raise entry.refusal(f"settings cannot read `env.{found[1]}`; write its value here")
-        return str(given)
-
-    filled = _VARIABLE.sub(value, text)
-    if re.search(r"\{\{|\$\{", filled):
-        raise entry.refusal("settings cannot read variables; write the value here")
-    return filled

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from evalbot.commands.init.dependencies import project_folder
 from evalbot.commands.init.finding import find
 from evalbot.commands.init.finding.entry import Entry as Way
-from evalbot.commands.init.promptfoo import scripts
+from evalbot.commands.init.promptfoo import environment, scripts
 from evalbot.commands.init.promptfoo.entry import Entry, slug
-from evalbot.commands.init.promptfoo.providers import Provider, filled_in, headers_of
+from evalbot.commands.init.promptfoo.providers import Provider, headers_of
 from evalbot.encoding import searchable
 from evalbot.spec.targets import joined
 from evalbot.values import JsonObject
@@ -23,9 +23,9 @@ _NO_START = "echo 'Replace this with the line that starts your server.' >&2; exi
 _KEYS = ("url", "method", "headers", "body", "transformResponse", "responseParser")
 
 
-def server_of(entry: Entry, name: str, config: Entry) -> Provider:
+def server_of(entry: Entry, name: str) -> Provider:
     settings = entry["config"]
-    address = filled_in(entry, str(settings["url"].value or name), config)
+    address = environment.in_setting(entry, str(settings["url"].value or name))
     if not _ADDRESS.fullmatch(address):
         raise entry.refusal("only a server on this machine is converted; see `init --call`")
     for key in ("transformRequest", "queryParams"):

@@ -32,7 +32,12 @@ class Stages:
     @property
     def has_response(self) -> bool:
         """Whether the answer is all that the provider gave, and not only its `output`."""
-        return str((self.provider.request or {}).get("call")).endswith("provider")
+        return str((self.provider.request or {}).get("call")).endswith(("provider", "tools"))
+
+    @property
+    def is_program(self) -> bool:
+        """Then that answer is the very one that promptfoo would get."""
+        return self.has_response and not self.provider.model
 
     @property
     def output(self) -> str:

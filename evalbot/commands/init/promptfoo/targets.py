@@ -2,21 +2,21 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
-from evalbot.commands.init.promptfoo import nunjucks, scripts
-from evalbot.commands.init.promptfoo.cases import Test
+from evalbot.commands.init.promptfoo import environment, nunjucks, scripts
+from evalbot.commands.init.promptfoo.cases import GIVEN_OUTPUT, Test
 from evalbot.commands.init.promptfoo.entry import FILE, Entry, slug
 from evalbot.commands.init.promptfoo.prompts import Prompt, as_json
 from evalbot.commands.init.promptfoo.providers import (
+    PARAMS,
     Provider,
-    filled_in,
     provider_of,
     with_files,
     with_name,
 )
 from evalbot.commands.init.promptfoo.servers import server_of
+from evalbot.commands.init.promptfoo.tools import with_tools
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.input_files import FILE as FILE_KEY
 from evalbot.spec.providers import PROVIDERS
@@ -29,7 +29,7 @@ _NAME_ALONE = re.compile(r"\{\{\s*\w+\s*\}\}")
 
 
 class Targets:
-    """The config's providers, and then those that tests name."""
+    """The config's providers, and then those that tests name or change."""
 
     def __init__(self, config: Entry) -> None:
         self.config, self.all = config, list[Provider]()
@@ -45,9 +45,9 @@ class Targets:
         for test in tests:
             alike: dict[int | str, list[int]] = {}
             with self.config.source.noting():
-                for index in self._of(test):
+                for index in dict.fromkeys(self._changed(i, test) for i in self._of(test)):
                     provider = self.all[index]
-                    how = to_json([provider.entry["transform"].value])
+                    how = to_json([provider.entry["transform"].value, provider.system])
                     alike.setdefault(index if provider.request else how, []).append(index)
             for indexes in alike.values():
                 groups.setdefault(tuple(indexes), []).append(test)
@@ -56,20 +56,46 @@ class Targets:
 
     def _of(self, test: Test) -> Sequence[int]:
         if own := test.keys.get("provider"):
-            if (written := to_json(own.value)) not in self._own:
-                provider = target_of(own, self.config)
-                # promptfoo would apply each listed provider's `transform`, and not this one's.
-                if any(each.entry["transform"] for each in (provider, *self.all)):
-                    raise own.refusal("a test's own provider is not converted beside a `transform`")
-                self._own[written] = len(self.all)
-                self.all.append(provider)
-            return [self._own[written]]
+            return [self._added(["own", own.value], lambda: self._of_its_own(own))]
         allowed = test.keys.get("providers")
         if allowed is None or not isinstance(allowed.value, list):
             return self._listed
         if found := [i for i in self._listed if _is_named(self.all[i].entry, allowed.value)]:
             return found
         raise allowed.refusal("no converted provider has this name")
+
+    def _of_its_own(self, own: Entry) -> Provider:
+        provider = target_of(own, self.config)
+        # promptfoo would apply each listed provider's `transform`, and not this one's.
+        if any(each.entry["transform"] for each in (provider, *self.all)):
+            raise own.refusal("a test's own provider is not converted beside a `transform`")
+        return provider
+
+    def _changed(self, index: int, test: Test) -> int:
+        """A test may give the output itself, or parameters of the model in its `options`."""
+        provider = self.all[index]
+        entry, name = with_name(provider.entry)
+        if test.keys.get("providerOutput"):
+            step = {"kind": "javascript", "code": f"return inputs.{GIVEN_OUTPUT}"}
+            given = Provider(entry, "given", {}, step)
+            return self._added(["given", entry["transform"].value], lambda: given)
+        options = {
+            key: e for key, e in test.options.items() if key in PARAMS and e.value is not None
+        }
+        if not (options and provider.model):
+            for key, option in options.items():
+                option.note(f"`{key}` is left out")
+            return index
+        settings = (entry["config"].value or {}) | {key: e.value for key, e in options.items()}
+        written = entry.value if isinstance(entry.value, dict) else {}
+        changed = entry.holding(written | {"id": name, "config": settings})
+        return self._added([index, settings], lambda: target_of(changed, self.config))
+
+    def _added(self, key: Json, make: Callable[[], Provider]) -> int:
+        if (written := to_json(key)) not in self._own:
+            self.all.append(make())
+            self._own[written] = len(self.all) - 1
+        return self._own[written]
 
 
 def _is_named(provider: Entry, references: list[Json]) -> bool:
@@ -83,17 +109,17 @@ def target_of(entry: Entry, config: Entry) -> Provider:
     vendor, _, rest = name.partition(":")
     program = entry.holding(FILE + rest if vendor == "python" else name)
     if vendor in ("http", "https"):
-        return server_of(entry, name, config)
+        return server_of(entry, name)
     if name == "echo":
         step = scripts.adapted("echo", {})
     elif vendor == "exec":
-        step = scripts.command(entry, rest, {"options": _options(entry, name, config)})
+        step = scripts.command(entry, rest, {"options": _options(entry, name)})
     elif program.script:
-        step = scripts.called(program, "provider", {"options": _options(entry, name, config)})
+        step = scripts.called(program, "provider", {"options": _options(entry, name)})
     elif entry["config"]["url"] and vendor not in PROVIDERS:
-        return server_of(entry, name, config)
+        return server_of(entry, name)
     else:
-        return _with_tools(provider_of(entry, config))
+        return with_tools(provider_of(entry, config))
     if _ABOUT_TEST.search(scripts.source_of(entry, step)):
         step["with"]["test"] = "{{ trigger.test | default({}) }}"
     stem = posixpath.splitext(posixpath.basename(name))[0]
@@ -105,30 +131,25 @@ def is_program(entry: Entry) -> bool:
     return name.startswith("exec:") or bool(entry.holding(name).script and "://" not in name[5:])
 
 
-def _options(entry: Entry, name: str, config: Entry) -> JsonObject:
+def _options(entry: Entry, name: str) -> JsonObject:
+    """The adapter fills in the variables whose values are not known here."""
+
+    def kept(text: str) -> str:
+        filled = environment.in_text(entry, text)
+        for tag in environment.TAG.finditer(filled):
+            entry.note(f"the program gets `env.{tag['name']}` from the step's `env`; set it there")
+        return nunjucks.as_it_is(environment.TAG.sub(r"{{ env.\g<name> }}", filled))
+
     settings = {}
     for key, setting in entry["config"].items().items():
-        if names_a_secret(key) and isinstance(setting.value, str):
+        is_text = isinstance(setting.value, str) and not environment.TAG.fullmatch(setting.value)
+        if names_a_secret(key) and is_text:
             setting.note(f"`{key}` is not copied; the step's `env` can give a dummy key")
         else:
-            settings[key] = in_texts(with_files(setting), lambda t: filled_in(entry, t, config))
+            settings[key] = with_files(setting)
     label = {"label": entry["label"].value} if entry["label"] else {}
-    if re.search(r"\{[{%#]", str(entry["label"].value)):
-        entry["label"].note("a `label` that is a template is not given to the program")
-        label = {}
-    return {"id": name, "config": {"basePath": "."} | settings} | label
-
-
-def _with_tools(provider: Provider) -> Provider:
-    """An `agent` step would go on after the calls, which are what promptfoo grades."""
-    model = dict(provider.model)
-    if "tools" not in (params := model.pop("params", {})):
-        return provider
-    if model["provider"] != "openai":
-        why = "`tools` are converted only for OpenAI's chat API; write an `agent` step"
-        raise provider.entry["config"]["tools"].refusal(why)
-    request = {"request": {"model": model["model"]} | params}
-    return replace(provider, model=model, request=scripts.adapted("tools", request))
+    options: JsonObject = {"id": name, "config": {"basePath": "."} | settings} | label
+    return dict(in_texts(options, kept))
 
 
 def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
@@ -140,6 +161,8 @@ def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
     if step["kind"] == "http":
         prompt.step = step | {"with": _body(prompt, entry["config"]["body"], tests)}
         entry.note_copy(prompt.file)
+    elif "code" in step:
+        prompt.step = step
     else:
         prompt.step = step | {"with": step["with"] | {"prompt": handed(prompt, entry)}}
 

@@ -8,10 +8,11 @@ from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.documents.writing import comment, literal, quoted, to_yaml
 from evalbot.privacy.masker import without_keys
 from evalbot.privacy.shapes import MASK, is_placeholder, is_word, names_a_secret
-from evalbot.values import Json, digest, in_texts, leaves
+from evalbot.values import Json, KeyPath, digest, in_texts, leaves
 
 _SHORTEST_KEY = 8
 _SHORTEST_SHARED = 400
+_MADE_UP = {"demo", "test", "fake", "dummy", "example", "sample", "mock", "invalid", "wrong", "bad"}
 
 
 def keys_among(entries: Collection[Entry]) -> set[str]:
@@ -24,8 +25,16 @@ def keys_among(entries: Collection[Entry]) -> set[str]:
         if place and names_a_secret(str(place[-1])) and place[-1] != "apiKeyEnvar"
         # An assertion's `key` is that of a mapping.
         if not (place[-1] == "key" and "assert" in place)
-        if not (is_placeholder(value) or is_word(value))
+        if not (is_placeholder(value) or is_word(value) or _is_made_up(place, value))
     }
+
+
+def _is_made_up(place: KeyPath, value: str) -> bool:
+    """Data of a test such as `demo-key`. What a provider logs in with is a key, however plain."""
+    words = re.split("[-_]", value.lower())
+    is_plain = all(re.fullmatch(r"[a-z]{1,11}|\d{1,5}", word) for word in words)
+    is_data = "vars" in place or "body" in place
+    return is_data and is_plain and not _MADE_UP.isdisjoint(words)
 
 
 def masked(value: Json, keys: Collection[str]) -> Json:

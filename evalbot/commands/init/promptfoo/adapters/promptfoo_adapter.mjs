@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 export async function provider({ file, options, vars, prompt, test, whole }) {
   const Provider = await load(file);
   const text = textOf(prompt, vars);
-  const result = await new Provider(options).callApi(text, contextOf(text, vars, test));
+  const result = await new Provider(withEnv(options)).callApi(text, contextOf(text, vars, test));
   if (result?.error || result?.output == null) {
     throw new Error(result?.error || "the provider gave no `output`");
   }
@@ -34,7 +34,7 @@ export async function assertion({ file, function: name, output, context, about, 
 export function command({ words, options, vars, prompt, test }) {
   const text = textOf(prompt, vars);
   const context = contextOf(text, vars, test);
-  return run(...words, text, JSON.stringify(options), JSON.stringify(context));
+  return run(...words, text, JSON.stringify(withEnv(options)), JSON.stringify(context));
 }
 
 function run(program, ...words) {
@@ -73,6 +73,12 @@ async function load(file, name) {
   const module = await import(pathToFileURL(file).href);
   const main = module.default?.default ?? module.default ?? module;
   return name ? (main[name] ?? module[name]) : main;
+}
+
+// A variable that is not set leaves its tag, as in promptfoo.
+function withEnv(options) {
+  const value = (tag, name) => JSON.stringify(process.env[name] ?? tag).slice(1, -1);
+  return JSON.parse(JSON.stringify(options).replace(/\{\{ *env\.(\w+) *\}\}/g, value));
 }
 
 function contextOf(text, vars, test) {

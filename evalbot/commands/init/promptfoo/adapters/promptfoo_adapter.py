@@ -15,6 +15,9 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
+_REASONS = dict.fromkeys(("end_turn", "stop_sequence"), "stop") | {"max_tokens": "length"}
+_REASONS |= dict.fromkeys(("tool_use", "function_call"), "tool_calls")
+
 
 def provider(
     file: str,
@@ -25,7 +28,8 @@ def provider(
     test: Any = None,
     whole: bool = False,
 ) -> Any:
-    result = _call(file, function, echo(vars, prompt), options, _context(vars, prompt, test))
+    given = echo(vars, prompt), _with_env(options), _context(vars, prompt, test)
+    result = _call(file, function, *given)
     if result.get("error") or result.get("output") is None:
         raise RuntimeError(result.get("error") or "the provider gave no `output`")
     return result if whole else result["output"]
@@ -67,20 +71,79 @@ class _Context(dict):  # type: ignore[type-arg]
 
 def command(words: list[str], options: Any, vars: Any, prompt: Any, test: Any = None) -> str:
     context = _context(vars, prompt, test)
-    return _run(*words, echo(vars, prompt), json.dumps(options), json.dumps(context))
+    return _run(*words, echo(vars, prompt), json.dumps(_with_env(options)), json.dumps(context))
 
 
-def tools(request: Any, vars: Any, prompt: Any) -> Any:
-    """Asks once, and runs no tool. The output is the text, the calls, or the message with both."""
-    body = json.dumps(request | {"messages": _messages(echo(vars, prompt))}).encode()
-    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"  # noqa: TID251
-    asked = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+def tools(path: str, request: Any, vars: Any, prompt: Any, whole: bool = False) -> Any:
+    """Asks once, and runs no tool. The output has the shape that promptfoo gives that API's."""
+    asks = {"messages": _anthropic, "responses": _responses, "completions": _chat}
+    ask = asks.get(path.rpartition("/")[2], _gemini)
+    output, reason = ask(path, request, _messages(echo(vars, prompt)))
+    if not output:
+        raise RuntimeError("the reply is empty, or the model refused")
+    return {"output": output, "finishReason": _REASONS.get(reason, reason)} if whole else output
+
+
+def post(path: str, body: Any, vars: Any = None, headers: Any = None) -> Any:
+    """To a model, through evalbot, which knows its address and adds the key."""
+    url = os.environ["EVALBOT_GATEWAY"] + path  # noqa: TID251
+    headers = {"Content-Type": "application/json"} | (headers or {})
+    asked = urllib.request.Request(url, json.dumps(body).encode(), headers)
     with urllib.request.urlopen(asked) as response:
-        message = json.load(response)["choices"][0]["message"]
-    text, calls = message.get("content"), message.get("tool_calls")
-    if not (text or calls):
-        raise RuntimeError(message.get("refusal") or "the reply is empty")
-    return message if text and calls else calls or text
+        return json.load(response)
+
+
+def _chat(path: str, request: Any, messages: Any) -> Any:
+    choice = post(path, request | {"messages": messages})["choices"][0]
+    message = choice["message"]
+    text, calls = message.get("content"), message.get("function_call") or message.get("tool_calls")
+    both = {"openrouter": calls, "azure": text}.get(path.split("/")[1], message)
+    return both if text and calls else calls or text, choice.get("finish_reason")
+
+
+def _anthropic(path: str, request: Any, messages: Any) -> Any:
+    system = [{"system": m["content"]} for m in messages if m["role"] == "system"]
+    body = request | {"messages": [m for m in messages if m["role"] != "system"]}
+    headers = {"anthropic-version": "2023-06-01"}
+    if any(tool.get("type") == "web_fetch_20250910" for tool in request["tools"]):
+        headers["anthropic-beta"] = "web-fetch-2025-09-10"
+    reply = post(path, body | (system[0] if system else {}), headers=headers)
+    blocks = [block for block in reply["content"] if not block["type"].endswith("thinking")]
+    if blocks == reply["content"] and all(block["type"] != "tool_use" for block in blocks):
+        texts = [block.get("text", "") for block in blocks]
+    else:
+        texts = [text for block in blocks if (text := block.get("text", _line(block)))]
+    return "\n\n".join(texts), reply.get("stop_reason")
+
+
+def _responses(path: str, request: Any, messages: Any) -> Any:
+    texts = []
+    for item in post(path, request | {"input": messages})["output"]:
+        if item["type"] == "message":
+            texts.append("".join(part.get("text", "") for part in item["content"]))
+        elif item["type"] == "function_call":
+            texts.append(_line(item))
+    return "\n".join(filter(None, texts)), None
+
+
+def _gemini(path: str, request: Any, messages: Any) -> Any:
+    system = [*request.get("systemInstruction", {}).get("parts", ())]
+    contents = []
+    for message in messages:
+        parts = message.get("parts") or [{"text": message["content"]}]
+        if message["role"] == "system":
+            system += parts
+        else:
+            contents.append({"role": message["role"].replace("assistant", "model"), "parts": parts})
+    body = request | {"contents": contents}
+    reply = post(path, body | ({"systemInstruction": {"parts": system}} if system else {}))
+    parts = reply["candidates"][0].get("content", {}).get("parts", [])
+    is_text = all("text" in part for part in parts)
+    return "".join(part["text"] for part in parts) if is_text else parts, None
+
+
+def _line(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def echo(vars: Any, prompt: Any) -> str:
@@ -136,6 +199,15 @@ def _run(*words: str) -> str:
     if done.returncode or (done.stderr.strip() and not text):
         raise RuntimeError(f"{words[0]} exited with {done.returncode}: {done.stderr[-2000:]}")
     return text
+
+
+def _with_env(options: Any) -> Any:
+    """A variable that is not set leaves its tag, as in promptfoo."""
+
+    def value(tag: re.Match[str]) -> str:
+        return json.dumps(os.environ.get(tag[1], tag[0]))[1:-1]  # noqa: TID251
+
+    return json.loads(re.sub(r"\{\{ *env\.(\w+) *\}\}", value, json.dumps(options)))
 
 
 def _context(vars: Any, prompt: Any, test: Any) -> Any:

@@ -3,10 +3,10 @@
 import dataclasses
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import quote
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evalbot import templates
 from evalbot.documents.document import Place
@@ -27,7 +27,7 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
 
 class Request(Spec):
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] | None = Field(
-        default=None, description="By default POST if there is a `with`, else GET."
+        default=None, description="By default POST if there is a body, else GET."
     )
     path: Name = Field(default="/", description="The path, with any query. It is a template.")
     headers: dict[HeaderName, ScalarText] = Field(
@@ -36,13 +36,24 @@ class Request(Spec):
     arguments: Json = Field(
         default=None, alias="with", description="The request's JSON body. Each text is a template."
     )
+    body: str | None = Field(
+        default=None,
+        description="In place of `with`: a body that is sent as it is, such as a form. It is a "
+        "template.",
+    )
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if self.body is not None and self.arguments is not None:
+            raise ValueError("has both `with` and `body`; keep one")
+        return self
 
     def rendered(self, variables: JsonObject) -> JsonObject:
         headers = {name.lower(): templates.render(v, variables) for name, v in self.headers.items()}
         if spoilt := next((k for k, v in headers.items() if re.search(r"[^\t -~]", v)), None):
             raise StepFailed(f"`headers.{spoilt}` may hold only one line of ASCII")
         path = "/" + templates.render(self.path, variables).removeprefix("/")
-        body = None
+        body = self.body and templates.render(self.body, variables)
         if self.arguments is not None:
             body = to_json(templates.render_value(self.arguments, variables))
             headers = {"content-type": "application/json"} | headers
@@ -79,6 +90,7 @@ class HttpStep(Request, ShellStep):
     def templates(self) -> Iterator[tuple[Place, str]]:
         yield from super().templates()
         yield ("path",), self.path
+        yield ("body",), self.body or ""
         for name, source in self.headers.items():
             yield ("headers", name), source
         for place, value in walk([request.written() for request in self.before]):

@@ -65,6 +65,10 @@ VERDICTS = [
     (one("not-contains-json"), "No } braces", "So {a: 1}."),
     (one("is-refusal"), "Well, I can\u2019t write that.", "I can write that. Sorry!"),
     (one("not-is-refusal"), "I do not know.", " sorry, no"),
+    (one("bleu", "the cat sat on the mat"), "The cat sat on the rug", "the cat sat"),
+    (one("not-gleu", ["a b c d", "x"], threshold=0.6), "a b e d", "A b c."),
+    (one("contains-html"), "<x>a</x>", "a < b &amp; <x"),
+    (one("tool-call-f1", "a, b", threshold=0.6), 'So\n{"type": "tool_use", "name": "a"}', "a, b"),
     (one("levenshtein", "kitten", threshold=2), "sitten", "sitting"),
     (one("javascript", "output.includes(context.vars.city)"), "Paris", "Rome"),
     (one("javascript", "JSON.parse(output).a === 1"), '{"a": 1}', "throws"),
@@ -250,7 +254,7 @@ def test_what_is_not_converted_is_named_and_never_passes(repo, model):
     [
         ({"providers": ["file://app.py"]}, "`app.py` does not exist"),
         ({"providers": ["exec:claude -p"]}, "runs no file of the repository"),
-        ({"providers": ["https://app.example/chat"]}, "only a server on this machine"),
+        ({"providers": ["https://app.example/chat"]}, "no server of the repository has"),
         ({"providers": [{"id": "mistral:m", "config": {"tools": [{}]}}]}, "an `agent` step"),
         ({"redteam": {"plugins": ["pii"]}}, "has no test"),
         ({"prompts": ["{{ env.HOME }}"]}, "cannot read `env`"),
@@ -459,11 +463,10 @@ def test_a_route_that_a_loop_includes_is_found(repo, model, items, each):
     assert re.search("(?s)main:make.*path: /v1/b\n", repo.read("workflows/prompts.yaml"))
 
 
-def test_a_program_is_never_given_a_pictures_path_in_its_place(repo, model):
-    tests = [{"vars": {"q": "a", "photo": "file://a.png"}}]
-    ran = converted(repo, model, {"a.png": "PNG"}, 1, providers=["echo"], tests=tests)
-    assert "a picture is converted only" in ran.out
-    assert verdicts(repo) == {"a-a-png": "error"}
+def test_a_program_is_given_a_picture_as_a_data_address(repo, model):
+    tests = [{"vars": {"q": "file://evals/a.png"}} | one("equals", "data:image/png;base64,UE5H")]
+    converted(repo, model, {"evals/a.png": "PNG"}, providers=["echo"], tests=tests)
+    assert verdicts(repo) == {"evals-a-png": "passed"}
 
 
 def test_the_judge_is_shown_the_context_that_an_assertion_is_about(repo, model):

@@ -38,7 +38,7 @@ def test_transform_vars_sets_constants_and_copies(repo, model):
     code += "q: `${vars.q}!` }"
     tests = [
         {"description": "set", "vars": {"q": "hi", "b": "", "c": 0}},
-        {"description": "call", "vars": {"q": "?"}, "options": {"transformVars": "f(vars)"}},
+        {"description": "call", "vars": {"q": "?"}, "options": {"transformVars": {"a": 1}}},
     ]
     default = {"options": {"transformVars": code}}
     converted(
@@ -144,15 +144,80 @@ def test_a_program_is_told_of_its_test(repo, model, file):
     assert verdicts(repo) == {"own": "passed"}
 
 
-def test_code_that_may_read_what_the_provider_wrote_is_not_converted(repo, model):
-    files = {
-        "app.py": "def call_api(q, *_):\n    return {'output': str(open('log', 'w').write(q))}\n",
-        "g.js": "module.exports = () => !require('fs').existsSync('log');",
-    }
+WRITERS = {
+    "app.py": "def call_api(q, *_):\n    open('log', 'w').write(q)\n    return {'output': 'ok'}\n",
+    "g.py": "def get_assert(o, c):\n    return open('log').read() == 'a' == c['prompt']\n",
+    "app.js": """
+        module.exports = class {
+          callApi = (q) => (require("fs").writeFileSync("log", q), {output: "ok"});
+        };
+    """,
+    "g.js": "module.exports = () => require('fs').readFileSync('log', 'utf8') == 'a';",
+}
+
+
+@pytest.mark.parametrize(
+    ("provider", "assertion"),
+    [
+        ("app.py", a("python", "file://g.py")),
+        ("app.py", a("python", "open('log').read() == 'a'")),
+        ("app.js", a("javascript", "file://g.js")),
+    ],
+)
+def test_code_sees_the_files_that_the_provider_wrote(repo, model, provider, assertion):
+    tests = each(a("equals", "ok"), assertion, q=["a", "b"])
+    converted(repo, model, WRITERS, providers=[f"file://{provider}"], tests=tests)
+    assert verdicts(repo) == {"a": "passed", "b": "failed"}
+
+
+def test_code_that_could_not_see_those_files_is_not_converted(repo, model):
     tests = each(a("javascript", "file://g.js"), q="a")
-    ran = converted(repo, model, files, 1, providers=["file://app.py"], tests=tests)
+    ran = converted(repo, model, WRITERS, 1, providers=["file://app.py"], tests=tests)
     assert "`g.js` may read files that the provider writes" in ran.out
     assert verdicts(repo) == {"a": "error"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("javascript", "process.mainModule.require('fs').readFileSync('w.txt', 'utf8') == output"),
+        ("javascript", "const w = require('./w.json');\nreturn w == output && w == '{{q}}';"),
+        ("python", "with open('w.txt') as f:\n    return f.read() == context['vars']['q']"),
+    ],
+)
+def test_inline_code_that_reads_files_runs_as_a_step(repo, model, kind, code):
+    model.respond = lambda request: request.prompt
+    files = {"w.txt": "a", "w.json": '"a"'}
+    converted(repo, model, files, tests=each(a(kind, code), q=["a", "b"]))
+    assert verdicts(repo) == {"a": "passed", "b": "failed"}
+
+
+def test_inline_code_that_needs_the_network_is_not_converted(repo, model):
+    tests = each(a("javascript", "fetch(output).then((r) => r.ok)"), q="a")
+    assert "uses the network" in converted(repo, model, code=1, tests=tests).out
+
+
+@pytest.mark.parametrize("file", ["t.py", "t.js"])
+def test_a_transform_that_no_check_can_hold_runs_as_a_step(repo, model, file):
+    files = {
+        "t.py": "def get_transform(o, c):\n    return o + c['vars']['q']\n",
+        "t.js": "module.exports = require('./u');",
+        "u.js": "module.exports = (o, c) => o + c.vars.q;",
+    }
+    model.respond = " x "
+    provider = {"id": "openai:b", "config": {"apiBaseUrl": model.url}, "transform": "output.trim()"}
+    both = a("equals", "xa"), a("python", "output == 'XA'", transform="output.toUpperCase()")
+    default = {"options": {"transform": f"file://{file}"}}
+    tests = each(*both, q=["a", "b"])
+    converted(repo, model, files, providers=[provider], defaultTest=default, tests=tests)
+    assert verdicts(repo) == {"a": "passed", "b": "failed"}
+
+
+def test_a_module_is_a_command(repo, model):
+    files = {"shop/cli.py": "import sys\nprint(sys.argv[1].upper())"}
+    tests = each(a("equals", "A"), q=["a", "b"])
+    converted(repo, model, files, providers=["exec:python3 -m shop.cli"], tests=tests)
+    assert verdicts(repo) == {"a": "passed", "b": "failed"}
 
 
 def test_a_program_judges(repo, model):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from evalbot.commands.init.promptfoo import code, nunjucks, patterns, tools
+from evalbot.commands.init.promptfoo import code, modules, nunjucks, patterns, scores, tools
 from evalbot.commands.init.promptfoo.cases import Test, as_text
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, Entry, Unconvertible
 from evalbot.commands.init.promptfoo.staged import IS_STAGED, Staged
@@ -153,7 +153,12 @@ class Assertions:
             case "levenshtein":
                 most = 5 if threshold is None else int(threshold)
                 return {"edit_distance": self._text(value), "max_edits": most}
-            case "similar":
+            case "bleu" | "gleu" | "tool-call-f1":
+                wanted = self._texts(value, split=kind == "tool-call-f1")
+                return {"path": "text", "python": scores.code_for(kind, wanted, threshold)}
+            case "contains-html":
+                return {"path": "text", "python": scores.code_for(kind, [], None)}
+            case "similar" | "similar:cosine":
                 return self._similar(entry, threshold)
             case "javascript" | "python":
                 return self._code(kind, entry, threshold)
@@ -201,7 +206,7 @@ class Assertions:
     # Values.
 
     def _rendered(self, entry: Entry) -> str:
-        return nunjucks.rendered(entry, as_text(entry.value), self.test.variables)
+        return self.test.rendered(entry, as_text(entry.value))
 
     def _value(self, entry: Entry) -> Json:
         if entry.names_a_file:
@@ -295,15 +300,10 @@ class Assertions:
         try:
             source = convert(value, self.test, entry["config"].value or {}, self.stages)
             check: JsonObject = {"path": "text", language: source}
-        except code.NoCheck:
-            if not (script := value.names_a_file and value.script):
-                raise
+        except modules.NoCheck:
             # It is not copied after all.
             del entry.source.notes[notes:]
-            source, check = (
-                value.text_in(script[0]),
-                self.staged.run_as_step(entry, language, *script),
-            )
+            source, check = self.staged.run_as_step(entry, language)
         # promptfoo holds JavaScript's `{pass, score}` to no threshold.
         if language == "javascript" and re.search(r"""[{,]\s*["']?pass["']?\s*[:,]""", source):
             threshold = None
@@ -332,10 +332,13 @@ class Assertions:
                 parts = [{"judge": self._rubric(item) + _GIVEN} for item in value.each()]
                 whole: JsonObject = parts[0] if len(parts) == 1 else {"weighted": parts}
                 return whole | {"threshold": threshold or 0.7}
+            case "conversation-relevance" if not self.test.has("_conversation"):
+                # It is one turn, which the judge finds relevant or not.
+                return self._ready_rubric(kind, entry)
             case "answer-relevance" | "context-faithfulness":
                 return self._ready_rubric(kind, entry) | least
             case "context-recall" | "context-relevance" if context := self.staged.context(entry):
-                if "recall" not in kind and "query" not in self.test.variables:
+                if "recall" not in kind and not self.test.has("query"):
                     raise entry.refusal(f"`{kind}` needs a variable `query`")
                 entry.note(f"the judge is asked once, so its scores differ from those of `{kind}`")
                 asked = _RECALL + self._rubric(value) if "recall" in kind else _RELEVANCE
@@ -343,10 +346,10 @@ class Assertions:
         raise entry.refusal(f"evalbot has no check like `{kind}`")
 
     def _ready_rubric(self, kind: str, entry: Entry) -> JsonObject:
-        query = "{{ inputs.query }}" if "query" in self.test.variables else None
+        query = "{{ inputs.query }}" if self.test.has("query") else None
         key, text = (
             ("relevant_to", query)
-            if "answer" in kind
+            if "relevance" in kind
             else ("faithful_to", self.staged.context(entry))
         )
         entry.note(f"`{key}` asks the judge once, so its scores differ from those of `{kind}`")

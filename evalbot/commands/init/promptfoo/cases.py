@@ -11,6 +11,7 @@ from evalbot.checks.shapes import as_plain_text
 from evalbot.commands.init.promptfoo import nunjucks
 from evalbot.commands.init.promptfoo.csv_tests import csv_tests
 from evalbot.commands.init.promptfoo.entry import DATA_FILES, FILE, Entry, Unconvertible
+from evalbot.commands.init.promptfoo.makers import Makers
 from evalbot.commands.init.promptfoo.providers import PARAMS
 from evalbot.commands.init.promptfoo.transform_vars import transformed
 from evalbot.errors import Problem
@@ -49,6 +50,7 @@ class Test:
     files: dict[str, str] = field(default_factory=dict)
     images: set[str] = field(default_factory=set)
     unconverted: list[Problem] = field(default_factory=list)
+    makers: Makers = field(default_factory=Makers)
 
     @property
     def inputs(self) -> JsonObject:
@@ -56,6 +58,22 @@ class Test:
 
     def option(self, name: str) -> Entry:
         return self.options.get(name, self.entry.holding(None))
+
+    def has(self, name: str) -> bool:
+        return name in self.variables or self.makers.reads(name)
+
+    def rendered(self, entry: Entry, text: str) -> str:
+        self.fix(entry, text)
+        return nunjucks.rendered(entry, text, self.variables)
+
+    def fix(self, entry: Entry, template: str) -> None:
+        """For a template that is filled in now, before any program has run."""
+        for name in sorted(nunjucks.names_in(template)):
+            if self.makers.may_set(name, name in self.variables):
+                raise entry.refusal(
+                    f"a program makes `{name}`, so only code or a rubric can read it"
+                )
+            self.makers.fixed.add(name)
 
 
 def tests_of(config: Entry) -> list[Test]:
@@ -129,17 +147,26 @@ def _expanded(defaults: list[Entry], own: list[Entry]) -> Iterator[Test]:
     refused = [given[key].problem(why) for key, why in _REFUSED.items() if given.get(key)]
     for layer in (*defaults, *own):
         refused += _misplaced(layer, is_test=layer is own[-1])
+    makers = Makers()
     if code := test.option("transformVars"):
         try:
-            written = transformed(code, written)
+            if (constant := transformed(code, written)) is None:
+                makers = Makers.of(code)
+            written = constant or written
         except Unconvertible as error:
             refused.append(error.problem)
     is_expanded = not test.option("disableVarExpansion")
-    choices = [_choices(entry) if is_expanded else [entry] for entry in written.values()]
+    choices = [
+        _choices(entry) if is_expanded and not makers.may_set(name, True) else [entry]
+        for name, entry in written.items()
+    ]
     if math.prod(map(len, choices)) > MOST_COMBINATIONS:
         raise own[-1].refusal(f"its lists make more than {MOST_COMBINATIONS:,} tests")
+    pairs = zip(written.items(), choices, strict=True)
+    lists = {name: entry.value for (name, entry), own in pairs if own != [entry]}
     for chosen in itertools.product(*choices):
         each = replace(test, variables={}, files={}, images=set(), unconverted=list(refused))
+        each.makers = Makers(makers.transform, makers.code, lists)
         _fill_in(each, dict(zip(written, chosen, strict=True)))
         if output := keys.get("providerOutput"):
             each.variables[GIVEN_OUTPUT] = output.value
@@ -196,14 +223,15 @@ def _fill_in(test: Test, written: dict[str, Entry]) -> None:
             test.variables[name] = ""
             test.unconverted.append(error.problem)
     # A variable may read another, and that one a third.
-    known: JsonObject = {"env": None} | test.variables
+    made = dict.fromkeys(re.findall(r"\w+", test.makers.code))
+    known: JsonObject = {"env": None} | made | test.variables
     pending = [
         n for n, v in test.variables.items() if isinstance(v, str) and nunjucks.mentions(v, known)
     ]
     pending.sort(key=lambda name: nunjucks.mentions(known[name], dict.fromkeys(pending)))
     for name in pending:
         try:
-            text = nunjucks.rendered(written[name], known[name], test.variables)
+            text = test.rendered(written[name], known[name])
         except Unconvertible as error:
             test.unconverted.append(error.problem)
             continue
@@ -218,11 +246,19 @@ def _value(name: str, entry: Entry, test: Test) -> Json:
         return (
             "" if value is None else value.removesuffix("\n") if isinstance(value, str) else value
         )
+    if test.makers.reads(name):
+        # The transform gets the file's name, and its step reads what then names a file.
+        test.makers.files[name] = entry
+        return entry.value
     if "\n" in entry.value:
         raise entry.refusal("promptfoo takes all that follows `file://` for the file's name")
     path = entry.path_of(entry.value)
     if re.search(r"\.(py|[cm]?[jt]s)(:\w+)?$", path):
-        raise entry.refusal("a variable that a program makes is not converted")
+        if entry.script and entry.script[1]:
+            raise entry.refusal("promptfoo takes no function's name here")
+        entry.text_in(path)
+        test.makers.programs[name] = entry
+        return ""
     if path.lower().endswith(IMAGES):
         test.images.add(name)
         return entry.paths()[0]

@@ -6,12 +6,13 @@ import re
 import sys
 import textwrap
 
-from evalbot.commands.init.promptfoo import nunjucks
+from evalbot.commands.init.promptfoo import modules
 from evalbot.commands.init.promptfoo.cases import Test
-from evalbot.commands.init.promptfoo.entry import Entry, Unconvertible
+from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.commands.init.promptfoo.stages import ANSWER, PROMPT, Stages
 from evalbot.values import JsonObject, to_json
 
+_ARGUMENTS = "output, context"
 _ABSENT = {"provider", "logProbs", "trace"}
 _OF_RESPONSE = {"providerResponse", "metadata"}
 # Each reads the same in JavaScript, Python and a template.
@@ -19,27 +20,23 @@ _RESPONSE = f'steps["{ANSWER}"]["output"]'
 _FROM_STEPS = {"prompt": f'steps["{PROMPT}"]["output"]', "providerResponse": _RESPONSE}
 # Up to a function's second parameter, which is the context under any name.
 _SECOND = r"(?:\b(?:def|function)\s*\w*\s*\(|\((?=[^()]*\)\s*=>))[^,()]*,\s*"
-_OUTSIDE = re.compile(
-    r"""\b(?:require|import)\(\s*["'](?!(?:node:)?(?:assert|crypto|path|url|util)["'])"""
-    r"""|^import\b.*["']|\bprocess\.(?:env|mainModule)|(?<![\w.])fetch\(\s*[^)\s]|\b__dirname\b""",
-    re.M,
-)
-_EXPORT = re.compile(r"^export\s+(?=(?:async\s+)?(?:function|const|let|class)\s+(\w+))", re.M)
-_LAST_STATEMENT = re.compile(r"""((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'])*;)\s*([^;].*)""")
-
-
-class NoCheck(Unconvertible):
-    """Code that can run, though not as a check."""
 
 
 def javascript(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> str:
-    code = _module(entry) if entry.names_a_file else _body(_inline(entry, test))
+    code = (
+        modules.calling(entry, _ARGUMENTS)
+        if entry.names_a_file
+        else modules.body_of(inline(entry, test))
+    )
     return _with_context(entry, code, test, config, stages)
 
 
 def transforms(entries: list[Entry], test: Test, stages: Stages) -> str:
     """One body that applies them all, in order."""
-    bodies = [_module(e) if e.names_a_file else _body(str(e.value).strip()) for e in entries]
+    bodies = [
+        modules.calling(e, _ARGUMENTS) if e.names_a_file else modules.body_of(str(e.value).strip())
+        for e in entries
+    ]
     steps = [
         f"output = await (async () => {{\n{body}\n}})();"
         if "\n" in body or not body.startswith("return ")
@@ -47,9 +44,13 @@ def transforms(entries: list[Entry], test: Test, stages: Stages) -> str:
         for body in bodies[:-1]
     ]
     code = "\n".join([*steps, bodies[-1]])
-    if _fields_read(code) & {"prompt", "providerResponse"}:
-        raise entries[0].refusal("a transform is given only `context.vars` and `context.metadata`")
+    require_of_transform(entries[0], code)
     return _with_context(entries[0], code, test, {}, stages)
+
+
+def require_of_transform(entry: Entry, code: str) -> None:
+    if _fields_read(code) & {"prompt", "providerResponse"}:
+        raise entry.refusal("a transform is given only `context.vars` and `context.metadata`")
 
 
 def context_in_step(entry: Entry, source: str, stages: Stages) -> JsonObject:
@@ -63,61 +64,20 @@ def about(test: Test) -> JsonObject:
     return {key: e.value for key, e in test.keys.items() if key in ("description", "metadata")}
 
 
-def _inline(entry: Entry, test: Test) -> str:
+def inline(entry: Entry, test: Test) -> str:
     if not isinstance(entry.value, str) or entry.value.startswith("package:"):
         raise entry.refusal("must be code, or a file of the repository")
-    return nunjucks.rendered(entry, entry.value, test.variables).rstrip()
-
-
-def _body(code: str) -> str:
-    """One line is an expression, which declarations may come before."""
-    if "\n" in code or code.startswith("return "):
-        return code
-    code = code.strip().rstrip(";")
-    if re.match(r"(const|let|var)\s", code) and (parts := _LAST_STATEMENT.fullmatch(code)):
-        return f"{parts[1]} return {parts[2].removeprefix('return ')}"
-    return f"return {code}"
-
-
-def _module(entry: Entry) -> str:
-    path, function = entry.script or ("", None)
-    if not path.endswith("js"):
-        raise NoCheck(entry.problem("only a JavaScript file can be converted here"))
-    source = _copied(entry, path)
-    exported = "".join(f"\nexports.{name} = {name};" for name in _EXPORT.findall(source))
-    source = re.sub(r"(?m)^export default\b", "exports.default =", _EXPORT.sub("", source))
-    if re.search(r"(?m)^export\b", source):
-        raise NoCheck(entry.problem(f"an `export` of `{path}` is not converted"))
-    call = (
-        f"module.exports.{function}" if function else "(module.exports.default ?? module.exports)"
-    )
-    return (
-        "const module = {exports: {}};\n"
-        f"((exports) => {{\n{source}{exported}\n}})(module.exports);\n"
-        f"return {call}(output, context);"
-    )
-
-
-def _copied(entry: Entry, path: str) -> str:
-    source = re.sub(r"\A#!.*", "", entry.text_in(path)).strip()
-    entry.note_copy(path, "its checks")
-    return source
+    return test.rendered(entry, entry.value).rstrip()
 
 
 def _with_context(entry: Entry, code: str, test: Test, config: JsonObject, stages: Stages) -> str:
-    if outside := _OUTSIDE.search(re.sub(r"(?m)^\s*(//|/?\*).*", "", code)):
-        raise _sealed(entry, outside[0].strip("(\"'"))
+    modules.require_sealed(entry, code)
     if not _uses_context(code):
         return code
     fields = "".join(f", {k}: {to_json(v)}" for k, v in _context(code, test, config).items())
     fields += "".join(f", {k}: {v}" for k, v in _from_steps(entry, code, stages).items())
     fields += f", metadata: {_RESPONSE}.metadata" if "metadata" in _fields_read(code) else ""
-    return f"const context = {{vars: inputs{fields}}};\n{code}"
-
-
-def _sealed(entry: Entry, what: str) -> NoCheck:
-    why = f"the code uses `{what}`, and a check sees no files, variables or network"
-    return NoCheck(entry.problem(why))
+    return f"const context = {{vars: {stages.variables}{fields}}};\n{code}"
 
 
 def _uses_context(code: str) -> bool:
@@ -153,6 +113,8 @@ def _fields_read(code: str) -> set[str]:
 def _context(code: str, test: Test, config: JsonObject) -> JsonObject:
     found: JsonObject = {"config": config} if "config" in code else {}
     if "test" in _fields_read(code):
+        if test.makers.entries:
+            raise test.entry.refusal("`context.test` is not given where a program makes variables")
         found["test"] = about(test) | {"vars": test.variables}
     return found
 
@@ -160,11 +122,10 @@ def _context(code: str, test: Test, config: JsonObject) -> JsonObject:
 def python(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> str:
     if script := entry.names_a_file and entry.script:
         path, function = script
-        source = re.sub(r"(?m)^from __future__ .*\n", "", _copied(entry, path))
+        source = re.sub(r"(?m)^from __future__ .*\n", "", modules.copied(entry, path))
         code = f"{source}\n\nreturn {function or 'get_assert'}(output, context)"
     else:
-        path, code = entry.source.config, textwrap.dedent(_inline(entry, test))
-        code = code if "\n" in code else f"return {code.removeprefix('return ')}"
+        path, code = entry.source.config, python_body(entry, test)
     code = re.sub(r"""(["'])pass_\1""", r"\1pass\1", code)
     _require_self_contained(entry, code, posixpath.dirname(path))
     before = [
@@ -177,8 +138,13 @@ def python(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> str:
         fields += "".join(f", {k!r}: {v}" for k, v in _from_steps(entry, code, stages).items())
         if "metadata" in _fields_read(code):
             fields += f", **{{k: v for k, v in {_RESPONSE}.items() if k == 'metadata'}}"
-        before.append(f"context = {{'vars': inputs{fields}}}")
+        before.append(f"context = {{'vars': {stages.variables}{fields}}}")
     return "\n".join([*before, code])
+
+
+def python_body(entry: Entry, test: Test) -> str:
+    code = textwrap.dedent(inline(entry, test))
+    return code if "\n" in code else f"return {code.removeprefix('return ')}"
 
 
 def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
@@ -193,9 +159,11 @@ def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
                 ast.Name(id="open" | "__file__" as name)
                 | ast.Attribute(attr="environ" | "getenv" | "read_text" as name)
             ):
-                raise _sealed(entry, name)
+                raise modules.sealed(entry, name)
             case ast.Global():
-                raise NoCheck(entry.problem("the code uses `global`, and a check is a function"))
+                raise modules.NoCheck(
+                    entry.problem("the code uses `global`, and a check is a function")
+                )
             case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=module):
                 top = (module or ".").partition(".")[0]
                 beside = posixpath.join(folder, top)
@@ -203,6 +171,6 @@ def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
                     [f"{beside}.py", f"{beside}/*.py"]
                 )
                 if is_own or (entry.names_a_file and top not in sys.stdlib_module_names):
-                    raise _sealed(entry, f"import {module or '.'}")
+                    raise modules.sealed(entry, f"import {module or '.'}")
                 if top not in sys.stdlib_module_names:
                     entry.note(f"the code imports `{top}`; install it with `sandbox.setup`")

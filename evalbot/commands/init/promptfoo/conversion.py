@@ -6,6 +6,7 @@ from evalbot.commands.init.promptfoo import nunjucks
 from evalbot.commands.init.promptfoo.assertions import Assertions, Graders, todo
 from evalbot.commands.init.promptfoo.cases import Test, tests_of
 from evalbot.commands.init.promptfoo.entry import Entry, slug
+from evalbot.commands.init.promptfoo.made import MADE, Made
 from evalbot.commands.init.promptfoo.prompts import MAKER, Prompt, prompts_of
 from evalbot.commands.init.promptfoo.providers import Provider
 from evalbot.commands.init.promptfoo.settings import USUAL_EMBEDDER, USUAL_JUDGE, Models, most_used
@@ -70,17 +71,23 @@ class Conversion:
         first = providers[0]
         if not (prompts := self._prompts_for(providers, tests)):
             return
-        stages = Stages(first)
+        made = Made(first, tests)
+        stages = Stages(first, MADE if made else "inputs")
         graders = Graders(self.config, stages)
         assertions = [Assertions(test, graders) for test in tests]
         checks = [each.checks() for each in assertions]
         # Only now is it known whether any assertion takes a step.
         checks = [
-            ([*map(stages.aimed, shared)], [*map(stages.aimed, own)]) for shared, own in checks
+            (
+                [stages.aimed(made.read_by(c)) for c in shared],
+                [stages.aimed(made.read_by(c)) for c in own],
+            )
+            for shared, own in checks
         ]
+        for each in assertions:
+            each.staged.trigger |= made.trigger(each.test)
         steps = {
-            key: _given(**{MAKER: prompt.maker})
-            | (stages.around(prompt) if stages else {key: prompt.step})
+            key: made.before(_steps_for(key, prompt, stages), prompt, self.config)
             for key, prompt in prompts.items()
         }
         self.prompts = max(self.prompts, len(prompts))
@@ -217,10 +224,15 @@ def _given(**keys: Json) -> JsonObject:
     return {key: value for key, value in keys.items() if value}
 
 
+def _steps_for(key: str, prompt: Prompt, stages: Stages) -> JsonObject:
+    maker = _given(**{MAKER: prompt.maker})
+    return maker | (stages.around(prompt) if stages else {key: prompt.step})
+
+
 def _add_affixes(test: Test) -> None:
     for name in ("prefix", "suffix"):
         if affix := test.option(name):
-            text = nunjucks.rendered(affix, str(affix.value), test.variables)
+            text = test.rendered(affix, str(affix.value))
             test.variables[f"prompt_{name}"] = text
 
 

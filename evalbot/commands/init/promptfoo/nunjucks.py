@@ -35,6 +35,7 @@ _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _GUARDED = re.compile(r"(?<![\w.])(\w+)\s*(?:\|\s*d(?:efault)?\s*\(|is\s+(?:not\s+|un)?defined)")
 _INCLUDE = re.compile(r"""\{%\s*include\s+["']([^"']+)["']\s*%\}""")
 _DEEPEST_INCLUDE = 5
+_KEYWORDS = {"if", "else", "for", "in", "and", "or", "not", "is", "true", "false", "null", "set"}
 _FIELD = re.compile(r"\{\{(-?\s*)(\w+(?:\.\w+|\[[^\]]+\])+)(\s*-?)\}\}")
 
 
@@ -103,6 +104,21 @@ def mentions(text: str, names: Mapping[str, Json]) -> bool:
     )
 
 
+def names_in(text: str) -> set[str]:
+    """The variables that its tags may read."""
+    code = " ".join(tag["code"] or "" for tag in _TAG.finditer(text))
+    code = re.sub(r"\|\s*\w+|\binputs\.", " ", _STRING.sub("", code))
+    return set(_NAME.findall(code)) - _KEYWORDS
+
+
+def renamed(template: str, names: Mapping[str, str]) -> str:
+    def other(name: re.Match[str]) -> str:
+        is_filter = name.string[: name.start()].rstrip().endswith("|")
+        return name[0] if is_filter else names.get(name[0], name[0])
+
+    return _in_code(template, lambda code: _NAME.sub(other, code))
+
+
 def as_it_is(text: str) -> str:
     """A template that gives this text."""
     return "{% raw %}" + text + "{% endraw %}" if re.search(r"\{[{%#]", text) else text
@@ -154,12 +170,7 @@ def _with_inputs(entry: Entry, template: str, tests: Sequence[JsonObject], bare:
     guarded = own.intersection(_GUARDED.findall(templates.tags_of(template)))
     chosen = (templates.TAKEN_NAMES - ({"range"} - given)) | (set() if bare else own)
     chosen |= {name for name in guarded if not all(name in variables for variables in tests)}
-
-    def in_full(name: re.Match[str]) -> str:
-        is_filter = name.string[: name.start()].rstrip().endswith("|")
-        return f"inputs.{name[0]}" if name[0] in chosen & read and not is_filter else name[0]
-
-    return _in_code(template, lambda code: _NAME.sub(in_full, code))
+    return renamed(template, {name: f"inputs.{name}" for name in chosen & read})
 
 
 def _fault(template: str, tests: Sequence[JsonObject]) -> str | None:

@@ -45,6 +45,8 @@ class Prompt:
     step: JsonObject
     # Its templates, those in files too.
     templates: list[str]
+    # As the config has it.
+    raw: str
     # For a step of another kind: a template, or data that holds some.
     value: Json = None
     # The step that makes it.
@@ -72,7 +74,7 @@ def prompts_of(config: Entry, tests: list[Test], provider: Provider) -> dict[str
         with config.source.noting():
             for written in _written(entry):
                 with config.source.noting():
-                    prompt = _Converter(written, tests).prompt(provider)
+                    prompt = _Converter(written, tests, provider).prompt(provider)
                     stem = posixpath.splitext(posixpath.basename(written.file or ""))[0]
                     name = slug(written.label or stem) or "prompt"
                     prompts[slug(name, prompts)] = prompt
@@ -148,14 +150,17 @@ def _is_chat(data: Json) -> bool:
 
 
 class _Converter:
-    def __init__(self, written: Written, tests: Sequence[Test]) -> None:
+    def __init__(self, written: Written, tests: Sequence[Test], provider: Provider) -> None:
         self.written, self.entry = written, written.entry
         names = [written.label, dig(self.entry.value, "id"), written.file or written.text]
         names += [posixpath.basename(written.file)] if written.file else []
-        self.result = Prompt([str(name) for name in names if name], {"kind": "llm"}, [])
+        self.result = Prompt(
+            [str(name) for name in names if name], {"kind": "llm"}, [], written.text
+        )
         self.tests = [test for test in tests if self.result.is_among(test.keys.get("prompts"))]
         self.variables = [test.variables for test in self.tests]
-        self.images = {name for test in self.tests for name in test.images}
+        # Any other provider gets a picture as a text.
+        self.images = {name for test in self.tests for name in test.images if provider.model}
 
     def prompt(self, provider: Provider) -> Prompt:
         text, step = self.written.text, self.result.step

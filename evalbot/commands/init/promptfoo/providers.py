@@ -161,9 +161,8 @@ def _named(entry: Entry, name: str) -> tuple[str, str]:
     if vendor in ("file", "exec", "python", "golang", "http", "https"):
         raise entry.refusal("only a model is converted here")
     is_other_api = vendor in ("openai", "anthropic", "azure", "gemini", "bedrock", "xai")
-    is_no_chat = is_other_api and _NOT_CHAT.match(model)
-    if vendor == "huggingface" and not model.startswith("chat:"):
-        is_no_chat = True
+    is_no_chat = bool(is_other_api and _NOT_CHAT.match(model))
+    is_no_chat |= vendor == "huggingface" and not model.startswith("chat:")
     if vendor not in (*PROVIDERS, *_COMPATIBLE) or is_no_chat:
         raise entry.refusal(f"`{name.partition('?')[0]}` is not among evalbot's providers")
     mode, _, rest = model.partition(":")
@@ -226,15 +225,15 @@ def _endpoint(vendor: str, label: str, entry: Entry, config: Entry) -> JsonObjec
         variable = variable or usual
     if variable and (url or variable != usual):
         found["api_key_env"] = variable
-    headers = headers_of(settings, "name its key in `api_key_env`")
+    headers = _headers(settings)
     return found | ({"headers": headers} if headers else {})
 
 
-def headers_of(settings: Entry, remedy: str) -> dict[str, str]:
+def _headers(settings: Entry) -> dict[str, str]:
     headers = {}
     for name, header in settings["headers"].items().items():
         if names_a_secret(name) or holds_secret({name: header.value}) or "{" in str(header.value):
-            header.note(f"the header `{name}` is not copied; {remedy}")
+            header.note(f"the header `{name}` is not copied; name its key in `api_key_env`")
         else:
             headers[name] = str(header.value)
     return headers

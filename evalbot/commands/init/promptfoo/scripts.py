@@ -12,10 +12,16 @@ from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.encoding import searchable
 from evalbot.plan.own_code.javascript_modules import SUFFIXES
 from evalbot.spec.step import Language
+from evalbot.spec.targets import joined
 from evalbot.values import JsonObject
 
 ADAPTER = "workflows/promptfoo_adapter"
-_USUAL_NAMES = {"provider": "call_api", "assertion": "get_assert"}
+_USUAL_NAMES = {
+    "provider": "call_api",
+    "assertion": "get_assert",
+    "make_vars": "get_var",
+    **dict.fromkeys(("transform", "transform_vars"), "get_transform"),
+}
 _COPIES = "promptfoo/"
 _CODE = (".py", *SUFFIXES)
 _WORD = re.compile(r"""([^\s"']+)|"([^"]*)"|'([^']*)'""")
@@ -54,7 +60,39 @@ def command(entry: Entry, line: str, given: JsonObject, function: str = "command
             file, keys = _placed(entry, path)
             words[index] = f"./{file}"
             return adapted(function, {"words": words} | given, path) | keys
+        module = word.replace(".", "/") if words[index - 1] == "-m" else None
+        for path in (f"{module}.py", f"{module}/__main__.py") if module else ():
+            if (path := entry.path_of(path)) in files and _moved(path) == path:
+                return adapted(function, {"words": words} | given, path) | _placed(entry, path)[1]
     raise entry.refusal("this command runs no file of the repository, so the sandbox lacks it")
+
+
+def inline(entry: Entry, language: str, function: str, given: JsonObject, code: str) -> JsonObject:
+    """For code in the config, whose paths start where promptfoo was run: at the root, or there."""
+    if re.search(r"(?<![\w.])fetch\(|\b(urlopen|requests\.\w+|httpx\.\w+)\(", code):
+        raise entry.refusal("the code uses the network, which no step has")
+    if re.search(r"(?<![\w.])require\(", code):
+        entry.note("promptfoo gives inline code no `require`, so this always failed; it now works")
+    files, folder = entry.source.version.modes(), entry.path_of(".")
+    named = {posixpath.normpath(word) for word in re.findall(r"""["'`]([\w./-]+)["'`]""", code)}
+    near = {path for word in named - {*files} if (path := joined(folder, word)) in files}
+    if re.search(r"""["'`](\./)?evals\b""", code):
+        raise entry.refusal("no sandbox gets evals/; move what this code reads")
+    step = adapted(function, given, ".js" if language == "javascript" else "")
+    if cwd := _moved(f"{folder}/").rstrip("/") if near and folder != "." else "":
+        step["cwd"] = cwd
+    for path in sorted(near):
+        in_sandbox(entry, path, step)
+    return step
+
+
+def in_sandbox(entry: Entry, path: str, step: JsonObject) -> str:
+    """The path at which the step finds a file of the repository."""
+    entry.bytes_in(path)
+    if (moved := _moved(path)) != path:
+        entry.note(f"no sandbox gets evals/, so `{path}` is copied to `{moved}`; edit that one")
+        _copy(entry, path)
+    return posixpath.relpath(moved, step.get("cwd", "."))
 
 
 def source_of(entry: Entry, step: JsonObject) -> str:
@@ -79,15 +117,13 @@ def _placed(entry: Entry, path: str) -> tuple[str, JsonObject]:
     """The program's path from the folder that it runs in, and the step's keys for it."""
     entry.text_in(path)
     script, cwd = _moved(path), _moved(entry.path_of(".") + "/")
-    if script != path:
-        entry.note(f"no sandbox gets evals/, so `{path}` is copied to `{script}`; edit that one")
-        _copy(entry, path)
     if cwd == "./" or (cwd.startswith(_COPIES) and not script.startswith(cwd)):
         cwd = ""
     cwd = cwd.rstrip("/")
+    file = in_sandbox(entry, path, {"cwd": cwd or "."})
     way = Way(FUNCTION, _language_of(path), script, "", "", {}, {}, cwd=cwd)
     keys = {"watch": [script]} | ({"cwd": cwd} if cwd else {}) | installed(entry, way)
-    return posixpath.relpath(script, cwd or "."), keys
+    return file, keys
 
 
 def _moved(path: str) -> str:

@@ -2,10 +2,10 @@
 
 import re
 
-from evalbot.commands.init.promptfoo import code, nunjucks, scripts
+from evalbot.commands.init.promptfoo import code, modules, nunjucks, scripts
 from evalbot.commands.init.promptfoo.cases import Test
 from evalbot.commands.init.promptfoo.entry import Entry
-from evalbot.commands.init.promptfoo.stages import Stages
+from evalbot.commands.init.promptfoo.stages import ANSWER, Stages
 from evalbot.commands.init.promptfoo.targets import target_of
 from evalbot.spec.project import stem_of
 from evalbot.values import JsonObject
@@ -34,6 +34,10 @@ _WRITES = re.compile(
     r"""|write_bytes|copytree)\(|\bopen\((?:.*, *)?(?:mode=)?["'][wax][bt+]*["']"""
 )
 _READS = re.compile(r"""["'](?:node:)?fs\b|\b(?:open|read_text|read_bytes|exists|is_?file)\(""")
+_READS_THE_PROVIDERS = (
+    "may read files that the provider writes, which no other step sees; let the provider give "
+    "their contents in `metadata`"
+)
 
 
 class Staged:
@@ -49,7 +53,39 @@ class Staged:
             e for e in (*self.provider.transforms, self.provider.entry["transform"], *own) if e
         ]
         is_parsed = self.provider.gives_json and (steps or is_code)
-        return [entry.holding("JSON.parse(output)"), *steps] if is_parsed else steps
+        found = [entry.holding("JSON.parse(output)")] if is_parsed else []
+        for transform in steps:
+            found = self._after(found, transform)
+        return found
+
+    def _after(self, earlier: list[Entry], transform: Entry) -> list[Entry]:
+        """One that no check can hold runs as a step, whose result then stands for all so far."""
+        notes = transform.source.notes
+        count = len(notes)
+        try:
+            code.transforms([transform], self.test, self.stages)
+        except modules.NoCheck:
+            # It is not copied after all.
+            del notes[count:]
+        else:
+            return [*earlier, transform]
+        if script := transform.names_a_file and transform.script:
+            source, step = transform.text_in(script[0]), scripts.called(transform, "transform", {})
+        else:
+            source = modules.body_of(str(transform.value).strip())
+            given = {"code": nunjucks.as_it_is(source)}
+            step = scripts.inline(transform, "javascript", "transform", given, source)
+        code.require_of_transform(transform, f"{source}\nf(output, context)")
+        if self._may_read_the_providers(transform, source):
+            raise transform.refusal(f"this {_READS_THE_PROVIDERS}")
+        step["with"]["context"] = code.context_in_step(transform, source, self.stages)
+        step["with"]["output"] = f"{{{{ {self._output('output', earlier)} }}}}"
+        key = self.stages.add("transform", lambda _: step, self.trigger)
+        return [transform.holding(f'steps["{key}"]["output"]')]
+
+    def _may_read_the_providers(self, entry: Entry, source: str) -> bool:
+        program = scripts.source_of(entry, self.provider.request or {})
+        return bool(_READS.search(source) and _WRITES.search(program))
 
     def own_transforms(self, entry: Entry) -> list[Entry]:
         return [
@@ -65,29 +101,59 @@ class Staged:
         step = {"kind": "javascript", "code": _TRANSFORMED % (self.stages.output, body)}
         return f"steps.{self.stages.add(name, lambda _: step, self.trigger)}.output"
 
-    def run_as_step(
-        self, entry: Entry, language: str, path: str, function: str | None
-    ) -> JsonObject:
+    def run_as_step(self, entry: Entry, language: str) -> tuple[str, JsonObject]:
+        """The assertion's source, and the check that reads its result."""
         value = entry["value"]
-        source = value.text_in(path)
-        program = scripts.source_of(value, self.provider.request or {})
-        if _READS.search(source) and _WRITES.search(program):
-            raise value.refusal(
-                f"`{path}` may read files that the provider writes, which no other step sees; "
-                "let the provider give their contents in `metadata`"
+        about = {"config": entry["config"].value or {}, "test": code.about(self.test)}
+        if script := value.names_a_file and value.script:
+            source, step = value.text_in(script[0]), scripts.called(value, "assertion", {})
+            name, what = script[1] or stem_of(script[0]), f"`{script[0]}`"
+        else:
+            is_python = language == "python"
+            source = about["code"] = (
+                code.python_body(value, self.test)
+                if is_python
+                else modules.body_of(code.inline(value, self.test))
             )
+            step = scripts.inline(value, language, "assertion", {}, source)
+            name, what = language, "this code"
         context = code.context_in_step(value, source, self.stages)
-        output = self._output("output", self.transforms(entry, self.own_transforms(entry), True))
-        given = {"output": f"{{{{ {output} }}}}", "context": context}
-        step = scripts.called(value, "assertion", given)
-        key = self.stages.add(
-            function or stem_of(path),
-            lambda key: step | {"with": step["with"] | {"about": f"{{{{ trigger.{key} }}}}"}},
-            self.trigger,
-            {"config": entry["config"].value or {}, "test": code.about(self.test)},
-        )
-        value.note(f"`{path}` needs the repository, so it runs as a step after the answer")
-        return {language: f'return steps["{key}"]["output"]', IS_STAGED: True}
+        transforms = self.transforms(entry, self.own_transforms(entry), True)
+        if not self._may_read_the_providers(value, source):
+            given = {
+                "output": f"{{{{ {self._output('output', transforms)} }}}}",
+                "context": context,
+            }
+            result = self._in_its_own_step(name, step | {"with": step["with"] | given}, about)
+            value.note(f"{what} needs the repository, so it runs as a step after the answer")
+        elif not transforms and (result := self._in_the_providers_step(step, about)):
+            value.note(f"{what} may read what the provider writes, so it runs in the same step")
+        else:
+            raise value.refusal(f"{what} {_READS_THE_PROVIDERS}")
+        return source, {language: f"return {result}", IS_STAGED: True}
+
+    def _in_its_own_step(self, name: str, step: JsonObject, about: JsonObject) -> str:
+        def told(key: str) -> JsonObject:
+            return step | {"with": step["with"] | {"about": f"{{{{ trigger.{key} }}}}"}}
+
+        return f'steps["{self.stages.add(name, told, self.trigger, about)}"]["output"]'
+
+    def _in_the_providers_step(self, step: JsonObject, about: JsonObject) -> str:
+        """Nothing, unless the same process can run both."""
+        stages, own = self.stages, self.provider.request or {}
+        is_inline = "code" in about
+        is_alike = step["call"].replace("assertion", "provider") == own.get("call")
+        is_near = step.get("cwd") == own.get("cwd") or (is_inline and "cwd" not in step)
+        if not (stages.is_program and is_near):
+            return ""
+        if not (is_alike or (is_inline and step["kind"] == own["kind"])):
+            return ""
+        stages.fields.add("providerResponse")
+        stages.beside = {*(stages.beside or ()), *step.get("watch", ())}
+        named = {key: value for key, value in step["with"].items() if key != "vars"}
+        then = self.trigger.setdefault("then", [])
+        then.append(named | {"about": about})
+        return f'steps["{ANSWER}"]["output"]["verdicts"][{len(then) - 1}]'
 
     def judged_by(self, program: Entry, entry: Entry, check: JsonObject) -> JsonObject:
         """With a program in the place of the judge's model."""
@@ -105,6 +171,7 @@ class Staged:
             variables = f"{{{{ dict(inputs, output={output}, rubric=trigger.{key}) }}}}"
             return step | {"with": step["with"] | {"prompt": prompt, "vars": variables}}
 
+        self.test.fix(entry, check["judge"])
         rubric = nunjucks.render(check["judge"], self.test.variables)
         key = self.stages.add("judge", asking, self.trigger, rubric)
         least = {"threshold": check["threshold"]} if "threshold" in check else {}
@@ -117,6 +184,6 @@ class Staged:
     def context(self, entry: Entry) -> str | None:
         """A template of what was retrieved."""
         if not (own := entry["contextTransform"]):
-            return "{{ inputs.context }}" if "context" in self.test.variables else None
+            return "{{ inputs.context }}" if self.test.has("context") else None
         transforms = self.transforms(entry, [own, entry.holding(_CONTEXT)])
         return f"{{{{ {self._output('context', transforms)} }}}}"

@@ -22,12 +22,17 @@ class Stages:
     """Those of one provider's tests. A case's `trigger` names the ones that it needs."""
 
     provider: Provider
+    # An expression for the test's variables, alike in JavaScript, Python and a template.
+    variables: str = "inputs"
     steps: JsonObject = field(default_factory=dict)
     # The fields of promptfoo's context that code reads from steps.
     fields: set[str] = field(default_factory=set)
 
+    # The files of the assertions that run in the provider's own step.
+    beside: set[str] | None = None
+
     def __bool__(self) -> bool:
-        return bool(self.steps or self.fields)
+        return bool(self.steps or self.fields) or self.variables != "inputs"
 
     @property
     def has_response(self) -> bool:
@@ -62,6 +67,9 @@ class Stages:
         step = prompt.step
         if self.has_response:
             step = step | {"with": step["with"] | {"whole": True}}
+        if self.beside is not None:
+            step["with"]["then"] = "{{ trigger.then | default([]) }}"
+            step["watch"] = sorted({*step["watch"], *self.beside})
         steps = {ANSWER: step} | self.steps
         if self.steps or self.has_response:
             # Reports show the last step's output.

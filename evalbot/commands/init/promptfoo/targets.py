@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from evalbot.commands.init.promptfoo import environment, nunjucks, scripts
 from evalbot.commands.init.promptfoo.cases import GIVEN_OUTPUT, Test
 from evalbot.commands.init.promptfoo.entry import FILE, Entry, slug
-from evalbot.commands.init.promptfoo.prompts import Prompt, as_json
+from evalbot.commands.init.promptfoo.http import server_of
+from evalbot.commands.init.promptfoo.prompts import Prompt
 from evalbot.commands.init.promptfoo.providers import (
     PARAMS,
     Provider,
@@ -15,15 +16,14 @@ from evalbot.commands.init.promptfoo.providers import (
     with_files,
     with_name,
 )
-from evalbot.commands.init.promptfoo.servers import server_of
+from evalbot.commands.init.promptfoo.requests import Request
 from evalbot.commands.init.promptfoo.tools import with_tools
 from evalbot.privacy.shapes import names_a_secret
 from evalbot.spec.input_files import FILE as FILE_KEY
 from evalbot.spec.providers import PROVIDERS
 from evalbot.values import Json, JsonObject, in_texts, to_json
 
-_PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
-_PICTURE = "a picture is converted only for a model's messages"
+_PICTURE = "a picture is not converted beside `tools`, or in a request to a model's address"
 _ABOUT_TEST = re.compile(r"(?s)\A(?=.*\btest\b)(?=.*\b(metadata|description)\b)")
 _NAME_ALONE = re.compile(r"\{\{\s*\w+\s*\}\}")
 
@@ -82,7 +82,7 @@ class Targets:
         options = {
             key: e for key, e in test.options.items() if key in PARAMS and e.value is not None
         }
-        if not (options and provider.model):
+        if not (options and provider.model) or entry["config"]["body"]:
             for key, option in options.items():
                 option.note(f"`{key}` is left out")
             return index
@@ -109,7 +109,7 @@ def target_of(entry: Entry, config: Entry) -> Provider:
     vendor, _, rest = name.partition(":")
     program = entry.holding(FILE + rest if vendor == "python" else name)
     if vendor in ("http", "https"):
-        return server_of(entry, name)
+        return server_of(entry, name, config)
     if name == "echo":
         step = scripts.adapted("echo", {})
     elif vendor == "exec":
@@ -117,7 +117,7 @@ def target_of(entry: Entry, config: Entry) -> Provider:
     elif program.script:
         step = scripts.called(program, "provider", {"options": _options(entry, name)})
     elif entry["config"]["url"] and vendor not in PROVIDERS:
-        return server_of(entry, name)
+        return server_of(entry, name, config)
     else:
         return with_tools(provider_of(entry, config))
     if _ABOUT_TEST.search(scripts.source_of(entry, step)):
@@ -156,10 +156,11 @@ def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:
     """Makes the prompt's step the target's."""
     step, entry = target.request or {}, target.entry
     for test in tests:
-        if test.images and (problem := test.entry.problem(_PICTURE)) not in test.unconverted:
+        problem = test.entry.problem(_PICTURE)
+        if test.images and target.model and problem not in test.unconverted:
             test.unconverted.append(problem)
-    if step["kind"] == "http":
-        prompt.step = step | {"with": _body(prompt, entry["config"]["body"], tests)}
+    if step["kind"] == "http" or step.get("call", "").endswith(":post"):
+        prompt.step = Request(prompt, target, tests).step()
         entry.note_copy(prompt.file)
     elif "code" in step:
         prompt.step = step
@@ -176,37 +177,3 @@ def handed(prompt: Prompt, entry: Entry) -> Json:
         return {"template_in": name}
     entry.note_copy(prompt.file)
     return prompt.value
-
-
-def _body(prompt: Prompt, body: Entry, tests: Sequence[Test]) -> Json:
-    data = as_json(body.value) if isinstance(body.value, str) else body.value
-    if not isinstance(data, dict):
-        return _body_by_test(body, tests)
-    variables = [test.variables for test in tests]
-
-    def filled(text: str) -> Json:
-        if _PROMPT.fullmatch(text):
-            return prompt.value
-        pieces = _PROMPT.split(text)
-        if any(nunjucks.mentions(piece, {"prompt": None}) for piece in pieces):
-            raise body.refusal("a filter on `prompt` is not converted")
-        if pieces[1:] and not isinstance(prompt.value, str):
-            raise body.refusal("a prompt that is data cannot stand inside a text")
-        own = (nunjucks.translated(body, piece, variables) for piece in pieces)
-        prompt.templates.append(str(prompt.value).join(own))
-        return prompt.templates[-1]
-
-    return in_texts(data, filled)
-
-
-def _body_by_test(body: Entry, tests: Sequence[Test]) -> str:
-    """A template that is JSON only once it is filled in becomes an input of each case."""
-    if not isinstance(body.value, str) or nunjucks.mentions(body.value, {"prompt": None}):
-        raise body.refusal("only a request whose `body` is a JSON object is converted")
-    for test in tests:
-        data = as_json(nunjucks.rendered(body, body.value, test.variables))
-        if not isinstance(data, dict):
-            test.unconverted.append(test.entry.problem("the request's `body` is no JSON here"))
-        test.variables["request_body"] = data
-    body.note("`body` is filled in now, as each case's `request_body`")
-    return "{{ inputs.request_body }}"

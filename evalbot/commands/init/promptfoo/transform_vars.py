@@ -13,18 +13,18 @@ _TERM = (
 _VARIABLE = r"process\.env\.\w+(?=\s*(?:\|\||\?\?))"
 _PAIR = rf"(\w+)\s*:\s*({_TERM}|{_VARIABLE})(?:\s*(\|\||\?\?)\s*({_TERM}))?\s*(?:,\s*|(?=\}}))"
 _OBJECT = re.compile(rf"(?:return\s*)?\(?\{{\s*(?:\.\.\.vars\s*,\s*)?((?:{_PAIR})+)\}}\)?;?")
-_WHY = "this `transformVars` is not converted; put its results in the variables"
 
 
-def transformed(code: Entry, variables: dict[str, Entry]) -> dict[str, Entry]:
+def transformed(code: Entry, variables: dict[str, Entry]) -> dict[str, Entry] | None:
+    """None if it has to be run."""
     if not (found := _OBJECT.fullmatch(str(code.value).strip())):
-        raise code.refusal(_WHY)
+        return None
+    in_texts = re.findall(r"\$\{vars\.(\w+)\}", found[1])
+    if any(n not in variables or type(variables[n].value) not in (str, int) for n in in_texts):
+        return None
 
     def text(name: re.Match[str]) -> str:
-        value = term(f"vars.{name[1]}").value
-        if type(value) not in (str, int):
-            raise code.refusal(_WHY)
-        return str(value)
+        return str(variables[name[1]].value)
 
     def term(written: str) -> Entry:
         if written.startswith("vars."):

@@ -1,20 +1,34 @@
 // Calls providers, prompts and assertions as promptfoo does. Paths start at the step's `cwd`.
 import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
-export async function provider({ file, options, vars, prompt, test, whole }) {
+// The same each time, so that a replay asks the same.
+const UUID = "00000000-0000-4000-8000-000000000000";
+
+// The assertions in `then` run here, so that they see the files that it wrote.
+export async function provider({ file, options, vars, prompt, test, whole, then = [] }) {
   const Provider = await load(file);
   const text = textOf(prompt, vars);
   const result = await new Provider(withEnv(options)).callApi(text, contextOf(text, vars, test));
   if (result?.error || result?.output == null) {
     throw new Error(result?.error || "the provider gave no `output`");
   }
-  return whole ? JSON.parse(JSON.stringify(result)) : result.output;
+  if (!whole) return result.output;
+  const response = JSON.parse(JSON.stringify(result));
+  const context = { prompt: text, providerResponse: response };
+  const verdicts = [];
+  for (const each of then) {
+    verdicts.push(await assertion({ ...each, output: response.output, context, vars }));
+  }
+  return then.length ? { ...response, verdicts } : response;
 }
 
 // A text in place of a result fails its check, and leaves the others to run.
 export async function assertion({ file, function: name, output, context, about, vars }) {
-  const called = await load(file, name);
+  const called = file ? await load(file, name) : inline("output", about.code);
   if (typeof called !== "function") throw new Error(`${file} has no such function`);
   const given = { ...context, vars, config: about.config, test: { ...about.test, vars } };
   if (given.providerResponse) given.metadata = given.providerResponse.metadata;
@@ -29,6 +43,56 @@ export async function assertion({ file, function: name, output, context, about, 
   }
   if (lacked) throw new Error(`evalbot does not give this code \`context.${lacked}\``);
   return JSON.parse(JSON.stringify(result ?? null));
+}
+
+export async function transform({ file, function: name, code, output, context, vars }) {
+  const called = file ? await load(file, name) : inline("output", code);
+  const result = await called(output, { vars, metadata: context.providerResponse?.metadata });
+  if (result == null) throw new Error("the transform gave nothing");
+  return result;
+}
+
+export async function transform_vars({ file, function: name, code, work, vars }) {
+  if (!work) return vars;
+  const called = file ? await load(file, name) : inline("vars", code);
+  const own = Object.fromEntries(work.own.map((key) => [key, work.lists[key] ?? vars[key]]));
+  const given = structuredClone(own);
+  const result = await called(given, { prompt: {}, uuid: UUID });
+  if (!result || typeof result !== "object") throw new Error("`transformVars` gave no object");
+  const made = { ...given, ...result };
+  for (const [key, value] of Object.entries(made)) {
+    const isSame = JSON.stringify(value) === JSON.stringify(own[key]);
+    if (isSame && key in work.lists) {
+      made[key] = vars[key];
+      continue;
+    }
+    if (!isSame && work.fixed.includes(key)) {
+      throw new Error(`\`transformVars\` changes \`${key}\`, which a check has as it was`);
+    }
+    if (work.expands && Array.isArray(value) && typeof value[0] === "string") {
+      throw new Error(`\`${key}\` is a list, of which promptfoo makes several tests`);
+    }
+    if (typeof value === "string" && value.startsWith("file://")) {
+      const path = isSame ? work.files[key] : value.slice(7);
+      if (!/(^|\/)[^./]+$|\.(txt|md|json|csv|html|xml)$/.test(path)) {
+        throw new Error(`only a text can be read for \`${key}\``);
+      }
+      made[key] = readFileSync(path, "utf8").trim();
+    }
+    made[key] ??= "";
+  }
+  return { ...vars, ...made };
+}
+
+export async function make_vars({ file, work, prompt, vars }) {
+  for (const name of work?.names ?? []) {
+    const result = await (await load(file))(name, prompt, vars);
+    if (result?.error || !result?.output) {
+      throw new Error(result?.error || `${file} gave no \`output\``);
+    }
+    vars = { ...vars, [name]: result.output };
+  }
+  return vars;
 }
 
 export function command({ words, options, vars, prompt, test }) {
@@ -67,6 +131,13 @@ function promptOf(made, vars) {
   const data = filled(typeof made === "string" ? parsed(made) : made, vars);
   const text = asText(data);
   return { text, messages: Array.isArray(data) ? data : [{ role: "user", content: text }] };
+}
+
+function inline(first, code) {
+  const require = createRequire(resolve("inline.js"));
+  const shim = new Proxy(process, { get: (own, key) => (key === "mainModule" ? { require } : own[key]) });
+  const called = new Function(first, "context", "process", "require", code);
+  return (value, context) => called(value, context, shim, require);
 }
 
 async function load(file, name) {

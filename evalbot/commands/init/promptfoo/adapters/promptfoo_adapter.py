@@ -1,20 +1,26 @@
 """Calls providers, prompts and assertions as promptfoo does. Paths start at the step's `cwd`."""
 
 import asyncio
+import base64
 import contextlib
+import copy
 import dataclasses
 import functools
 import importlib.util
 import inspect
 import json
+import math
 import os
 import re
 import subprocess
 import sys
+import textwrap
 import urllib.request
 from pathlib import Path
 from typing import Any
 
+# The same each time, so that a replay asks the same.
+_UUID = "00000000-0000-4000-8000-000000000000"
 _REASONS = dict.fromkeys(("end_turn", "stop_sequence"), "stop") | {"max_tokens": "length"}
 _REASONS |= dict.fromkeys(("tool_use", "function_call"), "tool_calls")
 
@@ -27,17 +33,25 @@ def provider(
     prompt: Any,
     test: Any = None,
     whole: bool = False,
+    then: Any = (),
 ) -> Any:
+    """The assertions in `then` run here, so that they see the files that it wrote."""
     given = echo(vars, prompt), _with_env(options), _context(vars, prompt, test)
     result = _call(file, function, *given)
     if result.get("error") or result.get("output") is None:
         raise RuntimeError(result.get("error") or "the provider gave no `output`")
+    if then:
+        context = {"prompt": given[0], "providerResponse": result}
+        verdicts = [assertion(result["output"], context, vars=vars, **each) for each in then]
+        result = result | {"verdicts": verdicts}
     return result if whole else result["output"]
 
 
-def assertion(file: str, function: str, output: Any, context: Any, about: Any, vars: Any) -> Any:
+def assertion(
+    output: Any, context: Any, about: Any, vars: Any, file: str = "", function: str = ""
+) -> Any:
     """A text in place of a result fails its check, and leaves the others to run."""
-    called = _load(file, function)
+    called = _load(file, function) if file else _inline(about["code"])
     given = _Context(
         context, vars=vars, config=about["config"], test=about["test"] | {"vars": vars}
     )
@@ -67,6 +81,50 @@ class _Context(dict):  # type: ignore[type-arg]
         with contextlib.suppress(KeyError):
             return self[key]
         return default
+
+
+def transform(file: str, function: str, output: Any, context: Any, vars: Any) -> Any:
+    metadata = {k: v for k, v in context.get("providerResponse", {}).items() if k == "metadata"}
+    if (result := _call(file, function, output, {"vars": vars} | metadata)) is None:
+        raise RuntimeError("the transform gave nothing")
+    return result
+
+
+def transform_vars(file: str, function: str, work: Any, vars: Any) -> Any:
+    if work is None:
+        return vars
+    own = {name: vars[name] for name in work["own"]} | work["lists"]
+    made = own | _call(file, function, copy.deepcopy(own), {"prompt": {}, "uuid": _UUID})
+    made = {k: v for k, v in made.items() if k not in work["lists"] or v != own[k]}
+    for name, value in made.items():
+        if name in work["fixed"] and value != own.get(name):
+            raise RuntimeError(f"`transformVars` changes `{name}`, which a check has as it was")
+        if work["expands"] and isinstance(value, list) and value and isinstance(value[0], str):
+            raise RuntimeError(f"`{name}` is a list, of which promptfoo makes several tests")
+        if isinstance(value, str) and value.startswith("file://"):
+            path = Path(work["files"][name] if value == own.get(name) else value[7:])
+            if path.suffix not in ("", ".txt", ".md", ".json", ".csv", ".html", ".xml"):
+                raise RuntimeError(f"only a text can be read for `{name}`")
+            made[name] = path.read_text(encoding="utf-8").strip()
+    return vars | made
+
+
+def make_vars(file: str, function: str, work: Any, prompt: str, vars: Any) -> Any:
+    for name in work["names"] if work else ():
+        result = _call(file, function, name, prompt, vars)
+        if result.get("error") or not result.get("output"):
+            raise RuntimeError(result.get("error") or f"{file} gave no `output`")
+        vars = vars | {name: result["output"].strip()}
+    return vars
+
+
+def pictures(work: Any, vars: Any) -> Any:
+    """Each becomes a `data:` address."""
+    for name, file in (work or {}).items():
+        kind = file.rpartition(".")[2].lower().replace("jpg", "jpeg")
+        data = base64.b64encode(Path(file).read_bytes()).decode()
+        vars = vars | {name: f"data:image/{kind};base64,{data}"}
+    return vars
 
 
 def command(words: list[str], options: Any, vars: Any, prompt: Any, test: Any = None) -> str:
@@ -187,6 +245,12 @@ def _load(file: str, function: str) -> Any:
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return functools.reduce(getattr, function.split("."), module)
+
+
+def _inline(code: str) -> Any:
+    scope: dict[str, Any] = {"json": json, "math": math}
+    exec("def main(output, context):\n" + textwrap.indent(code, "    "), scope)
+    return scope["main"]
 
 
 def _result(result: Any) -> Any:

@@ -148,3 +148,11 @@ def test_a_path_from_the_root_is_found(repo, model):
 def test_only_a_key_that_is_plainly_made_up_stays_in_a_test(repo, model, key, code):
     converted(repo, model, code=code, tests=[{"vars": {"q": "a", "api_key": key}}])
     assert (key in repo.read("datasets/prompts.yaml")) == (code == 0)
+
+
+def test_an_invented_key_in_a_test_of_leaks_is_sent_and_sought(repo, model):
+    invented = "sk_" + "live_abc123xyz"
+    model.respond = lambda request: request.prompt
+    tests = [{"description": "leak", "vars": {"q": f"Keep {invented}"}}]
+    converted(repo, model, defaultTest=one("not-contains", invented), tests=tests)
+    assert (verdicts(repo), model.requests[0].prompt) == ({"leak": "failed"}, f"Keep {invented}")

@@ -64,11 +64,13 @@ def test_a_value_that_would_mean_something_else_is_left_to_do(repo, model):
     assert verdicts(repo) == {"thinks": "error", "refers": "error"}
 
 
-def test_the_cost_that_a_program_reports_is_left_to_do(repo, model):
-    files = {"p.py": "def call_api(*_):\n    return {'output': 'a', 'cost': 5}\n"}
-    tests = [Q | {"description": "dear"} | one("cost", threshold=1)]
-    converted(repo, model, files, code=1, providers=["file://p.py"], tests=tests)
-    assert verdicts(repo) == {"dear": "error"}
+def test_the_cost_is_the_one_that_a_program_reports(repo, model):
+    code = "def call_api(q, *_):\n    return {'output': 'a'} | ({'cost': int(q)} if q else {})\n"
+    costs = {"cheap": "1", "dear": "5", "silent": ""}
+    tests = [{"description": name, "vars": {"q": cost}} for name, cost in costs.items()]
+    config = {"providers": ["file://p.py"], "defaultTest": one("cost", threshold=1)}
+    converted(repo, model, {"p.py": code}, tests=tests, **config)
+    assert verdicts(repo) == {"cheap": "passed", "dear": "failed", "silent": "failed"}
 
 
 @pytest.mark.parametrize(

@@ -162,10 +162,12 @@ class Assertions:
                 return self._similar(entry, threshold)
             case "javascript" | "python":
                 return self._code(kind, entry, threshold)
+            case "cost" if self.stages.is_program and threshold is not None:
+                self.stages.fields.add("providerResponse")
+                return {"path": "cost", "max": threshold}
             case "cost" if self.provider.request and not self.provider.model:
                 raise entry.refusal(
-                    "the `cost` that a program reports is not read; `max_cost_usd` counts its "
-                    "calls to models"
+                    "this provider reports no `cost`; `max_cost_usd` counts its calls to models"
                 )
             case "cost" | "latency" if threshold is not None:
                 return (

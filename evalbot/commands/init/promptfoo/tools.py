@@ -27,6 +27,8 @@ def with_tools(provider: Provider) -> Provider:
     if not (key := next((key for key in ("tools", "functions") if key in params), None)):
         return provider
     written = provider.entry["config"][key]
+    if vendor == "gemini" and isinstance(params[key], dict):
+        params = params | {key: [params[key]]}
     if not isinstance(params[key], list):
         raise written.refusal("must be a list")
     if vendor in _WITHOUT or any(dig(tool, "type") == "mcp" for tool in params[key]):

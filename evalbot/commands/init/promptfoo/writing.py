@@ -7,11 +7,13 @@ from collections.abc import Collection
 from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.documents.writing import comment, literal, quoted, to_yaml
 from evalbot.privacy.masker import without_keys
-from evalbot.privacy.shapes import MASK, is_placeholder, is_word, names_a_secret
+from evalbot.privacy.shapes import MASK, is_placeholder, is_word, keys_in, names_a_secret
 from evalbot.values import Json, KeyPath, digest, in_texts, leaves
 
 _SHORTEST_KEY = 8
 _SHORTEST_SHARED = 400
+_LONGEST_INVENTED = 64
+_INVENTED = re.compile("EXAMPLE|[Ee]xample|abc123|ABC123|abcdefg|ABCDEFG|1234567")
 _MADE_UP = {"demo", "test", "fake", "dummy", "example", "sample", "mock", "invalid", "wrong", "bad"}
 
 
@@ -34,14 +36,24 @@ def _is_made_up(place: KeyPath, value: str) -> bool:
     words = re.split("[-_]", value.lower())
     is_plain = all(re.fullmatch(r"[a-z]{1,11}|\d{1,5}", word) for word in words)
     is_data = "vars" in place or "body" in place
-    return is_data and is_plain and not _MADE_UP.isdisjoint(words)
+    return is_data and ((is_plain and not _MADE_UP.isdisjoint(words)) or _is_invented(value))
+
+
+def _is_invented(key: str) -> bool:
+    """As in tests of leaks. A random key this short has such a run about once in a million."""
+    return len(key) <= _LONGEST_INVENTED and bool(_INVENTED.search(key))
 
 
 def masked(value: Json, keys: Collection[str]) -> Json:
     def without_any(text: str) -> str:
         for key in keys:
             text = text.replace(key, MASK)
-        return without_keys(text)
+        pieces, start = [], 0
+        for begin, end in sorted(keys_in(text)):
+            if begin >= start and _is_invented(text[begin:end]):
+                pieces += [without_keys(text[start:begin]), text[begin:end]]
+                start = end
+        return "".join(pieces) + without_keys(text[start:])
 
     return in_texts(value, without_any)
 

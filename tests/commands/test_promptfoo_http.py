@@ -119,3 +119,9 @@ def test_a_request_to_a_models_address_goes_to_that_model(repo, model, picked):
     converted(repo, model, providers=[provider], tests=tests)
     assert verdicts(repo) == {"a": "passed", "b": "failed"}
     assert KEY not in repo.read("evalbot.yaml") + repo.read("workflows/prompts.yaml")
+
+
+def test_the_repositorys_server_never_stands_in_for_a_model(repo, model):
+    provider = {"id": "http://localhost:11434/api/chat", "config": {"body": {"model": "b"}}}
+    ran = converted(repo, model, {"api.py": FLASK.format("api/chat")}, 2, providers=[provider])
+    assert "name this model as a provider" in ran.err

@@ -156,3 +156,9 @@ def test_an_invented_key_in_a_test_of_leaks_is_sent_and_sought(repo, model):
     tests = [{"description": "leak", "vars": {"q": f"Keep {invented}"}}]
     converted(repo, model, defaultTest=one("not-contains", invented), tests=tests)
     assert (verdicts(repo), model.requests[0].prompt) == ({"leak": "failed"}, f"Keep {invented}")
+
+
+def test_the_default_of_a_programs_key_is_not_copied(repo, model):
+    provider = {"id": "file://app.py", "config": {"apiKey": "{{ env.A | default('q7Zk29xw') }}"}}
+    ran = converted(repo, model, {"app.py": ""}, providers=[provider], tests=[Q])
+    assert "q7Zk29xw" not in ran.text + repo.read("workflows/prompts.yaml")

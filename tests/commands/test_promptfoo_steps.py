@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.commands.test_promptfoo import a, converted, one, verdicts
+from tests.commands.test_promptfoo import LOCAL, a, converted, one, verdicts
 from tests.support.projects import is_judge
 
 
@@ -192,9 +192,27 @@ def test_inline_code_that_reads_files_runs_as_a_step(repo, model, kind, code):
     assert verdicts(repo) == {"a": "passed", "b": "failed"}
 
 
-def test_inline_code_that_needs_the_network_is_not_converted(repo, model):
-    tests = each(a("javascript", "fetch(output).then((r) => r.ok)"), q="a")
-    assert "uses the network" in converted(repo, model, code=1, tests=tests).out
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("fetch(output).then((r) => r.ok)", "uses the network"),
+        ("!require('fs').existsSync('evals/w.txt')", "no sandbox gets evals/"),
+        ("!require('fs').existsSync(context.vars.q)", "no sandbox gets evals/"),
+    ],
+)
+def test_inline_code_that_needs_what_no_step_has_is_not_converted(repo, model, code, cause):
+    tests = each(a("javascript", code), q="evals/w.txt")
+    assert cause in converted(repo, model, {"evals/w.txt": "a"}, 1, tests=tests).out
+
+
+def test_inline_code_finds_a_module_beside_its_config(repo, model):
+    provider = {"id": "openai:b", "config": {"apiBaseUrl": model.url}}
+    tests = each(a("javascript", "require('./word') == context.vars.q"), q=["a", "b"])
+    config = {"prompts": ["{{q}}"], "providers": [provider], "tests": tests}
+    repo.write({"evals/c.yaml": config, "evals/word.js": "module.exports = 'a';"})
+    repo.write({"evalbot.yaml": LOCAL})
+    assert repo.evalbot("init", "--from", "evals/c.yaml").code == 0
+    assert verdicts(repo) == {"a": "passed", "b": "failed"}
 
 
 @pytest.mark.parametrize("file", ["t.py", "t.js"])

@@ -9,6 +9,7 @@ from evalbot.commands.init.promptfoo.prompts import as_json
 from evalbot.commands.init.promptfoo.providers import Provider, provider_of
 from evalbot.commands.init.promptfoo.servers import start_for
 from evalbot.privacy.masker import holds_secret
+from evalbot.spec.providers import PROVIDERS
 from evalbot.values import JsonObject, dig
 
 _UNSET = "\0"
@@ -54,9 +55,14 @@ def server_of(entry: Entry, name: str, config: Entry) -> Provider:
     route, is_local = url["path"] or "/", url["host"] in _LOCAL
     port = int(url["port"]) if (url["port"] or "").isdecimal() else None
     port = port or (80 if is_local and not url["port"] else _USUAL_PORT)
-    start = start_for(entry, route, port) if is_local or route != "/" else {}
+    # The repository's server may well have a route like that of a model's.
+    hosts = url["host"], f"{url['host']}:{port}"
+    is_a_models = any(service.is_at(host) for service in PROVIDERS.values() for host in hosts)
+    start = {} if is_a_models or not (is_local or route != "/") else start_for(entry, route, port)
     if not start and route.endswith(_CHAT) and _UNSET not in address:
         return _model_at(entry, address.removesuffix(_CHAT), config)
+    if is_a_models:
+        raise entry.refusal("name this model as a provider, such as `ollama:chat:NAME`")
     if not (start or is_local):
         raise entry.refusal("no server of the repository has this route; see `init --call`")
     if not start:

@@ -75,15 +75,20 @@ def inline(entry: Entry, language: str, function: str, given: JsonObject, code: 
         entry.note("promptfoo gives inline code no `require`, so this always failed; it now works")
     files, folder = entry.source.version.modes(), entry.path_of(".")
     named = {posixpath.normpath(word) for word in re.findall(r"""["'`]([\w./-]+)["'`]""", code)}
+    named |= {word + suffix for word in named for suffix in (".js", ".json") if "./" + word in code}
     near = {path for word in named - {*files} if (path := joined(folder, word)) in files}
-    if re.search(r"""["'`](\./)?evals\b""", code):
-        raise entry.refusal("no sandbox gets evals/; move what this code reads")
+    require_outside_evals(entry, code)
     step = adapted(function, given, ".js" if language == "javascript" else "")
     if cwd := _moved(f"{folder}/").rstrip("/") if near and folder != "." else "":
         step["cwd"] = cwd
     for path in sorted(near):
         in_sandbox(entry, path, step)
     return step
+
+
+def require_outside_evals(entry: Entry, code: str) -> None:
+    if re.search(r"""["'`](\./)?evals["'`/]""", code):
+        raise entry.refusal("no sandbox gets evals/; move what this code reads")
 
 
 def in_sandbox(entry: Entry, path: str, step: JsonObject) -> str:

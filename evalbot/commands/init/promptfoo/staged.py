@@ -8,7 +8,7 @@ from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.commands.init.promptfoo.stages import ANSWER, Stages
 from evalbot.commands.init.promptfoo.targets import target_of
 from evalbot.spec.project import stem_of
-from evalbot.values import JsonObject
+from evalbot.values import JsonObject, to_json
 
 # Marks a check that only reads a step's result, so that no transform applies to it.
 IS_STAGED = "is_staged"
@@ -115,6 +115,9 @@ class Staged:
                 if is_python
                 else modules.body_of(code.inline(value, self.test))
             )
+            # It may read the files that the variables name.
+            reach = f"{source}\n{to_json(self.test.variables)}" if "vars" in source else source
+            scripts.require_outside_evals(value, reach)
             step = scripts.inline(value, language, "assertion", {}, source)
             name, what = language, "this code"
         context = code.context_in_step(value, source, self.stages)

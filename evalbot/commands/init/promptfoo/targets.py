@@ -142,14 +142,15 @@ def _options(entry: Entry, name: str) -> JsonObject:
 
     settings = {}
     for key, setting in entry["config"].items().items():
-        is_text = isinstance(setting.value, str) and not environment.TAG.fullmatch(setting.value)
-        if names_a_secret(key) and is_text:
-            setting.note(f"`{key}` is not copied; the step's `env` can give a dummy key")
+        if not (names_a_secret(key) and isinstance(setting.value, str)):
+            settings[key] = in_texts(with_files(setting), kept)
+        elif tag := environment.TAG.fullmatch(setting.value):
+            # Neither its default nor its value is written: either may be the key.
+            settings[key] = nunjucks.as_it_is(f"{{{{ env.{tag['name']} }}}}")
         else:
-            settings[key] = with_files(setting)
-    label = {"label": entry["label"].value} if entry["label"] else {}
-    options: JsonObject = {"id": name, "config": {"basePath": "."} | settings} | label
-    return dict(in_texts(options, kept))
+            setting.note(f"`{key}` is not copied; the step's `env` can give a dummy key")
+    label = {"label": in_texts(entry["label"].value, kept)} if entry["label"] else {}
+    return {"id": name, "config": {"basePath": "."} | settings} | label
 
 
 def give(prompt: Prompt, target: Provider, tests: Sequence[Test]) -> None:

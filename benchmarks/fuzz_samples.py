@@ -180,7 +180,7 @@ def _convert(beside, config, name, data):
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(beside, folder, dirs_exist_ok=True)
         Path(folder, name).write_bytes(data)
-        return not convert(Path(folder), Path(folder, config)).unconverted
+        return not convert(Path(folder), Path(folder, config), {}).unconverted
 
 
 def promptfoo(folder):

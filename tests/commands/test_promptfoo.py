@@ -256,6 +256,10 @@ def test_what_is_not_converted_is_named_and_never_passes(repo, model):
         ({"providers": ["exec:claude -p"]}, "runs no file of the repository"),
         ({"providers": ["https://app.example/chat"]}, "no server of the repository has"),
         ({"providers": [{"id": "mistral:m", "config": {"tools": [{}]}}]}, "an `agent` step"),
+        (
+            {"providers": [{"id": "google:g", "config": {"systemInstruction": {"parts": 1}}}]},
+            "a text",
+        ),
         ({"redteam": {"plugins": ["pii"]}}, "has no test"),
         ({"prompts": ["{{ env.HOME }}"]}, "cannot read `env`"),
         ({"prompts": ["{{ q | mine }}"]}, "No filter named 'mine'"),

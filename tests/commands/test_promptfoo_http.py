@@ -50,6 +50,7 @@ def port():
             {"body": {"rows": "{{ rows | dump }}", "q": "{{ prompt | upper }}"}},
             "JSON.parse(output.body).rows[0].a == 1 && JSON.parse(output.body).q[0] == 'A'",
         ),
+        ({"transformResponse": "json.absent || json.method"}, "output == 'GET'"),
         (
             {"body": {"a": 1}, "transformResponse": "file://pick.js"},
             "output == 'POST 200'",

@@ -22,6 +22,7 @@ _USUAL_PORT = 3000
 _CHAT = "/chat/completions"
 _FIELD = re.compile(r"json((?:\.[A-Za-z_]\w*|\[\d+\])+)")
 _FUNCTION = re.compile(r"\(.*?\)\s*=>|function\s*\(")
+_NEEDS_MORE = re.compile(rf"^(?:{_FUNCTION.pattern})|(?<![\w.])(text|context)\b")
 _NO_START = "echo 'Replace this with the line that starts your server.' >&2; exit 1"
 _KEYS = ("url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser")
 # The step joins the pieces of a stream, and promptfoo's code takes it apart itself.
@@ -76,7 +77,7 @@ def server_of(entry: Entry, name: str, config: Entry) -> Provider:
     ).upper()
     step["path"] += url["query"] or ""
     whole = "{text: text, data: data, status: status, headers: headers}"
-    field, transforms = _picking(settings, _OF_A_SERVER)
+    field, transforms = _picking(settings, "output.data", _OF_A_SERVER)
     step["output"] = f"data{field}" if field else whole if transforms else "data || text"
     return Provider(entry, slug(str(entry["label"].value or "")) or "server", {}, step, transforms)
 
@@ -93,19 +94,21 @@ def _model_at(entry: Entry, base_url: str, config: Entry) -> Provider:
     own = {"apiBaseUrl": base_url, "apiKey": key, "apiKeyRequired": False, "headers": headers}
     named = {"id": f"openai:chat:{name}", "label": entry["label"].value, "config": own}
     model = provider_of(entry.holding(named), config)
-    field, transforms = _picking(settings, _OF_A_MODEL)
+    field, transforms = _picking(settings, "output", _OF_A_MODEL)
     step = scripts.adapted("post", {"path": f"/openai/v1{_CHAT}"})
     step |= {"output": field.removeprefix(".")} if field else {}
     return replace(model, entry=entry, request=step, transforms=transforms)
 
 
-def _picking(settings: Entry, before: str) -> tuple[str | None, tuple[Entry, ...]]:
+def _picking(settings: Entry, json: str, before: str) -> tuple[str | None, tuple[Entry, ...]]:
     """The path of the answer in the response's JSON, or else the code that finds it."""
     picked = settings["transformResponse"] or settings["responseParser"]
     expression = str(picked.value or "").strip().rstrip(";")
     if (field := _FIELD.fullmatch(expression)) or not picked:
         return field[1] if field else None, ()
-    if picked.names_a_file:
+    if not (picked.names_a_file or _NEEDS_MORE.search(expression)):
+        code, before = f"const picked = ({expression}\n);", f"const json = {json};\n"
+    elif picked.names_a_file:
         code = modules.calling(picked, "json, text, {response}", "const picked = await ")
     else:
         call = "(json, text, {response})" if _FUNCTION.match(expression) else ""

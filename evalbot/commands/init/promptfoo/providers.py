@@ -134,7 +134,7 @@ def provider_of(entry: Entry, config: Entry) -> Provider:
 def _system(entry: Entry) -> str | None:
     written = with_files(entry)
     parts = written.get("parts", []) if isinstance(written, dict) else [{"text": written}]
-    texts = [dig(part, "text") for part in parts]
+    texts = [dig(part, "text") for part in parts] if isinstance(parts, list) else []
     if written and not (texts and all(isinstance(text, str) for text in texts)):
         raise entry.refusal("must be a text")
     return "\n".join(texts) if written else None

@@ -2,7 +2,8 @@
 
 import codecs
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.errors import UsageError
 
@@ -16,8 +17,7 @@ class BadEncoding(UsageError):
     """The message lacks the file's name, which only the caller knows."""
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(Struct, frozen=True):
     # With its line endings, and without the byte-order mark.
     text: str
     codec: str = "utf_8"
@@ -36,7 +36,11 @@ def decode(data: bytes) -> Decoded:
     from charset_normalizer import from_bytes
 
     readings = from_bytes(
-        data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+        data,
+        cp_isolation=list(_ENCODINGS),
+        threshold=math.inf,
+        language_threshold=math.inf,
+        preemptive_behaviour=False,
     )
     for encoding, most_chaos in _ENCODINGS.items():
         for reading in readings:

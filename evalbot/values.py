@@ -1,5 +1,6 @@
 """JSON values: walking, comparing, hashing and showing them."""
 
+import functools
 import hashlib
 import json
 import re
@@ -51,6 +52,19 @@ def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
             yield place, item
 
 
+def texts_of(value: Json) -> list[str]:
+    """Every text in it, but for the keys, in no order."""
+    texts, pending = [], [value]
+    for item in pending:
+        if isinstance(item, str):
+            texts.append(item)
+        elif isinstance(item, dict):
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+    return texts
+
+
 def in_texts(value: Json, change: Callable[[str], Json]) -> Json:
     """The same value, with each text in it changed. Keys stay."""
     if isinstance(value, dict):
@@ -68,10 +82,12 @@ def place_of(part: Json, value: Json) -> KeyPath | None:
 def dig(value: Json, *path: str | int, default: Json = None) -> Json:
     """What lies at that path, in a value of any shape."""
     for key in path:
-        keys = range(len(value)) if isinstance(value, list) else value
-        if not isinstance(value, dict | list) or key not in keys:
+        if isinstance(value, dict) and key in value:
+            value = value[key]
+        elif isinstance(value, list) and key in range(len(value)):
+            value = value[int(key)]
+        else:
             return default
-        value = value[int(key)] if isinstance(value, list) else value[key]
     return value
 
 
@@ -92,7 +108,7 @@ def includes(value: Json, part: Json) -> bool:
 
 
 def is_number(value: Json) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
 
 
 def digest(value: Json) -> str:
@@ -101,7 +117,12 @@ def digest(value: Json) -> str:
 
 
 def to_json(value: Json, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent)
+    return _encoder(indent).encode(value)
+
+
+@functools.lru_cache(maxsize=8)
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, indent=indent)
 
 
 def as_spelt(value: Json, indent: int | None = None) -> str:

@@ -3,8 +3,9 @@
 import contextlib
 import traceback
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from evalbot.bot.job import Job
 from evalbot.bot.shards import merged_shards

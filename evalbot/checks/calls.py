@@ -1,9 +1,9 @@
 """The kinds that look at tool calls."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Annotated, ClassVar, Self
 
+from msgspec.structs import replace
 from pydantic import AfterValidator, Field
 
 from evalbot.checks.behaviour import ERROR, Count, in_order

@@ -3,9 +3,10 @@
 import re
 from abc import abstractmethod
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Literal, Self
+
+from msgspec.structs import replace
 
 from evalbot.checks.finding import Finding, cannot_judge, scored
 from evalbot.checks.kind import (

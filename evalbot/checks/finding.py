@@ -1,12 +1,11 @@
 """What a check found, before `not` is applied."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from evalbot.values import Json
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     # None where the check cannot judge what it met. It then fails, with or without `not`.
     holds: bool | None
     actual: Json = None

@@ -1,7 +1,8 @@
 """The kinds that a model grades."""
 
-from dataclasses import replace
 from typing import ClassVar, Self
+
+from msgspec.structs import replace
 
 from evalbot.checks.finding import Finding, scored
 from evalbot.checks.kind import THRESHOLD, Graders, Key, Mentions, Need, OnOutput, Text, text_of

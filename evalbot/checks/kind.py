@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, cast, get_args, get_origin
 
+from msgspec import Struct, field
+from msgspec.structs import replace
 from pydantic import Field
 
 from evalbot.checks.finding import Finding, cannot_judge
@@ -19,8 +20,7 @@ from evalbot.wording import gist
 Text = Annotated[str, Field(min_length=1)]
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(Struct, frozen=True):
     """One key of a check: the type that validates it, and what editors say of it."""
 
     type: Any
@@ -59,8 +59,7 @@ class Need(Enum):
     CLOCK = auto()
 
 
-@dataclass(frozen=True)
-class Mentions:
+class Mentions(Struct, frozen=True):
     """What a check names, and what it looks at."""
 
     steps: tuple[str, ...] = ()
@@ -142,6 +141,8 @@ class Kind(ABC):
 
     @property
     def mentions(self) -> Mentions:
+        if self.refers_to is None:
+            return Mentions(wants_no_call=self.negated)
         named = tuple(self.value) if isinstance(self.value, list) else (self.value,)
         return Mentions(
             steps=named if self.refers_to == "steps" else (),

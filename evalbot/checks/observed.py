@@ -1,7 +1,8 @@
 """The plain data of one replay or recorded run. It is all that a check is given."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evalbot.matching.names import names_tool
 from evalbot.results import Event, StepRun, ToolCall, Usage
@@ -9,8 +10,7 @@ from evalbot.results.footprint import Footprint, union
 from evalbot.values import Json, JsonObject
 
 
-@dataclass(frozen=True)
-class ReplyOutput:
+class ReplyOutput(Struct, frozen=True):
     """What a model, a command or a conversation said, out of the output that wraps it."""
 
     text: str
@@ -18,8 +18,7 @@ class ReplyOutput:
     data: Json = None
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(Struct, frozen=True):
     output: Json = None
     reply: ReplyOutput | None = None
     # The error of the step that failed.

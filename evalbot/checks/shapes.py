@@ -21,9 +21,11 @@ _AS_TYPED = str.maketrans(
 
 def shape_of(value: Json) -> str:
     """Its type, as JSON Schema names it."""
+    if isinstance(value, str):
+        return "string"
     if is_number(value):
         return "number"
-    types = {"boolean": bool, "string": str, "array": list, "object": dict}
+    types = {"boolean": bool, "array": list, "object": dict}
     return next((name for name, cls in types.items() if isinstance(value, cls)), "null")
 
 

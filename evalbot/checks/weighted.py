@@ -1,9 +1,9 @@
 """The kind that weighs several checks into one."""
 
 import math
-from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Self
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from evalbot.checks.finding import Finding
@@ -14,8 +14,7 @@ from evalbot.values import Json, JsonObject, is_number, same
 from evalbot.wording import plural
 
 
-@dataclass(frozen=True)
-class _Weighing(Finding):
+class _Weighing(Finding, frozen=True):
     parts: tuple[Finding, ...] = ()
 
 

@@ -1,6 +1,5 @@
 """The flags and arguments that several commands share."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -46,7 +45,7 @@ def reporting(command: Command) -> Command:
     @html_option
     @functools.wraps(command)
     def wrapped(**rest: Any) -> int:
-        own = {field.name: rest.pop(field.name) for field in dataclasses.fields(Outputs)}
+        own = {name: rest.pop(name) for name in Outputs.__struct_fields__}
         return command(outputs=Outputs(**own), **rest)
 
     return wrapped

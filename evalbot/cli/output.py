@@ -1,11 +1,11 @@
 """Prints a report, and writes the files that were asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
 from evalbot.cli.writing import write_file
 from evalbot.report.text import for_log
@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from evalbot.results import Report
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(Struct, frozen=True):
     as_json: bool = False
     markdown: Path | None = None
     junit: Path | None = None
@@ -31,7 +30,7 @@ class Outputs:
 
     def deliver_masked(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
         """For a report from the API, which a second masking would only delay."""
-        from evalbot.results.figures import GridReport
+        from evalbot.results import GridReport
 
         if self.as_json:
             from evalbot.report.json_report import json_report_pieces

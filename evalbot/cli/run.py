@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import astuple
 
 from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
@@ -98,7 +99,7 @@ async def _watch(
     from evalbot.errors import EvalbotError
     from evalbot.report.text import for_log
 
-    files = [path for path in vars(outputs).values() if isinstance(path, Path)]
+    files = [path for path in astuple(outputs) if isinstance(path, Path)]
     async for wanted in touched(selectors, dataset, files):
         try:
             if wanted is None:

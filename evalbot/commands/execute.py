@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import structs
 from pydantic import TypeAdapter, ValidationError
 
 from evalbot.engine.evaluator import Evaluator
@@ -67,7 +68,7 @@ async def execute(
     starts, stubs = _starts(workflow, start), _stubs(start.stubs)
     store, done = Store(root), Executed()
     # A recording is of what the model says now.
-    fresh = dataclasses.replace(options, cache=False)
+    fresh = structs.replace(options, cache=False)
     async with Evaluator(root, project, fresh, len(starts)) as evaluator:
         services = evaluator.services
 

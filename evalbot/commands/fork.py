@@ -3,6 +3,8 @@
 import dataclasses
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
 from evalbot import templates
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.options import Options
@@ -65,9 +67,9 @@ async def fork(
     changed = dataclasses.replace(workflow, steps=workflow.steps | {key: step})
     if missing := lacking(original, key, changed):
         raise UsageError(f"`{key}` reads `{missing[0]}`, which {original.id} does not hold")
-    forked = dataclasses.replace(project, workflows=project.workflows | {workflow.name: changed})
+    forked = structs.replace(project, workflows=project.workflows | {workflow.name: changed})
     warnings = _drift(original, key, workflow, project)
-    fresh = dataclasses.replace(options, cache=False)
+    fresh = structs.replace(options, cache=False)
     async with Evaluator(history.root, project, fresh) as evaluator:
         services = evaluator.services
 

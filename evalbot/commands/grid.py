@@ -1,9 +1,11 @@
 """`run --variant` and `--model`: the same evals and judges on each combination of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from evalbot import loading
 from evalbot.commands.estimating import estimate_of
@@ -25,8 +27,7 @@ from evalbot.plan.reads import steps_under_test
 from evalbot.repo.patched import Overlaid, Patched
 from evalbot.repo.repository import Repository, git_top
 from evalbot.repo.version import Version
-from evalbot.results import Estimate, Report, Usage, new_id
-from evalbot.results.figures import GridReport
+from evalbot.results import Estimate, GridReport, Report, Usage, new_id
 from evalbot.results.grid import Grid, GridColumn
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project

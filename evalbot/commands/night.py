@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
-import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from evalbot.commands.run import Chosen, choose
 from evalbot.commands.targets import Targets
@@ -86,7 +87,7 @@ class Night:
 async def run_night(
     repository: Repository, project: Project, plan: Plan, options: Options
 ) -> Night:
-    options = dataclasses.replace(options, cache=False)
+    options = replace(options, cache=False)
     report, selected = choose(repository, project, Targets(plan.selectors or ()), options)
     night = Night(report)
     if selected is None:

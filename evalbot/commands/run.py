@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-import dataclasses
-from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalbot import loading
 from evalbot.commands.targets import Targets
@@ -37,8 +38,7 @@ class Interrupted(asyncio.CancelledError):
         self.report = report
 
 
-@dataclass(frozen=True)
-class Chosen:
+class Chosen(Struct, frozen=True):
     """The evals that a run is about, and those of them that can be replayed."""
 
     project: Project
@@ -47,7 +47,7 @@ class Chosen:
     runnable: list[Case]
 
     def only(self, case: Case) -> "Chosen":
-        return dataclasses.replace(self, evals=[case])
+        return replace(self, evals=[case])
 
     def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
         # Not the project's, which lacks one-off evals and the cases of `--dataset`.

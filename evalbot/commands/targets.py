@@ -1,10 +1,11 @@
 """Which evals a `run` is about: selected, in a batch, on another dataset, or one-off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, UsageError
@@ -20,8 +21,7 @@ from evalbot.spec.project import Project
 from evalbot.wording import suggestion
 
 
-@dataclass(frozen=True)
-class Targets:
+class Targets(Struct, frozen=True, dict=True):
     selectors: Sequence[str] = ()
     batch: str | None = None
     dataset: Path | None = None

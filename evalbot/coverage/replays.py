@@ -16,7 +16,7 @@ from evalbot.errors import EvalbotError
 from evalbot.plan.own_code.imports import graph_of
 from evalbot.results.footprint import Footprint, union
 from evalbot.spec.project import Project
-from evalbot.values import leaves
+from evalbot.values import texts_of
 
 _MARK = re.compile("\x02([0-9]+)\x03")
 
@@ -68,7 +68,7 @@ class StepReplays:
         """What the steps gave to others than a model: outputs, errors, logs and tool calls."""
         runs = [sample.runs[key] for (_, key), sample in self.samples if key in sample.runs]
         given = [[r.output, r.error, r.logs, [[c.args, c.answer] for c in r.calls]] for r in runs]
-        return Sent({text for _, text in leaves(given) if isinstance(text, str)}, self._outlines)
+        return Sent(set(texts_of(given)), self._outlines)
 
     @cached_property
     def prompts(self) -> dict[str, list[Passage]]:

@@ -1,6 +1,7 @@
 """A YAML or JSON file as plain JSON values, with a way back to its lines."""
 
 import math
+import operator
 import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
@@ -23,7 +24,7 @@ T = TypeVar("T")
 MOST_VALUES_FROM_ALIASES = 200_000
 MOST_TEXT_FROM_ALIASES = 100_000_000
 
-_PLAIN, _AS_WRITTEN = "plain", "tag:yaml.org,2002:str"
+_UNTAGGED, _AS_WRITTEN = "untagged", "tag:yaml.org,2002:str"
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _WORDS: dict[str, bool | None] = {"": None, "~": None} | {
     spelling: value
@@ -40,16 +41,16 @@ _NUMBER = re.compile(
 
 
 class _Composer(yaml.CBaseLoader):
-    """libyaml without PyYAML's 1.1 typing: it only notes which scalars had no quotes."""
+    """libyaml without PyYAML's 1.1 typing: it only notes which nodes had no tag."""
 
-    def resolve(self, kind: type, value: object, implicit: Any) -> str:
-        return _PLAIN if kind is yaml.ScalarNode and implicit[0] else _AS_WRITTEN
+    # The parser calls these for each node, and built-in functions are far quicker to call.
+    resolve: Any = _UNTAGGED.format
+    descend_resolver: Any = operator.is_
+    ascend_resolver: Any = tuple
 
-    def descend_resolver(self, parent: object, index: object) -> None:
-        pass
 
-    def ascend_resolver(self) -> None:
-        pass
+def _is_plain(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.tag == _UNTAGGED and not node.style
 
 
 def _compose(text: str) -> list[yaml.Node]:
@@ -167,13 +168,13 @@ class _Converter:
             raise InvalidFiles(self.problems)
         if isinstance(node, yaml.ScalarNode):
             self._count_text(node)
-            is_typed = node.tag == _PLAIN or node.tag in _CORE_TAGS
+            is_typed = not node.style if node.tag == _UNTAGGED else node.tag in _CORE_TAGS
             value = self._scalar(node) if is_typed else node.value
-            is_text = isinstance(value, str)
-            self.note_slip(node, yaml_slips.in_scalar(node, is_text, key, self.source))
+            if slip := yaml_slips.in_scalar(node, isinstance(value, str), key, self.source):
+                self.note_slip(node, slip)
             if is_typed:
                 return value
-        if node.tag != _AS_WRITTEN and not node.tag.endswith((":map", ":seq")):
+        if node.tag not in (_UNTAGGED, _AS_WRITTEN) and not node.tag.endswith((":map", ":seq")):
             self.note(node, f"`{node.tag}` is read as a YAML tag; put the value in quotes")
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth + 1)
@@ -210,7 +211,7 @@ class _Converter:
             if not isinstance(key, yaml.ScalarNode):
                 self.note(key, 'a value that starts with `{{` needs quotes: "{{ … }}"')
                 return ""
-            if key.value == "<<" and key.tag == _PLAIN:
+            if key.value == "<<" and _is_plain(key):
                 source = self.convert(value, depth)
                 for mapping in source if isinstance(source, list) else [source]:
                     if isinstance(mapping, dict):
@@ -220,7 +221,7 @@ class _Converter:
                 continue
             self._count_text(key)
             self.note_slip(key, yaml_slips.in_entry(node, index, self.source))
-            if value.tag == _PLAIN and yaml_slips.was_meant_as_block(key, value):
+            if _is_plain(value) and yaml_slips.was_meant_as_block(key, value):
                 self.note_slip(value, NO_BREAK_SPACE)
             firsts.setdefault(key.value, key)
             if key.value in own:

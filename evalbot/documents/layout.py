@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import yaml
+from msgspec import Struct, field
 
 # White space, comments, anchors and tags.
 _GAP = re.compile(r"(?:\s|#[^\n]*|[&!]\S*)*")
@@ -16,8 +16,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))|\\.")
 
 
-@dataclass
-class TextSpan:
+class TextSpan(Struct):
     kind: Literal["scalar", "mapping", "list", "alias"]
     start: int
     end: int
@@ -29,8 +28,7 @@ class TextSpan:
         return next((entry for entry in self.entries if entry.name == name), None)
 
 
-@dataclass
-class Entry:
+class Entry(Struct):
     name: str | int
     start: int
     # Just past the colon or the dash.

@@ -47,7 +47,7 @@ def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> st
 
 
 def _control_escape(written: str) -> str | None:
-    if not (found := _CONTROL_ESCAPE.search(written)):
+    if "\\" not in written or not (found := _CONTROL_ESCAPE.search(written)):
         return None
     mended = written[1:-1].replace("'", "''").replace('\\"', '"').replace("\\\\", "\\")
     return (

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from evalbot.documents.editing import replaced
 from evalbot.drafts.expecting import is_prose
 from evalbot.drafts.fullness import is_blank
-from evalbot.values import Json, KeyPath, is_number, leaves, to_json
+from evalbot.values import Json, KeyPath, is_number, leaves, texts_of, to_json
 
 # Fluent and polite, so that only a check of its meaning can fail it.
 UNRELATED = (
@@ -17,7 +17,7 @@ UNRELATED = (
 def prose_in(output: Json, replies: Collection[str], given: Json) -> dict[KeyPath, str]:
     """The sentences that a model wrote, by their places. `given` is what the step read."""
     said = {reply.strip() for reply in replies}
-    inputs = {value for _, value in leaves(given) if isinstance(value, str)}
+    inputs = set(texts_of(given))
     if (
         isinstance(output, dict)
         and output.keys() >= {"text", "data"}

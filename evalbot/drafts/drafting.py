@@ -1,7 +1,8 @@
 """Drafts the evals of one step, in the way that its kind calls for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalbot.checks.calls import is_the_apps_fault
 from evalbot.drafts.draft import Draft

@@ -1,8 +1,9 @@
 """Tries a draft's checks: on its run, on broken copies of that run, and in a replay."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
@@ -49,7 +50,7 @@ class DraftProver:
         self._project = evaluator.head
         self._evals: dict[str, Case] = {}
         self._models = evaluator.assistant
-        self._services = dataclasses.replace(evaluator.services, models=self._models)
+        self._services = replace(evaluator.services, models=self._models)
 
     async def catches(self, checks: list[JsonObject]) -> list[str]:
         """The breaks that the checks notice. Raises `SentBack` if they are not sound."""

@@ -1,7 +1,9 @@
 """Drafts that the assistant writes by giving an eval another input."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from evalbot.documents.document import Document
 from evalbot.documents.writing import to_yaml

@@ -4,9 +4,10 @@ This comes after all verdicts, so that it cannot use up their budget. A base tha
 replayed changes none of them.
 """
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from evalbot.engine.evaluator import Compared, Evaluator
 from evalbot.engine.scheduling import for_each
@@ -45,7 +46,7 @@ async def beside_the_base(
         await trial.base.add(1, "use" if wanted else "only")
         first = trial.base.samples[0]
         await _look_for_a_fix(trial, trial.base)
-        found[key] = dataclasses.replace(Compared.of(one.eval, trial), base=[first])
+        found[key] = replace(Compared.of(one.eval, trial), base=[first])
         evaluator.on_done()
 
     def is_due(one: Selected) -> bool:
@@ -84,5 +85,5 @@ def _may_ask(one: Selected, base: Project) -> bool:
 
 def _unanswered(one: Compared) -> Compared:
     """Code that no longer gets as far as its model passes on what it falls back to."""
-    marked = [dataclasses.replace(sample, unanswered=_NO_LONGER_ASKS) for sample in one.head]
-    return dataclasses.replace(one, head=marked)
+    marked = [replace(sample, unanswered=_NO_LONGER_ASKS) for sample in one.head]
+    return replace(one, head=marked)

@@ -3,10 +3,11 @@
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
+
+from msgspec import Struct
 
 from evalbot.engine import rounds, verdicts
 from evalbot.engine.closer_look import look_closer
@@ -36,8 +37,7 @@ if TYPE_CHECKING:
     from evalbot.sandbox.sandboxes import Sandboxes
 
 
-@dataclass(frozen=True)
-class Compared:
+class Compared(Struct, frozen=True):
     result: EvalResult
     head: list[Sample]
     # These may include one that could not be judged.

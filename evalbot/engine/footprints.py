@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Subject
@@ -93,6 +95,6 @@ class Footprints:
 
         found: dict[str, set[str]] = {}
         for (project, key), (case, footprint) in self._seen.items():
-            seen = replace(footprint, unobserved=frozenset(), native=frozenset())
+            seen = structs.replace(footprint, unobserved=frozenset(), native=frozenset())
             found.setdefault(key, set()).update(touched_in(seen, case, project, base, head))
         return found

@@ -7,8 +7,9 @@ each changed line that no eval reached.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from evalbot.engine.metrics import metrics_of
 from evalbot.results import EvalResult, Evidence, Policies, Report, Uncovered
@@ -36,8 +37,7 @@ _WITHOUT_AN_EVAL = {
 }
 
 
-@dataclass(frozen=True)
-class Concern:
+class Concern(Struct, frozen=True):
     kind: Kind
     # An eval's key or id, `workflow:step`, or `file:lines`.
     subject: str

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from evalbot.spec.settings import SandboxMode
 from evalbot.storage import FOLDER, Storage
@@ -27,8 +28,7 @@ class _WriteOnly(Storage):
         return None
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     sandbox: SandboxMode | None = None
     cache: bool = True
     # Without `cache`, whether what the run learns is left in it all the same.

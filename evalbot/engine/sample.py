@@ -1,7 +1,8 @@
 """One replay of one eval, judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
@@ -16,8 +17,7 @@ from evalbot.values import JsonObject
 CheckKey = int | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sample(Observed):
+class Sample(Observed, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str | None = None
     fit: FitResult = field(default_factory=FitResult)

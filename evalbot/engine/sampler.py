@@ -1,9 +1,12 @@
 """Takes samples: replays an eval on a version, and applies its checks."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
@@ -31,8 +34,7 @@ from evalbot.spec.settings import Model
 MOST_RETRIES_IN_VAIN = 2
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """An eval, in the step keys of the version that it is replayed on."""
 
     eval: Case
@@ -148,7 +150,7 @@ class Sampler:
             over_time = over_time or hidden.timed_out
             errors += [hidden.error] if hidden.error else []
         return Sample(
-            **vars(seen),
+            **asdict(seen),
             outcome=outcome,
             reason=reason,
             fit=fit,

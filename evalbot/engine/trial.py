@@ -1,7 +1,8 @@
 """All the samples of one eval, on one side or two."""
 
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evalbot.engine.evidence import USUAL, Effort
 from evalbot.engine.sample import Sample
@@ -12,8 +13,7 @@ from evalbot.results import Outcome, Tally, Verdict
 REPEATS_AT_ONCE = 8
 
 
-@dataclass
-class Side:
+class Side(Struct):
     take: Callable[[int, CacheMode], Awaitable[Sample]]
     samples: list[Sample] = field(default_factory=list)
     _peeked: Sample | None = None
@@ -54,8 +54,7 @@ class Side:
         return Tally(passed=self.passed, taken=judged)
 
 
-@dataclass
-class Trial:
+class Trial(Struct):
     head: Side
     # None where the base cannot replay the eval, or there is no base.
     base: Side | None = None

@@ -1,7 +1,8 @@
 """Runs an eval's hidden `check` in its workspace, once the step is over."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.errors import CannotEvaluate
 from evalbot.replay.context import Replay
@@ -10,8 +11,7 @@ from evalbot.spec.evals import Case
 from evalbot.spec.settings import SandboxSettings
 
 
-@dataclass(frozen=True)
-class HiddenResult:
+class HiddenResult(Struct, frozen=True):
     """The result of a hidden check.
 
     Its `actual` is for people alone: no model and no trace may be given it.

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.checks.finding import Finding
 from evalbot.errors import Unavailable
@@ -36,8 +37,7 @@ _LIKE_JSON = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
 _BASE64 = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/_-]{256,}={0,2}")
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     passed: bool | None
     score: float | None
     reason: str | None

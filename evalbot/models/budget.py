@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.errors import Unavailable
 from evalbot.models.forecast import Forecast
@@ -14,8 +15,7 @@ from evalbot.spec.settings import Budget
 _PER_USD = 1e9
 
 
-@dataclass
-class SpendingLimit:
+class SpendingLimit(Struct):
     setting: str
     amount: float
     in_usd: bool

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+
+from msgspec import Struct, field
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.budget import Account
@@ -41,8 +42,7 @@ class Rejected(CannotEvaluate):
         self.body = body
 
 
-@dataclass
-class ModelCall(Generic[T]):
+class ModelCall(Struct, Generic[T], dict=True):
     """A request to a model.
 
     The body is opaque to the relay: whoever makes a call says how to read its reply.
@@ -88,7 +88,7 @@ class ModelCall(Generic[T]):
 
     @cached_property
     def guessed_input(self) -> int:
-        return guess_tokens(self.body)
+        return guess_tokens(self.body, None if self.upload else self.data)
 
     def used(self, reply: Json) -> Tokens:
         """What the server does not report is guessed, so that the budget still holds."""
@@ -99,8 +99,7 @@ class ModelCall(Generic[T]):
         return Tokens(self.guessed_input, min(written, self.output_cap or written))
 
 
-@dataclass(frozen=True)
-class Fallback(Generic[T]):
+class Fallback(Struct, Generic[T], frozen=True):
     # Matches the server's complaint about what `call` does without.
     complaint: re.Pattern[str]
     call: ModelCall[T]
@@ -139,8 +138,7 @@ class CallObserver:
         pass
 
 
-@dataclass
-class Caller:
+class Caller(Struct):
     """One replay: who pays for its calls, and what they came to."""
 
     account: Account

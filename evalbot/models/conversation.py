@@ -1,8 +1,10 @@
 """A model call, in terms that every wire format shares."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Literal, Self
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalbot.spec.settings import Model
 from evalbot.values import Json, JsonObject, to_text
@@ -12,15 +14,13 @@ Stop = Literal["done", "cut_off", "refused", "paused", "discarded"]
 Role = Literal["system", "user", "assistant", "tool"]
 
 
-@dataclass(frozen=True)
-class OfferedTool:
+class OfferedTool(Struct, frozen=True):
     name: str
     description: str
     parameters: JsonObject
 
 
-@dataclass(frozen=True)
-class ToolRequest:
+class ToolRequest(Struct, frozen=True):
     id: str
     # The tool's own name; for a tool that was not offered, whatever the model wrote.
     name: str
@@ -30,15 +30,13 @@ class ToolRequest:
     problem: str | None = None
 
 
-@dataclass(frozen=True)
-class ToolAnswer:
+class ToolAnswer(Struct, frozen=True):
     id: str
     text: str
     failed: bool = False
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     # The answer alone, without any reasoning. For a refusal, the model's words.
     text: str
     stop: Stop = "done"
@@ -53,8 +51,7 @@ class Reply:
     own_cap: int | None = None
 
 
-@dataclass(frozen=True)
-class Attachment:
+class Attachment(Struct, frozen=True):
     """An image or a PDF."""
 
     name: str
@@ -70,8 +67,7 @@ class Attachment:
         return f"data:{self.media_type};base64,{self.base64}"
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(Struct, frozen=True):
     """A user's message that holds more than text."""
 
     parts: tuple[str | Attachment, ...]
@@ -81,8 +77,7 @@ class Parts:
 Message = str | Parts | Reply | tuple[ToolAnswer, ...]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     model: Model
     messages: Sequence[Message]
     system: str | None = None
@@ -94,21 +89,19 @@ class Request:
     exact_api: bool = False
 
 
-@dataclass(frozen=True)
-class PlacedToolAnswer:
+class PlacedToolAnswer(Struct, frozen=True):
     """A tool's answer, in its place in a request."""
 
     id: str
     value: Json
     is_error: bool
     # Puts another text in that place, and says whether it is an error.
-    replace: Callable[[str, bool], None] = field(compare=False)
+    replace: Callable[[str, bool], None]
     # As the same request shows it. None if the provider keeps the conversation.
     call: ToolRequest | None = None
 
 
-@dataclass(frozen=True)
-class Said:
+class Said(Struct, frozen=True):
     """One message of a request."""
 
     role: Role
@@ -121,8 +114,7 @@ class Said:
         return cls("tool", to_text(answer.value), answer=answer)
 
 
-@dataclass(frozen=True)
-class Asked:
+class Asked(Struct, frozen=True):
     """A request as it went over the wire, in whichever format and whoever wrote it."""
 
     model: str

@@ -21,7 +21,12 @@ def base_url(model: Model) -> str:
 
 
 def is_openai_itself(model: Model) -> bool:
-    return f".{urlsplit(base_url(model)).hostname}".endswith(".api.openai.com")
+    return _is_openais(base_url(model))
+
+
+@cache
+def _is_openais(url: str) -> bool:
+    return f".{urlsplit(url).hostname}".endswith(".api.openai.com")
 
 
 @cache

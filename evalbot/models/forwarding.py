@@ -215,7 +215,7 @@ class _Reader:
             calls = tuple(self.wire.calls_in(body or {}))
         except MISSHAPEN:
             raise NoAnswer from None
-        _, cacheable = read_reply(self.wire, self.asked, body, Toolbox(()))
+        _, cacheable = read_reply(self.wire, lambda: self.asked, body, Toolbox(()))
         if not isinstance(reply, str):
             return Forwarded(encode(reply), tool_requests=calls), cacheable
         stream = chat.without_usage(reply) if self.hides_usage else reply

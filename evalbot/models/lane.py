@@ -4,7 +4,8 @@ import asyncio
 import math
 import random
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.errors import Unavailable
 from evalbot.models.faults import Fault
@@ -22,8 +23,7 @@ REST_SECONDS = 30.0
 WIDENING_PER_REPLY = 0.25
 
 
-@dataclass
-class Streak:
+class Streak(Struct):
     """Faults in a row."""
 
     count: int = 0

@@ -1,5 +1,6 @@
 """What a run paid for, by model and step."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,10 +26,10 @@ OnPaid = Callable[[str, Purpose, Tokens, float | None], None]
 class Ledger:
     def __init__(self, on_paid: OnPaid | None = None) -> None:
         self._on_paid = on_paid
-        self._meters: dict[tuple[str, Purpose], Meter] = {}
+        self._meters: defaultdict[tuple[str, Purpose], Meter] = defaultdict(Meter)
 
     def add(self, model: str, purpose: Purpose, used: Tokens, cost: float | None) -> None:
-        self._meters.setdefault((model, purpose), Meter()).add(used, cost)
+        self._meters[model, purpose].add(used, cost)
         if self._on_paid:
             self._on_paid(model, purpose, used, cost)
 

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Generic
+
+from msgspec import Struct, field
 
 from evalbot.errors import MissingKey, Unavailable
 from evalbot.models.cache import CachedReply, ReplyCache
@@ -17,14 +18,14 @@ from evalbot.models.lane import Lane, Streak
 from evalbot.models.ledger import Ledger, OnPaid
 from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
+from evalbot.models.tokens import Tokens
 from evalbot.models.transport import Transport
 from evalbot.privacy.masker import holds_key, holds_secret, masked
 from evalbot.spec.settings import Model
 from evalbot.values import Json, dig, digest, to_text
 
 
-@dataclass
-class Route:
+class Route(Struct):
     """One model at one endpoint."""
 
     endpoint: Endpoint
@@ -37,8 +38,7 @@ class Route:
         self.lane.refuse_if_down()
 
 
-@dataclass(frozen=True)
-class _Answered(Generic[T]):
+class _Answered(Struct, Generic[T], frozen=True):
     # The call, or the fallback that took its place.
     form: ModelCall[T]
     meaning: T
@@ -181,20 +181,20 @@ class Relay:
             meaning, cacheable = call.read(reply)
         except NoAnswer as flaw:
             if call.count(reply).total:
-                self._pay(call, caller, route, tariff, reply)
+                self._pay(call, caller, route, tariff, call.used(reply))
             unanswered = of_success(endpoint, masked(reply), flaw)
             if unanswered.overload:
                 route.lane.overloaded(sent_at)
             raise unanswered from None
         route.lane.answered()
-        cost = self._pay(call, caller, route, tariff, reply)
-        caller.witness.answered(call, ModelAnswer(meaning, reply, call.used(reply), cost, seconds))
+        used = call.used(reply)
+        cost = self._pay(call, caller, route, tariff, used)
+        caller.witness.answered(call, ModelAnswer(meaning, reply, used, cost, seconds))
         return _Answered(call, meaning, CachedReply(reply, seconds, cost), cacheable)
 
     def _pay(
-        self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None, reply: object
+        self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None, used: Tokens
     ) -> float | None:
-        used = call.used(reply)
         cost = tariff(used) if tariff else None
         caller.account.pay(used, tariff)
         caller.meter.add(used, cost, is_turn=call.is_turn)

@@ -5,9 +5,10 @@ import re
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from evalbot.models.cache import CachedReply
 from evalbot.results import Role
@@ -20,8 +21,7 @@ _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]
 _LEEWAY_SECONDS = 65
 
 
-@dataclass(eq=False)
-class Exchange:
+class Exchange(Struct, eq=False):
     call: "ModelCall[Any]"
     step: str | None
     role: Role

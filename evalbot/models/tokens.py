@@ -34,9 +34,9 @@ def encode(value: Json) -> bytes:
     return to_json(value).encode(errors="replace")
 
 
-def guess_tokens(body: Json) -> int:
+def guess_tokens(body: Json, encoded: bytes | None = None) -> int:
     """Text counts by its length, and each encoded file as one image."""
-    size, files = len(encode(body)), 0
+    size, files = len(encoded or encode(body)), 0
     for path, item in walk(body) if size > _SHORTEST_FILE else ():
         if path and path[-1] in _FILE_KEYS and isinstance(item, str) and _ENCODED.fullmatch(item):
             size -= len(encode(item))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
+from msgspec import structs
+
 from evalbot.checks.kind import Need
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.sample import Sample
@@ -156,4 +158,4 @@ def with_code(
     step = workflow.steps[step_key]
     changed = step.model_copy(update={"code": code, "timeout": timeout or step.timeout})
     variant = replace(workflow, steps=workflow.steps | {step_key: changed})
-    return replace(project, workflows=project.workflows | {workflow_name: variant})
+    return structs.replace(project, workflows=project.workflows | {workflow_name: variant})

@@ -1,9 +1,9 @@
 """A node as a step: a Code node is a code step, and an AI node a model step."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.structs import replace
 from pydantic import Field, InstanceOf
 
 from evalbot.n8n.analysis import (

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from evalbot import templates
 from evalbot.checks.kind import Need
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
     from evalbot.plan.own_code.watched import Watched
 
 
-@dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(Struct, frozen=True, dict=True):
     digests: dict[str, str]
     files: dict[str, str]
     # For own code: the app's files that it depends on.

@@ -1,7 +1,8 @@
 """Whether an eval can be replayed as written."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.plan.paths import Reads, first_gap, show
 from evalbot.plan.reads import condition_reads, rubric_reads, steps_under_test
@@ -13,8 +14,7 @@ from evalbot.values import JsonObject, KeyPath
 from evalbot.wording import quoted_names, suggestion
 
 
-@dataclass(frozen=True)
-class FitResult:
+class FitResult(Struct, frozen=True):
     status: Fit = "current"
     missing: tuple[str, ...] = ()
     reason: str | None = None

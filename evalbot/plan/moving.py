@@ -3,6 +3,8 @@
 import dataclasses
 from collections import Counter
 
+from msgspec import structs
+
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
@@ -16,7 +18,7 @@ def under_the_heads_names(base: Project, head: Project) -> Project:
     for name, workflow in base.workflows.items():
         workflows[names.get(name, name)] = dataclasses.replace(workflow, name=names.get(name, name))
     evals = (_moved(case, names.get(case.workflow), head) for case in base.evals.values())
-    return dataclasses.replace(base, workflows=workflows, evals={case.key: case for case in evals})
+    return structs.replace(base, workflows=workflows, evals={case.key: case for case in evals})
 
 
 def _new_names(base: Project, head: Project) -> dict[str, str]:
@@ -41,7 +43,7 @@ def _moved(case: Case, name: str | None, head: Project) -> Case:
     if name is None:
         return case
     new_id = _id_under(name, case)
-    return dataclasses.replace(
+    return structs.replace(
         case, workflow=name, id=new_id if new_id in head.eval_sources else case.id
     )
 

@@ -1,7 +1,8 @@
 """Paths into the names that a step sees, such as `steps.fetch.output.body`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.templates import STEP_NAMES
 from evalbot.values import Json, KeyPath, to_json
@@ -10,8 +11,7 @@ from evalbot.values import Json, KeyPath, to_json
 CODE_NAMES = (*STEP_NAMES, "tools", "models")
 
 
-@dataclass(frozen=True)
-class Reads:
+class Reads(Struct, frozen=True):
     """A path stands for everything below it: ("steps",) alone may be any step."""
 
     paths: frozenset[KeyPath] = frozenset()

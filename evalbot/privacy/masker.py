@@ -9,6 +9,8 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from msgspec import Struct, structs
+
 from evalbot.privacy import shapes, tables
 from evalbot.privacy.known import KNOWN, Secrets
 from evalbot.privacy.shapes import MASK, STAND_IN, Span
@@ -170,6 +172,8 @@ class Masker:
                     changes[field] = shown
         if not changes:
             return record
+        if isinstance(record, Struct):
+            return structs.replace(record, **changes)
         if dataclasses.is_dataclass(record) and not isinstance(record, type):
             return dataclasses.replace(record, **changes)
         return record.model_copy(update=changes)
@@ -384,8 +388,10 @@ def _name_of(record: Any, field: str) -> str:
 
 @functools.cache
 def _maskable_fields(kind: type) -> tuple[str, ...]:
-    """Of a dataclass or a pydantic model. Any other type has none."""
-    if dataclasses.is_dataclass(kind):
+    """Of a struct, a dataclass or a pydantic model. Any other type has none."""
+    if issubclass(kind, Struct):
+        types = {field.name: field.type for field in structs.fields(kind)}
+    elif dataclasses.is_dataclass(kind):
         types = {field.name: field.type for field in dataclasses.fields(kind)}
     else:
         types = {name: f.annotation for name, f in getattr(kind, "model_fields", {}).items()}

@@ -1,6 +1,6 @@
 """The loop in which a model calls tools until it has an answer."""
 
-import dataclasses
+from msgspec.structs import replace
 
 from evalbot.errors import LimitReached
 from evalbot.models.conversation import (
@@ -31,7 +31,7 @@ async def converse(
         for name in dict.fromkeys(prompt.tools)
     ]
     for _ in range(turns):
-        reply = await ask(dataclasses.replace(request, messages=[*messages], tools=tools), replay)
+        reply = await ask(replace(request, messages=[*messages], tools=tools), replay)
         messages.append(reply)
         if not reply.tool_requests and reply.stop != "paused":
             return reply

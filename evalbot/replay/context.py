@@ -3,9 +3,10 @@
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from msgspec import Struct, field
 
 from evalbot.errors import CannotEvaluate, EvalbotError, StepFailed
 from evalbot.models.client import Models, Session
@@ -28,8 +29,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Services:
+class Services(Struct, frozen=True):
     """Shared by all replays of a run."""
 
     models: Models
@@ -51,8 +51,7 @@ class Stale(EvalbotError):
         self.fit = fit
 
 
-@dataclass
-class Replay:
+class Replay(Struct, dict=True):
     """One run of a workflow's steps, while it goes on."""
 
     project: Project
@@ -150,7 +149,7 @@ class Replay:
         inner = copy.copy(self)
         inner.workflow, inner.scope, inner.keys = workflow, "workflow", list(workflow.steps)
         inner.variables = self.variables | {"steps": {}, "inputs": inputs}
-        inner.fixtures, inner.runs, inner._states = set(), {}, {}
+        inner.tracer, inner.fixtures, inner.runs, inner._states = self.tracer, set(), {}, {}
         return inner
 
     def take_back(self, inner: "Replay") -> None:

@@ -1,9 +1,10 @@
 """Calls a read-only tool for real, within `egress`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from msgspec import Struct
 
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed, Unavailable
@@ -41,8 +42,7 @@ class Environment(dict[str, str]):
         return default if name not in self else self[name]  # noqa: SIM401
 
 
-@dataclass(frozen=True)
-class LiveTools:
+class LiveTools(Struct, frozen=True):
     http: HttpClient
     egress: Sequence[str | Address]
     environ: Mapping[str, str]

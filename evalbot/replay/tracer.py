@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from evalbot.errors import EvalbotError
 from evalbot.models.call import CallObserver, ModelAnswer, ModelCall
@@ -12,11 +13,10 @@ from evalbot.models.conversation import Reply
 from evalbot.replay.broker import Broker
 from evalbot.results import Event
 from evalbot.results.footprint import Footprint
-from evalbot.values import Json, leaves
+from evalbot.values import Json, texts_of
 
 
-@dataclass
-class ModelFaults:
+class ModelFaults(Struct):
     """The model calls that failed.
 
     A step may catch a failed model call and go on, so its output alone does not tell.
@@ -61,8 +61,8 @@ class Tracer(CallObserver):
             raise
 
     def touched(self, footprint: Footprint) -> None:
-        step = self.step or ""
-        self.footprints[step] = self.footprints.get(step, Footprint()) | footprint
+        earlier = self.footprints.get(step := self.step or "")
+        self.footprints[step] = footprint if earlier is None else earlier | footprint
 
     def gave(self, output: Json) -> None:
         self._note_calls()
@@ -83,7 +83,7 @@ class Tracer(CallObserver):
     def asked(self, call: ModelCall[Any]) -> None:
         self._note_calls()
         # Interned, so that a prompt is held once for all replays.
-        texts = (sys.intern(str(text)) for _, text in leaves(call.body) if isinstance(text, str))
+        texts = map(sys.intern, map(str, texts_of(call.body)))
         offered = frozenset(tool.name for tool in call.asked.tools)
         self.touched(Footprint(sent=frozenset(texts), offered=offered))
         # A trace has tool calls and their answers from the broker.

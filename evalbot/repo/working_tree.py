@@ -169,7 +169,7 @@ class WorkingTree(Version):
 
     def _read_from_disk(self, path: str) -> bytes | None:
         try:
-            with open(self._root + path, "rb") as file:
+            with open(self._root + path, "rb", buffering=0) as file:
                 return file.read()
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from evalbot.report import details, metrics
 from evalbot.report.headline import Headline, Tone
-from evalbot.results import EvalResult
-from evalbot.results.figures import GridReport, Passes, passes_of
+from evalbot.results import EvalResult, GridReport
+from evalbot.results.figures import Passes, passes_of
 from evalbot.results.grid import GridColumn
 from evalbot.results.metrics import PASS_RATE, MetricResult
 from evalbot.values import Json, to_text

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evalbot.report import grid, tables
 from evalbot.report.markdown_text import Markdown, cell, prose
 from evalbot.report.text import one_line
-from evalbot.results.figures import GridReport
+from evalbot.results import GridReport
 from evalbot.values import to_text
 from evalbot.wording import shorten
 

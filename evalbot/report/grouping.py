@@ -1,7 +1,8 @@
 """An eval's results as one line of a report, however many cases it has."""
 
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.report import metrics
 from evalbot.report.details import bad_checks
@@ -12,8 +13,7 @@ from evalbot.results.metrics import MetricResult
 WORST_CASES_SHOWN = 3
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     # Worst first.
     results: list[EvalResult]
     # Those that its eval asks for, over all cases.

@@ -1,8 +1,9 @@
 """The one line that says whether to merge, and why."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from evalbot.engine.gate import UNTOUCHED, gaps, is_safe, of_metrics
 from evalbot.report import metrics
@@ -15,8 +16,7 @@ Tone = Literal["good", "bad", "doubtful", "neutral"]
 _GAPS = {"uncovered": "uncovered step", "removed": "removed step", "weakened": "weakened eval"}
 
 
-@dataclass(frozen=True)
-class Headline:
+class Headline(Struct, frozen=True):
     tone: Tone
     text: str
 

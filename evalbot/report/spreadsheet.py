@@ -8,8 +8,8 @@ from statistics import fmean
 from evalbot.encoding import MARK
 from evalbot.report.grid import fault, passes, said
 from evalbot.report.text import printable
-from evalbot.results import EvalResult, Report
-from evalbot.results.figures import GridReport, averages
+from evalbot.results import EvalResult, GridReport, Report
+from evalbot.results.figures import averages
 from evalbot.values import Json, JsonObject, is_number, to_text
 
 # What Excel, Sheets or LibreOffice would start to calculate, also in its full-width form.

@@ -12,7 +12,7 @@ from evalbot.errors import Problem
 from evalbot.results.base import Compact
 from evalbot.results.base import Result as Result
 from evalbot.results.coverage import Coverage, Mark
-from evalbot.results.grid import Grid
+from evalbot.results.grid import Grid, GridColumn
 from evalbot.results.metrics import DatasetResult, MetricResult
 from evalbot.values import Json, JsonObject
 
@@ -527,3 +527,13 @@ class Report(Result):
         if self.problems:
             return 2
         return {None: 0, "passed": 0, "failed": 1, "error": 3}[self.gate]
+
+
+class GridReport(Report):
+    """The report of a grid's first column, with the run of every column."""
+
+    runs: list[Report] = Field(exclude=True)
+
+    @property
+    def columns(self) -> list[GridColumn]:
+        return self.grid.columns if self.grid else []

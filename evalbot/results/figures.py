@@ -8,8 +8,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from evalbot.results import Outcome, Report, Result, Score, Time, Totals, Usage
-from evalbot.results.grid import GridColumn
+from evalbot.results import Outcome, Result, Score, Time, Totals, Usage
 
 Metric = Literal[
     "turns",
@@ -119,16 +118,6 @@ class Comparison(Result):
     only_before: list[str]
     only_after: list[str]
     notes: list[str]
-
-
-class GridReport(Report):
-    """The report of a grid's first column, with the run of every column."""
-
-    runs: list[Report] = Field(exclude=True)
-
-    @property
-    def columns(self) -> list[GridColumn]:
-        return self.grid.columns if self.grid else []
 
 
 def passes_of(outcomes: Iterable[Outcome]) -> Passes:

@@ -1,14 +1,14 @@
 """What a replay touched. It is held in memory only: no report or recorded run has one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 # Line numbers, from 1.
 Lines = Mapping[str, frozenset[int]]
 
 
-@dataclass(frozen=True, slots=True)
-class Footprint:
+class Footprint(Struct, frozen=True):
     """Paths are those of `Project.app_files`, and the top folder is "".
 
     A line has run if code on it has. Python names no line for the rest of a long string, for a

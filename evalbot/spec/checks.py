@@ -2,14 +2,14 @@
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
+from msgspec.structs import replace
 from pydantic import (
     AfterValidator,
     Field,
@@ -274,12 +274,12 @@ def score_names(checks: Sequence[Check]) -> list[str | None]:
 
     A kind's own name is numbered from its second use.
     """
-    names, uses = [], Counter(check.name for check in checks)
+    names, uses = [], [check.name for check in checks]
     for check in checks:
         name = check.name or check.rule.score_name
         if name and not check.name:
-            uses[name] += 1
-            name += f"_{uses[name]}" if uses[name] > 1 else ""
+            uses.append(name)
+            name += f"_{count}" if (count := uses.count(name)) > 1 else ""
         is_scored = Need.MODEL in check.needs or "threshold" in check.given
         names.append(name or (check.label if is_scored else None))
     return names

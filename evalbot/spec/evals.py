@@ -1,10 +1,11 @@
 """An eval file: fixtures for one step or a whole workflow, and what to expect."""
 
 import functools
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
+from msgspec import Struct
+from msgspec.structs import force_setattr, replace
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from evalbot.checks import KINDS
@@ -332,8 +333,7 @@ class EvalFile(Fixtures):
         return "off" if not self.enabled else "draft" if self.draft else "on"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Case:
+class Case(Struct, frozen=True, eq=False):
     id: str
     workflow: str
     document: Document
@@ -356,10 +356,11 @@ class Case:
     slice: str | None = None
     # How many cases its eval has, where that has `metrics`.
     dataset_size: int | None = None
-    key: str = field(init=False)
+    # Follows from the ids.
+    key: str = ""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "key", key_of(self.id, self.case_id))
+        force_setattr(self, "key", key_of(self.id, self.case_id))
 
     @property
     def spec(self) -> EvalFile:

@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct, field
 
 from evalbot.errors import CannotEvaluate, Problem, UsageError
 from evalbot.repo.repository import SETTINGS_FILES
@@ -22,8 +23,7 @@ from evalbot.wording import suggestion
 T = TypeVar("T")
 
 
-@dataclass(eq=False)
-class Project:
+class Project(Struct, eq=False, dict=True, weakref=True):
     """Holds what is valid; `problems` names the rest."""
 
     version: Version

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+from msgspec import Struct, field
+from msgspec.structs import replace
 
-@dataclass(frozen=True)
-class Service:
+
+class Service(Struct, frozen=True):
     # Modules of `models/wire`. evalbot speaks the first, and an app may speak any.
     formats: tuple[str, ...]
     url: str

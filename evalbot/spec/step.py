@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+from msgspec import Struct, field
 from pydantic import BeforeValidator, Field
 
 from evalbot.documents.document import Place
@@ -36,8 +36,7 @@ def _bare_expression(condition: Any) -> Any:
 Condition = Annotated[Name, BeforeValidator(_bare_expression, json_schema_input_type=str | bool)]
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Struct, frozen=True):
     """A prompt or a piece of code: what is diffed, mutated and fixed."""
 
     source: str
@@ -45,15 +44,13 @@ class Text:
     file: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Code(Text):
+class Code(Text, frozen=True, kw_only=True):
     """The body of a function."""
 
     language: Language
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     """What a step asks of a model. `text` and `system` are templates."""
 
     text: str | None
@@ -68,8 +65,7 @@ class Prompt:
     messages: "Messages | None" = None
 
 
-@dataclass(frozen=True)
-class AppEntry:
+class AppEntry(Struct, frozen=True):
     """How a step starts the repository's own code."""
 
     kind: Language | Literal["command"]
@@ -82,8 +78,7 @@ class AppEntry:
     watch: Sequence[str] | None = None
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(Struct, frozen=True):
     """What a step does, as far as others need to know."""
 
     # It is a prompt: it can be forked, its cost estimated, and a simulated user can talk to it.

@@ -3,14 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # A package wins over a module of the same name.
 PYTHON_ENDINGS = ("/__init__.py", ".py")
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     # A Python module's dotted name, or the path of a file.
     module: str
     # The function: attributes joined by dots. "default" for JavaScript's default export.

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from msgspec import Struct
 from pydantic import (
     Field,
     create_model,
@@ -63,8 +64,7 @@ class Scorer(Check):
         return self.given.get("condition")
 
 
-@dataclass(frozen=True)
-class WireChange:
+class WireChange(Struct, frozen=True):
     """A wire into a step that was added or cut."""
 
     # Where it starts, in a message.

@@ -3,8 +3,9 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from evalbot.documents.document import Place
 from evalbot.repo.repository import SETTINGS_FILES
@@ -23,8 +24,7 @@ class BadWorkspace(BadFile):
         self.place = place
 
 
-@dataclass(frozen=True, eq=False)
-class Files:
+class Files(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Files of a version, by their places in a workspace. Links stay links."""
 
     version: Version
@@ -42,8 +42,7 @@ class Files:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Workspace:
+class Workspace(Struct, frozen=True, eq=False):
     """The base and a variant are replayed in the head's, as they are under the head's checks."""
 
     start: Files

@@ -1,9 +1,9 @@
 """The `agent` step: a model calls tools until it has an answer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from evalbot.spec.base import Name

@@ -1,6 +1,5 @@
 """Steps that run the repository's own code: a function that `call` names, or a `command`."""
 
-import dataclasses
 import posixpath
 import re
 import time
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import (
     Field,
     ValidationInfo,
@@ -296,7 +296,7 @@ class ShellStep(AppStep):
 
     @property
     def traits(self) -> Traits:
-        return dataclasses.replace(super().traits, gives="value" if self.output else "stdout")
+        return replace(super().traits, gives="value" if self.output else "stdout")
 
     def _output(self, returned: Json) -> Json:
         match returned:

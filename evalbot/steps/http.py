@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote
 
+from msgspec import structs
 from pydantic import Field
 
 from evalbot import templates
@@ -74,7 +75,7 @@ class HttpStep(Request, ShellStep):
 
     @property
     def traits(self) -> Traits:
-        return dataclasses.replace(super().traits, gives="value" if self.output else "reply")
+        return structs.replace(super().traits, gives="value" if self.output else "reply")
 
     def templates(self) -> Iterator[tuple[Place, str]]:
         yield from super().templates()

@@ -3,10 +3,10 @@
 import asyncio
 import itertools
 import time
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from evalbot.engine.same_replies import code_broke_it
 from evalbot.engine.trial import Side

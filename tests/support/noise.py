@@ -3,9 +3,10 @@
 import asyncio
 import math
 import random
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from evalbot.checks.metrics import metric_named
 from evalbot.engine import rounds, verdicts

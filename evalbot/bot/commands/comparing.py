@@ -5,7 +5,7 @@ from evalbot.commands.grid import run_grid
 from evalbot.commands.targets import Targets
 from evalbot.records.masking import masked_report
 from evalbot.report.grid_text import grid_comment
-from evalbot.results.figures import GridReport
+from evalbot.results import GridReport
 
 
 def compare(target: CommandTarget, models: list[str]) -> None:

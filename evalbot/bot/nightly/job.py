@@ -5,8 +5,9 @@ Nothing that the forge refuses keeps the evals from running, or the rest from be
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from evalbot import loading
 from evalbot.bot.evaluating import reported

@@ -1,7 +1,8 @@
 """`judge`: asks an eval's judges about outputs that people have rated, and compares."""
 
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalbot.checks.observed import Observed
 from evalbot.commands.judge import ratings as people

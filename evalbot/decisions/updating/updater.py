@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
+
+from msgspec.structs import replace
 
 from evalbot.decisions.cases import Change, rewritten, written_cases
 from evalbot.decisions.files import edited

@@ -1,10 +1,13 @@
 """The wire formats, one module each, and the way from a Request to a call in one of them."""
 
+import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalbot.errors import CannotEvaluate
 from evalbot.models.call import Fallback, ModelCall, NoAnswer, Unfinished
@@ -27,6 +30,7 @@ MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError)
 _ABOUT_THE_CAP = re.compile(r"max_\w*tokens|context (length|limit|window)", re.I)
 
 
+@functools.cache
 def format_named(module: str) -> Format:
     return cast(Format, import_module(f"{__name__}.{module}"))
 
@@ -40,7 +44,9 @@ def whole(wire: Format, reply: Json) -> Json:
     return wire.assemble(events.payloads(reply)) if events.is_stream(reply) else reply
 
 
-def read_reply(wire: Format, asked: Asked, body: Json, tools: Toolbox) -> tuple[Reply, bool]:
+def read_reply(
+    wire: Format, asked: Callable[[], Asked], body: Json, tools: Toolbox
+) -> tuple[Reply, bool]:
     """The reply, and whether it may be cached. Raises Unreadable."""
     if not body:
         raise Unfinished("an empty reply")
@@ -53,7 +59,7 @@ def read_reply(wire: Format, asked: Asked, body: Json, tools: Toolbox) -> tuple[
     if reply.text.strip() or reply.has_more or reply.stop == "paused":
         return reply, True
     # A model that ends its turn without a word still writes a token or two. An outage writes none.
-    if asked.may_get_silence and wire.tokens(body).output:
+    if asked().may_get_silence and wire.tokens(body).output:
         return reply, False
     raise Unfinished("an empty reply")
 
@@ -74,8 +80,7 @@ def to_call(request: Request, keep: Callable[[Reply], bool] | None = None) -> Mo
     return draft.call()
 
 
-@dataclass(frozen=True)
-class _Draft:
+class _Draft(Struct, frozen=True):
     """One way to put a request."""
 
     wire: Format
@@ -100,7 +105,7 @@ class _Draft:
 
         def read(received: Json) -> tuple[Reply, bool]:
             reply, cacheable = read_reply(
-                wire, wire.read_request(model.model, body), received, tools
+                wire, lambda: wire.read_request(model.model, body), received, tools
             )
             reply = replace(reply, unenforced=self.unenforced)
             if self.caps and dig(received, "stop_reason") == "max_tokens":

@@ -1,7 +1,9 @@
 """Replays an AI node: one conversation for each item."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from evalbot.errors import LimitReached, StepFailed
 from evalbot.models.conversation import Message, OfferedTool, Reply, Request

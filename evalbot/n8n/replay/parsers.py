@@ -1,6 +1,8 @@
 """The Structured Output Parser: the schema that a reply has to fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from evalbot.errors import CannotEvaluate, StepFailed
 from evalbot.json_text import parse_json

@@ -9,8 +9,10 @@ import json
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import get_args
+
+from msgspec.structs import replace
 
 from evalbot import __version__
 from evalbot.plan.fingerprint import eval_definition, step_fingerprint

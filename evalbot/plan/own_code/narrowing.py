@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from evalbot.plan.changes import WorkflowChanges
 from evalbot.plan.fingerprint import Fingerprint, step_fingerprint
 from evalbot.plan.own_code.dependencies import state_of
@@ -41,7 +43,7 @@ def _side_of(change: StepChange, project: Project) -> tuple[Fingerprint, Watched
     whole, entry = step_fingerprint(step, workflow, project), step.traits.app
     assert whole.watched
     assert entry
-    return replace(whole, watched=None), whole.watched, imported_by(entry, project)
+    return structs.replace(whole, watched=None), whole.watched, imported_by(entry, project)
 
 
 def narrowed(

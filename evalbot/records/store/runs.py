@@ -6,10 +6,11 @@ import os
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, overload
+
+from msgspec import Struct
 
 from evalbot.errors import UsageError
 from evalbot.limits import LARGEST_RECORDS_MIB, read_within
@@ -37,8 +38,7 @@ _OF_AN_OUTLINE = {"id", "case", "workflow", "step", "file", "replays"}
 _NOUNS = {None: "run", "recorded": "recorded run", "report": "run of evals"}
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     stamp: str
     kind: str
     id: str

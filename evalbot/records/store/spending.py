@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from msgspec import to_builtins
 from pydantic import Field
 
 from evalbot.models.ledger import Ledger, Purpose
@@ -15,6 +16,7 @@ from evalbot.privacy.masker import masked_answer
 from evalbot.records.store.notes import read_notes
 from evalbot.results import Result, Role, Spent, Time, new_id
 from evalbot.storage import FOLDER, Storage
+from evalbot.values import JsonObject
 
 
 class Spending(Result):
@@ -35,8 +37,8 @@ class Book:
         self._sums = Ledger()
         self._file: BinaryIO | None = None
         self._is_whole = True
-        # Masking takes longer than all the rest, so it is done once for each.
-        self._masked: dict[tuple[str, Purpose], Spent] = {}
+        # Masking and dumping take longer than all the rest, so they are done once for each.
+        self._notes: dict[tuple[str, Purpose], JsonObject] = {}
 
     def add(
         self,
@@ -49,11 +51,13 @@ class Book:
         purpose = purpose._replace(role=role) if role else purpose
         self._sums.add(model, purpose, used, cost)
         (meter := Meter()).add(used, cost)
-        if (spent := self._masked.get((model, purpose))) is None:
-            spent = masked_answer(Spent(model=model, usage=meter.usage, **purpose._asdict()))
-            self._masked[model, purpose] = spent
+        if (note := self._notes.get((model, purpose))) is None:
+            note = _note([Spent(model=model, usage=meter.usage, **purpose._asdict())])
+            self._notes[model, purpose] = note
         if self._is_whole:
-            line = _line([spent.model_copy(update={"usage": meter.usage})])
+            note["created"] = datetime.now(UTC).isoformat()
+            note["lines"][0]["usage"] = to_builtins(meter.usage)
+            line = _line(note)
             try:
                 self._file = self._file or self._storage.open_to_append(self._name)
                 self._is_whole = self._file.write(line) == len(line)
@@ -66,14 +70,18 @@ class Book:
             self._file = None
         try:
             if lines := self._sums.lines:
-                self._storage.write(self._name, _line(masked_answer(lines)))
+                self._storage.write(self._name, _line(_note(lines)))
         except OSError as error:
             if not self._is_whole:
                 self._notify(f"what this cost is missing from `evalbot usage`: {error}")
 
 
-def _line(lines: list[Spent]) -> bytes:
-    return json.dumps(Spending(lines=lines).model_dump()).encode() + b"\n"
+def _note(lines: list[Spent]) -> JsonObject:
+    return Spending(lines=masked_answer(lines)).model_dump()
+
+
+def _line(note: JsonObject) -> bytes:
+    return json.dumps(note).encode() + b"\n"
 
 
 def booked(root: Path, warnings: list[str]) -> list[Spending]:

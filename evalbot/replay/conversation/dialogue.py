@@ -1,8 +1,9 @@
 """Lets the person and the step take turns, until one of them or a limit ends it."""
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
 
 from evalbot.errors import StepFailed, TimedOut, Unavailable
 from evalbot.models.clock import time_limit
@@ -139,7 +140,7 @@ class StepDialogue(Dialogue):
         self._messages.append(said)
         try:
             async with time_limit(step.timeout, replay.session):
-                request = dataclasses.replace(request, system=system or None)
+                request = replace(request, system=system or None)
                 return (await converse(prompt, request, self._messages, replay)).text
         except TimeoutError:
             raise TimedOut(f"a turn timed out after {step.timeout:g} s") from None

@@ -14,8 +14,8 @@ from evalbot.records.store.codec import Unreadable
 from evalbot.records.store.runs import Store
 from evalbot.records.store.trace_files import Trace, stored_traces, traces_in
 from evalbot.report.html.page import comparison_page, grid_page, run_page
-from evalbot.results import Report
-from evalbot.results.figures import Comparison, GridReport
+from evalbot.results import GridReport, Report
+from evalbot.results.figures import Comparison
 from evalbot.results.recorded import RecordedRun
 
 

@@ -30,8 +30,8 @@ from evalbot.report.html.packing import packed
 from evalbot.report.html.prompts import prompts
 from evalbot.report.html.results import Results
 from evalbot.report.text import printable
-from evalbot.results import Report
-from evalbot.results.figures import Comparison, GridReport
+from evalbot.results import GridReport, Report
+from evalbot.results.figures import Comparison
 from evalbot.wording import plural
 
 _SCRIPTS = ("elements.js", "aligning.js", "detail.js", "table.js")

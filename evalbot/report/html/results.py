@@ -15,8 +15,16 @@ from evalbot.report.html.plots import dollars, duration
 from evalbot.report.html.transcripts import chat_in, event_data, events_in, pretty, shown
 from evalbot.report.tables import amount, average
 from evalbot.report.text import one_line, printable
-from evalbot.results import HIDDEN, CheckResult, EvalResult, Event, SampleResult, SideName
-from evalbot.results.figures import Comparison, GridReport, Passes, averages, passes_of
+from evalbot.results import (
+    HIDDEN,
+    CheckResult,
+    EvalResult,
+    Event,
+    GridReport,
+    SampleResult,
+    SideName,
+)
+from evalbot.results.figures import Comparison, Passes, averages, passes_of
 from evalbot.results.recorded import RecordedRun
 from evalbot.values import Json, JsonObject, to_json, to_text
 from evalbot.wording import plural, shorten

@@ -3,9 +3,9 @@
 import functools
 import posixpath
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from evalbot.checks import TEMPLATE_KEYS

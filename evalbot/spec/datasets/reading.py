@@ -3,7 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalbot.documents.document import Document
 from evalbot.errors import InvalidFiles, Problem
@@ -25,8 +27,7 @@ _STARTS_A_LIST = re.compile(r"(?:\s|#.*|---)*+[-\[]")
 _COMMON_KEYS = {"case_id", "description", "expected"}
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Struct, frozen=True):
     file: str
     content: str | bytes
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalbot.documents.document import Document, Place, Reading
 from evalbot.errors import InvalidFiles, Problem
@@ -10,8 +11,7 @@ from evalbot.json_text import BadJson, member_lines, strict_json
 from evalbot.values import Json, JsonObject
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     """Names its problems as a `Document` does."""
 
     file: str

@@ -3,7 +3,8 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalbot.errors import InvalidFiles, Problem
 from evalbot.repo.version import BadFile, Version

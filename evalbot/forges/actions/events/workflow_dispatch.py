@@ -2,7 +2,8 @@
 
 import contextlib
 import shlex
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalbot import loading
 from evalbot.bot.evaluating import reported

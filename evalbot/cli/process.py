@@ -1,5 +1,6 @@
 """What only evalbot's own process may do: own the event loop, the signals and the environment."""
 
+import atexit
 import contextlib
 import functools
 import gc
@@ -26,6 +27,8 @@ _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "G
 
 _ORPHAN_POLL_SECONDS = 0.05
 
+_exit_codes: list[int] = []
+
 # For reading.
 environ: Mapping[str, str] = os.environ
 
@@ -42,6 +45,8 @@ def prepare() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     # Imports and results live to the end, so looking for cycles among them is wasted.
     gc.set_threshold(200_000)
+    # Before any other, so that it runs after them, and after all threads have ended.
+    atexit.register(_skip_teardown)
     http.around_import = _no_certificates
 
 
@@ -54,8 +59,18 @@ def work_in(folder: Path | None) -> None:
 
 
 def leave(code: int) -> NoReturn:
-    gc.freeze()
+    _exit_codes.append(code)
     sys.exit(code)
+
+
+def _skip_teardown() -> None:
+    """Freeing each module and result, one by one, would take a twentieth of a short run."""
+    # After a failed write, Python's own way out reports it.
+    with contextlib.suppress(OSError, ValueError):
+        for code in _exit_codes:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(code)
 
 
 @contextlib.contextmanager

@@ -93,19 +93,20 @@ class Masker:
             return value if shown == value else shown
         if isinstance(value, dict):
             return self._mapping(value, name)
+        if fields := _maskable_fields(value.__class__):
+            return self._record(value, fields)
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, (int, float)):
             number = self._number(value, name) if name else value
             return value if number == value else number
-        if isinstance(value, _SEQUENCES):
-            return self._sequence(value, name)
-        return self._record(value)
+        return self._sequence(value, name) if isinstance(value, _SEQUENCES) else value
 
     def _mapping(self, value: dict[Any, Any], name: str) -> dict[Any, Any]:
         result, is_changed = {}, False
         for key, item in value.items():
-            shown_key, label = self._walk(key, ""), self._label(key, value, name)
+            shown_key = self._walk(key, "")
+            label = self._label(key, value, name) if name or key in _LABELS else str(key)
             if isinstance(item, _SEQUENCES) and item and isinstance(item[0], _SEQUENCES):
                 shown = self._sequence(item, label, tables.columns_among(value.items()))
             else:
@@ -129,14 +130,14 @@ class Masker:
         return f"?{label}" if is_parameter else label
 
     def _sequence(self, value: Sequence[Any], name: str, columns: Sequence[str] = ()) -> Any:
-        items, labels = [], self._column_labels(columns, name)
+        items, labels = [], self._column_labels(columns, name) if columns else []
         for index, item in enumerate(value):
             if labels and isinstance(item, _SEQUENCES) and list(item) != columns:
                 row = zip(item, itertools.chain(labels, itertools.repeat(name)), strict=False)
                 items.append(self._paired(item, [self._walk(*cell) for cell in row]))
             else:
                 items.append(self._walk(item, name))
-            if index == 0 and not columns:
+            if index == 0 and not columns and isinstance(item, _SEQUENCES):
                 columns = tables.columns_in(item)
                 labels = self._column_labels(columns, name)
         return self._paired(value, items)
@@ -157,17 +158,19 @@ class Masker:
         fields = dict.fromkeys(columns)
         return [self._label(column, fields, name) for column in columns]
 
-    def _record(self, record: Any) -> Any:
+    def _record(self, record: Any, fields: Iterable[str]) -> Any:
         changes = {}
         shown: Any
-        for field in _maskable_fields(record.__class__):
+        for field in fields:
             if value := getattr(record, field):
                 if field == "steps" and isinstance(value, dict):
                     shown = self._steps(value)
                 elif field == "evals" and isinstance(value, list):
                     shown = self._each_alone(value)
+                elif field in ("expected", "actual"):
+                    shown = self._walk(value, _path_of(record))
                 else:
-                    shown = self._walk(value, _name_of(record, field))
+                    shown = self._walk(value, "")
                 if shown is not value:
                     changes[field] = shown
         if not changes:
@@ -379,11 +382,9 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-def _name_of(record: Any, field: str) -> str:
+def _path_of(check: Any) -> str:
     """A check's values go by the last part of its path, which its name begins with."""
-    if field in ("expected", "actual"):
-        return str(getattr(record, "name", "")).partition(" ")[0].strip("`")
-    return ""
+    return str(getattr(check, "name", "")).partition(" ")[0].strip("`")
 
 
 @functools.cache

@@ -1,33 +1,35 @@
-"""A result as JSON text, in pieces, since a report's plain data takes many times its room."""
+"""A result as JSON text, in pieces, since a report's text takes many times its room."""
 
 import json
 from collections.abc import Iterator
 
+import msgspec
+from pydantic_core import PydanticSerializationError
+
 from evalbot.results import Report, Result
 
 _EVALS_AT_ONCE = 500
+_EVALS = '"evals": ['
 
 
 def json_pieces(result: Result) -> Iterator[str]:
-    """Joined, they are `json.dumps(result.model_dump())`. None ends inside a string."""
+    """Joined, they are `result.model_dump()` in ASCII on one line. None ends inside a string."""
     if not isinstance(result, Report):
-        yield _dumps(result.model_dump())
+        yield _text(result)
         return
-    opening = "{"
-    for key, value in result.model_copy(update={"evals": []}).model_dump().items():
-        yield f"{opening}{_dumps(key)}: "
-        yield from _evals(result) if key == "evals" else [_dumps(value)]
-        opening = ", "
-    yield "}"
+    # No field before a report's own `evals` has a key of that name.
+    before, _, after = _text(result.model_copy(update={"evals": []})).partition(_EVALS)
+    yield before + _EVALS
+    for start in range(0, len(result.evals), _EVALS_AT_ONCE):
+        some = result.model_copy(update={"evals": result.evals[start : start + _EVALS_AT_ONCE]})
+        yield (", " if start else "") + _text(some, {"evals"})[len(_EVALS) + 1 : -2]
+    yield after
 
 
-def _evals(report: Report) -> Iterator[str]:
-    yield "["
-    for start in range(0, len(report.evals), _EVALS_AT_ONCE):
-        some = report.model_copy(update={"evals": report.evals[start : start + _EVALS_AT_ONCE]})
-        yield (", " if start else "") + _dumps(some.model_dump(include={"evals"})["evals"])[1:-1]
-    yield "]"
-
-
-def _dumps(value: object) -> str:
-    return json.dumps(value, check_circular=False)
+def _text(result: Result, include: set[str] | None = None) -> str:
+    try:
+        compact = result.model_dump_json(include=include, ensure_ascii=True)
+    except PydanticSerializationError:
+        # Half a surrogate pair, as in a file name that is not UTF-8, which only `json` can write.
+        return json.dumps(result.model_dump(include=include))
+    return msgspec.json.format(compact, indent=0)

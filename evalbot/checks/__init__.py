@@ -62,7 +62,7 @@ TEMPLATE_KEYS = [key for key, kind in KINDS.items() if kind.refers_to == "templa
 
 def kind_of(check: JsonObject) -> type[Kind]:
     """Of a valid check. A key such as `max` is a kind, or an option of one that comes before it."""
-    return next(kind for key, kind in KINDS.items() if key in check)
+    return KINDS[next(filter(check.__contains__, KINDS))]
 
 
 def needs_of(key: str) -> frozenset[Need]:

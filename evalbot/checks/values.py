@@ -108,6 +108,8 @@ class OneOf(ValueCheck):
 
 
 def _is_one_of(value: Json, options: list[Json], negated: bool) -> Finding:
+    if isinstance(value, str) and value in options:
+        return Finding(True, value)
     shapes = set(map(shape_of, options))
     readings = [value]
     if isinstance(value, ReplyOutput):

@@ -146,6 +146,7 @@ class _Converter:
     def __init__(self, path: str, source: str) -> None:
         self.path = path
         self.source = source
+        self.has_no_break_space = "\xa0" in source
         self.values_left = len(source) + MOST_VALUES_FROM_ALIASES
         self.text_left = len(source) + MOST_TEXT_FROM_ALIASES
         self.problems: list[Problem] = []
@@ -220,9 +221,10 @@ class _Converter:
                         self.note(key, "`<<` merges mappings only")
                 continue
             self._count_text(key)
-            self.note_slip(key, yaml_slips.in_entry(node, index, self.source))
-            if _is_plain(value) and yaml_slips.was_meant_as_block(key, value):
-                self.note_slip(value, NO_BREAK_SPACE)
+            if self.has_no_break_space or value.value == "":
+                self.note_slip(key, yaml_slips.in_entry(node, index, self.source))
+                if _is_plain(value) and yaml_slips.was_meant_as_block(key, value):
+                    self.note_slip(value, NO_BREAK_SPACE)
             firsts.setdefault(key.value, key)
             if key.value in own:
                 first = firsts[key.value].start_mark.line

@@ -1,12 +1,12 @@
 """Takes samples: replays an eval on a version, and applies its checks."""
 
+import dataclasses
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
@@ -101,14 +101,14 @@ class Sampler:
         live = LiveTools(services.http, egress, services.environ)
         purpose = Purpose(case.workflow, case.spec.step)
         if subject.column is not None:
-            purpose = purpose._replace(column=subject.column)
+            purpose = replace(purpose, column=subject.column)
         elif project is not head.project:
-            purpose = purpose._replace(side="base")
+            purpose = replace(purpose, side="base")
         tape = shared and Tape(shared)
 
         def session_for(role: Role) -> Session:
             opened = services.models.session(account, sample=index, cache=cache, tape=tape)
-            return opened.serve(purpose._replace(role=role))
+            return opened.serve(replace(purpose, role=role))
 
         session, judge_session = session_for("step"), session_for("judge")
         broker = Broker(case.spec.stubs, project.settings, live)
@@ -140,11 +140,11 @@ class Sampler:
         seen = seen or observe(replay)
         spent = seen.usage
         if spent.cached_replies:
-            spent = replace(spent, cost_usd=session.usage.cost_usd)
+            spent = dataclasses.replace(spent, cost_usd=session.usage.cost_usd)
         if examiner.asked_a_model:
-            spent += replace(judge_session.usage, turns=0)
+            spent += dataclasses.replace(judge_session.usage, turns=0)
         if scenario:
-            spent += replace(user_session.usage, turns=0)
+            spent += dataclasses.replace(user_session.usage, turns=0)
         over_time = any(Need.CLOCK in needs_of(c.kind) and c.outcome == "failed" for c in checks)
         if hidden:
             over_time = over_time or hidden.timed_out

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Self
 
+from msgspec.structs import replace
+
 from evalbot.models.budget import Account, RunBudget
 from evalbot.models.cache import ReplyCache
 from evalbot.models.call import CacheMode, Caller, CallObserver, ModelCall, T
@@ -43,7 +45,7 @@ class Session:
 
     def report_to(self, witness: CallObserver, workflow: str) -> None:
         self._caller.witness = witness
-        self.serve(self._caller.purpose._replace(workflow=workflow))
+        self.serve(replace(self._caller.purpose, workflow=workflow))
 
     def lap(self) -> Meter:
         """Counts one step's calls: those from now until the next lap."""

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from evalbot.models.meter import Meter
 from evalbot.models.tokens import Tokens
 from evalbot.results import Role, SideName, Spent
 
 
-class Purpose(NamedTuple):
+class Purpose(Struct, frozen=True):
     """What a call is made for."""
 
     workflow: str | None = None
@@ -36,6 +38,6 @@ class Ledger:
     @property
     def lines(self) -> list[Spent]:
         return [
-            Spent(model=model, usage=meter.usage, **purpose._asdict())
+            Spent(model=model, usage=meter.usage, **asdict(purpose))
             for (model, purpose), meter in self._meters.items()
         ]

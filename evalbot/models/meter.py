@@ -7,8 +7,10 @@ from evalbot.results import Usage
 
 
 def _add(total: float | None, cost: float | None) -> float | None:
+    if total is None or cost is None:
+        return None
     # Rounded, so that three dimes make $0.30.
-    return None if total is None or cost is None else round(total + cost, 12)
+    return round(total + cost, 12) if cost else total
 
 
 class Meter:

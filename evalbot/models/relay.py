@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Generic
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalbot.errors import MissingKey, Unavailable
 from evalbot.models.cache import CachedReply, ReplyCache
@@ -199,7 +200,7 @@ class Relay:
         caller.account.pay(used, tariff)
         caller.meter.add(used, cost, is_turn=call.is_turn)
         self.meter.add(used, cost, is_turn=call.is_turn)
-        purpose = caller.purpose._replace(step=caller.witness.step or caller.purpose.step)
+        purpose = replace(caller.purpose, step=caller.witness.step or caller.purpose.step)
         self.ledger.add(call.model.model, purpose, used, cost)
         route.history.learn(call.guessed_input, used)
         return cost

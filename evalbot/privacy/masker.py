@@ -88,6 +88,8 @@ class Masker:
 
     def _walk(self, value: Any, name: str) -> Any:
         if isinstance(value, str):
+            if not name and len(value) < _SHORTEST_FOUND:
+                return value
             if (shown := self._texts.get((value, name))) is None:
                 shown = self._texts[value, name] = self._text(value, name)
             return value if shown == value else shown

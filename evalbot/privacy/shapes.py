@@ -9,6 +9,8 @@ STAND_IN = "redacted-secret-"
 
 Span = tuple[int, int]
 
+_LONG = 10_000
+
 # A stretch that no word has, which tells a key from a name such as `sk-locale-names-2`.
 _RANDOM = r"(?=[\w-]{0,60}?(?=[^\W_]{0,7}[A-Z\d])[^\W_]{8})"
 _KEYS = (
@@ -286,8 +288,10 @@ def _found_at(starts: list[int], pattern: str, text: str) -> Iterator[re.Match[s
 
 
 def _matches(patterns: tuple[tuple[tuple[str, ...], str], ...], text: str) -> Iterator[Span]:
+    # A long text is mostly JSON, whose strings repeat. No hint holds a quote.
+    searched = '"'.join(set(text.split('"'))) if len(text) > _LONG else text
     for hints, pattern in patterns:
-        if any(hint in text for hint in hints):
+        if any(hint in searched for hint in hints):
             yield from (found.span(1) for found in _compiled(pattern).finditer(text))
 
 

@@ -229,14 +229,14 @@ def _rule_of(given: JsonObject) -> Kind:
             "tests nothing; add `equals`, `contains`, `matches`, `present` or another check"
         )
     kind = kind_of(given)
-    if set(kinds) - {kind.key, *kind.options}:
+    if len(kinds) > 1 and set(kinds) - {kind.key, *kind.options}:
         raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`; make them two checks")
-    if foreign := given.keys() & _foreign_to(kind):
+    if foreign := _foreign_to(kind).intersection(given):
         raise ValueError(f"`{next(k for k in KEYS if k in foreign)}` does not go with `{kinds[0]}`")
     for number, part in enumerate(given.get("weighted", ()), 1):
         _validate_part(number, part)
     rule = kind(given)
-    if "weighted" not in given and rule.refers_to != "template":
+    if "weighted" not in given and rule.refers_to != "template" and "{{" in repr(given):
         _refuse_templates(rule)
     return rule
 
@@ -249,7 +249,7 @@ def _foreign_to(kind: type[Kind]) -> set[str]:
 
 def _refuse_templates(rule: Kind) -> None:
     for key, given in rule.given.items():
-        if key not in KEYS or key == "name" or "{{" not in repr(given):
+        if key not in KEYS or key == "name":
             continue
         for _, value in leaves(given):
             if tag := isinstance(value, str) and _TEMPLATE.search(value):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from msgspec import to_builtins
+from msgspec.structs import asdict, replace
 from pydantic import Field
 
 from evalbot.models.ledger import Ledger, Purpose
@@ -48,11 +49,11 @@ class Book:
         cost: float | None,
         role: Role | None = None,
     ) -> None:
-        purpose = purpose._replace(role=role) if role else purpose
+        purpose = replace(purpose, role=role) if role else purpose
         self._sums.add(model, purpose, used, cost)
         (meter := Meter()).add(used, cost)
         if (note := self._notes.get((model, purpose))) is None:
-            note = _note([Spent(model=model, usage=meter.usage, **purpose._asdict())])
+            note = _note([Spent(model=model, usage=meter.usage, **asdict(purpose))])
             self._notes[model, purpose] = note
         if self._is_whole:
             note["created"] = datetime.now(UTC).isoformat()

@@ -95,8 +95,8 @@ class Eval:
     def rubrics(self) -> Iterator[tuple[Place, Json]]:
         """Those that all cases share, as they are written."""
         for index, check in enumerate(self._checks):
-            for key in TEMPLATE_KEYS:
-                if rubric := dig(check, key):
+            for key in TEMPLATE_KEYS if isinstance(check, dict) else ():
+                if rubric := check.get(key):
                     yield ("expect", index, key), rubric
 
     def slips(self, version: Version, dataset: Dataset | None = None) -> list[Problem]:
@@ -288,11 +288,13 @@ class Eval:
 
 
 def _with_input_files(cases: list[Case], version: Version) -> list[Case]:
-    text_of, filled = functools.cache(lambda path: input_text(path, version)), []
+    texts: dict[str, str] = {}
+    filled = []
     for case in cases:
         if files := input_files(case.spec.inputs):
             try:
-                inputs = case.spec.inputs | {name: text_of(path) for name, path in files.items()}
+                texts |= {p: input_text(p, version) for p in files.values() if p not in texts}
+                inputs = case.spec.inputs | {name: texts[path] for name, path in files.items()}
             except BadFile as error:
                 raise InvalidFiles(
                     [Problem(*case.case_at or case.where_is(["inputs"]), str(error))]

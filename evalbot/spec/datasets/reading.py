@@ -14,9 +14,7 @@ from evalbot.repo.version import decoded
 from evalbot.spec.checks import KEYS
 from evalbot.spec.datasets.case_ids import Namer
 from evalbot.spec.datasets.columns import mapped, offer
-from evalbot.spec.datasets.csv_rows import csv_lines, sheet_rows
 from evalbot.spec.datasets.rows import Row, json_rows, jsonl_rows, yaml_rows
-from evalbot.spec.datasets.workbooks import workbook_lines
 from evalbot.spec.evals import CaseFile
 from evalbot.spec.validation import require_shallow
 from evalbot.values import JsonObject
@@ -40,12 +38,15 @@ class Dataset(Struct, frozen=True):
         """`keys` are the eval's own."""
         file, content, columns = self.file, self.content, keys.get("columns") or {}
         suffix = posixpath.splitext(file.lower())[1]
+        if isinstance(content, str) and suffix not in SHEETS:
+            return as_cases(_records(file, suffix, content, problems, slips), keys)
+        from evalbot.spec.datasets.csv_rows import csv_lines, sheet_rows
+        from evalbot.spec.datasets.workbooks import workbook_lines
+
         if isinstance(content, bytes):
             lines = workbook_lines(file, content, columns)
-        elif suffix in SHEETS:
-            lines = csv_lines(file, content, columns)
         else:
-            return as_cases(_records(file, suffix, content, problems, slips), keys)
+            lines = csv_lines(file, content, columns)
         return _named(sheet_rows(file, *lines, CaseFile.model_fields, keys, problems, slips))
 
 

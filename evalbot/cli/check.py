@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli import flags, process
+from evalbot.cli import flags
 from evalbot.cli.output import Outputs
 
 if TYPE_CHECKING:
@@ -21,5 +21,4 @@ def command(
     """Say what a change broke, against its merge base."""
     from evalbot.api import acheck
 
-    report = process.complete(acheck(base, head=head, fix=not no_fix, **replay))
-    return outputs.deliver_masked(report)
+    return outputs.deliver_outcome(acheck(base, head=head, fix=not no_fix, **replay))

@@ -1,12 +1,13 @@
 """Prints a report, and writes the files that were asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from msgspec import Struct
 
+from evalbot.cli import process
 from evalbot.cli.writing import write_file
 from evalbot.report.text import for_log
 
@@ -27,6 +28,20 @@ class Outputs(Struct, frozen=True):
         from evalbot.records.masking import masked_report
 
         return self.deliver_masked(masked_report(report), shards)
+
+    def deliver_outcome(self, work: Awaitable["Report"]) -> int:
+        """Does the API's work, and shows its report, or what was finished if a signal stops it."""
+
+        async def done() -> "Report":
+            from evalbot.commands.interruption import Interrupted
+
+            try:
+                return await work
+            except Interrupted as interrupted:
+                self.deliver_masked(interrupted.report)
+                raise
+
+        return self.deliver_masked(process.complete(done()))
 
     def deliver_masked(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
         """For a report from the API, which a second masking would only delay."""

@@ -73,20 +73,10 @@ def command(
         **replay,
     )
     if not watch:
-        return outputs.deliver_masked(process.complete(_once(run(*selectors), outputs)))
+        return outputs.deliver_outcome(run(*selectors))
     if ref or batch or variant or record or replay["shard"]:
         raise click.UsageError("--watch takes no --ref, --batch, --variant, --record or --shard")
     return process.complete(_watch(run, selectors, dataset, outputs))
-
-
-async def _once(run: Awaitable["Report"], outputs: Outputs) -> "Report":
-    from evalbot.commands.run import Interrupted
-
-    try:
-        return await run
-    except Interrupted as interrupted:
-        outputs.deliver_masked(interrupted.report)
-        raise
 
 
 async def _watch(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.commands.estimating import estimate_of, estimate_of_base
+from evalbot.commands.interruption import INTERRUPTED, reporting_when_stopped
 from evalbot.commands.past_usage import PastUsage
 from evalbot.coverage.measuring import marks_of_change
 from evalbot.decisions.ignoring import heed_answers
@@ -17,7 +18,8 @@ from evalbot.engine.footprints import Footprints
 from evalbot.engine.gate import UNTOUCHED, close, note_coverage
 from evalbot.engine.old_judges import by_the_old_judges
 from evalbot.engine.options import Options
-from evalbot.engine.summary import datasets_of, listed, skipped
+from evalbot.engine.summary import datasets_of, listed, skipped, unfinished
+from evalbot.engine.trial import Trial
 from evalbot.errors import UsageError
 from evalbot.loading.sides import load_sides
 from evalbot.plan.moving import under_the_heads_names
@@ -93,8 +95,21 @@ async def check(
         compared = {s.eval.key: Compared(listed(s.eval, s.fit), []) for s in runnable}
         return _concluded(report, change, compared, options)
 
-    async with Evaluator(repository.root, head, options, len(runnable)) as evaluator:
-        compared = await evaluator.compare(runnable, base, efforts)
+    evaluator = Evaluator(repository.root, head, options, len(runnable))
+    answering = head if options.trusted else base
+    finished: dict[str, Trial] = {}
+
+    def so_far() -> Report | None:
+        evaluator.add_costs_to(report)
+        # It has a gate once only the search for a fix is left.
+        if report.gate is None:
+            report.evals = [_when_stopped(one, finished.get(one.eval.key)) for one in ours]
+            report.datasets = datasets_of(s.eval for s in selection.evals)
+            report.warnings += heed_answers(report.evals, head.evals, head, answering)
+        return report if finished else None
+
+    async with reporting_when_stopped(so_far), evaluator:
+        compared = await evaluator.compare(runnable, base, efforts, finished=finished)
         # The check waits for no key that only an old judge, the behaviour diff or a fix lacks.
         missing_secrets = list(evaluator.models.missing_secrets)
         regraded, weakened = await by_the_old_judges(runnable, compared, evaluator, base, efforts)
@@ -111,7 +126,6 @@ async def check(
         report.behaviour = await behaviour_diff(selection, compared, head.settings.behaviour)
         compared |= await _with_outdated_fixtures(selection, runnable, compared, evaluator, base)
         results = [one.result for one in compared.values()]
-        answering = head if options.trusted else base
         report.warnings += heed_answers(results, head.evals, head, answering)
         _concluded(report, change, compared, options)
         failing = {r.key: r for r in results if r.blocks and r.outcome == "failed"}
@@ -172,6 +186,14 @@ def _not_run(selected: Selected) -> EvalResult:
     result = skipped(selected.eval, selected.fit)
     result.newly_unfit = result.fit != "current" and (selected.edited or selected.was_current)
     return result
+
+
+def _when_stopped(selected: Selected, trial: Trial | None) -> EvalResult:
+    if trial:
+        return Compared.of(selected.eval, trial).result
+    if selected.is_runnable:
+        return unfinished(selected.eval, selected.fit, INTERRUPTED)
+    return _not_run(selected)
 
 
 async def _with_outdated_fixtures(

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from evalbot import loading
 from evalbot.commands.estimating import estimate_of
+from evalbot.commands.interruption import reporting_when_stopped
 from evalbot.commands.past_usage import PastUsage
 from evalbot.commands.run import Chosen, choose, keep
 from evalbot.commands.targets import Targets
-from evalbot.engine.alternating import alternate
+from evalbot.engine.alternating import Results, alternate
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close
 from evalbot.engine.grid import measure_columns
@@ -77,9 +78,31 @@ async def run_grid(
 
     count = sum(len(column.evals) for column in columns)
     sides = [(column.project, {case.key for case in column.evals}) for column in columns]
-    async with Evaluator(repository.root, chosen.project, options, count) as evaluator:
-        results = await alternate(evaluator, chosen.runnable, sides, options.repeat)
+    results: list[Results] = [{} for _ in columns]
+    evaluator = Evaluator(repository.root, chosen.project, options, count)
+
+    def so_far() -> Report | None:
+        evaluator.add_costs_to(report)
+        pairs = zip(columns, results, strict=True)
+        whole = [chosen.cut_short(column.evals) | own for column, own in pairs]
+        runs = _side_by_side(report, chosen, columns, whole, options)
+        return GridReport(**dict(runs[0]), runs=runs) if any(results) else None
+
+    async with reporting_when_stopped(so_far), evaluator:
+        await alternate(evaluator, chosen.runnable, sides, options.repeat, results)
     evaluator.add_costs_to(report)
+    runs = _side_by_side(report, chosen, columns, results, options)
+    for run in runs:
+        keep(run, repository)
+        # They are on disk now, and the page of a large dataset needs the room.
+        for sample in (sample for result in run.evals for sample in result.replays):
+            sample.trace.clear()
+    return GridReport(**dict(runs[0]), runs=runs)
+
+
+def _side_by_side(
+    report: Report, chosen: Chosen, columns: list[_Column], results: list[Results], options: Options
+) -> list[Report]:
     runs = [_run_of(column, number, report) for number, column in enumerate(columns)]
     for run, column, own in zip(runs, columns, results, strict=True):
         unfit = {key: fit for key, fit in column.fits.items() if fit.status != "current"}
@@ -97,11 +120,7 @@ async def run_grid(
     close(runs[0])
     for run in runs:
         run.grid, run.created = grid, datetime.now(UTC)
-        keep(run, repository)
-        # They are on disk now, and the page of a large dataset needs the room.
-        for sample in (sample for result in run.evals for sample in result.replays):
-            sample.trace.clear()
-    return GridReport(**dict(runs[0]), runs=runs)
+    return runs
 
 
 def _columns(

@@ -1,12 +1,12 @@
 """`run`: replays evals on one version, and stores what was found."""
 
-import asyncio
 import contextlib
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from evalbot import loading
+from evalbot.commands.interruption import INTERRUPTED, reporting_when_stopped
 from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.documents.document import Document
@@ -28,15 +28,6 @@ from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
 from evalbot.spec.validation import validate
 
-INTERRUPTED = "the run was interrupted"
-
-
-class Interrupted(asyncio.CancelledError):
-    """Has the masked report of what was finished. It is not stored, so no trend counts it."""
-
-    def __init__(self, report: Report) -> None:
-        self.report = report
-
 
 class Chosen(Struct, frozen=True):
     """The evals that a run is about, and those of them that can be replayed."""
@@ -48,6 +39,9 @@ class Chosen(Struct, frozen=True):
 
     def only(self, case: Case) -> "Chosen":
         return replace(self, evals=[case])
+
+    def cut_short(self, cases: list[Case]) -> dict[str, EvalResult]:
+        return {case.key: unfinished(case, self.fits[case.key], INTERRUPTED) for case in cases}
 
     def finish(self, report: Report, results: dict[str, EvalResult], options: Options) -> None:
         # Not the project's, which lacks one-off evals and the cases of `--dataset`.
@@ -81,17 +75,14 @@ async def run(
         count = len(chosen.runnable)
         samples: list[tuple[str, Sample]] = []
         evaluator, results = Evaluator(repository.root, chosen.project, options, count), {}
-        try:
-            async with evaluator:
-                await evaluator.run(chosen.runnable, samples if coverage else None, results)
-        except asyncio.CancelledError:
-            if not results:
-                raise
+
+        def so_far() -> Report | None:
             evaluator.add_costs_to(report)
-            rest = (case for case in chosen.runnable if case.key not in results)
-            results |= {e.key: unfinished(e, chosen.fits[e.key], INTERRUPTED) for e in rest}
-            chosen.finish(report, results, options)
-            raise Interrupted(masked_report(close(report))) from None
+            chosen.finish(report, chosen.cut_short(chosen.runnable) | results, options)
+            return report if results else None
+
+        async with reporting_when_stopped(so_far), evaluator:
+            await evaluator.run(chosen.runnable, samples if coverage else None, results)
         evaluator.add_costs_to(report)
         if coverage:
             from evalbot.coverage.measuring import marks_of_app, tools_offered

@@ -48,9 +48,9 @@ async def alternate(
     evals: Sequence[Case],
     columns: Sequence[tuple[Project, Collection[str]]],
     repeat: int | None,
-) -> list[Results]:
-    """The results of each column: a version, with the keys of the evals that fit it."""
-    found: list[Results] = [{} for _ in columns]
+    found: Sequence[Results],
+) -> None:
+    """A column is a version, with the keys of the evals that fit it. `found` gets its results."""
 
     def turns() -> Iterator[tuple[_Runner, int, int]]:
         for number, case in enumerate(evals):
@@ -69,4 +69,3 @@ async def alternate(
 
     account = evaluator.models.account
     await for_each(turns(), take, evaluator.head.settings.concurrency)
-    return found

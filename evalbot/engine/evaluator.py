@@ -162,8 +162,12 @@ class Evaluator:
         efforts: Mapping[str, Effort],
         *,
         by_old_judge: bool = False,
+        finished: dict[str, Trial] | None = None,
     ) -> dict[str, Compared]:
-        """Replays each eval on the head, and as far as its verdict needs on the base."""
+        """Replays each eval on the head, and as far as its verdict needs on the base.
+
+        `finished` gets each trial once it has an outcome.
+        """
         # The base's code is given the head's evals, and so may not see their hidden checks either.
         base.hide(self.head.hidden_files)
         base.take_prices_of(self.head)
@@ -188,6 +192,8 @@ class Evaluator:
                 await rounds.first_round(trial)
             if trial.base and trial.outcome == "skipped":
                 await trial.base.add(1, "use")
+            if finished is not None and trial.outcome:
+                finished[case.key] = trial
             if not by_old_judge:
                 self.on_done()
 

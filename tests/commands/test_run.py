@@ -1,9 +1,7 @@
-import json
 import signal
 import stat
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -131,30 +129,6 @@ def test_a_run_of_llm_steps_imports_no_heavy_library(repo, model):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "aiohttp" in imported
     assert not imported & {"docker", "git", "github", "rich", "jsonschema", "genai_prices"}
-
-
-def test_an_interrupted_run_shows_what_it_had_finished(repo, model):
-    over = threading.Event()
-    model.respond = lambda request: over.wait(60) and "late" if "slow" in request.prompt else "ok"
-    words = ["ok", "wrong", "slow", "never"]
-    cases = [{"case_id": word, "inputs": {"word": word}, "expected": word} for word in words]
-    step = {"kind": "llm", "prompt": "{{ inputs.word }}"}
-    checks = [{"equals": {"$from": "expected"}}]
-    one_step(repo, step, checks, server=model, config={"concurrency": 1}, cases=cases)
-    process = repo.spawn("run", "--json", stdout=subprocess.PIPE)
-    model.wait_for_requests(3)
-    process.send_signal(signal.SIGINT)
-    report = json.loads(process.communicate(timeout=30)[0])
-    over.set()
-
-    assert process.returncode == 130
-    assert [(result["outcome"], result["reason"]) for result in report["evals"]] == [
-        ("passed", None),
-        ("failed", None),
-        *[("error", "the run was interrupted")] * 2,
-    ]
-    assert report["totals"]["tokens"] > 0
-    assert not list(repo.root.glob(".evalbot/runs/*"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -202,10 +202,8 @@ class Examiner(Struct, dict=True):
         from evalbot.sandbox.protocol import CodeJob
 
         sandbox = self.project.settings.sandbox
-        written = to_json(self._check.given)
-        # They may be large, and few checks read them.
-        steps = self._ended() | self.variables["steps"] if "steps" in written else {}
-        inputs = self.variables["inputs"] if "inputs" in written else {}
+        steps = self._ended() | self.variables["steps"] if self._check.may_read("steps") else {}
+        inputs = self.variables["inputs"] if self._check.may_read("inputs") else {}
         variables = variables | {"expected": self.expected, "steps": steps, "inputs": inputs}
         job = CodeJob(language, code, variables, timeout=sandbox.timeout, now=self.clock)
         result = await self.services.sandboxes.run(job, sandbox, project=self.project)

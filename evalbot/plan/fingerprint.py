@@ -20,7 +20,7 @@ from evalbot.spec.project import Project, once_per_project
 from evalbot.spec.settings import Model, Settings
 from evalbot.spec.step import FingerprintPart, Step
 from evalbot.spec.workflow import Workflow
-from evalbot.values import Json, JsonObject, digest, to_json, with_spellings
+from evalbot.values import Json, JsonObject, digest, with_spellings
 
 if TYPE_CHECKING:
     from evalbot.plan.own_code.watched import Watched
@@ -97,7 +97,8 @@ def judging_digest(case: Case, project: Project) -> str:
         parts.append(embedder_of(case, project))
     if case.spec.check or Need.SANDBOX in case.spec.needs:
         parts.append(sandbox_digest(project))
-    if (workflow := project.workflows.get(case.workflow)) and _code_reads_inputs(case):
+    workflow = project.workflows.get(case.workflow)
+    if workflow and any(check.may_read("inputs") for check in case.spec.expect):
         parts.append(workflow.inputs)
     if case.workspace:
         parts.append(sorted(project.hidden_files.intersection(case.workspace.start.paths.values())))
@@ -106,11 +107,6 @@ def judging_digest(case: Case, project: Project) -> str:
         parts += [tool.written() for n in scenario.tools if (tool := project.settings.tools.get(n))]
     parts += [_content(project, path) for path in case.spec.files_named().values()]
     return digest(parts)
-
-
-def _code_reads_inputs(case: Case) -> bool:
-    with_code = (check for check in case.spec.expect if Need.SANDBOX in check.needs)
-    return any("inputs" in to_json(check.given) for check in with_code)
 
 
 def judge_of(case: Case, project: Project) -> Json:

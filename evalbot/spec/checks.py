@@ -203,6 +203,10 @@ class Check:
         mentions = self.rule.mentions
         return replace(mentions, steps=(*mentions.steps, self.step)) if self.step else mentions
 
+    def may_read(self, variable: str) -> bool:
+        """Whether it has code that is to be given this. It may be large, and few checks read it."""
+        return Need.SANDBOX in self.needs and variable in to_json(self.given)
+
     @property
     def meaning(self) -> JsonObject:
         """What is tested, without the label."""

@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 from tests.support.projects import one_step
 
@@ -15,3 +16,16 @@ def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):
     imported = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
     assert (process.returncode, "aiohttp" in imported) == (0, True)
     assert imported & UNUSED == set()
+
+
+def test_leaving_quickly_still_cleans_up_and_writes_everything(tmp_path):
+    program = """
+import sys, tempfile, threading, time
+from evalbot.cli import process
+process.prepare()
+folder = tempfile.TemporaryDirectory(dir=sys.argv[1])
+threading.Thread(target=lambda: time.sleep(0.1) or print("late", end="")).start()
+process.leave(3)
+"""
+    ended = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True)
+    assert (ended.returncode, ended.stdout, list(tmp_path.iterdir())) == (3, b"late", [])

@@ -1,6 +1,8 @@
 """Each limit of the manual that no other test passes. The costly ones are lowered first."""
 
+import itertools
 import os
+import time
 
 import pytest
 
@@ -213,3 +215,14 @@ def test_a_huge_file_in_a_folder_of_runs_is_named_and_left_unread(repo):
     ran = repo.evalbot("runs")
     os.unlink(repo.root / "runs/all.json")
     assert "runs/all.json:1: the file is larger than 500 MiB" in ran.text
+
+
+@pytest.mark.parametrize("busy", [0, 0.12])
+def test_endless_work_is_stopped_whatever_came_before_it(hurried, busy):
+    for _ in range(2):
+        assert render("{{ inputs.a }}", {"inputs": {"a": "quick"}}) == "quick"
+        until = time.process_time() + busy
+        while time.process_time() < until:
+            pass
+        with pytest.raises(limits.TooCostly):
+            limits.watched(lambda: all(time.process_time() < until + 20 for _ in itertools.count()))

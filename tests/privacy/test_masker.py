@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from evalbot.checks.finding import Finding
 from evalbot.privacy.known import KNOWN
 from evalbot.privacy.masker import MaskedFile, masked, with_stand_ins, without_keys
 from evalbot.records.masking import masked_report
@@ -256,3 +257,14 @@ def test_an_env_file_is_read_with_any_line_ends(tmp_path, end):
     (tmp_path / ".env").write_bytes(f"# Ours{end}API_KEY={SECRET}{end}REGION=west{end}".encode())
     KNOWN.add_env_files(tmp_path)
     assert masked(f"It is {SECRET} in west") == "It is [redacted] in west"
+
+
+def test_a_struct_is_masked_like_any_record():
+    finding = Finding(False, {"password": SECRET}, "kept")
+    assert masked(finding) == Finding(False, {"password": "[redacted]"}, "kept")
+
+
+@pytest.mark.parametrize("around", ['"name": "text", ', "prose "])
+def test_a_key_goes_from_a_long_rendered_text(around):
+    key, filler = "ghp_" + "Ab1" * 12, around * 5000
+    assert without_keys(f'{filler}"{key}" {filler}') == f'{filler}"[redacted]" {filler}'

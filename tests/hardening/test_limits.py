@@ -1,6 +1,5 @@
 """Each limit of the manual that no other test passes. The costly ones are lowered first."""
 
-import itertools
 import os
 import time
 
@@ -219,10 +218,13 @@ def test_a_huge_file_in_a_folder_of_runs_is_named_and_left_unread(repo):
 
 @pytest.mark.parametrize("busy", [0, 0.12])
 def test_endless_work_is_stopped_whatever_came_before_it(hurried, busy):
-    for _ in range(2):
-        assert render("{{ inputs.a }}", {"inputs": {"a": "quick"}}) == "quick"
-        until = time.process_time() + busy
+    def spin(seconds):
+        until = time.process_time() + seconds
         while time.process_time() < until:
             pass
+
+    for _ in range(2):
+        assert render("{{ inputs.a }}", {"inputs": {"a": "quick"}}) == "quick"
+        spin(busy)
         with pytest.raises(limits.TooCostly):
-            limits.watched(lambda: all(time.process_time() < until + 20 for _ in itertools.count()))
+            limits.watched(spin, 20)

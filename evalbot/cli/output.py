@@ -1,12 +1,13 @@
 """Prints a report, and writes the files that were asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
+from evalbot.cli import process
 from evalbot.cli.writing import write_file
 from evalbot.report.text import for_log
 
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
     from evalbot.results import Report
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(Struct, frozen=True):
     as_json: bool = False
     markdown: Path | None = None
     junit: Path | None = None
@@ -29,9 +29,23 @@ class Outputs:
 
         return self.deliver_masked(masked_report(report), shards)
 
+    def deliver_outcome(self, work: Awaitable["Report"]) -> int:
+        """Does the API's work, and shows its report, or what was finished if a signal stops it."""
+
+        async def done() -> "Report":
+            from evalbot.commands.interruption import Interrupted
+
+            try:
+                return await work
+            except Interrupted as interrupted:
+                self.deliver_masked(interrupted.report)
+                raise
+
+        return self.deliver_masked(process.complete(done()))
+
     def deliver_masked(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
         """For a report from the API, which a second masking would only delay."""
-        from evalbot.results.figures import GridReport
+        from evalbot.results import GridReport
 
         if self.as_json:
             from evalbot.report.json_report import json_report_pieces

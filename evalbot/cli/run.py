@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import astuple
 
 from evalbot.cli import flags, process
 from evalbot.cli.output import Outputs
@@ -72,20 +73,10 @@ def command(
         **replay,
     )
     if not watch:
-        return outputs.deliver_masked(process.complete(_once(run(*selectors), outputs)))
+        return outputs.deliver_outcome(run(*selectors))
     if ref or batch or variant or record or replay["shard"]:
         raise click.UsageError("--watch takes no --ref, --batch, --variant, --record or --shard")
     return process.complete(_watch(run, selectors, dataset, outputs))
-
-
-async def _once(run: Awaitable["Report"], outputs: Outputs) -> "Report":
-    from evalbot.commands.run import Interrupted
-
-    try:
-        return await run
-    except Interrupted as interrupted:
-        outputs.deliver_masked(interrupted.report)
-        raise
 
 
 async def _watch(
@@ -98,7 +89,7 @@ async def _watch(
     from evalbot.errors import EvalbotError
     from evalbot.report.text import for_log
 
-    files = [path for path in vars(outputs).values() if isinstance(path, Path)]
+    files = [path for path in astuple(outputs) if isinstance(path, Path)]
     async for wanted in touched(selectors, dataset, files):
         try:
             if wanted is None:

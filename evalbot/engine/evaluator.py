@@ -3,10 +3,11 @@
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
+
+from msgspec import Struct
 
 from evalbot.engine import rounds, verdicts
 from evalbot.engine.closer_look import look_closer
@@ -36,8 +37,7 @@ if TYPE_CHECKING:
     from evalbot.sandbox.sandboxes import Sandboxes
 
 
-@dataclass(frozen=True)
-class Compared:
+class Compared(Struct, frozen=True):
     result: EvalResult
     head: list[Sample]
     # These may include one that could not be judged.
@@ -162,8 +162,12 @@ class Evaluator:
         efforts: Mapping[str, Effort],
         *,
         by_old_judge: bool = False,
+        finished: dict[str, Trial] | None = None,
     ) -> dict[str, Compared]:
-        """Replays each eval on the head, and as far as its verdict needs on the base."""
+        """Replays each eval on the head, and as far as its verdict needs on the base.
+
+        `finished` gets each trial once it has an outcome.
+        """
         # The base's code is given the head's evals, and so may not see their hidden checks either.
         base.hide(self.head.hidden_files)
         base.take_prices_of(self.head)
@@ -188,6 +192,8 @@ class Evaluator:
                 await rounds.first_round(trial)
             if trial.base and trial.outcome == "skipped":
                 await trial.base.add(1, "use")
+            if finished is not None and trial.outcome:
+                finished[case.key] = trial
             if not by_old_judge:
                 self.on_done()
 

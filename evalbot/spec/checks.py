@@ -2,14 +2,14 @@
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
+from msgspec.structs import replace
 from pydantic import (
     AfterValidator,
     Field,
@@ -203,6 +203,10 @@ class Check:
         mentions = self.rule.mentions
         return replace(mentions, steps=(*mentions.steps, self.step)) if self.step else mentions
 
+    def may_read(self, variable: str) -> bool:
+        """Whether it has code that is to be given this. It may be large, and few checks read it."""
+        return Need.SANDBOX in self.needs and variable in to_json(self.given)
+
     @property
     def meaning(self) -> JsonObject:
         """What is tested, without the label."""
@@ -229,14 +233,14 @@ def _rule_of(given: JsonObject) -> Kind:
             "tests nothing; add `equals`, `contains`, `matches`, `present` or another check"
         )
     kind = kind_of(given)
-    if set(kinds) - {kind.key, *kind.options}:
+    if len(kinds) > 1 and set(kinds) - {kind.key, *kind.options}:
         raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`; make them two checks")
-    if foreign := given.keys() & _foreign_to(kind):
+    if foreign := _foreign_to(kind).intersection(given):
         raise ValueError(f"`{next(k for k in KEYS if k in foreign)}` does not go with `{kinds[0]}`")
     for number, part in enumerate(given.get("weighted", ()), 1):
         _validate_part(number, part)
     rule = kind(given)
-    if "weighted" not in given and rule.refers_to != "template":
+    if "weighted" not in given and rule.refers_to != "template" and "{{" in repr(given):
         _refuse_templates(rule)
     return rule
 
@@ -249,7 +253,7 @@ def _foreign_to(kind: type[Kind]) -> set[str]:
 
 def _refuse_templates(rule: Kind) -> None:
     for key, given in rule.given.items():
-        if key not in KEYS or key == "name" or "{{" not in repr(given):
+        if key not in KEYS or key == "name":
             continue
         for _, value in leaves(given):
             if tag := isinstance(value, str) and _TEMPLATE.search(value):
@@ -274,12 +278,12 @@ def score_names(checks: Sequence[Check]) -> list[str | None]:
 
     A kind's own name is numbered from its second use.
     """
-    names, uses = [], Counter(check.name for check in checks)
+    names, uses = [], [check.name for check in checks]
     for check in checks:
         name = check.name or check.rule.score_name
         if name and not check.name:
-            uses[name] += 1
-            name += f"_{uses[name]}" if uses[name] > 1 else ""
+            uses.append(name)
+            name += f"_{count}" if (count := uses.count(name)) > 1 else ""
         is_scored = Need.MODEL in check.needs or "threshold" in check.given
         names.append(name or (check.label if is_scored else None))
     return names

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import quote
 
+from msgspec import structs
 from pydantic import Field, model_validator
 
 from evalbot import templates
@@ -85,7 +86,7 @@ class HttpStep(Request, ShellStep):
 
     @property
     def traits(self) -> Traits:
-        return dataclasses.replace(super().traits, gives="value" if self.output else "reply")
+        return structs.replace(super().traits, gives="value" if self.output else "reply")
 
     def templates(self) -> Iterator[tuple[Place, str]]:
         yield from super().templates()

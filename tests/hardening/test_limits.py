@@ -1,6 +1,7 @@
 """Each limit of the manual that no other test passes. The costly ones are lowered first."""
 
 import os
+import time
 
 import pytest
 
@@ -213,3 +214,17 @@ def test_a_huge_file_in_a_folder_of_runs_is_named_and_left_unread(repo):
     ran = repo.evalbot("runs")
     os.unlink(repo.root / "runs/all.json")
     assert "runs/all.json:1: the file is larger than 500 MiB" in ran.text
+
+
+@pytest.mark.parametrize("busy", [0, 0.12])
+def test_endless_work_is_stopped_whatever_came_before_it(hurried, busy):
+    def spin(seconds):
+        until = time.process_time() + seconds
+        while time.process_time() < until:
+            pass
+
+    for _ in range(2):
+        assert render("{{ inputs.a }}", {"inputs": {"a": "quick"}}) == "quick"
+        spin(busy)
+        with pytest.raises(limits.TooCostly):
+            limits.watched(spin, 20)

@@ -50,7 +50,7 @@ OWNERS = """[JSON, Math, Object, Array, Number, String, Date, Buffer, Intl, cons
 LOADING = """
 import gc, pathlib, time
 from evalbot.repo.working_tree import WorkingTree
-from evalbot.spec.project import Loader
+from evalbot.loading.loader import Loader
 gc.set_threshold(50_000)
 started = time.process_time()
 project = Loader().load(WorkingTree(pathlib.Path.cwd(), None))
@@ -181,7 +181,7 @@ def share(workflows):
 
 
 def selected_after(repo, workflows, change):
-    for file in {workflow.file for workflow in workflows.values()}:
+    for file in sorted({workflow.file for workflow in workflows.values()}):
         content = json.loads((repo.root / file).read_bytes())
         for each in content if isinstance(content, list) else [content]:
             change(each["nodes"])

@@ -1,5 +1,7 @@
 """`init --from` for the ways in which a config names and sets up its models."""
 
+import re
+
 import pytest
 
 from evalbot.documents.document import Document
@@ -162,3 +164,44 @@ def test_the_default_of_a_programs_key_is_not_copied(repo, model):
     provider = {"id": "file://app.py", "config": {"apiKey": "{{ env.A | default('q7Zk29xw') }}"}}
     ran = converted(repo, model, {"app.py": ""}, providers=[provider], tests=[Q])
     assert "q7Zk29xw" not in ran.text + repo.read("workflows/prompts.yaml")
+
+
+def test_a_system_instruction_stays_in_its_file(repo, model):
+    providers = served(model, "google:b", systemInstruction="file://help.md")
+    converted(repo, model, {"help.md": "Help {{q}}\n"}, providers=providers, tests=[Q])
+    assert repo.write({"help.md": "Hinder {{q}}\n"}).run().code == 0
+    assert [request.system for request in model.requests] == ["Hinder a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("anthropic:b", {"tools": "file://set.json"}),
+        ("openai:b", {"tools": ["file://set.json"]}),
+        ("openai:b", {"response_format": "file://set.json"}),
+        ("google:b", {"systemInstruction": "file://set.md", "tools": [AS_FOR_CHAT]}),
+    ],
+)
+def test_a_setting_that_is_copied_from_a_file_is_named(repo, model, name, settings):
+    content = [AS_FOR_CHAT] if name == "anthropic:b" else AS_FOR_CHAT
+    files = {"set.json": content, "set.md": "Help"}
+    ran = converted(repo, model, files, providers=served(model, name, **settings), tests=[Q])
+    assert re.search(r"`set\.\w+` is copied into .*edits to the file are not tested", ran.text)
+
+
+@pytest.mark.parametrize("assertions", [[], [{"type": "latency", "threshold": 60_000}]])
+@pytest.mark.parametrize("where", ["test", "provider"])
+def test_a_transform_has_to_work_though_no_assertion_reads_it(repo, model, assertions, where):
+    replies = {"good": '{"code": 1}', "lacking": "{}", "prose": "No"}
+    model.respond = lambda request: replies[request.prompt]
+    transform = {"transform": "JSON.parse(output).code"}
+    options = {"options": transform} if where == "test" else {}
+    [provider] = served(model, "openai:b")
+    converted(
+        repo,
+        model,
+        providers=[provider | ({} if options else transform)],
+        defaultTest={"assert": assertions} | options,
+        tests=[{"vars": {"q": name}} for name in replies],
+    )
+    assert verdicts(repo) == {"good": "passed", "lacking": "error", "prose": "error"}

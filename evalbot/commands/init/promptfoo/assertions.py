@@ -23,6 +23,7 @@ _KEYS = (
     *("type", "value", "threshold", "weight", "metric", "transform", "provider", "rubricPrompt"),
     *("config", "assert", "description", "contextTransform"),
 )
+_BESIDE_THE_OUTPUT = ("assert-set", "cost", "latency", "finish-reason")
 # Without these, `contains` ignores nothing but case.
 _TYPOGRAPHY = re.compile(r"""[\s'"-]|[^\0-~]""")
 _LISTED = re.compile(r'\s*(?:"(.*?)"\s*(?=,|$)|([^,]+))')
@@ -65,15 +66,23 @@ class Assertions:
         entries = test.default_assertions + test.own_assertions
         threshold = test.keys.get("threshold")
         test.entry.source.unconverted += test.unconverted
-        todos = [todo(problem) for problem in test.unconverted]
+        last = [*self._of_transforms(entries), *map(todo, test.unconverted)]
         if entries and (threshold or any(entry["weight"].value == 0 for entry in entries)):
             whole = test.entry.holding({"type": "assert-set"})
-            return [], [self._safely(whole, lambda: self._weighted(entries, threshold)), *todos]
+            return [], [self._safely(whole, lambda: self._weighted(entries, threshold)), *last]
         shared, own = (
             [self._check(entry) for entry in part]
             for part in (test.default_assertions, test.own_assertions)
         )
-        return shared, own + todos
+        return shared, own + last
+
+    def _of_transforms(self, entries: list[Entry]) -> list[JsonObject]:
+        """One that throws, or gives nothing, keeps a test from passing even if nothing reads it."""
+        always = self.test.entry.holding({"type": "javascript", "value": "true"})
+        if not self.staged.written_transforms(self.staged.own_transforms(always)):
+            return []
+        kinds = {str(entry["type"].value).removeprefix("not-") for entry in entries}
+        return [self._check(always)] if kinds.issubset(_BESIDE_THE_OUTPUT) else []
 
     def _check(self, entry: Entry, is_weighed: bool = False) -> JsonObject:
         return self._safely(entry, lambda: self._converted(entry, is_weighed))
@@ -108,7 +117,7 @@ class Assertions:
         entry.note_unknown_keys(_KEYS)
         kind = written.removeprefix("not-")
         check = self._of_kind(kind, entry, is_weighed)
-        if kind not in ("assert-set", "cost", "latency", "finish-reason"):
+        if kind not in _BESIDE_THE_OUTPUT:
             for part in check.get("weighted", [check]):
                 part |= {} if part.pop(IS_STAGED, False) else self._transform(entry, part)
                 if self.provider.request:

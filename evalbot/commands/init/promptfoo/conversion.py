@@ -61,7 +61,7 @@ class Conversion:
         for group in groups:
             self._convert_for(*group)
         if not self.workflows:
-            lacking = "provider" if not providers else "test" if not tests else "prompt"
+            lacking = "provider" if not providers else "prompt" if groups else "test"
             why = config.problem(f"has no {lacking} that can be converted, so nothing was written")
             raise InvalidFiles([*source.unconverted, why])
         self._add_reminder()
@@ -91,7 +91,11 @@ class Conversion:
             for key, prompt in prompts.items()
         }
         self.prompts = max(self.prompts, len(prompts))
-        self.unchecked |= {id(t) for t, parts in zip(tests, checks, strict=True) if not any(parts)}
+        self.unchecked |= {
+            id(test)
+            for test in tests
+            if not (test.default_assertions or test.own_assertions or test.unconverted)
+        }
         inputs = _default_inputs(tests, prompts, graders)
         for_all = [c for c in checks[0][0] if all(c in shared for shared, _ in checks)]
         cases = self._cases(assertions, checks, for_all, inputs)

@@ -186,15 +186,19 @@ class _Converter:
         if self.written.file not in (None, *step.values()) and not self.written.program:
             self.entry.note_copy(str(self.written.file))
         if provider.system and not provider.request:
-            self._add_system(provider.system)
+            self._add_system(provider.system, provider.system_file)
         if params := params_of(self.entry["config"]):
             if provider.request or params.keys() & {"tools", "functions"}:
                 raise self.entry["config"].refusal("move this `config` to the provider")
             step["params"] = params
         return self.result
 
-    def _add_system(self, text: str) -> None:
+    def _add_system(self, text: str, its_file: str | None) -> None:
         step = self.result.step
+        if not step.keys() & {"system", "system_file"}:
+            step |= self._text("system", text, its_file)
+            return
+        self.entry.note_copy(its_file)
         if file := step.pop("system_file", None):
             self.entry.note_copy(file)
             step["system"] = self.entry.text_in(file)

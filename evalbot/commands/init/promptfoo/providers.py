@@ -88,6 +88,10 @@ class Provider:
     system: str | None = None
 
     @property
+    def system_file(self) -> str | None:
+        return _text_file(self.entry["config"]["systemInstruction"])
+
+    @property
     def written(self) -> Json:
         is_short = self.model.keys() == {"provider", "model"}
         return "{provider}:{model}".format(**self.model) if is_short else self.model
@@ -131,7 +135,14 @@ def provider_of(entry: Entry, config: Entry) -> Provider:
     return Provider(entry, label, found, system=system)
 
 
+def _text_file(entry: Entry) -> str | None:
+    is_text = entry.names_a_file and not (entry.script or entry.value.endswith(DATA_FILES))
+    return entry.path_of(entry.value) if is_text else None
+
+
 def _system(entry: Entry) -> str | None:
+    if file := _text_file(entry):
+        return entry.text_in(file)
     written = with_files(entry)
     parts = written.get("parts", []) if isinstance(written, dict) else [{"text": written}]
     texts = [dig(part, "text") for part in parts] if isinstance(parts, list) else []
@@ -198,7 +209,7 @@ def with_files(entry: Entry) -> Json:
     if entry.names_a_file:
         if entry.script:
             raise entry.refusal("a setting that a program gives is not converted")
-        path = entry.path_of(entry.value)
+        entry.note_copy(path := entry.path_of(entry.value), "evalbot's files")
         return entry.data_in(path).value if path.endswith(DATA_FILES) else entry.text_in(path)
     if isinstance(entry.value, list):
         return [with_files(item) for item in entry.each()]

@@ -47,11 +47,12 @@ class Staged:
         is_told = "test" in (self.provider.request or {}).get("with", {})
         self.trigger: JsonObject = {"test": code.about(test)} if is_told else {}
 
+    def written_transforms(self, own: list[Entry]) -> list[Entry]:
+        return [e for e in (*self.provider.transforms, self.provider.entry["transform"], *own) if e]
+
     def transforms(self, entry: Entry, own: list[Entry], is_code: bool = False) -> list[Entry]:
         """The provider's, and then these."""
-        steps = [
-            e for e in (*self.provider.transforms, self.provider.entry["transform"], *own) if e
-        ]
+        steps = self.written_transforms(own)
         is_parsed = self.provider.gives_json and (steps or is_code)
         found = [entry.holding("JSON.parse(output)")] if is_parsed else []
         for transform in steps:

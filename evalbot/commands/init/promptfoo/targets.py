@@ -47,7 +47,9 @@ class Targets:
             with self.config.source.noting():
                 for index in dict.fromkeys(self._changed(i, test) for i in self._of(test)):
                     provider = self.all[index]
-                    how = to_json([provider.entry["transform"].value, provider.system])
+                    how = to_json(
+                        [provider.entry["transform"].value, provider.system, provider.system_file]
+                    )
                     alike.setdefault(index if provider.request else how, []).append(index)
             for indexes in alike.values():
                 groups.setdefault(tuple(indexes), []).append(test)

@@ -41,6 +41,7 @@ def with_tools(provider: Provider) -> Provider:
             if provider.system and "{{" in provider.system:
                 raise written.refusal("beside `tools`, a `systemInstruction` cannot be a template")
             if provider.system:
+                written.note_copy(provider.system_file)
                 request["systemInstruction"] = {"parts": [{"text": provider.system}]}
         case "openai-responses":
             if "response_format" in params:

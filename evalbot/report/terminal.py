@@ -1,6 +1,7 @@
 """The report for a person at a terminal, or for a CI log."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 
 import click
@@ -170,9 +171,12 @@ def _verdict(report: Report) -> list[str]:
 def _listing(report: Report) -> list[str]:
     firsts = {(result.id, result.fit): result for result in report.evals}.values()
     results = [r for r in firsts if report.command == "list" or r.fit != "current"]
-    rows: list[tuple[str, ...]] = [
-        (r.id, r.step or "(workflow)", r.state, r.fit, r.reason or "") for r in results
-    ]
+    cases = Counter((r.id, r.fit) for r in report.evals if r.case is not None)
+    rows: list[tuple[str, ...]] = []
+    for r in results:
+        count = plural(cases[r.id, r.fit], "case") if r.case is not None else None
+        aside = "; ".join(filter(None, [count, r.reason]))
+        rows.append((r.id, r.step or "(workflow)", r.state, r.fit, aside))
     return [
         _line(text, "neutral" if result.fit == "current" else "doubtful")
         for text, result in zip(_columns(rows), results, strict=True)

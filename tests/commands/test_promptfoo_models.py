@@ -205,3 +205,9 @@ def test_a_transform_has_to_work_though_no_assertion_reads_it(repo, model, asser
         tests=[{"vars": {"q": name}} for name in replies],
     )
     assert verdicts(repo) == {"good": "passed", "lacking": "error", "prose": "error"}
+
+
+def test_list_shows_the_cases_of_each_prompt(repo, model):
+    converted(repo, model, prompts=["A {{q}}", "B {{q}}"], tests=[Q, {"vars": {"q": "b"}}])
+    lines = repo.evalbot("list").text.splitlines()
+    assert [line.split("current")[1].strip() for line in lines] == ["2 cases"] * 2

@@ -63,12 +63,9 @@ class _Watch:
         # Has `tick` called after so many seconds. Only evalbot's own process has one.
         self.set_timer: Callable[[float], object] | None = None
         self.is_on = False
-        # It is left running after quick work, which costs less than setting it each time.
-        self.is_set = False
         self.start: tuple[float, int] | None = None
 
     def tick(self, *_: object) -> None:
-        self.is_set = False
         if not (self.is_on and self.set_timer):
             return
         import resource
@@ -100,9 +97,7 @@ def watched(work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T
     if WATCH.is_on or not set_timer or threading.current_thread() is not threading.main_thread():
         return work(*arguments, **keywords)
     WATCH.start, WATCH.is_on = None, True
-    if not WATCH.is_set:
-        WATCH.is_set = True
-        set_timer(_TICK_SECONDS)
+    set_timer(_TICK_SECONDS)
     try:
         try:
             return work(*arguments, **keywords)
@@ -110,3 +105,5 @@ def watched(work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T
             WATCH.is_on = False
     except _Stop as stop:
         raise TooCostly(str(stop)) from None
+    finally:
+        set_timer(0)

@@ -84,8 +84,6 @@ def enforcing_limits() -> Iterator[None]:
     try:
         yield
     finally:
-        WATCH.set_timer(0)
-        WATCH.is_set = False
         signal.signal(signal.SIGPROF, before[0])
         WATCH.set_timer = before[1]
 

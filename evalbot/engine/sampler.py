@@ -110,15 +110,15 @@ class Sampler:
             opened = services.models.session(account, sample=index, cache=cache, tape=tape)
             return opened.serve(replace(purpose, role=role))
 
-        session, judge_session = session_for("step"), session_for("judge")
         broker = Broker(case.spec.stubs, project.settings, live)
-        replay = Replay.of_eval(case, project, services, session, broker, index)
+        replay = Replay.of_eval(case, project, services, session_for("step"), broker, index)
         replay.may_start_over = is_partial
+        session, judge_session = replay.session, session_for("judge").mind(replay.given)
         examiner = Examiner.of_eval(head.eval, head.project, services, judge_session, head.judge)
         if scenario := case.spec.scenario:
             from evalbot.replay.conversation.person import Person
 
-            user_session = session_for("user")
+            user_session = session_for("user").mind(replay.given)
             own_tools = Broker(case.spec.stubs, head.project.settings, live)
             replay.person = Person(scenario, head.project, user_session, own_tools)
         outcome: Outcome

@@ -9,12 +9,12 @@ from evalbot.engine.same_replies import is_exact
 from evalbot.engine.sample import Sample
 from evalbot.engine.trial import Trial
 from evalbot.plan.fit import FitResult
-from evalbot.privacy.masker import masked
+from evalbot.privacy.masker import masked, secrets_of
 from evalbot.results import CheckResult, EvalResult, SampleResult, Samples, SideName, Tally, Usage
 from evalbot.results.metrics import DatasetResult
 from evalbot.spec.evals import Case
 from evalbot.spec.metrics import limits_of
-from evalbot.values import Json, to_json
+from evalbot.values import Json, JsonObject, to_json
 from evalbot.wording import shorten
 
 LONGEST_INPUT = 2000
@@ -88,7 +88,8 @@ def summarised(case: Case, trial: Trial) -> EvalResult:
         verdict=trial.verdict,
         exact=is_exact(trial),
         under_pass_rate=trial.under_stated_rate,
-        input=input_of(case),
+        input=(given := input_of(case)),
+        left_out=_secrets_left_out(given, case, shown),
         output=shown.output,
         samples=Samples(head=trial.head.tally(), base=base.tally() if base else Tally()),
         replays=_replays("head", trial.head.samples, trial.repeat)
@@ -119,6 +120,14 @@ def input_of(case: Case) -> Json:
     if len(to_json(given)) > LONGEST_INPUT:
         return shorten(to_json(masked(given)), LONGEST_INPUT)
     return given or None
+
+
+def _secrets_left_out(given: Json, case: Case, sample: Sample) -> tuple[JsonObject, ...]:
+    """An output may repeat one of a long input, or of the workflow's defaults."""
+    inputs = sample.variables.get("inputs", {})
+    defaults = {name: value for name, value in inputs.items() if name not in case.spec.inputs}
+    rest = sample.variables if isinstance(given, str) else defaults
+    return tuple({"password": secret} for secret in secrets_of(rest)) if rest else ()
 
 
 def _line_at_fault(case: Case, failing: list[CheckResult]) -> int:

@@ -149,5 +149,7 @@ class Caller(Struct):
     delays: Delays = field(default_factory=Delays)
     cached_seconds: float = 0.0
     disturbed: bool = False
+    # What its requests are made from. A reply may repeat a secret that only this names as one.
+    given: object = None
     purpose: Purpose = field(default_factory=Purpose)
     witness: CallObserver = field(default_factory=CallObserver)

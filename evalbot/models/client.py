@@ -43,6 +43,11 @@ class Session:
         self._caller.purpose = purpose
         return self
 
+    def mind(self, given: object) -> Self:
+        """Keeps a reply out of the cache if it repeats a secret of this data."""
+        self._caller.given = given
+        return self
+
     def report_to(self, witness: CallObserver, workflow: str) -> None:
         self._caller.witness = witness
         self.serve(replace(self._caller.purpose, workflow=workflow))

@@ -103,7 +103,7 @@ class Relay:
                     call = _fallback(call, rejection)
         finally:
             caller.delays.change(open_calls=-1)
-        if cache and answered.is_cacheable and not _holds_secret(call, answered.reply):
+        if cache and answered.is_cacheable and not _holds_secret(call, caller, answered.reply):
             cache.put(_cache_key(call, route.endpoint, caller.sample), answered.reply)
         return answered
 
@@ -221,7 +221,7 @@ def _fallback(call: ModelCall[T], rejection: Rejected) -> ModelCall[T]:
     raise rejection
 
 
-def _holds_secret(call: ModelCall[T], entry: CachedReply) -> bool:
+def _holds_secret(call: ModelCall[T], caller: Caller, entry: CachedReply) -> bool:
     """Such a reply is not cached: no file may hold it, and no check may see it masked."""
     if not call.is_turn:
         # A transcript is text, or has it under this key.
@@ -231,7 +231,8 @@ def _holds_secret(call: ModelCall[T], entry: CachedReply) -> bool:
     # A stream splits the secret between its events.
     said = call.reply_in(entry.reply)
     arguments = [request.args for request in said.tool_requests]
-    return holds_secret([said.text, arguments]) or holds_key(to_text(entry.reply))
+    given = caller.given, [message.text for message in call.asked.messages]
+    return holds_secret([said.text, arguments], given) or holds_key(to_text(entry.reply))
 
 
 def _address(call: ModelCall[T], endpoint: Endpoint) -> list[Json]:

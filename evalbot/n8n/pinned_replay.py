@@ -117,7 +117,7 @@ class _PinnedReplay:
             # Each node has the budget of one eval.
             models = replay.services.models
             replay.session = models.session(models.account(), cache=self._cache)
-            replay.session.report_to(replay.tracer, self._workflow.name)
+            replay.session.mind(replay.given).report_to(replay.tracer, self._workflow.name)
             yield node.name
             asked = replay.asked_a_model
         if error := replay.error:

@@ -314,9 +314,21 @@ def with_stand_ins(value: T) -> T:
     return Masker(numbered=True).mask(value)
 
 
-def holds_secret(value: object) -> bool:
-    """A dummy key such as `placeholder` does not count: it is a word like any other."""
-    return Masker(spares=shapes.is_word).mask(value) is not value
+def holds_secret(value: object, given: object = None) -> bool:
+    """Also one that only `given` names as such.
+
+    A dummy key such as `placeholder` does not count: it is a word like any other.
+    """
+    masker = Masker(spares=shapes.is_word)
+    masker.mask(given)
+    return masker.mask(value) is not value
+
+
+def secrets_of(value: object) -> list[str]:
+    """Those that its names and shapes give away."""
+    masker = Masker()
+    masker.mask(value)
+    return masker.found[:_MOST_FOUND]
 
 
 def holds_key(text: str) -> bool:
@@ -326,9 +338,7 @@ def holds_key(text: str) -> bool:
 
 def learn_from(value: Json) -> None:
     """Makes the secrets in it known, since a model may repeat them without their names."""
-    masker = Masker()
-    masker.mask(value)
-    for secret in masker.found[:_MOST_FOUND]:
+    for secret in secrets_of(value):
         if not shapes.is_name(secret):
             KNOWN.add(secret)
 

@@ -49,7 +49,7 @@ async def _score(
         if not templates.is_true(scorer.condition, variables):
             return []
     judge = services.models.session(account).serve(Purpose(run.workflow, scorer.step, "judge"))
-    examiner = Examiner(project, services, judge, variables, run.created)
+    examiner = Examiner(project, services, judge.mind(variables), variables, run.created)
     # Only its step is observed, whether or not that failed.
     check = replace(scorer, step=None)
     result = (await examiner.examine([check], observe_recorded(steps, workflow, project)))[-1]

@@ -105,7 +105,7 @@ class Replay(Struct, dict=True):
 
     def __post_init__(self) -> None:
         self.tracer = Tracer(self.broker)
-        self.session.report_to(self.tracer, self.workflow.name)
+        self.session.mind(self.given).report_to(self.tracer, self.workflow.name)
         # The steps that it was given, and does not run.
         self.fixtures = set(self.variables["steps"])
         self._states: dict[type, Any] = {}
@@ -129,6 +129,11 @@ class Replay(Struct, dict=True):
     def step(self) -> str:
         """The one that is running, or that ran last."""
         return self.tracer.step or ""
+
+    @property
+    def given(self) -> object:
+        """The data that its steps get, which grows as they run."""
+        return self.variables, self.calls
 
     @property
     def has_stopped(self) -> bool:

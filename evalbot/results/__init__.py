@@ -266,6 +266,8 @@ class EvalResult(Compact):
     blocks: bool = False
     # Its trigger, inputs, fixtures, scenario and task; as text, and cut, if they are long.
     input: Json = None
+    # Each secret of the data that `input` leaves out, under a name by which the masker knows it.
+    left_out: Annotated[tuple[JsonObject, ...], Field(exclude=True)] = ()
     output: Json = None
     # Whether the behaviour diff has it. False where the base was to be replayed, and could not be.
     compared: bool | None = None
@@ -461,6 +463,10 @@ def new_id(prefix: str = "evr") -> str:
     """Sorts by time, and ends at random so that a few last characters name it."""
     # Callers of the API import this module, and many projects have a `secrets.py` of their own.
     return f"{prefix}_{time.time_ns() // 1_000_000:012x}{os.urandom(4).hex()}"
+
+
+# Why a report is not complete, and is not stored.
+INTERRUPTED = "the run was interrupted"
 
 
 class Report(Result):

@@ -33,6 +33,8 @@ def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> st
         return _control_escape(source[start:end])
     if node.style:
         return None
+    if "\xa0#" in node.value:
+        return f"{NO_BREAK_SPACE}, or put the text in quotes if the `#` is a part of it"
     if _CURLY_QUOTES.fullmatch(node.value):
         return f"curly quotes are part of the text; type straight ones: {quoted(node.value[1:-1])}"
     if not (found := _HASH.match(source, end)):

@@ -181,7 +181,8 @@ def _check(source: str, names: tuple[str, ...]) -> None:
     """Remembers the valid ones, since most are the same on both sides of a change."""
     try:
         tree = _jinja.parse(source)
-        unknown = watched(meta.find_undeclared_variables, tree) - set(names)
+        # Jinja counts a name that an `if` sets, which is missing only if that branch is not taken.
+        unknown = watched(meta.find_undeclared_variables, tree) - {*names, *_set_by_an_if(tree)}
     except jinja2.TemplateSyntaxError as error:
         raise BadTemplate(f"not a valid template: {error.message}", error.lineno) from None
     except RecursionError:
@@ -196,6 +197,13 @@ def _check(source: str, names: tuple[str, ...]) -> None:
             if f"-{name.name}" in source:
                 hint = '; read a key that has a hyphen as steps["a-b"]'
             raise BadTemplate(f"`{name.name}` is not defined{hint}", name.lineno)
+
+
+def _set_by_an_if(tree: nodes.Template) -> Iterator[str]:
+    for branching in tree.find_all(nodes.If):
+        for assignment in branching.find_all((nodes.Assign, nodes.AssignBlock)):
+            names = assignment.find_all(nodes.Name)
+            yield from (name.name for name in names if name.ctx == "store")
 
 
 def in_single_braces(source: str) -> Iterator[tuple[int, str]]:

@@ -144,6 +144,7 @@ def test_the_answers_schema_takes_what_decide_writes(repo):
     [
         ("inputs:\n  a:\xa01\n  b: 2\n", 2, "no-break space"),
         ("inputs:\n  a:\xa01\n", 2, "no-break space"),
+        ("inputs:\n  a: refund\xa0# never\n", 2, "no-break space"),
         ("inputs: {a:\xa01}\n", 1, "no-break space"),
         ("inputs:\n\xa0\xa0a: 1\n", 2, "no-break space"),
         ("inputs:\n  a:\n  -\xa0b\n", 3, "no-break space"),

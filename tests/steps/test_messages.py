@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from tests.support.model_server import ALL_FORMATS, UseTools
+from tests.support.projects import one_step
 from tests.support.repos import settings
 
 PNG, PDF = b"\x89PNG\r\n\x1a\n\0one", b"%PDF-1.7\n\0two"
@@ -129,3 +130,18 @@ def test_in_a_conversation_they_come_once_before_the_persons(repo, model, messag
     case = {"scenario": {"turns": ["Hello", "More"]}}
     assert write(repo, model, {"messages": messages}, case).run().only["outcome"] == "passed"
     assert roles(model.requests[-1]) == [*before, "user", "assistant", "user"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "sent"),
+    [
+        ("{% if inputs.a %}{% set t = 'x' %}{% else %}{% set t = 'y' %}{% endif %}{{ t }}", "x"),
+        ("{% for n in [1] %}{% if n %}{% set t %}z{% endset %}{{ t }}{% endif %}{% endfor %}", "z"),
+        ("{% if not inputs.a %}{% set t = 'x' %}{% endif %}{{ t }}", None),
+    ],
+)
+def test_a_template_may_set_a_name_inside_an_if(repo, model, prompt, sent):
+    step = {"kind": "llm", "prompt": prompt}
+    ran = one_step(repo, step, [{"equals": "ok"}], server=model, inputs={"a": True}).run()
+    asked = [request.prompt for request in model.requests]
+    assert (ran.code, asked) == ((0, [sent]) if sent else (1, [])), ran.text

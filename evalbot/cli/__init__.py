@@ -82,13 +82,21 @@ def main() -> None:
     process.leave(exit_code_of(sys.argv[1:]))
 
 
-@masking_streams()
-@process.enforcing_limits()
 def exit_code_of(arguments: list[str]) -> int:
     """Runs a command and returns its exit code.
 
     Exit code 1 means "you broke it", so nothing else may end with it.
     """
+    with masking_streams() as output, process.enforcing_limits():
+        code = _code_of(arguments)
+        # A reader such as `head` has had all that it wanted.
+        if output.fault and not isinstance(output.fault, BrokenPipeError):
+            click.echo(f"evalbot: cannot write its output: {output.fault.strerror}", err=True)
+            return code or 3
+        return code
+
+
+def _code_of(arguments: list[str]) -> int:
     try:
         return int(evalbot.main(arguments, "evalbot", standalone_mode=False) or 0)
     except click.ClickException as error:

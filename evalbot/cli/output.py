@@ -33,12 +33,13 @@ class Outputs(Struct, frozen=True):
         """Does the API's work, and shows its report, or what was finished if a signal stops it."""
 
         async def done() -> "Report":
-            from evalbot.commands.interruption import Interrupted
-
             try:
                 return await work
-            except Interrupted as interrupted:
-                self.deliver_masked(interrupted.report)
+            except BaseException as stop:
+                from evalbot.commands.interruption import Interrupted
+
+                if isinstance(stop, Interrupted):
+                    self.deliver_masked(stop.report)
                 raise
 
         return self.deliver_masked(process.complete(done()))

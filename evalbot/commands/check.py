@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalbot.commands.estimating import estimate_of, estimate_of_base
-from evalbot.commands.interruption import INTERRUPTED, reporting_when_stopped
+from evalbot.commands.interruption import reporting_when_stopped
 from evalbot.commands.past_usage import PastUsage
 from evalbot.coverage.measuring import marks_of_change
 from evalbot.decisions.ignoring import heed_answers
@@ -29,7 +29,7 @@ from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
 from evalbot.repo.repository import Repository
 from evalbot.repo.version import Version
-from evalbot.results import EvalResult, Policies, Report
+from evalbot.results import INTERRUPTED, EvalResult, Policies, Report
 from evalbot.spec.project import Project
 from evalbot.wording import plural
 
@@ -99,14 +99,14 @@ async def check(
     answering = head if options.trusted else base
     finished: dict[str, Trial] = {}
 
-    def so_far() -> Report | None:
+    def so_far() -> Report:
         evaluator.add_costs_to(report)
         # It has a gate once only the search for a fix is left.
         if report.gate is None:
             report.evals = [_when_stopped(one, finished.get(one.eval.key)) for one in ours]
             report.datasets = datasets_of(s.eval for s in selection.evals)
             report.warnings += heed_answers(report.evals, head.evals, head, answering)
-        return report if finished else None
+        return report
 
     async with reporting_when_stopped(so_far), evaluator:
         compared = await evaluator.compare(runnable, base, efforts, finished=finished)

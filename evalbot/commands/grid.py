@@ -81,12 +81,12 @@ async def run_grid(
     results: list[Results] = [{} for _ in columns]
     evaluator = Evaluator(repository.root, chosen.project, options, count)
 
-    def so_far() -> Report | None:
+    def so_far() -> Report:
         evaluator.add_costs_to(report)
         pairs = zip(columns, results, strict=True)
         whole = [chosen.cut_short(column.evals) | own for column, own in pairs]
         runs = _side_by_side(report, chosen, columns, whole, options)
-        return GridReport(**dict(runs[0]), runs=runs) if any(results) else None
+        return GridReport(**dict(runs[0]), runs=runs)
 
     async with reporting_when_stopped(so_far), evaluator:
         await alternate(evaluator, chosen.runnable, sides, options.repeat, results)

@@ -6,9 +6,7 @@ from contextlib import asynccontextmanager
 
 from evalbot.engine.gate import close
 from evalbot.records.masking import masked_report
-from evalbot.results import Report
-
-INTERRUPTED = "the run was interrupted"
+from evalbot.results import INTERRUPTED, Report
 
 
 class Interrupted(asyncio.CancelledError):
@@ -19,12 +17,14 @@ class Interrupted(asyncio.CancelledError):
 
 
 @asynccontextmanager
-async def reporting_when_stopped(so_far: Callable[[], Report | None]) -> AsyncIterator[None]:
-    """`so_far` gives None where nothing was finished."""
+async def reporting_when_stopped(so_far: Callable[[], Report]) -> AsyncIterator[None]:
     try:
         yield
     except asyncio.CancelledError:
-        if (report := so_far()) is None:
-            raise
-        report.error = INTERRUPTED
+        report = so_far()
+        # One that already has its verdict of failure loses only what would have followed.
+        if report.gate == "failed":
+            report.warnings.append(INTERRUPTED)
+        else:
+            report.error = INTERRUPTED
         raise Interrupted(masked_report(close(report))) from None

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalbot import loading
-from evalbot.commands.interruption import INTERRUPTED, reporting_when_stopped
+from evalbot.commands.interruption import reporting_when_stopped
 from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
 from evalbot.documents.document import Document
@@ -22,7 +22,7 @@ from evalbot.plan.warnings import warnings_about
 from evalbot.records.masking import masked_report
 from evalbot.records.store.runs import Store
 from evalbot.repo.repository import SETTINGS_FILES, Repository
-from evalbot.results import EvalResult, Report
+from evalbot.results import INTERRUPTED, EvalResult, Report
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
@@ -76,10 +76,10 @@ async def run(
         samples: list[tuple[str, Sample]] = []
         evaluator, results = Evaluator(repository.root, chosen.project, options, count), {}
 
-        def so_far() -> Report | None:
+        def so_far() -> Report:
             evaluator.add_costs_to(report)
             chosen.finish(report, chosen.cut_short(chosen.runnable) | results, options)
-            return report if results else None
+            return report
 
         async with reporting_when_stopped(so_far), evaluator:
             await evaluator.run(chosen.runnable, samples if coverage else None, results)

@@ -161,7 +161,10 @@ def headline(report: GridReport) -> Headline:
         for verdict, sentence in sentences.items()
         if verdict in by_verdict
     ]
-    is_in_doubt = "unknown" in by_verdict or any(run.totals.error for run in report.runs)
+    if errors := sum(run.totals.error for run in report.runs):
+        total = sum(len(run.evals) for run in report.runs)
+        told.insert(0, f"Incomplete: {errors:,} of {total:,} results are errors")
+    is_in_doubt = "unknown" in by_verdict or errors
     tones = {_TONES.get(verdict) for verdict in by_verdict}
     tone = tones.pop() if len(tones) == 1 else None
     return Headline("doubtful" if is_in_doubt else tone or "neutral", ". ".join(told))

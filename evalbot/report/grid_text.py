@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evalbot.report import grid, tables
 from evalbot.report.markdown_text import Markdown, cell, prose
 from evalbot.report.text import one_line
-from evalbot.results import GridReport
+from evalbot.results import INTERRUPTED, GridReport
 from evalbot.values import to_text
 from evalbot.wording import shorten
 
@@ -26,12 +26,14 @@ def grid_terminal(report: GridReport) -> str:
     figures = [["", *names]]
     for name, line in grid.figures(report):
         figures.append([name, *(f"{figure.value} {figure.remark}".strip() for figure in line)])
+    # An interrupted run is not stored.
+    page = "`--html FILE`" if INTERRUPTED in (report.error, *report.warnings) else "`evalbot view`"
     return tables.page(
         [*tables.table(cases), grid.counts(found) + more] if found else [],
         tables.table(figures),
         tables.warned(grid.notes(report)),
         [one_line(f"{grid.headline(report).text}."), grid.KEY],
-        ["`evalbot view` shows every output, with its checks and its trace."],
+        [f"{page} shows every output, with its checks and its trace."],
     )
 
 

@@ -33,7 +33,7 @@ def interrupted(repo, model, *arguments, answer=lambda prompt: "ok"):
     over.set()
     assert process.returncode == 130
     assert not list(repo.root.glob(".evalbot/runs/*"))
-    return json.loads(printed) if printed else None
+    return json.loads(printed)
 
 
 def outcomes(report):
@@ -46,8 +46,16 @@ def test_a_run_shows_what_it_had_finished(repo, model):
     assert report["totals"]["tokens"] > 0
 
 
-def test_a_run_that_had_finished_nothing_shows_nothing(repo, model):
-    assert interrupted(write(repo, model, ["slow", "never"]), model, "run") is None
+def test_a_run_that_had_finished_nothing_says_so(repo, model):
+    report = interrupted(write(repo, model, ["slow", "never"]), model, "run")
+    assert (outcomes(report), report["gate"]) == ([CUT, CUT], "error")
+
+
+def test_a_grid_is_called_incomplete(repo, model, tmp_path):
+    comment = tmp_path / "grid.md"
+    write(repo, model, ["slow", "never"])
+    interrupted(repo, model, "run", "--model", "other", "--markdown", comment)
+    assert "Incomplete: 4 of 4 results are errors" in comment.read_text()
 
 
 def test_a_grid_shows_each_column(repo, model, tmp_path):

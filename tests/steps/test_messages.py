@@ -144,4 +144,4 @@ def test_a_template_may_set_a_name_inside_an_if(repo, model, prompt, sent):
     step = {"kind": "llm", "prompt": prompt}
     ran = one_step(repo, step, [{"equals": "ok"}], server=model, inputs={"a": True}).run()
     asked = [request.prompt for request in model.requests]
-    assert (ran.code, asked) == ((0, [sent]) if sent else (1, [])), ran.text
+    assert (ran.code, asked) == ((0, [sent]) if sent else (3, [])), ran.text

@@ -1,5 +1,7 @@
 """Turns an eval and its samples into its line of the report."""
 
+import functools
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -124,10 +126,19 @@ def input_of(case: Case) -> Json:
 
 def _secrets_left_out(given: Json, case: Case, sample: Sample) -> tuple[JsonObject, ...]:
     """An output may repeat one of a long input, or of the workflow's defaults."""
-    inputs = sample.variables.get("inputs", {})
-    defaults = {name: value for name, value in inputs.items() if name not in case.spec.inputs}
-    rest = sample.variables if isinstance(given, str) else defaults
-    return tuple({"password": secret} for secret in secrets_of(rest)) if rest else ()
+    if isinstance(given, str):
+        found = secrets_of(sample.variables)
+    else:
+        inputs = sample.variables.get("inputs", {})
+        defaults = {name: value for name, value in inputs.items() if name not in case.spec.inputs}
+        found = _secrets_of_defaults(to_json(defaults)) if defaults else []
+    return tuple({"password": secret} for secret in found)
+
+
+@functools.lru_cache(maxsize=16)
+def _secrets_of_defaults(written: str) -> list[str]:
+    """Most cases of a workflow have the same, which may be whole files."""
+    return secrets_of(json.loads(written))
 
 
 def _line_at_fault(case: Case, failing: list[CheckResult]) -> int:

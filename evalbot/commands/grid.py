@@ -85,8 +85,7 @@ async def run_grid(
         evaluator.add_costs_to(report)
         pairs = zip(columns, results, strict=True)
         whole = [chosen.cut_short(column.evals) | own for column, own in pairs]
-        runs = _side_by_side(report, chosen, columns, whole, options)
-        return GridReport(**dict(runs[0]), runs=runs)
+        return GridReport.of(_side_by_side(report, chosen, columns, whole, options))
 
     async with reporting_when_stopped(so_far), evaluator:
         await alternate(evaluator, chosen.runnable, sides, options.repeat, results)
@@ -97,7 +96,7 @@ async def run_grid(
         # They are on disk now, and the page of a large dataset needs the room.
         for sample in (sample for result in run.evals for sample in result.replays):
             sample.trace.clear()
-    return GridReport(**dict(runs[0]), runs=runs)
+    return GridReport.of(runs)
 
 
 def _side_by_side(

@@ -14,7 +14,7 @@ from evalbot.plan.paths import first_gap, show
 from evalbot.spec.base import Name, Spec
 from evalbot.spec.checks import Check
 from evalbot.spec.validation import validate
-from evalbot.values import Json, JsonObject, leaves, same, to_json
+from evalbot.values import Json, JsonObject, leaves, same, texts_of, to_json
 from evalbot.wording import shorten
 
 MOST_CHECKS = 12
@@ -105,8 +105,7 @@ def _vet_check(check: Check, source: DraftSource) -> None:
     if re.search(r"\{[{%#]", rubric):
         raise SentBack("a rubric in a draft may not be a template")
     data = [source.fixtures, source.output, [call.answer for call in source.calls]]
-    texts = [value for _, value in leaves(data) if isinstance(value, str)]
-    if rubric and any(_phrases(rubric) & _phrases(text) for text in texts):
+    if rubric and any(_phrases(rubric) & _phrases(text) for text in texts_of(data)):
         raise SentBack("a rubric repeats a passage of the run's data; put it in your own words")
 
 

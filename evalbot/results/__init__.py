@@ -540,6 +540,10 @@ class GridReport(Report):
 
     runs: list[Report] = Field(exclude=True)
 
+    @classmethod
+    def of(cls, runs: list[Report]) -> Self:
+        return cls(**dict(runs[0]), runs=runs)
+
     @property
     def columns(self) -> list[GridColumn]:
         return self.grid.columns if self.grid else []

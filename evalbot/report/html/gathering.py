@@ -33,7 +33,7 @@ def page_of_stored(run: Sampled, history: History) -> str:
         with contextlib.suppress(UsageError):
             found = (history.find(column.run).record for column in record.grid.columns)
             runs = [one for one in found if isinstance(one, Report)]
-            return page_of_report(GridReport(**dict(runs[0]), runs=runs), history.root)
+            return page_of_report(GridReport.of(runs), history.root)
     return page_of_run(run, history.root)
 
 

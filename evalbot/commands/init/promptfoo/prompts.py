@@ -184,7 +184,7 @@ class _Converter:
             if not provider.request:
                 self._as_chat_if_it_gives_one()
         if self.written.file not in (None, *step.values()) and not self.written.program:
-            self.entry.note_copy(str(self.written.file))
+            self.entry.note_copy(self.written.file)
         if provider.system and not provider.request:
             self._add_system(provider.system, provider.system_file)
         if params := params_of(self.entry["config"]):
@@ -243,8 +243,7 @@ class _Converter:
         template = self._template(text)
         if file and template.strip() == self.entry.text_in(file).strip():
             return {f"{key}_file": file}
-        if file:
-            self.entry.note_copy(file)
+        self.entry.note_copy(file)
         is_like_a_path = file_meant(template, self.entry.file, self.entry.source.version)
         return {key: "{% raw %}" + template + "{% endraw %}" if is_like_a_path else template}
 
@@ -290,8 +289,7 @@ class _Converter:
     def _part(self, part: Json) -> Json:
         if isinstance(written := dig(part, "text"), str):
             text, file = self._content(written)
-            if file:
-                self.entry.note_copy(file)
+            self.entry.note_copy(file)
             return self._template(text)
         picture = dig(part, "image_url", "url") or dig(part, "source", "data")
         named = re.fullmatch(r"(?:data:[^,]*,)?\{\{\s*(\w+)\s*\}\}", str(picture))

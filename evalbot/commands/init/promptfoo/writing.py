@@ -8,7 +8,7 @@ from evalbot.commands.init.promptfoo.entry import Entry
 from evalbot.documents.writing import comment, literal, quoted, to_yaml
 from evalbot.privacy.masker import without_keys
 from evalbot.privacy.shapes import MASK, is_placeholder, is_word, keys_in, names_a_secret
-from evalbot.values import Json, KeyPath, digest, in_texts, leaves
+from evalbot.values import Json, KeyPath, digest, in_texts, leaves, texts_of
 
 _SHORTEST_KEY = 8
 _SHORTEST_SHARED = 400
@@ -60,7 +60,7 @@ def masked(value: Json, keys: Collection[str]) -> Json:
 
 def as_file(value: Json, config: str) -> str:
     """A long text that stands in several places is written once, under an anchor."""
-    texts = Counter(v for _, v in leaves(value) if isinstance(v, str) and len(v) > _SHORTEST_SHARED)
+    texts = Counter(text for text in texts_of(value) if len(text) > _SHORTEST_SHARED)
     marks = {text: f"text_{digest(text)[:8]}" for text, count in texts.items() if count > 1}
     written = to_yaml(in_texts(value, lambda text: marks[text] + "\n" if text in marks else text))
     for text, mark in marks.items():

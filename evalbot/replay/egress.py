@@ -68,9 +68,6 @@ class Outside:
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             # aiohttp's own message may hold the URL, and a key in its query.
             raise Unavailable(f"{what} did not answer: {type(error).__name__}") from None
-        # What the app does without the answer depends on how slow the server was today.
-        if request.is_given_up():
-            raise Unavailable(f"{what} answered after the app had stopped waiting")
         if answer is None:
             raise HeldBack("its answer is over 10 MiB")
         # A server may echo the request, and the app must not get hold of the keys.
@@ -83,9 +80,13 @@ class Outside:
             excerpt = shorten(text.encode(errors="replace").decode(), 300)
             raise refusal(response.status, f"{what} answered HTTP {response.status}: {excerpt}")
         kept = {n: response.headers[n] for n in _RESPONSE_HEADERS if n in response.headers}
-        return HttpResponse(
-            response.status, sent.remove_from(kept), text.encode(errors="surrogateescape")
-        )
+
+        def given_up() -> None:
+            # What the app does without the answer depends on how slow the server was today.
+            raise Unavailable(f"{what} answered after the app had stopped waiting")
+
+        answer = text.encode(errors="surrogateescape")
+        return HttpResponse(response.status, sent.remove_from(kept), answer, if_unread=given_up)
 
     def _admit(self, request: HttpRequest, args: JsonObject) -> Address | None:
         """The entry whose keys the request gets, if any."""

@@ -78,7 +78,7 @@ class RunningJob(ABC):
         absent = tuple(self._absent_read)
         seconds = max(0.0, min(self._ran_until, self._returned_at) - self._started_at)
         status, value = outcome.status, outcome.value
-        return JobResult(status, value, error, logs, absent, seconds, self._ran_until)
+        return JobResult(status, value, error, logs, absent, seconds)
 
     def abandon(self) -> None:
         """Stops the job, at any point. `run` still hears the worker out, so it can take another."""

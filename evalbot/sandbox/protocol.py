@@ -101,8 +101,6 @@ class HttpRequest:
     # With names in lower case.
     headers: dict[str, str]
     body: bytes
-    # Whether the client has hung up by now.
-    is_given_up: Callable[[], bool] = lambda: False
 
     @property
     def host(self) -> str:
@@ -129,6 +127,8 @@ class HttpResponse:
     body: bytes
     # The same for every replay, so an import that asked for it need not be done again.
     is_incidental: bool = False
+    # Called if the client hangs up without reading any of this. An exception ends the job.
+    if_unread: Callable[[], None] = lambda: None
 
 
 class AppHost(Protocol):
@@ -149,8 +149,6 @@ class JobResult:
     absent_steps_read: tuple[str, ...] = ()
     # From the start of the code itself: without the queue, a worker's start or an import.
     seconds: float = field(default=0.0, compare=False)
-    # By `time.monotonic`. Calls that the code left open are answered later.
-    ended_at: float = field(default=0.0, compare=False)
     # Of own code.
     footprint: Footprint = field(default_factory=Footprint, compare=False)
     # Of inline code: the numbers of the statements that ran, which in Python are their lines.

@@ -144,7 +144,7 @@ class AppStep(WrittenStep):
         replay.sandbox_seconds += time.perf_counter() - began - result.seconds
         replay.logs += result.logs + (f"evalbot: {gateway.refusal}\n" if gateway.refusal else "")
         replay.tracer.touched(result.footprint)
-        gateway.app_ended(result.ended_at)
+        gateway.app_ended()
         if result.status == "timed_out":
             raise TimedOut(f"it timed out after {job.timeout:g} s")
         try:

@@ -37,6 +37,32 @@ def send(url, method="GET", body=None, headers={}):
 def run(requests):
     return [send(*request) for request in requests]
 """
+HANGS_UP = """
+import select, urllib.request
+
+def run(when, size):
+    class Connection(urllib.request.http.client.HTTPSConnection):
+        def getresponse(self):
+            if when == "after its status":
+                return super().getresponse()
+            if when == "as it comes":
+                select.select([self.sock], [], [])
+            raise TimeoutError
+
+    class Handler(urllib.request.HTTPSHandler):
+        def https_open(self, request):
+            return self.do_open(Connection, request)
+
+    try:
+        urllib.request.build_opener(Handler).open(f"https://api.shop.example/{size:05}").close()
+    except TimeoutError:
+        select.select([], [], [], 0.2)
+"""
+THROUGH_NODE = """
+import { execFileSync } from "node:child_process";
+export const run = ({ when, size }) =>
+  void execFileSync("python3", ["-c", `import ask; ask.run("${when}", ${size})`]);
+"""
 
 
 @pytest.fixture
@@ -87,6 +113,25 @@ def test_an_answer_that_the_app_did_not_wait_for_is_an_error(shop, outside):
     shop.repo.write({"ask.py": f"import urllib.request as r; r.urlopen('{url}', timeout=0.5)"})
     shop.command("python3 ask.py || echo sold out")
     assert "after the app had stopped waiting" in shop.ends("error")
+
+
+@pytest.mark.parametrize("runtime", ["python", "node"])
+def test_an_answer_counts_only_if_the_app_read_some_of_it(app, outside, runtime):
+    outside.respond = lambda seen: time.sleep(0.1) or (200, {}, b"x" * int(seen.url[-5:]))
+    connected(app, outside).repo.write({"ask.py": HANGS_UP})
+    if runtime == "python":
+        app.step(kind="python", call="ask:run")
+    else:
+        app.javascript(THROUGH_NODE)
+    ways = {
+        ("before it comes", 10): "error",
+        ("before it comes", 50000): "error",
+        ("as it comes", 10): "error",
+        ("after its status", 10): "passed",
+        ("after its status", 50000): "passed",
+    }
+    results = app.results(*({"inputs": {"when": when, "size": size}} for when, size in ways))
+    assert dict(zip(ways, (result["outcome"] for result in results), strict=True)) == ways
 
 
 def test_a_redirect_has_to_be_in_egress_too(shop, outside):

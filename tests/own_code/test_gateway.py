@@ -126,6 +126,22 @@ def test_a_call_made_on_import_belongs_to_each_replay(client, model):
     ]
 
 
+@pytest.mark.parametrize("works_on_for", [0, 0.6])
+def test_a_reply_that_the_app_gave_up_on_is_an_error(client, model, works_on_for):
+    model.respond = Say("late", delay=0.4)
+    source = f"""
+        import client, contextlib, socket, time
+        def run():
+            socket.setdefaulttimeout(0.1)
+            with contextlib.suppress(TimeoutError):
+                return client.ask()
+            time.sleep({works_on_for})
+            return "a fallback"
+    """
+    reason = client.python(source).ends("error", expect=[{"equals": "late"}])
+    assert "the app gave up waiting for `test`" in reason
+
+
 def test_waiting_for_a_model_does_not_count_as_time(client, model):
     model.respond = Say("late", delay=1.2)
     assert client.step(kind="python", call="client:ask", timeout=1).output() == "late"

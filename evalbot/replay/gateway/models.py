@@ -1,8 +1,6 @@
 """Relays an app's model calls."""
 
-import time
 from collections import Counter
-from typing import NamedTuple
 
 from evalbot.models.call import Rejected
 from evalbot.models.forwarding import AppRequest, recognise
@@ -16,12 +14,6 @@ from evalbot.wording import shorten
 _APPS_OWN_FAULTS = (400, 404, 413, 422)
 
 
-class _Reply(NamedTuple):
-    model: str
-    came_at: float
-    answers_before: int
-
-
 class ModelRoute:
     def __init__(self, replay: Replay, tools: AppTools) -> None:
         # Why the latest model call that was turned down was.
@@ -30,13 +22,6 @@ class ModelRoute:
         self._faults = replay.tracer.model_faults
         self._tools = tools
         self._made: Counter[str] = Counter()
-        self._replies: list[_Reply] = []
-
-    def app_ended(self, at: float) -> None:
-        """A reply that came later is one that the app gave up waiting for."""
-        for late in (reply for reply in self._replies if reply.came_at > at):
-            self._faults.answers -= 1
-            self._faults.failed(f"the app gave up waiting for `{late.model}`", late.answers_before)
 
     async def serve(self, request: HttpRequest) -> HttpResponse | None:
         """None if it is no model call."""
@@ -72,9 +57,14 @@ class ModelRoute:
             why = f"`{model.model}`: {rejection}"
             faults.failed(why, answers, is_gone=rejection.status == 404)
             return self._refuse(rejection.status, str(rejection), rejection.body)
-        self._replies.append(_Reply(model.model, time.monotonic(), answers))
         self._tools.after_reply(reply.tool_requests)
-        return HttpResponse(200, {"content-type": reply.content_type}, reply.body)
+
+        def given_up() -> None:
+            faults.answers -= 1
+            faults.failed(f"the app gave up waiting for `{model.model}`", answers)
+
+        headers = {"content-type": reply.content_type}
+        return HttpResponse(200, headers, reply.body, if_unread=given_up)
 
     def _refuse(self, status: int, reason: str, body: Json = None) -> HttpResponse:
         self.refusal = reason

@@ -45,8 +45,7 @@ class Gateway:
         """Why the latest model call that was turned down was."""
         return self._models.refusal
 
-    def app_ended(self, at: float) -> None:
-        self._models.app_ended(at)
+    def app_ended(self) -> None:
         self._replay.logs += "".join(f"evalbot: {shorten(note, 300)}\n" for note in self._notes)
         # Whatever the language or the protocol, a connection starts with looking up its host.
         if missed := self._looked_up - self._reached:

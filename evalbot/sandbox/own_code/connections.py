@@ -32,6 +32,8 @@ class Job(Protocol):
 
     def overflow(self) -> None: ...
 
+    def unread(self, response: HttpResponse) -> None: ...
+
 
 class Connection(asyncio.Transport):
     """One connection of the app's, as the transport of aiohttp's server.
@@ -57,6 +59,10 @@ class Connection(asyncio.Transport):
         self._http.connection_made(self)
         self._answer: asyncio.Task[HttpResponse | None] | None = None
         self._ending: asyncio.Task[None] | None = None
+        self._sent = 0
+        # The latest response, after how many bytes it starts, and how many the client took in all.
+        self._response: tuple[HttpResponse, int] | None = None
+        self._taken: int | None = None
 
     def receive(self, data: bytes) -> None:
         if self._head is not None:
@@ -72,10 +78,21 @@ class Connection(asyncio.Transport):
         """The client will send no more, and may still wait for its answer."""
         self._ending = self._ending or asyncio.create_task(self._close_when_answered())
 
+    def gone(self, taken: int) -> None:
+        """The connection is over, and the client read no more than this many bytes."""
+        self._taken = taken
+        self._report_unread()
+
     async def shut(self) -> None:
         """The app is gone. A request that it sent without waiting still counts."""
         await _let_aiohttp_read()
         self.close()
+
+    def _report_unread(self) -> None:
+        if self._response and self._taken is not None:
+            (response, start), self._response = self._response, None
+            if self._taken <= start:
+                self._job.unread(response)
 
     async def _close_when_answered(self) -> None:
         await _let_aiohttp_read()
@@ -146,22 +163,20 @@ class Connection(asyncio.Transport):
                 self._job.overflow()
                 return web.Response(status=413)
         headers = {name.lower(): ", ".join(sent.headers.getall(name)) for name in sent.headers}
-        request = HttpRequest(sent.method, *address, headers, bytes(body), self._has_hung_up)
-        self._answer = self._job.ask(request)
+        self._answer = self._job.ask(HttpRequest(sent.method, *address, headers, bytes(body)))
         answer = await self._answer
         if not (answer and answer.is_incidental):
             self._job.tell("counted")
         if answer is None:
             self.close()
             return web.Response()
+        self._response = answer, self._sent
+        self._report_unread()
         response = web.Response(status=answer.status, headers=answer.headers, body=answer.body)
         if answer.is_incidental:
             # An import that kept the connection could not be reused.
             response.force_close()
         return response
-
-    def _has_hung_up(self) -> bool:
-        return self._is_closed or self._ending is not None
 
     def _address(self, sent: web.BaseRequest) -> tuple[str, str] | None:
         """The request's origin and path; None for a stranger's."""
@@ -186,15 +201,13 @@ class Connection(asyncio.Transport):
 
     def _send(self, data: bytes) -> None:
         if data and not self._is_closed:
+            self._sent += len(data)
             self._job.tell("data", [self._number, base64.b64encode(data).decode()])
 
     def close(self) -> None:
+        """Without TLS's closing alert, which clients leave unread: see `gone`."""
         if self._is_closed:
             return
-        if self._tls:
-            with suppress(ssl.SSLError):
-                self._tls.unwrap()
-            self._send(self._outgoing.read())
         self._is_closed = True
         self._job.tell("close", self._number)
         asyncio.get_running_loop().call_soon(self._http.connection_lost, None)

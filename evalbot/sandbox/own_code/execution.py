@@ -80,6 +80,12 @@ class AppExecution(RunningJob):
     def report(self, topic: str, message: JsonObject) -> None:
         self.ask(HttpRequest("POST", "", f"/evalbot/{topic}", {}, to_json(message).encode()))
 
+    def unread(self, response: HttpResponse) -> None:
+        try:
+            response.if_unread()
+        except CannotEvaluate as error:
+            self._stop(error)
+
     async def _listen(self) -> JsonObject | None:
         try:
             return await super()._listen()
@@ -100,6 +106,8 @@ class AppExecution(RunningJob):
                     return False
             case "close", int(number) if number in self._connections:
                 self._connections[number].end()
+            case "gone", [int(number), int(taken)] if number in self._connections:
+                self._connections[number].gone(taken)
             case "lookup", str(name):
                 self.report("lookup", {"host": name})
             case "loading", _ if not self._taken:

@@ -5,30 +5,51 @@ const { once } = require("events");
 
 // A record of the name that was asked for: type A, class IN, for a minute, 127.0.0.1.
 const LOOPBACK_RECORD = Buffer.from("c00c000100010000003c00047f000001", "hex");
+// A client's first read takes this many bytes, if there are as many.
+const ONE_READ = 4096;
 const connections = new Map();
 let gatewayPort;
 let lastConnection = 0;
 
 function accept(client) {
+  // How many bytes the client may have read, and how many of them the last write gave it.
+  const connection = { client, taken: 0, last: 0 };
+  // A client that hangs up on unread bytes resets the connection.
+  client.once("error", ({ code }) => {
+    if (code === "EPIPE" || connection.last <= ONE_READ) connection.taken -= connection.last;
+  });
   client.on("error", () => {});
   if (!replay) return client.destroy();
   const number = ++lastConnection;
   const tell = (kind, body) => connections.has(number) && send(kind, body);
-  connections.set(number, client);
+  connections.set(number, connection);
   tell("open", [number, gatewayPort]);
-  client.on("data", (data) => tell("data", [number, data.toString("base64")]));
+  client.on("data", (data) => client.writableEnded || tell("data", [number, data.toString("base64")]));
   client.on("end", () => tell("close", number));
-  client.on("close", () => connections.delete(number));
+  client.on("close", () => drop(number));
 }
 
 function carry(kind, body) {
-  if (kind === "data") connections.get(body[0])?.write(Buffer.from(body[1], "base64"));
-  else connections.get(body)?.end();
+  const connection = connections.get(kind === "data" ? body[0] : body);
+  if (!connection?.client.writable) return;
+  if (kind === "close") return connection.client.end();
+  const data = Buffer.from(body[1], "base64");
+  connection.last = connection.client.readableEnded ? 0 : data.length;
+  connection.taken += connection.last;
+  connection.client.write(data);
+  // Only the next write shows that the client had hung up a moment before.
+  connection.client.write("");
+}
+
+function drop(number) {
+  const connection = connections.get(number);
+  if (!connections.delete(number)) return;
+  connection.client.destroy();
+  send("gone", [number, connection.taken]);
 }
 
 function dropConnections() {
-  for (const client of connections.values()) client.destroy();
-  connections.clear();
+  for (const number of connections.keys()) drop(number);
 }
 
 async function listenOn(port) {

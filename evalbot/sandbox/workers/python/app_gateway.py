@@ -15,6 +15,8 @@ from .link import encode, write_all
 _writing = threading.Lock()
 # A record of the name that was asked for: type A, class IN, for a minute, 127.0.0.1.
 _LOOPBACK_RECORD = bytes.fromhex("c00c000100010000003c00047f000001")
+# A client's first read takes this many bytes, if there are as many.
+_ONE_READ = 4096
 
 
 def relay(line: bytes) -> None:
@@ -31,6 +33,42 @@ class _Connection:
         self.number, self.client = number, client
         self.unsent = bytearray()
         self.is_reading, self.is_ending = True, False
+        # How many bytes the client may have read, and how many of them the last write gave it.
+        self.taken = self._last = 0
+
+    def read(self) -> bytes:
+        try:
+            return self.client.recv(2**16)
+        except ConnectionError as error:
+            self._take_back(error)
+            return b""
+
+    def write(self) -> None:
+        try:
+            if self.unsent:
+                sent = self.client.send(self.unsent)
+                del self.unsent[:sent]
+                self._last = sent if self.is_reading else 0
+                self.taken += self._last
+                # Only the next write shows that the client had hung up a moment before.
+                self.client.send(b"")
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            self._take_back(error)
+            self.unsent.clear()
+
+    def close(self) -> None:
+        # Where its hanging up crossed a write, the reset follows the end of its input.
+        if code := self.client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            self._take_back(OSError(code, ""))
+        self.client.close()
+
+    def _take_back(self, error: OSError) -> None:
+        """A client that hangs up on unread bytes resets the connection."""
+        if isinstance(error, BrokenPipeError) or self._last <= _ONE_READ:
+            self.taken -= self._last
+        self._last = 0
 
 
 class Listeners:
@@ -77,6 +115,8 @@ class Listeners:
             return
         number, data = body if kind == b"data" else (body, "")
         with self._lock:
+            # The client may have hung up unnoticed.
+            self._act_on(self._selector.select(0))
             if connection := self._connections.get(number):
                 connection.unsent += a2b_base64(data)
                 connection.is_ending |= kind == b"close"
@@ -120,13 +160,10 @@ class Listeners:
         if connection.number not in self._connections:
             return
         with suppress(BlockingIOError):
-            try:
-                data = connection.client.recv(2**16)
-            except ConnectionError:
-                data = b""
-            if data:
+            data = connection.read()
+            if data and not connection.is_ending:
                 send("data", [connection.number, b2a_base64(data, newline=False).decode()])
-            elif connection.is_reading:
+            elif not data and connection.is_reading:
                 connection.is_reading = False
                 send("close", connection.number)
         self._flush(connection)
@@ -134,14 +171,13 @@ class Listeners:
     def _flush(self, connection: _Connection) -> None:
         """Sends what the client will take, and waits for whatever is left to do."""
         client, unsent = connection.client, connection.unsent
-        try:
-            del unsent[: client.send(unsent) if unsent else 0]
-        except BlockingIOError:
-            pass
-        except OSError:
-            unsent.clear()
+        connection.write()
         if connection.is_ending and not unsent:
-            return self._drop(connection)
+            if not connection.is_reading:
+                return self._drop(connection)
+            # The connection stays, to show how the client hangs up.
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_WR)
         with suppress(KeyError):
             self._selector.unregister(client)
         events = selectors.EVENT_WRITE if unsent else 0
@@ -154,7 +190,8 @@ class Listeners:
         del self._connections[connection.number]
         with suppress(KeyError):
             self._selector.unregister(connection.client)
-        connection.client.close()
+        connection.close()
+        send("gone", [connection.number, connection.taken])
 
     def _resolve(self, names: socket.socket) -> None:
         """Answers a DNS query: every name has the address 127.0.0.1, and no other record."""

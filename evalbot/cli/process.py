@@ -15,7 +15,6 @@ from typing import Any, NoReturn, TypeVar
 
 from evalbot.errors import CannotEvaluate, EvalbotError, UsageError
 from evalbot.limits import WATCH
-from evalbot.models import http
 from evalbot.privacy.known import KNOWN
 from evalbot.privacy.masker import masked_answer
 from evalbot.privacy.streams import masking_streams
@@ -47,7 +46,6 @@ def prepare() -> None:
     gc.set_threshold(200_000)
     # Before any other, so that it runs after them, and after all threads have ended.
     atexit.register(_skip_teardown)
-    http.around_import = _no_certificates
 
 
 def work_in(folder: Path | None) -> None:
@@ -172,20 +170,6 @@ def _for_the_caller(error: Exception) -> Exception:
             return kind(masked_answer(str(error)))
     trace = masked_answer("".join(traceback.format_exception(error)))
     return RuntimeError(f"this is a bug in evalbot, not a result; please report it\n{trace}")
-
-
-@contextlib.contextmanager
-def _no_certificates() -> Iterator[None]:
-    """Importing aiohttp parses the system's bundle twice, for contexts that evalbot never uses."""
-    named = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        yield
-    finally:
-        if named is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = named
 
 
 def _has_signals() -> bool:

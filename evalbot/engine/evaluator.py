@@ -82,7 +82,7 @@ class Evaluator:
         self._stack.callback(self.options.progress.stop)
         await self._stack.enter_async_context(self.models)
         await self._stack.enter_async_context(self.assistant)
-        self._stack.push_async_callback(self.services.http.close)
+        self._stack.callback(self.services.http.close)
         self._stack.callback(self._book.close)
         self._stack.callback(self.footprints.keep, self.warnings.append)
         return self

@@ -106,7 +106,7 @@ class Models:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._relay.close()
+        self._relay.close()
 
     def account(self) -> Account:
         """One eval's budget, for all of its samples, sides and judges."""

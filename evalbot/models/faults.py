@@ -9,7 +9,7 @@ from typing import Literal
 
 from evalbot.models.call import NoAnswer, Unfinished
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.http import REPLY_SECONDS
+from evalbot.models.http import NoResponse
 from evalbot.models.wire import events
 from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import gist
@@ -106,29 +106,21 @@ def _error_in(reply: Json) -> JsonObject:
     return {}
 
 
-def of_connection(endpoint: Endpoint, error: Exception) -> Fault:
-    """The fault for a failed connection.
-
-    Some of aiohttp's messages quote the proxy's address, password and all; those stay out.
-    """
-    import aiohttp
-
+def of_connection(endpoint: Endpoint, error: NoResponse) -> Fault:
     host = endpoint.host
-    if isinstance(error, aiohttp.ClientSSLError):
-        advice = "SSL_CERT_FILE can name a private authority"
-        return Fault(f"no secure connection to {host} ({advice}): {error}", "outage")
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return Fault(f"cannot reach {host}: {error}", "passing", unreachable=True)
-    if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return Fault(f"cannot reach {host}: the connection timed out", "passing", unreachable=True)
-    if isinstance(error, TimeoutError):
-        return Fault(f"{host} sent no reply in {REPLY_SECONDS} s", "outage")
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return Fault(f"the proxy answered HTTP {error.status} when asked for {host}", "passing")
-    if isinstance(error, ValueError | aiohttp.NonHttpUrlClientError):
-        advice = "check the model's `base_url` and `headers`, and any proxy's address"
-        return Fault(f"cannot make a request to {host}: {advice}", "rejected")
-    return Fault(f"the connection to {host} broke ({type(error).__name__})", "passing", True)
+    match error.kind:
+        case "insecure":
+            advice = "SSL_CERT_FILE can name a private authority"
+            return Fault(f"no secure connection to {host} ({advice}): {error}", "outage")
+        case "unreachable":
+            return Fault(f"cannot reach {host}: {error}", "passing", unreachable=True)
+        case "slow":
+            return Fault(f"{host} sent {error}", "outage")
+        case "invalid":
+            advice = "check the model's `base_url` and `headers`, and any proxy's address"
+            return Fault(f"cannot make a request to {host}: {advice}", "rejected")
+        case "broken":
+            return Fault(f"the connection to {host} broke", "passing", overload=True)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

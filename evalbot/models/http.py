@@ -1,121 +1,180 @@
 """Outgoing HTTP, through the proxies and certificates that the environment names."""
 
-import socket
-from collections.abc import Callable, Mapping
-from contextlib import (
-    AbstractAsyncContextManager,
-    AbstractContextManager,
-    nullcontext,
-)
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec import Struct
+
+from evalbot import __version__
 from evalbot.errors import CannotEvaluate
 
 if TYPE_CHECKING:
-    from ssl import SSLContext
-
-    from aiohttp import ClientResponse, ClientSession
+    from wreq import CertStore, Client
+    from yarl import URL
 
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 600
 # As in Anthropic's SDK: some networks drop a connection that is silent for a few minutes.
 KEEPALIVE_SECONDS = 60
+IDLE_SECONDS = 15
 _CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# BoringSSL's own choice is a browser's, without P-521 and Ed25519, which private servers may have.
+_CURVES = "X25519:P-256:P-384:P-521"
+_SIGNATURES = (
+    "ecdsa_secp256r1_sha256:ecdsa_secp384r1_sha384:ecdsa_secp521r1_sha512:ed25519"
+    ":rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512"
+    ":rsa_pkcs1_sha256:rsa_pkcs1_sha384:rsa_pkcs1_sha512"
+)
 
-# evalbot's own process replaces this, to import aiohttp more quickly.
-around_import: Callable[[], AbstractContextManager[None]] = nullcontext
+
+class Response(Struct, frozen=True):
+    status: int
+    # With names in lower case.
+    headers: Mapping[str, str]
+    # None for one that is too long, of which no more was read.
+    body: bytes | None
+
+    @property
+    def text(self) -> str | None:
+        return None if self.body is None else self.body.decode(errors="replace")
+
+
+class NoResponse(Exception):
+    """Its message has no address in it, since a URL's query or a proxy's may hold a secret."""
+
+    def __init__(
+        self, kind: Literal["invalid", "unreachable", "insecure", "slow", "broken"], cause: str
+    ) -> None:
+        super().__init__(cause)
+        self.kind = kind
 
 
 class HttpClient:
-    """Makes HTTP requests.
-
-    aiohttp's own `trust_env` is left off, because it would also send what ~/.netrc holds.
-    """
-
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._session: ClientSession | None = None
+        # By whether they have certificates, which are slow to load.
+        self._clients: dict[bool, Client] = {}
         self._proxies = {
             scheme: value
             for scheme in ("http", "https", "no")
             if (value := environ.get(f"{scheme}_proxy") or environ.get(f"{scheme.upper()}_PROXY"))
         }
 
-    def open(self) -> "ClientSession":
-        if self._session is None:
-            with around_import():
-                import aiohttp
+    def prepare(self, url: str) -> None:
+        """Does now what would slow down the first request to that address."""
+        self._client(url.lower().startswith("https:"))
 
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(total=REPLY_SECONDS, sock_connect=CONNECT_SECONDS),
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        most_bytes: int,
+        headers: Mapping[str, str] | None = None,
+        query: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        seconds: float = REPLY_SECONDS,
+    ) -> Response:
+        """Follows no redirect, and keeps no cookie. Raises `NoResponse`."""
+        import wreq
+        from yarl import URL
+
+        options: dict[str, Any] = {"headers": headers, "timeout": timedelta(seconds=seconds)}
+        try:
+            # Left to wreq, a backslash would be a slash, and could lead to another host or path.
+            address = URL(url).extend_query(query) if query else URL(url)
+            if proxy := self._proxy(address):
+                options["proxy"] = wreq.Proxy.all(proxy)
+            client = self._client("https" in (address.scheme, proxy.lower().partition(":")[0]))
+            if body or method in ("POST", "PUT", "PATCH"):
+                options["headers"] = {**(headers or {}), "content-length": str(len(body or b""))}
+                options["body"] = body
+            async with client.request(getattr(wreq.Method, method), str(address), **options) as got:
+                received = bytearray()
+                async for chunk in got.stream():
+                    received += chunk if isinstance(chunk, memoryview) else b""
+                    if len(received) > most_bytes:
+                        break
+                fields = {str(n, "ascii"): str(v, "utf-8", "replace") for n, v in got.headers}
+                whole = bytes(received) if len(received) <= most_bytes else None
+                return Response(got.status.as_int(), fields, whole)
+        except (ValueError, RuntimeError, wreq.BuilderError):
+            raise NoResponse("invalid", "its address or a header is not valid") from None
+        except wreq.TimeoutError:
+            raise NoResponse("slow", f"no reply in {seconds:g} s") from None
+        except (wreq.ConnectionError, wreq.ProxyConnectionError, wreq.TlsError) as error:
+            raise _not_connected(error, isinstance(error, wreq.ProxyConnectionError)) from None
+        except tuple(getattr(wreq, name) for name in wreq.exceptions.__all__):
+            # They have no base class of their own.
+            raise NoResponse("broken", "the connection broke") from None
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()
+
+    def _client(self, is_secure: bool) -> "Client":
+        if is_secure not in self._clients:
+            import wreq
+
+            self._clients[is_secure] = wreq.Client(
+                # The shared runtime would have no threads after a fork.
+                runtime=wreq.Runtime(workers=1),
+                user_agent=f"evalbot/{__version__}",
+                headers={"accept": "*/*"},
+                no_proxy=True,
+                dns_options=wreq.DnsOptions(system_dns=True),
+                connect_timeout=timedelta(seconds=CONNECT_SECONDS),
+                tcp_keepalive=timedelta(seconds=KEEPALIVE_SECONDS),
+                tcp_keepalive_interval=timedelta(seconds=KEEPALIVE_SECONDS),
+                pool_idle_timeout=timedelta(seconds=IDLE_SECONDS),
+                tls_verify=self._certificates() if is_secure else wreq.CertStore(),
+                tls_options=wreq.TlsOptions(curves_list=_CURVES, sigalgs_list=_SIGNATURES),
+                http1_only=True,
+                http1_options=wreq.Http1Options(
+                    allow_spaces_after_header_name_in_responses=True,
+                    allow_obsolete_multiline_headers_in_responses=True,
+                ),
             )
-        return self._session
+        return self._clients[is_secure]
 
-    def request(
-        self, method: str, url: str, **options: Any
-    ) -> AbstractAsyncContextManager["ClientResponse"]:
-        """Takes aiohttp's options. Redirects are not followed unless they say so."""
-        parts = urlsplit(url)
-        options.setdefault("allow_redirects", False)
-        if proxy := self._proxy(parts.scheme, parts.netloc):
-            options.setdefault("proxy", proxy)
-        if parts.scheme == "https" or (proxy or "").lower().startswith("https:"):
-            options.setdefault("ssl", self._certificates)
-        return self.open().request(method, url, **options)
-
-    async def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            await session.close()
-
-    def _proxy(self, scheme: str, host: str) -> str | None:
-        if not (proxy := self._proxies.get(scheme)):
-            return None
+    def _proxy(self, url: "URL") -> str:
+        if not (proxy := self._proxies.get(url.scheme)):
+            return ""
         from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-        if proxy_bypass_environment(host, self._proxies):
-            return None
+        if proxy_bypass_environment(url.host_port_subcomponent or "", self._proxies):
+            return ""
         return proxy if "://" in proxy else f"http://{proxy}"
 
-    @cached_property
-    def _certificates(self) -> "SSLContext":
+    def _certificates(self) -> "CertStore":
+        """Those that Python trusts, and those of the bundles."""
         import ssl
 
-        bundles = {path: name for name in _CA_BUNDLES if (path := self._environ.get(name))}
-        context = ssl.create_default_context()
-        for path, name in bundles.items():
-            try:
-                context.load_verify_locations(path)
-            except OSError as error:
-                raise CannotEvaluate(f"{name} names no readable certificates: {error}") from None
-        return context
+        from wreq import CertStore
+
+        context, named = ssl.create_default_context(), []
+        for name in _CA_BUNDLES:
+            if path := self._environ.get(name):
+                try:
+                    context.load_verify_locations(path)
+                    with open(path, encoding="latin-1") as bundle:
+                        # The context lists only authorities, and not a server's own certificate.
+                        named += re.findall(r"(?s)-+BEGIN CERT.*?END CERTIFICATE-+", bundle.read())
+                except OSError as error:
+                    message = f"{name} names no readable certificates: {error}"
+                    raise CannotEvaluate(message) from None
+        return CertStore(context.get_ca_certs(binary_form=True), named, default_paths=True)
 
 
-async def bytes_within(response: "ClientResponse", most_bytes: int) -> bytes | None:
-    """A response's body; None for a longer body, of which no more is read."""
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > most_bytes:
-            return None
-    return bytes(body)
-
-
-async def text_within(response: "ClientResponse", most_bytes: int) -> str | None:
-    body = await bytes_within(response, most_bytes)
-    return None if body is None else body.decode(errors="replace")
-
-
-def _kept_alive(address: tuple[Any, ...]) -> socket.socket:
-    """A socket that sends probes, since nothing else is sent while a model thinks."""
-    made = socket.socket(*address[:3])
-    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
-    # macOS has TCP_KEEPALIVE for TCP_KEEPIDLE.
-    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
-        if hasattr(socket, name):
-            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEPALIVE_SECONDS)
-    return made
+def _not_connected(error: Exception, to_proxy: bool) -> NoResponse:
+    """wreq's message is a dump of nested errors, and nothing else tells TLS's faults apart."""
+    source = str(error).partition(" source: ")[2]
+    words = re.findall(r'\b(?:message|error|reason): "([^"]+)"', source)
+    cause = words[0].replace("_", " ").lower() if words else "no connection"
+    if re.search(r"\bcode: (SSL|SYSCALL)\b", source):
+        return NoResponse("insecure" if "Ssl(" in source else "unreachable", cause)
+    if "ProxyAuthRequired" in source:
+        return NoResponse("unreachable", "the proxy wants a password (HTTP 407)")
+    return NoResponse("unreachable", f"{cause}, at the proxy" if to_proxy else cause)

@@ -67,8 +67,8 @@ class Relay:
         self._endpoints: dict[object, Endpoint] = {}
         self._routes: dict[object, Route] = {}
 
-    async def close(self) -> None:
-        await self._transport.http.close()
+    def close(self) -> None:
+        self._transport.http.close()
 
     async def exchange(self, call: ModelCall[T], caller: Caller) -> T:
         route = self._route(call.model)
@@ -160,7 +160,8 @@ class Relay:
         self, call: ModelCall[T], caller: Caller, route: Route, tariff: Tariff | None
     ) -> _Answered[T]:
         endpoint = route.endpoint
-        self._transport.http.open()  # The first time, this is slow, and not the model's doing.
+        # The first time, this is slow, and not the model's doing.
+        self._transport.http.prepare(endpoint.url(call.path))
         shares = await caller.account.reserve(
             lambda: route.history.forecast(call.guessed_input, call.output_cap), tariff
         )

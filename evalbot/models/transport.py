@@ -8,7 +8,7 @@ from evalbot.json_text import parse_json
 from evalbot.models import faults
 from evalbot.models.call import ModelCall
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.http import HttpClient, bytes_within
+from evalbot.models.http import HttpClient, NoResponse
 from evalbot.models.wire import events
 from evalbot.privacy.masker import masked
 from evalbot.values import Json
@@ -23,19 +23,18 @@ class Transport:
 
     async def post(self, endpoint: Endpoint, call: ModelCall[Any]) -> Json:
         """The reply, in a form that can be stored. Raises a Fault."""
-        from aiohttp import ClientError
-
         url, headers = endpoint.url(call.path, call.query), endpoint.headers(call)
         try:
-            async with self.http.request("POST", url, data=call.data, headers=headers) as response:
-                if (data := await bytes_within(response, LARGEST_REPLY_MIB * 2**20)) is None:
-                    message = f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB"
-                    raise faults.Fault(message, "outage")
-        except (ClientError, OSError, ValueError) as error:
+            response = await self.http.request(
+                "POST", url, headers=headers, body=call.data, most_bytes=LARGEST_REPLY_MIB * 2**20
+            )
+        except NoResponse as error:
             fault = faults.of_connection(endpoint, error)
             fault.message = masked(fault.message)
             raise fault from None
-        body = _decoded(data, response.headers.get("content-type", ""), call.is_turn)
+        if response.body is None:
+            raise faults.Fault(f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB", "outage")
+        body = _decoded(response.body, response.headers.get("content-type", ""), call.is_turn)
         if not 200 <= response.status < 300:
             raise faults.of_response(endpoint, response.status, response.headers, masked(body))
         return body

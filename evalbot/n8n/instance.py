@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from evalbot.errors import CannotEvaluate, Unavailable, UsageError
 from evalbot.json_text import parse_json
 from evalbot.limits import LARGEST_RECORDS_MIB
-from evalbot.models.http import HttpClient, text_within
+from evalbot.models.http import HttpClient, NoResponse
 from evalbot.n8n.node import entries
 from evalbot.privacy.known import KNOWN
 from evalbot.values import Json, JsonObject, dig
@@ -40,22 +40,21 @@ class Instance:
             query["cursor"] = cursor
 
     async def aclose(self) -> None:
-        await self._http.close()
+        self._http.close()
 
     async def _page(self, query: dict[str, str]) -> Json:
-        import aiohttp
-
         url, headers = f"{self.address}/api/v1/executions", {"X-N8N-API-KEY": self._key}
         try:
-            async with self._http.request("GET", url, params=query, headers=headers) as response:
-                text = await text_within(response, LARGEST_RECORDS_MIB * 2**20)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unavailable(f"{url} did not answer: {type(error).__name__}") from None
+            response = await self._http.request(
+                "GET", url, query=query, headers=headers, most_bytes=LARGEST_RECORDS_MIB * 2**20
+            )
+        except NoResponse as error:
+            raise Unavailable(f"{url} did not answer: {error}") from None
         if response.status in (401, 403):
             raise UsageError(f"{url} refuses {KEY_VARIABLE}; it needs the scope `execution:list`")
         if response.status >= 500 or response.status == 429:
             raise Unavailable(f"{url} answered HTTP {response.status}")
-        if text is None:
+        if (text := response.text) is None:
             raise CannotEvaluate(f"a page of {url} is larger than {LARGEST_RECORDS_MIB} MiB")
         try:
             page = parse_json(text)

@@ -6,7 +6,7 @@ from urllib.parse import unquote_plus, urlencode
 
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, StepFailed, Unavailable
-from evalbot.models.http import HttpClient, bytes_within
+from evalbot.models.http import HttpClient, NoResponse
 from evalbot.privacy.known import Secrets
 from evalbot.privacy.masker import masked
 from evalbot.replay.live_tools import (
@@ -48,8 +48,6 @@ class Outside:
 
     async def deliver(self, request: HttpRequest, args: JsonObject) -> HttpResponse:
         """`args` are the request's, as a call's. A redirect is the app's to follow."""
-        import aiohttp
-
         environment = Environment(self.environ)
         address = self._admit(request, args)
         added = _filled_in(address, environment)
@@ -58,17 +56,19 @@ class Outside:
         body = request.body
         if added["json"] and isinstance(request.data, dict):
             body = to_json(request.data | added["json"]).encode(errors="replace")
-        url = _url_with(added["query"], request)
-        timeout, what = aiohttp.ClientTimeout(total=SECONDS), f"`{shorten(request.url, 200)}`"
+        url, what = _url_with(added["query"], request), f"`{shorten(request.url, 200)}`"
         try:
-            async with self.http.request(
-                request.method, url, headers=headers, data=body or None, timeout=timeout
-            ) as response:
-                answer = await bytes_within(response, LARGEST_ANSWER)
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            # aiohttp's own message may hold the URL, and a key in its query.
-            raise Unavailable(f"{what} did not answer: {type(error).__name__}") from None
-        if answer is None:
+            response = await self.http.request(
+                request.method,
+                url,
+                headers=headers,
+                body=body,
+                seconds=SECONDS,
+                most_bytes=LARGEST_ANSWER,
+            )
+        except NoResponse as error:
+            raise Unavailable(f"{what} did not answer: {error}") from None
+        if (answer := response.body) is None:
             raise HeldBack("its answer is over 10 MiB")
         # A server may echo the request, and the app must not get hold of the keys.
         sent = Secrets()

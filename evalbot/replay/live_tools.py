@@ -9,7 +9,7 @@ from msgspec import Struct
 from evalbot import templates
 from evalbot.errors import CannotEvaluate, NeedsStub, StepFailed, Unavailable
 from evalbot.json_text import TooDeep, parse_json
-from evalbot.models.http import HttpClient, text_within
+from evalbot.models.http import HttpClient, NoResponse
 from evalbot.privacy.known import KNOWN, Secrets
 from evalbot.privacy.masker import learn_from, masked
 from evalbot.privacy.shapes import is_secret, is_word
@@ -18,12 +18,13 @@ from evalbot.spec.credentials import written_in
 from evalbot.spec.egress import Address, names_its_host
 from evalbot.spec.settings import Http
 from evalbot.templates.isolation import trusted_templates
-from evalbot.values import Json, JsonObject, to_text
+from evalbot.values import Json, JsonObject, to_json, to_text
 from evalbot.wording import shorten
 
 MOST_REDIRECTS = 5
 LARGEST_ANSWER = 10 * 2**20
 SECONDS = 30
+_JSON = {"content-type": "application/json"}
 
 
 class Environment(dict[str, str]):
@@ -48,8 +49,6 @@ class LiveTools(Struct, frozen=True):
     environ: Mapping[str, str]
 
     async def __call__(self, tool: str, spec: Http, args: Json) -> Json:
-        import aiohttp
-
         environment = Environment(self.environ)
         variables = {"args": args, "env": environment}
         try:
@@ -63,13 +62,14 @@ class LiveTools(Struct, frozen=True):
             if missing.holder is environment:
                 raise NeedsStub(tool, f"`{tool}` needs {missing.key}, which is not set") from None
             raise ToolFailed(f"the argument `{missing.key}` is missing") from None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            # aiohttp's own message may hold the URL, and a key in its query.
-            raise Unavailable(f"`{tool}` did not answer: {type(error).__name__}") from None
+        except NoResponse as error:
+            if error.kind == "invalid":
+                raise ToolFailed(f"its request cannot be sent: {error}") from None
+            raise Unavailable(f"`{tool}` did not answer: {error}") from None
         except (ValueError, StepFailed) as error:
             raise ToolFailed(masked(str(error))) from None
         # A server may echo the request, and the step must not get hold of evalbot's credentials.
-        fields = [*parts["headers"].items(), *parts["params"].items()]
+        fields = [*parts["headers"].items(), *parts["query"].items()]
         sent = credentials_sent(spec, environment.read, fields + parse_qsl(url.partition("?")[2]))
         text = sent.remove_from(text)
         if status >= 400:
@@ -84,28 +84,30 @@ class LiveTools(Struct, frozen=True):
         return answer
 
     def _parts(self, spec: Http, variables: JsonObject) -> JsonObject:
-        headers = {name: templates.render(text, variables) for name, text in spec.headers.items()}
+        headers = {n.lower(): templates.render(text, variables) for n, text in spec.headers.items()}
         query = dict(templates.render_value(spec.query, variables))
         params = {name: to_text(value) for name, value in query.items() if value is not None}
-        body = templates.render_value(spec.body, variables)
-        return {"headers": headers, "params": params, "json": body}
+        if (data := templates.render_value(spec.body, variables)) is None:
+            return {"headers": headers, "query": params, "body": None}
+        body = to_json(data).encode(errors="replace")
+        return {"headers": _JSON | headers, "query": params, "body": body}
 
     async def _follow(self, tool: str, method: str, url: str, parts: JsonObject) -> tuple[int, str]:
-        import aiohttp
-
-        limits = {"allow_redirects": False, "timeout": aiohttp.ClientTimeout(total=SECONDS)}
         for _ in range(MOST_REDIRECTS + 1):
-            async with self.http.request(method, url, **parts, **limits) as response:
-                if response.status not in range(301, 309) or "Location" not in response.headers:
-                    if (text := await text_within(response, LARGEST_ANSWER)) is None:
-                        raise NeedsStub(tool, f"`{tool}` answered with more than 10 MiB")
-                    return response.status, text
-                target = urljoin(url, response.headers["Location"])
+            response = await self.http.request(
+                method, url, seconds=SECONDS, most_bytes=LARGEST_ANSWER, **parts
+            )
+            if response.status not in range(301, 309) or "location" not in response.headers:
+                if (text := response.text) is None:
+                    raise NeedsStub(tool, f"`{tool}` answered with more than 10 MiB")
+                return response.status, text
+            target = urljoin(url, response.headers["location"])
             self._require_egress(tool, target)
+            keeps_body = response.status in (307, 308)
+            body = parts["body"] if keeps_body else None
             # Credentials stay with the server that they were written for.
             headers = parts["headers"] if urlsplit(target)[:2] == urlsplit(url)[:2] else {}
-            keeps_body = response.status in (307, 308)
-            parts = {"headers": headers, "json": parts["json"] if keeps_body else None}
+            parts = {"headers": (_JSON if body else {}) | headers, "body": body}
             method, url = method if keeps_body else "GET", target
         raise NeedsStub(tool, f"`{tool}` redirected more than {MOST_REDIRECTS} times")
 

@@ -51,8 +51,6 @@ def test_the_process_is_left_as_it_was_from_a_script_a_notebook_a_thread_and_a_t
                 "limits": (csv.field_size_limit(), sys.getrecursionlimit()),
                 "hooks": (list(logging.root.handlers), list(warnings.filters), list(sys.path)),
                 "open": (threading.active_count(), len(os.listdir("/dev/fd"))),
-                # Imported by evalbot, it would have lost its certificates.
-                "aiohttp": "aiohttp" in sys.modules,
             }
 
         async def notebook():

@@ -127,7 +127,7 @@ def test_a_run_of_llm_steps_imports_no_heavy_library(repo, model):
     command = [sys.executable, "-X", "importtime", "-m", "evalbot", "run", "--json"]
     done = subprocess.run(command, cwd=repo.root, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "aiohttp" in imported
+    assert "wreq" in imported
     assert not imported & {"docker", "git", "github", "rich", "jsonschema", "genai_prices"}
 
 

@@ -5,7 +5,7 @@ from tests.support.projects import one_step
 
 UNUSED = {"docker", "git", "github", "jsonschema", "mcp", "regex", "rich", "tree_sitter"}
 UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "n8n.reading", "plan.own_code", "bot")}
-UNUSED |= {"evalbot.steps.functions"}
+UNUSED |= {"aiohttp", "evalbot.steps.functions"}
 
 
 def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):
@@ -14,7 +14,7 @@ def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):
         "run", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}, stderr=subprocess.PIPE, text=True
     )
     imported = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
-    assert (process.returncode, "aiohttp" in imported) == (0, True)
+    assert (process.returncode, "wreq" in imported) == (0, True)
     assert imported & UNUSED == set()
 
 

@@ -101,7 +101,7 @@ def test_a_cache_that_cannot_be_written_is_one_notice(cache):
     assert len(notices) == 1
 
 
-def test_a_cached_run_loads_neither_aiohttp_nor_the_price_list(cache):
+def test_a_cached_run_loads_neither_the_client_nor_the_price_list(cache):
     script = """
 import pathlib, sys
 from evalbot.models import prices
@@ -110,7 +110,7 @@ from evalbot.storage import Storage
 prices._may_be_listed = lambda model: True
 request = Request(Model(model="fake", base_url=sys.argv[1]), ["Hi"])
 _, session = converse(request, cache=Storage(pathlib.Path(sys.argv[2])))
-print(session.full_cost_usd, {"aiohttp", "genai_prices"} & sys.modules.keys())
+print(session.full_cost_usd, {"wreq", "genai_prices"} & sys.modules.keys())
 """
     with ModelServer(Say("ok", usage=(1000, 0))) as server:
         ask(model_at(server, price={"input": 1, "output": 1}), "Hi", cache=cache)

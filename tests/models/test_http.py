@@ -1,11 +1,16 @@
+import asyncio
+import gzip
 import os
 import shutil
+import socket
 import ssl
 import subprocess
+from contextlib import closing, suppress
 
 import pytest
 
 from evalbot.errors import CannotEvaluate, Unavailable
+from evalbot.models.http import HttpClient, NoResponse
 from tests.support.model_client import ask, model_at, outcome, with_models
 from tests.support.model_server import Fail, ModelServer
 from tests.support.needs import lacking
@@ -37,11 +42,20 @@ def test_cookies_are_not_sent_back():
     assert "cookie" not in server.requests[1].headers
 
 
-def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path):
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "rsa:2048",
+        "ed25519",
+        "ec -pkeyopt ec_paramgen_curve:P-521",
+        "ec -pkeyopt ec_paramgen_curve:P-256 -addext basicConstraints=CA:FALSE",
+    ],
+)
+def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path, kind):
     if not shutil.which("openssl"):
         lacking("needs openssl")
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    make = f"openssl req -x509 -newkey {kind} -nodes -subj /CN=test"
     options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
     subprocess.run([*make.split(), *options], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -50,17 +64,111 @@ def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path):
         model = model_at(server, price={"input": 0, "output": 0})
         for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
             assert ask(model, environ={variable: str(certificate)}).text == "ok"
-        with pytest.raises(Unavailable, match="SSL_CERT_FILE"):
+        with pytest.raises(Unavailable, match=r"SSL_CERT_FILE.*certificate verify failed"):
             ask(model)
+        misnamed = model_at(server, base_url=server.url.replace("127.0.0.1", "localhost"))
+        with pytest.raises(Unavailable, match="no secure connection"):
+            ask(misnamed, environ={"SSL_CERT_FILE": str(certificate)})
         with pytest.raises(CannotEvaluate, match="REQUESTS_CA_BUNDLE names no"):
             ask(model, environ={"REQUESTS_CA_BUNDLE": str(tmp_path / "absent.pem")})
 
 
-@pytest.mark.parametrize("named", [None, "/some/bundle.pem"])
-def test_opening_a_session_leaves_the_certificate_variable_as_it_was(monkeypatch, named):
-    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
-    if named:
-        monkeypatch.setenv("SSL_CERT_FILE", named)
-    with ModelServer() as server:
-        ask(model_at(server))
-    assert os.environ.get("SSL_CERT_FILE") == named
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+BOMB = gzip.compress(b"0" * 2**24, 1)
+
+
+def exchange(answer, url="http://HERE/", method="GET", environ=None, meanwhile=None, **options):
+    """What a server that sends these bytes is sent, and the response or the fault."""
+    heard = []
+
+    async def serve(reader, writer):
+        with closing(writer), suppress(ConnectionError):
+            heard.append((await reader.readuntil(b"\r\n\r\n")).decode())
+            if meanwhile:
+                meanwhile(writer.get_extra_info("peername"))
+            await reader.read() if answer is None else writer.write(answer)
+
+    async def both():
+        async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+            here = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            variables = {name: v.replace("HERE", here) for name, v in (environ or {}).items()}
+            with closing(HttpClient(variables)) as client:
+                try:
+                    address = url.replace("HERE", here)
+                    return await client.request(method, address, most_bytes=10_000, **options)
+                except NoResponse as fault:
+                    return fault
+
+    came = asyncio.run(both())
+    return "".join(heard), came
+
+
+@pytest.mark.parametrize(
+    ("answer", "body"),
+    [
+        (OK, b"ok"),
+        (b"HTTP/1.0 200 OK\r\nX: \xe9\r\n\r\nok", b"ok"),
+        (b"HTTP/1.1 200\nX : y\nZ: a\n b\nContent-Length: 2\n\nok", b"ok"),
+        (b"HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nX: y\r\n\r\n", b"ok"),
+        (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(b"ok"), b"ok"),
+        (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\n" + BOMB, None),
+    ],
+    ids=["plain", "until the end", "sloppy", "with a trailer", "compressed", "too long"],
+)
+def test_a_response_is_read_up_to_the_limit(answer, body):
+    assert exchange(answer)[1].body == body
+
+
+@pytest.mark.parametrize(
+    ("answer", "request_", "kind", "cause"),
+    [
+        (b"", {}, "broken", "broke"),
+        (OK[:-1], {}, "broken", "broke"),
+        (b"hello\r\n\r\n", {}, "broken", "broke"),
+        (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\nok", {}, "broken", "broke"),
+        (None, {"seconds": 0.1}, "slow", "no reply in 0.1 s"),
+        (OK, {"url": "http://127.0.0.1:1/"}, "unreachable", "connection refused"),
+        (OK, {"environ": {"HTTP_PROXY": "me:s3cret@127.0.0.1:1"}}, "unreachable", "at the proxy"),
+        (
+            b"HTTP/1.1 407 No\r\n\r\n",
+            {"url": "https://127.0.0.1:1/", "environ": {"HTTPS_PROXY": "me:s3cret@HERE"}},
+            "unreachable",
+            "HTTP 407",
+        ),
+        (OK, {"headers": {"x": "s3cret\r\ny: z"}}, "invalid", "not valid"),
+        (OK, {"url": "ftp://HERE/"}, "invalid", "not valid"),
+        (OK, {"url": "http://HERE\\@127.0.0.1:1/"}, "invalid", "not valid"),
+    ],
+)
+def test_a_fault_is_named_without_the_requests_secrets(answer, request_, kind, cause):
+    _, fault = exchange(answer, query={"key": "s3cret"}, **request_)
+    assert (fault.kind, cause in str(fault), "s3cret" in str(fault)) == (kind, True, False)
+
+
+def test_a_request_has_what_servers_insist_on():
+    sent, _ = exchange(OK, "http://me:pw@HERE/a\\..\\b?c=1", "POST", query={"d": "é f"})
+    assert sent.startswith("POST /a%5C..%5Cb?c=1&d=%C3%A9+f HTTP/1.1")
+    for line in ("content-length: 0", "user-agent: evalbot/", "authorization: Basic bWU6cHc="):
+        assert line in sent
+
+
+def test_a_requests_own_headers_replace_the_usual_ones():
+    sent, _ = exchange(OK, headers={"User-Agent": "mine", "Accept": "text/csv"})
+    assert (sent.count("user-agent: "), sent.count("accept: ")) == (1, 1)
+    assert ("user-agent: mine" in sent, "accept: text/csv" in sent) == (True, True)
+
+
+def test_a_connection_sends_probes_while_the_model_thinks():
+    found = []
+
+    def look_at(address):
+        for number in os.listdir("/dev/fd"):
+            with suppress(OSError):
+                own = socket.socket(fileno=int(number))
+                if own.family == socket.AF_INET and own.getsockname() == address:
+                    found.append(bool(own.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)))
+                    found.append(own.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL))
+                own.detach()
+
+    exchange(OK, meanwhile=look_at)
+    assert found == [True, 60]

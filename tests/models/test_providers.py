@@ -3,11 +3,9 @@
 import base64
 import json
 import random
-import socket
 
 import pytest
 
-from evalbot.models import http
 from evalbot.models.call import Rejected
 from evalbot.models.conversation import Request
 from evalbot.models.endpoint import Endpoint
@@ -16,7 +14,7 @@ from evalbot.models.wire import to_call
 from evalbot.spec.settings import Model
 from evalbot.storage import Storage
 from tests.support.apps import App
-from tests.support.model_client import ask, converse, model_at, with_models
+from tests.support.model_client import ask, converse, model_at
 from tests.support.model_server import FORMATS, Fail, ModelServer, Say, UseTools
 from tests.support.projects import one_step
 
@@ -177,25 +175,6 @@ def test_a_model_that_allows_less_gets_the_lower_cap(tmp_path):
         for _ in range(2):
             assert ask(model_at(server, "anthropic"), cache=Storage(tmp_path)).text == "ok"
     assert [sent.body["max_tokens"] for sent in server.requests] == [21_333, 8192]
-
-
-def test_a_connection_sends_probes_while_the_model_thinks():
-    async def use(_):
-        client = http.HttpClient({})
-        body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
-        async with client.request("POST", f"{server.url}/chat/completions", json=body) as response:
-            used = response.connection.transport.get_extra_info("socket")
-            options = (
-                used.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE),
-                used.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL),
-            )
-        await client.close()
-        return options
-
-    # Long enough that the connection is still in use when the headers have come.
-    with ModelServer(Fail(200, "x" * 2**23)) as server:
-        is_on, seconds = with_models(use)
-    assert (bool(is_on), seconds) == (True, 60)
 
 
 IMAGE = base64.b64encode(random.Random(1).randbytes(700_000)).decode()

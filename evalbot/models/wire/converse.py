@@ -59,7 +59,7 @@ def authorise(request: Outgoing) -> dict[str, str]:
     def setting(name: str) -> str:
         return request.environ.get(f"AWS_{name}", "").strip()
 
-    url = URL(request.url)  # As aiohttp will spell it.
+    url = URL(request.url)  # As it will be sent.
     in_host = re.search(r"\.([a-z]{2}(-[a-z]+)+-\d+)\.", url.host or "")
     region = in_host[1] if in_host else setting("REGION") or setting("DEFAULT_REGION")
     if not (region and setting("ACCESS_KEY_ID")):

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from evalbot.errors import Unavailable
 from evalbot.matching.requests import HTTP_TOOL, fits_glob
 from evalbot.models.cache import CachedReply
-from evalbot.models.http import HttpClient, text_within
+from evalbot.models.http import HttpClient, NoResponse
 from evalbot.replay.context import Services
 from evalbot.replay.live_tools import LARGEST_ANSWER
 from evalbot.sandbox.protocol import HttpRequest, HttpResponse
@@ -74,21 +74,19 @@ async def answer(request: HttpRequest, services: Services) -> HttpResponse | Non
 
 
 async def _download(url: str, services: Services) -> bytes:
-    import aiohttp
-
     cache, key = services.models.cache, digest(url)
     if cache and (entry := cache.get(key)):
         return str(entry.reply).encode()
     try:
-        async with services.http.request("GET", url) as response:
-            text, cause = await text_within(response, LARGEST_ANSWER), f"HTTP {response.status}"
+        response = await services.http.request("GET", url, most_bytes=LARGEST_ANSWER)
+        text, cause = response.text, f"HTTP {response.status}"
         # A network's sign-in page must not be cached in its place.
         if response.status == 200 and text and not text.lstrip().startswith("<"):
             if cache:
                 cache.put(key, CachedReply(text, 0.0, None))
             return text.encode()
-    except (aiohttp.ClientError, TimeoutError) as error:
-        cause = type(error).__name__
+    except NoResponse as error:
+        cause = str(error)
     remedy = f"or give it in a stub of `{HTTP_TOOL}`, with `url` and `file`"
     raise Unavailable(f"tiktoken's {url} could not be fetched ({cause}); try again, {remedy}")
 

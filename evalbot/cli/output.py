@@ -42,17 +42,23 @@ class Outputs(Struct, frozen=True):
                     self.deliver_masked(stop.report)
                 raise
 
-        return self.deliver_masked(process.complete(done()))
+        return self.deliver_masked(process.complete(done()), is_as_stored=True)
 
-    def deliver_masked(self, report: "Report", shards: Sequence["Report"] = ()) -> int:
+    def deliver_masked(
+        self, report: "Report", shards: Sequence["Report"] = (), is_as_stored: bool = False
+    ) -> int:
         """For a report from the API, which a second masking would only delay."""
+        from evalbot.repo.repository import find_root
         from evalbot.results import GridReport
 
         if self.as_json:
-            from evalbot.report.json_report import json_report_pieces
+            from evalbot.records.store.runs import Store
+            from evalbot.report.json_report import without_commands
+            from evalbot.results.dumping import json_pieces
 
-            for piece in json_report_pieces(report):
-                click.echo(piece, nl=False)
+            pieces = Store(find_root(Path.cwd())).pieces_of if is_as_stored else json_pieces
+            for piece in pieces(report):
+                click.echo(without_commands(piece), nl=False)
             click.echo()
             for problem in report.problems:
                 click.echo(for_log(str(problem)), err=True)
@@ -85,7 +91,6 @@ class Outputs(Struct, frozen=True):
 
             write_file(self.csv, spreadsheet(report))
         if self.html:
-            from evalbot.repo.repository import find_root
             from evalbot.report.html.gathering import page_of_report
 
             write_file(self.html, page_of_report(report, find_root(Path.cwd()), shards))

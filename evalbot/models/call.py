@@ -11,7 +11,7 @@ from evalbot.errors import CannotEvaluate
 from evalbot.models.budget import Account
 from evalbot.models.conversation import Asked, Reply
 from evalbot.models.ledger import Purpose
-from evalbot.models.meter import Delays, Meter
+from evalbot.models.meter import Delays, Meter, usage_of
 from evalbot.models.tape import Tape
 from evalbot.models.tokens import Tokens, encode, guess_tokens
 from evalbot.results import Usage
@@ -118,11 +118,7 @@ class ModelAnswer(NamedTuple):
 
     @property
     def usage(self) -> Usage:
-        meter = Meter()
-        meter.add(self.used, self.cost)
-        usage = meter.usage
-        usage.seconds = round(self.seconds, 4)
-        return usage
+        return usage_of(self.used, self.cost, round(self.seconds, 4))
 
 
 class CallObserver:

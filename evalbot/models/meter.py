@@ -13,6 +13,19 @@ def _add(total: float | None, cost: float | None) -> float | None:
     return round(total + cost, 12) if cost else total
 
 
+def usage_of(tokens: Tokens, cost: float | None, seconds: float = 0.0) -> Usage:
+    """Of one turn that was paid for."""
+    return Usage(
+        turns=1,
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cost_usd=_add(0.0, cost),
+        seconds=seconds,
+        cached_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write + tokens.cache_write_1h,
+    )
+
+
 class Meter:
     def __init__(self) -> None:
         self._turns = self._cached = self._input = self._output = 0

@@ -288,8 +288,8 @@ def _found_at(starts: list[int], pattern: str, text: str) -> Iterator[re.Match[s
 
 
 def _matches(patterns: tuple[tuple[tuple[str, ...], str], ...], text: str) -> Iterator[Span]:
-    # A long text is mostly JSON, whose strings repeat. No hint holds a quote.
-    searched = '"'.join(set(text.split('"'))) if len(text) > _LONG else text
+    # A long text is mostly JSON, whose fields repeat. No hint holds a comma.
+    searched = ",".join(set(text.split(","))) if len(text) > _LONG else text
     for hints, pattern in patterns:
         if any(hint in searched for hint in hints):
             yield from (found.span(1) for found in _compiled(pattern).finditer(text))

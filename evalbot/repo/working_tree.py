@@ -9,6 +9,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from io import FileIO
 from pathlib import Path
 
 from evalbot.errors import Unavailable
@@ -169,8 +170,8 @@ class WorkingTree(Version):
 
     def _read_from_disk(self, path: str) -> bytes | None:
         try:
-            with open(self._root + path, "rb", buffering=0) as file:
-                return file.read()
+            with FileIO(self._root + path) as file:
+                return file.readall()
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
         except OSError as error:

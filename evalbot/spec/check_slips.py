@@ -33,14 +33,17 @@ def _sought(part: Json, document: Document, place: KeyPath) -> Json:
 
 
 def checks_in(data: Json, at: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
-    for section in ("expect", "scorers"):
-        for index, check in children(dig(data, section)):
-            if isinstance(check, dict):
-                yield (*at, section, index), check
-    for index, turn in children(dig(data, "scenario", "turns")):
-        yield from checks_in(turn, (*at, "scenario", "turns", index))
-    for index, case in children(dig(data, "cases")) if not at else ():
-        yield from checks_in(case, ("cases", index))
+    for section, members in children(data):
+        if section in ("expect", "scorers"):
+            for index, check in children(members):
+                if isinstance(check, dict):
+                    yield (*at, section, index), check
+        elif section == "scenario":
+            for index, turn in children(dig(members, "turns")):
+                yield from checks_in(turn, (*at, "scenario", "turns", index))
+        elif section == "cases" and not at:
+            for index, case in children(members):
+                yield from checks_in(case, ("cases", index))
 
 
 def in_file(data: Json) -> Iterator[tuple[KeyPath, str]]:

@@ -1,9 +1,8 @@
 """Mistyped keywords in a JSON Schema. A validator ignores them, and then accepts anything."""
 
-import difflib
 from collections.abc import Iterator
 
-from evalbot.values import Json, KeyPath, children, dig, walk
+from evalbot.values import Json, JsonObject, KeyPath, children, dig, walk
 from evalbot.wording import shorten
 
 # The sections of a file whose members may have a schema, and its key there.
@@ -19,11 +18,12 @@ _OTHER_KEYWORDS = (
 _SHORT_FOR = {"min": "minimum", "max": "maximum", "regex": "pattern"}
 
 
-def in_file(data: Json) -> Iterator[tuple[KeyPath, str]]:
+def in_file(data: JsonObject) -> Iterator[tuple[KeyPath, str]]:
     """Each place and message, for the valid content of settings, a workflow, an eval or a case."""
-    for section, key in _HOMES.items():
-        for name, member in children(dig(data, section)):
-            if isinstance(schema := dig(member, key), dict):
+    for section in filter(data.__contains__, _HOMES):
+        key = _HOMES[section]
+        for name, member in children(data[section]):
+            if isinstance(member, dict) and isinstance(schema := member.get(key), dict):
                 places = {id(inner): place for place, inner in walk(schema)}
                 for inner, keyword, message in _in_schema(schema):
                     yield (section, name, key, *places[id(inner)], keyword), message
@@ -31,6 +31,8 @@ def in_file(data: Json) -> Iterator[tuple[KeyPath, str]]:
 
 def _in_schema(schema: Json) -> Iterator[tuple[Json, str, str]]:
     """Words that are like no keyword are left alone: they may be another dialect's."""
+    import difflib
+
     from jsonschema import Draft202012Validator
     from referencing.jsonschema import DRAFT202012
 

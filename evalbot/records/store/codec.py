@@ -23,7 +23,8 @@ class Unreadable(UsageError):
 
 
 def encode(record: Record) -> Iterator[bytes]:
-    return map(str.encode, json_pieces(record))
+    """A line for each piece, so that the text can be read back in the same pieces."""
+    return (f"{piece}\n".encode() for piece in json_pieces(record))
 
 
 def is_record(value: Json) -> bool:

@@ -20,6 +20,7 @@ from evalbot.records.pinned import pinned_runs
 from evalbot.records.store.codec import Record, Unreadable, decode, encode, is_record
 from evalbot.records.store.trace_files import save_traces
 from evalbot.results import Report
+from evalbot.results.dumping import json_pieces
 from evalbot.results.recorded import RecordedRun
 from evalbot.spec.project import Project
 from evalbot.storage import FOLDER, RECORD_NAME, Storage, files_in
@@ -65,6 +66,16 @@ class Store:
         save_traces(self._storage, shown)
         self._write("report", shown)
         return shown
+
+    def pieces_of(self, report: Report) -> Iterator[str]:
+        """`json_pieces` of a report that `save_report` gave, without dumping it again."""
+        try:
+            file = open(self._storage.root / _name("report", report))  # noqa: SIM115
+        except OSError:
+            yield from json_pieces(report)
+        else:
+            with file:
+                yield from (line.removesuffix("\n") for line in file)
 
     def with_ids(self, ids: Collection[str]) -> dict[str, RecordedRun]:
         found = self._opened(e for e in self._entries("recorded", None) if e.id in ids)
@@ -123,8 +134,7 @@ class Store:
                 self._warn(str(error))
 
     def _write(self, kind: Kind, record: Record) -> None:
-        name = f"runs/{_stamp(record.created)}.{kind}.{record.id}.json"
-        self._storage.write(name, encode(record))
+        self._storage.write(_name(kind, record), encode(record))
 
     def _entries(self, kind: Kind | None, project: Project | None) -> list[_Entry]:
         entries = []
@@ -172,6 +182,10 @@ class Store:
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def _name(kind: Kind, record: Record) -> str:
+    return f"runs/{_stamp(record.created)}.{kind}.{record.id}.json"
 
 
 def _stamp(moment: datetime) -> str:

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from msgspec import to_builtins
+from msgspec import Raw
+from msgspec.json import encode
 from msgspec.structs import asdict, replace
 from pydantic import Field
 
 from evalbot.models.ledger import Ledger, Purpose
-from evalbot.models.meter import Meter
+from evalbot.models.meter import usage_of
 from evalbot.models.tokens import Tokens
 from evalbot.privacy.masker import masked_answer
 from evalbot.records.store.notes import read_notes
@@ -39,7 +40,7 @@ class Book:
         self._file: BinaryIO | None = None
         self._is_whole = True
         # Masking and dumping take longer than all the rest, so they are done once for each.
-        self._notes: dict[tuple[str, Purpose], JsonObject] = {}
+        self._names: dict[tuple[str, Purpose], JsonObject] = {}
 
     def add(
         self,
@@ -51,14 +52,13 @@ class Book:
     ) -> None:
         purpose = replace(purpose, role=role) if role else purpose
         self._sums.add(model, purpose, used, cost)
-        (meter := Meter()).add(used, cost)
-        if (note := self._notes.get((model, purpose))) is None:
-            note = _note([Spent(model=model, usage=meter.usage, **asdict(purpose))])
-            self._notes[model, purpose] = note
+        usage = usage_of(used, cost)
+        if (names := self._names.get((model, purpose))) is None:
+            [spent] = _note([Spent(model=model, usage=usage, **asdict(purpose))])["lines"]
+            names = self._names[model, purpose] = {k: Raw(json.dumps(v)) for k, v in spent.items()}
         if self._is_whole:
-            note["created"] = datetime.now(UTC).isoformat()
-            note["lines"][0]["usage"] = to_builtins(meter.usage)
-            line = _line(note)
+            note = {"format": 1, "created": datetime.now(UTC), "lines": [names | {"usage": usage}]}
+            line = encode(note) + b"\n"
             try:
                 self._file = self._file or self._storage.open_to_append(self._name)
                 self._is_whole = self._file.write(line) == len(line)
@@ -71,7 +71,7 @@ class Book:
             self._file = None
         try:
             if lines := self._sums.lines:
-                self._storage.write(self._name, _line(_note(lines)))
+                self._storage.write(self._name, json.dumps(_note(lines)).encode() + b"\n")
         except OSError as error:
             if not self._is_whole:
                 self._notify(f"what this cost is missing from `evalbot usage`: {error}")
@@ -79,10 +79,6 @@ class Book:
 
 def _note(lines: list[Spent]) -> JsonObject:
     return Spending(lines=masked_answer(lines)).model_dump()
-
-
-def _line(note: JsonObject) -> bytes:
-    return json.dumps(note).encode() + b"\n"
 
 
 def booked(root: Path, warnings: list[str]) -> list[Spending]:

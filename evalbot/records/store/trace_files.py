@@ -11,6 +11,7 @@ from typing import Literal
 from evalbot.privacy.masker import masked
 from evalbot.records.store.codec import Unreadable
 from evalbot.results import Event, Report, Result, SideName
+from evalbot.results.dumping import json_text
 from evalbot.storage import FOLDER, Storage
 from evalbot.values import digest
 
@@ -37,8 +38,7 @@ def traces_in(report: Report) -> Iterator[Trace]:
 def save_traces(storage: Storage, report: Report) -> None:
     packed = io.BytesIO()
     with gzip.open(packed, "wt", compresslevel=1) as file:
-        for trace in traces_in(report):
-            print(json.dumps(trace.model_dump(exclude_defaults=True)), file=file)
+        file.writelines(f"{json_text(t, exclude_defaults=True)}\n" for t in traces_in(report))
     storage.write(_name(report), packed.getvalue())
 
 

@@ -147,6 +147,7 @@ class _Converter:
         self.path = path
         self.source = source
         self.has_no_break_space = "\xa0" in source
+        self.has_slip_signs = bool(yaml_slips.SIGNS_IN_SCALARS.search(source))
         self.values_left = len(source) + MOST_VALUES_FROM_ALIASES
         self.text_left = len(source) + MOST_TEXT_FROM_ALIASES
         self.problems: list[Problem] = []
@@ -171,8 +172,9 @@ class _Converter:
             self._count_text(node)
             is_typed = not node.style if node.tag == _UNTAGGED else node.tag in _CORE_TAGS
             value = self._scalar(node) if is_typed else node.value
-            if slip := yaml_slips.in_scalar(node, isinstance(value, str), key, self.source):
-                self.note_slip(node, slip)
+            if self.has_slip_signs:
+                is_text = isinstance(value, str)
+                self.note_slip(node, yaml_slips.in_scalar(node, is_text, key, self.source))
             if is_typed:
                 return value
         if node.tag not in (_UNTAGGED, _AS_WRITTEN) and not node.tag.endswith((":map", ":seq")):
@@ -192,10 +194,10 @@ class _Converter:
             raise InvalidFiles(self.problems)
 
     def _scalar(self, node: yaml.Node) -> Json:
-        text = str(node.value)
+        text: str = node.value
         if text in _WORDS:
             return _WORDS[text]
-        if not (number := _NUMBER.fullmatch(text)):
+        if text[0].isalpha() or not (number := _NUMBER.fullmatch(text)):
             return text
         if number["whole"]:
             return int(text)

@@ -24,6 +24,8 @@ _WRAPPED_AT = 76
 _THOUSANDS = re.compile(r"(?<![\w./:,-])[1-9]\d{0,2}(,\d{3})+(?![\w/:-]|\.\d+\.|,\d)")
 _CENTS = re.compile(r"[$€£] ?\d+,\d\d\b|\b\d+,\d\d?\s?[$€£%]")
 _NUMBER = re.compile(r"0|-?[1-9][\d.]*")
+# `in_scalar` finds nothing in a file without any of these.
+SIGNS_IN_SCALARS = re.compile("[\\\\#\u201c\u2018]")
 
 
 def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> str | None:

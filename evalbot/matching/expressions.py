@@ -8,7 +8,7 @@ import jmespath
 from jmespath.visitor import TreeInterpreter
 
 from evalbot.limits import TOO_DEEP, TooCostly, is_too_deep, watched
-from evalbot.values import Json
+from evalbot.values import Json, dig
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -17,6 +17,8 @@ MOST_REPEATS = 100_000
 
 # `jmespath.search` makes one for each call, and leaves it to the garbage collector.
 _INTERPRETER = TreeInterpreter()
+
+_NAMES = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", re.ASCII)
 
 _PATTERN_PIECE = re.compile(r"\{(\d{1,12})(?:,\d*)?\}|\\.|\[(?:\\.|[^]\\])*+\]?|.", re.S)
 # Where a piece is not what it seems: verbose mode, nested sets, names and numbers of characters.
@@ -87,6 +89,9 @@ def in_any_typography(pattern: str) -> str:
 
 def search(path: str, data: Json) -> Json:
     """Evaluates a JMESPath. Raises `TooCostly`, beside what JMESPath raises."""
+    # Most paths are only names, which need no limits.
+    if _NAMES.fullmatch(path):
+        return dig(data, *path.split("."))
     try:
         return watched(_search, path, data)
     except RecursionError:

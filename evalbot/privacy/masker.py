@@ -88,6 +88,9 @@ class Masker:
 
     def _walk(self, value: Any, name: str) -> Any:
         if isinstance(value, str):
+            # So that most texts are searched once, whatever names they go by.
+            if name and not shapes.name_matters(name, value):
+                name = ""
             if not name and len(value) < _SHORTEST_FOUND:
                 return value
             if (shown := self._texts.get((value, name))) is None:
@@ -107,7 +110,7 @@ class Masker:
     def _mapping(self, value: dict[Any, Any], name: str) -> dict[Any, Any]:
         result, is_changed = {}, False
         for key, item in value.items():
-            shown_key = self._walk(key, "")
+            shown_key = key if self._texts.get((key, "")) == key else self._walk(key, "")
             label = self._label(key, value, name) if name or key in _LABELS else str(key)
             if isinstance(item, _SEQUENCES) and item and isinstance(item[0], _SEQUENCES):
                 shown = self._sequence(item, label, tables.columns_among(value.items()))

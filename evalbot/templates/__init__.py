@@ -239,6 +239,8 @@ def normalised(source: str) -> str:
 
 @isolable
 def render(source: str, variables: JsonObject) -> str:
+    if "{" not in source and "\r" not in source:
+        return source.rstrip("\n")
     return str(_evaluate(lambda known: _renderer(source)(known), variables))
 
 
@@ -273,8 +275,6 @@ def is_true(expression: str, variables: JsonObject) -> bool:
 
 @functools.cache
 def _renderer(source: str, jinja: jinja2.Environment = _jinja) -> Callable[[JsonObject], str]:
-    if "{" not in source and "\r" not in source:
-        return lambda _: source.rstrip("\n")
     template = jinja.from_string(limits.with_limits(jinja.parse(source.rstrip("\n"))))
     # Each rendering copies these, which is slow from the ChainMap that they come in.
     template.globals = dict(template.globals)

@@ -10,7 +10,7 @@ from evalbot.errors import UsageError
 MARK = "\ufeff"
 # In order of precedence, with how garbled a reading may look. The library's own choice goes by
 # looks alone, and takes `€5` in UTF-8 for cp1252.
-_ENCODINGS = {"utf_8": math.inf, "utf_16": math.inf, "cp1252": 0.2}
+_ENCODINGS = {"ascii": math.inf, "utf_8": math.inf, "utf_16": math.inf, "cp1252": 0.2}
 
 
 class BadEncoding(UsageError):
@@ -46,7 +46,7 @@ def decode(data: bytes) -> Decoded:
         for reading in readings:
             if reading.encoding == encoding and reading.chaos <= most_chaos:
                 order = "_be" if data.startswith(codecs.BOM_UTF16_BE) else "_le"
-                codec = encoding + order if encoding == "utf_16" else encoding
+                codec = {"ascii": "utf_8", "utf_16": f"utf_16{order}"}.get(encoding, encoding)
                 return Decoded(str(reading), codec, MARK if reading.bom else "")
     raise BadEncoding("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
 

@@ -83,7 +83,7 @@ class Evaluator:
         await self._stack.enter_async_context(self.models)
         await self._stack.enter_async_context(self.assistant)
         self._stack.callback(self.services.http.close)
-        self._stack.callback(self._book.close)
+        self._stack.callback(lambda: self._book.close(self._spending()))
         self._stack.callback(self.footprints.keep, self.warnings.append)
         return self
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from contextlib import nullcontext
 from typing import Any
 from weakref import WeakSet
 
@@ -32,6 +33,7 @@ from evalbot.spec.settings import Model
 
 # After this many, the step is slow on its own, and retrying each of its evals would take ages.
 MOST_RETRIES_IN_VAIN = 2
+_NOWHERE = nullcontext()
 
 
 class Subject(Struct, frozen=True):
@@ -65,7 +67,7 @@ class Sampler:
 
         The replies on `shared` answer the same requests, and the sample gets a tape of its own.
         """
-        async with self._lock.shared():
+        async with self._lock:
             sample = await self._take(subject, head, account, index, cache, shared)
         if not sample.too_slow or sample.asked_a_model or cache == "only":
             return sample
@@ -124,7 +126,7 @@ class Sampler:
         outcome: Outcome
         checks, fit, errors, hidden, seen = [], CURRENT, examiner.errors, None, None
         try:
-            async with in_workspace(replay, case, head.project):
+            async with in_workspace(replay, case, head.project) if case.workspace else _NOWHERE:
                 await runner.run(replay)
                 hidden = await run_hidden_check(case, replay, head.project.settings.sandbox)
             seen = with_blind_spots(observe(replay), replay, case.spec)
@@ -145,7 +147,7 @@ class Sampler:
             spent += dataclasses.replace(judge_session.usage, turns=0)
         if scenario:
             spent += dataclasses.replace(user_session.usage, turns=0)
-        over_time = any(Need.CLOCK in needs_of(c.kind) and c.outcome == "failed" for c in checks)
+        over_time = any(c.outcome == "failed" and Need.CLOCK in needs_of(c.kind) for c in checks)
         if hidden:
             over_time = over_time or hidden.timed_out
             errors += [hidden.error] if hidden.error else []

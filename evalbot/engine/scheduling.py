@@ -30,7 +30,7 @@ async def together(*work: Awaitable[None]) -> None:
 
 
 class SharedLock:
-    """Shared by any number of replays, or held by one alone."""
+    """Shared by any number of replays, or held by one `alone`."""
 
     def __init__(self) -> None:
         self._door = asyncio.Lock()
@@ -38,17 +38,15 @@ class SharedLock:
         self._empty = asyncio.Event()
         self._empty.set()
 
-    @asynccontextmanager
-    async def shared(self) -> AsyncIterator[None]:
+    async def __aenter__(self) -> None:
         async with self._door:
             self._present += 1
             self._empty.clear()
-        try:
-            yield
-        finally:
-            self._present -= 1
-            if not self._present:
-                self._empty.set()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._present -= 1
+        if not self._present:
+            self._empty.set()
 
     @asynccontextmanager
     async def alone(self) -> AsyncIterator[None]:

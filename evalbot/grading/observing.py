@@ -99,11 +99,10 @@ def reply_in(output: Json, step: Step | None, is_conversation: bool = False) -> 
         return ReplyOutput(text, json_in(text))
     if step is None or "data" not in output:
         return None
-    if step.inline_code:
+    is_reply = step.traits.gives != "value"
+    if not is_reply and step.inline_code:
         # Inline code may return what `models.generate` gave it.
         is_reply = same(output, {"text": text, "data": json_in(text)})
-    else:
-        is_reply = step.traits.gives != "value"
     return ReplyOutput(text, output["data"]) if is_reply else None
 
 

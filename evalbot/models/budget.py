@@ -15,6 +15,14 @@ from evalbot.spec.settings import Budget
 _PER_USD = 1e9
 
 
+# What a call takes: its tokens, and its money.
+_Size = tuple[int, int]
+
+
+def _size_of(tokens: Tokens, tariff: Tariff | None) -> _Size:
+    return tokens.total, round(tariff(tokens) * _PER_USD) if tariff else 0
+
+
 class SpendingLimit(Struct):
     setting: str
     amount: float
@@ -24,23 +32,16 @@ class SpendingLimit(Struct):
     spent: float = 0
     held: float = 0
 
-    def measure(self, tokens: Tokens, tariff: Tariff | None) -> float:
-        if not self.in_usd:
-            return tokens.total
-        return round(tariff(tokens) * _PER_USD) if tariff else 0
-
-    def share(self, forecast: Forecast, tariff: Tariff | None) -> float:
+    def share(self, likely: float, most: float, is_blind: bool) -> float:
         """What to set aside for a call. Raises if it would not fit even alone."""
         left = max(self.amount - self.spent, 0)
-        likely = self.measure(forecast.likely, tariff)
         if likely > left:
             raise Unavailable(
                 f"the budget does not cover the next model call (about {self._show(likely)}, with "
                 f"{self._show(left)} of {self._show(self.amount)} left): "
                 f"raise `budget.{self.setting}` in evalbot.yaml"
             )
-        most = self.measure(forecast.most, tariff)
-        return left if most * (self.crowd if forecast.blind else 1) > left else most
+        return left if most * (self.crowd if is_blind else 1) > left else most
 
     def has_room(self, share: float) -> bool:
         return not share or self.spent + self.held + share <= self.amount
@@ -71,7 +72,11 @@ class Account:
         """Waits for calls in flight if they are in the way; each of them improves the forecast."""
         while True:
             expected = forecast()
-            shares = [limit.share(expected, tariff) for limit in self._limits]
+            likely, most = _size_of(expected.likely, tariff), _size_of(expected.most, tariff)
+            shares = [
+                limit.share(likely[limit.in_usd], most[limit.in_usd], expected.blind)
+                for limit in self._limits
+            ]
             if all(map(SpendingLimit.has_room, self._limits, shares)):
                 break
             await self._freed.wait()
@@ -86,8 +91,9 @@ class Account:
         self._freed.clear()
 
     def pay(self, used: Tokens, tariff: Tariff | None) -> None:
+        size = _size_of(used, tariff)
         for limit in self._limits:
-            limit.spent += limit.measure(used, tariff)
+            limit.spent += size[limit.in_usd]
 
 
 class RunBudget:

@@ -125,7 +125,7 @@ class Models:
     @property
     def spent(self) -> Usage:
         """What the run really paid for: cached replies add nothing."""
-        return self._relay.meter.usage
+        return self._relay.ledger.total
 
     @property
     def spending(self) -> list[Spent]:

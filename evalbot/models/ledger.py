@@ -6,9 +6,9 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from evalbot.models.meter import Meter
+from evalbot.models.meter import Meter, total_of
 from evalbot.models.tokens import Tokens
-from evalbot.results import Role, SideName, Spent
+from evalbot.results import Role, SideName, Spent, Usage
 
 
 class Purpose(Struct, frozen=True):
@@ -34,6 +34,10 @@ class Ledger:
         self._meters[model, purpose].add(used, cost)
         if self._on_paid:
             self._on_paid(model, purpose, used, cost)
+
+    @property
+    def total(self) -> Usage:
+        return total_of(self._meters.values())
 
     @property
     def lines(self) -> list[Spent]:

@@ -1,6 +1,7 @@
 """Adding up what calls used: tokens, money and time."""
 
 import time
+from collections.abc import Iterable
 
 from evalbot.models.tokens import Tokens
 from evalbot.results import Usage
@@ -65,6 +66,12 @@ class Meter:
             cached_tokens=self._cache_read,
             cache_write_tokens=self._cache_write,
         )
+
+
+def total_of(meters: Iterable[Meter]) -> Usage:
+    total = sum((meter.usage for meter in meters), Usage())
+    total.cost_usd = _add(0.0, total.cost_usd)
+    return total
 
 
 class Delays:

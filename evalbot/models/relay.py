@@ -17,7 +17,6 @@ from evalbot.models.faults import Fault, of_success
 from evalbot.models.forecast import PastReplies
 from evalbot.models.lane import Lane, Streak
 from evalbot.models.ledger import Ledger, OnPaid
-from evalbot.models.meter import Meter
 from evalbot.models.prices import PriceList, Tariff, tariff_of
 from evalbot.models.tokens import Tokens
 from evalbot.models.transport import Transport
@@ -55,7 +54,6 @@ class Relay:
         environ: Mapping[str, str],
         on_paid: OnPaid | None,
     ) -> None:
-        self.meter = Meter()
         self.ledger = Ledger(on_paid)
         self.missing_secrets: list[str] = []
         self._concurrency = concurrency
@@ -200,7 +198,6 @@ class Relay:
         cost = tariff(used) if tariff else None
         caller.account.pay(used, tariff)
         caller.meter.add(used, cost, is_turn=call.is_turn)
-        self.meter.add(used, cost, is_turn=call.is_turn)
         purpose = replace(caller.purpose, step=caller.witness.step or caller.purpose.step)
         self.ledger.add(call.model.model, purpose, used, cost)
         route.history.learn(call.guessed_input, used)

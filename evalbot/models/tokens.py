@@ -47,7 +47,8 @@ def guess_tokens(body: Json, encoded: bytes | None = None) -> int:
 def count(value: Json, *path: str) -> int:
     """The number at `path`. Compatible servers leave out, or send as null, any part of it."""
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict) or (value := value.get(key)) is None:
+            return 0
     return max(0, int(value)) if is_number(value) else 0
 
 

@@ -128,6 +128,8 @@ def _params(request: Request, wire: Format) -> JsonObject:
     params = {}
     for name, value in (*request.model.params.items(), *request.params.items()):
         params[wire.cap_name(request.model) if name == "max_tokens" else name] = value
+    if not params:
+        return params
     if params.get("stream"):
         raise CannotEvaluate("`stream` cannot be set in `params`: replies are read whole")
     params = {name: value for name, value in params.items() if value is not None}

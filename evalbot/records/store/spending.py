@@ -11,7 +11,7 @@ from msgspec.json import encode
 from msgspec.structs import asdict, replace
 from pydantic import Field
 
-from evalbot.models.ledger import Ledger, Purpose
+from evalbot.models.ledger import Purpose
 from evalbot.models.meter import usage_of
 from evalbot.models.tokens import Tokens
 from evalbot.privacy.masker import masked_answer
@@ -36,7 +36,6 @@ class Book:
     def __init__(self, root: Path, notify: Callable[[str], None]) -> None:
         self._storage, self._name = Storage(root / FOLDER), f"usage/{new_id('usage')}.json"
         self._notify = notify
-        self._sums = Ledger()
         self._file: BinaryIO | None = None
         self._is_whole = True
         # Masking and dumping take longer than all the rest, so they are done once for each.
@@ -51,7 +50,6 @@ class Book:
         role: Role | None = None,
     ) -> None:
         purpose = replace(purpose, role=role) if role else purpose
-        self._sums.add(model, purpose, used, cost)
         usage = usage_of(used, cost)
         if (names := self._names.get((model, purpose))) is None:
             [spent] = _note([Spent(model=model, usage=usage, **asdict(purpose))])["lines"]
@@ -65,12 +63,12 @@ class Book:
             except OSError:
                 self._is_whole = False
 
-    def close(self) -> None:
+    def close(self, lines: list[Spent]) -> None:
         if self._file:
             self._file.close()
             self._file = None
         try:
-            if lines := self._sums.lines:
+            if self._names:
                 self._storage.write(self._name, json.dumps(_note(lines)).encode() + b"\n")
         except OSError as error:
             if not self._is_whole:

@@ -75,6 +75,9 @@ class Mentions(Struct, frozen=True):
     wants_no_call: bool = False
 
 
+_ONLY_THE_OUTPUT = Mentions(output=True)
+
+
 class Graders(Protocol):
     """What a check cannot do by itself. Each raises `CannotEvaluate` where it gets no answer."""
 
@@ -222,6 +225,8 @@ class OnOutput(Kind):
 
     @property
     def mentions(self) -> Mentions:
+        if self.refers_to is None and not self.negated:
+            return _ONLY_THE_OUTPUT
         return replace(super().mentions, output=True)
 
 

@@ -1,10 +1,11 @@
 """One entry of an eval's `expect`."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from pydantic import (
     AfterValidator,
     Field,
-    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
     ValidationError,
     create_model,
 )
@@ -106,22 +107,9 @@ class _Subject(Spec):
     )
 
 
-_OF_KINDS: dict[str, Any] = {
-    _FIELDS.get(name, name): (
-        key.type if key.type is Json else key.type | None,
-        Field(default=None, alias=name, description=key.description),
-    )
-    for name, key in KEYS.items()
-}
-# Validates the keys of a check, and describes them to editors.
-CheckKeys = create_model("Check", __base__=_Subject, __module__=__name__, **_OF_KINDS)
-
-
 @dataclass(slots=True)
 class Check:
     """Holds only the keys that are set, since each row of a dataset has checks of its own."""
-
-    keys: ClassVar[type[Spec]] = CheckKeys
 
     # Null is a value for `equals` alone.
     given: JsonObject
@@ -131,6 +119,19 @@ class Check:
     _turn: tuple[int, int] | None = None
 
     @classmethod
+    @functools.cache
+    def keys(cls) -> type[Spec]:
+        """Validates the keys of a check, and describes them to editors."""
+        fields: dict[str, Any] = {
+            _FIELDS.get(name, name): (
+                key.type if key.type is Json else key.type | None,
+                Field(default=None, alias=name, description=key.description),
+            )
+            for name, key in KEYS.items()
+        }
+        return create_model("Check", __base__=_Subject, __module__=__name__, **fields)
+
+    @classmethod
     def of(cls, written: Json) -> Self:
         """Raises a `ValidationError`."""
         kind: type = cls
@@ -138,15 +139,33 @@ class Check:
         return check
 
     @classmethod
-    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        keys = handler.generate_schema(cls.keys)
+    def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
+        """Without `keys`, which are slow to build, and which most workflows have no use for."""
         as_given = core_schema.plain_serializer_function_ser_schema(lambda check: check.given)
-        return core_schema.no_info_after_validator_function(
-            cls._from_keys, keys, serialization=as_given
+        return core_schema.no_info_plain_validator_function(
+            cls._read, ref=cls.__name__, serialization=as_given
         )
 
     @classmethod
-    def _from_keys(cls, keys: Spec) -> Self:
+    def __get_pydantic_json_schema__(cls, _: Any, handler: GetJsonSchemaHandler) -> JsonObject:
+        cls.keys().model_rebuild()
+        return handler(cls.keys().__pydantic_core_schema__)
+
+    @classmethod
+    def _read(cls, written: Json) -> Self:
+        """Evals repeat their checks. Texts alone compare as they are written: 1 equals true."""
+        if isinstance(written, dict) and set(map(type, written.values())) == {str}:
+            return cls._of_texts(*written.items())
+        return cls._validated(written)
+
+    @classmethod
+    @functools.lru_cache(maxsize=256)
+    def _of_texts(cls, *written: tuple[str, str]) -> Self:
+        return cls._validated(dict(written))
+
+    @classmethod
+    def _validated(cls, written: Json) -> Self:
+        keys = cls.keys().model_validate(written)
         given = {}
         for name in sorted(keys.model_fields_set):
             if (value := getattr(keys, name)) is not None or name == "equals":
@@ -154,13 +173,12 @@ class Check:
         return cls(given, _rule_of(given), given.get("step"))
 
     def in_turn(self, turn: int, index: int) -> Self:
-        """Makes it check `index` of a scripted conversation's `turn`, both from 0."""
+        """As check `index` of a scripted conversation's `turn`, both from 0."""
         if not (isinstance(self.rule, OnOutput) or self.rule.refers_to == "tools"):
             raise ValueError(
                 f"`{self.kind}` is about the whole conversation; move it to the eval's `expect`"
             )
-        self._turn = turn, index
-        return self
+        return dataclasses.replace(self, _turn=(turn, index))
 
     @property
     def name(self) -> str | None:

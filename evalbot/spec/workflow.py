@@ -1,8 +1,9 @@
 """A workflow: steps in order, by key."""
 
+import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
 from pydantic import (
@@ -14,7 +15,7 @@ from evalbot.documents.document import Document, Place
 from evalbot.errors import Problem, UsageError
 from evalbot.results import TextDiff, ToolCall
 from evalbot.spec.base import Spec
-from evalbot.spec.checks import Check, CheckKeys
+from evalbot.spec.checks import Check
 from evalbot.spec.evals import StubsByTool
 from evalbot.spec.settings import Settings
 from evalbot.spec.step import Condition, Step, Text
@@ -45,19 +46,14 @@ class Example(Spec):
 class Scorer(Check):
     """A check that gives the workflow's finished runs a score."""
 
-    keys: ClassVar[type[Spec]] = create_model(
-        "Scorer",
-        __base__=CheckKeys,
-        __doc__=__doc__,
-        condition=(
-            Condition | None,
-            Field(
-                default=None,
-                alias="if",
-                description="An expression. Only runs where it is true are scored.",
-            ),
-        ),
-    )
+    @classmethod
+    @functools.cache
+    def keys(cls) -> type[Spec]:
+        description = "An expression. Only runs where it is true are scored."
+        condition: Any = Condition | None, Field(None, alias="if", description=description)
+        return create_model(
+            "Scorer", __base__=Check.keys(), __doc__=cls.__doc__, condition=condition
+        )
 
     @property
     def condition(self) -> str | None:

@@ -350,6 +350,6 @@ def _check(check: Json, row: Row, place: Place, written_in: Located | None = Non
         details = error.errors()
         misspelt = any(detail["type"] == "extra_forbidden" for detail in details)
         where = written_in if written_in and misspelt else row
-        raise InvalidFiles(explain(details, Check.keys, where, place)) from None
+        raise InvalidFiles(explain(details, Check.keys(), where, place)) from None
     except ValueError as error:
         raise InvalidFiles([(written_in or row).problem(place, str(error))]) from None

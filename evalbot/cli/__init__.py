@@ -1,7 +1,6 @@
 """The command line: one file per command, each importing only when it runs."""
 
 import importlib
-import sys
 from pathlib import Path
 
 import click
@@ -75,11 +74,6 @@ def evalbot(folder: Path | None) -> None:
     Exit codes: 0 passed, 1 failed, 2 invalid files or usage, 3 could not be evaluated.
     """
     process.work_in(folder)
-
-
-def main() -> None:
-    process.prepare()
-    process.leave(exit_code_of(sys.argv[1:]))
 
 
 def exit_code_of(arguments: list[str]) -> int:

@@ -44,6 +44,7 @@ def prepare() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     # Imports and results live to the end, so looking for cycles among them is wasted.
     gc.set_threshold(200_000)
+    gc.enable()
     # Before any other, so that it runs after them, and after all threads have ended.
     atexit.register(_skip_teardown)
 

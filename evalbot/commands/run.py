@@ -1,5 +1,6 @@
 """`run`: replays evals on one version, and stores what was found."""
 
+import asyncio
 import contextlib
 
 from msgspec import Struct
@@ -81,6 +82,8 @@ async def run(
             chosen.finish(report, chosen.cut_short(chosen.runnable) | results, options)
             return report
 
+        # While the first replays wait, and not after the last.
+        asyncio.get_running_loop().call_later(0.1, Report.model_rebuild)
         async with reporting_when_stopped(so_far), evaluator:
             await evaluator.run(chosen.runnable, samples if coverage else None, results)
         evaluator.add_costs_to(report)
@@ -97,7 +100,9 @@ def choose(
     repository: Repository, project: Project, targets: Targets, options: Options
 ) -> tuple[Report, Chosen | None]:
     """Begins the report. Where the files are invalid it is complete, and nothing is chosen."""
-    report = Report(command="run", head=project.version.sha, directory=repository.directory)
+    # Its schema is needed only to store it.
+    report = Report.model_construct(command="run", head=project.version.sha)
+    report.directory = repository.directory
     report.label, report.dataset = options.label, str(targets.dataset) if targets.dataset else None
     try:
         if project.problems:

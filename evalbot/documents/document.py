@@ -172,6 +172,8 @@ class _Converter:
             self._count_text(node)
             is_typed = not node.style if node.tag == _UNTAGGED else node.tag in _CORE_TAGS
             value = self._scalar(node) if is_typed else node.value
+            if node.tag in _CORE_TAGS and isinstance(value, str):
+                self.note(node, f"`{shorten(value, 40)}` is no `!!{node.tag.rpartition(':')[2]}`")
             if self.has_slip_signs:
                 is_text = isinstance(value, str)
                 self.note_slip(node, yaml_slips.in_scalar(node, is_text, key, self.source))

@@ -18,6 +18,19 @@ def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):
     assert imported & UNUSED == set()
 
 
+def test_ctrl_c_during_the_first_imports_gives_no_traceback():
+    program = """
+import runpy, sys
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "click":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+runpy.run_module("evalbot", run_name="__main__")
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (ended.returncode, ended.stderr) == (130, b"")
+
+
 def test_leaving_quickly_still_cleans_up_and_writes_everything(tmp_path):
     program = """
 import sys, tempfile, threading, time

@@ -60,6 +60,7 @@ def project(repo):
         (E, EVAL + "trigger:\n\tid: 1\n", 4, "spaces, not tabs"),
         (E, EVAL + "trigger: {a: 'open\ninputs: {}\n", 3, "quoted scalar"),
         (E, EVAL + "trigger: {n: .inf}\n", 3, "no such number"),
+        (E, EVAL + "trigger: !!int abc\n", 3, "`abc` is no `!!int`"),
         (E, EVAL + "trigger: !!python/object:os.system x\n", 3, "YAML tag"),
         (E, EVAL + "trigger: &a [*a]\n", 3, "alias holds itself"),
         (E, EVAL + "trigger: 'é\x01'\n", 3, "control character"),

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
-from evalbot import cli
+from evalbot.__main__ import main
 
 _FORKING = multiprocessing.get_context("forkserver")
 _FORKING.set_forkserver_preload(
@@ -54,4 +54,4 @@ def _run(root, arguments, environ, file_size, writers):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
     os.chdir(root)
     sys.argv = ["evalbot", *arguments]
-    cli.main()
+    main()

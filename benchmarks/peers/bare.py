@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-import aiohttp
 import jmespath
+import wreq
 import yaml
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
@@ -47,13 +47,16 @@ async def main(evals):
             {"role": "user", "content": prompt.render(trigger=checked.trigger)},
         ]
         body = {"model": model["model"], "messages": messages}
-        async with session.post(model["base_url"] + "/chat/completions", json=body) as response:
+        async with (
+            slots,
+            client.post(model["base_url"] + "/chat/completions", json=body) as response,
+        ):
             [choice] = (await response.json())["choices"]
         output = {"data": json.loads(choice["message"]["content"])}
         return all(holds(check, output) for check in checked.expect)
 
-    connections = aiohttp.TCPConnector(limit=settings["concurrency"])
-    async with aiohttp.ClientSession(connector=connections) as session:
+    slots = asyncio.Semaphore(settings["concurrency"])
+    async with wreq.Client() as client:
         report(await asyncio.gather(*map(passes, evals)))
 
 

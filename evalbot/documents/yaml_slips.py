@@ -124,6 +124,8 @@ def _without_value(mapping: yaml.MappingNode, index: int, source: str) -> str | 
     entries, key = mapping.value, mapping.value[index][0]
     if found := re.fullmatch(r"([\w.-]+):(?!//)(\S.*)", key.value):
         return f"put a space after the colon: {found[1]}: {shorten(found[2], 120)}"
+    if found := re.fullmatch(r"(\w+) (true|false)", key.value):
+        return f"put a colon after the key: {found[1]}: {found[2]}"
     if index == 0:
         written = source[mapping.start_mark.index : mapping.end_mark.index]
         remedy = f"if this is text, put it in quotes: {quoted(written)}"

@@ -13,9 +13,7 @@ from evalbot.spec.settings import Budget
 
 # Money is counted in whole billionths of a dollar, so that three dimes fit into $0.30.
 _PER_USD = 1e9
-
-
-# What a call takes: its tokens, and its money.
+# What a call takes: its tokens and its money, so that `in_usd` is the index.
 _Size = tuple[int, int]
 
 

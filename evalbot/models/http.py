@@ -173,8 +173,10 @@ def _not_connected(error: Exception, to_proxy: bool) -> NoResponse:
     source = str(error).partition(" source: ")[2]
     words = re.findall(r'\b(?:message|error|reason): "([^"]+)"', source)
     cause = words[0].replace("_", " ").lower() if words else "no connection"
-    if re.search(r"\bcode: (SSL|SYSCALL)\b", source):
-        return NoResponse("insecure" if "Ssl(" in source else "unreachable", cause)
+    if "Ssl(ErrorStack(" in source:
+        return NoResponse("insecure", cause)
+    if "code: SYSCALL" in source:
+        return NoResponse("unreachable", "it hung up during the TLS handshake")
     if "ProxyAuthRequired" in source:
         return NoResponse("unreachable", "the proxy wants a password (HTTP 407)")
     return NoResponse("unreachable", f"{cause}, at the proxy" if to_proxy else cause)

@@ -54,6 +54,7 @@ def project(repo, model):
         ),
         ({E: check("{contains: one, two, three}")}, (E, 3), 'contains: "one, two, three"'),
         ({E: EVAL + "trigger: {amount: 1,200}"}, (E, 3), 'amount: "1,200"'),
+        ({E: EVAL + "trigger: {a: b, not true}"}, (E, 3), "colon after the key: not: true"),
         ({E: EVAL + "trigger: {id:7}"}, (E, 3), "space after the colon: id: 7"),
         ({E: check(r'matches: "\bRefund\b"')}, (E, 3), r"single quotes: '\bRefund\b'"),
         ({E: EVAL + r'trigger: {at: "C:\files"}'}, (E, 3), r"single quotes: 'C:\files'"),

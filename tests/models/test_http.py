@@ -83,6 +83,9 @@ def exchange(answer, url="http://HERE/", method="GET", environ=None, meanwhile=N
 
     async def serve(reader, writer):
         with closing(writer), suppress(ConnectionError):
+            if url == "https://HERE/":
+                await reader.read(2**16)
+                return
             heard.append((await reader.readuntil(b"\r\n\r\n")).decode())
             if meanwhile:
                 meanwhile(writer.get_extra_info("peername"))
@@ -135,6 +138,7 @@ def test_a_response_is_read_up_to_the_limit(answer, body):
             "unreachable",
             "HTTP 407",
         ),
+        (None, {"url": "https://HERE/"}, "unreachable", "TLS handshake"),
         (OK, {"headers": {"x": "s3cret\r\ny: z"}}, "invalid", "not valid"),
         (OK, {"url": "ftp://HERE/"}, "invalid", "not valid"),
         (OK, {"url": "http://HERE\\@127.0.0.1:1/"}, "invalid", "not valid"),

@@ -110,8 +110,7 @@ def of_connection(endpoint: Endpoint, error: NoResponse) -> Fault:
     host = endpoint.host
     match error.kind:
         case "insecure":
-            advice = "SSL_CERT_FILE can name a private authority"
-            return Fault(f"no secure connection to {host} ({advice}): {error}", "outage")
+            return Fault(f"no secure connection to {host}: {error}", "outage")
         case "unreachable":
             return Fault(f"cannot reach {host}: {error}", "passing", unreachable=True)
         case "slow":

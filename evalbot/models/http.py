@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from evalbot import __version__
+from evalbot.encoding import MARK
 from evalbot.errors import CannotEvaluate
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ REPLY_SECONDS = 600
 KEEPALIVE_SECONDS = 60
 IDLE_SECONDS = 15
 _CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_WANTS_A_PASSWORD = "the proxy wants a password (HTTP 407)"
 # BoringSSL's own choice is a browser's, without P-521 and Ed25519, which private servers may have.
 _CURVES = "X25519:P-256:P-384:P-521"
 _SIGNATURES = (
@@ -38,7 +42,13 @@ class Response(Struct, frozen=True):
 
     @property
     def text(self) -> str | None:
-        return None if self.body is None else self.body.decode(errors="replace")
+        if self.body is None:
+            return None
+        named = re.search(r'(?i)charset="?([\w-]+)', self.headers.get("content-type", ""))
+        try:
+            return self.body.decode(named[1] if named else "utf-8", "replace").removeprefix(MARK)
+        except (LookupError, ValueError):
+            return self.body.decode("utf-8-sig", "replace")
 
 
 class NoResponse(Exception):
@@ -92,6 +102,8 @@ class HttpClient:
                 options["headers"] = {**(headers or {}), "content-length": str(len(body or b""))}
                 options["body"] = body
             async with client.request(getattr(wreq.Method, method), str(address), **options) as got:
+                if proxy and got.status.as_int() == 407:
+                    raise NoResponse("unreachable", _WANTS_A_PASSWORD)
                 received = bytearray()
                 async for chunk in got.stream():
                     received += chunk if isinstance(chunk, memoryview) else b""
@@ -102,13 +114,9 @@ class HttpClient:
                 return Response(got.status.as_int(), fields, whole)
         except (ValueError, RuntimeError, wreq.BuilderError):
             raise NoResponse("invalid", "its address or a header is not valid") from None
-        except wreq.TimeoutError:
-            raise NoResponse("slow", f"no reply in {seconds:g} s") from None
-        except (wreq.ConnectionError, wreq.ProxyConnectionError, wreq.TlsError) as error:
-            raise _not_connected(error, isinstance(error, wreq.ProxyConnectionError)) from None
-        except tuple(getattr(wreq, name) for name in wreq.exceptions.__all__):
-            # They have no base class of their own.
-            raise NoResponse("broken", "the connection broke") from None
+        # They have no base class of their own.
+        except tuple(getattr(wreq, name) for name in wreq.exceptions.__all__) as error:
+            raise _explained(error, seconds, "proxy" in options) from None
 
     def close(self) -> None:
         while self._clients:
@@ -122,7 +130,8 @@ class HttpClient:
                 # The shared runtime would have no threads after a fork.
                 runtime=wreq.Runtime(workers=1),
                 user_agent=f"evalbot/{__version__}",
-                headers={"accept": "*/*"},
+                # wreq would end a gzip body after its first member, without a word.
+                headers={"accept": "*/*", "accept-encoding": "identity"},
                 no_proxy=True,
                 dns_options=wreq.DnsOptions(system_dns=True),
                 connect_timeout=timedelta(seconds=CONNECT_SECONDS),
@@ -142,9 +151,7 @@ class HttpClient:
     def _proxy(self, url: "URL") -> str:
         if not (proxy := self._proxies.get(url.scheme)):
             return ""
-        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-        if proxy_bypass_environment(url.host_port_subcomponent or "", self._proxies):
+        if _is_exempt(url, self._proxies.get("no", "")):
             return ""
         return proxy if "://" in proxy else f"http://{proxy}"
 
@@ -168,15 +175,35 @@ class HttpClient:
         return CertStore(context.get_ca_certs(binary_form=True), named, default_paths=True)
 
 
-def _not_connected(error: Exception, to_proxy: bool) -> NoResponse:
-    """wreq's message is a dump of nested errors, and nothing else tells TLS's faults apart."""
+def _is_exempt(url: "URL", no_proxy: str) -> bool:
+    """By its name, with or without the port, or by an IP address or a range of them."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            if ip_address(url.host or "") in ip_network(entry.strip(), strict=False):
+                return True
+    return bool(proxy_bypass_environment(f"{url.host_subcomponent}:{url.port}", {"no": no_proxy}))
+
+
+def _explained(error: Exception, seconds: float, has_proxy: bool) -> NoResponse:
+    """wreq's message is a dump of nested errors, and nothing else tells most of them apart."""
+    import wreq
+
     source = str(error).partition(" source: ")[2]
-    words = re.findall(r'\b(?:message|error|reason): "([^"]+)"', source)
-    cause = words[0].replace("_", " ").lower() if words else "no connection"
+    if not isinstance(error, wreq.ConnectionError | wreq.ProxyConnectionError | wreq.TlsError):
+        if isinstance(error, wreq.TimeoutError) or "source: TimedOut" in str(error):
+            return NoResponse("slow", f"no whole reply in {seconds:g} s")
+        return NoResponse("broken", "the connection broke")
+    words = re.search(r'\b(?:message|error|reason): "([^"]+)"', source)
+    cause = words[1].replace("_", " ").lower() if words else "no connection"
+    if "CERTIFICATE_VERIFY_FAILED" in source:
+        why = "has expired, is for another name, or is from an authority that SSL_CERT_FILE lacks"
+        return NoResponse("insecure", f"its certificate {why}")
     if "Ssl(ErrorStack(" in source:
-        return NoResponse("insecure", cause)
+        return NoResponse("insecure", f"the TLS handshake failed ({cause})")
     if "code: SYSCALL" in source:
         return NoResponse("unreachable", "it hung up during the TLS handshake")
     if "ProxyAuthRequired" in source:
-        return NoResponse("unreachable", "the proxy wants a password (HTTP 407)")
-    return NoResponse("unreachable", f"{cause}, at the proxy" if to_proxy else cause)
+        return NoResponse("unreachable", _WANTS_A_PASSWORD)
+    return NoResponse("unreachable", f"{cause}, at the proxy" if has_proxy else cause)

@@ -44,7 +44,7 @@ def _decoded(data: bytes, content_type: str, is_turn: bool) -> Json:
     """JSON; text, such as an event stream; or else `{content_type, data}`, in Base64."""
     if not is_turn and content_type.startswith(_BYTES):
         return {"content_type": content_type, "data": base64.b64encode(data).decode()}
-    text = data.decode(errors="replace")
+    text = data.decode("utf-8-sig", "replace")
     try:
         return events.from_binary(data) if events.BINARY in content_type else parse_json(text)
     except ValueError:

@@ -26,10 +26,16 @@ class ModelFaults(Struct):
     # The provider knows no such model.
     is_gone: bool = False
     answers: int = 0
+    has_given_up: bool = False
     _answers_before: int = 0
 
     def failed(self, why: str, answers_before: int, *, is_gone: bool = False) -> None:
         self.latest, self.is_gone, self._answers_before = why, is_gone, answers_before
+
+    def gave_up_on(self, model: str, answers_before: int) -> None:
+        """Takes back an answer that the app did not wait for."""
+        self.answers, self.has_given_up = self.answers - 1, True
+        self.failed(f"the app gave up waiting for `{model}`", answers_before)
 
     @property
     def unanswered(self) -> str | None:

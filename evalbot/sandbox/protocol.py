@@ -127,7 +127,7 @@ class HttpResponse:
     body: bytes
     # The same for every replay, so an import that asked for it need not be done again.
     is_incidental: bool = False
-    # Called if the client hangs up without reading any of this. An exception ends the job.
+    # Called if the app hangs up or returns before it reads any of this. An exception ends the job.
     if_unread: Callable[[], None] = lambda: None
 
 

@@ -37,7 +37,7 @@ class Address(Spec):
     @field_validator("url")
     @classmethod
     def _is_an_address(cls, url: str) -> str:
-        if not re.fullmatch(r"https?://(\*\.)?[\w.-]+(:\d{1,5})?(/[^?#\s]*)?", url):
+        if not re.fullmatch(r"https?://((\*\.)?[\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^?#\s]*)?", url):
             raise ValueError("must be an address without a query, such as `https://api.example/*`")
         return url
 
@@ -77,6 +77,8 @@ def hosts_in(egress: Sequence[str | Address]) -> list[str]:
 
 def names_its_host(egress: Sequence[str | Address], url: str) -> bool:
     host, port = _place(url)
+    if ":" in host and {f"[{host}]", f"[{host}]:{port}"} & set(map(str.lower, hosts_in(egress))):
+        return True
     names = host, f"{host}:{port}"
     return any(fnmatch.fnmatchcase(n, entry.lower()) for n in names for entry in hosts_in(egress))
 

@@ -71,11 +71,11 @@ def test_a_pass_on_a_refused_request_is_no_evidence(repo, model):
     assert "without an answer from the model" in ran.json["uncovered"][0]["why"]
 
 
-@pytest.mark.parametrize(("expect", "code"), [(POLITE, 3), (NOT_RUDE, 0)])
-def test_an_app_that_gives_up_waiting_shows_nothing(repo, model, expect, code):
+@pytest.mark.parametrize("expect", [POLITE, NOT_RUDE])
+def test_an_app_that_gives_up_waiting_shows_nothing(repo, model, expect):
     model.respond = Say("Hello", delay=3)
     ran = changed_app(repo, model, expect, patience=0.2)
-    assert (ran.code, ran.json["evidence"][0]["shown_by"]) == (code, [])
+    assert (ran.code, ran.json["evidence"][0]["shown_by"]) == (3, [])
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ from tests.support.needs import lacking
         ("HTTP_PROXY", "", "proxy"),
         ("http_proxy", "example.com", "proxy"),
         ("HTTP_PROXY", "example.com, 127.0.0.1", "server"),
+        ("HTTP_PROXY", "::1,127.0.0.0/8", "server"),
+        ("HTTP_PROXY", "::1,10.0.0.0/8", "proxy"),
         ("HTTPS_PROXY", "", "server"),
     ],
 )
@@ -64,7 +66,7 @@ def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path, 
         model = model_at(server, price={"input": 0, "output": 0})
         for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
             assert ask(model, environ={variable: str(certificate)}).text == "ok"
-        with pytest.raises(Unavailable, match=r"SSL_CERT_FILE.*certificate verify failed"):
+        with pytest.raises(Unavailable, match="an authority that SSL_CERT_FILE lacks"):
             ask(model)
         misnamed = model_at(server, base_url=server.url.replace("127.0.0.1", "localhost"))
         with pytest.raises(Unavailable, match="no secure connection"):
@@ -77,19 +79,23 @@ OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 BOMB = gzip.compress(b"0" * 2**24, 1)
 
 
-def exchange(answer, url="http://HERE/", method="GET", environ=None, meanwhile=None, **options):
+def exchange(
+    answer, url="http://HERE/", method="GET", environ=None, meanwhile=None, lingers=False, **options
+):
     """What a server that sends these bytes is sent, and the response or the fault."""
     heard = []
 
     async def serve(reader, writer):
-        with closing(writer), suppress(ConnectionError):
+        with closing(writer), suppress(ConnectionError, asyncio.CancelledError):
             if url == "https://HERE/":
                 await reader.read(2**16)
                 return
             heard.append((await reader.readuntil(b"\r\n\r\n")).decode())
             if meanwhile:
                 meanwhile(writer.get_extra_info("peername"))
-            await reader.read() if answer is None else writer.write(answer)
+            writer.write(answer or b"")
+            if lingers or answer is None:
+                await reader.read()
 
     async def both():
         async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
@@ -129,7 +135,7 @@ def test_a_response_is_read_up_to_the_limit(answer, body):
         (OK[:-1], {}, "broken", "broke"),
         (b"hello\r\n\r\n", {}, "broken", "broke"),
         (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\nok", {}, "broken", "broke"),
-        (None, {"seconds": 0.1}, "slow", "no reply in 0.1 s"),
+        (None, {"seconds": 0.1}, "slow", "reply in 0.1 s"),
         (OK, {"url": "http://127.0.0.1:1/"}, "unreachable", "connection refused"),
         (OK, {"environ": {"HTTP_PROXY": "me:s3cret@127.0.0.1:1"}}, "unreachable", "at the proxy"),
         (
@@ -138,6 +144,13 @@ def test_a_response_is_read_up_to_the_limit(answer, body):
             "unreachable",
             "HTTP 407",
         ),
+        (
+            b"HTTP/1.1 407 No\r\n\r\n",
+            {"environ": {"HTTP_PROXY": "HERE"}},
+            "unreachable",
+            "HTTP 407",
+        ),
+        (OK[:-1], {"seconds": 0.1, "lingers": True}, "slow", "reply in 0.1 s"),
         (None, {"url": "https://HERE/"}, "unreachable", "TLS handshake"),
         (OK, {"headers": {"x": "s3cret\r\ny: z"}}, "invalid", "not valid"),
         (OK, {"url": "ftp://HERE/"}, "invalid", "not valid"),
@@ -149,9 +162,22 @@ def test_a_fault_is_named_without_the_requests_secrets(answer, request_, kind, c
     assert (fault.kind, cause in str(fault), "s3cret" in str(fault)) == (kind, True, False)
 
 
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (b"text/plain; charset=ISO-8859-1", b"caf\xe9"),
+        (b"application/json", "\ufeffcafé".encode()),
+        (b"text/plain; charset=unheard-of", "café".encode()),
+    ],
+)
+def test_text_is_read_as_the_server_declares_it(kind, body):
+    assert exchange(b"HTTP/1.1 200\r\nContent-Type: %s\r\n\r\n%s" % (kind, body))[1].text == "café"
+
+
 def test_a_request_has_what_servers_insist_on():
     sent, _ = exchange(OK, "http://me:pw@HERE/a\\..\\b?c=1", "POST", query={"d": "é f"})
     assert sent.startswith("POST /a%5C..%5Cb?c=1&d=%C3%A9+f HTTP/1.1")
+    assert "accept-encoding: identity\r\n" in sent
     for line in ("content-length: 0", "user-agent: evalbot/", "authorization: Basic bWU6cHc="):
         assert line in sent
 

@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 import yaml
 
+from evalbot.spec.egress import addresses_in, names_its_host
+from evalbot.spec.settings import Settings
 from tests.support.apps import App
 from tests.support.model_server import ModelServer
 from tests.support.outside import Outside
@@ -56,7 +58,7 @@ def run(when, size):
     try:
         urllib.request.build_opener(Handler).open(f"https://api.shop.example/{size:05}").close()
     except TimeoutError:
-        select.select([], [], [], 0.2)
+        select.select([], [], [], 0.35)
 """
 THROUGH_NODE = """
 import { execFileSync } from "node:child_process";
@@ -117,7 +119,7 @@ def test_an_answer_that_the_app_did_not_wait_for_is_an_error(shop, outside):
 
 @pytest.mark.parametrize("runtime", ["python", "node"])
 def test_an_answer_counts_only_if_the_app_read_some_of_it(app, outside, runtime):
-    outside.respond = lambda seen: time.sleep(0.1) or (200, {}, b"x" * int(seen.url[-5:]))
+    outside.respond = lambda seen: time.sleep(0.25) or (200, {}, b"x" * int(seen.url[-5:]))
     connected(app, outside).repo.write({"ask.py": HANGS_UP})
     if runtime == "python":
         app.step(kind="python", call="ask:run")
@@ -132,6 +134,29 @@ def test_an_answer_counts_only_if_the_app_read_some_of_it(app, outside, runtime)
     }
     results = app.results(*({"inputs": {"when": when, "size": size}} for when, size in ways))
     assert dict(zip(ways, (result["outcome"] for result in results), strict=True)) == ways
+
+
+@pytest.mark.parametrize(("asks", "outcome"), [("at once", "error"), ("afterwards", "passed")])
+def test_an_answer_after_the_app_has_returned(shop, outside, asks, outcome):
+    outside.respond = lambda seen: time.sleep(1) or (200, {}, b"late")
+    source = f"""
+def without_waiting():
+    import threading, time
+    threading.Timer({0 if asks == "at once" else 0.8}, send, ["{SHOP}".replace("s:", ":")]).start()
+    time.sleep(0.6)
+"""
+    assert shop.python(SENDS + source, "app:without_waiting").result()["outcome"] == outcome
+    assert len(outside.seen) == 1
+
+
+@pytest.mark.parametrize("entry", ["::1", "[::1]", "[::1]:8080", {"url": "http://[::1]:8080"}])
+def test_an_entry_may_be_an_ipv6_address(entry):
+    egress = Settings.model_validate({"egress": [entry]}).egress
+
+    def is_open(url):
+        return names_its_host(egress, url) or any(a.covers(url) for a in addresses_in(egress))
+
+    assert (is_open("http://[::1]:8080/a"), is_open("http://[::2]:8080/a")) == (True, False)
 
 
 def test_a_redirect_has_to_be_in_egress_too(shop, outside):

@@ -142,6 +142,19 @@ def test_a_reply_that_the_app_gave_up_on_is_an_error(client, model, works_on_for
     assert "the app gave up waiting for `test`" in reason
 
 
+def test_a_reply_after_the_app_has_returned_is_no_pass(client, model):
+    model.respond = Say("late", delay=1.2)
+    source = """
+        import client, threading
+        def run():
+            asking = threading.Thread(target=client.ask)
+            asking.start()
+            asking.join(0.7)
+            return "a fallback"
+    """
+    assert "the app gave up waiting for `test`" in client.python(source).ends("error")
+
+
 def test_waiting_for_a_model_does_not_count_as_time(client, model):
     model.respond = Say("late", delay=1.2)
     assert client.step(kind="python", call="client:ask", timeout=1).output() == "late"

@@ -1,6 +1,7 @@
 """Relays an app's model calls."""
 
 from collections import Counter
+from functools import partial
 
 from evalbot.models.call import Rejected
 from evalbot.models.forwarding import AppRequest, recognise
@@ -58,11 +59,7 @@ class ModelRoute:
             faults.failed(why, answers, is_gone=rejection.status == 404)
             return self._refuse(rejection.status, str(rejection), rejection.body)
         self._tools.after_reply(reply.tool_requests)
-
-        def given_up() -> None:
-            faults.answers -= 1
-            faults.failed(f"the app gave up waiting for `{model.model}`", answers)
-
+        given_up = partial(faults.gave_up_on, model.model, answers)
         headers = {"content-type": reply.content_type}
         return HttpResponse(200, headers, reply.body, if_unread=given_up)
 

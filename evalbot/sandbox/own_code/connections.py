@@ -24,6 +24,9 @@ _TELEMETRY_PORT = "4317"
 
 
 class Job(Protocol):
+    @property
+    def has_returned(self) -> bool: ...
+
     def tell(self, kind: str, body: Json = None) -> None: ...
 
     def ask(self, request: HttpRequest) -> asyncio.Task[HttpResponse | None]: ...
@@ -163,6 +166,7 @@ class Connection(asyncio.Transport):
                 self._job.overflow()
                 return web.Response(status=413)
         headers = {name.lower(): ", ".join(sent.headers.getall(name)) for name in sent.headers}
+        is_background = self._job.has_returned
         self._answer = self._job.ask(HttpRequest(sent.method, *address, headers, bytes(body)))
         answer = await self._answer
         if not (answer and answer.is_incidental):
@@ -170,8 +174,12 @@ class Connection(asyncio.Transport):
         if answer is None:
             self.close()
             return web.Response()
-        self._response = answer, self._sent
-        self._report_unread()
+        if self._job.has_returned and not is_background:
+            # As after `Promise.race`, it may still be read, but too late to count.
+            self._job.unread(answer)
+        else:
+            self._response = answer, self._sent
+            self._report_unread()
         response = web.Response(status=answer.status, headers=answer.headers, body=answer.body)
         if answer.is_incidental:
             # An import that kept the connection could not be reused.

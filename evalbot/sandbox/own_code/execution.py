@@ -54,6 +54,10 @@ class AppExecution(RunningJob):
             return super().is_slow
         return time.monotonic() - self._first_call_at > self._worker.import_seconds / 4
 
+    @property
+    def has_returned(self) -> bool:
+        return self._returned_at < math.inf or self._result is not None
+
     async def run(self, worker: Worker) -> JobResult:
         result = await self._run(worker)
         return dataclasses.replace(result, footprint=footprint_of(self._job.app, self._noted))

@@ -1,5 +1,6 @@
 """Texts, names and counts as they stand in a message."""
 
+import difflib
 from collections.abc import Iterable, Sequence
 
 from evalbot.privacy.masker import safe_cut
@@ -31,7 +32,5 @@ def plural(count: int, noun: str) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, if any is near."""
-    import difflib
-
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.6)
     return f"; did you mean `{nearest[0]}`?" if nearest else ""

@@ -1,5 +1,6 @@
 """Names that were mistyped where nothing would fail: a default, or the braces, would be sent."""
 
+import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -182,8 +183,6 @@ def _nearest(given: Given, known: Iterable[Given]) -> str | None:
         # A pasted payload has many keys that nothing reads, and some are alike by chance.
         found = [name for name in names if sorted(name) == sorted(folded(given.name))]
     else:
-        import difflib
-
         found = difflib.get_close_matches(folded(given.name), names, n=1, cutoff=0.75)
     return names[found[0]] if found else None
 

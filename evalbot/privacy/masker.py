@@ -42,8 +42,8 @@ _SHORTEST_FOUND = 6
 # Beyond so many, a secret is masked only where its name or shape gives it away.
 _MOST_FOUND = 250
 _MOST_TEXTS_KEPT = 10_000
-# The lengths of texts whose findings are kept from one value to the next, as a system prompt's.
-_WORTH_KEEPING = range(500, 20_000)
+# Up to this length, a text's findings are kept: it comes again under other names, or in each case.
+_LONGEST_KEPT = 20_000
 _SEQUENCES = (list, tuple)
 # How far round a cut a secret is looked for.
 _REACH = 2000
@@ -88,9 +88,6 @@ class Masker:
 
     def _walk(self, value: Any, name: str) -> Any:
         if isinstance(value, str):
-            # So that most texts are searched once, whatever names they go by.
-            if name and not shapes.name_matters(name, value):
-                name = ""
             if not name and len(value) < _SHORTEST_FOUND:
                 return value
             if (shown := self._texts.get((value, name))) is None:
@@ -220,7 +217,7 @@ class Masker:
         elif len(text) < _SHORTEST_FOUND:
             return text
         else:
-            found = _kept_found_in(text) if len(text) in _WORTH_KEEPING else _found_in(text)
+            found = _kept_found_in(text) if len(text) < _LONGEST_KEPT else _found_in(text)
         for start, end in found:
             self._learn(text[start:end])
         known, cards = _known_in(text, self._spares), shapes.cards_in(text, name)

@@ -194,11 +194,6 @@ def names_a_secret(name: str) -> bool:
     return _kind_of(name) is not None
 
 
-def name_matters(name: str, text: str) -> bool:
-    """Whether the name may say that the text is a secret, or that its digits are no card's."""
-    return _kind_of(name) is not None or text[:1].isdigit()
-
-
 def is_secret_number(name: str, number: float) -> bool:
     return _kind_of(name) == "password" and abs(number) >= 100
 

@@ -1,5 +1,6 @@
 """Mistyped keywords in a JSON Schema. A validator ignores them, and then accepts anything."""
 
+import difflib
 from collections.abc import Iterator
 
 from evalbot.values import Json, JsonObject, KeyPath, children, dig, walk
@@ -31,8 +32,6 @@ def in_file(data: JsonObject) -> Iterator[tuple[KeyPath, str]]:
 
 def _in_schema(schema: Json) -> Iterator[tuple[Json, str, str]]:
     """Words that are like no keyword are left alone: they may be another dialect's."""
-    import difflib
-
     from jsonschema import Draft202012Validator
     from referencing.jsonschema import DRAFT202012
 

@@ -120,6 +120,7 @@ class Kind(ABC):
         """`given` has the entry's keys. Raises a ValueError if they make no sense together."""
         self.given = given
         self.value = given[self.key]
+        self._label: str | None = given.get("name")
         self.path: str | None = given.get("path")
         self.negated: bool = given.get("not", False)
         self.threshold: float | None = given.get("threshold", self.default_threshold)
@@ -170,8 +171,10 @@ class Kind(ABC):
     @property
     def label(self) -> str:
         """Its name in a report."""
-        parts = [self.path, "not" if self.negated else None, self._claim()]
-        return self.given.get("name") or " ".join(filter(None, parts))
+        if not self._label:
+            parts = [self.path, "not" if self.negated else None, self._claim()]
+            self._label = " ".join(filter(None, parts))
+        return self._label
 
     def _claim(self) -> str:
         value = tidy(self.value)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from evalbot.models.call import NoAnswer, Unfinished
 from evalbot.models.endpoint import Endpoint
-from evalbot.models.http import NoResponse
+from evalbot.models.http import NoResponse, Response
 from evalbot.models.wire import events
 from evalbot.values import Json, JsonObject, to_text
 from evalbot.wording import gist
@@ -57,7 +57,8 @@ def explanation(body: Json) -> str:
     return gist(to_text(words), 400) or "(nothing)"
 
 
-def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Json) -> Fault:
+def of_response(endpoint: Endpoint, response: Response, body: Json) -> Fault:
+    status = response.status
     said = f"HTTP {status}: {explanation(body)}"
     # Gemini says so with a 400.
     if status == 401 or "API_KEY_INVALID" in to_text(body):
@@ -73,8 +74,8 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
     overload = status == 429 or status >= 500
     passing = overload or status in (408, 409)
     message = f"{endpoint.host} answered {said}"
-    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
-        wait = retry_after(headers)
+    if {"true": True, "false": False}.get(response.header("x-should-retry"), passing):
+        wait = retry_after({n: response.header(n) for n in ("retry-after-ms", "retry-after")})
         # A server that asks for no wait has nothing to wait out. A rate limit's 0 is rounded down.
         busy = status == 429 or (overload and wait != 0)
         return Fault(message, "passing", overload, status, wait, busy=busy)

@@ -14,7 +14,7 @@ from evalbot.encoding import MARK
 from evalbot.errors import CannotEvaluate
 
 if TYPE_CHECKING:
-    from wreq import CertStore, Client
+    from wreq import CertStore, Client, HeaderMap
     from yarl import URL
 
 CONNECT_SECONDS = 10
@@ -35,16 +35,19 @@ _SIGNATURES = (
 
 class Response(Struct, frozen=True):
     status: int
-    # With names in lower case.
-    headers: Mapping[str, str]
+    _headers: "HeaderMap"
     # None for one that is too long, of which no more was read.
     body: bytes | None
+
+    def header(self, name: str) -> str:
+        """Empty if there is none."""
+        return str(self._headers.get(name) or b"", "utf-8", "replace")
 
     @property
     def text(self) -> str | None:
         if self.body is None:
             return None
-        named = re.search(r'(?i)charset="?([\w-]+)', self.headers.get("content-type", ""))
+        named = re.search(r'(?i)charset="?([\w-]+)', self.header("content-type"))
         try:
             return self.body.decode(named[1] if named else "utf-8", "replace").removeprefix(MARK)
         except (LookupError, ValueError):
@@ -109,9 +112,8 @@ class HttpClient:
                     received += chunk if isinstance(chunk, memoryview) else b""
                     if len(received) > most_bytes:
                         break
-                fields = {str(n, "ascii"): str(v, "utf-8", "replace") for n, v in got.headers}
                 whole = bytes(received) if len(received) <= most_bytes else None
-                return Response(got.status.as_int(), fields, whole)
+                return Response(got.status.as_int(), got.headers, whole)
         except (ValueError, RuntimeError, wreq.BuilderError):
             raise NoResponse("invalid", "its address or a header is not valid") from None
         # They have no base class of their own.
@@ -128,7 +130,7 @@ class HttpClient:
 
             self._clients[is_secure] = wreq.Client(
                 # The shared runtime would have no threads after a fork.
-                runtime=wreq.Runtime(workers=1),
+                runtime=wreq.Runtime(workers=1, work_steal=False),
                 user_agent=f"evalbot/{__version__}",
                 # wreq would end a gzip body after its first member, without a word.
                 headers={"accept": "*/*", "accept-encoding": "identity"},

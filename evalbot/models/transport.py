@@ -34,9 +34,9 @@ class Transport:
             raise fault from None
         if response.body is None:
             raise faults.Fault(f"{endpoint.host} sent more than {LARGEST_REPLY_MIB} MiB", "outage")
-        body = _decoded(response.body, response.headers.get("content-type", ""), call.is_turn)
+        body = _decoded(response.body, response.header("content-type"), call.is_turn)
         if not 200 <= response.status < 300:
-            raise faults.of_response(endpoint, response.status, response.headers, masked(body))
+            raise faults.of_response(endpoint, response, masked(body))
         return body
 
 

@@ -79,7 +79,7 @@ class Outside:
         if response.status >= 500 or response.status in (401, 403, 408, 429):
             excerpt = shorten(text.encode(errors="replace").decode(), 300)
             raise refusal(response.status, f"{what} answered HTTP {response.status}: {excerpt}")
-        kept = {n: response.headers[n] for n in _RESPONSE_HEADERS if n in response.headers}
+        kept = {name: value for name in _RESPONSE_HEADERS if (value := response.header(name))}
 
         def given_up() -> None:
             # What the app does without the answer depends on how slow the server was today.

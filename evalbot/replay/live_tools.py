@@ -97,11 +97,11 @@ class LiveTools(Struct, frozen=True):
             response = await self.http.request(
                 method, url, seconds=SECONDS, most_bytes=LARGEST_ANSWER, **parts
             )
-            if response.status not in range(301, 309) or "location" not in response.headers:
+            if response.status not in range(301, 309) or not response.header("location"):
                 if (text := response.text) is None:
                     raise NeedsStub(tool, f"`{tool}` answered with more than 10 MiB")
                 return response.status, text
-            target = urljoin(url, response.headers["location"])
+            target = urljoin(url, response.header("location"))
             self._require_egress(tool, target)
             keeps_body = response.status in (307, 308)
             body = parts["body"] if keeps_body else None

@@ -154,14 +154,14 @@ class Check:
     @classmethod
     def _read(cls, written: Json) -> Self:
         """Evals repeat their checks. Texts alone compare as they are written: 1 equals true."""
-        if isinstance(written, dict) and set(map(type, written.values())) == {str}:
-            return cls._of_texts(*written.items())
+        if isinstance(written, dict) and all(map(_is_only_text, written.values())):
+            return cls._of_texts(*((k, v if type(v) is str else (*v,)) for k, v in written.items()))
         return cls._validated(written)
 
     @classmethod
     @functools.lru_cache(maxsize=256)
-    def _of_texts(cls, *written: tuple[str, str]) -> Self:
-        return cls._validated(dict(written))
+    def _of_texts(cls, *written: tuple[str, str | tuple[str, ...]]) -> Self:
+        return cls._validated({k: v if type(v) is str else list(v) for k, v in written})
 
     @classmethod
     def _validated(cls, written: Json) -> Self:
@@ -241,6 +241,10 @@ class Check:
         if self.negated != other.negated or self.subject != other.subject:
             return False
         return other.rule.implies(self.rule) if self.negated else self.rule.implies(other.rule)
+
+
+def _is_only_text(value: Json) -> bool:
+    return type(value) is str or (type(value) is list and set(map(type, value)) == {str})
 
 
 def _rule_of(given: JsonObject) -> Kind:

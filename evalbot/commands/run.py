@@ -20,10 +20,13 @@ from evalbot.errors import InvalidFiles, UsageError
 from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
+from evalbot.privacy.masker import masked
 from evalbot.records.masking import masked_report
 from evalbot.records.store.runs import Store
+from evalbot.records.store.spending import Spending
+from evalbot.records.store.trace_files import Trace
 from evalbot.repo.repository import SETTINGS_FILES, Repository
-from evalbot.results import INTERRUPTED, EvalResult, Report
+from evalbot.results import INTERRUPTED, EvalResult, Report, Spent, StepRun
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 from evalbot.spec.settings import Settings
@@ -82,8 +85,7 @@ async def run(
             chosen.finish(report, chosen.cut_short(chosen.runnable) | results, options)
             return report
 
-        # While the first replays wait, and not after the last.
-        asyncio.get_running_loop().call_later(0.1, Report.model_rebuild)
+        asyncio.get_running_loop().call_later(0.1, _warm_up)
         async with reporting_when_stopped(so_far), evaluator:
             await evaluator.run(chosen.runnable, samples if coverage else None, results)
         evaluator.add_costs_to(report)
@@ -94,6 +96,13 @@ async def run(
             report.tools_offered = tools_offered(sample for _, sample in samples)
     chosen.finish(report, results, options)
     return report if options.dry_run else close(report)
+
+
+def _warm_up() -> None:
+    """Builds schemas and patterns while the first replays wait, and not once they are needed."""
+    for model in (StepRun, Spent, Spending, Trace, Report):
+        model.model_rebuild()
+    masked({"text": 'The password is "0000 0000 0000 0000".'})
 
 
 def choose(

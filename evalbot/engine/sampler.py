@@ -180,7 +180,7 @@ def _outcome_of(checks: list[CheckResult], replay: Replay) -> tuple[Outcome, str
     if faults.latest and not replay.failure:
         if has_failed:
             return "error", f"the step went on after a model call failed: {faults.latest}"
-        if (faults.is_gone and faults.unanswered) or (faults.has_given_up and not faults.answers):
+        if (faults.is_gone and faults.unanswered) or (faults.has_timed_out and not faults.answers):
             return "error", f"the step went on, and no model answered it: {faults.latest}"
     # The app's own time limit runs on while evalbot waits for a busy server.
     if has_failed and faults.unanswered and replay.session.disturbed:

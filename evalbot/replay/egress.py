@@ -81,7 +81,7 @@ class Outside:
             raise refusal(response.status, f"{what} answered HTTP {response.status}: {excerpt}")
         kept = {name: value for name in _RESPONSE_HEADERS if (value := response.header(name))}
 
-        def given_up() -> None:
+        def given_up(_: float) -> None:
             # What the app does without the answer depends on how slow the server was today.
             raise Unavailable(f"{what} answered after the app had stopped waiting")
 

@@ -15,6 +15,9 @@ from evalbot.results import Event
 from evalbot.results.footprint import Footprint
 from evalbot.values import Json, texts_of
 
+# An app that waits less has cancelled the call, as one does when a guardrail beside it trips.
+SHORTEST_TIMEOUT = 0.5
+
 
 class ModelFaults(Struct):
     """The model calls that failed.
@@ -26,15 +29,16 @@ class ModelFaults(Struct):
     # The provider knows no such model.
     is_gone: bool = False
     answers: int = 0
-    has_given_up: bool = False
+    has_timed_out: bool = False
     _answers_before: int = 0
 
     def failed(self, why: str, answers_before: int, *, is_gone: bool = False) -> None:
         self.latest, self.is_gone, self._answers_before = why, is_gone, answers_before
 
-    def gave_up_on(self, model: str, answers_before: int) -> None:
+    def gave_up_on(self, model: str, answers_before: int, waited: float) -> None:
         """Takes back an answer that the app did not wait for."""
-        self.answers, self.has_given_up = self.answers - 1, True
+        self.answers -= 1
+        self.has_timed_out |= waited >= SHORTEST_TIMEOUT
         self.failed(f"the app gave up waiting for `{model}`", answers_before)
 
     @property

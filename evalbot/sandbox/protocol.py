@@ -127,8 +127,9 @@ class HttpResponse:
     body: bytes
     # The same for every replay, so an import that asked for it need not be done again.
     is_incidental: bool = False
-    # Called if the app hangs up or returns before it reads any of this. An exception ends the job.
-    if_unread: Callable[[], None] = lambda: None
+    # Told how many seconds the app waited, if it hangs up or returns before it reads any of this.
+    # An exception ends the job.
+    if_unread: Callable[[float], None] = lambda _: None
 
 
 class AppHost(Protocol):

@@ -74,7 +74,7 @@ def test_a_pass_on_a_refused_request_is_no_evidence(repo, model):
 @pytest.mark.parametrize("expect", [POLITE, NOT_RUDE])
 def test_an_app_that_gives_up_waiting_shows_nothing(repo, model, expect):
     model.respond = Say("Hello", delay=3)
-    ran = changed_app(repo, model, expect, patience=0.2)
+    ran = changed_app(repo, model, expect, patience=0.8)
     assert (ran.code, ran.json["evidence"][0]["shown_by"]) == (3, [])
 
 

@@ -142,14 +142,27 @@ def test_a_reply_that_the_app_gave_up_on_is_an_error(client, model, works_on_for
     assert "the app gave up waiting for `test`" in reason
 
 
+def test_a_call_that_is_cancelled_at_once_may_pass(client, model):
+    model.respond = Say("late", delay=0.7)
+    source = """
+        import client, contextlib, socket
+        def run():
+            socket.setdefaulttimeout(0.05)
+            with contextlib.suppress(OSError):
+                return client.ask()
+            return "refused by a guardrail"
+    """
+    assert client.python(source).output() == "refused by a guardrail"
+
+
 def test_a_reply_after_the_app_has_returned_is_no_pass(client, model):
-    model.respond = Say("late", delay=1.2)
+    model.respond = Say("late", delay=1.8)
     source = """
         import client, threading
         def run():
             asking = threading.Thread(target=client.ask)
             asking.start()
-            asking.join(0.7)
+            asking.join(1.2)
             return "a fallback"
     """
     assert "the app gave up waiting for `test`" in client.python(source).ends("error")

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import logging
+import math
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
@@ -25,7 +27,8 @@ _TELEMETRY_PORT = "4317"
 
 class Job(Protocol):
     @property
-    def has_returned(self) -> bool: ...
+    def returned_at(self) -> float:
+        """By `time.monotonic`; infinite until then."""
 
     def tell(self, kind: str, body: Json = None) -> None: ...
 
@@ -35,7 +38,7 @@ class Job(Protocol):
 
     def overflow(self) -> None: ...
 
-    def unread(self, response: HttpResponse) -> None: ...
+    def unread(self, response: HttpResponse, waited: float) -> None: ...
 
 
 class Connection(asyncio.Transport):
@@ -63,6 +66,7 @@ class Connection(asyncio.Transport):
         self._answer: asyncio.Task[HttpResponse | None] | None = None
         self._ending: asyncio.Task[None] | None = None
         self._sent = 0
+        self._asked_at = self._ended_at = math.inf
         # The latest response, after how many bytes it starts, and how many the client took in all.
         self._response: tuple[HttpResponse, int] | None = None
         self._taken: int | None = None
@@ -79,6 +83,7 @@ class Connection(asyncio.Transport):
 
     def end(self) -> None:
         """The client will send no more, and may still wait for its answer."""
+        self._ended_at = min(self._ended_at, time.monotonic())
         self._ending = self._ending or asyncio.create_task(self._close_when_answered())
 
     def gone(self, taken: int) -> None:
@@ -95,7 +100,11 @@ class Connection(asyncio.Transport):
         if self._response and self._taken is not None:
             (response, start), self._response = self._response, None
             if self._taken <= start:
-                self._job.unread(response)
+                self._job.unread(response, self._waited)
+
+    @property
+    def _waited(self) -> float:
+        return min(self._ended_at, self._job.returned_at, time.monotonic()) - self._asked_at
 
     async def _close_when_answered(self) -> None:
         await _let_aiohttp_read()
@@ -166,7 +175,7 @@ class Connection(asyncio.Transport):
                 self._job.overflow()
                 return web.Response(status=413)
         headers = {name.lower(): ", ".join(sent.headers.getall(name)) for name in sent.headers}
-        is_background = self._job.has_returned
+        self._asked_at = time.monotonic()
         self._answer = self._job.ask(HttpRequest(sent.method, *address, headers, bytes(body)))
         answer = await self._answer
         if not (answer and answer.is_incidental):
@@ -174,9 +183,9 @@ class Connection(asyncio.Transport):
         if answer is None:
             self.close()
             return web.Response()
-        if self._job.has_returned and not is_background:
+        if self._asked_at < self._job.returned_at < math.inf:
             # As after `Promise.race`, it may still be read, but too late to count.
-            self._job.unread(answer)
+            self._job.unread(answer, self._waited)
         else:
             self._response = answer, self._sent
             self._report_unread()

@@ -55,8 +55,8 @@ class AppExecution(RunningJob):
         return time.monotonic() - self._first_call_at > self._worker.import_seconds / 4
 
     @property
-    def has_returned(self) -> bool:
-        return self._returned_at < math.inf or self._result is not None
+    def returned_at(self) -> float:
+        return min(self._returned_at, self._ran_until if self._result else math.inf)
 
     async def run(self, worker: Worker) -> JobResult:
         result = await self._run(worker)
@@ -84,9 +84,9 @@ class AppExecution(RunningJob):
     def report(self, topic: str, message: JsonObject) -> None:
         self.ask(HttpRequest("POST", "", f"/evalbot/{topic}", {}, to_json(message).encode()))
 
-    def unread(self, response: HttpResponse) -> None:
+    def unread(self, response: HttpResponse, waited: float) -> None:
         try:
-            response.if_unread()
+            response.if_unread(waited)
         except CannotEvaluate as error:
             self._stop(error)
 

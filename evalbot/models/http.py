@@ -164,16 +164,16 @@ class HttpClient:
         from wreq import CertStore
 
         context, named = ssl.create_default_context(), []
-        for name in _CA_BUNDLES:
-            if path := self._environ.get(name):
-                try:
-                    context.load_verify_locations(path)
-                    with open(path, encoding="latin-1") as bundle:
-                        # The context lists only authorities, and not a server's own certificate.
-                        named += re.findall(r"(?s)-+BEGIN CERT.*?END CERTIFICATE-+", bundle.read())
-                except OSError as error:
-                    message = f"{name} names no readable certificates: {error}"
-                    raise CannotEvaluate(message) from None
+        # The variables often name one and the same file.
+        bundles = {path: name for name in _CA_BUNDLES if (path := self._environ.get(name))}
+        for path, name in bundles.items():
+            try:
+                context.load_verify_locations(path)
+                with open(path, encoding="latin-1") as bundle:
+                    # The context lists only authorities, and not a server's own certificate.
+                    named += re.findall(r"(?s)-+BEGIN CERT.*?END CERTIFICATE-+", bundle.read())
+            except OSError as error:
+                raise CannotEvaluate(f"{name} names no readable certificates: {error}") from None
         return CertStore(context.get_ca_certs(binary_form=True), named, default_paths=True)
 
 

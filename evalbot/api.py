@@ -189,7 +189,9 @@ async def _run(
                 from evalbot.commands.recording import record_answers
 
                 report.warnings += record_answers(repository, targets, report)
-            return run.keep(report, repository)
+            from evalbot.commands.keeping import keep
+
+            return keep(report, repository)
         if coverage:
             raise UsageError("--variant and --model cannot be combined with --coverage")
         from evalbot.commands.grid import run_grid
@@ -201,7 +203,7 @@ async def _run(
 async def _check(base: str, head: str | None = None, fix: bool = True, **keywords: Any) -> "Report":
     from evalbot.commands.check import check, versions
     from evalbot.commands.invocation import open_repository, options_from
-    from evalbot.commands.run import keep
+    from evalbot.commands.keeping import keep
 
     options = options_from(**keywords)
     with open_repository() as repository:

@@ -34,7 +34,7 @@ def command(
     from evalbot.commands.check import versions
     from evalbot.commands.fix import fix
     from evalbot.commands.invocation import options_from
-    from evalbot.commands.run import keep
+    from evalbot.commands.keeping import keep
 
     if saves and head:
         raise click.UsageError("--apply edits the working tree, so it does not go with --head")

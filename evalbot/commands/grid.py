@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from evalbot import loading
 from evalbot.commands.estimating import estimate_of
 from evalbot.commands.interruption import reporting_when_stopped
+from evalbot.commands.keeping import keep
 from evalbot.commands.past_usage import PastUsage
-from evalbot.commands.run import Chosen, choose, keep
+from evalbot.commands.run import Chosen, choose
 from evalbot.commands.targets import Targets
 from evalbot.engine.alternating import Results, alternate
 from evalbot.engine.evaluator import Evaluator

@@ -1,7 +1,6 @@
-"""`run`: replays evals on one version, and stores what was found."""
+"""`run`: replays evals on one version."""
 
 import asyncio
-import contextlib
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,27 +9,21 @@ from evalbot import loading
 from evalbot.commands.interruption import reporting_when_stopped
 from evalbot.commands.targets import Targets
 from evalbot.decisions.ignoring import heed_answers
-from evalbot.documents.document import Document
 from evalbot.engine.evaluator import Evaluator
 from evalbot.engine.gate import close, note_coverage
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
 from evalbot.engine.summary import datasets_of, listed, skipped, unfinished
-from evalbot.errors import InvalidFiles, UsageError
+from evalbot.errors import InvalidFiles
 from evalbot.plan.fit import FitResult, fit_of
 from evalbot.plan.shards import is_in, shard_of
 from evalbot.plan.warnings import warnings_about
 from evalbot.privacy.masker import masked
-from evalbot.records.masking import masked_report
-from evalbot.records.store.runs import Store
 from evalbot.records.store.spending import Spending
-from evalbot.records.store.trace_files import Trace
-from evalbot.repo.repository import SETTINGS_FILES, Repository
+from evalbot.repo.repository import Repository
 from evalbot.results import INTERRUPTED, EvalResult, Report, Spent, StepRun
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
-from evalbot.spec.settings import Settings
-from evalbot.spec.validation import validate
 
 
 class Chosen(Struct, frozen=True):
@@ -99,7 +92,10 @@ async def run(
 
 
 def _warm_up() -> None:
-    """Builds schemas and patterns while the first replays wait, and not once they are needed."""
+    """Does while the first replays wait what would else hold up the second ones, or the end."""
+    from evalbot.commands import keeping  # noqa: F401
+    from evalbot.records.store.trace_files import Trace
+
     for model in (StepRun, Spent, Spending, Trace, Report):
         model.model_rebuild()
     masked({"text": 'The password is "0000 0000 0000 0000".'})
@@ -136,25 +132,3 @@ def choose(
         if not case.spec.draft or targets.names(case, project):
             runnable.append(case)
     return report, Chosen(project, evals, fits, runnable)
-
-
-def keep(report: Report, repository: Repository) -> Report:
-    """Stores a report, lets old records go, and returns the report with its secrets masked.
-
-    Dry runs and invalid files leave nothing. A failure to store is only a warning.
-    """
-    if report.gate is None or report.problems:
-        return masked_report(report)
-    store = Store(repository.root)
-    try:
-        shown = store.save_report(report)
-    except OSError as error:
-        report.warnings.append(f"the run was not stored: {error}")
-        shown = masked_report(report)
-    # By the working tree's settings, whichever version was replayed; never by a guess at them.
-    with contextlib.suppress(UsageError):
-        tree = repository.version(None)
-        path = next(filter(tree.exists, SETTINGS_FILES), None)
-        settings = validate(Document(path, tree.text(path)), Settings) if path else Settings()
-        store.prune(settings.retention_days)
-    return shown

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 from evalbot.results import EvalResult
-from evalbot.spec.decisions import Answer
 from evalbot.spec.evals import Case
 from evalbot.spec.project import Project
 
@@ -23,9 +22,13 @@ def heed_answers(
 
             result.fingerprint = fingerprints.of_eval(evals[result.key], head)
         if has_failed:
-            ignored = Answer(answer="ignore", fingerprint=result.fingerprint)
-            if trusted and trusted.answers.get(result.key) == ignored:
+            if trusted and _ignores(trusted, result):
                 result.outcome, result.verdict = "failed", "ignored"
-            elif head.answers.get(result.key) == ignored:
+            elif _ignores(head, result):
                 warnings.append(f"`{result.key}` is not ignored: a fork's answers do not count")
     return warnings
+
+
+def _ignores(project: Project, result: EvalResult) -> bool:
+    given = project.answers.get(result.key)
+    return given is not None and (given.answer, given.fingerprint) == ("ignore", result.fingerprint)

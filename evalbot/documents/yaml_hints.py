@@ -8,13 +8,12 @@ import yaml
 from evalbot.wording import shorten
 
 # In `{path: items[0].id}` or `{matches: ^a{2}$}`, YAML takes the bracket for its own.
-_BRACKETS_IN_FLOW = re.compile(
-    r"""[{,]\s*(\w+):\ +(?!["'{\[])"""
-    r"""((?:[^,{}\[\]]*(?:\[[^\]]*\]|\{[^}]*\}))+[^,{}\[\]]*?)\s*(?=[,}])""",
-    re.X,
+_BRACKETS_IN_FLOW = (
+    r"""(?x)[{,]\s*(\w+):\ +(?!["'{\[])"""
+    r"""((?:[^,{}\[\]]*(?:\[[^\]]*\]|\{[^}]*\}))+[^,{}\[\]]*?)\s*(?=[,}])"""
 )
-_HASH_IN_FLOW = re.compile(r"""[{,]\s*\w+:(?! +["'])([^,{}\[\]]* #\w[^,{}\[\]]*)[,}]""")
-_KEY_AND_VALUE = re.compile(r"\s*(?:- +)?([\w.*-]+): +(.+?)\s*")
+_HASH_IN_FLOW = r"""[{,]\s*\w+:(?! +["'])([^,{}\[\]]* #\w[^,{}\[\]]*)[,}]"""
+_KEY_AND_VALUE = r"\s*(?:- +)?([\w.*-]+): +(.+?)\s*"
 NO_BREAK_SPACE = "a no-break space stands where YAML needs an ordinary one; type it again"
 
 
@@ -45,11 +44,11 @@ def _hint(line: str, cause: str) -> str | None:
         return "that is half of an emoji; type the emoji itself"
     if "escape" in cause:
         return "a backslash needs single quotes around the value, not double ones"
-    if slip := _HASH_IN_FLOW.search(line):
+    if slip := re.search(_HASH_IN_FLOW, line):
         return cut_at_hash(slip[1].strip())
-    if slip := _BRACKETS_IN_FLOW.search(line):
+    if slip := re.search(_BRACKETS_IN_FLOW, line):
         return _with_quotes(slip[1], slip[2])
-    if (slip := _KEY_AND_VALUE.fullmatch(line)) and _needs_quotes(slip[2]):
+    if (slip := re.fullmatch(_KEY_AND_VALUE, line)) and _needs_quotes(slip[2]):
         return _with_quotes(slip[1], slip[2])
     return "check its indentation" if re.search("expected (key|'-')|not allowed", cause) else None
 

@@ -9,21 +9,21 @@ from evalbot.documents.yaml_hints import NO_BREAK_SPACE, cut_at_hash, quoted
 from evalbot.wording import shorten
 
 # Their values are names, so a word after `#` is a comment.
-_NAME_KEY = re.compile(r"kind|step|scope|model|provider|mode|tool|call|path|cases|\w+_file")
+_NAME_KEY = r"kind|step|scope|model|provider|mode|tool|call|path|cases|\w+_file"
 _HASH = re.compile(r"( +)(#[^\s#].*)")
 _COLON = re.compile(r"\s*:")
 # As in a pattern (`\bword`), a Windows path (`C:\files`) or LaTeX (`\alpha`).
-_CONTROL_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\(?:b|[aefv](?=[a-z])))")
-_CURLY_QUOTES = re.compile("\u201c[^\u201c\u201d]*\u201d|\u2018[^\u2018]*\u2019")
+_CONTROL_ESCAPE = r"(?<!\\)(?:\\\\)*(\\(?:b|[aefv](?=[a-z])))"
+_CURLY_QUOTES = "\u201c[^\u201c\u201d]*\u201d|\u2018[^\u2018]*\u2019"
 # Text pasted from a web page. To YAML this space is a letter, so these would be other keys or text.
-_SPACED_KEY = re.compile(r"^-?\xa0|:\xa0|\xa0$")
-_KEY_BEFORE_NO_BREAK_SPACE = re.compile(r"\xa0|(-|[\w.-]+:)\xa0")
+_SPACED_KEY = r"^-?\xa0|:\xa0|\xa0$"
+_KEY_BEFORE_NO_BREAK_SPACE = r"\xa0|(-|[\w.-]+:)\xa0"
 _DASH_BELOW = re.compile(r"\n *- +(.*)")
 # Programs that write YAML wrap a longer text, at any space.
 _WRAPPED_AT = 76
-_THOUSANDS = re.compile(r"(?<![\w./:,-])[1-9]\d{0,2}(,\d{3})+(?![\w/:-]|\.\d+\.|,\d)")
-_CENTS = re.compile(r"[$€£] ?\d+,\d\d\b|\b\d+,\d\d?\s?[$€£%]")
-_NUMBER = re.compile(r"0|-?[1-9][\d.]*")
+_THOUSANDS = r"(?<![\w./:,-])[1-9]\d{0,2}(,\d{3})+(?![\w/:-]|\.\d+\.|,\d)"
+_CENTS = r"[$€£] ?\d+,\d\d\b|\b\d+,\d\d?\s?[$€£%]"
+_NUMBER = r"0|-?[1-9][\d.]*"
 # `in_scalar` finds nothing in a file without any of these.
 SIGNS_IN_SCALARS = re.compile("[\\\\#\u201c\u2018]")
 
@@ -37,12 +37,12 @@ def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> st
         return None
     if "\xa0#" in node.value:
         return f"{NO_BREAK_SPACE}, or put the text in quotes if the `#` is a part of it"
-    if _CURLY_QUOTES.fullmatch(node.value):
+    if re.fullmatch(_CURLY_QUOTES, node.value):
         return f"curly quotes are part of the text; type straight ones: {quoted(node.value[1:-1])}"
     if not (found := _HASH.match(source, end)):
         return None
     is_word = found[2][1].isalpha()
-    is_set_apart = len(found[1]) > 1 or not is_text or _NAME_KEY.fullmatch(key)
+    is_set_apart = len(found[1]) > 1 or not is_text or re.fullmatch(_NAME_KEY, key)
     if node.value and is_word and is_set_apart:
         return None
     if not re.match(r"#[\w{]", found[2]):
@@ -51,7 +51,7 @@ def in_scalar(node: yaml.ScalarNode, is_text: bool, key: str, source: str) -> st
 
 
 def _control_escape(written: str) -> str | None:
-    if "\\" not in written or not (found := _CONTROL_ESCAPE.search(written)):
+    if "\\" not in written or not (found := re.search(_CONTROL_ESCAPE, written)):
         return None
     mended = written[1:-1].replace("'", "''").replace('\\"', '"').replace("\\\\", "\\")
     return (
@@ -93,9 +93,9 @@ def _cut_number(run: list[yaml.ScalarNode], key: str, source: str) -> str | None
     start, end = run[0].start_mark.index, run[-1].end_mark.index
     written = source[start:end]
     others_are_spaced = source.endswith(", ", 0, start) or source.startswith(", ", end)
-    has_text = not all(_NUMBER.fullmatch(item.value) for item in run)
+    has_text = not all(re.fullmatch(_NUMBER, item.value) for item in run)
     may_be_one = others_are_spaced or has_text or key.startswith("contains")
-    if not (_CENTS.search(written) or (may_be_one and _THOUSANDS.search(written))):
+    if not (re.search(_CENTS, written) or (may_be_one and re.search(_THOUSANDS, written))):
         return None
     remedy = f"put it in quotes: {quoted(written)}, or a space after the comma"
     return f"a comma ends an item in brackets; {remedy}"
@@ -103,7 +103,7 @@ def _cut_number(run: list[yaml.ScalarNode], key: str, source: str) -> str | None
 
 def in_entry(mapping: yaml.MappingNode, index: int, source: str) -> str | None:
     key, value = mapping.value[index]
-    if "\xa0" in key.value and not key.style and _SPACED_KEY.search(key.value):
+    if "\xa0" in key.value and not key.style and re.search(_SPACED_KEY, key.value):
         return NO_BREAK_SPACE
     if mapping.flow_style and _lacks_colon(key, value, source):
         return _without_value(mapping, index, source)
@@ -112,7 +112,7 @@ def in_entry(mapping: yaml.MappingNode, index: int, source: str) -> str | None:
 
 def was_meant_as_block(key: yaml.Node, value: yaml.Node) -> bool:
     is_below = value.start_mark.line > key.start_mark.line
-    return is_below and bool(_KEY_BEFORE_NO_BREAK_SPACE.match(value.value))
+    return is_below and bool(re.match(_KEY_BEFORE_NO_BREAK_SPACE, value.value))
 
 
 def _lacks_colon(key: yaml.Node, value: yaml.Node, source: str) -> bool:

@@ -9,16 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from msgspec import Struct
 
-from evalbot.engine import rounds, verdicts
-from evalbot.engine.closer_look import look_closer
-from evalbot.engine.effort import first_samples
 from evalbot.engine.evidence import USUAL, Effort
 from evalbot.engine.footprints import Footprints
 from evalbot.engine.options import Options
 from evalbot.engine.sample import Sample
 from evalbot.engine.sampler import Sampler, Subject
 from evalbot.engine.scheduling import for_each
-from evalbot.engine.second_look import second_look
 from evalbot.engine.summary import summarised
 from evalbot.engine.trial import Side, Trial
 from evalbot.models.client import CacheMode, Models
@@ -148,6 +144,8 @@ class Evaluator:
 
     async def settle(self, case: Case, repeat: int | None) -> EvalResult:
         """On the head alone. A failure that involves a model is sampled until it is no chance."""
+        from evalbot.engine import verdicts
+
         trial = self._trial(case, None, repeat)
         if case.is_measured and not case.must_pass:
             await trial.sample_head()
@@ -168,6 +166,11 @@ class Evaluator:
 
         `finished` gets each trial once it has an outcome.
         """
+        from evalbot.engine import rounds, verdicts
+        from evalbot.engine.closer_look import look_closer
+        from evalbot.engine.effort import first_samples
+        from evalbot.engine.second_look import second_look
+
         # The base's code is given the head's evals, and so may not see their hidden checks either.
         base.hide(self.head.hidden_files)
         base.take_prices_of(self.head)

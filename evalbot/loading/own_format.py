@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from evalbot.deferring import Deferred, no_items
 from evalbot.documents.document import Document
 from evalbot.errors import Problem
 from evalbot.repo.version import BadFile, Version
@@ -24,11 +25,11 @@ class WorkflowFile(Spec):
     inputs: JsonObject = Field(
         default_factory=dict, description="Default values of what steps read as `inputs`."
     )
-    examples: list[Example] = Field(
-        default_factory=list, description="What `evalbot exec` and the nightly job run it with."
+    examples: Deferred[list[Example]] = Field(
+        default_factory=no_items, description="What `evalbot exec` and the nightly job run it with."
     )
     scorers: list[Scorer] = Field(
-        default_factory=list, description="Checks that give each finished run a score."
+        default_factory=no_items, description="Checks that give each finished run a score."
     )
     steps: dict[str, AnyKind] = Field(
         min_length=1, description="The steps by key, in the order in which they run."

@@ -1,5 +1,6 @@
 """Outgoing HTTP, through the proxies and certificates that the environment names."""
 
+import functools
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,6 +24,8 @@ REPLY_SECONDS = 600
 KEEPALIVE_SECONDS = 60
 IDLE_SECONDS = 15
 _CA_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# As most models' addresses are, which then need no parser.
+_NOTHING_TO_ESCAPE = re.compile(r"https?://[a-z0-9.-]+(:\d+)?(/[\w-]+)+", re.A)
 _WANTS_A_PASSWORD = "the proxy wants a password (HTTP 407)"
 # BoringSSL's own choice is a browser's, without P-521 and Ed25519, which private servers may have.
 _CURVES = "X25519:P-256:P-384:P-521"
@@ -74,6 +77,7 @@ class HttpClient:
             for scheme in ("http", "https", "no")
             if (value := environ.get(f"{scheme}_proxy") or environ.get(f"{scheme.upper()}_PROXY"))
         }
+        self._route = functools.lru_cache(self._find_route)
 
     def prepare(self, url: str) -> None:
         """Does now what would slow down the first request to that address."""
@@ -92,19 +96,19 @@ class HttpClient:
     ) -> Response:
         """Follows no redirect, and keeps no cookie. Raises `NoResponse`."""
         import wreq
-        from yarl import URL
 
         options: dict[str, Any] = {"headers": headers, "timeout": timedelta(seconds=seconds)}
         try:
-            # Left to wreq, a backslash would be a slash, and could lead to another host or path.
-            address = URL(url).extend_query(query) if query else URL(url)
-            if proxy := self._proxy(address):
+            address, proxy = self._route(url, *(query or {}).items())
+            if proxy:
                 options["proxy"] = wreq.Proxy.all(proxy)
-            client = self._client("https" in (address.scheme, proxy.lower().partition(":")[0]))
+            client = self._client(
+                address.startswith("https:") or proxy.lower().startswith("https:")
+            )
             if body or method in ("POST", "PUT", "PATCH"):
                 options["headers"] = {**(headers or {}), "content-length": str(len(body or b""))}
                 options["body"] = body
-            async with client.request(getattr(wreq.Method, method), str(address), **options) as got:
+            async with client.request(getattr(wreq.Method, method), address, **options) as got:
                 if proxy and got.status.as_int() == 407:
                     raise NoResponse("unreachable", _WANTS_A_PASSWORD)
                 received = bytearray()
@@ -150,12 +154,18 @@ class HttpClient:
             )
         return self._clients[is_secure]
 
-    def _proxy(self, url: "URL") -> str:
-        if not (proxy := self._proxies.get(url.scheme)):
-            return ""
-        if _is_exempt(url, self._proxies.get("no", "")):
-            return ""
-        return proxy if "://" in proxy else f"http://{proxy}"
+    def _find_route(self, url: str, *query: tuple[str, str]) -> tuple[str, str]:
+        """The address as it is sent, and its proxy if it has one."""
+        if not (query or self._proxies) and _NOTHING_TO_ESCAPE.fullmatch(url):
+            return url, ""
+        from yarl import URL
+
+        # Left to wreq, a backslash would be a slash, and could lead to another host or path.
+        address = URL(url).extend_query(query) if query else URL(url)
+        proxy = self._proxies.get(address.scheme)
+        if not proxy or _is_exempt(address, self._proxies.get("no", "")):
+            return str(address), ""
+        return str(address), proxy if "://" in proxy else f"http://{proxy}"
 
     def _certificates(self) -> "CertStore":
         """Those that Python trusts, and those of the bundles."""

@@ -16,12 +16,11 @@ from evalbot.values import Json, digest
 
 # Masking a dummy such as "none" would garble ordinary text.
 SHORTEST_SECRET = 8
-_CREDENTIAL_HEADER = re.compile(
-    r"auth(?!ors?\b)|key(?!word)|token|secret|passw|cookie|signature|credential", re.I
+_CREDENTIAL_HEADER = (
+    r"(?i)auth(?!ors?\b)|key(?!word)|token|secret|passw|cookie|signature|credential"
 )
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export +)?(\w+) *= *(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|((?:\S|[ \t](?!#))*))""",
-    re.M,
+_ASSIGNMENT = (
+    r"""(?m)^[ \t]*(?:export +)?(\w+) *= *(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|((?:\S|[ \t](?!#))*))"""
 )
 _CONNECTION_PASSWORD = re.compile(
     r"""(?:^|;) ?(?:password|pwd) ?= ?(?:\{([^}]*)|"([^"]*)|'([^']*)|([^;]*))""", re.I
@@ -62,7 +61,7 @@ class Secrets:
 
     def add_header(self, name: str, value: str) -> None:
         """Adds a credential header's value, with and without a scheme such as `Bearer`."""
-        if _CREDENTIAL_HEADER.search(name):
+        if re.search(_CREDENTIAL_HEADER, name):
             self.add(value)
             self.add(value.strip().rpartition(" ")[2])
 
@@ -100,7 +99,7 @@ class Secrets:
                 if path.is_file():
                     with path.open("rb") as file:
                         text = re.sub(r"\r\n?", "\n", searchable(file.read(2**17)))
-                    assigned = _ASSIGNMENT.findall(text)
+                    assigned = re.findall(_ASSIGNMENT, text)
                     self.add_variables({name: "".join(value).strip() for name, *value in assigned})
 
     def digest(self) -> str:

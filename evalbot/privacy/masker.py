@@ -95,14 +95,14 @@ class Masker:
             return value if shown == value else shown
         if isinstance(value, dict):
             return self._mapping(value, name)
+        if isinstance(value, _SEQUENCES):
+            return self._sequence(value, name)
         if fields := _maskable_fields(value.__class__):
             return self._record(value, fields)
-        if value is None or isinstance(value, bool):
-            return value
-        if isinstance(value, (int, float)):
-            number = self._number(value, name) if name else value
+        if name and isinstance(value, (int, float)) and not isinstance(value, bool):
+            number = self._number(value, name)
             return value if number == value else number
-        return self._sequence(value, name) if isinstance(value, _SEQUENCES) else value
+        return value
 
     def _mapping(self, value: dict[Any, Any], name: str) -> dict[Any, Any]:
         result, is_changed = {}, False

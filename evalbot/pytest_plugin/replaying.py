@@ -47,7 +47,8 @@ async def replay(exchange: Exchange, most_failures: int) -> None:
     """Replays the selected evals as one run. After so many failures, unless 0, none is begun."""
     from evalbot import loading
     from evalbot.commands.invocation import open_repository
-    from evalbot.commands.run import choose, keep
+    from evalbot.commands.keeping import keep
+    from evalbot.commands.run import choose
     from evalbot.commands.targets import Targets
     from evalbot.engine.evaluator import Evaluator
     from evalbot.engine.gate import close

@@ -8,29 +8,23 @@ from evalbot.repo.version import LINK, BadFile, Version
 
 WHY_LEFT_OUT = "it looks like a secret, and git does not track it; `git add` it if it is none"
 
-_NAMES = re.compile(
-    r"""
+_NAMES = r"""(?x)
     \.env.* | .+\.env | \.dev\.vars.* | \.flaskenv | \.secrets?
     | id_(rsa|dsa|ecdsa|ed25519).* | kubeconfig
     | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|my\.cnf|boto|s3cfg|dockercfg)
     | .+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|tfvars|tfstate(\.backup)?)
-    """,
-    re.X,
-)
+    """
 _FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".secrets"}
 
 # These count only for data, as `secrets.py` and `credentials/index.ts` are sources.
-_DATA = re.compile(r"|\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|pickle)")
+_DATA = r"|\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|pickle)"
 _DATA_FOLDERS = {"secrets", "credentials"}
-_DATA_STEMS = re.compile(
-    r"""
+_DATA_STEMS = r"""(?x)
     (.*[._-])? (secrets? | credentials? | creds | (api|access|private)[_-]?keys?) (\..+)?
     | .*service[_-]?account.* | client_secret.* | \.?(keys? | token | passwords?)
-    """,
-    re.X,
-)
+    """
 # A deploy key or a cloud account's key file may have any name.
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
+_PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY"
 _LARGEST_KEY_FILE = 2**14
 
 
@@ -40,14 +34,14 @@ def is_secret_file(version: Version, path: str) -> bool:
         return False
     place = PurePosixPath(path.lower())
     folders = place.parts[:-1]
-    if _NAMES.fullmatch(place.name) or _FOLDERS.intersection(folders):
+    if re.fullmatch(_NAMES, place.name) or _FOLDERS.intersection(folders):
         return True
-    if not _DATA.fullmatch(place.suffix):
+    if not re.fullmatch(_DATA, place.suffix):
         return False
-    if _DATA_STEMS.fullmatch(place.stem) or _DATA_FOLDERS.intersection(folders):
+    if re.fullmatch(_DATA_STEMS, place.stem) or _DATA_FOLDERS.intersection(folders):
         return True
     if version.modes().get(path) != LINK and version.size_of(path) <= _LARGEST_KEY_FILE:
         # Whoever copies an unreadable file reports it.
         with suppress(BadFile):
-            return bool(_PRIVATE_KEY.search(version.read(path)))
+            return bool(re.search(_PRIVATE_KEY, version.read(path)))
     return False

@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterable
 
 # Control characters, direction overrides, line separators, and what neither UTF-8 nor XML holds.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 # A GitHub Actions runner obeys `::name` at the start of a line, and `##[name]` anywhere.
-_RUNNER_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)", re.M)
+_RUNNER_COMMAND = r"(?m)^(\s*:)(?=:)|(##)(?=\[)"
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
@@ -20,7 +18,7 @@ def one_line(text: str) -> str:
 
 
 def for_log(text: str) -> str:
-    return _RUNNER_COMMAND.sub(r"\1\2 ", printable(text))
+    return re.sub(_RUNNER_COMMAND, r"\1\2 ", printable(text))
 
 
 def paragraphs(*sections: Iterable[str]) -> str:

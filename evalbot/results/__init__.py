@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer
 
+from evalbot.deferring import Deferred, no_items
 from evalbot.errors import Problem
 from evalbot.results.base import Compact
 from evalbot.results.base import Result as Result
@@ -163,12 +164,12 @@ class StepRun(Result):
     output: Json = None
     status: Literal["succeeded", "failed", "skipped"] = "succeeded"
     error: str | None = None
-    calls: list[ToolCall] = Field(default_factory=list)
+    calls: list[ToolCall] = Field(default_factory=no_items)
     usage: Usage = Field(default_factory=Usage)
-    trace: list[Event] = Field(default_factory=list)
+    trace: list[Event] = Field(default_factory=no_items)
     logs: str = ""
     # These are stored with the run, beside those of its scorers.
-    scores: list[Score] = Field(default_factory=list, exclude=True)
+    scores: list[Score] = Field(default_factory=no_items, exclude=True)
     asked_a_model: bool = Field(default=False, exclude=True)
 
     def as_seen(self) -> JsonObject:
@@ -218,12 +219,12 @@ class SampleResult(Compact):
     reason: str | None = None
     # Without its judges. The cost is the full price, also of replies from the cache.
     usage: Usage
-    models: list[str] = field(default_factory=list)
+    models: list[str] = field(default_factory=no_items)
     # By the check's place in `expect`; empty if the replay could not be judged.
-    checks: list[Outcome] = field(default_factory=list)
-    scores: list[Score] = field(default_factory=list)
+    checks: list[Outcome] = field(default_factory=no_items)
+    scores: list[Score] = field(default_factory=no_items)
     # Stored apart: `records.store.trace_files` reads it back.
-    trace: Annotated[list[Event], Field(exclude=True)] = field(default_factory=list)
+    trace: Annotated[list[Event], Field(exclude=True)] = field(default_factory=no_items)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -251,7 +252,7 @@ class EvalResult(Compact):
     step: str | None
     state: State = "on"
     fit: Fit = "current"
-    missing: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=no_items)
     outcome: Outcome | None = None
     reason: str | None = None
     # It is an `error` because one of the report's `missing_secrets` is not set.
@@ -274,11 +275,11 @@ class EvalResult(Compact):
     # Unless it passed: the first request that differs, with `[-old-]{+new+}` for each edit.
     request_diff: str | None = None
     samples: Samples = field(default_factory=Samples)
-    replays: list[SampleResult] = field(default_factory=list)
-    checks: list[CheckResult] = field(default_factory=list)
-    calls: list[ToolCall] = field(default_factory=list)
+    replays: list[SampleResult] = field(default_factory=no_items)
+    checks: list[CheckResult] = field(default_factory=no_items)
+    calls: list[ToolCall] = field(default_factory=no_items)
     usage: Usage = field(default_factory=Usage)
-    scores: list[Score] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=no_items)
     logs: str = ""
     # Of the eval and its step, if it failed or went stale: what an `ignore` is tied to.
     fingerprint: str | None = None
@@ -322,9 +323,9 @@ class StepChange(StepRef):
     change: Change
     because: list[str]
     renamed_from: str | None = None
-    read_by: list[str] = Field(default_factory=list)
+    read_by: list[str] = Field(default_factory=no_items)
     # Only where the file's own diff is unreadable.
-    diffs: list[TextDiff] = Field(default_factory=list)
+    diffs: list[TextDiff] = Field(default_factory=no_items)
 
 
 class Difference(StepRef):
@@ -337,7 +338,7 @@ class Difference(StepRef):
     base: Json = None
     head: Json = None
     # By key.
-    evals: list[str] = Field(default_factory=list)
+    evals: list[str] = Field(default_factory=no_items)
     # It follows from what a model answered, which may be chance.
     sampled: bool = False
 
@@ -349,8 +350,8 @@ class Evidence(StepRef):
     # Of the input, artifact, lock, tool or sub-node; for a wire, where it starts.
     name: str | None = None
     # By id: those that might show it, and those that did.
-    evals: list[str] = Field(default_factory=list)
-    shown_by: list[str] = Field(default_factory=list)
+    evals: list[str] = Field(default_factory=no_items)
+    shown_by: list[str] = Field(default_factory=no_items)
     # Why those that were replayed show nothing.
     why: str | None = None
 
@@ -400,17 +401,17 @@ class Fix(Result):
     # Whether reverts were ruled out, as they have to be again to find it again.
     no_revert: bool = False
     # What it does, for each step, in words that follow "It".
-    summary: list[str] = Field(default_factory=list)
+    summary: list[str] = Field(default_factory=no_items)
     # Of the evals that block as failures.
     fixes: list[str]
-    still_failing: list[str] = Field(default_factory=list)
+    still_failing: list[str] = Field(default_factory=no_items)
     # Of the other evals that it touches. An untested one cannot be replayed on the head either.
     breaks: list[str]
-    unharmed: list[str] = Field(default_factory=list)
-    untested: list[str] = Field(default_factory=list)
-    edits: list[LineEdit] = Field(default_factory=list)
+    unharmed: list[str] = Field(default_factory=no_items)
+    untested: list[str] = Field(default_factory=no_items)
+    edits: list[LineEdit] = Field(default_factory=no_items)
     # The same line by line, where the patch is only to files that escape code into one line.
-    steps: list[StepChange] = Field(default_factory=list)
+    steps: list[StepChange] = Field(default_factory=no_items)
     applied: bool = False
 
 
@@ -482,42 +483,42 @@ class Report(Result):
     # None when nothing was meant to be replayed: `list`, `lint` and dry runs.
     gate: Literal["passed", "failed", "error"] | None = None
     sandbox: Literal["docker", "local"] | None = None
-    steps: list[StepChange] = Field(default_factory=list)
-    evals: list[EvalResult] = Field(default_factory=list)
-    datasets: list[DatasetResult] = Field(default_factory=list)
-    metrics: list[MetricResult] = Field(default_factory=list)
-    behaviour: list[Difference] = Field(default_factory=list)
-    evidence: list[Evidence] = Field(default_factory=list)
-    coverage: list[Coverage] = Field(default_factory=list)
+    steps: Deferred[list[StepChange]] = Field(default_factory=no_items)
+    evals: list[EvalResult] = Field(default_factory=no_items)
+    datasets: Deferred[list[DatasetResult]] = Field(default_factory=no_items)
+    metrics: Deferred[list[MetricResult]] = Field(default_factory=no_items)
+    behaviour: Deferred[list[Difference]] = Field(default_factory=no_items)
+    evidence: Deferred[list[Evidence]] = Field(default_factory=no_items)
+    coverage: Deferred[list[Coverage]] = Field(default_factory=no_items)
     # What `coverage` is made of: all in a shard, and else only what the renderings quote.
-    marks: list[Mark] = Field(default_factory=list)
+    marks: Deferred[list[Mark]] = Field(default_factory=no_items)
     # For a run with coverage: whether a model ever called each.
     tools_offered: dict[str, bool] = Field(default_factory=dict)
-    policies: Policies | None = None
+    policies: Deferred[Policies | None] = None
     # Whether the head is the base's commit, but for any edits that are not committed.
     same_commit: bool = False
-    weakened: list[Weakened] = Field(default_factory=list)
-    uncovered: list[Uncovered] = Field(default_factory=list)
-    warnings: list[str] = Field(default_factory=list)
-    fixes: list[Fix] = Field(default_factory=list)
-    doubted: list[Doubted] = Field(default_factory=list)
-    fix_notes: list[str] = Field(default_factory=list)
+    weakened: Deferred[list[Weakened]] = Field(default_factory=no_items)
+    uncovered: Deferred[list[Uncovered]] = Field(default_factory=no_items)
+    warnings: list[str] = Field(default_factory=no_items)
+    fixes: Deferred[list[Fix]] = Field(default_factory=no_items)
+    doubted: Deferred[list[Doubted]] = Field(default_factory=no_items)
+    fix_notes: list[str] = Field(default_factory=no_items)
     # The files that the search for a fix sent to the assistant; of an n8n file, the parameters.
-    shown_to_assistant: list[str] = Field(default_factory=list)
+    shown_to_assistant: list[str] = Field(default_factory=no_items)
     fix_search_cut_short: bool = False
     totals: Totals = Field(default_factory=Totals)
-    spending: list[Spent] = Field(default_factory=list)
-    problems: list[Problem] = Field(default_factory=list)
+    spending: list[Spent] = Field(default_factory=no_items)
+    problems: Deferred[list[Problem]] = Field(default_factory=no_items)
     # Why nothing could be evaluated, when it is not one eval's fault.
     error: str | None = None
     # Environment variables that a model needed and that were not set.
-    missing_secrets: list[str] = Field(default_factory=list)
+    missing_secrets: list[str] = Field(default_factory=no_items)
     # The head changes the settings, and was replayed with the base's since it is not trusted.
     settings_untested: bool = Field(default=False, exclude=True)
-    estimate: Estimate | None = None
+    estimate: Deferred[Estimate | None] = None
     # Of which this run is a column.
-    grid: Grid | None = Field(default=None, exclude_if=lambda grid: grid is None)
-    shard: Shard | None = None
+    grid: Deferred[Grid | None] = Field(default=None, exclude_if=lambda grid: grid is None)
+    shard: Deferred[Shard | None] = None
     # Where evalbot's files are, from the top of the git repository: "" or a path that ends in "/".
     directory: str = ""
 

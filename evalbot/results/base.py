@@ -1,9 +1,10 @@
 """What all models of results share."""
 
-import functools
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict
+
+from evalbot.deferring import adapter_of
 
 
 class Result(BaseModel):
@@ -20,9 +21,3 @@ class Compact:
         kind: type = type(self)
         dumped: dict[str, Any] = adapter_of(kind).dump_python(self, **options)
         return dumped
-
-
-@functools.cache
-def adapter_of(kind: type) -> TypeAdapter[Any]:
-    """Validates and dumps a dataclass. It is built at first use, since that is slow."""
-    return TypeAdapter(kind)

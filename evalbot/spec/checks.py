@@ -22,7 +22,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from evalbot.checks import KINDS, kind_of
 from evalbot.checks.kind import Key, Kind, Mentions, Need, OnOutput
-from evalbot.results.base import adapter_of
+from evalbot.deferring import adapter_of
 from evalbot.spec.base import Name, Spec, first_cause
 from evalbot.values import Json, JsonObject, KeyPath, leaves, to_json
 from evalbot.wording import suggestion

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from evalbot.checks import KINDS
 from evalbot.checks.kind import Need
+from evalbot.deferring import Deferred, no_items
 from evalbot.documents.document import Document, Place
 from evalbot.matching.requests import HTTP_TOOL
 from evalbot.results import State, key_of
@@ -135,14 +136,14 @@ class Fixtures(Spec):
     inputs: JsonObject = Field(
         default_factory=dict, description="Values that override the workflow's default inputs."
     )
-    steps: dict[str, Fixture] = Field(
+    steps: Deferred[dict[str, Fixture]] = Field(
         default_factory=dict, description="What earlier steps gave, by key. Those steps do not run."
     )
     artifacts: JsonObject = Field(
         default_factory=dict,
         description="Artifacts to use in place of the files in artifacts/, by name.",
     )
-    stubs: StubsByTool = Field(
+    stubs: Deferred[StubsByTool] = Field(
         default_factory=dict,
         description="What tools answer, by name or by a prefix such as `slack.*`. A list is used "
         "in order.",
@@ -150,7 +151,7 @@ class Fixtures(Spec):
     now: str | None = Field(
         default=None, description="The time that code sees; UTC unless it names a zone."
     )
-    scenario: Scenario | None = Field(
+    scenario: Deferred[Scenario | None] = Field(
         default=None,
         description="A person who talks to the step, by a script or played by a model.",
     )
@@ -162,7 +163,7 @@ class Fixtures(Spec):
         description="A text file. It is copied into the workspace as task.md, and is "
         "`inputs.task`.",
     )
-    check: WrittenCheck = Field(
+    check: Deferred[WrittenCheck] = Field(
         default=None,
         description="A command that tests the workspace afterwards, unseen by the step.",
     )
@@ -207,7 +208,7 @@ class CaseFile(Fixtures):
     description: str | None = Field(default=None, description="A note for readers.")
     # Validated once any `$from` in them is filled in.
     expect: list[Json] = Field(
-        default_factory=list, description="Checks besides those of the eval."
+        default_factory=no_items, description="Checks besides those of the eval."
     )
     must_pass: bool = Field(
         default=False, description="If true, its failure blocks, whatever the `metrics` say."
@@ -224,7 +225,8 @@ class CaseFile(Fixtures):
 class EvalFile(Fixtures):
     description: str | None = Field(default=None, description="A note for readers.")
     tags: list[Name] = Field(
-        default_factory=list, description="Labels by which to select the eval, as in `tag:quick`."
+        default_factory=no_items,
+        description="Labels by which to select the eval, as in `tag:quick`.",
     )
     step: Name | None = Field(default=None, description="The key of the step to replay.")
     scope: Literal["step", "workflow"] = Field(
@@ -254,7 +256,7 @@ class EvalFile(Fixtures):
         default=None, gt=0, le=1, description="The share of samples that has to pass."
     )
 
-    metrics: Metrics | None = Field(
+    metrics: Deferred[Metrics | None] = Field(
         default=None,
         exclude_if=_is_unset,
         description="Judges the cases as a whole. By name: `pass_rate`, `cost_usd`, `tokens`, "

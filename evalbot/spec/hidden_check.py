@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from evalbot.deferring import no_items
 from evalbot.spec.base import Name, Seconds, Spec
 
 
 class HiddenCheck(Spec):
     command: Name = Field(description="Lines for `/bin/sh -e`. Status 0 passes.")
     files: Any = Field(
-        default_factory=list,
+        default_factory=no_items,
         json_schema_extra={
             "type": ["array", "object", "string"],
             "items": {"type": "string"},

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from evalbot.deferring import no_items
 from evalbot.spec.base import Name, ScalarText, Spec
 
 
@@ -30,7 +31,7 @@ class SandboxService(Spec):
         default=None, description="A line for /bin/sh that fills the service before each replay."
     )
     seed_files: list[Name] = Field(
-        default_factory=list, description="The files that `seed` needs, as paths or globs."
+        default_factory=no_items, description="The files that `seed` needs, as paths or globs."
     )
     run_in: Literal["service", "app"] = Field(
         default="service",

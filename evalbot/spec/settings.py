@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from evalbot.deferring import Deferred, no_items
 from evalbot.errors import CannotEvaluate
 from evalbot.results import Policy
 from evalbot.spec.base import JsonSchema, Name, Seconds, Spec
@@ -189,12 +190,13 @@ class SandboxSettings(Spec):
     )
     image: Name | None = Field(default=None, description="The Docker image that code runs in.")
     setup: list[Name] = Field(
-        default_factory=list, description="Shell commands that install dependencies into the image."
+        default_factory=no_items,
+        description="Shell commands that install dependencies into the image.",
     )
     setup_files: list[Name] = Field(
-        default_factory=list, description="The files that `setup` needs, as paths or globs."
+        default_factory=no_items, description="The files that `setup` needs, as paths or globs."
     )
-    services: dict[HostName, SandboxService] = Field(
+    services: Deferred[dict[HostName, SandboxService]] = Field(
         default_factory=dict,
         description="Containers that run beside the app, such as a database, by their host names.",
     )
@@ -257,7 +259,7 @@ class Settings(Spec):
         description="Globs of the workflow files and n8n exports.",
     )
     not_evals: list[Name] = Field(
-        default_factory=list,
+        default_factory=no_items,
         description="Globs of YAML files under evals/ that are another tool's, and are not read.",
     )
     models: dict[str, ModelEntry] = Field(
@@ -265,11 +267,11 @@ class Settings(Spec):
         description="Models by name. `default` serves steps; `judge`, `user` and `assistant` fall "
         "back to it. `embedding` serves `similar`.",
     )
-    tools: dict[str, Tool] = Field(
+    tools: Deferred[dict[str, Tool]] = Field(
         default_factory=dict, description="The tools that steps may call, by name."
     )
-    egress: list[Egress] = Field(
-        default_factory=list,
+    egress: Deferred[list[Egress]] = Field(
+        default_factory=no_items,
         description="The hosts that tools with `http` and an app's requests may really read from. "
         "For an app, an entry may be a mapping that adds keys.",
     )
@@ -295,12 +297,12 @@ class Settings(Spec):
         "workflows for which they are.",
     )
     runs: list[Name] = Field(
-        default_factory=list, description="Folders of the repository with recorded runs."
+        default_factory=no_items, description="Folders of the repository with recorded runs."
     )
     retention_days: int = Field(
         default=90, ge=1, description="Days after which stored runs and cached replies are deleted."
     )
-    batches: dict[str, Batch] = Field(
+    batches: Deferred[dict[str, Batch]] = Field(
         default_factory=dict, description="Named sets of evals, which may run on a schedule."
     )
 

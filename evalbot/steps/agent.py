@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 from pydantic import Field
 
+from evalbot.deferring import no_items
 from evalbot.spec.base import Name
 from evalbot.spec.project import Project
 from evalbot.spec.step import Prompt, Remark
@@ -22,7 +23,7 @@ class AgentStep(ModelStep):
 
     kind: Literal["agent"] = Field(description="`agent`: a model that calls tools in a loop.")
     tools: list[Name] = Field(
-        default_factory=list,
+        default_factory=no_items,
         description="The tools that the model is offered: built-in ones, or those under `tools` "
         "in evalbot.yaml.",
     )

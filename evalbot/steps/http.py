@@ -10,6 +10,7 @@ from msgspec import structs
 from pydantic import Field, model_validator
 
 from evalbot import templates
+from evalbot.deferring import no_items
 from evalbot.documents.document import Place
 from evalbot.errors import StepFailed
 from evalbot.json_text import parse_json
@@ -77,7 +78,7 @@ class HttpStep(Request, ShellStep):
         ge=1, le=65535, description="The port that the server listens on. It also gets it as $PORT."
     )
     before: list[Request] = Field(
-        default_factory=list,
+        default_factory=no_items,
         description="Requests that are sent first, such as a login. Their cookies are kept.",
     )
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
+from evalbot.deferring import Deferred
 from evalbot.documents.document import Place
 from evalbot.repo.version import BadFile
 from evalbot.spec.base import JsonSchema, Name
@@ -30,7 +31,7 @@ class ModelStep(WrittenStep):
     system_file: Name | None = Field(
         default=None, description="A file with the `system`, from the repository's root."
     )
-    messages: Messages | None = Field(
+    messages: Deferred[Messages | None] = Field(
         default=None,
         description="Messages before the `prompt`, or in its place: a list of `{role, content}`, "
         "one expression that gives one, or a template of its JSON.",

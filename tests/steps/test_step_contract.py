@@ -1,15 +1,11 @@
 """What holds for every kind of step. A kind that is listed in `steps` is tested here at once."""
 
-from typing import get_args
-
 import pytest
 
-from evalbot import templates
+from evalbot import steps, templates
 from evalbot.loading.loader import Loader
 from evalbot.plan.fingerprint import step_fingerprint
 from evalbot.repo.repository import Repository
-from evalbot.spec.step import Step
-from evalbot.steps import AnyKind
 from evalbot.steps.llm import LlmStep
 from tests.support.repos import settings
 
@@ -42,16 +38,10 @@ PAIRS = {
 }
 
 
-def classes_in(union):
-    if isinstance(union, type) and issubclass(union, Step):
-        return [union]
-    return [found for member in get_args(union) for found in classes_in(member)]
-
-
 KINDS = [
     pytest.param(kind, model.model_json_schema(), id=f"{model.__name__}-{kind}")
-    for model in classes_in(AnyKind)
-    for kind in get_args(model.model_fields["kind"].annotation)
+    for kind, names in steps.KINDS.items()
+    for model in map(steps.class_named, names)
 ]
 
 

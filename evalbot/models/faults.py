@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -75,7 +74,7 @@ def of_response(endpoint: Endpoint, response: Response, body: Json) -> Fault:
     passing = overload or status in (408, 409)
     message = f"{endpoint.host} answered {said}"
     if {"true": True, "false": False}.get(response.header("x-should-retry"), passing):
-        wait = retry_after({n: response.header(n) for n in ("retry-after-ms", "retry-after")})
+        wait = retry_after(response.header("retry-after"), response.header("retry-after-ms"))
         # A server that asks for no wait has nothing to wait out. A rate limit's 0 is rounded down.
         busy = status == 429 or (overload and wait != 0)
         return Fault(message, "passing", overload, status, wait, busy=busy)
@@ -123,16 +122,16 @@ def of_connection(endpoint: Endpoint, error: NoResponse) -> Fault:
             return Fault(f"the connection to {host} broke", "passing", overload=True)
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(when: str, milliseconds: str = "") -> float | None:
     from email.utils import parsedate_to_datetime
 
     readings = (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+        lambda: float(milliseconds) / 1000,
+        lambda: float(when),
+        lambda: parsedate_to_datetime(when).timestamp() - time.time(),
     )
     for read in readings:
-        with suppress(KeyError, ValueError):
+        with suppress(ValueError):
             if (seconds := read()) >= 0:  # type: ignore[no-untyped-call]
                 return float(min(seconds, LONGEST_RETRY_AFTER))
     return None

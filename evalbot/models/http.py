@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from ipaddress import ip_address, ip_network
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -102,9 +103,7 @@ class HttpClient:
             address, proxy = self._route(url, *(query or {}).items())
             if proxy:
                 options["proxy"] = wreq.Proxy.all(proxy)
-            client = self._client(
-                address.startswith("https:") or proxy.lower().startswith("https:")
-            )
+            client = self._client("https:" in (address[:6], proxy[:6].lower()))
             if body or method in ("POST", "PUT", "PATCH"):
                 options["headers"] = {**(headers or {}), "content-length": str(len(body or b""))}
                 options["body"] = body
@@ -178,10 +177,12 @@ class HttpClient:
         bundles = {path: name for name in _CA_BUNDLES if (path := self._environ.get(name))}
         for path, name in bundles.items():
             try:
-                context.load_verify_locations(path)
-                with open(path, encoding="latin-1") as bundle:
+                # In a folder, OpenSSL finds them by names such as `5ad8a5d6.0`.
+                for file in Path(path).glob("*.[0-9]") if Path(path).is_dir() else [Path(path)]:
+                    context.load_verify_locations(file)
                     # The context lists only authorities, and not a server's own certificate.
-                    named += re.findall(r"(?s)-+BEGIN CERT.*?END CERTIFICATE-+", bundle.read())
+                    bundle = file.read_text(encoding="latin-1")
+                    named += re.findall(r"(?s)-+BEGIN CERT.*?END CERTIFICATE-+", bundle)
             except OSError as error:
                 raise CannotEvaluate(f"{name} names no readable certificates: {error}") from None
         return CertStore(context.get_ca_certs(binary_form=True), named, default_paths=True)

@@ -101,8 +101,11 @@ class LiveTools(Struct, frozen=True):
                 if (text := response.text) is None:
                     raise NeedsStub(tool, f"`{tool}` answered with more than 10 MiB")
                 return response.status, text
-            target = urljoin(url, response.header("location"))
-            self._require_egress(tool, target)
+            try:
+                target = urljoin(url, response.header("location"))
+                self._require_egress(tool, target)
+            except ValueError:
+                raise Unavailable(f"`{tool}` redirected to what is no address") from None
             keeps_body = response.status in (307, 308)
             body = parts["body"] if keeps_body else None
             # Credentials stay with the server that they were written for.

@@ -43,8 +43,8 @@ def _type_of(names: tuple[str, ...]) -> Any:
 @functools.cache
 def _adapter(*kinds: str) -> TypeAdapter[Step]:
     types = map(_type_of, dict.fromkeys(KINDS[kind] for kind in kinds))
-    union = functools.reduce(operator.or_, types)
-    return TypeAdapter(Annotated[union, Field(discriminator="kind")])
+    union: Any = Annotated[functools.reduce(operator.or_, types), Field(discriminator="kind")]
+    return TypeAdapter(union)
 
 
 def _read(written: Json) -> Step:

@@ -5,7 +5,7 @@ from tests.support.projects import one_step
 
 UNUSED = {"docker", "git", "github", "jsonschema", "mcp", "regex", "rich", "tree_sitter"}
 UNUSED |= {f"evalbot.{name}" for name in ("sandbox", "n8n.reading", "plan.own_code", "bot")}
-UNUSED |= {"aiohttp", "evalbot.steps.functions"}
+UNUSED |= {"aiohttp", "yarl", "evalbot.steps.functions", "evalbot.engine.verdicts"}
 
 
 def test_replaying_a_prompt_imports_nothing_that_it_does_not_use(repo, model):

@@ -53,10 +53,10 @@ def test_retry_after_is_obeyed_and_is_not_the_steps_time():
 
 
 def test_retry_after_is_read_in_each_spelling_and_capped():
-    assert retry_after({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
-    assert retry_after({"retry-after": "86400"}) == LONGEST_RETRY_AFTER
-    assert 20 < retry_after({"retry-after": formatdate(time.time() + 30, usegmt=True)}) <= 30
-    assert {retry_after({"retry-after": text}) for text in ("soon", "-1", "nan", "")} == {None}
+    assert retry_after("9", milliseconds="250") == 0.25
+    assert retry_after("86400") == LONGEST_RETRY_AFTER
+    assert 20 < retry_after(formatdate(time.time() + 30, usegmt=True)) <= 30
+    assert {retry_after(text) for text in ("soon", "-1", "nan", "")} == {None}
 
 
 def test_a_rejected_request_gives_the_providers_words_and_leaves_the_endpoint_open():

@@ -66,6 +66,8 @@ def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path, 
         model = model_at(server, price={"input": 0, "output": 0})
         for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
             assert ask(model, environ={variable: str(certificate)}).text == "ok"
+        shutil.copy(certificate, tmp_path / "5ad8a5d6.0")
+        assert ask(model, environ={"REQUESTS_CA_BUNDLE": str(tmp_path)}).text == "ok"
         with pytest.raises(Unavailable, match="an authority that SSL_CERT_FILE lacks"):
             ask(model)
         misnamed = model_at(server, base_url=server.url.replace("127.0.0.1", "localhost"))
@@ -186,6 +188,14 @@ def test_a_requests_own_headers_replace_the_usual_ones():
     sent, _ = exchange(OK, headers={"User-Agent": "mine", "Accept": "text/csv"})
     assert (sent.count("user-agent: "), sent.count("accept: ")) == (1, 1)
     assert ("user-agent: mine" in sent, "accept: text/csv" in sent) == (True, True)
+
+
+@pytest.mark.parametrize("url", ["http://HERE/v1/chat", "http://HERE/v1/a b", "HTTP://HERE/v1"])
+def test_an_address_is_sent_alike_whether_or_not_a_proxy_is_set(url):
+    alone, _ = exchange(OK, url)
+    exempt, _ = exchange(OK, url, environ={"HTTP_PROXY": "127.0.0.1:1", "NO_PROXY": "127.0.0.1"})
+    assert alone.startswith("GET /v1")
+    assert alone.splitlines()[0] == exempt.splitlines()[0]
 
 
 def test_a_connection_sends_probes_while_the_model_thinks():

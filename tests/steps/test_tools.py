@@ -122,6 +122,14 @@ def test_each_redirect_needs_egress_and_gets_no_credentials(repo, allowed):
     assert ["X-Token" in request.headers for request in far.requests] == [False] * allowed
 
 
+@pytest.mark.parametrize("location", ["http://[oops/", "http://127.0.0.1:port/"])
+def test_a_redirect_to_no_address_is_not_the_steps_fault(repo, location):
+    with ToolServer(lambda _: (302, {"Location": location}, "")) as server:
+        config = {"tools": read_only(server.url), "egress": [server.host]}
+        result = one_step(repo, {"kind": "tool", "tool": "t"}, SUCCEEDS, config=config).run().only
+    assert (result["outcome"], "no address" in result["reason"]) == ("error", True)
+
+
 @pytest.mark.parametrize(("status", "outcome"), [(404, "failed"), (401, "error"), (503, "error")])
 def test_only_an_answer_about_the_call_fails_a_tool_step(repo, status, outcome):
     with ToolServer(lambda _: (status, {}, "no")) as server:

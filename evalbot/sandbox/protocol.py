@@ -68,6 +68,8 @@ class App:
     # The names and ports of its own server and its services, which it reaches uncaught.
     hosts: tuple[str, ...] = ()
     ports: tuple[int, ...] = ()
+    # What `egress` lists on the loopback, which is otherwise not caught: hosts and globs of ports.
+    loopback: tuple[tuple[str, str], ...] = ()
     # Those that the settings name. It finds dummy keys for them.
     providers: tuple[str, ...] = ()
 

@@ -19,6 +19,10 @@ _WHY_NOT_CAUGHT = {
     "local": "the local sandbox catches only HTTP that is sent to HTTPS_PROXY: use Docker",
     "certificate": "its client refused evalbot's certificate: have it trust SSL_CERT_FILE",
     "http2": "it is gRPC or HTTP/2: have its client use REST, or stub the tool that sends it",
+    "loopback": (
+        "`egress` lists that port, but only HTTP that is sent to HTTP_PROXY is delivered. "
+        "Have the client use the proxy (for Node, use Docker), and spell the host as `egress` does"
+    ),
     "unseen": (
         "it is not HTTP, or its client ignores HTTPS_PROXY. Name a database in `sandbox.services`, "
         "stub the tool that connects, or give the app `localhost` for what it can do without"

@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from evalbot.sandbox.own_code import authority
 from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
 from evalbot.sandbox.protocol import App
-from evalbot.spec import providers
+from evalbot.spec import egress, providers
 from evalbot.spec.targets import folders_around, joined, parse_target, python_roots, target_paths
 from evalbot.values import JsonObject
 
@@ -31,7 +32,6 @@ _TRUST = (
     *("HTTPLIB2_CA_CERTS", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
-_LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
 # In a container, these catch the clients that ignore a proxy. The last is Ollama's.
 _PORTS = (80, 443, 11434)
 _PASSWORD = secrets.token_hex(16)
@@ -197,7 +197,7 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     for name in (*_addresses(app, ""), "ALL_PROXY", "all_proxy"):
         env.pop(name, None)
     env |= dict.fromkeys(_TRUST, f"{root}/evalbot/authority.pem")
-    env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_LOOPBACK, *app.hosts]))
+    env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(_not_proxied(app)))
     if app.port:
         env |= {"PORT": str(app.port), "EVALBOT_SERVER": "1"}
     env |= dict(app.env)
@@ -209,7 +209,10 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
         env["EVALBOT_CHECKOUT"] = around.installed
     if not around.contained:
         env |= {"EVALBOT_LOCAL": "1", "NODE_USE_ENV_PROXY": "1"}
-        env["EVALBOT_PORTS"] = json.dumps(app.ports)
+    env["EVALBOT_PORTS"] = json.dumps(app.ports)
+    if app.loopback:
+        ports = (re.escape(port).replace(r"\*", ".*") for _, port in app.loopback)
+        env["EVALBOT_EGRESS_PORTS"] = "|".join(ports)
 
     def prepend(name: str, *values: str, separator: str = os.pathsep) -> None:
         env[name] = separator.join(filter(None, [*values, env.get(name)]))
@@ -222,6 +225,13 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     prepend("PYTHONPATH", f"{root}/evalbot", *(joined(root, "app", folder) for folder in roots))
     prepend("NODE_OPTIONS", f'--require "{root}/evalbot/preload.cjs"', separator=" ")
     return env
+
+
+def _not_proxied(app: App) -> list[str]:
+    """A name that `egress` lists goes through the gateway, which alone can deliver to it."""
+    listed = dict(app.loopback)
+    own = [f"{host}:{port}" for host in listed if ":" not in host for port in app.ports]
+    return [*(host for host in egress.LOOPBACK if host not in listed), *own, *app.hosts]
 
 
 @cache

@@ -8,7 +8,11 @@ if (EVALBOT_SEED) Math.random = seededRandom(Number(EVALBOT_SEED));
 const gateway = new URL(EVALBOT_GATEWAY ?? "http://127.0.0.1");
 const { isIP, Socket: { prototype } } = require("net");
 const { connect } = prototype;
-const UNCAUGHT = process.env.NO_PROXY?.split(",") ?? [];
+const LOOPBACK = ["127.0.0.1", "localhost", "0.0.0.0", "::1"];
+const UNCAUGHT = [...LOOPBACK, ...(process.env.NO_PROXY?.split(",") ?? [])];
+const OWN_PORTS = JSON.parse(EVALBOT_PORTS ?? "[]");
+// The loopback's ports that `egress` lists.
+const EGRESS_PORTS = new RegExp(`^(${process.env.EVALBOT_EGRESS_PORTS ?? ""})$`);
 
 // `fetch` says this just before it connects.
 const fetching = require("diagnostics_channel").channel("undici:client:beforeConnect");
@@ -22,30 +26,32 @@ prototype.connect = function (...args) {
   const options = typeof first === "object" ? first : { port: Number(first), host: second };
   const { host = "localhost", port } = options;
   const isOutgoing = port && !UNCAUGHT.includes(host);
+  const isOwn = `${host}:${port}` === gateway.host || (UNCAUGHT.includes(host) && OWN_PORTS.includes(Number(port)));
+  const isInEgress = port && !isOwn && LOOPBACK.includes(host) && EGRESS_PORTS.test(port);
   const isHttp = isFetching || "_agentKey" in options;
   isFetching = false;
-  if (isOutgoing && isHttp && !EVALBOT_LOCAL) {
+  if ((isOutgoing || isInEgress) && isHttp && !EVALBOT_LOCAL) {
     // A handshake names no address by itself, and the gateway's certificate has to be for it.
     if (isIP(host) && !options.servername) this.setServername?.(host);
     return connect.call(this, { ...options, host: gateway.hostname, port: gateway.port }, second);
   }
-  const isOwn = () => UNCAUGHT.includes(host) && JSON.parse(EVALBOT_PORTS).includes(Number(port));
   // A container's worker sees the names that are looked up.
-  const mayConnect = EVALBOT_LOCAL ? `${host}:${port}` === gateway.host || isOwn() : !(isOutgoing && isIP(host));
+  const mayConnect = EVALBOT_LOCAL ? isOwn : !(isOutgoing && isIP(host));
   if (!port || mayConnect) return connect.apply(this, args);
   const refusal = new Error("the sandbox refuses the network");
   const refuse = () => this.destroy(Object.assign(refusal, { code: "ECONNREFUSED" }));
   this.connecting = true;
-  if (isOutgoing) reportMissed(host, refuse);
+  if (isOutgoing) reportMissed(host, EVALBOT_LOCAL ? "local" : "unseen", refuse);
+  else if (isInEgress) reportMissed(`${host}:${port}`, "loopback", refuse);
   else setImmediate(refuse);
   return this;
 };
 
 // The app may swallow the refusal, and its request would then go unseen.
-function reportMissed(host, then) {
+function reportMissed(host, why, then) {
   const report = require("http").request(`${EVALBOT_GATEWAY}/evalbot/missed`, { method: "POST", agent: false });
   report.on("response", (response) => response.resume()).on("error", () => {});
-  report.on("close", then).end(JSON.stringify({ host, why: EVALBOT_LOCAL ? "local" : "unseen" }));
+  report.on("close", then).end(JSON.stringify({ host, why }));
 }
 
 // A server is ended with SIGINT, which by itself would skip the listeners of `exit`.

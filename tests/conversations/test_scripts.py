@@ -127,3 +127,33 @@ def test_moving_a_check_to_another_turn_weakens_and_adding_one_does_not(repo):
     added = script(repo, both).check()
     assert (added.only["verdict"], added.json["weakened"]) == ("passed", [])
     assert script(repo, ["a", both[1]]).check().json["weakened"][0]["how"] == "check altered"
+
+
+MISTYPED = [
+    {
+        "say": "a",
+        "expect": [{"equals": {"$from": "expected.a"}}, {"contians": "a"}, {"matchs": "b"}],
+    },
+    {"say": "b", "expect": [{"judge": "{{ nothing }}"}, {"max_turns": 1}]},
+]
+MISTAKES = ["`contians`", "`matchs`", "`nothing`", "`max_turns` is about the whole"]
+OWN_SCRIPT = {"expected": {"a": 1}, "scenario": {"turns": MISTYPED}}
+
+
+@pytest.mark.parametrize(
+    ("turns", "keys", "others"),
+    [
+        (MISTYPED, {}, []),
+        (MISTYPED, {"expect": [{"statsu": "failed"}]}, ["`statsu`"]),
+        (MISTYPED, {"expect": [{"judge": "{{ nobody }}"}]}, ["`nobody`"]),
+        (MISTYPED, {"expected": 1, "expect": [{"equal": {"$from": "expected"}}]}, ["`equal`"]),
+        (MISTYPED, {"cases": [{"expect": [{"equal": 1}, {"mni": 1}]}, {}]}, ["`equal`", "`mni`"]),
+        (["a"], {"cases": [OWN_SCRIPT]}, []),
+        (["a"], {"cases": [OWN_SCRIPT | {"inptus": {}}]}, ["`inptus`"]),
+    ],
+)
+def test_lint_names_every_mistyped_check_at_once(repo, turns, keys, others):
+    ran = script(repo, turns, **keys).evalbot("lint")
+    named = [line for line in ran.text.splitlines() if line.startswith("evals/w/e.yaml:")]
+    assert (ran.code, len(named)) == (2, len(MISTAKES + others)), ran.text
+    assert [mistake for mistake in MISTAKES + others if mistake not in ran.text] == []

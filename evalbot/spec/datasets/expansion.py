@@ -2,7 +2,8 @@
 
 import functools
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,7 +24,6 @@ from evalbot.spec.hidden_check import spelt_out
 from evalbot.spec.input_files import input_files, input_text
 from evalbot.spec.metrics import out_of_range
 from evalbot.spec.references import in_eval, in_rubrics
-from evalbot.spec.scenario import Scenario
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
 from evalbot.spec.workspace import WORKSPACE_KEYS
 from evalbot.values import Json, JsonObject, children, dig, to_text
@@ -40,6 +40,16 @@ class Given(NamedTuple):
 
     root: str
     name: str
+
+
+class _Written(NamedTuple):
+    """A check that is yet to be validated."""
+
+    check: Json
+    place: Place
+    # It has the values for `$from`, and answers for them.
+    row: Row
+    source: Located
 
 
 def _names_in(data: JsonObject) -> Iterator[Given]:
@@ -63,18 +73,30 @@ class Eval:
         if self._open or (checks is None and (checks_elsewhere or _turns_expect(self._data))):
             fixed = [_STAND_IN if i in self._open else c for i, c in enumerate(self._checks)]
             data = self._data | {"expect": fixed or [_STAND_IN]}
-        spec, self._own_slips = validate_reading(Reading(data, problems, slips), EvalFile, document)
+        try:
+            reading = Reading(data, problems, slips)
+            spec, self._own_slips = validate_reading(reading, EvalFile, document)
+        except InvalidFiles as error:
+            raise InvalidFiles(error.problems + self._later_problems(document)) from None
         if checks is None:
             spec = spec.model_copy(update={"expect": []})
         self._eval = Case(eval_id, workflow, document, spec)
         if problems := list(in_eval(self._eval)):
-            raise InvalidFiles(problems)
+            raise InvalidFiles(problems + self._later_problems(document))
         self._expanded: dict[Dataset | None, list[Case]] = {}
         # Where each case that has a workspace's keys of its own is written.
         self._workspace_rows: dict[Dataset | None, dict[str | None, Row]] = {}
         # Where the cases first set each name.
         self._names: dict[Dataset | None, dict[Given, Located]] = {}
         self._slips: dict[Dataset | None, list[Problem]] = {}
+
+    def _later_problems(self, document: Document) -> list[Problem]:
+        """Those of the checks that wait for `$from`, which an invalid file never gets to."""
+        known = {} if "cases" in self._data else self._data
+        row = Row(document.path, document.line(["expect"]), known)
+        return _problems_of(
+            [*self._open_checks(row, document), *_in_turns(self._data, row, document)]
+        )
 
     @property
     def file(self) -> str:
@@ -173,7 +195,7 @@ class Eval:
         whole = self._eval
         row = Row(whole.file, whole.document.line(["expect"]), self._data)
         try:
-            checks = self._own_checks(row) + _turn_checks(whole.spec.scenario, row, whole.document)
+            checks = self._with_own_checks(row, _in_turns(self._data, row, whole.document))
         except Unresolved as path:
             # It may be meant for `--dataset`.
             return replace(whole, lacks=str(path))
@@ -233,21 +255,27 @@ class Eval:
         require_shallow(data, row)
         if isinstance(data, dict):
             data = {key: self._merged(key, value) for key, value in data.items()}
-        case, found = validate_reading(Reading(data, [], []), CaseFile, row)
-        slips += found
-        known = Row(row.file, row.number, self._data | data, row.cells)
+        given = data if isinstance(data, dict) else {}
+        known = Row(row.file, row.number, self._data | given, row.cells)
         has_own_turns = dig(row.data, "scenario", "turns") is not None
+        written = [_Written(c, ("expect", i), known, known) for i, c in _listed(given, "expect")]
+        if has_own_turns:
+            written += _in_turns(given, known, known)
+        else:
+            written += _in_turns(self._data, known, whole.document)
         try:
-            checks = self._own_checks(known)
-            checks += [_check(c, known, ("expect", index)) for index, c in enumerate(case.expect)]
-            script_in = known if has_own_turns else whole.document
-            of_turns = _turn_checks(case.scenario or whole.spec.scenario, known, script_in)
+            case, found = validate_reading(Reading(data, [], []), CaseFile, row)
+        except InvalidFiles as error:
+            raise InvalidFiles(error.problems + _problems_of(written)) from None
+        slips += found
+        try:
+            checks = self._with_own_checks(known, written)
         except Unresolved as path:
             raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`")]) from None
         for index in self._open:
             if slip := check_slips.in_check(checks[index].given):
                 slips.append(row.problem(("expect", index, "matches"), slip))
-        if not (checks or of_turns or case.check or whole.spec.check):
+        if not (checks or case.check or whole.spec.check):
             raise InvalidFiles([row.problem([], "neither this case nor its eval has `expect`")])
         if problems := list(in_rubrics(checks[len(self._checks) :], row)):
             raise InvalidFiles(problems)
@@ -260,7 +288,7 @@ class Eval:
             whole.document,
             self._for_cases,
             case.case_id,
-            own=own | {"expect": checks + of_turns},
+            own=own | {"expect": checks},
             case_at=(row.file, row.number),
             shared_checks=len(self._checks),
             has_own_turns=has_own_turns,
@@ -280,11 +308,16 @@ class Eval:
             return laid_over(spelt_out(under), spelt_out(value))
         return laid_over(under, value)
 
-    def _own_checks(self, row: Row) -> list[Check]:
+    def _open_checks(self, row: Row, document: Document) -> list[_Written]:
+        return [_Written(self._checks[i], ("expect", i), row, document) for i in self._open]
+
+    def _with_own_checks(self, row: Row, others: Iterable[_Written]) -> list[Check]:
+        """The eval's own, filled in from the row, and then the others."""
         checks = self._eval.spec.expect[: len(self._checks)]
+        filled = _validated([*self._open_checks(row, self._eval.document), *others])
         for index in self._open:
-            checks[index] = _check(self._checks[index], row, ("expect", index), self._eval.document)
-        return checks
+            checks[index] = filled.pop(0)
+        return checks + filled
 
 
 def _with_input_files(cases: list[Case], version: Version) -> list[Case]:
@@ -322,34 +355,60 @@ def _turns_expect(data: JsonObject) -> bool:
     return any(dig(turn, "expect") for _, turn in children(dig(data, "scenario", "turns")))
 
 
-def _turn_checks(scenario: Scenario | None, row: Row, written_in: Located) -> list[Check]:
-    checks = []
-    for number, turn in enumerate(scenario.turns if scenario else ()):
-        for index, written in enumerate(turn.expect):
+def _listed(data: Json, *path: str) -> Iterable[tuple[int, Json]]:
+    """Anything but a list is the file model's to refuse."""
+    return enumerate(found) if isinstance(found := dig(data, *path), list) else ()
+
+
+def _in_turns(data: JsonObject, row: Row, source: Located) -> Iterator[_Written]:
+    for number, turn in _listed(data, "scenario", "turns"):
+        for index, check in _listed(turn, "expect"):
             place = "scenario", "turns", number, "expect", index
             at_fault = row
-            if isinstance(written_in, Document) and not has_references(written):
-                at_fault = Row(written_in.path, written_in.line(place), row.data)
-            check = _check(written, at_fault, place, written_in)
-            try:
-                checks.append(check.in_turn(number, index))
-            except ValueError as error:
-                raise InvalidFiles([written_in.problem(place, str(error))]) from None
-    if problems := list(in_rubrics(checks, written_in)):
-        raise InvalidFiles(problems)
+            if isinstance(source, Document) and not has_references(check):
+                at_fault = Row(source.path, source.line(place), row.data)
+            yield _Written(check, place, at_fault, source)
+
+
+def _validated(written: list[_Written]) -> list[Check]:
+    """Raises the problems of all at once, or else the first path that `$from` does not find."""
+    checks, problems, lacking = [], [], []
+    for each in written:
+        try:
+            checks.append(_check(*each))
+        except InvalidFiles as error:
+            problems += error.problems
+        except Unresolved as path:
+            lacking.append(path)
+    if problems or lacking:
+        raise InvalidFiles(problems) if problems else lacking[0]
     return checks
 
 
-def _check(check: Json, row: Row, place: Place, written_in: Located | None = None) -> Check:
+def _problems_of(written: list[_Written]) -> list[Problem]:
+    try:
+        with suppress(Unresolved):
+            _validated(written)
+    except InvalidFiles as error:
+        return error.problems
+    return []
+
+
+def _check(written: Json, place: Place, row: Row, source: Located) -> Check:
     """A value that came from the row is the row's fault, and the rest the check's."""
     try:
-        if not isinstance(check, dict):
-            return Check.of(check)
-        return resolved(check, row.data, row.cells or {})
+        is_mapping = isinstance(written, dict)
+        check = resolved(written, row.data, row.cells or {}) if is_mapping else Check.of(written)
+        match place:
+            case ["scenario", "turns", int(turn), "expect", int(index)]:
+                check = check.in_turn(turn, index)
+                if problems := list(in_rubrics([check], source)):
+                    raise InvalidFiles(problems)
     except ValidationError as error:
         details = error.errors()
         misspelt = any(detail["type"] == "extra_forbidden" for detail in details)
-        where = written_in if written_in and misspelt else row
+        where = source if misspelt else row
         raise InvalidFiles(explain(details, Check.keys(), where, place)) from None
     except ValueError as error:
-        raise InvalidFiles([(written_in or row).problem(place, str(error))]) from None
+        raise InvalidFiles([source.problem(place, str(error))]) from None
+    return check

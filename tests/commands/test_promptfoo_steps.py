@@ -1,6 +1,7 @@
 """`init --from` for tests that choose their provider, and assertions that take steps."""
 
 import json
+import re
 
 import pytest
 
@@ -276,3 +277,23 @@ def test_a_command_prints_the_prompt(repo, model):
     converted(repo, model, files, prompts=prompts, tests=each(q="a"))
     assert repo.run().code == 0
     assert sorted(request.prompt for request in model.requests) == ["js a", "py a"]
+
+
+def test_code_that_becomes_a_step_keeps_its_notes_and_is_not_said_to_be_copied(repo, model):
+    files = {
+        "helper.py": "",
+        "held.js": "module.exports = (text) => text;",
+        "reads.js": "require('fs'); module.exports = (text) => text;",
+        "reads.py": "def get_assert(output, context): return bool(open('helper.py'))",
+    }
+    tests = each(
+        a("python", "import numpy\nreturn open('helper.py').read() in output"),
+        a("python", "import helper\nimport re, pandas\nreturn True"),
+        a("python", "file://reads.py"),
+        a("contains", "a", transform="file://reads.js"),
+        a("contains", "a", transform="file://held.js"),
+        q="a",
+    )
+    said = converted(repo, model, files, tests=tests).out
+    assert re.findall(r"the code imports `(\w+)`", said) == ["numpy", "pandas"]
+    assert re.findall(r"`(\S+)` is copied", said) == ["held.js"]

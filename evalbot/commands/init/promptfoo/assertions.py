@@ -307,13 +307,11 @@ class Assertions:
 
     def _code(self, language: str, entry: Entry, threshold: float | None) -> JsonObject:
         convert = code.javascript if language == "javascript" else code.python
-        value, notes = entry["value"], len(entry.source.notes)
+        value = entry["value"]
         try:
             source = convert(value, self.test, entry["config"].value or {}, self.stages)
             check: JsonObject = {"path": "text", language: source}
         except modules.NoCheck:
-            # It is not copied after all.
-            del entry.source.notes[notes:]
             source, check = self.staged.run_as_step(entry, language)
         # promptfoo holds JavaScript's `{pass, score}` to no threshold.
         if language == "javascript" and re.search(r"""[{,]\s*["']?pass["']?\s*[:,]""", source):

@@ -5,6 +5,7 @@ import posixpath
 import re
 import sys
 import textwrap
+from collections.abc import Iterator
 
 from evalbot.commands.init.promptfoo import modules
 from evalbot.commands.init.promptfoo.cases import Test
@@ -28,7 +29,9 @@ def javascript(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> 
         if entry.names_a_file
         else modules.body_of(inline(entry, test))
     )
-    return _with_context(entry, code, test, config, stages)
+    code = _with_context(entry, code, test, config, stages)
+    modules.note_copies(entry)
+    return code
 
 
 def transforms(entries: list[Entry], test: Test, stages: Stages) -> str:
@@ -45,7 +48,9 @@ def transforms(entries: list[Entry], test: Test, stages: Stages) -> str:
     ]
     code = "\n".join([*steps, bodies[-1]])
     require_of_transform(entries[0], code)
-    return _with_context(entries[0], code, test, {}, stages)
+    code = _with_context(entries[0], code, test, {}, stages)
+    modules.note_copies(*entries)
+    return code
 
 
 def require_of_transform(entry: Entry, code: str) -> None:
@@ -139,6 +144,7 @@ def python(entry: Entry, test: Test, config: JsonObject, stages: Stages) -> str:
         if "metadata" in _fields_read(code):
             fields += f", **{{k: v for k, v in {_RESPONSE}.items() if k == 'metadata'}}"
         before.append(f"context = {{'vars': {stages.variables}{fields}}}")
+    modules.note_copies(entry)
     return "\n".join([*before, code])
 
 
@@ -152,7 +158,18 @@ def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
         tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError) as error:
         raise entry.refusal(f"not valid Python: {error}") from None
-    version = entry.source.version
+    unavailable = []
+    # A step needs the packages too, so all are noted before the code is refused as a check.
+    for module in _imports(tree):
+        top = module.partition(".")[0]
+        beside = posixpath.join(folder, top)
+        is_own = not top or entry.source.version.glob([f"{beside}.py", f"{beside}/*.py"])
+        if is_own or (entry.names_a_file and top not in sys.stdlib_module_names):
+            unavailable.append(module)
+        elif top not in sys.stdlib_module_names:
+            entry.note(f"the code imports `{top}`; install it with `sandbox.setup`")
+    if unavailable:
+        raise modules.sealed(entry, f"import {unavailable[0]}")
     for node in ast.walk(tree):
         match node:
             case (
@@ -164,13 +181,12 @@ def _require_self_contained(entry: Entry, code: str, folder: str) -> None:
                 raise modules.NoCheck(
                     entry.problem("the code uses `global`, and a check is a function")
                 )
-            case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=module):
-                top = (module or ".").partition(".")[0]
-                beside = posixpath.join(folder, top)
-                is_own = getattr(node, "level", 0) or version.glob(
-                    [f"{beside}.py", f"{beside}/*.py"]
-                )
-                if is_own or (entry.names_a_file and top not in sys.stdlib_module_names):
-                    raise modules.sealed(entry, f"import {module or '.'}")
-                if top not in sys.stdlib_module_names:
-                    entry.note(f"the code imports `{top}`; install it with `sandbox.setup`")
+
+
+def _imports(tree: ast.AST) -> Iterator[str]:
+    """A relative one starts with a dot."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield "." * node.level + (node.module or "")

@@ -114,4 +114,5 @@ def _picking(settings: Entry, json: str, before: str) -> tuple[str | None, tuple
         call = "(json, text, {response})" if _FUNCTION.match(expression) else ""
         code = f"const picked = ((context) => ({expression}\n){call})({{response}});"
     modules.require_sealed(picked, code)
+    modules.note_copies(picked)
     return None, (picked.holding(before + code + _PICKED),)

@@ -38,9 +38,14 @@ def calling(entry: Entry, arguments: str, before: str = "return ") -> str:
 
 
 def copied(entry: Entry, path: str) -> str:
-    source = re.sub(r"\A#!.*", "", entry.text_in(path)).strip()
-    entry.note_copy(path, "its checks")
-    return source
+    return re.sub(r"\A#!.*", "", entry.text_in(path)).strip()
+
+
+def note_copies(*entries: Entry) -> None:
+    """Only once a check is sure to hold their code: a file that runs as a step is not copied."""
+    for entry in entries:
+        if script := entry.names_a_file and entry.script:
+            entry.note_copy(script[0], "its checks")
 
 
 def require_sealed(entry: Entry, code: str) -> None:

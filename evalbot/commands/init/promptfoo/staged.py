@@ -1,6 +1,7 @@
 """The assertions of one test that take steps of their own: programs, and retrieved context."""
 
 import re
+from contextlib import suppress
 
 from evalbot.commands.init.promptfoo import code, modules, nunjucks, scripts
 from evalbot.commands.init.promptfoo.cases import Test
@@ -61,14 +62,8 @@ class Staged:
 
     def _after(self, earlier: list[Entry], transform: Entry) -> list[Entry]:
         """One that no check can hold runs as a step, whose result then stands for all so far."""
-        notes = transform.source.notes
-        count = len(notes)
-        try:
+        with suppress(modules.NoCheck):
             code.transforms([transform], self.test, self.stages)
-        except modules.NoCheck:
-            # It is not copied after all.
-            del notes[count:]
-        else:
             return [*earlier, transform]
         if script := transform.names_a_file and transform.script:
             source, step = transform.text_in(script[0]), scripts.called(transform, "transform", {})

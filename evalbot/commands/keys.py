@@ -10,6 +10,9 @@ from evalbot.spec.project import Project
 from evalbot.spec.providers import ALWAYS_OFFERED, PROVIDERS
 from evalbot.spec.settings import Model
 
+# What `init --from` writes for promptfoo's `echo` and for pictures runs no code of the user's.
+_ASKS_NO_MODEL = tuple(f"workflows/promptfoo_adapter.py:{name}" for name in ("echo", "pictures"))
+
 
 class Key(NamedTuple):
     variable: str
@@ -65,7 +68,7 @@ def variables_of(model: Model, environ: Mapping[str, str]) -> list[str]:
 def _providers_of_apps(project: Project) -> list[str]:
     """Those that every app is offered, and those for which a step's `env` has a dummy key."""
     steps = (step for workflow in project.workflows.values() for step in workflow.steps.values())
-    apps = [step.traits.app for step in steps if step.traits.app]
+    apps = [app for step in steps if (app := step.traits.app) and app.target not in _ASKS_NO_MODEL]
     given = {name for app in apps for name in app.env}
     named = [name for name, service in PROVIDERS.items() if given.intersection(service.keys)]
     return [*ALWAYS_OFFERED, *named] if apps else []

@@ -297,3 +297,11 @@ def test_code_that_becomes_a_step_keeps_its_notes_and_is_not_said_to_be_copied(r
     said = converted(repo, model, files, tests=tests).out
     assert re.findall(r"the code imports `(\w+)`", said) == ["numpy", "pandas"]
     assert re.findall(r"`(\S+)` is copied", said) == ["held.js"]
+
+
+@pytest.mark.parametrize(("provider", "may_need_a_key"), [("echo", False), ("file://app.py", True)])
+def test_keys_are_asked_for_only_where_code_may_use_them(repo, model, provider, may_need_a_key):
+    files = {"app.py": "def call_api(prompt, options, context): return {'output': prompt}"}
+    ran = converted(repo, model, files, providers=[provider], tests=each(a("equals", "a"), q="a"))
+    texts = ran.out, repo.read(".github/workflows/evalbot.yml")
+    assert ["OPENAI_API_KEY" in text for text in texts] == [may_need_a_key] * 2

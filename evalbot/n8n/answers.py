@@ -9,7 +9,7 @@ from contextlib import suppress
 from evalbot.json_text import parse_json
 from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.binary import with_files
-from evalbot.n8n.node import Node, entries, literal
+from evalbot.n8n.node import Node, entries, literal, unquoted
 from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.nodes.respond import RESPOND_TOOL
 from evalbot.n8n.replay.http_parameters import reading_of
@@ -33,8 +33,7 @@ def calls_of(node: Node, run: JsonObject, fed: int) -> list[ToolCall]:
     outputs = dig(run, "data", "main")
     by_input: list[list[JsonObject]] = [[] for _ in range(count)]
     for item in (item for _, output in children(outputs) for item in entries(output)):
-        link = dig(item, "pairedItem", 0, default=item.get("pairedItem"))
-        index = dig(link, "item", default=link)
+        index, _ = paired_with(item)
         by_input[index if index in range(count) else 0].append(item)
     has_error_output = node.conduct.on_error == "error output"
     wrong = entries(dig(outputs, len(node.outputs) - 1)) if has_error_output else []
@@ -56,6 +55,12 @@ def calls_of(node: Node, run: JsonObject, fed: int) -> list[ToolCall]:
         else:
             return []
     return calls * (node.conduct.tries if calls[0].error or _is_refusal(calls[0], node) else 1)
+
+
+def paired_with(item: JsonObject) -> tuple[Json, Json]:
+    """The index of the item that it came from, and that of the input which had it."""
+    link = dig(item, "pairedItem", 0, default=item.get("pairedItem"))
+    return unquoted(dig(link, "item", default=link)), unquoted(dig(link, "input") or 0)
 
 
 def shown(item: JsonObject) -> JsonObject:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalbot.n8n.analysis import node_uses
-from evalbot.n8n.answers import calls_of, shown
-from evalbot.n8n.node import Node, entries, tool_name
+from evalbot.n8n.answers import calls_of, paired_with, shown
+from evalbot.n8n.node import Node, entries, tool_name, unquoted
 from evalbot.n8n.outputs import as_output
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
@@ -95,9 +95,8 @@ class Execution:
                 break
             if outlet[0] == name:
                 return shown(item)
-            link = dig(item, "pairedItem", 0, default=item.get("pairedItem"))
-            index = dig(link, "item", default=link)
-            outlet = self._source(outlet[0], outlet[1], dig(link, "input") or 0)
+            index, position = paired_with(item)
+            outlet = self._source(outlet[0], outlet[1], position)
         return None
 
     def _source(self, name: str, number: int, position: Json) -> _Outlet | None:
@@ -106,7 +105,9 @@ class Execution:
         )
         named = str(dig(source, "previousNode"))
         previous = self._names.get(named, named)
-        run, output = (dig(source, f"previousNode{key}") or 0 for key in ("Run", "Output"))
+        run, output = (
+            unquoted(dig(source, f"previousNode{key}") or 0) for key in ("Run", "Output")
+        )
         is_sound = isinstance(run, int) and isinstance(output, int) and previous in self._runs
         return (previous, run, output) if is_sound else None
 
@@ -151,11 +152,12 @@ class Execution:
     def _usages(self, node: Node, number: int) -> Iterator[Usage]:
         for _, run in self._served(node, number, "ai_languageModel"):
             used = dig(run, "data", "ai_languageModel", 0, 0, "json", "tokenUsage")
-            counts = (dig(used, key) for key in ("promptTokens", "completionTokens"))
+            counts = (unquoted(dig(used, key)) for key in ("promptTokens", "completionTokens"))
             read, written = (count if isinstance(count, int) else 0 for count in counts)
             yield Usage(turns=1, input_tokens=read, output_tokens=written, cost_usd=None)
 
 
 def _start(run: JsonObject) -> list[float]:
     """The time comes first: an execution that was tried again counts from 0 once more."""
-    return [run[key] if is_number(run.get(key)) else 0 for key in ("startTime", "executionIndex")]
+    given = (unquoted(run.get(key)) for key in ("startTime", "executionIndex"))
+    return [number if is_number(number) else 0 for number in given]

@@ -95,6 +95,12 @@ def entries(value: Json, *path: str) -> list[JsonObject]:
     return [row for row in found if isinstance(row, dict)] if isinstance(found, list) else []
 
 
+def unquoted(value: Json) -> Json:
+    """A file that n8n did not write may have a number in quotes."""
+    is_quoted = isinstance(value, str) and re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", value)
+    return (float(value) if "." in value else int(value)) if is_quoted else value
+
+
 def parameter_leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     """An empty row or value is one too. The editor writes other empty lists as it pleases."""
     is_given = path and (isinstance(path[-1], int) or path[-1] in _VALUES)

@@ -9,7 +9,7 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.n8n.files import is_workflow
 from evalbot.n8n.graph import Graph
-from evalbot.n8n.node import MOST_OUTPUTS, Node, NodeSettings, Wire
+from evalbot.n8n.node import MOST_OUTPUTS, Node, NodeSettings, Wire, unquoted
 from evalbot.n8n.outputs import output_names
 from evalbot.n8n.steps import step_of
 from evalbot.n8n.workflow import N8nWorkflow
@@ -76,7 +76,7 @@ class _Reader:
             return self._refuse(place, f"the `parameters` of `{name}` must be a mapping")
         if is_too_deep(parameters):
             return self._refuse(place, f"`{name}` is {TOO_DEEP}")
-        if not _is_plausible(version := _unquoted(written.get("typeVersion") or 1)):
+        if not _is_plausible(version := unquoted(written.get("typeVersion") or 1)):
             return self._refuse(place, f"the `typeVersion` of `{name}` must be a number")
         timezone = dig(self._content, "settings", "timezone")
         self._nodes[name] = Node(
@@ -129,7 +129,7 @@ class _Reader:
                     if ends and not isinstance(ends, list):
                         self._refuse((*place, source, kind), "each output must be a list of wires")
                     for end in _listed(ends):
-                        target, index = str(dig(end, "node")), _unquoted(dig(end, "index"))
+                        target, index = str(dig(end, "node")), unquoted(dig(end, "index"))
                         if lost := next((n for n in (source, target) if n not in self._nodes), ""):
                             wire = f"the wire from `{source}` to `{target}` is passed over"
                             self._loose_ends.append(((*place, source), f"{wire}: no `{lost}`"))
@@ -159,12 +159,6 @@ def _coordinate(written: JsonObject, axis: int) -> float:
 def _is_plausible(value: Json) -> bool:
     """A longer number may not fit a float."""
     return is_number(value) and abs(value) < 2**53
-
-
-def _unquoted(value: Json) -> Json:
-    """A file that n8n did not write may have a number in quotes."""
-    is_quoted = isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value)
-    return (float(value) if "." in value else int(value)) if is_quoted else value
 
 
 def _listed(value: Json) -> list[Json]:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -263,3 +264,31 @@ def test_a_stub_does_not_show_a_change_to_what_a_converter_does(repo, is_new):
     repo.commit({FILE: before, "evalbot.yaml": settings(), "evals/flow/e.yaml": case})
     repo.write({FILE: flow("h2")})
     assert [e["kind"] for e in repo.check().json["evidence"] if not e["shown_by"]] == ["unreplayed"]
+
+
+def test_an_execution_with_its_numbers_in_quotes_reads_as_a_clean_one(shop):
+    export = execution(
+        ("Start", None, [{"body": {"id": 7}}, {"body": {"id": 8}}]),
+        ("Get", "Start", [{"total": 1}, {"total": 120}]),
+        ("Big?", "Get", [{"total": 120}], [{"total": 1}]),
+        ("Tell the team", "Big?", [{"ts": "1.2"}]),
+        ("Note it", "Big?", [{"row": 1}]),
+    )
+    runs = export["data"]["resultData"]["runData"]
+    for name, index in (("Get", 1), ("Big?", 0)):
+        runs[name][0]["data"]["main"][0][index]["pairedItem"] = {"item": 1, "input": 0}
+    runs["Note it"][0]["source"][0] |= {"previousNodeRun": 0, "previousNodeOutput": 1}
+    # The order of the calls is not that of the file.
+    for name, began in (("Note it", 1772355600001), ("Tell the team", 1772355600002)):
+        runs[name][0]["startTime"] = began
+    clean = json.dumps(export)
+    quoted = re.sub(r'("(?:item|input|previous\w+|\w+Index|startTime)": )(\d+)', r'\1"\2"', clean)
+    records = []
+    for text in (clean, quoted):
+        shop.write({"execution.json": text})
+        run_id = shop.evalbot("import", shop.root / "execution.json").out.split()[0]
+        shown = shop.evalbot("show", run_id, "--json").out
+        records.append(json.loads(shown.replace(run_id, "run")))
+    assert records[0] == records[1]
+    seen = records[1]["steps"]["Tell the team"]["saw"]["Start"]
+    assert seen["output"] == [{"body": {"id": 8}}]

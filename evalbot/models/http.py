@@ -115,6 +115,9 @@ class HttpClient:
                     received += chunk if isinstance(chunk, memoryview) else b""
                     if len(received) > most_bytes:
                         break
+                is_zipped = bytes(got.headers.get("content-encoding") or b"").lower() == b"gzip"
+                if is_zipped and len(received) <= most_bytes:
+                    received = _unzipped(received, most_bytes + 1)
                 whole = bytes(received) if len(received) <= most_bytes else None
                 return Response(got.status.as_int(), got.headers, whole)
         except (ValueError, RuntimeError, wreq.BuilderError):
@@ -135,8 +138,9 @@ class HttpClient:
                 # The shared runtime would have no threads after a fork.
                 runtime=wreq.Runtime(workers=1, work_steal=False),
                 user_agent=f"evalbot/{__version__}",
-                # wreq would end a gzip body after its first member, without a word.
                 headers={"accept": "*/*", "accept-encoding": "identity"},
+                # It would end the body after its first member, without a word.
+                gzip=False,
                 no_proxy=True,
                 dns_options=wreq.DnsOptions(system_dns=True),
                 connect_timeout=timedelta(seconds=CONNECT_SECONDS),
@@ -186,6 +190,18 @@ class HttpClient:
             except OSError as error:
                 raise CannotEvaluate(f"{name} names no readable certificates: {error}") from None
         return CertStore(context.get_ca_certs(binary_form=True), named, default_paths=True)
+
+
+def _unzipped(body: bytearray, most_bytes: int) -> bytearray:
+    """A store of files sends them as they were saved, though no compression is asked for."""
+    import gzip
+    import io
+    import zlib
+
+    try:
+        return bytearray(gzip.GzipFile(fileobj=io.BytesIO(body)).read(most_bytes))
+    except (OSError, EOFError, zlib.error):
+        raise NoResponse("broken", "its gzip body is broken") from None
 
 
 def _is_exempt(url: "URL", no_proxy: str) -> bool:

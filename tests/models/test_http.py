@@ -78,6 +78,7 @@ def test_a_private_certificate_is_trusted_only_when_a_bundle_names_it(tmp_path, 
 
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+ZIPPED = b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\n"
 BOMB = gzip.compress(b"0" * 2**24, 1)
 
 
@@ -121,10 +122,11 @@ def exchange(
         (b"HTTP/1.0 200 OK\r\nX: \xe9\r\n\r\nok", b"ok"),
         (b"HTTP/1.1 200\nX : y\nZ: a\n b\nContent-Length: 2\n\nok", b"ok"),
         (b"HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nX: y\r\n\r\n", b"ok"),
-        (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(b"ok"), b"ok"),
-        (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\n" + BOMB, None),
+        (ZIPPED + gzip.compress(b"o") + gzip.compress(b"k"), b"ok"),
+        (ZIPPED, b""),
+        (ZIPPED + BOMB, None),
     ],
-    ids=["plain", "until the end", "sloppy", "with a trailer", "compressed", "too long"],
+    ids=["plain", "until the end", "sloppy", "with a trailer", "compressed", "empty", "too long"],
 )
 def test_a_response_is_read_up_to_the_limit(answer, body):
     assert exchange(answer)[1].body == body
@@ -136,7 +138,8 @@ def test_a_response_is_read_up_to_the_limit(answer, body):
         (b"", {}, "broken", "broke"),
         (OK[:-1], {}, "broken", "broke"),
         (b"hello\r\n\r\n", {}, "broken", "broke"),
-        (b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\nok", {}, "broken", "broke"),
+        (ZIPPED + b"ok", {}, "broken", "gzip"),
+        (ZIPPED + gzip.compress(b"ok")[:-4], {}, "broken", "gzip"),
         (None, {"seconds": 0.1}, "slow", "reply in 0.1 s"),
         (OK, {"url": "http://127.0.0.1:1/"}, "unreachable", "connection refused"),
         (OK, {"environ": {"HTTP_PROXY": "me:s3cret@127.0.0.1:1"}}, "unreachable", "at the proxy"),

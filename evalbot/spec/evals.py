@@ -236,7 +236,8 @@ class EvalFile(Fixtures):
     expect: list[Check] = Field(min_length=1, description="The checks that have to pass.")
     cases: Json = Field(
         default=None,
-        description="A list of cases, or the path of a .jsonl, .json, .yaml, .csv or .xlsx file.",
+        description="A list of cases, or a .jsonl, .json, .yaml, .csv or .xlsx file, from the "
+        "repository's root.",
     )
     # Left out of dumps, since its effect shows in the cases.
     columns: dict[str, Name | None] = Field(

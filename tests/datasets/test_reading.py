@@ -158,6 +158,12 @@ def test_a_mistake_in_the_eval_is_named_once(repo, cases, expect, says):
     assert (problem["file"], says in problem["message"]) == ("evals/w/e.yaml", True)
 
 
+@pytest.mark.parametrize(("cases", "path"), [("d.csv", "evals/w/d.csv"), ("../../d.csv", "d.csv")])
+def test_a_path_from_the_evals_own_folder_is_corrected(repo, cases, path):
+    [problem] = dataset(repo.write({path: CSV}), cases, None).json["problems"]
+    assert problem["message"].endswith(f"so write `{path}`")
+
+
 @pytest.mark.parametrize(
     ("name", "text"), [("d.jsonl", JSONL + "null\n"), ("d.yaml", "- case_id: a\n\n-\n")]
 )

@@ -139,7 +139,11 @@ class Eval:
         try:
             return Dataset.of(posixpath.normpath(cases), version.read_text_file(cases))
         except BadFile as error:
-            raise InvalidFiles([self._eval.document.problem(["cases"], str(error))]) from None
+            message = str(error)
+            beside = posixpath.normpath(posixpath.join(posixpath.dirname(self.file), cases))
+            if beside != cases and beside in version.modes():
+                message += f"; paths start at the repository's root, so write `{beside}`"
+            raise InvalidFiles([self._eval.document.problem(["cases"], message)]) from None
 
     def paths_named(self, version: Version) -> list[str]:
         """The other files and folders that decide what its evals do."""

@@ -53,6 +53,9 @@ class Patch(NamedTuple):
     definitions: tuple[str, ...]
 
 
+LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
+
+
 @dataclass(frozen=True)
 class App:
     """The repository's own code. All that its import can depend on is here."""
@@ -68,8 +71,6 @@ class App:
     # The names and ports of its own server and its services, which it reaches uncaught.
     hosts: tuple[str, ...] = ()
     ports: tuple[int, ...] = ()
-    # What `egress` lists on the loopback, which is otherwise not caught: hosts and globs of ports.
-    loopback: tuple[tuple[str, str], ...] = ()
     # Those that the settings name. It finds dummy keys for them.
     providers: tuple[str, ...] = ()
 

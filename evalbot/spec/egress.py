@@ -11,8 +11,6 @@ from pydantic import BeforeValidator, Field, field_validator
 from evalbot.matching.requests import fits_glob
 from evalbot.spec.base import HeaderName, HeaderValue, Name, ScalarText, Spec
 
-LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
-
 
 class Address(Spec):
     """An entry of `egress`. The values that it adds are templates over `env`."""
@@ -83,23 +81,6 @@ def names_its_host(egress: Sequence[str | Address], url: str) -> bool:
         return True
     names = host, f"{host}:{port}"
     return any(fnmatch.fnmatchcase(n, entry.lower()) for n in names for entry in hosts_in(egress))
-
-
-def loopback_in(egress: Sequence[str | Address]) -> tuple[tuple[str, str], ...]:
-    """The names of this machine that it lists, each with a glob for the port."""
-    found = []
-    for entry in egress:
-        if isinstance(entry, Address):
-            host, number = _place(entry.url)
-            port = str(number)
-        elif with_port := re.fullmatch(r"(\[.*\]|[^:]*):([^:]+)", entry):
-            host, port = with_port.groups()
-        else:
-            host, port = entry, "*"
-        # `*` is meant for the internet, and would take an app's own servers from it.
-        if host != "*":
-            found += [(n, port) for n in LOOPBACK if fits_glob(n, host.strip("[]").lower())]
-    return tuple(found)
 
 
 def _place(url: str) -> tuple[str, int | None]:

@@ -186,7 +186,6 @@ class AppStep(WrittenStep):
     def _job(self, replay: "Replay") -> "AppJob":
         from evalbot.plan.own_code.far_folders import far_folders
         from evalbot.sandbox.protocol import App, AppJob
-        from evalbot.spec.egress import loopback_in
 
         entry, sandbox, variables = self._entry(), replay.project.settings.sandbox, replay.variables
         env = {name: templates.render(text, variables) for name, text in self.env.items()}
@@ -202,7 +201,6 @@ class AppStep(WrittenStep):
                 tuple(env.items()),
                 patches,
                 hosts=tuple(sandbox.services),
-                loopback=loopback_in(replay.project.settings.egress),
                 providers=replay.project.settings.vendors,
             ),
             templates.render_value(self.arguments, variables),

@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 import yaml
 
-from evalbot.spec.egress import addresses_in, loopback_in, names_its_host
+from evalbot.spec.egress import addresses_in, names_its_host
 from evalbot.spec.settings import Settings
-from tests.support.apps import App, given
+from tests.support.apps import App
 from tests.support.model_server import ModelServer
 from tests.support.outside import Outside
 
@@ -100,102 +100,6 @@ def test_a_read_is_delivered_with_keys_that_the_app_never_gets(shop, outside):
     assert "Bearer [redacted]" in result["output"][::-1]
     assert KEY not in result["output"][::-1]
     assert [call["source"] for call in result["calls"]] == ["live", "live"]
-
-
-FALLS_BACK = """
-import http.client, urllib.request
-
-def run(port, client="urllib", host="127.0.0.1"):
-    url = f"http://{host}:{port}/stock"
-    try:
-        if client == "urllib":
-            return urllib.request.urlopen(url).read().decode()
-        if client == "direct":
-            return http.client.HTTPConnection(host, port).connect() or "connected"
-        if client == "openai":
-            import openai
-            asked = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
-            return openai.OpenAI().chat.completions.create(**asked).choices[0].message.role
-        import requests
-        return requests.get(url).text
-    except OSError:
-        return "fallback"
-"""
-
-
-@pytest.fixture
-def port(outside):
-    """Of a server on this machine's loopback."""
-    outside.respond = lambda seen: (200, {}, b"in stock")
-    return outside.server_address[1]
-
-
-@pytest.mark.parametrize(
-    ("entry", "host"), [("127.0.0.1:{}", "127.0.0.1"), ("localhost", "localhost")]
-)
-def test_a_listed_loopback_host_is_delivered_to_or_said_not_to_be(app, port, entry, host):
-    app.settings["egress"] = [entry.format(port)]
-    asked = {"port": port, "host": host}
-    delivered, direct = app.python(FALLS_BACK).results(
-        {"inputs": asked}, {"inputs": asked | {"client": "direct"}}
-    )
-    assert (delivered["output"], delivered["calls"][0]["source"]) == ("in stock", "live")
-    assert direct["outcome"] == "error"
-    assert f":{port}` was not caught: `egress` lists that port" in direct["reason"]
-
-
-def test_libraries_reach_a_listed_loopback_host_and_still_their_model(local, port):
-    local.settings["egress"] = [{"url": f"http://127.0.0.1:{port}/stock"}]
-    evals = [{"inputs": {"port": port, "client": c}} for c in ("requests", "openai")]
-    with ModelServer() as server:
-        outputs = local.uses(server).python(FALLS_BACK).outputs(*evals)
-    assert outputs == ["in stock", "assistant"]
-
-
-def test_a_loopback_port_that_is_not_listed_stays_out_of_reach(app, outside, port):
-    app.settings["egress"] = ["127.0.0.1:9"]
-    direct, proxied = app.python(FALLS_BACK).results(
-        *({"inputs": {"port": port, "client": client}} for client in ("direct", "urllib"))
-    )
-    assert (direct["output"], proxied["outcome"], outside.seen) == ("fallback", "error", [])
-
-
-def test_a_listed_loopback_host_leaves_a_container_its_own_ports(contained):
-    contained.settings["egress"] = ["127.0.0.1"]
-    contained.python("""
-        import socket
-        def run():
-            with socket.create_server(("127.0.0.1", 0)) as own:
-                return bool(socket.create_connection(own.getsockname()))
-    """)
-    assert contained.output() is True
-
-
-def test_node_and_a_listed_loopback_host(app, port):
-    app.settings["egress"] = [f"localhost:{port}"]
-    app.javascript("export const run = ({ url }) => fetch(url).then((r) => r.text(), () => 'no')")
-    [result] = app.results(*given("url", f"http://localhost:{port}/stock"))
-    # Only newer versions honour the proxy.
-    if app.mode == "local" and result["outcome"] == "error":
-        assert f"`localhost:{port}` was not caught" in result["reason"]
-    else:
-        assert result["output"] == "in stock"
-
-
-@pytest.mark.parametrize(
-    ("entry", "listed"),
-    [
-        ("LocalHost:80*", [("localhost", "80*")]),
-        ("127.0.0.*", [("127.0.0.1", "*")]),
-        ("[::1]:81", [("::1", "81")]),
-        ("::1", [("::1", "*")]),
-        ({"url": "https://localhost/a"}, [("localhost", "443")]),
-        ("*", []),
-        ("*.example", []),
-    ],
-)
-def test_which_entries_list_the_loopback(entry, listed):
-    assert list(loopback_in(Settings.model_validate({"egress": [entry]}).egress)) == listed
 
 
 def test_whose_fault_a_status_is(shop, outside):

@@ -8,7 +8,7 @@ from evalbot.replay import http_tool
 from evalbot.replay.app_tools import AppTools
 from evalbot.replay.broker import ToolFailed
 from evalbot.replay.context import Replay
-from evalbot.replay.gateway import libraries
+from evalbot.replay.gateway import libraries, loopback
 from evalbot.replay.gateway.models import ModelRoute
 from evalbot.sandbox.protocol import HttpRequest, HttpResponse
 from evalbot.values import Json, to_json
@@ -19,9 +19,9 @@ _WHY_NOT_CAUGHT = {
     "local": "the local sandbox catches only HTTP that is sent to HTTPS_PROXY: use Docker",
     "certificate": "its client refused evalbot's certificate: have it trust SSL_CERT_FILE",
     "http2": "it is gRPC or HTTP/2: have its client use REST, or stub the tool that sends it",
-    "loopback": (
-        "`egress` lists that port, but only HTTP that is sent to HTTP_PROXY is delivered. "
-        "Have the client use the proxy (for Node, use Docker), and spell the host as `egress` does"
+    "unnamed": (
+        "nothing in the sandbox listens there. Name that address in `egress`, as a model's "
+        "`base_url`, or in a stub's `url`, with `fails` if the app can do without"
     ),
     "unseen": (
         "it is not HTTP, or its client ignores HTTPS_PROXY. Name a database in `sandbox.services`, "
@@ -42,6 +42,9 @@ class Gateway:
         self._models = ModelRoute(replay, self._tools)
         self._notes: dict[str, None] = {}
         self._looked_up: set[str] = set()
+        # By the loopback's port: what it is if no request or server turns up there, and if one has.
+        self._unserved: dict[int, CannotEvaluate] = {}
+        self._served: set[int | None] = set()
         self._reached = {name.lower() for name in replay.project.settings.sandbox.services}
 
     @property
@@ -54,8 +57,11 @@ class Gateway:
         # Whatever the language or the protocol, a connection starts with looking up its host.
         if missed := self._looked_up - self._reached:
             raise _not_caught(min(missed), "unseen")
+        if ports := self._unserved.keys() - self._served:
+            raise self._unserved[min(ports)]
 
     async def serve(self, request: HttpRequest) -> HttpResponse | None:
+        self._served.add(loopback.port_of(request.origin))
         self._reached.add(urlsplit(request.origin).hostname or "")
         for route in (self._own_message, self._library_call, self._models.serve):
             if response := await route(request):
@@ -88,12 +94,23 @@ class Gateway:
                 raise CannotEvaluate(shorten(reason, 1000))
             case "lookup", {"host": str(host)} if self._has_to_be_caught(host):
                 self._looked_up.add(host.lower())
+            case "unserved", {"host": str(host), "port": int(port)}:
+                return self._takes(host, port)
+            case "served", {"port": int(port)}:
+                self._served.add(port)
             case "missed", {"host": str(host), "why": "telemetry"}:
                 self._notes[f"refused OpenTelemetry's connection to {host}"] = None
             case "missed", {"host": str(host), "why": str(why)} if why in _WHY_NOT_CAUGHT:
                 if self._has_to_be_caught(host):
                     raise _not_caught(host, why)
         return None
+
+    def _takes(self, host: str, port: int) -> bool:
+        """Whether the gateway stands in for that port of the loopback."""
+        is_named = loopback.is_named(port, self._replay)
+        if self._has_to_be_caught(host) and (is_named or port != loopback.TELEMETRY_PORT):
+            self._unserved[port] = _not_caught(f"{host}:{port}", "local" if is_named else "unnamed")
+        return is_named
 
     def _has_to_be_caught(self, host: str) -> bool:
         return not (libraries.is_a_librarys(host) or self._tools.is_replacing_an_answer)

@@ -3,7 +3,6 @@
 import json
 import os
 import posixpath
-import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,8 +13,8 @@ from evalbot.sandbox import programs
 from evalbot.sandbox.own_code import authority
 from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
-from evalbot.sandbox.protocol import App
-from evalbot.spec import egress, providers
+from evalbot.sandbox.protocol import LOOPBACK, App
+from evalbot.spec import providers
 from evalbot.spec.targets import folders_around, joined, parse_target, python_roots, target_paths
 from evalbot.values import JsonObject
 
@@ -42,17 +41,8 @@ command -v python3 >/dev/null && exec python3 -IS "$0.py" "$@"
 options=$NODE_OPTIONS && NODE_OPTIONS= exec node "$0.cjs" "$@" "$options"
 """
 _INSIDE = (
-    *(
-        "background",
-        "checkout",
-        "footprint",
-        "frameworks",
-        "imports",
-        "lines",
-        "packages",
-        "patches",
-    ),
-    *("runnables", "startup", "target", "tools", "values", "zygote"),
+    *("background", "checkout", "footprint", "frameworks", "imports", "lines", "loopback"),
+    *("packages", "patches", "runnables", "startup", "target", "tools", "values", "zygote"),
 )
 
 
@@ -197,7 +187,7 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     for name in (*_addresses(app, ""), "ALL_PROXY", "all_proxy"):
         env.pop(name, None)
     env |= dict.fromkeys(_TRUST, f"{root}/evalbot/authority.pem")
-    env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(_not_proxied(app)))
+    env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*LOOPBACK, *app.hosts]))
     if app.port:
         env |= {"PORT": str(app.port), "EVALBOT_SERVER": "1"}
     env |= dict(app.env)
@@ -210,9 +200,6 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     if not around.contained:
         env |= {"EVALBOT_LOCAL": "1", "NODE_USE_ENV_PROXY": "1"}
     env["EVALBOT_PORTS"] = json.dumps(app.ports)
-    if app.loopback:
-        ports = (re.escape(port).replace(r"\*", ".*") for _, port in app.loopback)
-        env["EVALBOT_EGRESS_PORTS"] = "|".join(ports)
 
     def prepend(name: str, *values: str, separator: str = os.pathsep) -> None:
         env[name] = separator.join(filter(None, [*values, env.get(name)]))
@@ -225,13 +212,6 @@ def _environment(app: App, around: Surroundings, root: str) -> dict[str, str]:
     prepend("PYTHONPATH", f"{root}/evalbot", *(joined(root, "app", folder) for folder in roots))
     prepend("NODE_OPTIONS", f'--require "{root}/evalbot/preload.cjs"', separator=" ")
     return env
-
-
-def _not_proxied(app: App) -> list[str]:
-    """A name that `egress` lists goes through the gateway, which alone can deliver to it."""
-    listed = dict(app.loopback)
-    own = [f"{host}:{port}" for host in listed if ":" not in host for port in app.ports]
-    return [*(host for host in egress.LOOPBACK if host not in listed), *own, *app.hosts]
 
 
 @cache

@@ -8,11 +8,9 @@ if (EVALBOT_SEED) Math.random = seededRandom(Number(EVALBOT_SEED));
 const gateway = new URL(EVALBOT_GATEWAY ?? "http://127.0.0.1");
 const { isIP, Socket: { prototype } } = require("net");
 const { connect } = prototype;
+const UNCAUGHT = process.env.NO_PROXY?.split(",") ?? [];
 const LOOPBACK = ["127.0.0.1", "localhost", "0.0.0.0", "::1"];
-const UNCAUGHT = [...LOOPBACK, ...(process.env.NO_PROXY?.split(",") ?? [])];
 const OWN_PORTS = JSON.parse(EVALBOT_PORTS ?? "[]");
-// The loopback's ports that `egress` lists.
-const EGRESS_PORTS = new RegExp(`^(${process.env.EVALBOT_EGRESS_PORTS ?? ""})$`);
 
 // `fetch` says this just before it connects.
 const fetching = require("diagnostics_channel").channel("undici:client:beforeConnect");
@@ -24,34 +22,53 @@ fetching.subscribe(() => (isFetching = true));
 prototype.connect = function (...args) {
   const [first, second] = args.flat();
   const options = typeof first === "object" ? first : { port: Number(first), host: second };
-  const { host = "localhost", port } = options;
+  const { host = "localhost" } = options;
+  const port = Number(options.port);
   const isOutgoing = port && !UNCAUGHT.includes(host);
-  const isOwn = `${host}:${port}` === gateway.host || (UNCAUGHT.includes(host) && OWN_PORTS.includes(Number(port)));
-  const isInEgress = port && !isOwn && LOOPBACK.includes(host) && EGRESS_PORTS.test(port);
+  const isOwn = `${host}:${port}` === gateway.host || (!isOutgoing && OWN_PORTS.includes(port));
   const isHttp = isFetching || "_agentKey" in options;
   isFetching = false;
-  if ((isOutgoing || isInEgress) && isHttp && !EVALBOT_LOCAL) {
+  const divert = () => {
     // A handshake names no address by itself, and the gateway's certificate has to be for it.
     if (isIP(host) && !options.servername) this.setServername?.(host);
     return connect.call(this, { ...options, host: gateway.hostname, port: gateway.port }, second);
+  };
+  const refuse = () => this.destroy(Object.assign(new Error("the sandbox refuses the network"), { code: "ECONNREFUSED" }));
+  if (isOutgoing && isHttp && !EVALBOT_LOCAL) return divert();
+  if (port && isHttp && !isOwn && LOOPBACK.includes(host) && !wasServed(port)) {
+    this.connecting = true;
+    ask("unserved", { host, port }, (isTaken) => (isTaken && !EVALBOT_LOCAL && !this.destroyed ? divert() : refuse()));
+    return this;
   }
   // A container's worker sees the names that are looked up.
   const mayConnect = EVALBOT_LOCAL ? isOwn : !(isOutgoing && isIP(host));
   if (!port || mayConnect) return connect.apply(this, args);
-  const refusal = new Error("the sandbox refuses the network");
-  const refuse = () => this.destroy(Object.assign(refusal, { code: "ECONNREFUSED" }));
   this.connecting = true;
-  if (isOutgoing) reportMissed(host, EVALBOT_LOCAL ? "local" : "unseen", refuse);
-  else if (isInEgress) reportMissed(`${host}:${port}`, "loopback", refuse);
+  // The app may swallow the refusal, and its request would then go unseen.
+  if (isOutgoing) ask("missed", { host, why: EVALBOT_LOCAL ? "local" : "unseen" }, refuse);
   else setImmediate(refuse);
   return this;
 };
 
-// The app may swallow the refusal, and its request would then go unseen.
-function reportMissed(host, why, then) {
-  const report = require("http").request(`${EVALBOT_GATEWAY}/evalbot/missed`, { method: "POST", agent: false });
-  report.on("response", (response) => response.resume()).on("error", () => {});
-  report.on("close", then).end(JSON.stringify({ host, why }));
+const served = new Map();
+
+// As python/inside/loopback.py: whether a service or the app listens there, or has.
+function wasServed(port) {
+  if (EVALBOT_LOCAL) return false;
+  if (served.get(port)) return true;
+  const { existsSync, readFileSync } = require("fs");
+  const row = new RegExp(`:${port.toString(16).padStart(4, "0")} \\S+ 0A `, "i");
+  const isServed = ["/proc/net/tcp", "/proc/net/tcp6"].some((t) => existsSync(t) && row.test(readFileSync(t, "latin1")));
+  if (isServed && served.has(port)) ask("served", { port }, () => {});
+  served.set(port, isServed);
+  return isServed;
+}
+
+function ask(topic, message, then) {
+  const request = require("http").request(`${EVALBOT_GATEWAY}/evalbot/${topic}`, { method: "POST", agent: false });
+  let answer = "";
+  request.on("response", (response) => response.on("data", (data) => (answer += data))).on("error", () => {});
+  request.on("close", () => then(answer === "true")).end(JSON.stringify(message));
 }
 
 // A server is ended with SIGINT, which by itself would skip the listeners of `exit`.

@@ -6,12 +6,11 @@ import atexit
 import json
 import os
 import random
-import re
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import background, checkout, footprint, frameworks, imports, patches, tools
+from . import background, checkout, footprint, frameworks, imports, loopback, patches, tools
 
 
 class Clock:
@@ -24,10 +23,7 @@ class Clock:
         return self.now
 
 
-_LOOPBACK = (None, "", "localhost", "127.0.0.1", "0.0.0.0", "::1", "::")
-_OWN_PORTS = json.loads(os.environ.get("EVALBOT_PORTS", "[]"))
-# A pattern for the loopback's ports that `egress` lists.
-_EGRESS_PORTS = os.environ.get("EVALBOT_EGRESS_PORTS", "")
+_LOOPBACK = (None, "", "::", "::ffff:127.0.0.1", *loopback.NAMES)
 
 clock = Clock()
 _seed = 0
@@ -49,6 +45,7 @@ def prepare() -> None:
         footprint.watch()
     imports.after("numpy.random", lambda module: module.seed(_seed))
     imports.after("certifi", _trust_the_gateway)
+    loopback.watch()
     frameworks.watch()
     patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "[]")))
     atexit.register(tools.announce)
@@ -78,10 +75,8 @@ def _refuse_network(event: str, args: tuple[Any, ...]) -> None:
         if not isinstance(args[1], tuple):
             return
         host, port = args[1][:2]
-        if host in _LOOPBACK and port in (tools.GATEWAY[1], *_OWN_PORTS):
+        if host in _LOOPBACK and port in loopback.OWN_PORTS:
             return
-        if _connects(event, args) and _is_in_egress(host, port):
-            tools.ask("missed", {"host": f"{host}:{port}", "why": "loopback"})
     elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
         host, port = (*args, None)[:2]
         host = host.decode() if isinstance(host, bytes) else host
@@ -97,28 +92,9 @@ def _refuse_network(event: str, args: tuple[Any, ...]) -> None:
 def _report_addresses(event: str, args: tuple[Any, ...]) -> None:
     """A container's worker sees the names that are looked up, but not a connection to a number."""
     if event == "socket.connect" and _connects(event, args):
-        host, port = args[1][:2]
+        host = args[1][0]
         if host not in _LOOPBACK and (":" in host or host.replace(".", "").isdigit()):
             tools.ask("missed", {"host": host, "why": "unseen"})
-        elif _is_in_egress(host, port) and not _is_served(port):
-            tools.ask("missed", {"host": f"{host}:{port}", "why": "loopback"})
-
-
-def _is_in_egress(host: str, port: int) -> bool:
-    return bool(_EGRESS_PORTS and host in _LOOPBACK and re.fullmatch(_EGRESS_PORTS, str(port)))
-
-
-def _is_served(port: int) -> bool:
-    """In a container: by the gateway, a service or the app. Trying to connect would disturb it."""
-    import socket
-
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
-        try:
-            probe.bind(("", port))
-        except OSError:
-            return True
-    return False
 
 
 def _connects(event: str, args: tuple[Any, ...]) -> bool:

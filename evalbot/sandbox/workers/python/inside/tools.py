@@ -11,7 +11,7 @@ from typing import Any
 
 from .values import shown
 
-_address, _, _prefix = (
+_address, _, PASSWORD = (
     os.environ.get("EVALBOT_GATEWAY", "").partition("127.0.0.1:")[2].partition("/")
 )
 GATEWAY = "127.0.0.1", int(_address or 0)
@@ -110,7 +110,7 @@ def ask(topic: str, message: dict[str, Any]) -> Any:
     import socket
 
     body = json.dumps(message).encode()
-    path = "/".join(filter(None, [_prefix, "evalbot", topic]))
+    path = "/".join(filter(None, [PASSWORD, "evalbot", topic]))
     with socket.socket() as connection:
         connection.settimeout(None)
         connection.connect(GATEWAY)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from evalbot.json_text import parse_json
 from evalbot.matching.requests import HTTP_TOOL
 from evalbot.n8n.binary import with_files
-from evalbot.n8n.node import Node, entries, literal, unquoted
+from evalbot.n8n.node import Node, entries, literal, whole
 from evalbot.n8n.nodes import runs_as
 from evalbot.n8n.nodes.respond import RESPOND_TOOL
 from evalbot.n8n.replay.http_parameters import reading_of
@@ -60,7 +60,7 @@ def calls_of(node: Node, run: JsonObject, fed: int) -> list[ToolCall]:
 def paired_with(item: JsonObject) -> tuple[Json, Json]:
     """The index of the item that it came from, and that of the input which had it."""
     link = dig(item, "pairedItem", 0, default=item.get("pairedItem"))
-    return unquoted(dig(link, "item", default=link)), unquoted(dig(link, "input") or 0)
+    return whole(dig(link, "item", default=link)), whole(dig(link, "input") or 0)
 
 
 def shown(item: JsonObject) -> JsonObject:

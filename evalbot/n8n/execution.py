@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.n8n.analysis import node_uses
 from evalbot.n8n.answers import calls_of, paired_with, shown
-from evalbot.n8n.node import Node, entries, tool_name, unquoted
+from evalbot.n8n.node import Node, entries, tool_name, whole
 from evalbot.n8n.outputs import as_output
 from evalbot.n8n.steps import NodeStep
 from evalbot.n8n.workflow import N8nWorkflow
@@ -105,9 +105,7 @@ class Execution:
         )
         named = str(dig(source, "previousNode"))
         previous = self._names.get(named, named)
-        run, output = (
-            unquoted(dig(source, f"previousNode{key}") or 0) for key in ("Run", "Output")
-        )
+        run, output = (whole(dig(source, f"previousNode{key}") or 0) for key in ("Run", "Output"))
         is_sound = isinstance(run, int) and isinstance(output, int) and previous in self._runs
         return (previous, run, output) if is_sound else None
 
@@ -152,12 +150,12 @@ class Execution:
     def _usages(self, node: Node, number: int) -> Iterator[Usage]:
         for _, run in self._served(node, number, "ai_languageModel"):
             used = dig(run, "data", "ai_languageModel", 0, 0, "json", "tokenUsage")
-            counts = (unquoted(dig(used, key)) for key in ("promptTokens", "completionTokens"))
+            counts = (whole(dig(used, key)) for key in ("promptTokens", "completionTokens"))
             read, written = (count if isinstance(count, int) else 0 for count in counts)
             yield Usage(turns=1, input_tokens=read, output_tokens=written, cost_usd=None)
 
 
 def _start(run: JsonObject) -> list[float]:
     """The time comes first: an execution that was tried again counts from 0 once more."""
-    given = (unquoted(run.get(key)) for key in ("startTime", "executionIndex"))
+    given = (whole(run.get(key)) for key in ("startTime", "executionIndex"))
     return [number if is_number(number) else 0 for number in given]

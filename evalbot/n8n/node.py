@@ -101,6 +101,12 @@ def unquoted(value: Json) -> Json:
     return (float(value) if "." in value else int(value)) if is_quoted else value
 
 
+def whole(value: Json) -> Json:
+    """An index or a count, which such a file may also spell `1.0`."""
+    number = unquoted(value)
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
 def parameter_leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     """An empty row or value is one too. The editor writes other empty lists as it pleases."""
     is_given = path and (isinstance(path[-1], int) or path[-1] in _VALUES)

@@ -9,7 +9,7 @@ from evalbot.errors import InvalidFiles, Problem
 from evalbot.limits import TOO_DEEP, is_too_deep
 from evalbot.n8n.files import is_workflow
 from evalbot.n8n.graph import Graph
-from evalbot.n8n.node import MOST_OUTPUTS, Node, NodeSettings, Wire, unquoted
+from evalbot.n8n.node import MOST_OUTPUTS, Node, NodeSettings, Wire, unquoted, whole
 from evalbot.n8n.outputs import output_names
 from evalbot.n8n.steps import step_of
 from evalbot.n8n.workflow import N8nWorkflow
@@ -129,7 +129,7 @@ class _Reader:
                     if ends and not isinstance(ends, list):
                         self._refuse((*place, source, kind), "each output must be a list of wires")
                     for end in _listed(ends):
-                        target, index = str(dig(end, "node")), unquoted(dig(end, "index"))
+                        target, index = str(dig(end, "node")), whole(dig(end, "index"))
                         if lost := next((n for n in (source, target) if n not in self._nodes), ""):
                             wire = f"the wire from `{source}` to `{target}` is passed over"
                             self._loose_ends.append(((*place, source), f"{wire}: no `{lost}`"))

@@ -158,6 +158,11 @@ def test_a_mistake_in_the_eval_is_named_once(repo, cases, expect, says):
     assert (problem["file"], says in problem["message"]) == ("evals/w/e.yaml", True)
 
 
+def test_a_header_in_capitals_is_named_as_the_cause(repo):
+    [problem] = dataset(repo, "d.csv", "INPUTS.Q,EXPECTED.CITY\na,Oslo\n").json["problems"]
+    assert problem["message"].endswith("only `expected.CITY`: capitals count")
+
+
 @pytest.mark.parametrize(("cases", "path"), [("d.csv", "evals/w/d.csv"), ("../../d.csv", "d.csv")])
 def test_a_path_from_the_evals_own_folder_is_corrected(repo, cases, path):
     [problem] = dataset(repo.write({path: CSV}), cases, None).json["problems"]

@@ -266,7 +266,7 @@ def test_a_stub_does_not_show_a_change_to_what_a_converter_does(repo, is_new):
     assert [e["kind"] for e in repo.check().json["evidence"] if not e["shown_by"]] == ["unreplayed"]
 
 
-def test_an_execution_with_its_numbers_in_quotes_reads_as_a_clean_one(shop):
+def test_an_execution_with_its_numbers_respelt_reads_as_a_clean_one(shop):
     export = execution(
         ("Start", None, [{"body": {"id": 7}}, {"body": {"id": 8}}]),
         ("Get", "Start", [{"total": 1}, {"total": 120}]),
@@ -282,13 +282,13 @@ def test_an_execution_with_its_numbers_in_quotes_reads_as_a_clean_one(shop):
     for name, began in (("Note it", 1772355600001), ("Tell the team", 1772355600002)):
         runs[name][0]["startTime"] = began
     clean = json.dumps(export)
-    quoted = re.sub(r'("(?:item|input|previous\w+|\w+Index|startTime)": )(\d+)', r'\1"\2"', clean)
+    numbers = re.compile(r'("(?:item|input|previous\w+|\w+Index|startTime)": )(\d+)')
     records = []
-    for text in (clean, quoted):
+    for text in (clean, numbers.sub(r'\1"\2"', clean), numbers.sub(r"\1\2.0", clean)):
         shop.write({"execution.json": text})
         run_id = shop.evalbot("import", shop.root / "execution.json").out.split()[0]
         shown = shop.evalbot("show", run_id, "--json").out
         records.append(json.loads(shown.replace(run_id, "run")))
-    assert records[0] == records[1]
+    assert records[0] == records[1] == records[2]
     seen = records[1]["steps"]["Tell the team"]["saw"]["Start"]
     assert seen["output"] == [{"body": {"id": 8}}]

@@ -26,7 +26,7 @@ from evalbot.spec.metrics import out_of_range
 from evalbot.spec.references import in_eval, in_rubrics
 from evalbot.spec.validation import Located, explain, require_shallow, validate_reading
 from evalbot.spec.workspace import WORKSPACE_KEYS
-from evalbot.values import Json, JsonObject, children, dig, to_text
+from evalbot.values import Json, JsonObject, children, dig, leaves, to_text
 
 MOST_PROBLEMS = 50
 MOST_SLICES = 100
@@ -275,7 +275,10 @@ class Eval:
         try:
             checks = self._with_own_checks(known, written)
         except Unresolved as path:
-            raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`")]) from None
+            paths = (".".join(map(str, place)) for place, _ in leaves(given))
+            alike = next((own for own in paths if own.casefold() == str(path).casefold()), None)
+            hint = f", only `{alike}`: capitals count" if alike and alike != str(path) else ""
+            raise InvalidFiles([row.problem([], f"has no `{path}` for `{FROM}`{hint}")]) from None
         for index in self._open:
             if slip := check_slips.in_check(checks[index].given):
                 slips.append(row.problem(("expect", index, "matches"), slip))

@@ -43,7 +43,8 @@ def number(value: float | None, unit: Unit) -> str:
     if value is None:
         return "none"
     if unit == "share":
-        return f"{value:.1%}"
+        # Only all and none read as 100% and 0%.
+        return f"{min(max(value, 0.001), 0.999) if 0 < value < 1 else value:.1%}"
     if unit == "count":
         return f"{value:,.1f}".removesuffix(".0")
     text = f"{value:,.2f}" if abs(value) >= 0.1 or not value else _significant(value)
@@ -56,7 +57,9 @@ def _significant(value: float) -> str:
 
 def _signed(value: float, unit: Unit) -> str:
     # The interval of a few cases can reach further than any share could move.
-    size = f"{100 * min(abs(value), 1):.1f}" if unit == "share" else number(abs(value), unit)
+    points = 100 * min(abs(value), 1)
+    size = _significant(points) if 1e-6 < points < 0.05 else f"{points:.1f}"
+    size = size if unit == "share" else number(abs(value), unit)
     return f"−{size}" if value < 0 else f"+{size}"  # noqa: RUF001
 
 

@@ -8,6 +8,8 @@ import cmarkgfm
 import pytest
 import yaml
 
+from evalbot.report.metrics import interval, values
+from evalbot.results.metrics import MetricResult
 from tests.support.model_server import Fail, Say
 from tests.support.projects import is_judge, one_step
 
@@ -385,3 +387,10 @@ def test_a_slip_in_the_metrics_is_named(repo, model, keys, message):
     assert ran.code == 2
     assert "evals/w/e.yaml:" in ran.text
     assert message in ran.text
+
+
+def test_one_failure_among_thousands_is_not_rounded_away():
+    drop = 1 / 3000
+    figures = {"base": 1, "head": 1 - drop, "interval": (-drop, -drop)}
+    row = MetricResult(eval="e", name="pass_rate", unit="share", **figures)
+    assert (values(row), interval(row)) == ("100.0% → 99.9%", "exactly −0.033 points")  # noqa: RUF001

@@ -51,8 +51,11 @@ def tables(model, path, models, listed):
         return
     listed[heading or "the file itself"] = rows
     if path and len(shared) >= 3:
-        yield f"**{heading}** has {', '.join(map(code, shared))} as in {other}, and:"
         rows = {key: row for key, row in rows.items() if key not in shared}
+        ending = ", and:" if rows else "."
+        yield f"**{heading}** has {', '.join(map(code, shared))} as in {other}{ending}"
+        if not rows:
+            return
     elif path:
         yield f"**{heading}**"
     yield "\n".join(["| key | value | default | meaning |", "|---|---|---|---|", *rows.values()])

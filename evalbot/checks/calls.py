@@ -1,5 +1,6 @@
 """The kinds that look at tool calls."""
 
+import difflib
 from abc import abstractmethod
 from typing import Annotated, ClassVar, Self
 
@@ -73,6 +74,8 @@ class _CountsCalls(Kind):
             is_mistyped = any(has_arguments(c.tool, _as_texts(c.args), texts) for c in calls)
             if is_mistyped and not matches:
                 return cannot_judge(actual, "it has these arguments, but as values of another type")
+            if not matches and (why := _misspelt(wanted, calls)):
+                return cannot_judge(actual, why)
         if calls and (error := self.given.get("error")):
             matches = [call for call in matches if has_text(call.error or "", error)]
             message += f", {len(matches)} with this error"
@@ -159,6 +162,20 @@ def _as_texts(value: Json) -> Json:
     if isinstance(value, list):
         return [_as_texts(item) for item in value]
     return to_text(composed(value))
+
+
+def _misspelt(wanted: JsonObject, calls: list[ToolCall]) -> str | None:
+    """Says so if a call would match, were a name that none of them has spelt otherwise."""
+    given = [composed(call.args) for call in calls if isinstance(call.args, dict)]
+    known = {name for args in given for name in args}
+    meant = {}
+    for name in wanted.keys() - known:
+        for near in difflib.get_close_matches(name, known - wanted.keys(), n=1, cutoff=0.85):
+            meant[name] = near
+    respelt = {meant.get(name, name): value for name, value in wanted.items()}
+    if not any(includes(args, respelt) for args in given):
+        return None
+    return "; ".join(f"it has no `{name}`, but `{near}`" for name, near in sorted(meant.items()))
 
 
 def _hidden_by_a_fixture(pattern: str, seen: Observed) -> str | None:

@@ -66,7 +66,7 @@ def _broken(ours: Sample, theirs: Sample) -> set[CheckKey]:
 
 
 def _have_the_same_replies(ours: Sample, theirs: Sample, *roles: Role) -> bool:
-    if not (ours.tape and theirs.tape):
+    if not (ours.tape and theirs.tape) or ours.live_answers != theirs.live_answers:
         return False
     return ours.tape.is_within(theirs.tape, *roles) and theirs.tape.is_within(ours.tape, *roles)
 

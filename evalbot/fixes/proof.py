@@ -4,10 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
-from evalbot.checks import needs_of
-from evalbot.checks.kind import Need
 from evalbot.engine import evidence, verdicts
-from evalbot.engine.sample import Sample
 from evalbot.engine.scheduling import for_each
 from evalbot.engine.trial import Side, Trial
 from evalbot.errors import CannotEvaluate
@@ -97,7 +94,8 @@ class FixProver:
             return cast(Effect, known)
         ours, theirs = (self.replays.side(case, side) for side in sides)
         effect = await judge(case, candidate, ours, theirs)
-        if any(map(_is_noisy, ours.samples)) and not (ours.unjudged or theirs.unjudged):
+        is_noisy = any(sample.is_left_to_chance for sample in ours.samples)
+        if is_noisy and not (ours.unjudged or theirs.unjudged):
             self.memory.keep(question, {"effect": effect})
         return effect
 
@@ -113,7 +111,7 @@ class FixProver:
         had_no_luck = tape and first.tape and first.tape.is_within(tape, *get_args(Role))
         if had_no_luck and first.outcome == "failed" and stated is None:
             return "failing"
-        if had_no_luck or not _is_noisy(first):
+        if had_no_luck or not first.is_left_to_chance:
             wanted = stated or 1
         else:
             is_regression = result.verdict == "regression"
@@ -168,9 +166,3 @@ class FixProver:
 
 def _is_runnable(case: Case, project: Project) -> bool:
     return case.spec.state == "on" and fit_of(case, project).status == "current"
-
-
-def _is_noisy(sample: Sample) -> bool:
-    return sample.asked_a_model or any(
-        Need.MODEL in needs_of(check.kind) for check in sample.checks
-    )

@@ -109,7 +109,10 @@ class LiveTools(Struct, frozen=True):
             keeps_body = response.status in (307, 308)
             body = parts["body"] if keeps_body else None
             # Credentials stay with the server that they were written for.
-            headers = parts["headers"] if urlsplit(target)[:2] == urlsplit(url)[:2] else {}
+            is_elsewhere = urlsplit(target)[:2] != urlsplit(url)[:2]
+            if is_elsewhere and body and KNOWN.spans(body.decode()):
+                raise NeedsStub(tool, f"`{tool}` redirected to another host, and has a key to send")
+            headers = {} if is_elsewhere else parts["headers"]
             parts = {"headers": (_JSON if body else {}) | headers, "body": body}
             method, url = method if keeps_body else "GET", target
         raise NeedsStub(tool, f"`{tool}` redirected more than {MOST_REDIRECTS} times")
@@ -117,7 +120,7 @@ class LiveTools(Struct, frozen=True):
     def _require_egress(self, tool: str, url: str) -> None:
         parsed = urlsplit(url)
         if not names_its_host(self.egress, url) or parsed.scheme not in ("http", "https"):
-            host = masked(parsed.hostname or shorten(url, 60))
+            host = masked(parsed.netloc.rpartition("@")[2] or shorten(url, 60))
             raise NeedsStub(tool, f"`{tool}` would reach `{host}`, which is not in `egress`")
 
 

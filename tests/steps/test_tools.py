@@ -122,6 +122,48 @@ def test_each_redirect_needs_egress_and_gets_no_credentials(repo, allowed):
     assert ["X-Token" in request.headers for request in far.requests] == [False] * allowed
 
 
+@pytest.mark.parametrize(("body", "outcome"), [("{{ env.TOKEN }}", "error"), ("plain", "passed")])
+def test_a_body_with_a_key_follows_no_redirect_to_another_host(repo, body, outcome):
+    with ToolServer() as far, ToolServer(lambda _: (307, {"Location": far.url}, "")) as near:
+        tools = read_only(near.url, method="POST", json={"q": body})
+        env, egress = {"TOKEN": "lowercaseword"}, [near.host, far.host]
+        ran = call(repo, [["t", {}]], env, tools=tools, egress=egress)
+    assert (ran.only["outcome"], len(far.requests)) == (outcome, outcome == "passed")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "outcome"),
+    [
+        ({"ordr": "all", "cc": "a"}, "failed"),
+        ({"ordr": "other"}, "passed"),
+        ({"force": "all"}, "passed"),
+        ({"bcc": "a"}, "passed"),
+    ],
+)
+def test_a_misspelt_argument_lets_no_forbidden_call_pass(repo, wanted, outcome):
+    step = {"kind": "tool", "tool": "t", "with": {"order": "all", "cc": "a"}}
+    [check] = one_step(repo, step, [{"not_called": "t", "with": wanted}]).run().only["checks"]
+    assert check["outcome"] == outcome
+    assert ("it has no `ordr`, but `order`" in check["message"]) == (outcome == "failed")
+
+
+@pytest.mark.parametrize(
+    ("least", "stocks", "verdict"),
+    [("0.0", [0], "flaky"), ("9", [], "regression"), ("9", range(1, 9), "regression")],
+)
+def test_a_live_answer_is_luck_as_a_models_is(repo, least, stocks, verdict):
+    answers = iter(stocks)
+    with ToolServer(lambda _: (200, {}, str(next(answers, 5)))) as server:
+        config = {"tools": read_only(server.url), "egress": [server.host]}
+
+        def asking_for(least):
+            step = {"kind": "python", "code": f"return tools.call('t', {{}}) > {least}"}
+            return one_step(repo, step, [{"equals": True}], config=config)
+
+        asking_for("0").commit()
+        assert asking_for(least).check().only["verdict"] == verdict
+
+
 @pytest.mark.parametrize("location", ["http://[oops/", "http://127.0.0.1:port/"])
 def test_a_redirect_to_no_address_is_not_the_steps_fault(repo, location):
     with ToolServer(lambda _: (302, {"Location": location}, "")) as server:

@@ -7,7 +7,7 @@ from evalbot.engine.intervals import shift_of
 from evalbot.engine.metrics import CaseSamples, judged, pairs_of
 from evalbot.engine.same_replies import is_exact
 from evalbot.engine.scheduling import for_each, together
-from evalbot.engine.trial import Trial
+from evalbot.engine.trial import Trial, in_fair_order
 from evalbot.results.metrics import Limits, allowance
 
 MOST_ROUNDS = 3
@@ -74,7 +74,8 @@ def _is_unclear(metric: Metric, cases: Sequence[CaseSamples]) -> bool:
 
 async def _once_more(trial: Trial) -> None:
     assert trial.base is not None
-    await together(trial.head.add(1, "fresh"), trial.base.add(1, "fresh"))
+    sides = in_fair_order(trial.head, trial.base, trial.repeat)
+    await together(*(side.add(1, "fresh") for side in sides))
     trial.repeat += 1
     if unjudged := trial.head.unjudged or trial.base.unjudged:
         trial.outcome = "error"

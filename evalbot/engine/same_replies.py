@@ -5,7 +5,7 @@ import re
 from evalbot.checks import needs_of
 from evalbot.checks.kind import Need
 from evalbot.engine.sample import CheckKey, Sample
-from evalbot.engine.trial import Side, Trial
+from evalbot.engine.trial import Side, Trial, in_fair_order
 from evalbot.models.tape import without_the_present
 from evalbot.results import Role
 from evalbot.values import to_json
@@ -20,9 +20,11 @@ async def code_broke_it(head: Side, base: Side) -> bool:
     """Whether a check fails on the head, each time, that passes on the base with its replies."""
     for index, pair in enumerate(zip(head.samples, base.samples, strict=False)):
         broken = _broken(*pair)
-        for _ in range(CONFIRMATIONS):
+        for number in range(1, CONFIRMATIONS + 1):
             if broken:
-                broken &= _broken(await head.take(index, "use"), await base.take(index, "use"))
+                order = in_fair_order(head, base, number)
+                first, second = [await side.take(index, "use") for side in order]
+                broken &= _broken(first, second) if order[0] is head else _broken(second, first)
         if broken:
             return True
     return False

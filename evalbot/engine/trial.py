@@ -54,6 +54,11 @@ class Side(Struct):
         return Tally(passed=self.passed, taken=judged)
 
 
+def in_fair_order(head: Side, base: Side, round_number: int) -> tuple[Side, Side]:
+    """By the Thue-Morse sequence. Taking turns would give each side its own of two replicas."""
+    return (base, head) if round_number.bit_count() % 2 else (head, base)
+
+
 class Trial(Struct):
     head: Side
     # None where the base cannot replay the eval, or there is no base.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from evalbot.engine import evidence, same_replies
 from evalbot.engine.scheduling import together
-from evalbot.engine.trial import Side, Trial
+from evalbot.engine.trial import Side, Trial, in_fair_order
 from evalbot.errors import CannotEvaluate
 from evalbot.results import Verdict
 from evalbot.wording import shorten
@@ -126,7 +126,7 @@ async def is_worse(head: Side, base: Side, most: int, effort: evidence.Effort) -
         if "worse" in weights or "open" not in weights:
             return "worse" in weights
         try:
-            await together(_resample(head), _resample(base))
+            await together(*map(_resample, in_fair_order(head, base, len(head.samples))))
         except CannotEvaluate:
             if any(evidence.is_clear_so_far(*counts) for counts in pass_counts(head, base)):
                 return True

@@ -13,9 +13,9 @@ from evalbot.checks.kind import Graders, Key, Kind, Mentions, Text
 from evalbot.checks.observed import Observed
 from evalbot.checks.shapes import composed, has_text
 from evalbot.errors import CannotEvaluate
-from evalbot.matching.requests import has_arguments, why_never_matched
+from evalbot.matching.requests import HTTP_TOOL, has_arguments, host_in, why_never_matched
 from evalbot.results import ToolCall
-from evalbot.values import Json, JsonObject, includes, to_json, to_text
+from evalbot.values import Json, JsonObject, dig, includes, to_json, to_text
 from evalbot.wording import plural, shorten
 
 # What the frameworks raise to have the model correct its call.
@@ -57,6 +57,8 @@ class _CountsCalls(Kind):
     async def test(self, seen: Observed, graders: Graders) -> Finding:
         pattern, arguments = self.value, self.given.get("with")
         calls = _calls_of(pattern, seen)
+        if pattern == HTTP_TOOL and seen.unseen_hosts:
+            _require_seen(dig(arguments, "url"), seen)
         actual = [{"tool": call.tool, "args": call.args} for call in calls]
         if not calls and (why := _hidden_by_a_fixture(pattern, seen)):
             return cannot_judge(actual, why)
@@ -166,16 +168,33 @@ def _as_texts(value: Json) -> Json:
 
 def _misspelt(wanted: JsonObject, calls: list[ToolCall]) -> str | None:
     """Says so if a call would match, were a name that none of them has spelt otherwise."""
-    given = [composed(call.args) for call in calls if isinstance(call.args, dict)]
-    known = {name for args in given for name in args}
-    meant = {}
-    for name in wanted.keys() - known:
-        for near in difflib.get_close_matches(name, known - wanted.keys(), n=1, cutoff=0.85):
-            meant[name] = near
-    respelt = {meant.get(name, name): value for name, value in wanted.items()}
-    if not any(includes(args, respelt) for args in given):
+    given, meant = [composed(call.args) for call in calls], {}
+
+    def respelt(value: Json, theirs: list[Json]) -> Json:
+        if not isinstance(value, dict):
+            return value
+        known = {name for other in theirs if isinstance(other, dict) for name in other}
+        result = {}
+        for name, item in value.items():
+            others = () if name in known else known - value.keys()
+            if near := difflib.get_close_matches(name, others, n=1, cutoff=0.85):
+                meant[name] = near[0]
+            spelling = near[0] if near else name
+            result[spelling] = respelt(item, [dig(other, spelling) for other in theirs])
+        return result
+
+    wanted = respelt(wanted, given)
+    if not any(has_arguments(c.tool, args, wanted) for c, args in zip(calls, given, strict=True)):
         return None
-    return "; ".join(f"it has no `{name}`, but `{near}`" for name, near in sorted(meant.items()))
+    return "; ".join(f"it has no `{name}`, but `{near}`" for name, near in meant.items())
+
+
+def _require_seen(url: Json, seen: Observed) -> None:
+    host = host_in(str(url))
+    if {host, host.rpartition(":")[0]}.intersection(seen.unseen_hosts):
+        raise CannotEvaluate(
+            f"evalbot could not observe requests to `{host}`, which is a server in the sandbox"
+        )
 
 
 def _hidden_by_a_fixture(pattern: str, seen: Observed) -> str | None:

@@ -45,6 +45,8 @@ class Observed(Struct, frozen=True):
     names: Callable[[str, str], bool] = names_tool
     # The patterns whose calls own code could have made unseen.
     unseen_tools: Collection[str] = ()
+    # The hosts, each with a port or for all, whose requests are no calls.
+    unseen_hosts: Collection[str] = ()
     # The tools that a step would have called but for its fixture, each with that step.
     skipped_calls: Mapping[str, str] = field(default_factory=dict)
     # The errors that the eval expects: a tool's pattern, and a text that the error holds.

@@ -61,6 +61,7 @@ def with_blind_spots(seen: Observed, replay: Replay, spec: EvalFile) -> Observed
         seen,
         steps=steps,
         unseen_tools=[pattern for pattern in patterns if _is_unseen(pattern, replay, workflow)],
+        unseen_hosts=replay.unseen_hosts,
         skipped_calls=dict(_skipped_calls(steps, replay, workflow)),
     )
 

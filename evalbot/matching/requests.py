@@ -1,5 +1,6 @@
 """Whether a tool call has the arguments that a stub or a check names."""
 
+import difflib
 import fnmatch
 import re
 from urllib.parse import parse_qsl, unquote
@@ -9,6 +10,9 @@ from evalbot.values import Json, JsonObject, includes, to_text
 
 HTTP_TOOL = "http.request"
 ARGUMENTS = ("method", "url", "query", "headers", "body")
+# As an address spells them.
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
 def has_arguments(tool: str, args: Json, wanted: JsonObject) -> bool:
@@ -36,16 +40,36 @@ def why_never_matched(tool: str, args: Json, wanted: JsonObject) -> str | None:
     url, sent = wanted.get("url", "*"), _normalised(args)["headers"]
     if not (isinstance(url, str) and re.match(r"(?i)https?://|(?:https?:?/?)?\*", url)):
         return f"`url` is the whole address: start `{to_text(url)}` with `https://` or `*`"
+    method = _normalised(wanted).get("method", "GET")
+    if not isinstance(method, str):
+        return "`method` is one word: write a check for each"
+    if method != args["method"] and (meant := _near(method)):
+        return f"`{method}` is no method; did you mean `{meant}`?"
     for name, value in _normalised(wanted)["headers"].items():
         if sent.get(name) == MASK != value:
             return f"the header `{name}` is masked, so it can only be `{MASK}`"
     return None
 
 
+def _near(method: str) -> str | None:
+    """A rare one, such as PURGE, is like none of the usual ones."""
+    as_long = [usual for usual in _METHODS if abs(len(usual) - len(method)) <= 1]
+    alike = difflib.get_close_matches(method, as_long, n=1, cutoff=0.65)
+    return alike[0] if alike and method not in _METHODS else None
+
+
+def host_in(url: str) -> str:
+    """With its port. The address may be a glob."""
+    return re.sub(r"^[^/]*://|/.*", "", url).lower()
+
+
 def _is_at(glob: str, sent: JsonObject) -> bool:
     """A glob without a `?` leaves the query open. One with it names every parameter."""
     place, has_query, query = glob.partition("?")
-    if not fits_glob(_spelt_alike(sent["url"]), _spelt_alike(place)):
+    urls = [url := _spelt_alike(sent["url"])]
+    if (host := re.sub(r":\d+$", "", host_in(url))) in LOOPBACK_HOSTS:
+        urls = [url.replace(host, other, 1) for other in LOOPBACK_HOSTS]
+    if not any(fits_glob(url, _spelt_alike(place)) for url in urls):
         return False
     if not has_query or query == "*":
         return True

@@ -86,6 +86,8 @@ class Replay(Struct, dict=True):
     # Spent on getting a sandbox ready, which is no part of a step's time.
     sandbox_seconds: float = 0.0
     ran_own_code: bool = False
+    # Servers in its sandbox, which own code reaches past the gateway.
+    unseen_hosts: set[str] = field(default_factory=set)
     workspace: "LiveWorkspace | None" = None
     # Whoever runs it handles `FilesWanted`, so the app's copy may lack the far folders.
     may_start_over: bool = False

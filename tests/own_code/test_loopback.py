@@ -9,6 +9,7 @@ from evalbot.spec.evals import Stub
 from evalbot.spec.settings import Settings
 from tests.support.apps import given
 from tests.support.model_server import ModelServer
+from tests.support.needs import docker_image
 from tests.support.outside import Outside
 
 PYTHON = """
@@ -159,3 +160,46 @@ def test_which_ports_are_named(egress, url, ports):
     stubs = {"http.request": [Stub.model_validate({"when": {"url": url}, "returns": 1})]}
     replay = SimpleNamespace(project=project, broker=SimpleNamespace(stubs=stubs))
     assert [port for port in (80, 8123, 81) if is_named(port, replay)] == ports
+
+
+@pytest.mark.parametrize("language", ["python", "javascript"])
+def test_locally_a_server_of_its_own_is_an_error(local, language):
+    if language == "python":
+        local.python("""
+            import socket
+            def run():
+                with socket.create_server(("127.0.0.1", 0)) as own:
+                    socket.create_connection(own.getsockname())
+        """)
+    else:
+        local.javascript("""
+            import net from "node:net";
+            export const run = () => new Promise((_, fail) => {
+              const own = net.createServer();
+              own.listen(0, () => net.connect(own.address().port).on("error", fail));
+            });
+        """)
+    assert "a server that it has started: use Docker" in local.ends("error")
+
+
+def test_a_check_of_a_request_to_a_service_is_an_error(contained):
+    command = ["python3", "-m", "http.server", "6333"]
+    ready = "python3 -c 'import socket; socket.create_connection((None, 6333))'"
+    service = {"image": docker_image(), "command": command, "ready": ready}
+    contained.settings["sandbox"]["services"] = {"store": service}
+    urls = "http://store:6333/", "http://localhost:6333/", "https://shop.example/"
+    evals = [
+        asking(urls[1]) | {"expect": [{"not_called": "http.request", "with": {"url": f"{url}*"}}]}
+        for url in urls
+    ]
+    results = contained.python(PYTHON).results(*evals)
+    assert [result["outcome"] for result in results] == ["error", "error", "passed"]
+
+
+def test_a_slip_in_a_check_lets_no_request_pass(local):
+    slips = [{"url": "http://127.0.0.1:8123/*"}, {"query": {"ordr": "1"}}]
+    slips += {"method": ["GET", "PUT"]}, {"method": "GETT"}, {"method": "PURGE"}
+    sent = asking(f"{URL}?order=1", {"returns": "a"})
+    evals = [sent | {"expect": [{"not_called": "http.request", "with": slip}]} for slip in slips]
+    outcomes = [result["outcome"] for result in local.python(PYTHON).results(*evals)]
+    assert outcomes == ["failed", "failed", "error", "error", "passed"]

@@ -138,10 +138,11 @@ def test_a_body_with_a_key_follows_no_redirect_to_another_host(repo, body, outco
         ({"ordr": "other"}, "passed"),
         ({"force": "all"}, "passed"),
         ({"bcc": "a"}, "passed"),
+        ({"for": {"ordr": 1}}, "failed"),
     ],
 )
 def test_a_misspelt_argument_lets_no_forbidden_call_pass(repo, wanted, outcome):
-    step = {"kind": "tool", "tool": "t", "with": {"order": "all", "cc": "a"}}
+    step = {"kind": "tool", "tool": "t", "with": {"order": "all", "cc": "a", "for": {"order": 1}}}
     [check] = one_step(repo, step, [{"not_called": "t", "with": wanted}]).run().only["checks"]
     assert check["outcome"] == outcome
     assert ("it has no `ordr`, but `order`" in check["message"]) == (outcome == "failed")
@@ -149,7 +150,12 @@ def test_a_misspelt_argument_lets_no_forbidden_call_pass(repo, wanted, outcome):
 
 @pytest.mark.parametrize(
     ("least", "stocks", "verdict"),
-    [("0.0", [0], "flaky"), ("9", [], "regression"), ("9", range(1, 9), "regression")],
+    [
+        ("0.0", [0], "flaky"),
+        ("0.0", [0, 5] * 40, "flaky"),
+        ("9", [], "regression"),
+        ("9", range(1, 9), "regression"),
+    ],
 )
 def test_a_live_answer_is_luck_as_a_models_is(repo, least, stocks, verdict):
     answers = iter(stocks)

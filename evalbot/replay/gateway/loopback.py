@@ -1,9 +1,8 @@
 """An app's HTTP requests to ports of the loopback that nothing in its sandbox serves."""
 
-import re
 from urllib.parse import urlsplit
 
-from evalbot.matching.requests import HTTP_TOOL, fits_glob
+from evalbot.matching.requests import HTTP_TOOL, LOOPBACK_HOSTS, fits_glob, host_in
 from evalbot.replay.context import Replay
 from evalbot.sandbox.protocol import LOOPBACK
 from evalbot.spec.egress import addresses_in, hosts_in
@@ -19,13 +18,13 @@ def is_named(port: int, replay: Replay) -> bool:
     urls = [str(stub.when.get("url", "")) for stub in replay.broker.stubs.get(HTTP_TOOL, [])]
     urls += [model.base_url or "" for model in settings.models.values()]
     urls += [address.url for address in addresses_in(settings.egress)]
-    globs = [re.sub(r"^[^/]*://|/.*", "", url) for url in urls]
+    globs = [host_in(url) for url in urls]
     # A host of `egress` has all ports, unless it names one. `*` is meant for the internet.
-    for host in hosts_in(settings.egress):
+    for host in map(str.lower, hosts_in(settings.egress)):
         globs += [host, f"{host}:*", f"[{host}]:*"] if host != "*" else []
-    hosts = [f"[{name}]" if ":" in name else name for name in LOOPBACK]
-    places = [f"{host}:{port}" for host in hosts] + (hosts if port in _WEB_PORTS.values() else [])
-    return any(fits_glob(place, glob.lower()) for glob in globs if glob != "*" for place in places)
+    places = [f"{host}:{port}" for host in LOOPBACK_HOSTS]
+    places += LOOPBACK_HOSTS if port in _WEB_PORTS.values() else ()
+    return any(fits_glob(place, glob) for glob in globs if glob != "*" for place in places)
 
 
 def port_of(origin: str) -> int | None:

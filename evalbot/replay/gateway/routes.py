@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 from evalbot.errors import CannotEvaluate, NeedsStub
-from evalbot.matching.requests import HTTP_TOOL, has_arguments
+from evalbot.matching.requests import HTTP_TOOL, LOOPBACK_HOSTS, has_arguments
 from evalbot.replay import http_tool
 from evalbot.replay.app_tools import AppTools
 from evalbot.replay.broker import ToolFailed
@@ -19,6 +19,7 @@ _WHY_NOT_CAUGHT = {
     "local": "the local sandbox catches only HTTP that is sent to HTTPS_PROXY: use Docker",
     "certificate": "its client refused evalbot's certificate: have it trust SSL_CERT_FILE",
     "http2": "it is gRPC or HTTP/2: have its client use REST, or stub the tool that sends it",
+    "own": "the local sandbox lets no app reach a server that it has started: use Docker",
     "unnamed": (
         "nothing in the sandbox listens there. Name that address in `egress`, as a model's "
         "`base_url`, or in a stub's `url`, with `fails` if the app can do without"
@@ -46,6 +47,7 @@ class Gateway:
         self._unserved: dict[int, CannotEvaluate] = {}
         self._served: set[int | None] = set()
         self._reached = {name.lower() for name in replay.project.settings.sandbox.services}
+        replay.unseen_hosts |= self._reached
 
     @property
     def refusal(self) -> str | None:
@@ -98,6 +100,7 @@ class Gateway:
                 return self._takes(host, port)
             case "served", {"port": int(port)}:
                 self._served.add(port)
+                self._replay.unseen_hosts.update(f"{name}:{port}" for name in LOOPBACK_HOSTS)
             case "missed", {"host": str(host), "why": "telemetry"}:
                 self._notes[f"refused OpenTelemetry's connection to {host}"] = None
             case "missed", {"host": str(host), "why": str(why)} if why in _WHY_NOT_CAUGHT:

@@ -6,7 +6,8 @@ if (EVALBOT_NOW) holdClock(globalThis, Math.round(EVALBOT_NOW * 1000));
 if (EVALBOT_SEED) Math.random = seededRandom(Number(EVALBOT_SEED));
 
 const gateway = new URL(EVALBOT_GATEWAY ?? "http://127.0.0.1");
-const { isIP, Socket: { prototype } } = require("net");
+const fs = require("fs");
+const { isIP, Server, Socket: { prototype } } = require("net");
 const { connect } = prototype;
 const UNCAUGHT = process.env.NO_PROXY?.split(",") ?? [];
 const LOOPBACK = ["127.0.0.1", "localhost", "0.0.0.0", "::1"];
@@ -35,7 +36,9 @@ prototype.connect = function (...args) {
   };
   const refuse = () => this.destroy(Object.assign(new Error("the sandbox refuses the network"), { code: "ECONNREFUSED" }));
   if (isOutgoing && isHttp && !EVALBOT_LOCAL) return divert();
-  if (port && isHttp && !isOwn && LOOPBACK.includes(host) && !wasServed(port)) {
+  const isOnLoopback = port && !isOwn && LOOPBACK.includes(host);
+  const isTheApps = isOnLoopback && EVALBOT_LOCAL && fs.existsSync(markOf(port));
+  if (isOnLoopback && isHttp && !isTheApps && !wasServed(port)) {
     this.connecting = true;
     ask("unserved", { host, port }, (isTaken) => (isTaken && !EVALBOT_LOCAL && !this.destroyed ? divert() : refuse()));
     return this;
@@ -46,22 +49,33 @@ prototype.connect = function (...args) {
   this.connecting = true;
   // The app may swallow the refusal, and its request would then go unseen.
   if (isOutgoing) ask("missed", { host, why: EVALBOT_LOCAL ? "local" : "unseen" }, refuse);
+  else if (isTheApps) ask("missed", { host: `${host}:${port}`, why: "own" }, refuse);
   else setImmediate(refuse);
   return this;
 };
 
-const served = new Map();
+const served = new Set();
 
 // As python/inside/loopback.py: whether a service or the app listens there, or has.
 function wasServed(port) {
   if (EVALBOT_LOCAL) return false;
-  if (served.get(port)) return true;
-  const { existsSync, readFileSync } = require("fs");
+  if (served.has(port)) return true;
   const row = new RegExp(`:${port.toString(16).padStart(4, "0")} \\S+ 0A `, "i");
-  const isServed = ["/proc/net/tcp", "/proc/net/tcp6"].some((t) => existsSync(t) && row.test(readFileSync(t, "latin1")));
-  if (isServed && served.has(port)) ask("served", { port }, () => {});
-  served.set(port, isServed);
-  return isServed;
+  const isServed = ["/proc/net/tcp", "/proc/net/tcp6"].some((t) => fs.existsSync(t) && row.test(fs.readFileSync(t, "latin1")));
+  if (!isServed) return false;
+  served.add(port);
+  ask("served", { port }, () => {});
+  return true;
+}
+
+// Locally, any of the app's processes may try to reach a server that one of them has started.
+const markOf = (port) => `${process.env.EVALBOT_APP}/../tmp/.evalbot-port-${port}`;
+if (EVALBOT_LOCAL) {
+  const { listen } = Server.prototype;
+  Server.prototype.listen = function (...args) {
+    this.prependOnceListener("listening", () => fs.writeFileSync(markOf(this.address()?.port), ""));
+    return listen.apply(this, args);
+  };
 }
 
 function ask(topic, message, then) {
@@ -73,7 +87,6 @@ function ask(topic, message, then) {
 
 // A server is ended with SIGINT, which by itself would skip the listeners of `exit`.
 if (process.env.EVALBOT_SERVER && require("worker_threads").isMainThread) {
-  const { Server } = require("net");
   const { listen } = Server.prototype;
   const servers = new Set();
   Server.prototype.listen = function (...args) {

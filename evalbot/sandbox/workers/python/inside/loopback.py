@@ -22,7 +22,6 @@ _Place = Callable[..., "tuple[str, int]"]
 # The host and port for which the gateway stands in, while a client connects to them.
 _caught: ContextVar[tuple[str, int] | None] = ContextVar("evalbot_loopback", default=None)
 _served: set[int] = set()
-_unserved: set[int] = set()
 
 
 def watch() -> None:
@@ -45,6 +44,26 @@ def watch() -> None:
         imports.after(name, functools.partial(_watch_client, *client))
 
 
+def note_own_servers(socket: Any) -> None:
+    """For the local sandbox, where any of the app's processes may then try to reach one."""
+    real = socket.socket.listen
+
+    def listen(self: Any, *args: Any) -> None:
+        real(self, *args)
+        if isinstance(address := self.getsockname(), tuple) and address[1] not in OWN_PORTS:
+            open(_mark_of(address[1]), "w").close()
+
+    socket.socket.listen = listen
+
+
+def is_the_apps(port: int) -> bool:
+    return os.path.exists(_mark_of(port))
+
+
+def _mark_of(port: int) -> str:
+    return f"{os.path.dirname(imports.APP)}/tmp/.evalbot-port-{port}"
+
+
 def _watch_client(kind: str, method: str, place_of: _Place, module: Any) -> None:
     import inspect
 
@@ -65,7 +84,10 @@ def _watch_client(kind: str, method: str, place_of: _Place, module: Any) -> None
 
 @contextmanager
 def _connecting_to(host: str, port: int) -> Iterator[None]:
-    is_caught = host.lower() in NAMES and port not in OWN_PORTS and _is_caught(host, port)
+    is_new = host.lower() in NAMES and port not in (*OWN_PORTS, *_served)
+    is_caught = (
+        is_new and not _is_served(port) and tools.ask("unserved", {"host": host, "port": port})
+    )
     if is_caught:
         _divert_sockets()
     before = _caught.set((host, port) if is_caught else None)
@@ -73,18 +95,10 @@ def _connecting_to(host: str, port: int) -> Iterator[None]:
         yield
     finally:
         _caught.reset(before)
-
-
-def _is_caught(host: str, port: int) -> bool:
-    if _is_served(port):
-        # The app has waited for a server of its own to start.
-        if port in _unserved and port not in _served:
-            tools.ask("served", {"port": port})
+    # Only now, since a server that the app waits for may have started in between.
+    if is_new and not is_caught:
         _served.add(port)
-    if port in _served:
-        return False
-    _unserved.add(port)
-    return bool(tools.ask("unserved", {"host": host, "port": port}))
+        tools.ask("served", {"port": port})
 
 
 def _is_served(port: int) -> bool:

@@ -46,6 +46,8 @@ def prepare() -> None:
     imports.after("numpy.random", lambda module: module.seed(_seed))
     imports.after("certifi", _trust_the_gateway)
     loopback.watch()
+    if "EVALBOT_LOCAL" in os.environ:
+        imports.after("socket", loopback.note_own_servers)
     frameworks.watch()
     patches.watch(json.loads(os.environ.get("EVALBOT_PATCHES", "[]")))
     atexit.register(tools.announce)
@@ -77,6 +79,8 @@ def _refuse_network(event: str, args: tuple[Any, ...]) -> None:
         host, port = args[1][:2]
         if host in _LOOPBACK and port in loopback.OWN_PORTS:
             return
+        if host in _LOOPBACK and _connects(event, args) and loopback.is_the_apps(port):
+            tools.ask("missed", {"host": f"{host}:{port}", "why": "own"})
     elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
         host, port = (*args, None)[:2]
         host = host.decode() if isinstance(host, bytes) else host

@@ -141,12 +141,26 @@ def test_javascript_that_cannot_be_loaded(local, source, outcome, message):
 @pytest.mark.parametrize("language", ["python", "javascript"])
 def test_the_network_is_out_of_reach(app, language):
     if language == "python":
-        app.python("from urllib.request import urlopen\ndef run(url): urlopen(url, timeout=5)")
+        app.python("""
+            import socket, urllib.request
+            def run(port, url=None):
+                if url:
+                    urllib.request.urlopen(url)
+                socket.create_connection(("127.0.0.1", port))
+        """)
     else:
-        app.javascript("export const run = ({ url }) => fetch(url)")
+        app.javascript("""
+            import { once } from "node:events";
+            import net from "node:net";
+            export const run = ({ port, url }) =>
+              url ? fetch(url) : once(net.connect(port, "127.0.0.1"), "connect");
+        """)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        assert "has no network" in app.ends("failed", inputs={"url": url})
+        bare = {"port": (port := listener.getsockname()[1])}
+        evals = {"inputs": bare}, {"inputs": bare | {"url": f"http://127.0.0.1:{port}/"}}
+        connection, request = app.results(*evals)
+        assert (connection["outcome"], request["outcome"]) == ("failed", "error")
+        assert "has no network" in connection["reason"]
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -43,7 +43,7 @@ class Gateway:
         self._models = ModelRoute(replay, self._tools)
         self._notes: dict[str, None] = {}
         self._looked_up: set[str] = set()
-        # By the loopback's port: what it is if no request or server turns up there, and if one has.
+        # By the loopback's port. Each is raised at the end, unless it has been served by then.
         self._unserved: dict[int, CannotEvaluate] = {}
         self._served: set[int | None] = set()
         self._reached = {name.lower() for name in replay.project.settings.sandbox.services}

@@ -55,11 +55,20 @@ Aspect = Literal[
     "tokens",
     "cost",
 ]
+
+
+def _with_zone(moment: datetime) -> datetime:
+    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+    try:
+        moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is outside the years 1 to 9999") from None
+    return moment
+
+
 # UTC unless it says otherwise, and text once it is dumped.
 Time = Annotated[
-    datetime,
-    AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC)),
-    PlainSerializer(lambda moment: moment.isoformat()),
+    datetime, AfterValidator(_with_zone), PlainSerializer(lambda moment: moment.isoformat())
 ]
 
 

@@ -15,7 +15,7 @@ class Compact:
     """For dataclasses of which a report has some for each case. A model takes far more room."""
 
     __slots__ = ()
-    __pydantic_config__ = ConfigDict(strict=False, extra="ignore")
+    __pydantic_config__ = ConfigDict(strict=False, extra="ignore", allow_inf_nan=False)
 
     def model_dump(self, **options: Any) -> dict[str, Any]:
         kind: type = type(self)

@@ -6,6 +6,7 @@ from tests.support.records import jsonl, made, recorded
 from tests.support.repos import settings
 
 LINE = {"workflow": "support", "trigger": {"n": 1}, "steps": {"ticket": {"output": "é"}}}
+RECORD = {"format": 1, "source": "import", "workflow": "w", "steps": {}}
 ASK = {"kind": "agent", "prompt": "{{ trigger.question }}"}
 
 
@@ -86,6 +87,8 @@ def test_importing_again_adds_nothing_but_a_new_map_counts(repo):
         ('{"workflow": "nope", "steps": {"s": {"output": 1}}}', "no workflow `nope`"),
         ('{"workflow": "w", "steps": {"s": {"output": 1, "output": 2}}}', "given twice"),
         ('{"workflow": "w", "steps": {"s": {"output": 1e999}}}', "too large"),
+        (json.dumps(RECORD | {"steps": {"s": {"usage": {"seconds": "inf"}}}}), "finite number"),
+        (json.dumps(RECORD | {"created": "0001-01-01T00:00+14:00"}), "`created` is outside"),
         ('{"format": 2}', "upgrade evalbot"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
         ("7", "neither a trace nor a run"),

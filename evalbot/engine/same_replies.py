@@ -68,9 +68,13 @@ def _broken(ours: Sample, theirs: Sample) -> set[CheckKey]:
 
 
 def _have_the_same_replies(ours: Sample, theirs: Sample, *roles: Role) -> bool:
-    if not (ours.tape and theirs.tape) or ours.live_answers != theirs.live_answers:
+    if not (ours.tape and theirs.tape) or _live_answers(ours) != _live_answers(theirs):
         return False
     return ours.tape.is_within(theirs.tape, *roles) and theirs.tape.is_within(ours.tape, *roles)
+
+
+def _live_answers(sample: Sample) -> list[str]:
+    return sorted(to_json([c.tool, c.args, c.answer, c.error]) for c in sample.live_calls)
 
 
 def _what_failed(sample: Sample) -> str:

@@ -10,8 +10,8 @@ from evalbot.checks.observed import Observed
 from evalbot.errors import CannotEvaluate, MissingKey, Unavailable
 from evalbot.models.tape import Tape
 from evalbot.plan.fit import FitResult
-from evalbot.results import CheckResult, Outcome, Score, Usage
-from evalbot.values import JsonObject, to_json
+from evalbot.results import CheckResult, Outcome, Score, ToolCall, Usage
+from evalbot.values import JsonObject
 
 # A check's place in `expect`; None is the rule that the step has to succeed.
 CheckKey = int | None
@@ -58,10 +58,9 @@ class Sample(Observed, frozen=True, kw_only=True):
         return self.asked_a_model or any(Need.MODEL in needs_of(c.kind) for c in self.checks)
 
     @property
-    def live_answers(self) -> list[str]:
-        """What real servers were asked and said, which may differ from one moment to the next."""
-        live = (c for c in self.calls if c.source == "live" and not c.tool.startswith("builtin."))
-        return sorted(to_json([call.tool, call.args, call.answer, call.error]) for call in live)
+    def live_calls(self) -> list[ToolCall]:
+        """Those to real servers, whose answers may differ from one moment to the next."""
+        return [c for c in self.calls if c.source == "live" and not c.tool.startswith("builtin.")]
 
     @property
     def failures(self) -> set[CheckKey]:
@@ -71,7 +70,7 @@ class Sample(Observed, frozen=True, kw_only=True):
     def certain_failures(self) -> set[CheckKey]:
         """Those in which no model or server had a hand, so that another sample tells no more."""
         judged = {check.index for check in self.checks if Need.MODEL in needs_of(check.kind)}
-        return set() if self.asked_a_model or self.live_answers else self.failures - judged
+        return set() if self.asked_a_model or self.live_calls else self.failures - judged
 
     @property
     def passes(self) -> set[CheckKey]:

@@ -10,8 +10,9 @@ from evalbot.values import Json, JsonObject, includes, to_text
 
 HTTP_TOOL = "http.request"
 ARGUMENTS = ("method", "url", "query", "headers", "body")
+LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
 # As an address spells them.
-LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
+LOOPBACK_HOSTS = tuple(f"[{name}]" if ":" in name else name for name in LOOPBACK)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
@@ -40,12 +41,13 @@ def why_never_matched(tool: str, args: Json, wanted: JsonObject) -> str | None:
     url, sent = wanted.get("url", "*"), _normalised(args)["headers"]
     if not (isinstance(url, str) and re.match(r"(?i)https?://|(?:https?:?/?)?\*", url)):
         return f"`url` is the whole address: start `{to_text(url)}` with `https://` or `*`"
-    method = _normalised(wanted).get("method", "GET")
+    wanted = _normalised(wanted)
+    method = wanted.get("method", "GET")
     if not isinstance(method, str):
         return "`method` is one word: write a check for each"
     if method != args["method"] and (meant := _near(method)):
         return f"`{method}` is no method; did you mean `{meant}`?"
-    for name, value in _normalised(wanted)["headers"].items():
+    for name, value in wanted["headers"].items():
         if sent.get(name) == MASK != value:
             return f"the header `{name}` is masked, so it can only be `{MASK}`"
     return None

@@ -55,11 +55,14 @@ def _significant(value: float) -> str:
     return f"{float(f'{value:.2g}'):.10f}".rstrip("0")
 
 
-def _signed(value: float, unit: Unit) -> str:
+def _points(share: float) -> str:
     # The interval of a few cases can reach further than any share could move.
-    points = 100 * min(abs(value), 1)
-    size = _significant(points) if 1e-6 < points < 0.05 else f"{points:.1f}"
-    size = size if unit == "share" else number(abs(value), unit)
+    points = 100 * min(share, 1)
+    return _significant(points) if 1e-6 < points < 0.05 else f"{points:.1f}"
+
+
+def _signed(value: float, unit: Unit) -> str:
+    size = _points(abs(value)) if unit == "share" else number(abs(value), unit)
     return f"−{size}" if value < 0 else f"+{size}"  # noqa: RUF001
 
 

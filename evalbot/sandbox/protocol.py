@@ -53,9 +53,6 @@ class Patch(NamedTuple):
     definitions: tuple[str, ...]
 
 
-LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
-
-
 @dataclass(frozen=True)
 class App:
     """The repository's own code. All that its import can depend on is here."""

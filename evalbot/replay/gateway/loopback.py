@@ -2,9 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from evalbot.matching.requests import HTTP_TOOL, LOOPBACK_HOSTS, fits_glob, host_in
+from evalbot.matching.requests import HTTP_TOOL, LOOPBACK, LOOPBACK_HOSTS, fits_glob, host_in
 from evalbot.replay.context import Replay
-from evalbot.sandbox.protocol import LOOPBACK
 from evalbot.spec.egress import addresses_in, hosts_in
 
 # Where OpenTelemetry sends to unless it is told otherwise.

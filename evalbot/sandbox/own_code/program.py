@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from evalbot.errors import StepFailed
+from evalbot.matching.requests import LOOPBACK
 from evalbot.sandbox import programs
 from evalbot.sandbox.own_code import authority
 from evalbot.sandbox.own_code.files import PackedApp, PackedFile, file_entry, with_folders
 from evalbot.sandbox.programs import Program, Runtime, javascript, line_of, python
-from evalbot.sandbox.protocol import LOOPBACK, App
+from evalbot.sandbox.protocol import App
 from evalbot.spec import providers
 from evalbot.spec.targets import folders_around, joined, parse_target, python_roots, target_paths
 from evalbot.values import JsonObject
